@@ -10,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from headrace_cli.demo.tidepool_stand_in import batches, tables
-from headrace_ingest_writer.mapping.mapper import Mapper
+from headrace_ingest_writer.mapping.mapper import CHUNK, Mapper
 from headrace_ingest_writer.mapping.table import WRITES_INTO, misfits
 from headrace_shared.models.pipelines import ColumnMapping, TidepoolOutput
 from headrace_shared.tidepool import Table
@@ -156,6 +156,17 @@ def test_extra_fields_are_ignored_or_an_error_and_a_path_claims_its_first_segmen
     assert Trial({"v": "int64"}, columns).outcomes(*messages) == [{"v": 1}] * 2
     assert strict.outcomes(*messages) == [{"v": 1}, SET_ASIDE]
     assert "extra" in strict.map(*messages).problems[1][0].message
+
+
+def test_positions_are_those_of_the_whole_list_however_long():
+    trial = Trial({"v": "int64"}, [{"name": "v", "type": "bigint", "on_missing": "skip_row"}])
+    bad, missing = [0, CHUNK - 1, CHUNK, 2 * CHUNK + 1], [1, CHUNK + 1, 3 * CHUNK]
+    messages = [{"v": "x" if n in bad else None if n in missing else n} for n in range(4 * CHUNK)]
+
+    assert trial.outcomes(*messages) == [
+        SET_ASIDE if n in bad else "skip" if n in missing else {"v": n} for n in range(4 * CHUNK)
+    ]
+    assert [problem.row for (problem,) in trial.map(*messages).problems.values()] == bad
 
 
 def test_a_message_nested_too_deeply_is_set_aside_alone():

@@ -29,6 +29,17 @@ def test_a_topic_is_delivered_in_order_within_each_partition(pipeline, kafka):
     }
 
 
+def test_a_backlog_goes_in_full_batches_even_with_no_time_to_buffer(pipeline, kafka):
+    topic = kafka.create_topic()
+    kafka.produce(topic, [*numbered(2500), b"{bad"])
+
+    pipeline.from_topic(kafka, topic).save(buffer={"seconds": 0, "max_messages": 2000})
+
+    pipeline.reaches(rows_written=2500, rows_dead_lettered=1)
+    assert [write.body.count(b"\n") for write in pipeline.tidepool.writes] == [2000, 500]
+    assert [each["origin"] for each in pipeline.dead_letters()] == ["partition 0, offset 2500"]
+
+
 def test_the_position_is_published_to_the_consumer_group(pipeline, kafka):
     topic = kafka.create_topic()
     kafka.produce(topic, numbered(7))

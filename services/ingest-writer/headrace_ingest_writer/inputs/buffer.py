@@ -13,7 +13,7 @@ class Buffer:
     skipped: int = 0
     nbytes: int = 0
     _partitions: list[int] = field(default_factory=list)
-    _records: list[Record] = field(default_factory=list)
+    _offsets: list[int] = field(default_factory=list)
 
     @property
     def count(self) -> int:
@@ -28,7 +28,7 @@ class Buffer:
         self.skipped += len(records) - len(kept)
         self.nbytes += sum(map(len, messages))
         self._partitions += [partition] * len(kept)
-        self._records += kept
+        self._offsets += [record.offset for record in kept]
 
     def origin(self, row: int) -> str:
-        return f"partition {self._partitions[row]}, offset {self._records[row].offset}"
+        return f"partition {self._partitions[row]}, offset {self._offsets[row]}"

@@ -19,6 +19,7 @@ REPLY_BYTES = 4 * MB
 PARTITION_BYTES = 2 * MB
 REPLY_SECONDS = 120  # for a slow link or a quota. `Cluster` notices a dead broker sooner.
 BROKER_WAIT_MS = 1000
+CHUNK = 512  # records unpacked at a time, so that they stay in the cache
 
 
 class Fetcher:
@@ -48,13 +49,18 @@ class Fetcher:
         finally:
             self._brokers.close()
 
+    @property
+    def has_untaken(self) -> bool:
+        """Whether `take` would answer without a fetch."""
+        return bool(self._untaken)
+
     async def take(self, most: int, timeout_seconds: float) -> tuple[int, list[Record]]:
         """A partition and its next records. Without records, ask again: the time may not be up."""
         if not self._untaken:
             await self._wait_for_a_reply(timeout_seconds)
         if not self._untaken:
             return 0, []
-        run, untaken = self._untaken[0]
+        (run, untaken), most = self._untaken[0], min(most, CHUNK)
         with translated(self._cluster.connection):
             records = list(islice(untaken, most))
         if len(records) < most:

@@ -94,7 +94,8 @@ class TopicReader:
         buffer.add(*await fetcher.take(limits.max_rows, IDLE_SECONDS))
         closes_at = time.monotonic() + self._buffer_seconds
         while 0 < buffer.count < limits.max_rows and buffer.nbytes < limits.max_bytes:
-            if (seconds_left := closes_at - time.monotonic()) <= 0:
+            seconds_left = closes_at - time.monotonic()
+            if seconds_left <= 0 and not fetcher.has_untaken:
                 break
             self._member.require(share)
             room = limits.max_rows - buffer.count

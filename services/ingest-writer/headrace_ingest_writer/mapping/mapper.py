@@ -7,11 +7,14 @@ from dataclasses import dataclass
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from headrace_ingest_writer.mapping.fields import NULL, Cells, Fields
 from headrace_ingest_writer.mapping.values import Reader, reader_for
 from headrace_shared.models.pipelines import OnMissing, TidepoolOutput
 from headrace_shared.tidepool import Table, TableColumn
+
+CHUNK = 512  # stays in the cache, and one odd value slows no more messages than this
 
 _encode_lines = msgspec.json.Encoder().encode_lines
 
@@ -64,6 +67,17 @@ class Mapper:
         self._row = msgspec.defstruct("Row", list(names), rename=names, gc=False)
 
     def map(self, messages: Sequence[bytes]) -> Mapped:
+        bodies, kept, problems, skipped = [], list[bytes](), {}, set[int]()
+        for first in range(0, len(messages), CHUNK):
+            chunk = self._map_chunk(messages[first : first + CHUNK])
+            bodies.append(chunk.body)
+            kept += chunk.messages
+            for row, found in chunk.problems.items():
+                problems[first + row] = [replace(problem, row=first + row) for problem in found]
+            skipped.update(first + row for row in chunk.skipped)
+        return Mapped(b"".join(bodies), kept, problems, skipped)
+
+    def _map_chunk(self, messages: Sequence[bytes]) -> Mapped:
         texts, not_utf8 = _readable(messages)
         fields, unread = self._fields.find(texts)
         problems = defaultdict[int, list[RowProblem]](list)
