@@ -66,7 +66,7 @@ def result_memory(bench: Bench) -> Iterator[Figure]:
     arrow = Figure("Arrow bytes", rows.nbytes / MB, "MB")
     held = Figure("held above idle", (_settled(headrace, "query-runner") - before) / MB, "MB")
     highest = Figure("peak above idle", (peak.nbytes() - resident_before) / MB, "MB")
-    yield from (arrow, held, highest, ratio(held, arrow, at_most=2), ratio(highest, arrow))
+    yield from (arrow, held, highest, *(ratio(each, arrow, at_most=2) for each in (held, highest)))
 
 
 def window_memory(bench: Bench) -> Iterator[Figure]:

@@ -18,7 +18,7 @@ from headrace_shared.rows import distinct_names
 from headrace_shared.rows.temporal import Warn
 from headrace_shared.settings import MB
 
-BATCH_BYTES = 4 * MB
+BATCH_BYTES = 2 * MB  # converting a batch takes about ten times this
 CONVERTED_IN_PLACE_BYTES = 32_000  # less is done before a thread would have started on it
 NATIVE_TYPE = b"headrace.native_type"
 

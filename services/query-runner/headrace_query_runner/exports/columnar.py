@@ -6,14 +6,13 @@ import pyarrow as pa
 
 from headrace_query_runner.exports.pieces import Outflow, batches
 
-_ARROW_BATCH_MB = 4
 _ROW_GROUP_MB = 16
 
 
 def arrow_chunks(table: pa.Table) -> Iterator[bytes]:
     file = Outflow()
     with pa.ipc.new_stream(file, table.schema) as writer:
-        for batch in batches(table, _ARROW_BATCH_MB):
+        for batch in batches(table):
             writer.write_batch(batch)
             yield file.take()
     yield file.take()
