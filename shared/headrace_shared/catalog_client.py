@@ -26,7 +26,7 @@ from headrace_shared.models.sources import Source
 from headrace_shared.models.streams import Stream
 from headrace_shared.peers import Peers
 
-POLL_SECONDS = 0.5
+POLL_SECONDS = 1  # most of what an idle Headrace does. A change must be followed within 2 s
 ANSWERS_REMEMBERED = 1024
 
 T = TypeVar("T")
