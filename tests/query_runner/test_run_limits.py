@@ -61,7 +61,8 @@ def test_downloads_that_fill_the_memory_keep_new_runs_out_until_they_end(headrac
         return headrace.admin.post("/v1/runs", json={"source": megabytes(1), "limit": 0})
 
     with ExitStack() as downloads:
-        for letter in "ab":
+        # JSON takes six bytes for each of these. Sockets can buffer over 30 MB of a download.
+        for letter in "\x01\x02":
             run = headrace.admin.run(megabytes(31, letter), limit=0)
             downloads.enter_context(stalled_download(headrace, run))
 
