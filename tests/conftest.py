@@ -2,6 +2,7 @@ from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
 pytest_plugins = [
+    "tests.support.scheduling",
     "tests.support.skips",
     "tests.support.server_fixtures",
     "tests.support.headrace_fixtures",

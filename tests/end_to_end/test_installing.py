@@ -6,8 +6,7 @@ import subprocess
 import sys
 import venv
 from pathlib import Path
-
-import pytest
+from zipfile import ZipFile
 
 from tests.support.command import environment_for
 from tests.support.headrace import Headrace
@@ -41,24 +40,23 @@ def a_git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.fixture(scope="module", params=[a_wheel, a_git_url])
-def installed(request, tmp_path_factory):
+def install(package, home):
     """The `headrace` command of a new environment, which borrows the dependencies of this one."""
-    home = tmp_path_factory.mktemp("environment")
-    venv.create(home, with_pip=True)
+    venv.create(home)
     (packages,) = home.glob("lib/*/site-packages")
     # A path in a .pth file is not searched for more of them, so the checkout stays out of sight.
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
-    package = request.param(tmp_path_factory.mktemp("package"))
     options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
-    output_of(home / "bin/pip", "install", *options, package, cwd=home)
+    output_of(home / "bin/python", "-m", "pip", "install", *options, package, cwd=home)
 
     where = "import headrace_gateway; print(headrace_gateway.__file__)"
     assert output_of(home / "bin/python", "-c", where, cwd=home).startswith(str(packages))
     return home / "bin/headrace"
 
 
-def test_it_serves(installed):
+def test_a_git_url_installs_and_serves(tmp_path):
+    installed = install(a_git_url(tmp_path / "package"), tmp_path / "environment")
+
     class Installed(Headrace):
         def command(self):
             return [installed, *super().command()[1:]]
@@ -68,8 +66,14 @@ def test_it_serves(installed):
         assert ("<script" in suite.anonymous.get("/").text) == bool(shutil.which("npm"))
 
 
-def test_the_demo_shows_every_job_and_ends(installed, tmp_path):
-    shown = output_of(installed, "demo", "--exit", cwd=tmp_path)
+def test_a_wheel_installs_and_its_demo_shows_every_job_and_ends(tmp_path):
+    wheel = a_wheel(tmp_path / "package")
+    has_console = "headrace_gateway/built_console/index.html" in ZipFile(wheel).namelist()
+    assert has_console == bool(shutil.which("npm"))
+    installed = install(wheel, tmp_path / "environment")
+    (empty := tmp_path / "empty").mkdir()
+
+    shown = output_of(installed, "demo", "--exit", cwd=empty)
     for line in ("18 of 20 hosts", "mismatch: ", "window: last ", " 0 of them twice"):
         assert line in shown
-    assert list(tmp_path.iterdir()) == []
+    assert list(empty.iterdir()) == []
