@@ -12,7 +12,7 @@ from headrace_shared.record_batches import Record, Run
 from headrace_stream_window.window.sampling import Array, key_ranks, levels_of, position_ranks
 from headrace_stream_window.window.seconds import Ranked
 
-CHUNK = 4096  # stays in the cache, and lets other threads run in between
+CHUNK = 1024  # stays in the cache, and lets other threads run in between
 
 
 class Facts(NamedTuple):
