@@ -18,4 +18,4 @@ class ByFileOrPackage(LoadScopeScheduling):
 
 
 def pytest_xdist_make_scheduler(config, log):
-    return ByFileOrPackage(config, log)
+    return ByFileOrPackage(config, log) if config.getvalue("dist") == "loadfile" else None
