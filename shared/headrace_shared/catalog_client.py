@@ -1,14 +1,10 @@
-"""How the other services ask the catalog for definitions, and follow its changes."""
+"""How the other services ask the catalog for definitions."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
-import structlog
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from headrace_shared.errors import Unavailable
 from headrace_shared.identity import SYSTEM, Caller
 from headrace_shared.models.checks import Check
 from headrace_shared.models.collections import Collection
@@ -26,7 +22,6 @@ from headrace_shared.models.sources import Source
 from headrace_shared.models.streams import Stream
 from headrace_shared.peers import Peers
 
-POLL_SECONDS = 1  # most of what an idle Headrace does. A change must be followed within 2 s
 ANSWERS_REMEMBERED = 1024
 
 T = TypeVar("T")
@@ -39,8 +34,6 @@ _CHECK = TypeAdapter(ResolvedCheck)
 _STREAMS = TypeAdapter(list[Definition[Stream]])
 _PIPELINES = TypeAdapter(list[Definition[Pipeline]])
 _CHECKS = TypeAdapter(list[Definition[Check]])
-
-log = structlog.get_logger()
 
 
 class CatalogClient:
@@ -107,44 +100,3 @@ class CatalogClient:
         if revision != self._revision or len(self._answers) >= ANSWERS_REMEMBERED:
             self._revision, self._answers = revision, {}
         return self._answers
-
-
-class Follower(Generic[T]):
-    """Hands `apply` what `fetch` gives, at the start and after each change in the catalog.
-
-    Calls to `apply` never overlap. Most bring nothing new, and requests wait for it: keep it quick.
-    """
-
-    def __init__(
-        self,
-        catalog: CatalogClient,
-        fetch: Callable[[], Awaitable[T]],
-        apply: Callable[[T], Awaitable[None]],
-    ) -> None:
-        self._catalog = catalog
-        self._fetch = fetch
-        self._apply = apply
-        self._revision: int | None = None
-        self._turn = asyncio.Lock()
-
-    async def follow(self) -> None:
-        while True:
-            try:
-                await self._sync()
-            except Unavailable:
-                pass  # work goes on by the last definitions until the catalog is back
-            except Exception:
-                log.exception("following_the_catalog_failed")
-            await asyncio.sleep(POLL_SECONDS)
-
-    async def catch_up(self, caller: Caller) -> None:
-        """Await this first in a route, so that callers see what they have just saved."""
-        if self._revision is None or caller.revision is None or self._revision < caller.revision:
-            await self._sync()
-
-    async def _sync(self) -> None:
-        async with self._turn:
-            revision = await self._catalog.revision()
-            if revision != self._revision:
-                await self._apply(await self._fetch())
-                self._revision = revision

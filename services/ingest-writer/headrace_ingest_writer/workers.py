@@ -8,9 +8,10 @@ from headrace_ingest_writer import tables
 from headrace_ingest_writer.outbox.ledger import store_pipelines, stored_pipelines
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.worker import Worker
-from headrace_shared.catalog_client import CatalogClient, Follower
+from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.database import Database
 from headrace_shared.errors import NotFound
+from headrace_shared.following import Follower
 from headrace_shared.identity import Caller
 from headrace_shared.leases import Leases
 from headrace_shared.models.pipelines import Pipeline

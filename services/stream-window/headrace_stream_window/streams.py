@@ -8,8 +8,9 @@ from contextlib import asynccontextmanager, suppress
 import structlog
 
 from headrace_shared.app import running
-from headrace_shared.catalog_client import CatalogClient, Follower
+from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.errors import Conflict, NotFound, Unavailable
+from headrace_shared.following import Follower
 from headrace_shared.identity import SYSTEM, Caller
 from headrace_shared.leases import LEASE_SECONDS, RENEW_EVERY_SECONDS, LeaseLost, Leases
 from headrace_shared.models.resolved import Definition

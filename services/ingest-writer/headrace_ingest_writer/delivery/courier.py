@@ -4,7 +4,7 @@ An input calls `prepare`, then `store` in the transaction that moves its positio
 """
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -42,8 +42,10 @@ class Courier:
         ledger: Ledger,
         destination: Destination,
         settings: IngestWriterSettings,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
         self.name = name
+        self.clock = clock
         self._pipeline = pipeline
         self._destination = destination
         self._tidepool = destination.tidepool
@@ -89,7 +91,7 @@ class Courier:
     async def store(
         self, transaction: Transaction, claim: Claim, prepared: Prepared, *, replaces: bool = False
     ) -> list[Batch]:
-        await dead_letters.add(transaction, prepared.letters, datetime.now(UTC))
+        await dead_letters.add(transaction, prepared.letters, self.clock())
         transaction.totals.rows_skipped += prepared.skipped
         return await batches.add(
             transaction,
@@ -115,7 +117,7 @@ class Courier:
 
     async def _send(self, claim: Claim, batch: Batch) -> list[Batch]:
         """One request, noted before it leaves. Returns the batches that take this one's place."""
-        credential, now = self._tidepool.credential, datetime.now(UTC)
+        credential, now = self._tidepool.credential, self.clock()
         async with self.ledger.write(claim) as transaction:
             earlier = await batches.open_attempt(transaction, batch, credential, now)
             if earlier and (cause := self._doubt(batch, earlier, now)):
@@ -150,7 +152,7 @@ class Courier:
     async def _set_aside(self, transaction: Transaction, batch: Batch, cause: Cause) -> None:
         await batches.remove(transaction, batch)
         letter = Letter(replace(cause, batch_key=batch.key), batch.rows.messages)
-        await dead_letters.add(transaction, [letter], datetime.now(UTC))
+        await dead_letters.add(transaction, [letter], self.clock())
         transaction.totals.last_refusal = {"code": cause.code, "detail": cause.detail}
 
     async def _require_room(self) -> None:

@@ -11,8 +11,9 @@ from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.starter import Starter
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.app import running
-from headrace_shared.catalog_client import CatalogClient, Follower
+from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.database import Database
+from headrace_shared.following import Follower
 from headrace_shared.leases import Leases
 from headrace_shared.models.checks import Check
 from headrace_shared.models.resolved import Definition
