@@ -4,17 +4,25 @@ The expiry only decides when another replica may take over. Safety comes from th
 with each new owner, and every write by an owner checks it in the same transaction.
 """
 
-from collections.abc import Callable, Collection
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any, NoReturn, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from headrace_shared.database import Database, UtcDateTime
+from headrace_shared.errors import Unavailable
 
 LEASE_SECONDS = 10
 RENEW_EVERY_SECONDS = 2
+ACQUIRE_EVERY_SECONDS = 1
+RELEASE_WITHIN_SECONDS = 2
+
+T = TypeVar("T")
 
 
 def lease_columns() -> list[sa.Column[object]]:
@@ -49,6 +57,7 @@ class Leases:
         self._table = table
         self._own_url = own_url
         self._clock = clock
+        self._expiries: dict[Lease, datetime] = {}
 
     async def acquire(self, name: str) -> Lease | None:
         """None while another replica holds it. One's own is taken anew, as after a restart."""
@@ -67,24 +76,61 @@ class Leases:
             epoch = await connection.scalar(take.returning(row.epoch))
         return None if epoch is None else Lease(name, epoch)
 
-    async def renew(self, leases: Collection[Lease]) -> set[Lease]:
-        """Returns those that are still held."""
-        if not leases:
-            return set()
-        row = self._table.c
-        extend = self._table.update().where(self._are(leases)).values(expires_at=self._expiry())
+    async def run_under(self, lease: Lease, work: Coroutine[Any, Any, T]) -> T:
+        """Renews the lease while the work lasts, and releases it once the work has ended.
+
+        If the lease is lost, the work is cancelled and `LeaseLost` is raised.
+        """
+        working, renewing = asyncio.create_task(work), asyncio.create_task(self._keep(lease))
+        try:
+            await asyncio.wait([working, renewing], return_when=asyncio.FIRST_COMPLETED)
+            return working.result() if working.done() else renewing.result()
+        finally:
+            working.cancel()
+            try:
+                await asyncio.gather(working, return_exceptions=True)
+            finally:
+                renewing.cancel()
+            await asyncio.gather(renewing, return_exceptions=True)
+            with suppress(Unavailable, TimeoutError):  # it then runs out by itself
+                async with asyncio.timeout(RELEASE_WITHIN_SECONDS):
+                    await self.release(lease)
+
+    async def run_whenever_held(
+        self, name: str, work: Callable[[], Coroutine[Any, Any, object]]
+    ) -> NoReturn:
+        """Starts the work anew each time that this replica gets the lease."""
+        while True:
+            with suppress(Unavailable, LeaseLost):
+                if lease := await self.acquire(name):
+                    await self.run_under(lease, work())
+            await asyncio.sleep(ACQUIRE_EVERY_SECONDS)
+
+    async def is_held(self, lease: Lease) -> bool:
+        """Asks the database only if the lease may have run out, as after a freeze."""
+        now = self._clock()
+        is_sure = not self._database.is_shared or now < self._expiries.get(lease, now)
+        return is_sure or await self.renew(lease)
+
+    async def renew(self, lease: Lease) -> bool:
+        """False if it has been lost."""
+        expiry = self._expiry()
+        extend = self._table.update().where(self._is(lease)).values(expires_at=expiry)
         async with self._database.write() as connection:
-            held = await connection.execute(extend.returning(row.name, row.epoch))
-            return {Lease(name, epoch) for name, epoch in held}
+            is_held = (await connection.execute(extend)).rowcount == 1
+        if is_held:
+            self._expiries[lease] = expiry
+        return is_held
 
     async def release(self, lease: Lease) -> None:
-        expire = self._table.update().where(self._are([lease])).values(expires_at=self._clock())
+        self._expiries.pop(lease, None)
+        expire = self._table.update().where(self._is(lease)).values(expires_at=self._clock())
         async with self._database.write() as connection:
             await connection.execute(expire)
 
     async def check(self, connection: AsyncConnection, lease: Lease) -> None:
         """Call it inside a write. No other replica can take over before that write has ended."""
-        held = sa.select(self._table.c.name).where(self._are([lease])).with_for_update(read=True)
+        held = sa.select(self._table.c.name).where(self._is(lease)).with_for_update(read=True)
         if await connection.scalar(held) is None:
             raise LeaseLost(lease.name)
 
@@ -100,9 +146,15 @@ class Leases:
             url: str | None = await connection.scalar(owner)
         return url
 
-    def _are(self, leases: Collection[Lease]) -> sa.ColumnElement[bool]:
-        pairs = [(lease.name, lease.epoch) for lease in leases]
-        return sa.tuple_(self._table.c.name, self._table.c.epoch).in_(pairs)
+    async def _keep(self, lease: Lease) -> NoReturn:
+        while True:
+            await asyncio.sleep(RENEW_EVERY_SECONDS)
+            with suppress(Unavailable):  # the work goes on, since each of its writes is checked
+                if self._database.is_shared and not await self.renew(lease):
+                    raise LeaseLost(lease.name)
+
+    def _is(self, lease: Lease) -> sa.ColumnElement[bool]:
+        return (self._table.c.name == lease.name) & (self._table.c.epoch == lease.epoch)
 
     def _expiry(self) -> datetime:
         return self._clock() + timedelta(seconds=LEASE_SECONDS)

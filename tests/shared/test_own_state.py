@@ -70,14 +70,14 @@ async def test_a_lease_passes_on_at_its_expiry_and_fences_the_old_owner(on_postg
 
         old = await first.acquire("clicks")
         now += timedelta(seconds=LEASE_SECONDS - 1)
-        assert await first.renew([old]) == {old}
+        assert await first.renew(old)
         now += timedelta(seconds=LEASE_SECONDS - 1)
         assert await second.acquire("clicks") is None
         assert await second.other_owner_url("clicks") == "first"
 
         now += timedelta(seconds=1)
         new = await second.acquire("clicks")
-        assert await first.renew([old]) == set()
+        assert not await first.renew(old)
         async with database.write() as writing:
             await second.check(writing, new)
             with pytest.raises(LeaseLost):

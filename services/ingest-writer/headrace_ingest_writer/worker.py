@@ -1,7 +1,6 @@
 """One version of a pipeline at work in this replica."""
 
 import asyncio
-import contextlib
 from typing import Protocol
 
 import structlog
@@ -18,16 +17,13 @@ from headrace_ingest_writer.setbacks import LONGEST_BACKOFF_SECONDS, Blocked, Co
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_shared.app import running
 from headrace_shared.database import Database
-from headrace_shared.errors import Unavailable
-from headrace_shared.leases import RENEW_EVERY_SECONDS, Lease, Leases
+from headrace_shared.leases import Leases
 from headrace_shared.models.pipelines import KafkaInput, Pipeline, SourceInput
 from headrace_shared.models.resolved import Definition
 from headrace_shared.models.sources import Source
 from headrace_shared.peers import Peers
 
 RECLAIM_SECONDS = 0.5
-LEASE_POLL_SECONDS = 1
-RELEASE_SECONDS = 2
 
 log = structlog.get_logger()
 
@@ -52,7 +48,6 @@ class Worker:
     ) -> None:
         self.definition = definition
         self.pipeline = pipeline = definition.document
-        self._database = database
         self._leases = leases
         self._peers = peers
         self._settings = settings
@@ -71,7 +66,8 @@ class Worker:
         """Until it is cancelled. A request to Tidepool that is under way gets time to end."""
         loops = []
         if not self.pipeline.paused:
-            loops = [self._run_leased_jobs(), *([_keep_at(self.reader)] if self.reader else [])]
+            leased = self._leases.run_whenever_held(self.definition.id, self._run_leased_jobs)
+            loops = [leased, *([_keep_at(self.reader)] if self.reader else [])]
         async with running(*loops):
             await asyncio.Future()
 
@@ -81,30 +77,13 @@ class Worker:
         await self.destination.tidepool.close()
 
     async def _run_leased_jobs(self) -> None:
-        while True:
-            with contextlib.suppress(Unavailable):
-                if lease := await self._leases.acquire(self.definition.id):
-                    await self._run_under(lease)
-            await asyncio.sleep(LEASE_POLL_SECONDS)
-
-    async def _run_under(self, lease: Lease) -> None:
         """The lease says who should work. What keeps two from it is each job's claim."""
         self._leased_jobs = self._jobs_for_one_replica()
         try:
             async with running(*map(_keep_at, self._leased_jobs)):
-                await self._renew_until_lost(lease)
+                await asyncio.Future()
         finally:
             self._leased_jobs = []
-            with contextlib.suppress(Unavailable, TimeoutError):
-                async with asyncio.timeout(RELEASE_SECONDS):
-                    await self._leases.release(lease)
-
-    async def _renew_until_lost(self, lease: Lease) -> None:
-        while True:
-            await asyncio.sleep(RENEW_EVERY_SECONDS)
-            with contextlib.suppress(Unavailable):
-                if self._database.is_shared and not await self._leases.renew([lease]):
-                    return
 
     def _jobs_for_one_replica(self) -> list[Job]:
         given, jobs, input_lanes = self.pipeline.input, list[Job](), posted.LANE

@@ -57,6 +57,7 @@ class LiveStream:
         self.lease = lease
         self.looked_at = 0.0
         self.lag_messages = 0
+        self.dismissed = asyncio.Event()
         self._storage = storage
         self._settings = settings
         self._contents = Contents(definition.document, inferred, settings)

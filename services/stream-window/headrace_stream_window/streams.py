@@ -12,7 +12,7 @@ from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.errors import Conflict, NotFound, Unavailable
 from headrace_shared.following import Follower
 from headrace_shared.identity import SYSTEM, Caller
-from headrace_shared.leases import LEASE_SECONDS, RENEW_EVERY_SECONDS, LeaseLost, Leases
+from headrace_shared.leases import RENEW_EVERY_SECONDS, LeaseLost, Leases
 from headrace_shared.models.resolved import Definition
 from headrace_shared.models.streams import Stream
 from headrace_stream_window.live import LiveStream, origin_of
@@ -43,10 +43,10 @@ class Streams:
         self._follower = Follower(catalog, catalog.streams, self._apply)
         self._definitions: dict[str, Definition[Stream]] = {}
         self._live: dict[str, LiveStream] = {}
-        self._stopping: dict[str, asyncio.Task[None]] = {}
+        self._owning: dict[str, asyncio.Task[None]] = {}
+        """Each lasts until its stream has stopped, and has given up its lease."""
         self._deleted: set[str] = set()
         self._starting = asyncio.Lock()
-        self._renewed_at = 0.0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -54,7 +54,7 @@ class Streams:
         try:
             async with running(
                 self._follower.follow(),
-                _every(RENEW_EVERY_SECONDS, self._renew),
+                _every(RENEW_EVERY_SECONDS, self._placement.announce),
                 _every(TEND_EVERY_SECONDS, self._tend),
                 _every(EXPIRE_EVERY_SECONDS, lambda: self._storage.expire(time.time())),
             ):
@@ -64,7 +64,7 @@ class Streams:
                 await self._placement.withdraw()
             for live in self.active():
                 self._stop(live)
-            await asyncio.gather(*self._stopping.values())
+            await asyncio.gather(*self._owning.values())
 
     async def visible_to(self, caller: Caller) -> dict[str, Definition[Stream]]:
         await self._follower.catch_up(caller)
@@ -85,8 +85,8 @@ class Streams:
 
     async def other_replica(self, definition: Definition[Stream], *, to_wake: bool) -> str | None:
         """Where to forward a request. A replica that was frozen trusts none of its leases."""
-        if definition.id in self._live and time.time() - self._renewed_at >= LEASE_SECONDS:
-            await self._renew()
+        if (live := self.live(definition)) and not await self._leases.is_held(live.lease):
+            self._stop(live)
         if definition.id in self._live:
             return None
         elsewhere = await self._placement.elsewhere([definition.id], if_unowned=to_wake)
@@ -117,10 +117,10 @@ class Streams:
 
     async def _start(self, stream_id: str, looked_at: float) -> LiveStream:
         async with self._starting:
-            if stopping := self._stopping.get(stream_id):
-                await asyncio.shield(stopping)
             if stream_id in self._live:
                 return self._live[stream_id]
+            if stopping := self._owning.get(stream_id):
+                await asyncio.shield(stopping)
             if refusal := self.refusal_of_another():
                 raise refusal
             definition = self._definitions.get(stream_id)
@@ -130,6 +130,7 @@ class Streams:
                     inferred = await self._storage.inferred(stream_id, origin_of(definition))
                     live = LiveStream(definition, lease, inferred, self._storage, self._settings)
                     live.looked_at, self._live[stream_id] = looked_at, live
+                    self._owning[stream_id] = asyncio.create_task(self._own(live))
                     await self._follow_edit(live)  # one may have come meanwhile
                     return live
         raise Unavailable(
@@ -138,21 +139,25 @@ class Streams:
             retry_after_seconds=1,
         )
 
+    async def _own(self, live: LiveStream) -> None:
+        try:
+            with suppress(LeaseLost):
+                await self._leases.run_under(live.lease, self._run(live))
+        finally:
+            del self._owning[live.definition.id]
+
+    async def _run(self, live: LiveStream) -> None:
+        try:
+            await live.dismissed.wait()
+        finally:
+            self._stop(live)
+            await live.stop()
+
     def _stop(self, live: LiveStream) -> None:
-        """In the background: saving the last minute must not hold up other streams' leases."""
-        stream_id = live.definition.id
-
-        async def stop() -> None:
-            try:
-                await live.stop()
-                with suppress(Unavailable):
-                    await self._leases.release(live.lease)
-            finally:
-                del self._stopping[stream_id]
-
-        if self._live.get(stream_id) is live:
-            del self._live[stream_id]
-            self._stopping[stream_id] = asyncio.create_task(stop())
+        """Returns at once. The last minute is saved in the background."""
+        if self._live.get(live.definition.id) is live:
+            del self._live[live.definition.id]
+        live.dismissed.set()
 
     async def _apply(self, definitions: list[Definition[Stream]]) -> None:
         before, self._definitions = self._definitions, {each.id: each for each in definitions}
@@ -166,15 +171,6 @@ class Streams:
             await live.edit(definition)
         else:
             self._stop(live)
-
-    async def _renew(self) -> None:
-        asked_at, owned = time.time(), self.active()
-        held = await self._leases.renew([live.lease for live in owned])
-        for live in owned:
-            if live.lease not in held:
-                self._stop(live)
-        self._renewed_at = asked_at
-        await self._placement.announce()
 
     async def _tend(self) -> None:
         idle_before = time.time() - self._settings.stream_idle_seconds

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -10,9 +9,8 @@ import structlog
 
 from headrace_query_runner.checks.schedule_store import Call, ScheduleStore
 from headrace_query_runner.checks.webhooks import CALL_WITHIN_SECONDS, call_webhook, retry_time
-from headrace_shared.app import running
 from headrace_shared.errors import Unavailable
-from headrace_shared.leases import RENEW_EVERY_SECONDS, Lease, LeaseLost, Leases
+from headrace_shared.leases import Lease, LeaseLost, Leases
 from headrace_shared.models.checks import Check, Schedule
 from headrace_shared.models.resolved import Definition
 from headrace_shared.models.runs import RunRecord
@@ -84,21 +82,15 @@ class Scheduler:
             if not (lease := await self._leases.acquire(f"schedule {check_id}")):
                 return
             try:
-                # Another replica may have run it between the look and the lease.
-                if check_id in await self._store.due(self._clock()):
-                    async with running(self._renew(lease)):
-                        run = await self._run_check(check)
-                    await self._store.finish(lease, check_id, schedule, run, self._clock())
+                await self._leases.run_under(lease, self._run_if_due(lease, check, schedule))
             except LeaseLost:
                 log.warning("schedule_taken_over", check=check.name)
-            finally:
-                await self._leases.release(lease)
 
-    async def _renew(self, lease: Lease) -> None:
-        while True:
-            await asyncio.sleep(RENEW_EVERY_SECONDS)
-            with suppress(Unavailable):
-                await self._leases.renew([lease])
+    async def _run_if_due(self, lease: Lease, check: Definition[Check], schedule: Schedule) -> None:
+        # Another replica may have run it between the look and the lease.
+        if check.id in await self._store.due(self._clock()):
+            run = await self._run_check(check)
+            await self._store.finish(lease, check.id, schedule, run, self._clock())
 
     async def _make(self, call: Call) -> None:
         if call.check_id not in self._scheduled:

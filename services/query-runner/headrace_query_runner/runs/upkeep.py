@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -33,14 +33,12 @@ class Replicas:
 
     @asynccontextmanager
     async def joined(self) -> AsyncIterator[None]:
-        lease = await self._leases.acquire(f"replica {self.own_url}") if self.are_several else None
-        if lease is None:
+        name, jobs = f"replica {self.own_url}", []
+        if self.are_several:
+            await self._leases.acquire(name)  # before the first run starts
+            jobs = [self._leases.run_whenever_held(name, asyncio.Event().wait)]
+        async with running(*jobs):
             yield
-            return
-        async with running(_repeat(lambda: self._leases.renew([lease]), RENEW_EVERY_SECONDS)):
-            yield
-        with suppress(Unavailable):
-            await self._leases.release(lease)
 
 
 @asynccontextmanager
