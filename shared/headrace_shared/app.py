@@ -55,8 +55,7 @@ def create_app(
     )
     app.state.settings = settings
     app.add_api_route("/healthz", _alive, include_in_schema=False)
-    if service != "gateway":  # a service listens only once its parts are open
-        app.add_api_route("/readyz", _alive, include_in_schema=False)
+    if service != "gateway":
         app.add_api_route("/metrics", metrics, include_in_schema=False)
         app.add_middleware(SignedCallsOnly, Signer(service, settings.service_key))
     app.add_middleware(RequestLog)

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from datetime import UTC, datetime
@@ -23,6 +24,11 @@ from headrace_shared.settings import Settings
 MIGRATION_LOCK = 0x68656164  # any number that all replicas agree on
 CONNECT_SECONDS = 5
 IDLE_SECONDS = 10
+PROBE_WITHIN_SECONDS = 2
+# A small write can fit on a disk that has just refused a large one.
+UNWRITABLE_AFTER_FAILURE_SECONDS = 3
+# PostgreSQL's codes for a read-only server, exhausted resources, and failed I/O.
+UNWRITABLE_STATES = ("25006", "53", "58")
 
 _ASYNCPG_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
@@ -42,11 +48,21 @@ class UtcDateTime(sa.TypeDecorator[datetime]):
         return value and value.replace(tzinfo=value.tzinfo or UTC)
 
 
+class DatabaseUnavailable(Unavailable):
+    def __init__(self) -> None:
+        super().__init__(
+            "Headrace cannot use its own database just now. Try again shortly.",
+            code="database_unavailable",
+        )
+
+
 class Database:
     """Both kinds of transaction raise `Unavailable` while the database is away."""
 
-    def __init__(self, engine: AsyncEngine) -> None:
+    def __init__(self, engine: AsyncEngine, version_table: str) -> None:
         self._engine = engine
+        self._version_table = version_table
+        self._unwritable_until = 0.0
         self.is_shared = engine.dialect.name == "postgresql"
         """Whether other replicas may be using the same tables."""
         # SQLite takes one writer, and makes the others poll: a queue is quicker and fair.
@@ -65,11 +81,29 @@ class Database:
     @asynccontextmanager
     async def write(self) -> AsyncIterator[AsyncConnection]:
         """Commits durably when the block ends without an error. Never nest two."""
-        async with self._writers_turn, self._connect() as connection:
-            if not self.is_shared:
-                await connection.exec_driver_sql("begin immediate")
-            yield connection
-            await connection.commit()
+        try:
+            async with self._writers_turn, self._connect() as connection:
+                if not self.is_shared:
+                    await connection.exec_driver_sql("begin immediate")
+                yield connection
+                await connection.commit()
+        except DatabaseUnavailable:
+            self._unwritable_until = time.monotonic() + UNWRITABLE_AFTER_FAILURE_SECONDS
+            raise
+
+    async def require_writable(self) -> None:
+        """Commits a write that changes nothing."""
+        if time.monotonic() < self._unwritable_until:
+            raise DatabaseUnavailable
+        # SQLite skips an update that leaves a row as it is.
+        touch = f"update {self._version_table} set version_num = version_num"
+        try:
+            async with asyncio.timeout(PROBE_WITHIN_SECONDS), self.write() as connection:
+                await connection.exec_driver_sql(
+                    touch if self.is_shared else "pragma user_version = 0"
+                )
+        except TimeoutError:
+            raise DatabaseUnavailable from None
 
     def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
         """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
@@ -84,7 +118,8 @@ class Database:
         try:
             yield connection
         except sa.exc.DBAPIError as error:
-            if _is_a_lost_connection(error):
+            state = getattr(error.orig, "sqlstate", None) or ""
+            if _is_a_lost_connection(error) or state.startswith(UNWRITABLE_STATES):
                 raise _away(error) from error
             raise
         finally:
@@ -115,12 +150,13 @@ async def open_database(
         engine = _postgres_engine(settings.database_url.get_secret_value())
     else:
         engine = _sqlite_engine(settings.data_dir / f"{service}.db", sqlite_pragmas)
-    database = Database(engine)
+    version_table = f"{service.replace('-', '_')}_migration"
+    database = Database(engine, version_table)
     try:
         async with database.write() as connection:
             if database.is_shared:  # replicas may start together
                 await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-            await connection.run_sync(_migrate, service, migrations)
+            await connection.run_sync(_migrate, version_table, migrations)
         yield database
     finally:
         await engine.dispose()
@@ -152,8 +188,8 @@ def _sqlite_engine(path: Path, pragmas: Sequence[str]) -> AsyncEngine:
     return engine
 
 
-def _migrate(connection: sa.Connection, service: Service, migrations: Path) -> None:
-    config = Config(attributes={"connection": connection, "service": service})
+def _migrate(connection: sa.Connection, version_table: str, migrations: Path) -> None:
+    config = Config(attributes={"connection": connection, "version_table": version_table})
     config.set_main_option("script_location", "headrace_shared:migrations")
     config.set_main_option("path_separator", "newline")
     config.set_main_option("version_locations", str(migrations).replace("%", "%%"))
@@ -162,7 +198,4 @@ def _migrate(connection: sa.Connection, service: Service, migrations: Path) -> N
 
 def _away(error: Exception) -> Unavailable:
     log.warning("database_unavailable", cause=repr(getattr(error, "orig", error)))
-    return Unavailable(
-        "Headrace cannot use its own database just now. Try again shortly.",
-        code="database_unavailable",
-    )
+    return DatabaseUnavailable()

@@ -98,8 +98,10 @@ class Peers:
         signed = {CALLER_HEADER: request.headers[CALLER_HEADER], FORWARDED_HEADER: "true"}
         return await self._relay(request, self._service, replica_url, signed)
 
-    async def is_ready(self, service: Service, base_url: str | None = None) -> bool:
-        url = f"{base_url or self._settings.url_of(service)}/readyz"
+    async def is_ready(self, service: Service) -> bool:
+        return await self._answers(f"{self._settings.url_of(service)}/readyz")
+
+    async def _answers(self, url: str) -> bool:
         try:
             async with asyncio.timeout(FROZEN_AFTER_SECONDS):
                 reply = await self._transmit(_request("GET", url, {}, None))
@@ -158,7 +160,7 @@ class Peers:
         """A run or a download may take minutes, so the peer must show a pulse meanwhile."""
         try:
             async with asyncio.timeout(limit_seconds) as deadline:
-                pulse = asyncio.create_task(self._watch(service, base_url, client, deadline))
+                pulse = asyncio.create_task(self._watch(base_url, client, deadline))
                 try:
                     yield
                 finally:
@@ -169,7 +171,7 @@ class Peers:
             raise _unavailable(service, "has stopped responding") from None
 
     async def _watch(
-        self, service: Service, base_url: str, client: "_Client | None", deadline: asyncio.Timeout
+        self, base_url: str, client: "_Client | None", deadline: asyncio.Timeout
     ) -> None:
         """Ends the wait when the peer is frozen, or when nobody wants its answer any more."""
         clock = asyncio.get_running_loop().time
@@ -179,7 +181,10 @@ class Peers:
                 break
             asked_at = clock()
             # A refusal at once is a service that is draining, and will still finish this call.
-            if not await self.is_ready(service, base_url) and clock() - asked_at >= CONNECT_SECONDS:
+            if (
+                not await self._answers(f"{base_url}/healthz")
+                and clock() - asked_at >= CONNECT_SECONDS
+            ):
                 break
         if not deadline.expired():
             deadline.reschedule(clock())

@@ -25,7 +25,7 @@ def _impatient(monkeypatch):
 async def peers_of_a_frozen_service(*, promised_bytes=10, has_a_living_replica=False):
     async def answer(reader, writer):
         with closing(writer):
-            if b"/readyz" not in await reader.readuntil(b"\r\n\r\n"):
+            if b"/healthz" not in await reader.readuntil(b"\r\n\r\n"):
                 writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\nhalf" % promised_bytes)
             elif has_a_living_replica:
                 writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")

@@ -11,6 +11,7 @@ from headrace_catalog.rotation import Rotation, rotate
 from headrace_catalog.routes import administration, definitions, documents, internal, people
 from headrace_catalog.settings import CatalogSettings
 from headrace_catalog.store import changing
+from headrace_shared import readiness
 from headrace_shared.app import create_app
 from headrace_shared.database import open_database
 from headrace_shared.identity import SYSTEM
@@ -27,6 +28,7 @@ def build() -> FastAPI:
             yield [database, Keyring(settings.secret_keys())]
 
     routers = [
+        readiness.router,
         internal.router,
         *documents.routers,
         people.router,

@@ -12,13 +12,14 @@ from headrace_ingest_writer.routes import dead_letters, messages, preview, statu
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.status import Statuses
 from headrace_ingest_writer.workers import Workers
+from headrace_shared import readiness
 from headrace_shared.app import create_app, running
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.database import open_database
 from headrace_shared.peers import Peers
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-ROUTERS = [status.router, messages.router, preview.router, dead_letters.router]
+ROUTERS = [readiness.router, status.router, messages.router, preview.router, dead_letters.router]
 # A batch is thousands of short-lived records with no cycles, and walking them frees nothing.
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
 # A batch is a megabyte that is soon deleted. Some builds of SQLite would overwrite it with zeros.
@@ -39,6 +40,6 @@ def build() -> FastAPI:
             statuses = Statuses(database, workers, settings)
             metrics = PipelineMetrics(workers, statuses)
             async with running(workers.follower.follow(), statuses.report(), metrics.refresh()):
-                yield [catalog, workers, statuses]
+                yield [database, catalog, workers, statuses]
 
     return create_app("ingest-writer", settings, ROUTERS, open_parts)

@@ -17,6 +17,7 @@ from headrace_query_runner.runs.source_run import SourceRuns
 from headrace_query_runner.schemas import routes as schema_routes
 from headrace_query_runner.schemas.keeper import Schemas
 from headrace_query_runner.settings import QueryRunnerSettings
+from headrace_shared import readiness
 from headrace_shared.app import create_app
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.database import open_database
@@ -25,6 +26,7 @@ from headrace_shared.peers import Peers
 from headrace_shared.sandbox import Sandbox
 
 ROUTERS = [
+    readiness.router,
     check_routes.router,
     start_routes.router,
     start_routes.internal,

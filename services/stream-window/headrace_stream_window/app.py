@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fastapi import FastAPI
 
+from headrace_shared import readiness
 from headrace_shared.app import create_app
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.database import open_database
@@ -43,7 +44,8 @@ def build() -> FastAPI:
             history = History(storage)
             async with streams.running():
                 with metrics.reporting(streams.active):
-                    yield [peers, storage, streams, history, Queries(sandbox, history, settings)]
+                    queries = Queries(sandbox, history, settings)
+                    yield [database, peers, storage, streams, history, queries]
 
-    routers = [routes.router, internal_routes.router]
+    routers = [readiness.router, routes.router, internal_routes.router]
     return create_app("stream-window", settings, routers, open_parts)

@@ -2,10 +2,9 @@
 
 from alembic import context
 
-service = context.config.attributes["service"]
 context.configure(
     connection=context.config.attributes["connection"],
-    version_table=f"{service.replace('-', '_')}_migration",
+    version_table=context.config.attributes["version_table"],
     render_as_batch=True,
 )
 context.run_migrations()

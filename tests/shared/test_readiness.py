@@ -1,0 +1,48 @@
+"""A service is not ready while it cannot write its state."""
+
+import psutil
+
+from tests.support.api import refused
+from tests.support.headrace import Headrace
+from tests.support.waiting import eventually
+
+STATEFUL = {"catalog", "query-runner", "stream-window", "ingest-writer"}
+
+
+def down(suite):
+    services = suite.anonymous.get("/readyz").json()["services"]
+    return {service for service, state in services.items() if state != "ready"}
+
+
+def test_a_disk_that_takes_no_more_fails_readiness_until_it_does():
+    with Headrace() as suite:
+        children = [suite.child(service) for service in STATEFUL]
+        for child in children:
+            child.rlimit(psutil.RLIMIT_FSIZE, (0, psutil.RLIM_INFINITY))
+        eventually(lambda: down(suite) == STATEFUL)
+        assert suite.anonymous.get("/healthz").is_success
+        for child in children:
+            child.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
+        eventually(lambda: not down(suite))
+
+
+def test_a_database_that_has_become_read_only_fails_readiness_but_not_reads(postgres):
+    database = postgres.create_database()
+
+    def set_read_only(value):
+        postgres.execute(
+            f"alter database {database.name} set default_transaction_read_only = {value}"
+        )
+        postgres.execute(
+            "select pg_terminate_backend(pid) from pg_stat_activity where datname = $1",
+            database.name,
+        )
+
+    with Headrace(DATABASE_URL=database.url) as suite:
+        set_read_only("on")
+        eventually(lambda: down(suite) == STATEFUL)
+        problem = refused(suite.admin.put("/v1/groups/late", json={}), 503)
+        assert problem["code"] == "database_unavailable"
+        assert suite.admin.read("groups")["items"] == []
+        set_read_only("off")
+        eventually(lambda: not down(suite))
