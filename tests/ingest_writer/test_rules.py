@@ -61,7 +61,8 @@ def test_retry_after_is_seconds_or_a_date():
     ],
 )
 def test_which_answers_leave_the_outcome_unknown(status, body, may_have_landed):
-    assert answer_to_write(status, ReplyBody.parse(body), "", 0).may_have_landed == may_have_landed
+    answer = answer_to_write(status, ReplyBody.parse(body), "", 0, 300)
+    assert answer.may_have_landed == may_have_landed
 
 
 def test_a_problems_row_and_column_may_be_null_or_left_out():

@@ -12,6 +12,7 @@ from headrace_cli.demo.tidepool_stand_in.faults import (
     KeyInFlight,
     Redirect,
     Stall,
+    StallAndLoseKey,
 )
 from headrace_cli.demo.tidepool_stand_in.stand_in import TidepoolStandIn
 from headrace_cli.demo.tidepool_stand_in.tables import Column
@@ -24,5 +25,6 @@ __all__ = [
     "KeyInFlight",
     "Redirect",
     "Stall",
+    "StallAndLoseKey",
     "TidepoolStandIn",
 ]

@@ -22,6 +22,14 @@ class Stall:
 
 
 @dataclass(frozen=True)
+class StallAndLoseKey(Stall):
+    """A stall whose key stays in flight for good if the client has left.
+
+    Tidepool's queue stores the batch, but the request that would have finished the key is gone.
+    """
+
+
+@dataclass(frozen=True)
 class Answer:
     """Give this status, and write nothing."""
 

@@ -11,7 +11,14 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from headrace_cli.demo.tidepool_stand_in.batches import Refusal
-from headrace_cli.demo.tidepool_stand_in.faults import Answer, DropReply, FaultPlan, Redirect, Stall
+from headrace_cli.demo.tidepool_stand_in.faults import (
+    Answer,
+    DropReply,
+    FaultPlan,
+    Redirect,
+    Stall,
+    StallAndLoseKey,
+)
 from headrace_cli.demo.tidepool_stand_in.store import Received, Store
 
 STALL_POLL_SECONDS = 0.02
@@ -54,7 +61,10 @@ class Routes:
         try:
             response = await self._answer(received, plans)
         except Refusal as refusal:
-            response = JSONResponse(refusal.body, refusal.status)
+            headers = {"Retry-After": "1"} if refusal.status == 429 else None
+            response = JSONResponse(refusal.body, refusal.status, headers)
+        if isinstance(received.fault, StallAndLoseKey) and await request.is_disconnected():
+            self._store.lose_key(received)
         if isinstance(received.fault, DropReply) or self.going_away:
             self._cut(request.scope["client"])
             await request.receive()  # returns once Uvicorn has seen the connection close

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from headrace_cli.demo.tidepool_stand_in.faults import Fault
 from headrace_cli.demo.tidepool_stand_in.keys import Keys
 from headrace_cli.demo.tidepool_stand_in.listener import Listener
+from headrace_cli.demo.tidepool_stand_in.new_values import NewValues
 from headrace_cli.demo.tidepool_stand_in.routes import Routes
 from headrace_cli.demo.tidepool_stand_in.store import MAX_BODY_BYTES, Received, Store
 from headrace_cli.demo.tidepool_stand_in.tables import Columns, Row, Table
@@ -118,6 +119,10 @@ class TidepoolStandIn:
     def set_limits(self, *, max_rows: int | None = None, max_bytes: int = MAX_BODY_BYTES) -> None:
         """A larger batch gets a 413."""
         self._store.max_rows, self._store.max_bytes = max_rows, max_bytes
+
+    def limit_new_values(self, per_second: int) -> None:
+        """A batch with more new strings than are left of this rate gets a 429."""
+        self._store.new_values = NewValues(per_second)
 
     def forget_keys(self) -> None:
         self._store.keys = Keys()

@@ -9,6 +9,7 @@ from datetime import datetime
 from headrace_cli.demo.tidepool_stand_in.batches import Refusal, bad_body, check_rows, split_rows
 from headrace_cli.demo.tidepool_stand_in.faults import Fault, KeyInFlight
 from headrace_cli.demo.tidepool_stand_in.keys import Keys, Receipt
+from headrace_cli.demo.tidepool_stand_in.new_values import NewValues
 from headrace_cli.demo.tidepool_stand_in.tables import Row, Table
 
 MAX_BODY_BYTES = 256 * 2**20
@@ -38,6 +39,7 @@ class Store:
         self.keys = Keys()
         self.max_rows: int | None = None
         self.max_bytes = MAX_BODY_BYTES
+        self.new_values: NewValues | None = None
         self._clock = clock
         self._in_flight: set[tuple[str, Table, str | None]] = set()
         self._epoch = 0
@@ -74,12 +76,17 @@ class Store:
         finally:
             self._in_flight.discard(claim)
 
+    def lose_key(self, request: Received) -> None:
+        self._in_flight.add((self._key_owner(request), self.tables[request.table], request.key))
+
     def commit(self, table: Table, request: Received, rows: list[Row]) -> Receipt:
         now, owner, key = self._clock(), self._key_owner(request), request.key
         if key is not None and (receipt := self.keys.recall(owner, table, key, now)):
             return receipt
         if self.tables.get(table.name) is not table:
             raise Refusal(409, f"the table {table.name} was removed meanwhile")
+        if self.new_values:
+            self.new_values.admit(table, rows, now)
         self._epoch += 1
         receipt = table.write(rows, replace_all=request.method == "PUT") | {"epoch": self._epoch}
         if key is not None:

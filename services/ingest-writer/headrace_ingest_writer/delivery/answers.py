@@ -1,8 +1,10 @@
 """What each of Tidepool's answers to a write means, with no I/O."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Literal
 
 import msgspec
 
@@ -14,6 +16,8 @@ QUOTED_CHARACTERS = 300
 LONGEST_RETRY_AFTER_SECONDS = 3600
 KEY_IN_FLIGHT = "still being processed"
 STOPPING = "shutting down"
+OVER_NEW_VALUES = re.compile(r"would get (\d+) new values; .* may add (\d+)/(s|min|h)$")
+PERIOD_SECONDS = {"s": 1, "min": 60, "h": 3600}
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,15 @@ class Refused:
 
     detail: str
     problems: list[RowProblem]
-    too_large: bool = False
+    reason: Literal["rows", "too_large", "not_found", "key_in_flight"] = "rows"
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """What an answer amounts to once a batch has been getting it for this long."""
+
+    seconds: float
+    refusal: Refused
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,7 @@ class NotNow:
 
     setback: Setback
     may_have_landed: bool
+    deadline: Deadline | None = None
 
 
 Answer = Written | Refused | NotNow
@@ -62,17 +75,29 @@ class ReplyBody(msgspec.Struct):
         return "; ".join(quoted) or (self.error or "no reason given")[:QUOTED_CHARACTERS]
 
 
-def answer_to_write(status: int, body: ReplyBody, heading: str, wait_seconds: float) -> Answer:
+def answer_to_write(
+    status: int, body: ReplyBody, heading: str, wait_seconds: float, in_flight_seconds: float
+) -> Answer:
     """`heading` names the server, the table and the status."""
     if status == 200 and body.written is not None:
         return Written()
-    is_in_flight = status == 409 and KEY_IN_FLIGHT in (body.error or "")
     detail = f"{heading}: {body.summary()}."
-    if is_in_flight:
-        outage = Outage("tidepool_unavailable", detail, wait_seconds=wait_seconds)
-        return NotNow(outage, may_have_landed=True)
-    if status in (400, 404, 409, 413, 422):
-        return Refused(detail, body.errors, too_large=status == 413)
+    outage = Outage("tidepool_unavailable", detail, wait_seconds=wait_seconds)
+    if status == 409 and KEY_IN_FLIGHT in (body.error or ""):
+        return NotNow(
+            outage, True, Deadline(in_flight_seconds, Refused(detail, [], "key_in_flight"))
+        )
+    if status == 429 and (over := OVER_NEW_VALUES.search(body.error or "")):
+        # The limit is on all columns, and only the one with the most is named. So a batch that
+        # seems to fit shows that it does not by being refused once the allowance has refilled.
+        seconds = 0 if int(over[1]) > int(over[2]) else PERIOD_SECONDS[over[3]]
+        return NotNow(outage, False, Deadline(seconds, Refused(detail, [], "too_large")))
+    if status == 404:
+        return Refused(detail, body.errors, "not_found")
+    if status == 413:
+        return Refused(detail, body.errors, "too_large")
+    if status in (400, 409, 422):
+        return Refused(detail, body.errors)
     # A proxy's 503, or that of a Tidepool that is stopping, can come after the batch was queued.
     is_busy = status == 503 and body.error is not None and STOPPING not in body.error
     was_turned_away = is_busy or 300 <= status < 500

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from headrace_ingest_writer.delivery.answers import NotNow, Refused, Written
+from headrace_ingest_writer.delivery.answers import Answer, NotNow, Refused, Written
 from headrace_ingest_writer.delivery.batching import (
     BatchLimits,
     BatchSizer,
@@ -18,10 +18,11 @@ from headrace_ingest_writer.delivery.batching import (
     Prepared,
     prepare,
 )
+from headrace_ingest_writer.delivery.dead_ends import Deadlines, held
 from headrace_ingest_writer.delivery.destination import Destination
 from headrace_ingest_writer.delivery.doubt import in_doubt_detail, why_key_may_be_forgotten
 from headrace_ingest_writer.outbox import batches, dead_letters
-from headrace_ingest_writer.outbox.batches import Batch, OpenAttempt
+from headrace_ingest_writer.outbox.batches import Batch, OpenAttempt, Rows
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.outbox.ledger import Claim, Ledger, Totals, Transaction
 from headrace_ingest_writer.setbacks import Blocked, Health
@@ -53,7 +54,8 @@ class Courier:
         self.ledger = ledger
         self.health = Health(name, pipeline.output.retry_seconds)
         full_size = BatchLimits(pipeline.buffer.max_messages, int(settings.max_batch_mb * MB))
-        self._sizer = BatchSizer(full_size)
+        self._sizer = BatchSizer(full_size, lambda: clock().timestamp())
+        self._deadlines = Deadlines()
 
     @property
     def limits(self) -> BatchLimits:
@@ -123,24 +125,33 @@ class Courier:
             if earlier and (cause := self._doubt(batch, earlier, now)):
                 await self._set_aside(transaction, batch, cause)
                 return []
-        answer = await self._tidepool.write(batch)
+        answer = await self._write(batch, was_sent_before=bool(earlier))
         if isinstance(answer, NotNow):
             if not earlier and not answer.may_have_landed:
                 async with self.ledger.write(claim) as transaction:
                     await batches.close_attempt(transaction, batch)
             raise answer.setback
-        if isinstance(answer, Refused) and answer.too_large:
-            self._sizer.note_too_large(len(batch.rows.messages))
         async with self.ledger.write(claim) as transaction:
             if isinstance(answer, Written):
                 await batches.remove(transaction, batch)
                 _count_written(transaction.totals, batch, credential)
-            elif answer.too_large and not earlier and _can_be_split(batch):
-                return await batches.split(transaction, claim, self.name, batch)
+            elif parts := _to_send_instead(answer, batch, earlier):
+                return await batches.substitute(transaction, claim, self.name, batch, parts)
             else:
-                self._destination.distrust()
                 await self._set_aside(transaction, batch, _cause_of(answer, batch, earlier))
         return []
+
+    async def _write(self, batch: Batch, *, was_sent_before: bool) -> Answer:
+        answer = self._deadlines.applied_to(await self._tidepool.write(batch), batch, self.clock())
+        if not isinstance(answer, Refused):
+            return answer
+        if answer.reason == "too_large":
+            self._sizer.note_too_large(len(batch.rows.messages))
+            return answer
+        self._destination.distrust()
+        is_repeated = answer.detail == (self.ledger.last_seen.last_refusal or {}).get("detail")
+        must_hold = answer.reason == "not_found" and (is_repeated or was_sent_before)
+        return held(answer) if must_hold else answer
 
     def _doubt(self, batch: Batch, earlier: OpenAttempt, now: datetime) -> Cause | None:
         timeout_seconds = self._pipeline.output.timeout_seconds
@@ -173,8 +184,12 @@ def dead_letters_full(totals: Totals, settings: IngestWriterSettings) -> Blocked
     )
 
 
-def _can_be_split(batch: Batch) -> bool:
-    return len(batch.rows.messages) > 1 and not batch.replaces_table
+def _to_send_instead(refused: Refused, batch: Batch, earlier: OpenAttempt | None) -> Sequence[Rows]:
+    """The rows that go under new keys, where that cannot double them."""
+    if batch.replaces_table:
+        return [batch.rows] if refused.reason == "key_in_flight" else []
+    can_be_split = refused.reason == "too_large" and not earlier and len(batch.rows.messages) > 1
+    return batch.rows.halves() if can_be_split else []
 
 
 def _cause_of(refused: Refused, batch: Batch, earlier: OpenAttempt | None) -> Cause:

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 
 from headrace_ingest_writer.delivery.tidepool import Tidepool
 from headrace_ingest_writer.mapping.mapper import Mapper
@@ -28,10 +27,11 @@ class Destination:
     async def mapper(self, max_age_seconds: float = DESCRIPTION_SECONDS) -> Mapper:
         """The same one for as long as the table is the same. Raises a `Setback`."""
         async with self._turn:
-            if self._mapper is None or time.monotonic() - self._described_at >= max_age_seconds:
+            clock = asyncio.get_running_loop().time
+            if self._mapper is None or clock() - self._described_at >= max_age_seconds:
                 self.distrust()
                 self._mapper = await self._checked()
-                self._described_at = time.monotonic()
+                self._described_at = clock()
             return self._mapper
 
     def distrust(self) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import hashlib
+from collections.abc import Awaitable
 from datetime import UTC, datetime
 
 import httpx
@@ -23,6 +24,8 @@ from headrace_shared.tidepool import Table, authorization, cure_for_refused_read
 
 LONGEST_CONNECT_SECONDS = 10
 HASH_ROUNDS = 10_000
+TIMEOUTS_IN_FLIGHT = 10
+"""For how many timeouts a write may be under way in Tidepool, before its outcome is in doubt."""
 
 
 class _NoReply(Outage):
@@ -37,9 +40,14 @@ class Tidepool:
         self._timeout_seconds = timeout_seconds
         # Shorter than the whole, so that a request that never left is known as one.
         self._client = tables_client(connection, min(timeout_seconds / 2, LONGEST_CONNECT_SECONDS))
+        self._in_flight_seconds = TIMEOUTS_IN_FLIGHT * timeout_seconds
+        self._open_writes: set[asyncio.Task[httpx.Response]] = set()
         self.url = connection.url.rstrip("/")
 
     async def close(self) -> None:
+        for write in self._open_writes:
+            write.cancel()
+        await asyncio.gather(*self._open_writes, return_exceptions=True)
         await self._client.aclose()
 
     @functools.cached_property
@@ -50,7 +58,8 @@ class Tidepool:
 
     async def describe(self, table: str) -> Table:
         """Raises a `Setback`."""
-        reply = await self._request("GET", table, authorization(self._connection, to_read=True))
+        headers = authorization(self._connection, to_read=True)
+        reply = await self._reply_to(self._client.get(table, headers=headers))
         if reply.status_code == 200:
             try:
                 return msgspec.json.decode(reply.content, type=Table)
@@ -67,24 +76,45 @@ class Tidepool:
     async def write(self, batch: Batch) -> Answer:
         headers = authorization(self._connection, to_read=False)
         headers |= {"Content-Type": "application/x-ndjson", "Idempotency-Key": batch.key}
-        method = "PUT" if batch.replaces_table else "POST"
+        method, path = "PUT" if batch.replaces_table else "POST", f"{batch.table_name}/rows"
+        request = self._client.build_request(method, path, headers=headers, content=batch.rows.body)
         try:
-            reply = await self._request(
-                method, f"{batch.table_name}/rows", headers, batch.rows.body
-            )
+            reply = await self._reply_to(self._without_hanging_up(request))
         except _NoReply as silence:
             return NotNow(silence, may_have_landed=silence.was_sent)
         heading = self._heading(batch.table_name, reply)
         return answer_to_write(
-            reply.status_code, self._body_of(reply), heading, _wait_seconds(reply)
+            reply.status_code,
+            self._body_of(reply),
+            heading,
+            _wait_seconds(reply),
+            self._in_flight_seconds,
         )
 
-    async def _request(
-        self, method: str, path: str, headers: dict[str, str], body: bytes | None = None
-    ) -> httpx.Response:
+    def _without_hanging_up(self, request: httpx.Request) -> Awaitable[httpx.Response]:
+        """The request outlives the wait for it.
+
+        When a client leaves, Tidepool still stores the batch, but never finishes its key.
+        """
+
+        async def send() -> httpx.Response:
+            async with asyncio.timeout(self._in_flight_seconds):
+                return await self._client.send(request)
+
+        write = asyncio.create_task(send())
+        self._open_writes.add(write)
+        write.add_done_callback(self._forget)
+        return asyncio.shield(write)
+
+    def _forget(self, write: asyncio.Task[httpx.Response]) -> None:
+        self._open_writes.discard(write)
+        if not write.cancelled():
+            write.exception()  # or asyncio would log it. A resend finds out what happened
+
+    async def _reply_to(self, request: Awaitable[httpx.Response]) -> httpx.Response:
         try:
             async with asyncio.timeout(self._timeout_seconds):
-                return await self._client.request(method, path, headers=headers, content=body)
+                return await request
         except TimeoutError:
             state, was_sent = f"did not answer within {self._timeout_seconds:g} seconds", True
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:

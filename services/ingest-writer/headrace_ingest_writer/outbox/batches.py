@@ -87,19 +87,19 @@ async def add(
     return added
 
 
-async def split(
-    transaction: Transaction, claim: Claim, pipeline_name: str, batch: Batch
+async def substitute(
+    transaction: Transaction, claim: Claim, pipeline_name: str, batch: Batch, parts: Sequence[Rows]
 ) -> list[Batch]:
-    """The halves have new keys, and take the batch's place in its lane."""
+    """The parts have new keys, and take the batch's place in its lane."""
     await remove(transaction, batch)
-    halves, first_row = [], batch.first_row
-    for rows in batch.rows.halves():
+    added, first_row = [], batch.first_row
+    for rows in parts:
         number = transaction.next_number()
         key = _key(pipeline_name, claim, number)
-        halves.append(replace(batch, number=number, key=key, first_row=first_row, rows=rows))
+        added.append(replace(batch, number=number, key=key, first_row=first_row, rows=rows))
         first_row += len(rows.messages)
-    await _insert(transaction, halves)
-    return halves
+    await _insert(transaction, added)
+    return added
 
 
 async def remove(transaction: Transaction, batch: Batch) -> None:
