@@ -15,7 +15,10 @@ Effect: TypeAlias = Literal["note", "failure"] | IncompleteReason
 
 
 class Code(StrEnum):
-    """The manual's table of notices is generated from this one."""
+    """The manual's table of notices is generated from this one.
+
+    A user with only `view` gets the meaning in place of a notice's text, so it must stand alone.
+    """
 
     effect: Effect
     meaning: str
@@ -51,7 +54,11 @@ class Code(StrEnum):
     COLUMN_NOT_FOUND = auto(), "note", "No row has a column that `columns` names, so it is null."
     COLUMNS_UNKNOWN = auto(), "note", "There are no rows to tell which columns the result has."
     COLUMN_ABSENT = auto(), "note", "Some hosts lack a column, and their rows have null."
-    ABSENT_COLUMN_READ = auto(), "values_lost", "A step or a comparison read such a column."
+    ABSENT_COLUMN_READ = (
+        auto(),
+        "values_lost",
+        "The answer reads a column that some hosts lack.",
+    )
     KEPT_AS_TEXT = auto(), "note", "A column is text or json, as no other type holds every value."
     FINE_TIMES = auto(), "note", "A column is text, to keep digits finer than a microsecond."
     OWN_ORDER = (
@@ -59,12 +66,16 @@ class Code(StrEnum):
         "note",
         "A column is text, but does not sort as text: an enum, say.",
     )
-    COMPARED_AS_TEXT = auto(), "ambiguous", "Such a column was ordered or compared as text."
+    COMPARED_AS_TEXT = (
+        auto(),
+        "ambiguous",
+        "Values of another type were ordered or compared as text.",
+    )
     NUMBERS_AS_TEXT = auto(), "note", "A column of numbers is text, as no number type holds them."
-    NUMBERS_COMPARED_AS_TEXT = auto(), "failure", "SQL would have compared such numbers as text."
+    NUMBERS_COMPARED_AS_TEXT = auto(), "failure", "SQL would have compared numbers as text."
 
     # Files
-    FILE_LAYOUT = auto(), "note", "How a file was read: its sheet, header, encoding and so on."
+    FILE_LAYOUT = auto(), "note", "Headrace chose a file's sheet, header, encoding or the like."
     ROWS_LEFT_OUT = auto(), "note", "Rows that are not data, such as a totals row, were left out."
     READ_AS_NULL = auto(), "note", "A common spelling of “no value” was read as null."
     TWO_LAYOUTS = (
@@ -80,7 +91,7 @@ class Code(StrEnum):
     EVENTS_MALFORMED = auto(), "malformed", "Messages could not be decoded."
     VALUES_MISTYPED = auto(), "mistyped", "Values that do not fit their column's type are null."
     TIME_UNWATCHED = auto(), "unwatched", "The stream was not watched for all of the period."
-    STREAM_NOTE = auto(), "note", "A remark on a stream or a rollup that leaves the answer right."
+    STREAM_NOTE = auto(), "note", "There is a remark on the stream, which leaves the answer right."
 
 
 WHEN_READ = {Code.COLUMN_ABSENT: Code.ABSENT_COLUMN_READ}
@@ -118,6 +129,10 @@ def warn_about(column: str, notices: list[Notice]) -> Warn:
 
 def warnings_of(notices: Iterable[Notice]) -> list[str]:
     return list(dict.fromkeys(notice.text for notice in notices if notice.text))
+
+
+def warning_codes_of(notices: Iterable[Notice]) -> list[str]:
+    return list(dict.fromkeys(notice.code.value for notice in notices if notice.text))
 
 
 def reasons_of(notices: Iterable[Notice]) -> list[IncompleteReason]:

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.runs.masking import without_row_values
-from headrace_shared.models.runs import RunRecord
+from headrace_query_runner.runs.masking import FIELDS_FOR_VIEWERS, for_viewers, without_row_values
+from headrace_shared.models.runs import HostOutcome, RunRecord, SentRequest
+from headrace_shared.notices import Code
+from headrace_shared.viewers import DETAILS_WITHHELD
 
 
 def stored(detail, code="query_failed"):
@@ -45,3 +47,38 @@ def test_a_stored_error_keeps_all_but_the_value(detail, kept):
 def test_no_part_of_a_quoted_value_is_stored(parts):
     for quote in "'\"":
         assert "SECRET" not in stored(f"Bad value {quote}{''.join(parts)}{quote} in a row.")
+
+
+def test_every_field_of_a_record_has_been_judged_for_viewers():
+    """Add a new field to `FIELDS_FOR_VIEWERS` if no row or variable can reach it, or else here."""
+    rewritten, withheld = {"error", "warnings", "hosts", "request"}, {"fetched_columns"}
+    assert set(RunRecord.model_fields) == {*FIELDS_FOR_VIEWERS, *rewritten, *withheld}
+    assert set(HostOutcome.model_fields) == {
+        *("host", "source", "outcome", "row_count", "truncated", "duration_ms", "time_zone"),
+        "error",
+    }
+    assert set(SentRequest.model_fields) == {
+        *("time_zone", "only_hosts"),
+        *("connection", "query", "bound", "values"),
+    }
+
+
+@pytest.mark.parametrize("codes", [[], ["not_yet_written"], [code.value for code in Code]])
+def test_a_viewer_is_told_of_any_warning_and_error_but_not_its_text(codes):
+    record = RunRecord(
+        id="1",
+        author="ada",
+        status="failed",
+        complete=False,
+        incomplete_reasons=["values_lost"],
+        started_at=datetime.now(UTC),
+        error={"code": "not_yet_written", "detail": "SECRET"},
+        warnings=["SECRET"],
+        warning_codes=codes,
+    )
+
+    seen = for_viewers(record)
+
+    assert "SECRET" not in seen.model_dump_json()
+    assert seen.error.code in seen.error.detail
+    assert seen.warnings[-1] == DETAILS_WITHHELD

@@ -101,5 +101,9 @@ class Permissions:
                     links.c.target_name.not_in(connections),
                 )
             case "whoever may write queries":
-                may_write = any(grant.access == "query" for grant in (await self.grants()).values())
+                # On Tidepool, which takes no queries, `query` is only the right to post messages.
+                may_write = any(
+                    grant.access == "query" and grant.type != "tidepool"
+                    for grant in (await self.grants()).values()
+                )
                 return sa.true() if may_write else sa.false()

@@ -2,10 +2,13 @@
 
 from collections.abc import Set
 from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+from fastapi import Depends
 
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
-from headrace_query_runner.runs.masking import without_connection_fields
+from headrace_query_runner.runs.masking import for_viewers, without_connection_fields
 from headrace_query_runner.runs.records import Records, Search
 from headrace_query_runner.runs.upkeep import Replicas
 from headrace_shared.catalog_client import CatalogClient
@@ -13,18 +16,54 @@ from headrace_shared.errors import NotFound
 from headrace_shared.identity import Caller
 from headrace_shared.models.base import Page
 from headrace_shared.models.runs import RunRecord
+from headrace_shared.routing import AnyCaller, provided
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A caller, with the ids of the connections that they can see and that they can query."""
+
+    caller: Caller
+    visible: Set[str]
+    queryable: Set[str]
+
+    @classmethod
+    async def of(
+        cls, caller: AnyCaller, catalog: Annotated[CatalogClient, provided(CatalogClient)]
+    ) -> Self:
+        grants = [] if caller.admin else list((await catalog.grants(caller)).values())
+        queryable = {grant.connection_id for grant in grants if grant.access == "query"}
+        return cls(caller, {grant.connection_id for grant in grants}, queryable)
+
+    def may_see(self, record: RunRecord, used: Set[str]) -> bool:
+        is_saved, is_own = bool(record.source or record.check), record.author == self.caller.user
+        return self.caller.admin or (used <= self.visible and (is_saved or is_own))
+
+    def may_query(self, used: Set[str]) -> bool:
+        return self.caller.admin or used <= self.queryable
+
+    def shown(self, record: RunRecord, used: Set[str]) -> RunRecord:
+        """Every record that leaves the service passes through here."""
+        if self.caller.admin:
+            return record
+        return without_connection_fields(record) if self.may_query(used) else for_viewers(record)
+
+
+AsReader = Annotated[Reader, Depends(Reader.of)]
 
 
 @dataclass(frozen=True)
 class Found:
     record: RunRecord
+    """Whole. A reply takes `shown(record)`."""
+    connection_ids: Set[str]
+    reader: Reader
     live: LiveRun | None = None
     replica_url: str | None = None
     """Another replica, which made the run and is still alive."""
 
-
-def as_seen_by(caller: Caller, record: RunRecord) -> RunRecord:
-    return record if caller.admin else without_connection_fields(record)
+    def shown(self, record: RunRecord) -> RunRecord:
+        return self.reader.shown(record, self.connection_ids)
 
 
 class RunFinder:
@@ -37,42 +76,33 @@ class RunFinder:
         self._catalog = catalog
 
     async def find(self, run_id: str, caller: Caller) -> Found:
-        visible = await self._visible_connections(caller)
+        reader = await Reader.of(caller, self._catalog)
         run = self._runs.get(run_id) or await self._records.get(run_id)
-        if run is None or not _may_see(caller, visible, run.record, run.connection_ids):
+        if run is None or not reader.may_see(run.record, run.connection_ids):
             raise NotFound.named("run", run_id)
+        found = Found(run.record, run.connection_ids, reader)
         if isinstance(run, LiveRun):
-            return Found(run.record, run)
+            return replace(found, live=run)
         is_alive = await self._replicas.is_another_alive_at(run.replica_url)
-        return Found(run.record, replica_url=run.replica_url if is_alive else None)
+        return replace(found, replica_url=run.replica_url if is_alive else None)
 
     async def page(
         self, search: Search, cursor: str | None, limit: int, caller: Caller
     ) -> Page[RunRecord]:
-        visible = await self._visible_connections(caller)
+        reader = await Reader.of(caller, self._catalog)
         if not caller.admin:
-            search = replace(search, reader=caller.user, connection_ids=visible)
+            search = replace(search, reader=caller.user, connection_ids=reader.visible)
         seen: list[RunRecord] = []
         while len(seen) <= limit:
             batch = await self._records.newest(search, cursor, limit + 1)
             seen += [
-                run.record
+                reader.shown(run.record, run.connection_ids)
                 for run in batch
-                if _may_see(caller, visible, run.record, run.connection_ids)
+                if reader.may_see(run.record, run.connection_ids)
             ]
             if len(batch) <= limit:
                 break
             cursor = batch[-1].record.id
         return Page[RunRecord](
-            items=[as_seen_by(caller, record) for record in seen[:limit]],
-            next=seen[limit - 1].id if len(seen) > limit else None,
+            items=seen[:limit], next=seen[limit - 1].id if len(seen) > limit else None
         )
-
-    async def _visible_connections(self, caller: Caller) -> set[str]:
-        grants = {} if caller.admin else await self._catalog.grants(caller)
-        return {grant.connection_id for grant in grants.values()}
-
-
-def _may_see(caller: Caller, visible: Set[str], record: RunRecord, used: Set[str]) -> bool:
-    is_saved = bool(record.source or record.check)
-    return caller.admin or (used <= visible and (is_saved or record.author == caller.user))

@@ -6,30 +6,29 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
-from headrace_query_runner.runs.access import Found, as_seen_by
+from headrace_query_runner.runs.access import Found
 from headrace_query_runner.runs.live import LiveRun
-from headrace_shared.identity import Caller
 
 LOOK_EVERY_SECONDS = 0.1
 LOOKS_BETWEEN_HEARTBEATS = 100  # a proxy closes a silent connection
 
 
-async def events_of(found: Found, caller: Caller) -> AsyncIterator[bytes]:
+async def events_of(found: Found) -> AsyncIterator[bytes]:
     """`host` for each host, `progress` on each change, and last `done` with the record."""
     run = found.live
     if run:
-        async for events in _until_ended(run, caller):
+        async for events in _until_ended(run, found):
             yield events
-    yield _event("done", as_seen_by(caller, run.record if run else found.record))
+    yield _event("done", found.shown(run.record if run else found.record))
 
 
-async def _until_ended(run: LiveRun, caller: Caller) -> AsyncIterator[bytes]:
+async def _until_ended(run: LiveRun, found: Found) -> AsyncIterator[bytes]:
     hosts_told, progress_told, silent_looks = 0, None, 0
     while True:
         has_ended, progress = run.ended.is_set(), run.current_progress()
         if progress != progress_told:
             news = run.record.model_copy(update={"hosts": run.hosts_heard[hosts_told:]})
-            hosts = [_event("host", host) for host in as_seen_by(caller, news).hosts]
+            hosts = [_event("host", host) for host in found.shown(news).hosts]
             hosts_told, progress_told, silent_looks = progress.hosts_done, progress, 0
             yield b"".join([*hosts, _event("progress", progress)])
         elif (silent_looks := silent_looks + 1) % LOOKS_BETWEEN_HEARTBEATS == 0:

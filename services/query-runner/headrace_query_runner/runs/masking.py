@@ -1,16 +1,38 @@
-"""What a record loses: rows' values for the disk, and a connection's fields for non-admins."""
+"""What a record loses for the disk, for users who are no admins, and for those with only `view`."""
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from headrace_shared.models.results import Failure
-from headrace_shared.models.runs import RunRecord
+from headrace_shared.models.runs import RunRecord, SentRequest
+from headrace_shared.viewers import DETAILS_WITHHELD, failure_for_viewers, warnings_for_viewers
 
 # Those of a connection's fields that say where it leads and as whom.
 ADDRESS_FIELDS = ("url", "base_url", "account", "path", "host", "port", "database", "user")
 # Errors in which a server or a step repeats the value that it choked on.
 CODES_ABOUT_DATA = frozenset({"query_failed", "cast_failed", "unmapped_value", "unreadable_file"})
 LEFT_OUT = "…"
+# What a viewer gets as it is. A field that is added to the record is withheld until it is listed.
+FIELDS_FOR_VIEWERS = (
+    "id",
+    "source",
+    "check",
+    "author",
+    "status",
+    "complete",
+    "incomplete_reasons",
+    "started_at",
+    "duration_ms",
+    "warning_codes",
+    "columns",
+    "row_count",
+    "rows_excluded",
+    "steps",
+    "window",
+    "comparison",
+    "source_runs",
+)
 
 # A value may hold quotes of its own, so only the last one in the text surely ends it.
 _QUOTATION = re.compile(
@@ -44,7 +66,7 @@ def without_connection_fields(record: RunRecord) -> RunRecord:
     connection = record.request.connection
     if connection is None:
         return record
-    shown = {field: connection[field] for field in ("name", "type")}
+    shown = _name_and_type(connection)
     request = record.request.model_copy(update={"connection": shown})
     record = record.model_copy(update={"request": request})
     if not _has_errors(record):
@@ -66,6 +88,44 @@ def without_connection_fields(record: RunRecord) -> RunRecord:
         )
 
     return _with_details(record, mask)
+
+
+def for_viewers(record: RunRecord) -> RunRecord:
+    """With nothing that a row or a variable could have put there, but the result's columns."""
+    warnings = warnings_for_viewers(record.warning_codes)
+    # A record that an earlier release stored has warnings and no codes.
+    if record.warnings and (record.incomplete_reasons or not warnings):
+        warnings.append(DETAILS_WITHHELD)
+    return RunRecord(
+        **{name: getattr(record, name) for name in FIELDS_FOR_VIEWERS},
+        error=failure_for_viewers(record.error),
+        warnings=warnings,
+        hosts=[
+            host.model_copy(update={"error": failure_for_viewers(host.error)})
+            if host.error
+            else host
+            for host in record.hosts
+        ],
+        request=_request_for_viewers(record.request),
+    )
+
+
+def _request_for_viewers(request: SentRequest) -> SentRequest:
+    values = {name: each for name, each in request.values.items() if not name.startswith("vars.")}
+    # Some drivers write values into the query, and `bound` does not say whose each value is.
+    has_variables = len(values) < len(request.values)
+    return SentRequest(
+        connection=request.connection and _name_and_type(request.connection),
+        query=None if has_variables else request.query,
+        bound=[] if has_variables else request.bound,
+        values=values,
+        time_zone=request.time_zone,
+        only_hosts=request.only_hosts,
+    )
+
+
+def _name_and_type(connection: dict[str, Any]) -> dict[str, Any]:
+    return {field: connection[field] for field in ("name", "type")}
 
 
 def _without_quotations(text: str, in_query: set[str]) -> str:
