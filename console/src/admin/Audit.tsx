@@ -12,13 +12,14 @@ const CELLS: Cells<Api["AuditEntry"]> = {
   Who: (entry) => entry.user,
   Action: (entry) => <Badge>{entry.action}</Badge>,
   What: (entry) => `${entry.kind}/${entry.name}`,
-  Fields: (entry) => <span class="muted">{entry.fields.join(", ")}</span>,
+  Details: (entry) => <span class="muted">{entry.fields.join(", ")}</span>,
+  Request: (entry) => entry.request_id && <code>{entry.request_id}</code>,
 };
 
 export function Audit() {
   const entries = usePages<Api["AuditEntry"]>("audit", { limit: "50" });
   return (
-    <Page title="Audit" about="Every change to a definition, newest first.">
+    <Page title="Audit" about="Who changed definitions, files and dead letters, newest first.">
       <Await loaded={entries}>
         {({ items }) =>
           items.length ? (

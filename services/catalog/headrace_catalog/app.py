@@ -34,6 +34,7 @@ def build() -> FastAPI:
         people.router,
         definitions.router,
         administration.router,
+        administration.internal,
     ]
     return create_app("catalog", settings, routers, open_parts)
 

@@ -31,6 +31,7 @@ def test_a_file_is_uploaded_queried_replaced_and_removed(headrace, name):
     assert admin.put(f"/v1/files/{path}", content=b"n\n1\n").status_code == 200
     assert admin.run(source)["rows"] == [[1]]
 
+    assert admin.delete(f"/v1/connections/{name}").status_code == 204
     assert admin.delete(f"/v1/files/{path}").status_code == 204
     refused(admin.delete(f"/v1/files/{path}"), 404)
 

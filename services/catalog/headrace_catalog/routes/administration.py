@@ -1,29 +1,28 @@
-"""The audit log, and rotating the secret key."""
+"""The audit log, what other services ask for an admin, and rotating the secret key."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Query
 
+from headrace_catalog.named_files import named_files
 from headrace_catalog.rotation import Rotation, rotate
 from headrace_catalog.routes.parts import DEFAULT_PAGE_SIZE, PageSize, TheDatabase, TheKeyring
-from headrace_catalog.store import changing
+from headrace_catalog.store import changing, reading
 from headrace_catalog.tables import audit
-from headrace_shared.models.base import Model, Page, ShortText
-from headrace_shared.routing import Admin, public_router
+from headrace_shared.audit import AuditedAction
+from headrace_shared.models.base import Page, ShortText
+from headrace_shared.models.named_files import NamedFiles
+from headrace_shared.routing import Admin, internal_router, public_router
 
 router = public_router("administration")
+internal = internal_router()
 
 
-class AuditEntry(Model):
+class AuditEntry(AuditedAction):
     revision: int
     at: datetime
     user: str
-    action: Literal["create", "update", "delete", "rotate"]
-    kind: str
-    name: str
-    fields: list[str]
-    """The names of the fields that an update changed. Values are never kept."""
     request_id: str | None
 
 
@@ -48,6 +47,18 @@ async def list_audit_entries(
         rows = [dict(row) for row in (await connection.execute(query)).mappings()]
     entries = [AuditEntry(user=row.pop("user_name"), **row) for row in rows[:limit]]
     return Page(items=entries, next=str(entries[-1].revision) if rows[limit:] else None)
+
+
+@internal.post("/audit", status_code=204)
+async def add_audit_entry(done: AuditedAction, admin: Admin, database: TheDatabase) -> None:
+    async with changing(database) as store:
+        await store.record(admin, done.action, done.kind, done.name, done.fields)
+
+
+@internal.get("/named-files")
+async def list_named_files(_admin: Admin, database: TheDatabase) -> list[NamedFiles]:
+    async with reading(database) as store:
+        return await named_files(store)
 
 
 @router.post("/keys/rotate")

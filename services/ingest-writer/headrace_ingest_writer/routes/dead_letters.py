@@ -13,6 +13,7 @@ from headrace_ingest_writer.outbox import dead_letters
 from headrace_ingest_writer.outbox.dead_letters import StoredLetter
 from headrace_ingest_writer.outbox.replay import Selection, replay
 from headrace_ingest_writer.routes.parts import Administered
+from headrace_shared.audit import Audit
 from headrace_shared.errors import Forbidden, NotFound
 from headrace_shared.models.base import Page
 from headrace_shared.models.results import Failure
@@ -22,6 +23,8 @@ router = public_router("pipelines")
 
 LETTERS = "/pipelines/{name}/dead-letters"
 REFUSALS = refusals(Forbidden, NotFound)
+AUDITED_AS = "dead-letters"
+IDS_AUDITED = 100
 LetterId = Annotated[str, Path(alias="id")]
 
 
@@ -39,19 +42,23 @@ async def list_dead_letters(
 
 
 @router.delete(LETTERS, status_code=204, responses=REFUSALS)
-async def delete_all_dead_letters(worker: Administered) -> None:
+async def delete_all_dead_letters(worker: Administered, audit: Audit) -> None:
+    await audit.record("delete", AUDITED_AS, worker.definition.name, ["all"])
     async with worker.ledger.write() as transaction:
         await dead_letters.remove(transaction, None)
 
 
 @router.post(f"{LETTERS}/replay", responses=REFUSALS)
-async def replay_dead_letters(worker: Administered, request: ReplayRequest) -> Replayed:
+async def replay_dead_letters(
+    worker: Administered, request: ReplayRequest, audit: Audit
+) -> Replayed:
     """Puts their messages back in the outbox, to go through the mapping as it is then."""
     numbers = None if request.ids is None else {int(each) for each in request.ids}
     if numbers:
         async with worker.ledger.read() as transaction:
             if absent := numbers - await dead_letters.existing(transaction, numbers):
                 raise _no_such(str(min(absent)))
+    await audit.record("replay", AUDITED_AS, worker.definition.name, _chosen(request))
     in_doubt = request.include_in_doubt or not request.all
     selection = Selection(numbers, in_doubt, request.include_named_rows)
     replayed, left = await replay(worker.ledger, selection)
@@ -69,10 +76,21 @@ async def get_dead_letter(worker: Administered, letter_id: LetterId) -> DeadLett
 
 
 @router.delete(f"{LETTERS}/{{id}}", status_code=204, responses=REFUSALS)
-async def delete_dead_letter(worker: Administered, letter_id: LetterId) -> None:
+async def delete_dead_letter(worker: Administered, letter_id: LetterId, audit: Audit) -> None:
+    async with worker.ledger.read() as transaction:
+        if not await dead_letters.existing(transaction, _numbers(letter_id)):
+            raise _no_such(letter_id)
+    await audit.record("delete", AUDITED_AS, worker.definition.name, [letter_id])
     async with worker.ledger.write() as transaction:
         if not await dead_letters.remove(transaction, _numbers(letter_id)):
             raise _no_such(letter_id)
+
+
+def _chosen(request: ReplayRequest) -> list[str]:
+    """For the audit log: the ids, and each option that is set."""
+    ids = request.ids or []
+    more = [f"and {len(ids) - IDS_AUDITED:,} more"] if len(ids) > IDS_AUDITED else []
+    return [*ids[:IDS_AUDITED], *more, *(name for name, value in request if value is True)]
 
 
 def _numbers(letter_id: str) -> list[int]:

@@ -48,15 +48,16 @@ class Upload:
             self._file.write(data)
 
     def finish(self) -> tuple[StoredFile, bool]:
-        """The file, and whether it is new."""
+        """The file as it will be, and whether it is new. Nobody sees it before `publish`."""
         with _translated(self._path):
             self._file.flush()
             os.fsync(self._file.fileno())
-            stored = _described(self._path, self._partial)
-            is_new = not self._target.exists()
+            return _described(self._path, self._partial), not self._target.exists()
+
+    def publish(self) -> None:
+        with _translated(self._path):
             self._target.parent.mkdir(parents=True, exist_ok=True)
             self._partial.replace(self._target)
-            return stored, is_new
 
     def close(self) -> None:
         self._partial.unlink(missing_ok=True)
@@ -64,12 +65,18 @@ class Upload:
             self._file.close()
 
 
-def remove(files_dir: Path, path: str) -> None:
+def find(files_dir: Path, path: str) -> Path:
+    """Where the file is. If it is a link, that is not followed."""
     with _translated(path):
         target = _place(files_dir, path)
         if not target.is_file():
             raise NotFound.named("file", path)
-        target.unlink()
+        return target
+
+
+def remove(files_dir: Path, path: str) -> None:
+    with _translated(path):
+        find(files_dir, path).unlink()
 
 
 def listing(files_dir: Path, after: str, limit: int) -> list[StoredFile]:

@@ -5,12 +5,17 @@ from contextlib import closing
 from typing import Annotated
 
 from fastapi import Query, Request, Response
+from pydantic import TypeAdapter
 
 from headrace_query_runner.files import folder
 from headrace_query_runner.files.folder import StoredFile, Upload
+from headrace_query_runner.files.uses import require_unused
 from headrace_query_runner.settings import QueryRunnerSettings
+from headrace_shared.audit import Audit
 from headrace_shared.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from headrace_shared.models.base import Page
+from headrace_shared.models.named_files import NamedFiles
+from headrace_shared.peers import Peers
 from headrace_shared.routing import Admin, provided, public_router, refusals
 from headrace_shared.uploads import within_upload_limit
 
@@ -18,6 +23,7 @@ router = public_router("files")
 
 Settings = Annotated[QueryRunnerSettings, provided(QueryRunnerSettings)]
 
+_NAMED_FILES = TypeAdapter(list[NamedFiles])
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
@@ -27,7 +33,7 @@ _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "b
     openapi_extra={"requestBody": {"required": True, "content": _BYTES}},
 )
 async def upload_file(
-    path: str, request: Request, response: Response, _: Admin, settings: Settings
+    path: str, request: Request, response: Response, _: Admin, settings: Settings, audit: Audit
 ) -> StoredFile:
     """The body is the file itself. It replaces the old one only once it has arrived whole."""
     if request.headers.get("content-type", "").startswith("multipart/"):
@@ -37,6 +43,8 @@ async def upload_file(
         async for chunk in request.stream():
             await asyncio.to_thread(upload.write, chunk)
         stored, is_new = await asyncio.to_thread(upload.finish)
+        await audit.record("create" if is_new else "update", "files", path)
+        await asyncio.to_thread(upload.publish)
     response.status_code = 201 if is_new else 200
     return stored
 
@@ -53,7 +61,20 @@ async def list_files(
     return Page(items=found[:limit], next=found[limit - 1].path if found[limit:] else None)
 
 
-@router.delete("/files/{path:path}", status_code=204, responses=refusals(Forbidden, NotFound))
-async def delete_file(path: str, _: Admin, settings: Settings) -> None:
-    """Connections that name it fail with `file_not_found` until it is uploaded again."""
+@router.delete(
+    "/files/{path:path}", status_code=204, responses=refusals(Forbidden, NotFound, Conflict)
+)
+async def delete_file(
+    path: str,
+    admin: Admin,
+    settings: Settings,
+    audit: Audit,
+    peers: Annotated[Peers, provided(Peers)],
+) -> None:
+    """Refused while a connection uses it, by its own path or as a member of a collection."""
+    file = await asyncio.to_thread(folder.find, settings.files_dir, path)
+    reply = await peers.call("catalog", "GET", "/internal/named-files", caller=admin)
+    connections = _NAMED_FILES.validate_json(reply.content)
+    await asyncio.to_thread(require_unused, settings.files_dir, file, connections)
+    await audit.record("delete", "files", path)
     await asyncio.to_thread(folder.remove, settings.files_dir, path)
