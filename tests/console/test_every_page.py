@@ -43,7 +43,7 @@ FOR_ADMINS = {
     "/users/shop": "No tokens",
     "/groups": "stores: view",
     "/groups/shop": "Members",
-    "/audit": "Fields",
+    "/audit": "Request",
 }
 VIEWERS_BUTTONS = {"Run", "Show table"}
 
