@@ -40,6 +40,6 @@ def build() -> FastAPI:
             statuses = Statuses(database, workers, settings)
             metrics = PipelineMetrics(workers, statuses)
             async with running(workers.follower.follow(), statuses.report(), metrics.refresh()):
-                yield [database, catalog, workers, statuses]
+                yield [database, peers, catalog, workers, statuses]
 
     return create_app("ingest-writer", settings, ROUTERS, open_parts)

@@ -37,6 +37,9 @@ class Asked:
         url = await self.streams.other_replica(self.definition, to_wake=may_pass_on)
         return await self._peers.forward_to_replica(self._request, url) if url else None
 
+    async def may_query(self) -> bool:
+        return await self.streams.may_query(self.definition, self._caller)
+
     async def look(self) -> LiveStream:
         return await self.streams.look(self.definition, self._caller)
 

@@ -9,7 +9,7 @@ from fastapi import Query, Response
 
 from headrace_shared.errors import Conflict, Forbidden, Invalid, NotFound
 from headrace_shared.models.results import Failure
-from headrace_shared.notices import Notice, reasons_of, warnings_of
+from headrace_shared.notices import Notice, reasons_of
 from headrace_shared.routing import AnyCaller, provided, public_router, refusals, require_admin
 from headrace_shared.rows import canonical, columns_of, encode_rows
 from headrace_stream_window.history import History
@@ -18,6 +18,7 @@ from headrace_stream_window.replies import RollupRows, StreamSchema, StreamStatu
 from headrace_stream_window.rollups.plan import TOTALS
 from headrace_stream_window.rollups.steps import KEPT_MINUTES, Rolled, Steps
 from headrace_stream_window.storage import Storage
+from headrace_stream_window.viewers import status_shown, warnings_shown
 from headrace_stream_window.window.description import describe
 from headrace_stream_window.window.notices import about_failure
 from headrace_stream_window.window.period import Period
@@ -32,6 +33,10 @@ async def get_stream_status(stream: AskedStream) -> StreamStatus | Response:
     """Reading it is not watching."""
     if answer := await stream.answer_of_owner(to_wake=False):
         return answer
+    return status_shown(_status(stream), may_query=await stream.may_query())
+
+
+def _status(stream: AskedStream) -> StreamStatus:
     if live := stream.streams.live(stream.definition):
         return live.snapshot.status(time.time())
     window = describe(Period(Span([]), LONGEST_SECONDS), "not being watched")
@@ -48,7 +53,8 @@ async def watch_stream(stream: AskedStream) -> StreamStatus | Response:
     """Wakes the stream, or keeps it awake, and answers once it is at the topic's end."""
     if answer := await stream.answer_of_owner(to_wake=True):
         return answer
-    return (await stream.look()).snapshot.status(time.time())
+    status = (await stream.look()).snapshot.status(time.time())
+    return status_shown(status, may_query=await stream.may_query())
 
 
 @router.get("/streams/{name}/schema", response_model=StreamSchema, responses=refusals(NotFound))
@@ -112,11 +118,11 @@ async def get_stream_rollup(
     notices = [] if snapshot.columns is None else list(plan.notices)
     if steps.end * 60 > (snapshot.watched_until or 0):  # earlier minutes lack nothing by it
         notices += about_failure(snapshot.failure_at(now))
-    body = await asyncio.to_thread(_encoded, rolled, notices)
+    body = await asyncio.to_thread(_encoded, rolled, notices, await stream.may_query())
     return Response(body, media_type="application/json")
 
 
-def _encoded(rolled: Rolled, about_stream: list[Notice]) -> bytes:
+def _encoded(rolled: Rolled, about_stream: list[Notice], may_query: bool) -> bytes:
     table, about_types = canonical(rolled.table)
     notices = [*about_stream, *rolled.notices, *about_types]
     rest = RollupRows(
@@ -126,6 +132,6 @@ def _encoded(rolled: Rolled, about_stream: list[Notice]) -> bytes:
         coverage=rolled.coverage,
         complete=not reasons_of(notices),
         incomplete_reasons=reasons_of(notices),
-        warnings=warnings_of(notices),
+        warnings=warnings_shown(notices, may_query=may_query),
     ).model_dump_json(exclude={"rows"})
     return b'{"rows":[%b],%b' % (encode_rows(table), rest.encode()[1:])

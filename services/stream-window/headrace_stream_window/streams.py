@@ -77,6 +77,10 @@ class Streams:
             return definition
         raise NotFound.named("stream", name)
 
+    async def may_query(self, definition: Definition[Stream], caller: Caller) -> bool:
+        grant = (await self._catalog.grants(caller)).get(definition.document.connection)
+        return grant is not None and grant.access == "query"
+
     def active(self) -> list[LiveStream]:
         return list(self._live.values())
 

@@ -119,6 +119,9 @@ class RunRecord(Model):
     duration_ms: int | None = None
     error: Failure | None = None
     warnings: list[str] = []
+    """A user with only `view` gets the meaning of each of `warning_codes`."""
+    warning_codes: list[str] = []
+    """The kinds of notice that the warnings come from, each once."""
     columns: list[Column] = []
     fetched_columns: list[Column] = []
     """The columns before any step. They are here even when a step then failed."""

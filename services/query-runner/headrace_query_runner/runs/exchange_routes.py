@@ -1,14 +1,11 @@
 """What a run asked an HTTP API, and what came back."""
 
-from typing import Annotated
-
 from fastapi import Request, Response
 
 from headrace_query_runner.runs.routes import Finder, OtherReplicas
-from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.errors import Forbidden, Gone, NotFound
 from headrace_shared.models.exchanges import Exchanges
-from headrace_shared.routing import AnyCaller, provided, public_router, refusals
+from headrace_shared.routing import AnyCaller, public_router, refusals
 
 router = public_router("runs")
 
@@ -22,7 +19,6 @@ async def get_run_exchanges(
     caller: AnyCaller,
     finder: Finder,
     peers: OtherReplicas,
-    catalog: Annotated[CatalogClient, provided(CatalogClient)],
 ) -> Exchanges | Response:
     """The requests of a REST or GraphQL run and their replies, while the run is in memory."""
     found = await finder.find(id, caller)
@@ -30,12 +26,9 @@ async def get_run_exchanges(
         return await peers.forward_to_replica(request, found.replica_url)
     if found.live is None:
         raise Gone("This run has left memory, and replies are never stored.", code="rows_gone")
-    if not caller.admin:
-        grants = (await catalog.grants(caller)).values()
-        queried = {grant.connection_id for grant in grants if grant.access == "query"}
-        if not found.live.connection_ids <= queried:
-            raise Forbidden(
-                "A raw reply holds what its source leaves out, so reading it needs `query` on the "
-                "connection."
-            )
+    if not found.reader.may_query(found.connection_ids):
+        raise Forbidden(
+            "A raw reply holds what its source leaves out, so reading it needs `query` on the "
+            "connection."
+        )
     return found.live.exchanges.shown()

@@ -11,7 +11,7 @@ from headrace_query_runner.exchanges import ExchangeLog
 from headrace_query_runner.runs.memory import Holding
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import HostOutcome, RunProgress, RunRecord, SentRequest
-from headrace_shared.notices import Notice, reasons_of, warnings_of
+from headrace_shared.notices import Notice, reasons_of, warning_codes_of, warnings_of
 
 WARNINGS_KEPT = 100
 
@@ -71,7 +71,8 @@ class LiveRun:
             # Those that explain why the run is not complete are the last to be left out.
             warnings = warnings_of(sorted(notices, key=lambda each: each.code.effect == "note"))
             warnings[WARNINGS_KEPT:] = [f"And {more:,} more warnings."]
-        self.note(warnings=warnings, incomplete_reasons=reasons_of(notices))
+        codes = warning_codes_of(notices)
+        self.note(warnings=warnings, warning_codes=codes, incomplete_reasons=reasons_of(notices))
 
     def notify(self, *notices: Notice) -> None:
         self.set_notices([*self.notices, *notices])

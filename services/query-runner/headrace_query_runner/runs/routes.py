@@ -8,7 +8,7 @@ from starlette.responses import StreamingResponse
 
 from headrace_query_runner.exports import MEDIA_TYPES, Format, export
 from headrace_query_runner.exports.caveats import Caveats
-from headrace_query_runner.runs.access import RunFinder, as_seen_by
+from headrace_query_runner.runs.access import RunFinder
 from headrace_query_runner.runs.events import events_of
 from headrace_query_runner.runs.identity import RUN_ID_PATTERN
 from headrace_query_runner.runs.lifecycle import Runs
@@ -80,7 +80,8 @@ async def list_runs(
 @router.get("/runs/{id}", responses=refusals(NotFound))
 async def get_run(id: str, caller: AnyCaller, finder: Finder) -> RunRecord:
     """The record of a run, without its rows."""
-    return as_seen_by(caller, (await finder.find(id, caller)).record)
+    found = await finder.find(id, caller)
+    return found.shown(found.record)
 
 
 @router.get(
@@ -107,7 +108,7 @@ async def get_run_rows(
     if run is None or run.table is None:
         raise _why_no_rows(found.record)
     rows = page_of(run.table, offset, limit)
-    caveats = Caveats.of(as_seen_by(caller, run.record), rows.num_rows)
+    caveats = Caveats.of(found.shown(run.record), rows.num_rows)
     with runs.memory.reading(run.holding):
         file = await asyncio.to_thread(export, rows, format, caveats)
     headers = headers_for(file.caveats)
@@ -136,7 +137,7 @@ async def follow_run(
     if found.replica_url and found.record.status == "running":
         return await peers.forward_to_replica(request, found.replica_url)
     unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingResponse(events_of(found, caller), 200, unbuffered, EVENT_STREAM)
+    return StreamingResponse(events_of(found), 200, unbuffered, EVENT_STREAM)
 
 
 @router.post("/runs/{id}/cancel", response_model=RunRecord, responses=refusals(NotFound, Forbidden))
@@ -157,7 +158,7 @@ async def cancel_run(
     if run := found.live:
         runs.stop(run, Failure(code="cancelled", detail=f"Cancelled by {caller.user}."))
         await run.ended.wait()
-    return as_seen_by(caller, run.record if run else found.record)
+    return found.shown(run.record if run else found.record)
 
 
 def _why_no_rows(record: RunRecord) -> Problem:

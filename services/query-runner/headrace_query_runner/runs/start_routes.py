@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 from headrace_query_runner.exports import MEDIA_TYPES
 from headrace_query_runner.exports.columnar import ipc_chunks
 from headrace_query_runner.exports.pieces import batches
-from headrace_query_runner.runs.access import as_seen_by
+from headrace_query_runner.runs.access import AsReader
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.runs.replies import JSON, Download, page_of, run_reply
@@ -63,6 +63,7 @@ async def create_run(
     body: RunRequest,
     request: Request,
     caller: AnyCaller,
+    reader: AsReader,
     runs: Annotated[Runs, provided(Runs)],
     starter: Annotated[Starter, provided(Starter)],
     peers: Annotated[Peers, provided(Peers)],
@@ -77,12 +78,12 @@ async def create_run(
     if "respond-async" in prefer.lower():
         run.is_detached = True
         await runs.store_records()  # from here on, any replica knows the id
-        record = as_seen_by(caller, run.record)  # a shared run may have ended
+        record = reader.shown(run.record, run.connection_ids)  # a shared run may have ended
         accepted = Run(**dict(record), rows_omitted=record.row_count).model_dump_json()
         headers = {"Location": f"/v1/runs/{run.record.id}", "Preference-Applied": "respond-async"}
         return Response(accepted, 202, headers, JSON)
     table = await _wait_for(run, runs, request)
-    record = as_seen_by(caller, run.record)
+    record = reader.shown(run.record, run.connection_ids)
     _check_complete(record, body)
     rows = None if table is None else page_of(table, 0, body.limit)
     return run_reply(record, rows, runs.memory.reading(run.holding))
@@ -93,6 +94,7 @@ async def create_internal_run(
     body: InternalRunRequest,
     request: Request,
     caller: AnyCaller,
+    reader: AsReader,
     runs: Annotated[Runs, provided(Runs)],
     starter: Annotated[Starter, provided(Starter)],
 ) -> Response:
@@ -102,7 +104,7 @@ async def create_internal_run(
     """
     run = starter.start_or_share(await starter.plan(body, caller), body, caller)
     table = await _wait_for(run, runs, request)
-    record = as_seen_by(caller, run.record)
+    record = reader.shown(run.record, run.connection_ids)
     _check_complete(record, body)
     rows = pa.table({}) if table is None else table
     schema = rows.schema.with_metadata({RECORD_METADATA_KEY: record.model_dump_json()})

@@ -1,11 +1,13 @@
 """From a request to its run: a new one, or one that is shared."""
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from headrace_query_runner.checks.check_run import CheckRuns
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import Job, LiveRun
 from headrace_query_runner.runs.records import Records
+from headrace_query_runner.runs.refusals import planned
 from headrace_query_runner.runs.source_run import SourceRuns
 from headrace_query_runner.runs.upkeep import Replicas
 from headrace_shared.catalog_client import CatalogClient
@@ -34,10 +36,12 @@ class Starter:
         """The catalog refuses here what the caller may not run, and so may not share either."""
         if request.check is not None:
             check = await self._catalog.check(request.check, caller)
-            return self._checks.plan(check, request, caller)
+            plan_check = partial(self._checks.plan, request=request, caller=caller)
+            return await planned(plan_check, check, caller, self._catalog)
         assert request.source is not None
         resolved = await self._catalog.source(request.source, caller)
-        return self._sources.plan(resolved, request, caller, datetime.now(UTC))
+        plan = partial(self._sources.plan, request=request, caller=caller, now=datetime.now(UTC))
+        return await planned(plan, resolved, caller, self._catalog)
 
     def start_or_share(self, job: Job, request: RunRequest, caller: Caller) -> LiveRun:
         if request.max_age_seconds is None:
