@@ -2,43 +2,42 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
+from typing import Generic
 
 import structlog
 
-from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.errors import Unavailable
 from headrace_shared.identity import Caller
+from headrace_shared.models.changes import Changes
+from headrace_shared.models.resolved import D
 
 POLL_SECONDS = 1  # most of what an idle Headrace does. A change must be followed within 2 s
-
-T = TypeVar("T")
 
 log = structlog.get_logger()
 
 
-class Follower(Generic[T]):
-    """Hands `apply` what `fetch` gives, at the start and after each change in the catalog.
+class Follower(Generic[D]):
+    """Hands `apply` everything at the start, and from then on what has changed.
 
-    Calls to `apply` never overlap. Most bring nothing new, and requests wait for it: keep it quick.
+    Calls to `apply` never overlap, and requests wait for it: keep it quick. If it raises, it gets
+    the same changes again.
     """
 
     def __init__(
         self,
-        catalog: CatalogClient,
-        fetch: Callable[[], Awaitable[T]],
-        apply: Callable[[T], Awaitable[None]],
+        changes_since: Callable[[str | None], Awaitable[Changes[D]]],
+        apply: Callable[[Changes[D]], Awaitable[None]],
     ) -> None:
-        self._catalog = catalog
-        self._fetch = fetch
+        self._changes_since = changes_since
         self._apply = apply
-        self._revision: int | None = None
+        self._revision: str | None = None
         self._turn = asyncio.Lock()
 
     async def follow(self) -> None:
         while True:
             try:
-                await self._sync()
+                async with self._turn:
+                    await self._sync()
             except Unavailable:
                 pass  # work goes on by the last definitions until the catalog is back
             except Exception:
@@ -47,12 +46,16 @@ class Follower(Generic[T]):
 
     async def catch_up(self, caller: Caller) -> None:
         """Await this first in a route, so that callers see what they have just saved."""
-        if self._revision is None or caller.revision is None or self._revision < caller.revision:
-            await self._sync()
+        if not self._is_at(caller.revision):
+            async with self._turn:
+                if not self._is_at(caller.revision):
+                    await self._sync()
+
+    def _is_at(self, revision: str | None) -> bool:
+        return revision is not None and revision == self._revision
 
     async def _sync(self) -> None:
-        async with self._turn:
-            revision = await self._catalog.revision()
-            if revision != self._revision:
-                await self._apply(await self._fetch())
-                self._revision = revision
+        changes = await self._changes_since(self._revision)
+        if not changes.is_empty:
+            await self._apply(changes)
+        self._revision = changes.revision

@@ -21,8 +21,13 @@ class Caller:
     user: str
     admin: bool = False
     groups: tuple[str, ...] = ()
-    revision: int | None = None
-    """The catalog's revision when the token was checked. No answer may rest on an older one."""
+    revision: str | None = None
+    """The catalog's revision when the token was checked. No answer may rest on an older one.
+
+    Two catalogs, or two histories of one, never share a revision. Compare it only for equality.
+    """
+    token_id: str | None = None
+    """None for the built-in admin's token, which cannot be revoked."""
 
 
 # Headrace acting for itself, as a schedule or a pipeline does. No user can have this name.
@@ -64,6 +69,7 @@ class Signer:
             "admin": caller.admin,
             "groups": caller.groups,
             "revision": caller.revision,
+            "token_id": caller.token_id,
             "internal": internal,
         }
         return jwt.encode(claims, self._key, "HS256")
@@ -72,7 +78,8 @@ class Signer:
         claims = jwt.decode(
             statement, self._key, ["HS256"], {"require": ["exp", "sub"]}, audience=self._service
         )
-        caller = Caller(claims["sub"], claims["admin"], tuple(claims["groups"]), claims["revision"])
+        groups, token_id = tuple(claims["groups"]), claims.get("token_id")
+        caller = Caller(claims["sub"], claims["admin"], groups, claims["revision"], token_id)
         return caller, claims["internal"], claims["exp"]
 
 

@@ -16,7 +16,8 @@ from headrace_shared.identity import CALLER_HEADER, Signer
 from headrace_shared.logs import REQUEST_ID_HEADER, request_id
 
 OPEN_PATHS = frozenset({"/healthz", "/readyz", "/metrics"})
-UNLOGGED_PATHS = OPEN_PATHS | {"/internal/revision"}  # polled
+POLLED_PATHS = {f"/internal/changes/{kind}" for kind in ("streams", "pipelines", "checks")}
+UNLOGGED_PATHS = OPEN_PATHS | POLLED_PATHS
 _PLAIN_REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
 REQUEST_SECONDS = Histogram(

@@ -107,7 +107,7 @@ def home(headrace, kafka):
         furnished = furnish(headrace, kafka, tidepool, unique_name())
         yield furnished
         for kind in ("streams", "pipelines"):
-            headrace.admin.delete(f"/v1/{kind}/{furnished.name}")
+            headrace.admin.delete(f"/v1/{kind}/{furnished.name}?force=true")
 
 
 @pytest.fixture(scope="module")

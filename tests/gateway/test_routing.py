@@ -74,14 +74,14 @@ def test_a_clients_own_copy_of_the_signed_header_counts_for_nothing(headrace):
 @pytest.mark.parametrize(
     "path",
     [
-        "/internal/revision",
-        "//internal/revision",
-        "/v1/../internal/revision",
-        "/v1/%2e%2e/internal/revision",
-        "/v1/groups/..%2f..%2finternal%2frevision",
-        "/v1/groups/../../internal/revision",
+        "/internal/grants",
+        "//internal/grants",
+        "/v1/../internal/grants",
+        "/v1/%2e%2e/internal/grants",
+        "/v1/groups/..%2f..%2finternal%2fgrants",
+        "/v1/groups/../../internal/grants",
         "/v1/files/../../internal/openapi.json",
-        "/metrics/..%2finternal%2frevision",
+        "/metrics/..%2finternal%2fgrants",
     ],
 )
 def test_no_path_leads_to_an_internal_route(headrace, path):

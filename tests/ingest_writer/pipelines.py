@@ -40,7 +40,10 @@ class Pipeline:
 
     def __exit__(self, *details):
         self.tidepool.behave()
-        self.api.delete(f"/v1/{self.path}")
+        self.delete(force=True)
+
+    def delete(self, **query):
+        return self.api.delete(f"/v1/{self.path}", params=query)
 
     def connect(self, **changes):
         self.api.save(f"connections/{self.name}-out", self.tidepool.connection(**changes))

@@ -61,4 +61,4 @@ async def test_a_call_to_the_catalog_ends_though_another_replica_shows_a_pulse(m
 
     async with peers_of_a_frozen_service(has_a_living_replica=True) as peers:
         with pytest.raises(Unavailable, match="catalog service has stopped responding"):
-            await peers.call("catalog", "GET", "/internal/revision")
+            await peers.call("catalog", "GET", "/internal/grants")

@@ -33,6 +33,10 @@ def apply(
         bool,
         typer.Option("--prune", help="Delete what the files lack, in the sections that they have."),
     ] = False,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Prune pipelines that hold undelivered rows or dead letters."),
+    ] = False,
 ) -> None:
     """Save the definitions in YAML files: all of them or, on any mistake, none."""
     with connected() as client:
@@ -48,7 +52,7 @@ def apply(
             fail("\n".join([*definitions.mistakes, "Nothing was changed."]))
         if not definitions.bodies:
             fail(f"There are no definitions in {', '.join(map(str, paths))}.")
-        _report(_send(client, definitions, prune=prune, dry_run=dry_run), dry_run)
+        _report(_send(client, definitions, prune=prune, force=force, dry_run=dry_run), dry_run)
     if prune and (absent := [kind for kind in KINDS if kind not in definitions.bodies]):
         tell(f"Not pruned, as no file has the section: {', '.join(absent)}.")
 
@@ -90,6 +94,8 @@ def _send(client: Client, definitions: Definitions, **options: bool) -> list[dic
         applied = client.post("/v1/definitions", {"definitions": definitions.bodies, **options})
     except Refused as refusal:
         lines = [definitions.explain(**error) for error in refusal.problem.get("errors", [])]
+        if refusal.problem.get("code") == "pipeline_not_empty":
+            lines = [str(refusal).replace("`force`", "--force")]
         fail("\n".join([*(lines or [str(refusal)]), "Nothing was changed."]))
     return list(applied["changes"])
 

@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { navigate } from "wouter-preact/use-hash-location";
-import { bodyOf, send } from "../api/client";
+import { bodyOf, Problem, send } from "../api/client";
 import { toJson } from "../api/json";
 import { useAction } from "../api/useAction";
 import { everyControlIsValid } from "../forms/context";
@@ -54,7 +54,13 @@ export function useDocument<T>(kind: Kind, initial: Stored<T>, onStored?: () => 
     remove: () =>
       confirm(`Delete the ${kind.noun} ${name}? This cannot be undone.`) &&
       perform(async () => {
-        await send("DELETE", path, { headers });
+        try {
+          await send("DELETE", path, { headers });
+        } catch (error) {
+          if (!(error instanceof Problem && error.code === "pipeline_not_empty")) throw error;
+          if (!confirm(`${error.message}\n\nForce it? The rows will never be written.`)) throw error;
+          await send("DELETE", `${path}?force=true`, { headers });
+        }
         onStored?.();
         navigate(`/${kind.path}`);
       }),

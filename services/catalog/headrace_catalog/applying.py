@@ -1,20 +1,23 @@
 """Saves many documents as one change: all of them, or none."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from headrace_catalog import editing
+from headrace_catalog.drafts import Draft
 from headrace_catalog.editing import Preconditions
 from headrace_catalog.keyring import Keyring
 from headrace_catalog.kinds import KINDS, USERS, Kind
 from headrace_catalog.people import BUILT_IN_ADMIN
-from headrace_catalog.permissions import Permissions
 from headrace_shared.errors import Conflict, FieldError, Forbidden, Invalid, NotFound, Problem
 from headrace_shared.models.base import Model, Name
+from headrace_shared.routing import require_admin
 from headrace_shared.validation import invalid
 
 MAX_DOCUMENTS_OF_A_KIND = 10_000
+MAX_DOCUMENTS_WITHOUT_TURNS = 20
 
 KindPath = Literal[
     "groups",
@@ -36,7 +39,13 @@ class ApplyRequest(Model):
     """Bodies by kind and name, each as for its own `PUT`."""
     prune: bool = False
     """Also delete the other documents of each kind that is given. For admins."""
+    force: bool = False
+    """Prune pipelines even if they hold undelivered rows or dead letters, which are lost."""
     dry_run: bool = False
+
+    @property
+    def is_large(self) -> bool:
+        return self.prune or sum(map(len, self.definitions.values())) > MAX_DOCUMENTS_WITHOUT_TURNS
 
 
 class Change(Model):
@@ -53,15 +62,19 @@ class Applied(Model):
     changes: list[Change]
 
 
-async def apply(permissions: Permissions, keyring: Keyring, request: ApplyRequest) -> Applied:
+async def apply(draft: Draft, keyring: Keyring, request: ApplyRequest) -> Applied:
     """On any mistake it raises `Invalid`, with as many of them as can be told apart."""
+    if request.prune:
+        require_admin(draft.caller, "prune")
     bodies: dict[Any, dict[str, Any]] = request.definitions
     changes, mistakes = [], list[FieldError]()
     for kind in KINDS:
         may_be_consequence = bool(mistakes)
+        await draft.load(kind, bodies.get(kind.path, {}))
         for name, body in bodies.get(kind.path, {}).items():
+            save = partial(_save, draft, keyring, kind, name, body)
             try:
-                changes.append(await _save(permissions, keyring, kind, name, body))
+                changes.append(await draft.step(kind, name, save))
             except (Invalid, Forbidden, NotFound, Conflict) as problem:
                 if not (may_be_consequence and problem.code in ("not_found", "unknown_reference")):
                     mistakes += _located(problem, f"definitions.{kind.path}.{name}")
@@ -69,14 +82,12 @@ async def apply(permissions: Permissions, keyring: Keyring, request: ApplyReques
         raise invalid(mistakes)
     for kind in reversed(KINDS):
         if request.prune and kind.path in bodies:
-            changes += await _delete_others(permissions, kind, set(bodies[kind.path]))
+            changes += await _delete_others(draft, kind, set(bodies[kind.path]), request.force)
     return Applied(changes=changes)
 
 
-async def _save(
-    permissions: Permissions, keyring: Keyring, kind: Kind, name: str, body: Any
-) -> Change:
-    saved = await editing.save(permissions, keyring, kind, name, body, Preconditions())
+async def _save(draft: Draft, keyring: Keyring, kind: Kind, name: str, body: Any) -> Change:
+    saved = await editing.save(draft, keyring, kind, name, body, Preconditions())
     expected = set(body.get("secrets_set", ()))
     return Change(
         kind=kind.path,
@@ -87,12 +98,15 @@ async def _save(
     )
 
 
-async def _delete_others(permissions: Permissions, kind: Kind, kept: set[str]) -> list[Change]:
+async def _delete_others(draft: Draft, kind: Kind, kept: set[str], force: bool) -> list[Change]:
     if kind is USERS:
         kept = kept | {BUILT_IN_ADMIN}
-    others = [stored.name for stored in await permissions.find(kind) if stored.name not in kept]
+    others = [name for name in await draft.stored_names(kind) if name not in kept]
+    await draft.load(kind, others)
+    await draft.load_users(kind, others)
     for name in others:
-        await editing.delete(permissions, kind, name, Preconditions())
+        await draft.pause()
+        await editing.delete(draft, kind, name, Preconditions(), force=force)
     return [Change(kind=kind.path, name=name, action="delete") for name in others]
 
 

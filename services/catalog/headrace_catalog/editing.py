@@ -1,16 +1,25 @@
-"""Saving and deleting a document."""
+"""Saving and deleting a document, in a draft."""
 
 import secrets
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from headrace_catalog import sealing, tokens
+from headrace_catalog import sealing
+from headrace_catalog.drafts import Draft
 from headrace_catalog.keyring import Keyring
-from headrace_catalog.kinds import CONNECTIONS, KINDS, SOURCES, USERS, Kind
+from headrace_catalog.kinds import (
+    CHECKS,
+    CONNECTIONS,
+    KINDS,
+    PIPELINES,
+    SOURCES,
+    STREAMS,
+    USERS,
+    Kind,
+)
 from headrace_catalog.people import BUILT_IN_ADMIN
-from headrace_catalog.permissions import Permissions
 from headrace_catalog.references import Reference, references_of
-from headrace_catalog.store import Store, Stored
+from headrace_catalog.store import Edit, Key, Stored
 from headrace_shared.errors import Conflict, Invalid, PreconditionFailed
 from headrace_shared.models.base import Document
 from headrace_shared.models.checks import Check
@@ -42,7 +51,7 @@ class Saved:
 
 
 async def save(
-    permissions: Permissions,
+    draft: Draft,
     keyring: Keyring,
     kind: Kind,
     name: str,
@@ -51,51 +60,48 @@ async def save(
 ) -> Saved:
     """Saving what is there already changes nothing, and leaves no trace in the audit log."""
     if kind.admins_only_write:  # before looking, so that the answer tells nothing of the name
-        require_admin(permissions.caller, f"save a {kind.noun}")
-    store = permissions.store
-    old = await store.get(kind, name)
+        require_admin(draft.caller, f"save a {kind.noun}")
+    old = await draft.lookup(kind, name)
     if old:
-        await _require_write_to(permissions, kind, name)
+        await _require_write_to(draft, kind, name)
     preconditions.check(old)
 
-    document = await _with_copies(permissions, kind, with_kept_secrets(keyring, kind, given, old))
+    document = await _with_copies(draft, kind, with_kept_secrets(keyring, kind, given, old))
     if document.name not in (None, name):
         raise Invalid.at("name", f"It is not '{name}', as in the path. Leave it out.")
     body, sealed = sealing.split(document, keyring, old.secrets if old else {})
     body["name"] = name
     references = list(references_of(document))
     connections = [each.name for each in references if each.kind is CONNECTIONS]
-    await permissions.require_write(kind, body, connections)
+    await draft.require_write(kind, body, connections)
     for reference in references:
-        await _check_reference(permissions, reference)
+        await _check_reference(draft, reference)
 
+    uses = {(each.kind.path, each.name) for each in references}
     if old is None:
-        saved = Saved(Stored(kind.path, name, secrets.token_hex(8), 1, body, sealed), "create", [])
-    elif (body, sealed) == (old.body, old.secrets):
+        new = Stored(kind.path, name, secrets.token_hex(8), 1, body, sealed)
+        draft.add(Edit("create", new, uses))
+        return Saved(new, "create", [])
+    if (body, sealed) == (old.body, old.secrets):
         return Saved(old, "keep", [])
-    else:
-        new = Stored(kind.path, name, old.id, old.version + 1, body, sealed)
-        await _check_change(store, kind, old, new)
-        saved = Saved(new, "update", _changed_fields(old, new))
-    await store.put(saved.stored, [(each.kind, each.name) for each in references])
-    await store.record(permissions.caller, saved.action, kind.path, name, saved.changed_fields)
-    return saved
+    new = Stored(kind.path, name, old.id, old.version + 1, body, sealed)
+    await _check_change(draft, kind, old, new)
+    fields = _changed_fields(old, new)
+    loses_its_schedule = kind is CHECKS and "schedule" in fields and not body["schedule"]
+    draft.add(Edit("update", new, uses, fields, ends_work=loses_its_schedule))
+    return Saved(new, "update", fields)
 
 
 async def delete(
-    permissions: Permissions, kind: Kind, name: str, preconditions: Preconditions
+    draft: Draft, kind: Kind, name: str, preconditions: Preconditions, *, force: bool
 ) -> None:
-    store = permissions.store
-    stored = await _require_write_to(permissions, kind, name)
+    stored = await _require_write_to(draft, kind, name)
     preconditions.check(stored)
-    if uses := await store.users_of(kind, name):
+    if uses := await draft.users_of(kind, name):
         raise _in_use(f"The {kind.noun} '{name}' is in use", uses)
-    if kind is USERS:
-        if name == BUILT_IN_ADMIN:
-            raise Conflict("The built-in user 'admin' cannot be deleted.")
-        await tokens.revoke_all(store, name)
-    await store.delete(stored)
-    await store.record(permissions.caller, "delete", kind.path, name)
+    if kind is USERS and name == BUILT_IN_ADMIN:
+        raise Conflict("The built-in user 'admin' cannot be deleted.")
+    draft.add(Edit("delete", stored, ends_work=kind in (STREAMS, CHECKS, PIPELINES), forced=force))
 
 
 def with_kept_secrets(keyring: Keyring, kind: Kind, given: Any, old: Stored | None) -> Any:
@@ -105,20 +111,20 @@ def with_kept_secrets(keyring: Keyring, kind: Kind, given: Any, old: Stored | No
     return validated(kind.adapter, given)
 
 
-async def _require_write_to(permissions: Permissions, kind: Kind, name: str) -> Stored:
-    stored = await permissions.get(kind, name)
-    connections = await permissions.store.used_by(stored, CONNECTIONS)
-    await permissions.require_write(kind, stored.body, connections)
+async def _require_write_to(draft: Draft, kind: Kind, name: str) -> Stored:
+    stored = await draft.get(kind, name)
+    connections = await draft.connections_of(kind, name)
+    await draft.require_write(kind, stored.body, connections)
     return stored
 
 
-async def _with_copies(permissions: Permissions, kind: Kind, document: Document) -> Document:
+async def _with_copies(draft: Draft, kind: Kind, document: Document) -> Document:
     """Validates again once the copies stand in it, as the rules for a source then apply to them."""
 
     async def taken(source: object) -> object:
         if not isinstance(source, SourceCopy):
             return source
-        original = await permissions.get(SOURCES, source.copy_of.removeprefix("library/"))
+        original = await draft.get(SOURCES, source.copy_of.removeprefix("library/"))
         return {**original.body, "name": None}
 
     fields = dict(document)
@@ -133,16 +139,16 @@ async def _with_copies(permissions: Permissions, kind: Kind, document: Document)
     return copied
 
 
-async def _check_reference(permissions: Permissions, reference: Reference) -> None:
+async def _check_reference(draft: Draft, reference: Reference) -> None:
     if reference.kind is CONNECTIONS:
-        found = (await permissions.get(CONNECTIONS, reference.name)).body["type"]
+        found = (await draft.get(CONNECTIONS, reference.name)).body["type"]
         if reference.connection_type not in (None, found):
             raise Invalid.at(
                 reference.field,
                 f"'{reference.name}' is a {found} connection. "
                 f"Name a {reference.connection_type} connection.",
             )
-    elif reference.must_exist and not await permissions.store.get(reference.kind, reference.name):
+    elif reference.must_exist and not await draft.lookup(reference.kind, reference.name):
         raise Invalid.at(
             reference.field,
             f"There is no {reference.kind.noun} named '{reference.name}'. "
@@ -151,16 +157,16 @@ async def _check_reference(permissions: Permissions, reference: Reference) -> No
         )
 
 
-async def _check_change(store: Store, kind: Kind, old: Stored, new: Stored) -> None:
+async def _check_change(draft: Draft, kind: Kind, old: Stored, new: Stored) -> None:
     if kind is USERS and new.name == BUILT_IN_ADMIN and not new.body["admin"]:
         raise Invalid.at("admin", "The built-in user 'admin' stays an admin.")
     old_type = old.body["type"] if kind is CONNECTIONS else None
     loses_its_role = old_type in ("kafka", "tidepool") and new.body["type"] != old_type
-    if loses_its_role and (uses := await store.users_of(kind, new.name)):
+    if loses_its_role and (uses := await draft.users_of(kind, new.name)):
         raise _in_use(f"'{new.name}' is in use as a {old_type} connection", uses)
 
 
-def _in_use(what: str, uses: list[tuple[str, str]]) -> Conflict:
+def _in_use(what: str, uses: list[Key]) -> Conflict:
     nouns = {kind.path: kind.noun for kind in KINDS}
     named = ", ".join(f"the {nouns[kind]} '{name}'" for kind, name in uses[:USES_NAMED])
     more = f" and {len(uses) - USES_NAMED} more" if len(uses) > USES_NAMED else ""

@@ -1,5 +1,6 @@
 """Gathers what another service needs for a piece of work, if the caller may have it done."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from headrace_catalog import sealing
@@ -17,7 +18,7 @@ from headrace_catalog.kinds import (
 from headrace_catalog.locations import members_from
 from headrace_catalog.permissions import Permissions
 from headrace_catalog.references import variables_in
-from headrace_catalog.store import Stored
+from headrace_catalog.store import Stored, in_chunks
 from headrace_shared.errors import Invalid, NotFound
 from headrace_shared.models.collections import Collection, LibraryCollection, members_of
 from headrace_shared.models.resolved import (
@@ -75,23 +76,28 @@ class Resolver:
             resolved = await self._unsaved(connection)
         return ResolvedTargets(connection=resolved, members=await self._members(collection))
 
-    async def definitions(self, kind: Kind) -> list[Definition[Any]]:
-        definitions = []
-        for stored in await self._permissions.find(kind):
-            used = await self._store.named(
-                CONNECTIONS, await self._store.used_by(stored, CONNECTIONS)
+    async def definitions(self, kind: Kind, found: Sequence[Stored]) -> list[Definition[Any]]:
+        """Each document goes as it is stored, with its secrets. The follower validates it."""
+        uses = await self._store.uses_of(kind, [stored.name for stored in found])
+        used = {
+            user: [name for path, name in targets if path == CONNECTIONS.path]
+            for user, targets in uses.items()
+        }
+        opened = {
+            name: self._opened(stored)
+            for chunk in in_chunks(set().union(*used.values()))
+            for name, stored in (await self._store.named(CONNECTIONS, chunk)).items()
+        }
+        return [
+            Definition[Any](
+                id=stored.id,
+                name=stored.name,
+                version=stored.version,
+                document=sealing.join(stored.body, stored.secrets, self._keyring),
+                connections={name: opened[name] for name in used[stored.name]},
             )
-            body = sealing.join(stored.body, stored.secrets, self._keyring)
-            definitions.append(
-                Definition[Any](
-                    id=stored.id,
-                    name=stored.name,
-                    version=stored.version,
-                    document=kind.adapter.validate_python(body),
-                    connections={name: self._opened(each) for name, each in used.items()},
-                )
-            )
-        return definitions
+            for stored in found
+        ]
 
     async def _resolved(self, source: Source, reference: str | None) -> ResolvedSource:
         variables = await self._store.named(VARIABLES, variables_in(source))

@@ -1,19 +1,27 @@
 """Documents and their links in the database, inside one transaction."""
 
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from itertools import islice
+from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from headrace_catalog.kinds import Kind
-from headrace_catalog.tables import audit, documents, links, revision
+from headrace_catalog.tables import audit, deletions, documents, links, revision
 from headrace_shared.database import Database
 from headrace_shared.identity import Caller
 from headrace_shared.logs import request_id
+
+NAMES_IN_A_QUERY = 500
+
+Key = tuple[str, str]
+"""A kind's path, and a name."""
+Action = Literal["create", "update", "delete"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,22 @@ class Stored:
     @property
     def etag(self) -> str:
         return f'"{self.id}-{self.version}"'
+
+
+@dataclass(frozen=True)
+class Edit:
+    action: Action
+    stored: Stored
+    uses: Collection[Key] = ()
+    fields: Sequence[str] = ()
+    """Those that an update changes."""
+    ends_work: bool = False
+    """Whether the service that works for this document is to remove what it keeps for it."""
+    forced: bool = False
+
+    @property
+    def key(self) -> Key:
+        return self.stored.kind, self.stored.name
 
 
 class Store:
@@ -52,52 +76,109 @@ class Store:
         rows = await self.connection.execute(query.order_by(documents.c.name).limit(limit))
         return [Stored(**row) for row in rows.mappings()]
 
-    async def users_of(self, kind: Kind, name: str) -> list[tuple[str, str]]:
-        """The kind and the name of each document that uses this one."""
-        query = sa.select(links.c.kind, links.c.name).order_by(links.c.kind, links.c.name)
-        query = query.where(links.c.target_kind == kind.path, links.c.target_name == name)
-        return [(row.kind, row.name) for row in await self.connection.execute(query)]
+    async def names(self, kind: Kind) -> list[str]:
+        query = sa.select(documents.c.name).where(documents.c.kind == kind.path)
+        return list(await self.connection.scalars(query.order_by(documents.c.name)))
 
-    async def used_by(self, stored: Stored, target_kind: Kind) -> list[str]:
-        query = sa.select(links.c.target_name).where(
-            _is(links, stored), links.c.target_kind == target_kind.path
+    async def users_of(self, kind: Kind, names: Collection[str]) -> defaultdict[str, list[Key]]:
+        """For each name, the documents that use it, in order."""
+        query = sa.select(links.c.target_name, links.c.kind, links.c.name)
+        query = query.where(links.c.target_kind == kind.path).order_by(links.c.kind, links.c.name)
+        return await self._links(query, links.c.target_name, names)
+
+    async def uses_of(self, kind: Kind, names: Collection[str]) -> defaultdict[str, list[Key]]:
+        """For each name, the documents that it uses."""
+        query = sa.select(links.c.name, links.c.target_kind, links.c.target_name)
+        return await self._links(query.where(links.c.kind == kind.path), links.c.name, names)
+
+    async def edited_since(self, number: int) -> set[Key]:
+        query = sa.select(audit.c.kind, audit.c.name).where(
+            audit.c.revision > number, audit.c.action.in_((*get_args(Action), "rotate"))
         )
-        return list(await self.connection.scalars(query))
+        return {(kind, name) for kind, name in await self.connection.execute(query)}
 
-    async def put(self, stored: Stored, targets: Iterable[tuple[Kind, str]]) -> None:
-        await self.delete(stored)
-        await self.connection.execute(documents.insert().values(asdict(stored)))
-        origin = {"kind": stored.kind, "name": stored.name}
-        rows = [
-            {**origin, "target_kind": kind.path, "target_name": name} for kind, name in set(targets)
-        ]
-        if rows:
-            await self.connection.execute(links.insert(), rows)
+    async def write(self, caller: Caller, edits: Sequence[Edit]) -> None:
+        """With a few statements however many edits there are, as the write lock is held."""
+        replaced = defaultdict(list)
+        for edit in edits:
+            if edit.action != "create":
+                replaced[edit.stored.kind].append(edit.stored.name)
+        for kind, names in replaced.items():
+            for chunk in in_chunks(names):
+                for table in (documents, links):
+                    await self.connection.execute(
+                        table.delete().where(table.c.kind == kind, table.c.name.in_(chunk))
+                    )
+        await self._insert(documents, [vars(e.stored) for e in edits if e.action != "delete"])
+        await self._insert(
+            links,
+            [
+                {"kind": e.stored.kind, "name": e.stored.name, "target_kind": to, "target_name": at}
+                for e in edits
+                for to, at in e.uses
+            ],
+        )
+        numbers = await self._record_all(caller, [(e.action, *e.key, e.fields) for e in edits])
+        await self._insert(
+            deletions,
+            [
+                {
+                    "revision": n,
+                    "kind": e.stored.kind,
+                    "document_id": e.stored.id,
+                    "forced": e.forced,
+                }
+                for n, e in zip(numbers, edits, strict=True)
+                if e.ends_work
+            ],
+        )
 
     async def replace_secrets(self, stored: Stored, secrets: dict[str, str]) -> None:
         update = documents.update().where(_is(documents, stored)).values(secrets=secrets)
         await self.connection.execute(update)
 
-    async def delete(self, stored: Stored) -> None:
-        for table in (documents, links):
-            await self.connection.execute(table.delete().where(_is(table, stored)))
-
     async def record(
         self, caller: Caller, action: str, kind: str, name: str, fields: Sequence[str] = ()
     ) -> None:
-        """Every change ends here: it enters the audit log, and the other services hear of it."""
-        await self.connection.execute(revision.update().values(revision=revision.c.revision + 1))
-        entry = audit.insert().values(
-            revision=await self.revision(),
-            at=datetime.now(UTC),
-            user_name=caller.user,
-            action=action,
-            kind=kind,
-            name=name,
-            fields=list(fields),
-            request_id=request_id.get(),
-        )
-        await self.connection.execute(entry)
+        """Enters in the audit log a change that is not an edit of a document."""
+        await self._record_all(caller, [(action, kind, name, fields)])
+
+    async def _record_all(
+        self, caller: Caller, entries: Sequence[tuple[str, str, str, Sequence[str]]]
+    ) -> range:
+        """Every change ends here, and raises the revision. Returns the entries' numbers."""
+        if not entries:
+            return range(0)
+        raised = revision.update().values(revision=revision.c.revision + len(entries))
+        last = (await self.connection.execute(raised.returning(revision.c.revision))).scalar_one()
+        numbers = range(last - len(entries) + 1, last + 1)
+        common = {"at": datetime.now(UTC), "user_name": caller.user, "request_id": request_id.get()}
+        rows = [
+            {"revision": n, "action": action, "kind": kind, "name": name, "fields": list(fields)}
+            | common
+            for n, (action, kind, name, fields) in zip(numbers, entries, strict=True)
+        ]
+        await self._insert(audit, rows)
+        return numbers
+
+    async def _insert(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+        if rows:
+            await self.connection.execute(table.insert(), rows)
+
+    async def _links(
+        self, query: "sa.Select[str, str, str]", column: sa.Column[str], names: Collection[str]
+    ) -> defaultdict[str, list[Key]]:
+        found = defaultdict(list)
+        for chunk in in_chunks(names):
+            for name, kind, other in await self.connection.execute(query.where(column.in_(chunk))):
+                found[name].append((kind, other))
+        return found
+
+
+def in_chunks(names: Iterable[str]) -> Iterator[list[str]]:
+    remaining = iter(names)
+    while chunk := list(islice(remaining, NAMES_IN_A_QUERY)):
+        yield chunk
 
 
 @asynccontextmanager

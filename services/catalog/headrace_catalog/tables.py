@@ -57,6 +57,26 @@ audit = sa.Table(
     sa.Column("request_id", sa.Text),
 )
 
+# Another service removes what it keeps for a document only on finding it here.
+deletions = sa.Table(
+    "catalog_deletion",
+    metadata,
+    sa.Column("revision", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("document_id", sa.Text, nullable=False),
+    sa.Column("forced", sa.Boolean, nullable=False),
+)
+
+deletion_requests = sa.Table(
+    "catalog_deletion_request",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("pipeline_ids", sa.JSON, nullable=False),
+    sa.Column("dry_run", sa.Boolean, nullable=False),
+    sa.Column("expires_at", UtcDateTime, nullable=False),
+    sa.Column("answer", sa.JSON(none_as_null=True)),
+)
+
 # One row. Every change locks it first and raises it, so changes happen one after another.
 revision = sa.Table(
     "catalog_revision",

@@ -3,6 +3,8 @@
 import hashlib
 import hmac
 import secrets
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
@@ -11,7 +13,7 @@ from pydantic import AwareDatetime, Field, SecretStr, model_validator
 
 from headrace_catalog.kinds import USERS
 from headrace_catalog.people import BUILT_IN_ADMIN
-from headrace_catalog.store import Store
+from headrace_catalog.store import Store, in_chunks
 from headrace_catalog.tables import tokens
 from headrace_shared.errors import Invalid, NotFound, Unauthenticated
 from headrace_shared.identity import Caller
@@ -77,27 +79,41 @@ async def revoke(store: Store, user: str, token_id: str) -> None:
         raise NotFound.named("token", token_id)
 
 
-async def revoke_all(store: Store, user: str) -> None:
-    await store.connection.execute(tokens.delete().where(tokens.c.user_name == user))
+async def revoke_all(store: Store, users: Iterable[str]) -> None:
+    for chunk in in_chunks(users):
+        await store.connection.execute(tokens.delete().where(tokens.c.user_name.in_(chunk)))
 
 
-async def authenticate(store: Store, token: str, admin_token: SecretStr) -> Caller:
-    is_built_in = hmac.compare_digest(_hash(token), _hash(admin_token.get_secret_value().strip()))
-    user = await store.get(USERS, BUILT_IN_ADMIN if is_built_in else await _holder(store, token))
+async def authenticate(store: Store, token: str, admin_token: SecretStr, revision: str) -> Caller:
+    if hmac.compare_digest(_hash(token), _hash(admin_token.get_secret_value().strip())):
+        return await _with_rights(store, Caller(BUILT_IN_ADMIN, revision=revision))
+    user, token_id = await _valid(store, tokens.c.sha256 == _hash(token))
+    return await _with_rights(store, Caller(user, revision=revision, token_id=token_id))
+
+
+async def authenticate_again(store: Store, caller: Caller) -> Caller:
+    """The caller as of this transaction, which may come long after their request was let in."""
+    if caller.token_id:
+        await _valid(store, tokens.c.id == caller.token_id)
+    return await _with_rights(store, caller)
+
+
+async def _with_rights(store: Store, caller: Caller) -> Caller:
+    user = await store.get(USERS, caller.user)
     assert user, "tokens are deleted with their user"
-    return Caller(user.name, user.body["admin"], tuple(user.body["groups"]), await store.revision())
+    return replace(caller, admin=user.body["admin"], groups=tuple(user.body["groups"]))
 
 
-async def _holder(store: Store, token: str) -> str:
-    query = tokens.select().where(tokens.c.sha256 == _hash(token))
-    row = (await store.connection.execute(query)).first()
+async def _valid(store: Store, which: sa.ColumnElement[bool]) -> tuple[str, str]:
+    """The token's user, and its id."""
+    row = (await store.connection.execute(tokens.select().where(which))).first()
     if row is None:
         raise Unauthenticated("This token is unknown or revoked. Ask an admin for a new one.")
     if row.expires_at and row.expires_at <= datetime.now(UTC):
         raise Unauthenticated(
             "This token has expired. Ask an admin for a new one.", code="token_expired"
         )
-    return str(row.user_name)
+    return row.user_name, row.id
 
 
 def _hash(token: str) -> str:

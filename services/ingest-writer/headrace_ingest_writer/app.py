@@ -39,7 +39,12 @@ def build() -> FastAPI:
         ):
             statuses = Statuses(database, workers, settings)
             metrics = PipelineMetrics(workers, statuses)
-            async with running(workers.follower.follow(), statuses.report(), metrics.refresh()):
+            async with running(
+                workers.follower.follow(),
+                workers.deletions.reopen_the_spared(),
+                statuses.report(),
+                metrics.refresh(),
+            ):
                 yield [database, catalog, workers, statuses]
 
     return create_app("ingest-writer", settings, ROUTERS, open_parts)

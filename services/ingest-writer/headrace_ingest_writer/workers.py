@@ -4,7 +4,11 @@ import asyncio
 from collections.abc import Iterator
 from typing import Self
 
+import structlog
+
 from headrace_ingest_writer import tables
+from headrace_ingest_writer.deletions import Deletions
+from headrace_ingest_writer.outbox.closing import held_by
 from headrace_ingest_writer.outbox.ledger import store_pipelines, stored_pipelines
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.worker import Worker
@@ -14,9 +18,12 @@ from headrace_shared.errors import NotFound
 from headrace_shared.following import Follower
 from headrace_shared.identity import Caller
 from headrace_shared.leases import Leases
+from headrace_shared.models.changes import Changes
 from headrace_shared.models.pipelines import Pipeline
 from headrace_shared.models.resolved import Definition
 from headrace_shared.peers import Peers
+
+log = structlog.get_logger()
 
 
 class Workers:
@@ -33,8 +40,10 @@ class Workers:
         self._settings = settings
         self._leases = Leases(database, tables.leases, settings.advertise_url)
         self._by_name: dict[str, tuple[Worker, asyncio.Task[None]]] = {}
+        self._by_id: dict[str, Definition[Pipeline]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self.follower = Follower(catalog, self._fetch, self._apply)
+        self.follower = Follower(catalog.pipelines, self._apply)
+        self.deletions = Deletions(database, peers)
 
     async def __aenter__(self) -> Self:
         return self
@@ -56,28 +65,33 @@ class Workers:
                 return worker
         raise NotFound.named("pipeline", name)
 
-    async def _fetch(self) -> list[Definition[Pipeline]]:
-        # In this order, one that another replica has only just stored is not taken for deleted.
-        stored = await stored_pipelines(self._database)
-        definitions = await self._catalog.pipelines()
-        defined = {definition.id for definition in definitions}
-        await store_pipelines(self._database, added=defined - stored, deleted=stored - defined)
-        return definitions
-
-    async def _apply(self, definitions: list[Definition[Pipeline]]) -> None:
-        wanted = {definition.name: definition for definition in definitions}
+    async def _apply(self, changes: Changes[Pipeline]) -> None:
+        await self._store(changes)
+        edited = [each for each in changes.changed if each != self._by_id.get(each.id)]
+        stopping = changes.gone_from(self._by_id) | (self._by_id.keys() & {e.id for e in edited})
         ending = {}
-        for name, (worker, task) in list(self._by_name.items()):
-            if worker.definition != wanted.get(name):
-                task.cancel()
-                ending[name] = task
-                del self._by_name[name]
-        for name in wanted.keys() - self._by_name.keys():
-            worker = Worker(wanted[name], self._database, self._leases, self._peers, self._settings)
-            task = asyncio.create_task(_run_after(ending.get(name), worker))
-            self._by_name[name] = worker, task
+        for name in [self._by_id.pop(id).name for id in stopping]:
+            _, ending[name] = self._by_name.pop(name)
+            ending[name].cancel()
+        for definition in edited:
+            worker = Worker(definition, self._database, self._leases, self._peers, self._settings)
+            task = asyncio.create_task(_run_after(ending.get(definition.name), worker))
+            self._by_id[definition.id], self._by_name[definition.name] = definition, (worker, task)
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
+        for request in changes.deletion_requests:
+            asked = (self._by_id[id] for id in request.pipeline_ids if id in self._by_id)
+            self.deletions.answer(request, {each.id for each in asked if each.document.paused})
+
+    async def _store(self, changes: Changes[Pipeline]) -> None:
+        """State goes only on a record of its deletion, and rows only if that was forced."""
+        stored, defined = await stored_pipelines(self._database), {e.id for e in changes.changed}
+        unforced = stored & {each.id for each in changes.deleted if not each.forced}
+        deleted = (stored & changes.deleted_ids) - (await held_by(self._database, unforced)).keys()
+        await store_pipelines(self._database, added=defined - stored, deleted=deleted)
+        undefined = stored - defined if changes.is_whole else unforced
+        if kept := undefined - deleted:
+            log.warning("keeping_pipelines_that_the_catalog_lacks", ids=sorted(kept))
 
 
 async def _run_after(predecessor: asyncio.Task[None] | None, worker: Worker) -> None:

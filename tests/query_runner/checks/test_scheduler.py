@@ -14,7 +14,8 @@ from headrace_query_runner.checks.webhooks import signature
 from headrace_shared.cron import next_time
 from headrace_shared.database import open_database
 from headrace_shared.leases import Leases
-from headrace_shared.models.checks import Check, signing_key
+from headrace_shared.models.changes import Changes, Deletion
+from headrace_shared.models.checks import Check, CheckStatus, signing_key
 from headrace_shared.models.resolved import UNREADABLE, Definition
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.settings import Settings
@@ -70,7 +71,11 @@ class Replicas:
             sources={"a": SOURCE, "b": SOURCE}, compare={"keys": ["k"]}, schedule=schedule | changes
         )
         definition = Definition[Check](id="c", name="c", version=1, document=check, connections={})
-        await asyncio.gather(*(each.apply([definition]) for each in self.each))
+        await self.hear(changed=[definition])
+
+    async def hear(self, **changes):
+        changes = Changes[Check](revision="1-a", **changes)
+        await asyncio.gather(*(each.apply(changes) for each in self.each))
 
     async def after(self, **time):
         self.now += timedelta(**time)
@@ -157,6 +162,21 @@ async def test_changes_are_told_once_in_order_however_long_the_receiver_is_down(
     assert (status.webhook_calls_pending, status.webhook_error) == (0, None)
     assert receiver.changes() == [(None, "match"), ("match", "mismatch")]
     assert all(is_signed(*call) for call in receiver.calls)
+
+
+async def test_a_schedule_and_its_calls_wait_while_absent_and_go_only_when_deleted(replicas):
+    replicas.receiver.status = 503
+    before = await replicas.after(hours=1)
+    assert before.webhook_calls_pending == 1
+
+    await replicas.hear(is_whole=True)
+    assert await replicas.after(days=1) == before
+    assert (len(replicas.runs), len(replicas.receiver.calls)) == (1, 1)
+
+    await replicas.define()
+    assert (await replicas.after()).last_run_id == "run001"
+    await replicas.hear(deleted=[Deletion(id="c", forced=False)])
+    assert await replicas.after(days=1) == CheckStatus()
 
 
 async def test_a_call_that_cannot_be_signed_is_not_made_and_at_last_given_up(replicas):

@@ -3,12 +3,11 @@
 from headrace_catalog import sealing
 from headrace_catalog.applying import Applied, ApplyRequest, Definitions, apply
 from headrace_catalog.kinds import KINDS
-from headrace_catalog.permissions import Permissions
-from headrace_catalog.routes.parts import TheDatabase, TheKeyring
-from headrace_catalog.store import changing, reading
+from headrace_catalog.routes.parts import TheDatabase, TheEditor, TheKeyring
+from headrace_catalog.store import reading
 from headrace_shared.errors import Conflict
 from headrace_shared.models.base import Model
-from headrace_shared.routing import Admin, AnyCaller, public_router, refusals, require_admin
+from headrace_shared.routing import Admin, AnyCaller, public_router, refusals
 
 router = public_router("definitions")
 
@@ -36,13 +35,12 @@ async def export_definitions(_admin: Admin, database: TheDatabase, keyring: TheK
 
 @router.post("/definitions", responses=refusals(Conflict))
 async def apply_definitions(
-    request: ApplyRequest, caller: AnyCaller, database: TheDatabase, keyring: TheKeyring
+    request: ApplyRequest, caller: AnyCaller, editor: TheEditor, keyring: TheKeyring
 ) -> Applied:
     """Saves them all or, on any mistake, none. Each takes the rights that its own `PUT` takes."""
-    if request.prune:
-        require_admin(caller, "prune")
-    async with changing(database) as store:
-        applied = await apply(Permissions(store, caller), keyring, request)
-        if request.dry_run:
-            await store.connection.rollback()
-    return applied
+    return await editor.edit(
+        caller,
+        lambda draft: apply(draft, keyring, request),
+        is_large=request.is_large,
+        dry_run=request.dry_run,
+    )

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Header, Response
+from fastapi import APIRouter, Body, Depends, Header, Query, Response
 from fastapi.responses import JSONResponse
 from pydantic import PlainValidator, create_model
 
 from headrace_catalog import editing
 from headrace_catalog.editing import Preconditions
-from headrace_catalog.kinds import CONNECTIONS, KINDS, Kind
+from headrace_catalog.kinds import CONNECTIONS, KINDS, PIPELINES, Kind
 from headrace_catalog.permissions import Permissions
 from headrace_catalog.routes.parts import (
     DEFAULT_PAGE_SIZE,
@@ -17,9 +17,10 @@ from headrace_catalog.routes.parts import (
     PageSize,
     PathName,
     TheDatabase,
+    TheEditor,
     TheKeyring,
 )
-from headrace_catalog.store import changing, reading
+from headrace_catalog.store import reading
 from headrace_catalog.tables import documents
 from headrace_shared.errors import Conflict, PreconditionFailed
 from headrace_shared.models.base import Model, Page
@@ -80,12 +81,12 @@ def _saver(kind: Kind) -> Callable[..., Any]:
         body: Any,
         conditions: Conditions,
         caller: AnyCaller,
-        database: TheDatabase,
+        editor: TheEditor,
         keyring: TheKeyring,
     ) -> Response:
-        async with changing(database) as store:
-            permissions = Permissions(store, caller)
-            saved = await editing.save(permissions, keyring, kind, name, body, conditions)
+        saved = await editor.edit(
+            caller, lambda draft: editing.save(draft, keyring, kind, name, body, conditions)
+        )
         status = 201 if saved.action == "create" else 200
         return JSONResponse(saved.stored.body, status, {"ETag": saved.stored.etag})
 
@@ -95,12 +96,29 @@ def _saver(kind: Kind) -> Callable[..., Any]:
     return save
 
 
+async def _force(
+    force: Annotated[
+        bool, Query(description="Delete it even if it holds undelivered rows or dead letters.")
+    ] = False,
+) -> bool:
+    return force
+
+
+async def _nothing_to_force() -> bool:
+    return False
+
+
 def _deleter(kind: Kind) -> Callable[..., Any]:
     async def delete(
-        name: PathName, conditions: Conditions, caller: AnyCaller, database: TheDatabase
+        name: PathName,
+        conditions: Conditions,
+        caller: AnyCaller,
+        editor: TheEditor,
+        force: Annotated[bool, Depends(_force if kind is PIPELINES else _nothing_to_force)],
     ) -> None:
-        async with changing(database) as store:
-            await editing.delete(Permissions(store, caller), kind, name, conditions)
+        await editor.edit(
+            caller, lambda draft: editing.delete(draft, kind, name, conditions, force=force)
+        )
 
     return delete
 
@@ -131,7 +149,7 @@ async def list_connection_uses(
     async with reading(database) as store:
         await Permissions(store, caller).get(CONNECTIONS, name)
         require_admin(caller, "see what uses a connection")
-        uses = await store.users_of(CONNECTIONS, name)
+        uses = (await store.users_of(CONNECTIONS, [name]))[name]
     return Page(items=[Use(kind=kind, name=user) for kind, user in uses])
 
 

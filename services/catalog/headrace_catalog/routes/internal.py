@@ -1,13 +1,13 @@
 """What the other services ask. `CatalogClient` is the other end."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
-from fastapi import Body, Depends, Response
+from fastapi import Body, Depends, Query, Response
 from pydantic import BaseModel, SecretStr
 
-from headrace_catalog import tokens
+from headrace_catalog import deletion_requests, feed, tokens
 from headrace_catalog.kinds import KINDS
 from headrace_catalog.permissions import Permissions
 from headrace_catalog.resolving import Resolver
@@ -15,6 +15,7 @@ from headrace_catalog.routes.parts import PathName, TheDatabase, TheKeyring
 from headrace_catalog.settings import CatalogSettings
 from headrace_catalog.store import reading
 from headrace_shared.identity import Caller
+from headrace_shared.models.changes import FollowedKind, HeldRows
 from headrace_shared.models.collections import Collection
 from headrace_shared.models.resolved import Grant
 from headrace_shared.models.sources import SourceOrReference
@@ -22,12 +23,14 @@ from headrace_shared.routing import Admin, AnyCaller, internal_router, provided
 
 router = internal_router()
 
+OwnSettings = Annotated[CatalogSettings, provided(CatalogSettings)]
+
 
 async def _resolver(
     caller: AnyCaller,
     database: TheDatabase,
     keyring: TheKeyring,
-    settings: Annotated[CatalogSettings, provided(CatalogSettings)],
+    settings: OwnSettings,
 ) -> AsyncIterator[Resolver]:
     async with reading(database) as store:
         yield Resolver(Permissions(store, caller), keyring, settings.max_hosts)
@@ -40,16 +43,11 @@ Resolving = Annotated[Resolver, Depends(_resolver, scope="function")]
 async def authenticate(
     token: Annotated[str, Body(embed=True)],
     database: TheDatabase,
-    settings: Annotated[CatalogSettings, provided(CatalogSettings)],
+    settings: OwnSettings,
 ) -> Caller:
     async with reading(database) as store:
-        return await tokens.authenticate(store, token, settings.admin_token)
-
-
-@router.get("/revision")
-async def get_revision(database: TheDatabase) -> int:
-    async with reading(database) as store:
-        return await store.revision()
+        revision = await feed.current_revision(store, settings.secret_keys())
+        return await tokens.authenticate(store, token, settings.admin_token, revision)
 
 
 @router.get("/grants")
@@ -87,12 +85,32 @@ async def resolve_targets(question: _TargetsQuestion, resolver: Resolving) -> Re
     return _with_secrets(await resolver.targets(question.connection, question.collection))
 
 
-@router.get("/definitions/{path}")
-async def list_definitions(
-    path: Literal["streams", "pipelines", "checks"], _system: Admin, resolver: Resolving
+@router.get("/changes/{path}")
+async def list_changes(
+    path: FollowedKind,
+    system: Admin,
+    database: TheDatabase,
+    keyring: TheKeyring,
+    settings: OwnSettings,
+    since: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}-[0-9a-f]+$")] = None,
 ) -> Response:
     (kind,) = (kind for kind in KINDS if kind.path == path)
-    return _with_secrets(await resolver.definitions(kind))
+    async with reading(database) as store:
+        resolver = Resolver(Permissions(store, system), keyring, settings.max_hosts)
+        changes = await feed.changes_since(store, resolver, kind, since, settings.secret_keys())
+    return _with_secrets(changes)
+
+
+@router.post("/deletion-requests/{id}/answer", status_code=204)
+async def answer_deletion_request(
+    id: PathName, held: dict[str, HeldRows], _system: Admin, database: TheDatabase
+) -> None:
+    await deletion_requests.answer(database, id, held)
+
+
+@router.post("/deletion-requests/{id}/spared")
+async def list_spared_pipelines(id: PathName, _system: Admin, database: TheDatabase) -> list[str]:
+    return await deletion_requests.spared_by(database, id)
 
 
 def _with_secrets(answer: object) -> Response:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Path, Query
 
+from headrace_catalog.editor import Editor
 from headrace_catalog.keyring import Keyring
 from headrace_shared.database import Database
 from headrace_shared.models.base import Name
@@ -12,6 +13,7 @@ from headrace_shared.routing import provided
 DEFAULT_PAGE_SIZE = 200
 
 TheDatabase = Annotated[Database, provided(Database)]
+TheEditor = Annotated[Editor, provided(Editor)]
 TheKeyring = Annotated[Keyring, provided(Keyring)]
 PathName = Annotated[Name, Path()]
 PageSize = Annotated[int, Query(ge=1, le=1000)]

@@ -11,11 +11,12 @@ from headrace_catalog.routes.parts import (
     PageSize,
     PathName,
     TheDatabase,
+    TheEditor,
 )
-from headrace_catalog.store import changing, reading
+from headrace_catalog.store import reading
 from headrace_catalog.tokens import NewToken, Token, TokenRequest
 from headrace_shared.models.base import Access, Model, Page
-from headrace_shared.routing import Admin, AnyCaller, public_router
+from headrace_shared.routing import Admin, AnyCaller, public_router, require_admin
 
 router = public_router("users")
 
@@ -40,11 +41,13 @@ async def get_me(caller: AnyCaller, database: TheDatabase) -> Me:
 
 @router.post("/users/{name}/tokens", status_code=201)
 async def create_token(
-    name: PathName, admin: Admin, database: TheDatabase, request: TokenRequest | None = None
+    name: PathName, admin: Admin, editor: TheEditor, request: TokenRequest | None = None
 ) -> NewToken:
     """For admins, so that a token cannot outlive its expiry by making another."""
-    async with changing(database) as store:
-        await Permissions(store, admin).get(USERS, name)
+    async with editor.changing_tokens(admin) as permissions:
+        require_admin(permissions.caller)
+        await permissions.get(USERS, name)
+        store = permissions.store
         token = await tokens.issue(store, name, request or TokenRequest(), datetime.now(UTC))
         await store.record(admin, "create", "tokens", f"{name}/{token.id}")
     return token
@@ -66,11 +69,9 @@ async def list_tokens(
 
 
 @router.delete("/users/{name}/tokens/{id}", status_code=204)
-async def revoke_token(
-    name: PathName, id: PathName, caller: AnyCaller, database: TheDatabase
-) -> None:
+async def revoke_token(name: PathName, id: PathName, caller: AnyCaller, editor: TheEditor) -> None:
     """Your own, or anyone's for an admin."""
-    async with changing(database) as store:
-        await Permissions(store, caller).get(USERS, name)
-        await tokens.revoke(store, name, id)
-        await store.record(caller, "delete", "tokens", f"{name}/{id}")
+    async with editor.changing_tokens(caller) as permissions:
+        await permissions.get(USERS, name)
+        await tokens.revoke(permissions.store, name, id)
+        await permissions.store.record(caller, "delete", "tokens", f"{name}/{id}")

@@ -41,6 +41,7 @@ class PostedSender:
         async with self._ledger.read() as transaction:
             in_use = await batches.lanes_in_use(transaction)
             front = await waiting.front(transaction, limits.max_rows, limits.max_bytes)
+            is_closed = transaction.totals.closed_by is not None
         if strays := [each for each in in_use if each == LANE or self._has_no_input(each)]:
             async with self._ledger.write(claim) as transaction:
                 await batches.change_lane(transaction, strays, LANE)
@@ -48,7 +49,7 @@ class PostedSender:
         if front is None:
             return POLL_SECONDS
         waited_seconds = (datetime.now(UTC) - front.since).total_seconds()
-        if not front.is_full and waited_seconds < self._buffer_seconds:
+        if not (front.is_full or is_closed) and waited_seconds < self._buffer_seconds:
             return self._buffer_seconds - waited_seconds
         async with self._ledger.read() as transaction:
             messages = await waiting.messages_of(transaction, front)

@@ -50,6 +50,7 @@ async def post_pipeline_messages(
     now = datetime.now(UTC)
     async with worker.ledger.write() as transaction:
         if not (key and await waiting.is_repeat(transaction, caller.user, key, messages, now)):
+            transaction.require_open()
             if transaction.totals.waiting_bytes >= settings.max_outbox_mb * MB:
                 raise Unavailable(
                     f"The pipeline's outbox is full ({settings.max_outbox_mb:g} MB), so no message "

@@ -16,10 +16,9 @@ from headrace_shared.database import Database
 from headrace_shared.following import Follower
 from headrace_shared.leases import Leases
 from headrace_shared.models.checks import Check
-from headrace_shared.models.resolved import Definition
 
 
-class CheckFollower(Follower[list[Definition[Check]]]):
+class CheckFollower(Follower[Check]):
     """Keeps the schedules as the catalog has them."""
 
 
@@ -34,6 +33,6 @@ async def open_schedules(
 ) -> AsyncIterator[list[object]]:
     store, run_check = ScheduleStore(database, leases), partial(run_on_schedule, starter, runs)
     scheduler = Scheduler(store, leases, run_check, settings.scheduled_checks_at_once)
-    follower = CheckFollower(catalog, catalog.checks, scheduler.apply)
+    follower = CheckFollower(catalog.checks, scheduler.apply)
     async with running(follower.follow(), scheduler.keep_time()):
         yield [store, follower]

@@ -26,4 +26,4 @@ async def get_check_status(
     """When it runs next, its last scheduled verdict, and whether its webhook is taking calls."""
     check = await catalog.check(name, caller)
     await follower.catch_up(caller)
-    return await store.status(check.id)
+    return await store.status(check.id) if check.check.schedule else CheckStatus()

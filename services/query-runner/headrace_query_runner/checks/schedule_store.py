@@ -1,6 +1,6 @@
 """The stored state of schedules: when each is due, its last verdict, and the calls not yet made."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,6 +12,8 @@ from headrace_shared.database import Database
 from headrace_shared.leases import Lease, Leases
 from headrace_shared.models.checks import CheckStatus, Schedule, VerdictChange
 from headrace_shared.models.runs import RunRecord
+
+IDS_IN_A_QUERY = 500
 
 _schedule, _call = schedules.c, webhook_calls.c
 
@@ -32,13 +34,13 @@ class ScheduleStore:
         self._database = database
         self._leases = leases
 
-    async def match(self, wanted: Mapping[str, Schedule], now: datetime) -> None:
-        """A schedule whose timing is unchanged stays due when it was."""
-        async with self._database.read() as connection:
-            rows = await connection.execute(sa.select(_schedule.check_id, _schedule.timing))
-            stored = {check_id: timing for check_id, timing in rows}  # noqa: C416
+    async def update(
+        self, wanted: Mapping[str, Schedule], deleted: Collection[str], now: datetime
+    ) -> None:
+        """A schedule whose timing is unchanged stays due when it was. Others are left alone."""
+        stored = await self._timings([*wanted, *deleted])
         changed = [id for id, schedule in wanted.items() if stored.get(id) != _timing(schedule)]
-        gone = stored.keys() - wanted.keys()
+        gone = stored.keys() & deleted
         if not (changed or gone):
             return
         async with self._database.write() as connection:
@@ -61,6 +63,11 @@ class ScheduleStore:
         query = sa.select(_schedule.check_id).where(_schedule.due_at <= now)
         async with self._database.read() as connection:
             return list(await connection.scalars(query.order_by(_schedule.due_at)))
+
+    async def is_due(self, check_id: str, now: datetime) -> bool:
+        is_due = sa.exists().where(_schedule.check_id == check_id, _schedule.due_at <= now)
+        async with self._database.read() as connection:
+            return bool(await connection.scalar(sa.select(is_due)))
 
     async def finish(
         self, lease: Lease, check_id: str, schedule: Schedule, run: RunRecord, now: datetime
@@ -90,14 +97,17 @@ class ScheduleStore:
                     )
                 )
 
-    async def take_calls(self, now: datetime, until: datetime) -> list[Call]:
+    async def take_calls(
+        self, check_ids: Container[str], now: datetime, until: datetime
+    ) -> list[Call]:
         """Each check's oldest call, if it is due. No other replica gets it before `until`."""
         oldest = sa.select(sa.func.min(_call.run_id)).group_by(_call.check_id)
         is_due = _call.run_id.in_(oldest) & (_call.attempt_at <= now)
         async with self._database.read() as connection:
-            if not await connection.scalar(sa.select(sa.exists().where(is_due))):
-                return []
-        take = webhook_calls.update().where(is_due)
+            due = await connection.scalars(sa.select(_call.check_id).where(is_due))
+        if not (wanted := [check_id for check_id in due if check_id in check_ids]):
+            return []
+        take = webhook_calls.update().where(is_due, _call.check_id.in_(wanted))
         take = take.values(attempt_at=until, attempts=_call.attempts + 1)
         fields = (_call.run_id, _call.check_id, _call.body, _call.attempts, _call.created_at)
         async with self._database.write() as connection:
@@ -127,6 +137,15 @@ class ScheduleStore:
         async with self._database.read() as connection:
             rows = await connection.execute(query.where(_schedule.check_id == check_id))
             return CheckStatus.model_validate(dict(rows.mappings().first() or {}))
+
+    async def _timings(self, check_ids: list[str]) -> dict[str, str]:
+        query, timings = sa.select(_schedule.check_id, _schedule.timing), {}
+        async with self._database.read() as connection:
+            for start in range(0, len(check_ids), IDS_IN_A_QUERY):
+                some = _schedule.check_id.in_(check_ids[start : start + IDS_IN_A_QUERY])
+                rows = await connection.execute(query.where(some))
+                timings.update({row.check_id: row.timing for row in rows})
+        return timings
 
 
 def _timing(schedule: Schedule) -> str:

@@ -11,6 +11,7 @@ from headrace_query_runner.checks.schedule_store import Call, ScheduleStore
 from headrace_query_runner.checks.webhooks import CALL_WITHIN_SECONDS, call_webhook, retry_time
 from headrace_shared.errors import Unavailable
 from headrace_shared.leases import Lease, LeaseLost, Leases
+from headrace_shared.models.changes import Changes
 from headrace_shared.models.checks import Check, Schedule
 from headrace_shared.models.resolved import Definition
 from headrace_shared.models.runs import RunRecord
@@ -41,10 +42,13 @@ class Scheduler:
         self._scheduled: dict[str, tuple[Definition[Check], Schedule]] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
-    async def apply(self, checks: list[Definition[Check]]) -> None:
-        scheduled = {c.id: (c, c.document.schedule) for c in checks if c.document.schedule}
-        await self._store.match({id: each for id, (_, each) in scheduled.items()}, self._clock())
-        self._scheduled = scheduled
+    async def apply(self, changes: Changes[Check]) -> None:
+        changed = {c.id: (c, c.document.schedule) for c in changes.changed if c.document.schedule}
+        schedules = {id: schedule for id, (_, schedule) in changed.items()}
+        await self._store.update(schedules, changes.deleted_ids, self._clock())
+        for check_id in changes.gone_from(self._scheduled):
+            del self._scheduled[check_id]
+        self._scheduled |= changed
 
     async def keep_time(self) -> None:
         try:
@@ -62,9 +66,9 @@ class Scheduler:
             return
         now = self._clock()
         for check_id in await self._store.due(now):
-            if check_id not in self._tasks:
+            if check_id in self._scheduled and check_id not in self._tasks:
                 self._start(check_id, self._run_if_ours(check_id))
-        for call in await self._store.take_calls(now, until=now + CALL_HELD):
+        for call in await self._store.take_calls(self._scheduled, now, until=now + CALL_HELD):
             self._start(f"{call.run_id} {call.attempts}", self._make(call))
 
     async def until_idle(self) -> None:
@@ -88,13 +92,13 @@ class Scheduler:
 
     async def _run_if_due(self, lease: Lease, check: Definition[Check], schedule: Schedule) -> None:
         # Another replica may have run it between the look and the lease.
-        if check.id in await self._store.due(self._clock()):
+        if await self._store.is_due(check.id, self._clock()):
             run = await self._run_check(check)
             await self._store.finish(lease, check.id, schedule, run, self._clock())
 
     async def _make(self, call: Call) -> None:
         if call.check_id not in self._scheduled:
-            return  # this replica has yet to hear of it
+            return  # it has just gone
         check, schedule = self._scheduled[call.check_id]
         error = await call_webhook(schedule, call, self._clock())
         retry_at = retry_time(call, self._clock()) if error else None

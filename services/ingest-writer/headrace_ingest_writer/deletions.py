@@ -1,0 +1,91 @@
+"""The writer's part in deleting pipelines. The catalog's `deletion_requests` tells the rest."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+
+import structlog
+
+from headrace_ingest_writer.outbox import closing
+from headrace_ingest_writer.outbox.closing import Held
+from headrace_shared.database import Database
+from headrace_shared.errors import Unavailable
+from headrace_shared.models.changes import DRAIN_SECONDS, DeletionRequest
+from headrace_shared.peers import Peers
+
+COUNT_EVERY_SECONDS = 0.1
+REOPEN_EVERY_SECONDS = 1
+REQUESTS = "/internal/deletion-requests"
+
+log = structlog.get_logger()
+
+
+class Deletions:
+    def __init__(self, database: Database, peers: Peers) -> None:
+        self._database = database
+        self._peers = peers
+        self._answering: dict[str, asyncio.Task[None]] = {}
+
+    def answer(self, request: DeletionRequest, paused_ids: Collection[str]) -> None:
+        """In the background. Every replica answers, and the catalog takes the first."""
+        if request.id not in self._answering:
+            task = asyncio.create_task(self._answer(request, paused_ids))
+            self._answering[request.id] = task
+            task.add_done_callback(lambda _: self._answering.pop(request.id))
+
+    async def reopen_the_spared(self) -> None:
+        """Opens what a deletion closed and then did not delete, also after a crash."""
+        try:
+            while True:
+                await asyncio.sleep(REOPEN_EVERY_SECONDS)
+                async with _logging_failure():
+                    await self._reopen()
+        finally:
+            for task in self._answering.values():
+                task.cancel()
+            await asyncio.gather(*self._answering.values(), return_exceptions=True)
+
+    async def _reopen(self) -> None:
+        for request_id, closed in (await closing.closed_by_request(self._database)).items():
+            reply = await self._peers.call("catalog", "POST", f"{REQUESTS}/{request_id}/spared")
+            if spared := closed.intersection(reply.json()):
+                await closing.reopen(self._database, request_id, spared)
+
+    async def _answer(self, request: DeletionRequest, paused_ids: Collection[str]) -> None:
+        async with _logging_failure():
+            held: Held | None = await closing.held_by(self._database, request.pipeline_ids)
+            if not request.dry_run and _can_drain(held or {}, paused_ids):
+                held = await self._close_and_drain(request, paused_ids)
+            if held is not None:
+                await self._peers.call(
+                    "catalog", "POST", f"{REQUESTS}/{request.id}/answer", body=held
+                )
+
+    async def _close_and_drain(
+        self, request: DeletionRequest, paused_ids: Collection[str]
+    ) -> Held | None:
+        """None leaves the request unanswered, so it comes again if the catalog still waits."""
+        if not await closing.close(self._database, request):
+            return None
+        deadline, give_up = time.monotonic() + DRAIN_SECONDS, False
+        while True:
+            held = await closing.count(self._database, request, give_up=give_up)
+            if not held or give_up:
+                return held
+            await asyncio.sleep(COUNT_EVERY_SECONDS)
+            give_up = time.monotonic() > deadline or not _can_drain(held, paused_ids)
+
+
+def _can_drain(held: Held, paused_ids: Collection[str]) -> bool:
+    return not any(rows.dead_letter_rows or id in paused_ids for id, rows in held.items())
+
+
+@asynccontextmanager
+async def _logging_failure() -> AsyncIterator[None]:
+    try:
+        yield
+    except Unavailable:
+        pass  # it is tried again in a second
+    except Exception:
+        log.exception("deleting_a_pipeline_failed")

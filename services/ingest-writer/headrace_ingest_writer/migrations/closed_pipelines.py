@@ -1,0 +1,11 @@
+"""A pipeline is closed to new rows while the catalog decides whether to delete it."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "closed_pipelines"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("ingest_writer_pipelines", sa.Column("closed_by", sa.Text))
