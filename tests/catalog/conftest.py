@@ -9,12 +9,17 @@ def headrace_on_postgres(postgres):
         yield suite
 
 
+@pytest.fixture(scope="package")
+def headrace_on_sqlite():
+    """Not the one that all tests share, since some of these save thousands of documents."""
+    with Headrace() as suite:
+        yield suite
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def suite(request):
     """Headrace with its own state in each of the two databases."""
-    return request.getfixturevalue(
-        "headrace" if request.param == "sqlite" else "headrace_on_postgres"
-    )
+    return request.getfixturevalue(f"headrace_on_{request.param}")
 
 
 @pytest.fixture

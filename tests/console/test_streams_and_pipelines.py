@@ -120,6 +120,17 @@ def test_a_new_pipeline_takes_a_copy_of_a_source_and_starts_paused(visit, world)
     assert source["query"] == "select sku, qty from data"
 
 
+def test_deleting_a_pipeline_that_holds_rows_asks_again_with_their_count(visit, world):
+    world.admin.save(
+        "pipelines/held", world.admin.read("pipelines/shop") | {"name": None, "paused": True}
+    )
+    world.admin.post("/v1/pipelines/held/messages", json=[{"n": 1}, {"n": 2}]).raise_for_status()
+    user = visit("/pipelines/held/settings")
+    with user.page.expect_event("dialog", lambda asked: "2 undelivered rows" in asked.message):
+        user.press("Delete")
+    eventually(lambda: world.admin.get("/v1/pipelines/held").status_code == 404)
+
+
 def test_a_schema_is_inferred_again_with_the_fields_that_it_ignored(visit, world, kafka):
     topic = kafka.create_topic()
     world.admin.save("streams/growing", {"connection": "shop-bus", "topic": topic})

@@ -123,6 +123,22 @@ def test_state_outlasts_any_catalog_and_goes_on_a_record_of_deletion(
     eventually(suite.is_ready)
 
 
+def test_rows_taken_under_an_older_catalog_outlast_an_unforced_deletion_in_the_newer(
+    suite, tidepool, tmp_path, name
+):
+    pipeline = Pipeline(suite.admin, tidepool, name).save(paused=True)
+    older = copy_of_catalog(suite, tmp_path)
+    succeeded(pipeline.delete())
+    newer = copy_of_catalog(suite, tmp_path)
+    swap(suite, older)
+    eventually(lambda: pipeline.post(numbered(2)))
+    swap(suite, newer)
+    eventually(lambda: refused(pipeline.api.get(f"/v1/{pipeline.path}/status"), 404))
+    swap(suite, older)
+    pipeline.reaches(outbox_rows=2)
+    succeeded(pipeline.delete(force=True))
+
+
 def test_an_answer_of_one_catalog_is_not_reused_for_another_at_the_same_number(suite, tmp_path):
     admin, name = suite.admin, unique_name()
     connection = sqlite_fleet(suite, {"a": ""})["connection"]

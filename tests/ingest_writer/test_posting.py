@@ -127,7 +127,7 @@ def test_a_pipeline_made_again_under_its_name_starts_empty_with_new_keys(pipelin
     pipeline.save().post([{"n": 1}, {"n": "bad"}])
     pipeline.reaches(rows_written=1, dead_letter_rows=1)
 
-    succeeded(pipeline.api.delete(f"/v1/{pipeline.path}"))
+    succeeded(pipeline.delete(force=True))
     pipeline.save().post([{"n": 2}, {"n": "bad"}])
 
     pipeline.reaches(rows_written=1, dead_letter_rows=1)

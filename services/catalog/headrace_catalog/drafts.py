@@ -162,7 +162,7 @@ class Draft(Permissions):
     def under_lock(self, store: Store, turn: Turn) -> Iterator[None]:
         """Reads in the transaction that holds the write lock, which must wait for nobody."""
         usual = self._open, self._turn
-        self._open, self._turn = partial(nullcontext, store), turn
+        self._open, self._turn = lambda: nullcontext(store), turn
         try:
             yield
         finally:

@@ -22,10 +22,11 @@ from headrace_shared.database import Database
 from headrace_shared.errors import Conflict, Invalid
 from headrace_shared.identity import Caller
 
-# These three bound how long a change holds the write lock, and which changes may pass the queue.
+# These two bound how long a change holds the write lock.
 MAX_LINKS = 100_000
 REDO_UNDER_LOCK_SECONDS = 1
-MAX_URGENT_EDITS = 200
+
+MAX_URGENT_EDITS = 200  # an admin's small change may be a revocation, so it passes the queue
 MAX_ATTEMPTS = 10
 
 T = TypeVar("T")
@@ -43,7 +44,8 @@ class Editor:
         self, caller: Caller, plan: Plan[T], *, is_large: bool = False, dry_run: bool = False
     ) -> T:
         """Stores the edits that `plan` adds to its draft. It may be called more than once."""
-        turn: Turn = partial(self._computing.take, caller.user) if is_large else nullcontext
+        skips_turns = caller.admin and not is_large
+        turn: Turn = nullcontext if skips_turns else partial(self._computing.take, caller.user)
         draft = Draft(self._database, caller, turn)
         for _ in range(MAX_ATTEMPTS):
             result = await _work_out(plan, draft)

@@ -1,7 +1,7 @@
 """Documents and their links in the database, inside one transaction."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -133,9 +133,16 @@ class Store:
             ],
         )
 
-    async def replace_secrets(self, stored: Stored, secrets: dict[str, str]) -> None:
-        update = documents.update().where(_is(documents, stored)).values(secrets=secrets)
-        await self.connection.execute(update)
+    async def replace_secrets(self, by_document: Mapping[Key, dict[str, str]]) -> None:
+        update = documents.update().where(
+            documents.c.kind == sa.bindparam("of_kind"), documents.c.name == sa.bindparam("named")
+        )
+        rows = [
+            {"of_kind": kind, "named": name, "secrets": secrets}
+            for (kind, name), secrets in by_document.items()
+        ]
+        if rows:
+            await self.connection.execute(update, rows)
 
     async def record(
         self, caller: Caller, action: str, kind: str, name: str, fields: Sequence[str] = ()
@@ -193,7 +200,3 @@ async def changing(database: Database) -> AsyncIterator[Store]:
     async with database.write() as connection:
         await connection.execute(revision.select().with_for_update())
         yield Store(connection)
-
-
-def _is(table: sa.Table, stored: Stored) -> sa.ColumnElement[bool]:
-    return (table.c.kind == stored.kind) & (table.c.name == stored.name)

@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 from pydantic import PlainValidator, create_model
 
 from headrace_catalog import editing
+from headrace_catalog.drafts import Draft
 from headrace_catalog.editing import Preconditions
 from headrace_catalog.kinds import CONNECTIONS, KINDS, PIPELINES, Kind
 from headrace_catalog.permissions import Permissions
@@ -84,9 +85,10 @@ def _saver(kind: Kind) -> Callable[..., Any]:
         editor: TheEditor,
         keyring: TheKeyring,
     ) -> Response:
-        saved = await editor.edit(
-            caller, lambda draft: editing.save(draft, keyring, kind, name, body, conditions)
-        )
+        async def plan(draft: Draft) -> editing.Saved:
+            return await editing.save(draft, keyring, kind, name, body, conditions)
+
+        saved = await editor.edit(caller, plan)
         status = 201 if saved.action == "create" else 200
         return JSONResponse(saved.stored.body, status, {"ETag": saved.stored.etag})
 
