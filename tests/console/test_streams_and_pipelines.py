@@ -126,6 +126,7 @@ def test_deleting_a_pipeline_that_holds_rows_asks_again_with_their_count(visit, 
     )
     world.admin.post("/v1/pipelines/held/messages", json=[{"n": 1}, {"n": 2}]).raise_for_status()
     user = visit("/pipelines/held/settings")
+    user.expect_refusal(409)
     with user.page.expect_event("dialog", lambda asked: "2 undelivered rows" in asked.message):
         user.press("Delete")
     eventually(lambda: world.admin.get("/v1/pipelines/held").status_code == 404)

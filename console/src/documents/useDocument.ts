@@ -58,7 +58,8 @@ export function useDocument<T>(kind: Kind, initial: Stored<T>, onStored?: () => 
           await send("DELETE", path, { headers });
         } catch (error) {
           if (!(error instanceof Problem && error.code === "pipeline_not_empty")) throw error;
-          if (!confirm(`${error.message}\n\nForce it? The rows will never be written.`)) throw error;
+          const question = `${error.message}\n\nForce it? The rows will never be written.`;
+          if (!confirm(question)) throw error;
           await send("DELETE", `${path}?force=true`, { headers });
         }
         onStored?.();

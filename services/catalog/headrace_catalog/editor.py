@@ -50,12 +50,11 @@ class Editor:
         for _ in range(MAX_ATTEMPTS):
             result = await _work_out(plan, draft)
             is_urgent = caller.admin and len(draft.edits) <= MAX_URGENT_EDITS
+            transaction = reading(self._database) if dry_run else self._locked(caller, is_urgent)
             with suppress(_Outdated):
                 async with (
                     cleared_for_deletion(self._database, _to_clear(draft), dry_run) as clearance,
-                    reading(self._database)
-                    if dry_run
-                    else self._locked(caller, is_urgent) as store,
+                    transaction as store,
                 ):
                     caller = await tokens.authenticate_again(store, caller)
                     if caller != draft.caller:
