@@ -6,12 +6,12 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from headrace_shared.identity import SYSTEM, Caller
+from headrace_shared.models.changes import Changes, FollowedKind
 from headrace_shared.models.checks import Check
 from headrace_shared.models.collections import Collection
 from headrace_shared.models.connections import Connection
 from headrace_shared.models.pipelines import Pipeline
 from headrace_shared.models.resolved import (
-    Definition,
     Grant,
     ResolvedCheck,
     ResolvedConnection,
@@ -31,9 +31,6 @@ _CONNECTION = TypeAdapter(ResolvedConnection)
 _SOURCE = TypeAdapter(ResolvedSource)
 _TARGETS = TypeAdapter(ResolvedTargets)
 _CHECK = TypeAdapter(ResolvedCheck)
-_STREAMS = TypeAdapter(list[Definition[Stream]])
-_PIPELINES = TypeAdapter(list[Definition[Pipeline]])
-_CHECKS = TypeAdapter(list[Definition[Check]])
 
 
 class CatalogClient:
@@ -44,7 +41,7 @@ class CatalogClient:
 
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
-        self._revision: int | None = None
+        self._revision: str | None = None
         self._answers: dict[object, Any] = {}
 
     async def grants(self, caller: Caller) -> dict[str, Grant]:
@@ -70,17 +67,18 @@ class CatalogClient:
         body = {"connection": given, "collection": collection}
         return await self._ask(_TARGETS, "/internal/resolve-targets", caller, body)
 
-    async def streams(self) -> list[Definition[Stream]]:
-        return await self._ask(_STREAMS, "/internal/definitions/streams", SYSTEM)
+    async def streams(self, since: str | None) -> Changes[Stream]:
+        return Changes[Stream].model_validate_json(await self._changes("streams", since))
 
-    async def pipelines(self) -> list[Definition[Pipeline]]:
-        return await self._ask(_PIPELINES, "/internal/definitions/pipelines", SYSTEM)
+    async def pipelines(self, since: str | None) -> Changes[Pipeline]:
+        return Changes[Pipeline].model_validate_json(await self._changes("pipelines", since))
 
-    async def checks(self) -> list[Definition[Check]]:
-        return await self._ask(_CHECKS, "/internal/definitions/checks", SYSTEM)
+    async def checks(self, since: str | None) -> Changes[Check]:
+        return Changes[Check].model_validate_json(await self._changes("checks", since))
 
-    async def revision(self) -> int:
-        return int((await self._peers.call("catalog", "GET", "/internal/revision")).content)
+    async def _changes(self, kind: FollowedKind, since: str | None) -> bytes:
+        path = f"/internal/changes/{kind}" + (f"?since={since}" if since else "")
+        return (await self._peers.call("catalog", "GET", path)).content
 
     async def _ask(
         self, answer: TypeAdapter[T], path: str, caller: Caller, body: object = None
@@ -94,7 +92,7 @@ class CatalogClient:
         known: T = answers[question]
         return known
 
-    def _answers_at(self, revision: int | None) -> dict[object, Any]:
+    def _answers_at(self, revision: str | None) -> dict[object, Any]:
         if revision is None:
             return {}
         if revision != self._revision or len(self._answers) >= ANSWERS_REMEMBERED:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fastapi import FastAPI
 
+from headrace_catalog.editor import Editor
 from headrace_catalog.keyring import Keyring
 from headrace_catalog.rotation import Rotation, rotate
 from headrace_catalog.routes import administration, definitions, documents, internal, people
@@ -25,7 +26,7 @@ def build() -> FastAPI:
     @asynccontextmanager
     async def open_parts() -> AsyncIterator[list[object]]:
         async with open_database("catalog", settings, MIGRATIONS) as database:
-            yield [database, Keyring(settings.secret_keys())]
+            yield [database, Editor(database), Keyring(settings.secret_keys())]
 
     routers = [
         readiness.router,

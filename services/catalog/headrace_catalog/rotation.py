@@ -15,7 +15,7 @@ class Rotation(Model):
 
 
 async def rotate(store: Store, keyring: Keyring, caller: Caller) -> Rotation:
-    rotated, unreadable = 0, []
+    rotated, unreadable, replaced = 0, [], {}
     for kind in KINDS:
         for stored in await store.find(kind):
             resealed = {}
@@ -25,7 +25,8 @@ async def rotate(store: Store, keyring: Keyring, caller: Caller) -> Rotation:
                 else:
                     resealed[field] = keyring.seal(clear)
             if resealed:
-                await store.replace_secrets(stored, stored.secrets | resealed)
+                replaced[kind.path, stored.name] = stored.secrets | resealed
                 rotated += len(resealed)
+    await store.replace_secrets(replaced)
     await store.record(caller, "rotate", "keys", "secret-key")
     return Rotation(rotated=rotated, unreadable=unreadable)

@@ -35,6 +35,7 @@ pipelines = sa.Table(
     _counter("dead_rows"),
     _counter("dead_bytes"),
     sa.Column("credential", sa.Text),  # that of the last batch written
+    sa.Column("closed_by", sa.Text),  # the request to delete it, while that is being decided
     sa.Column("last_refusal", sa.JSON(none_as_null=True)),
     sa.Column("last_run", sa.JSON(none_as_null=True)),
 )

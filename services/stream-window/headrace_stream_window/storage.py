@@ -99,6 +99,10 @@ class Storage:
             for part in parts
         ]
 
+    async def stream_ids(self) -> set[str]:
+        async with self._database.read() as connection:
+            return set(await connection.scalars(sa.select(streams.c.id)))
+
     async def forget(self, stream_id: str) -> None:
         async with self._database.write() as connection:
             await connection.execute(leases.delete().where(leases.c.name == stream_id))

@@ -13,6 +13,7 @@ from headrace_shared.errors import Conflict, NotFound, Unavailable
 from headrace_shared.following import Follower
 from headrace_shared.identity import SYSTEM, Caller
 from headrace_shared.leases import RENEW_EVERY_SECONDS, LeaseLost, Leases
+from headrace_shared.models.changes import Changes
 from headrace_shared.models.resolved import Definition
 from headrace_shared.models.streams import Stream
 from headrace_stream_window.live import LiveStream, origin_of
@@ -40,7 +41,7 @@ class Streams:
         self._placement = placement
         self._storage = storage
         self._settings = settings
-        self._follower = Follower(catalog, catalog.streams, self._apply)
+        self._follower = Follower(catalog.streams, self._apply)
         self._definitions: dict[str, Definition[Stream]] = {}
         self._live: dict[str, LiveStream] = {}
         self._owning: dict[str, asyncio.Task[None]] = {}
@@ -163,11 +164,17 @@ class Streams:
             del self._live[live.definition.id]
         live.dismissed.set()
 
-    async def _apply(self, definitions: list[Definition[Stream]]) -> None:
-        before, self._definitions = self._definitions, {each.id: each for each in definitions}
-        self._deleted |= before.keys() - self._definitions.keys()
-        for live in self.active():
-            await self._follow_edit(live)
+    async def _apply(self, changes: Changes[Stream]) -> None:
+        if deleted := changes.deleted_ids:
+            self._deleted |= deleted & {*await self._storage.stream_ids(), *self._definitions}
+        gone, changed = changes.gone_from(self._definitions), {e.id: e for e in changes.changed}
+        self._definitions |= changed
+        self._deleted -= changed.keys()
+        for stream_id in gone:
+            del self._definitions[stream_id]
+        for stream_id in (*gone, *changed):
+            if live := self._live.get(stream_id):
+                await self._follow_edit(live)
 
     async def _follow_edit(self, live: LiveStream) -> None:
         definition = self._definitions.get(live.definition.id)

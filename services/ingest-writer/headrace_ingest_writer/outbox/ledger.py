@@ -14,7 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from headrace_ingest_writer.tables import lanes, leases, pipelines
 from headrace_shared.database import Database
-from headrace_shared.errors import NotFound
+from headrace_shared.errors import NotFound, Unavailable
 
 Position = dict[str, Any]
 
@@ -46,6 +46,7 @@ class Totals:
     dead_rows: int = 0
     dead_bytes: int = 0
     credential: str | None = None
+    closed_by: str | None = None
     last_refusal: dict[str, Any] | None = None
     last_run: dict[str, Any] | None = None
 
@@ -87,7 +88,17 @@ class Transaction:
     async def positions(self) -> dict[str, Position | None]:
         return {row.lane: row.position for row in await self.execute(_POSITIONS)}
 
+    def require_open(self) -> None:
+        """For whatever brings in new rows."""
+        if self.totals.closed_by:
+            raise Unavailable(
+                "The pipeline is being deleted, and takes no new rows unless that is refused.",
+                code="pipeline_closing",
+            )
+
     async def move(self, positions: Mapping[str, Position | None]) -> None:
+        if positions:
+            self.require_open()
         await self._set("position", positions)
 
     async def claim(self, names: Sequence[str]) -> Claim:
