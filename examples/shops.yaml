@@ -11,6 +11,7 @@ connections:
     database: shop
     user: reader
     password: ${STORES_PASSWORD}
+    tls: verify-full
     allowed_hosts: ["*.stores.example"]
     groups: {analysts: query, managers: view}
   erp:
@@ -20,6 +21,7 @@ connections:
     database: ledger
     user: reader
     password: ${ERP_PASSWORD}
+    tls: verify-full
     groups: {analysts: query}
 
 locations:

@@ -23,12 +23,12 @@ def test_a_secret_is_never_returned_is_kept_when_left_out_and_is_cleared_by_null
 
 def test_a_kept_secret_counts_when_the_rest_is_judged(admin, name):
     admin.save(
-        f"connections/{name}", {"type": "tidepool", "url": "https://127.0.0.1", "token": "t"}
+        f"connections/{name}", {"type": "tidepool", "url": "https://live.test", "token": "t"}
     )
     reply = admin.put(
-        f"/v1/connections/{name}", json={"type": "tidepool", "url": "http://127.0.0.1"}
+        f"/v1/connections/{name}", json={"type": "tidepool", "url": "http://live.test"}
     )
-    assert "allow_http" in refused(reply, 422)["detail"]
+    assert "allow_plaintext" in refused(reply, 422)["detail"]
 
 
 def test_a_secret_does_not_pass_to_another_type_of_connection(admin, name):

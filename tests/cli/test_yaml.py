@@ -147,3 +147,21 @@ live: {type: tidepool, url: "http://live", token: "${TOKEN}", allow_http: true}
         },
         "live": {"type": "tidepool", "url": "http://live", "token": "t", "allow_http": True},
     }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "connections:\n  api:\n    headers:\n      X-Key: #abc\n",
+        "connections:\n  api:\n    headers:\n      # X-Key: abc\n",
+        "checks:\n  same:\n    schedule:\n      webhook:\n",
+    ],
+)
+def test_a_blank_header_or_webhook_does_not_clear_the_stored_one(text):
+    (mistake,) = read(text).mistakes
+    assert "This has no value" in mistake
+
+
+def test_a_header_of_digits_is_text():
+    bodies = read("connections: {api: {headers: {X-Key: 1234, X-Old: null}}}").bodies
+    assert bodies["connections"]["api"]["headers"] == {"X-Key": "1234", "X-Old": None}

@@ -5,6 +5,7 @@ import socket
 import pytest
 from playwright.sync_api import expect
 
+from tests.query_runner.drivers.local_api import LocalApi
 from tests.support.api import Api
 
 
@@ -55,6 +56,24 @@ def test_a_secret_is_kept_until_it_is_cleared_and_a_refusal_stands_by_its_field(
     user.press("Clear")
     user.save()
     assert world.admin.read("connections/erp")["secrets_set"] == []
+
+
+def test_a_header_is_added_replaced_and_cleared_while_the_others_are_kept(visit, world):
+    with LocalApi() as api:
+        headers = {"X-Kept": "kept", "X-Replaced": "old", "X-Cleared": "old"}
+        world.admin.save("connections/api", {"type": "rest", "url": api.url, "headers": headers})
+        user = visit("/connections/api")
+        user.field("X-Replaced").fill("new")
+        user.main.locator(".field", has_text="X-Cleared").get_by_role("button").click()
+        user.press("Add header")
+        user.field("Name").press_sequentially("X-Kept-Too")
+        user.field("Value").fill("added")
+        user.save()
+        expect(user.field("X-Kept-Too")).to_have_value("")
+        world.admin.post("/v1/probes", json={"connection": "api"})
+    sent = {name: value for name, value in api.asked[-1].headers.items() if name.startswith("x-")}
+    assert sent == {"x-kept": "kept", "x-replaced": "new", "x-kept-too": "added"}
+    world.admin.delete("/v1/connections/api")
 
 
 def test_a_new_user_gets_a_token_that_works_until_it_is_revoked(visit, world):
@@ -128,11 +147,13 @@ def test_a_schedule_takes_a_list_and_keeps_its_secret_until_it_is_cleared(visit,
     assert "webhook_secret" not in kept.value.post_data_json["schedule"]
     saved = world.admin.read("checks/leap")
     assert saved["compare"]["keys"] == []
-    edited = {"cron": "0 6 29 2 *", "values": {"skus": ["A-1", "B-2"]}, "webhook": webhook}
+    edited = {"cron": "0 6 29 2 *", "values": {"skus": ["A-1", "B-2"]}}
     assert saved["schedule"].items() >= edited.items()
+    assert saved["secrets_set"] == ["schedule.webhook", "schedule.webhook_secret"]
 
-    user.press("Clear")
+    user.button("Clear").last.click()
     with user.page.expect_request("**/v1/checks/leap") as cleared:
         user.save()
     assert cleared.value.post_data_json["schedule"]["webhook_secret"] is None
+    assert world.admin.read("checks/leap")["secrets_set"] == ["schedule.webhook"]
     world.admin.delete("/v1/checks/leap")

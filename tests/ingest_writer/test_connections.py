@@ -10,13 +10,13 @@ from tests.support.ports import free_port
 
 
 @pytest.mark.parametrize("secret", ["token", "read_token"])
-def test_a_token_crosses_plain_http_only_when_allowed(headrace, tidepool, name, secret):
-    body = {"type": "tidepool", "url": tidepool.url}
+def test_a_token_crosses_plain_http_only_when_allowed(headrace, name, secret):
+    body = {"type": "tidepool", "url": "http://live.test"}  # saving it dials nothing
     headrace.admin.save(f"connections/{name}", body)
 
     reply = headrace.admin.put(f"/v1/connections/{name}", json=body | {secret: "marker-7c1"})
 
-    assert "allow_http" in refused(reply, 422)["detail"]
+    assert "allow_plaintext" in refused(reply, 422)["detail"]
     assert "marker-7c1" not in reply.text
     headrace.admin.save(f"connections/{name}", body | {secret: "marker-7c1", "allow_http": True})
     refused(headrace.admin.put(f"/v1/connections/{name}", json=body), 422)  # the token is kept

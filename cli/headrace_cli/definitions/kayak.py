@@ -19,7 +19,8 @@ def translated(connection: dict[str, Any]) -> dict[str, Any]:
     if fields.get("type") == "kafka" and "brokers" in fields:
         fields["bootstrap_servers"] = fields.pop("brokers")
     if fields.get("type") in ("redis", "clickhouse") and isinstance(fields.get("url"), str):
-        fields.pop("allow_http", None)
+        if "allow_http" in fields:
+            fields["allow_plaintext"] = fields.pop("allow_http")
         fields = _from_url(fields.pop("url")) | fields
     return fields
 

@@ -23,9 +23,11 @@ _PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")}
 # A password of digits, or a database named for a year, is still text.
 _TEXT_FIELD = re.compile(
     r"\.(column|connection|database|description|host|name|password|path|table|token|topic|user)$"
+    r"|^\.connections\.[^.]+\.headers\."
 )
 _SECRET_FIELD = re.compile(
-    r"^\.(connections\.)?[^.]+\.\w*(password|token|secret|key)$|\.webhook_secret$"
+    r"^\.(connections\.)?[^.]+\.\w*(password|token|secret|key)$|\.webhook(_secret)?$"
+    r"|^\.connections\.[^.]+\.headers(\.|$)"
 )
 
 

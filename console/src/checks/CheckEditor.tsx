@@ -72,7 +72,7 @@ export function CheckEditor({ draft }: { draft: Draft<Check> }) {
         <Card title="Schedule" about="Run it by itself, and call a webhook.">
           <WithHints
             lists={listsAmong(Object.values(check.sources))}
-            secretsSet={draft.saved.schedule?.webhook ? ["webhook_secret"] : []}
+            secretsSet={draft.saved.secrets_set ?? []}
           >
             <Fields {...form} only={["schedule"]} />
           </WithHints>

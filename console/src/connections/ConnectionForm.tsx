@@ -1,4 +1,4 @@
-import type { Api, Connection, Driver } from "../api/types";
+import type { Api, Body, Connection, Driver } from "../api/types";
 import { useList, useNames } from "../api/useLoad";
 import { Naming } from "../documents/DocumentPage";
 import type { Draft } from "../documents/useDocument";
@@ -11,6 +11,7 @@ import { TIME_ZONES } from "../forms/timeZones";
 import { Prose } from "../ui/Notice";
 import { Card } from "../ui/Page";
 import { VERIFIED } from "./DriverMenu";
+import { HeadersField } from "./HeadersField";
 
 const NOT_SETTINGS = ["name", "description", "groups", "allowed_hosts"];
 const ACCESS = { "": "No access", view: "View", query: "Query" };
@@ -19,14 +20,21 @@ type Props = { draft: Draft<Connection>; driver: Driver };
 
 export function ConnectionForm({ draft, driver }: Props) {
   const schema = (driver.connection_schema ?? {}) as Schema;
-  const names = Object.keys(schema.properties ?? {}).filter((name) => !NOT_SETTINGS.includes(name));
+  // `allow_http` is another name for `allow_plaintext`, so it shows only where it is in use.
+  const hidden = (draft.saved as Body).allow_http ? NOT_SETTINGS : [...NOT_SETTINGS, "allow_http"];
+  const names = Object.keys(schema.properties ?? {}).filter((name) => !hidden.includes(name));
   const rank = (name: string) =>
-    schema.required?.includes(name) ? 0 : /timeout|time_zone/.test(name) ? 2 : 1;
+    schema.required?.includes(name)
+      ? 0
+      : /timeout|time_zone|^allow_(plaintext|http)/.test(name)
+        ? 2
+        : 1;
   const files = useList<Api["StoredFile"]>(names.includes("path") ? "files" : null).data ?? [];
   const form = { of: schema, value: draft.body, onChange: draft.setBody };
   return (
     <WithHints
       models={schema.$defs}
+      controls={{ headers: HeadersField }}
       secretsSet={draft.saved.secrets_set ?? []}
       suggestions={{ path: files.map((file) => file.path), time_zone: ["local", ...TIME_ZONES] }}
     >

@@ -127,22 +127,20 @@ function Choice(props: FieldProps & { id: string; options: unknown[] }) {
 }
 
 /** The API never returns a secret: one that is left out is kept, and null clears it. */
-function Secret({ id, name, value, onChange }: FieldProps & { id: string }) {
-  const isKept = useHints().secretsSet.includes(name) && value !== null;
-  // The API does not say whether a webhook has a secret.
-  const kept =
-    name === "webhook_secret" ? "Blank keeps any saved one" : "Saved. Type to replace it";
+function Secret({ id, name, path, value, onChange }: FieldProps & { id: string }) {
+  const isSaved = useHints().secretsSet.includes(path);
+  const fate = value === null ? "Will be cleared" : "Saved. Type to replace it";
   return (
     <div class="row unbroken">
       <TextInput
         id={id}
         type="password"
         lines={PEM.test(name) ? 2 : undefined}
-        placeholder={isKept ? kept : value === null ? "Will be cleared" : ""}
+        placeholder={isSaved ? fate : ""}
         value={String(value ?? "")}
         onChange={(text) => onChange(text || undefined)}
       />
-      {isKept && <Button onClick={() => onChange(null)}>Clear</Button>}
+      {isSaved && value !== null && <Button onClick={() => onChange(null)}>Clear</Button>}
     </div>
   );
 }

@@ -28,6 +28,7 @@ type Hints = {
   /** The only values to choose from. */
   choices: Record<string, string[]>;
   controls: Record<string, ComponentType<FieldProps>>;
+  /** The paths of the secrets that have a saved value. */
   secretsSet: string[];
   /** The keys of a map whose values are typed as lists. */
   lists: string[];

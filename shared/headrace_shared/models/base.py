@@ -18,6 +18,8 @@ from pydantic import (
 from pydantic_core import core_schema
 
 NAME_PATTERN = r"[a-z0-9][a-z0-9_-]{0,62}"
+# Stands in for a secret that no key opens, so that its document still validates. Never use it.
+UNREADABLE = "(unreadable)"
 
 T = TypeVar("T")
 
@@ -75,6 +77,7 @@ ScalarOrList = Annotated[
     explained("Input should be text, a number, true, false, null, or a list of those"),
 ]
 Access = Literal["view", "query"]
+SecretsSet = Annotated[list[str], Field(json_schema_extra={"readOnly": True})]
 
 
 class Model(BaseModel):

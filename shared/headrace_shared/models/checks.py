@@ -7,7 +7,15 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, HttpUrl, SecretStr, field_validator, model_validator
 
 from headrace_shared.cron import next_time
-from headrace_shared.models.base import Document, Model, Name, ShortText, TimeZone
+from headrace_shared.models.base import (
+    UNREADABLE,
+    Document,
+    Model,
+    Name,
+    SecretsSet,
+    ShortText,
+    TimeZone,
+)
 from headrace_shared.models.parameters import Values
 from headrace_shared.models.results import IncompleteReason
 from headrace_shared.models.runs import Comparison, RunRecord, Verdict
@@ -53,13 +61,6 @@ def _fires(cron: str) -> str:
     return cron
 
 
-def _is_http_url(text: str) -> str:
-    try:
-        return str(HttpUrl(text))
-    except ValueError:
-        raise ValueError("Give an address that starts with https:// or http://") from None
-
-
 def signing_key(secret: SecretStr) -> bytes:
     """Standard Webhooks writes a key as `whsec_` and base64. Any other text is its own key."""
     text = secret.get_secret_value()
@@ -74,10 +75,20 @@ class Schedule(Model):
     time_zone: TimeZone | None = None
     """For `cron` and for the run. Without one, `cron` is in UTC and each connection's governs."""
     values: Values = {}
-    webhook: Annotated[str, AfterValidator(_is_http_url)] | None = None
-    """Called when the verdict changes. Only admins see it."""
+    webhook: SecretStr | None = None
+    """The URL to call when the verdict changes. It is a secret, as a URL is often a password."""
     webhook_secret: SecretStr | None = Field(None, max_length=1024)
-    """Signs the calls. It is never returned: a `PUT` keeps it if left out, and null clears it."""
+    """Signs the calls."""
+
+    @field_validator("webhook")
+    @classmethod
+    def _is_http_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is None or url.get_secret_value() == UNREADABLE:
+            return url
+        try:
+            return SecretStr(str(HttpUrl(url.get_secret_value())))
+        except ValueError:
+            raise ValueError("Give an address that starts with https:// or http://") from None
 
     @field_validator("webhook_secret")
     @classmethod
@@ -94,13 +105,18 @@ class Check(Document):
     sources: dict[Name, SourceOrCopy] = Field(min_length=1, max_length=MAX_SOURCES)
     compare: Compare | None = None
     schedule: Schedule | None = None
+    secrets_set: SecretsSet = []
+    """The secret fields that have a value. A `PUT` keeps one that it leaves out; null clears it."""
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
         if self.compare and len(self.sources) < 2:
             raise ValueError("`compare` takes two sources or more. Add a source, or remove it")
         if self.schedule and self.schedule.webhook and not self.compare:
-            raise ValueError("`schedule.webhook` reports a verdict, which takes `compare`")
+            raise ValueError(
+                "`schedule.webhook` reports a verdict, which takes `compare`. Add that, or set the "
+                "webhook to null"
+            )
         sources = {name: each for name, each in self.sources.items() if isinstance(each, Source)}
         if self.schedule and len(sources) == len(self.sources):  # else, once the copies are taken
             _require_values_for(sources, self.schedule.values)

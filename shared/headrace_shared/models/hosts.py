@@ -30,11 +30,21 @@ def plain_host(text: str) -> str:
     return host
 
 
+def is_loopback(host: str) -> bool:
+    """By its spelling alone, as what any other name stands for can change."""
+    address = _address(host.strip("[]"))
+    return address.is_loopback if address else host.lower() == "localhost"
+
+
 @dataclass(frozen=True)
 class HostPattern:
     hosts: str | ipaddress.IPv4Network | ipaddress.IPv6Network
     port: str | None
     """A number, `*`, or None for the connection's own."""
+
+    @property
+    def is_loopback(self) -> bool:
+        return self.hosts == "localhost" if isinstance(self.hosts, str) else self.hosts.is_loopback
 
     def matches(self, host: str, port: int, own_port: int) -> bool:
         """`host` is as `plain_host` gives it."""

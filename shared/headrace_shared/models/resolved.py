@@ -12,9 +12,6 @@ from headrace_shared.models.sources import Source
 
 D = TypeVar("D", bound=Document)
 
-# Stands in for a secret that no key opens, so that its document still validates. Never use it.
-UNREADABLE = "(unreadable)"
-
 
 class Grant(Model):
     connection_id: str

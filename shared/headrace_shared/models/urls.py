@@ -25,6 +25,18 @@ def _is_a_server(url: str) -> str:
     return url
 
 
+def is_plain_http(url: str | None) -> bool:
+    return url is not None and url.lower().startswith("http://")
+
+
+def host_of(url: str) -> str:
+    """Empty if it cannot be read, as an `endpoint` is checked only for its characters."""
+    try:
+        return httpx.URL(url).host
+    except (httpx.InvalidURL, UnicodeError):
+        return ""
+
+
 def _fits_a_header(token: SecretStr | None) -> SecretStr | None:
     text = token.get_secret_value().strip() if token else ""
     if text and not _TOKEN.fullmatch(text):

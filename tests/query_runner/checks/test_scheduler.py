@@ -14,8 +14,9 @@ from headrace_query_runner.checks.webhooks import signature
 from headrace_shared.cron import next_time
 from headrace_shared.database import open_database
 from headrace_shared.leases import Leases
+from headrace_shared.models.base import UNREADABLE
 from headrace_shared.models.checks import Check, signing_key
-from headrace_shared.models.resolved import UNREADABLE, Definition
+from headrace_shared.models.resolved import Definition
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.settings import Settings
 from tests.query_runner.checks.receiver import SECRET, Receiver, is_signed

@@ -11,8 +11,8 @@ from datetime import datetime, timedelta
 import httpx
 
 from headrace_query_runner.checks.schedule_store import Call
+from headrace_shared.models.base import UNREADABLE
 from headrace_shared.models.checks import Schedule, signing_key
-from headrace_shared.models.resolved import UNREADABLE
 
 CALL_WITHIN_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 600
@@ -29,13 +29,14 @@ async def call_webhook(schedule: Schedule, call: Call, now: datetime) -> str | N
         "webhook-id": call.run_id,
         "webhook-timestamp": timestamp,
     }
-    if secret and secret.get_secret_value() == UNREADABLE:
-        return "No secret key opens the stored webhook_secret. An admin can enter it again."
+    for field, stored in ("webhook", schedule.webhook), ("webhook_secret", secret):
+        if stored and stored.get_secret_value() == UNREADABLE:
+            return f"No secret key opens the stored {field}. An admin can enter it again."
     if secret:
         content = f"{call.run_id}.{timestamp}.{call.body}"
         headers["webhook-signature"] = signature(signing_key(secret), content)
     try:
-        status = await _post(schedule.webhook, headers, call.body)
+        status = await _post(schedule.webhook.get_secret_value(), headers, call.body)
     except TimeoutError:
         return f"The webhook did not answer in {CALL_WITHIN_SECONDS} seconds."
     except (httpx.HTTPError, httpx.InvalidURL) as error:

@@ -32,7 +32,8 @@ class DiallingDriver(Driver[R]):
             for field, value in connection
             if field not in _NOT_DIALLED_WITH
         )
-        return self._lease(key, connection)
+        # A secret in a map has no value in its `repr`.
+        return self._lease((key, *connection.secrets().items()), connection)
 
     def connect_anew(self, connection: R, caller: Caller) -> AbstractAsyncContextManager[Session]:
         return self._lease(None, connection)

@@ -8,6 +8,7 @@ import socket
 import ssl
 
 from headrace_query_runner.drivers.base import HostError, Unreachable
+from headrace_shared.models.connections.plaintext import PlaintextRule
 
 _FROM_THE_SERVER = "It is the Headrace server that must reach this host, not your own machine."
 
@@ -84,6 +85,11 @@ def tls_failed(cause: str) -> HostError:
 
 def tls_not_offered() -> HostError:
     return tls_failed("The server does not offer TLS. Turn it on there, or set `tls` to prefer")
+
+
+def plaintext_refused(connection: PlaintextRule) -> HostError:
+    asked = "The server asked for the password itself. " if connection.sends_only_when_asked else ""
+    return HostError("plaintext_refused", f"{asked}{connection.plaintext_refusal()}.")
 
 
 def connection_lost() -> HostError:

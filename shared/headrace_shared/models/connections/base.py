@@ -4,7 +4,14 @@ from typing import Any, get_args
 
 from pydantic import Field, SecretStr
 
-from headrace_shared.models.base import Access, Document, Name, ShortText, TimeZoneOrLocal
+from headrace_shared.models.base import (
+    Access,
+    Document,
+    Name,
+    SecretsSet,
+    ShortText,
+    TimeZoneOrLocal,
+)
 
 
 class BaseConnection(Document):
@@ -15,7 +22,7 @@ class BaseConnection(Document):
     """Who may use it. Admins always may."""
     time_zone: TimeZoneOrLocal | None = None
     """Governs a run that names none: an IANA name, or `local` for each database host's own."""
-    secrets_set: list[str] = Field([], json_schema_extra={"readOnly": True})
+    secrets_set: SecretsSet = []
     """The secret fields that have a value. A `PUT` keeps one that it leaves out; null clears it."""
 
     @property
@@ -29,22 +36,27 @@ class BaseConnection(Document):
         return {name for name, field in fields if SecretStr in get_args(field.annotation)}
 
     def secrets(self) -> dict[str, str]:
-        held = {name: getattr(self, name) for name in sorted(self.secret_fields())}
-        return {name: secret.get_secret_value() for name, secret in held.items() if secret}
+        """Those that have a value, named as in `secrets_set`."""
+        held = ((name, value) for name, value in self if isinstance(value, SecretStr) and value)
+        return {name: secret.get_secret_value() for name, secret in sorted(held)}
 
     def without_secrets(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude=self.secret_fields())
 
     def revealed(self) -> dict[str, Any]:
         """With the secrets in clear, for a call between services."""
-        cleared = dict.fromkeys(self.secret_fields() & self.model_fields_set)
-        return self.without_secrets() | cleared | self.secrets()
+        secrets, given = self.secrets(), self.secret_fields() & self.model_fields_set
+        return self.without_secrets() | {name: secrets.get(name) for name in given}
 
     def redact(self, text: str) -> str:
         """Pass a library's or a server's message through this before anyone sees it."""
-        for secret in self.secrets().values():
+        for secret in self.sensitive_texts():
             text = text.replace(secret, "***")
         return text
+
+    def sensitive_texts(self) -> list[str]:
+        """What must not show where a server repeats it."""
+        return list(self.secrets().values())
 
 
 class RemoteConnection(BaseConnection):

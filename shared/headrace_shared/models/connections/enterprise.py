@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from headrace_shared.models.base import ShortText, explained
 from headrace_shared.models.collections import Port
-from headrace_shared.models.connections.sql import ServerConnection
+from headrace_shared.models.connections.sql import ReadablePasswordConnection
 from headrace_shared.models.connections.stores import DirectTlsConnection, DirectTlsMode
 from headrace_shared.models.hosts import Host
 
@@ -17,7 +17,7 @@ TnsAlias = Annotated[
 ]
 
 
-class SqlServerConnection(ServerConnection):
+class SqlServerConnection(ReadablePasswordConnection):
     type: Literal["sqlserver"]
     port: Port = 1433
     """The TCP port. For a named instance, that instance's own."""
@@ -26,6 +26,9 @@ class SqlServerConnection(ServerConnection):
     tls: DirectTlsMode = "require"
     """`verify-full` also checks the server's certificate against the system's authorities. With
     `disable`, only a server that insists on TLS gets it."""
+
+    def verifies_server(self) -> bool:
+        return self.tls == "verify-full"
 
 
 class OracleConnection(DirectTlsConnection):
@@ -51,7 +54,7 @@ class OracleConnection(DirectTlsConnection):
         return self
 
 
-class Db2Connection(DirectTlsConnection):
+class Db2Connection(DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["db2"]
     port: Port = 50000
     """The TCP port. TLS has a port of its own."""

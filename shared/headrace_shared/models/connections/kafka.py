@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from headrace_shared.models.base import ShortText
 from headrace_shared.models.connections.base import BaseConnection
+from headrace_shared.models.connections.plaintext import PlaintextRule
 from headrace_shared.tls import Certificates
 
 _SERVER = re.compile(
@@ -22,7 +23,7 @@ def _server_list(text: str) -> str:
     return text
 
 
-class KafkaConnection(BaseConnection):
+class KafkaConnection(PlaintextRule, BaseConnection):
     type: Literal["kafka"]
     bootstrap_servers: Annotated[ShortText, AfterValidator(_server_list)]
     """`host:port`, with commas between several."""
@@ -42,6 +43,17 @@ class KafkaConnection(BaseConnection):
     """The SASL password."""
     connect_timeout_seconds: float = Field(10, gt=0, le=600)
     """How long a broker may take to accept a connection."""
+
+    tls_cure = "Set `tls` to true, use SCRAM"
+
+    def has_exposed_credential(self) -> bool:
+        return self.sasl_mechanism == "PLAIN" and bool(self.password) and not self.tls
+
+    def own_hosts(self) -> list[str]:
+        return [re.sub(r":\d+$", "", each.strip()) for each in self.bootstrap_servers.split(",")]
+
+    def may_leave_loopback(self) -> bool:
+        return True  # a cluster may announce any broker
 
     @model_validator(mode="after")
     def _has_no_idle_field(self) -> Self:

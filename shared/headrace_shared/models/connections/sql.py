@@ -1,5 +1,6 @@
 """Connections to SQL databases."""
 
+from abc import abstractmethod
 from typing import Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
@@ -7,7 +8,8 @@ from pydantic import Field, SecretStr, model_validator
 from headrace_shared.models.base import ShortText
 from headrace_shared.models.collections import Port
 from headrace_shared.models.connections.base import FleetConnection, RemoteConnection
-from headrace_shared.models.hosts import AllowedHost, Host
+from headrace_shared.models.connections.plaintext import PlaintextRule
+from headrace_shared.models.hosts import AllowedHost, Host, host_pattern
 from headrace_shared.tls import Certificates
 
 TlsMode = Literal["disable", "prefer", "require", "verify-ca", "verify-full"]
@@ -33,7 +35,24 @@ class ServerConnection(HostConnection):
     """It is sent to every host of a collection that `allowed_hosts` admits."""
 
 
-class TlsServerConnection(ServerConnection):
+class ReadablePasswordConnection(PlaintextRule, ServerConnection):
+    """To a server that may be sent the password itself."""
+
+    @abstractmethod
+    def verifies_server(self) -> bool: ...
+
+    def has_exposed_credential(self) -> bool:
+        return bool(self.password) and not self.verifies_server()
+
+    def own_hosts(self) -> list[str]:
+        return [self.host]
+
+    def may_leave_loopback(self) -> bool:
+        others = map(host_pattern, self.allowed_hosts)
+        return super().may_leave_loopback() or not all(each.is_loopback for each in others)
+
+
+class TlsServerConnection(ReadablePasswordConnection):
     tls: TlsMode = "prefer"
     """`prefer` encrypts where the server can, and `require` always. `verify-ca` also checks who
     signed the server's certificate, and `verify-full` that it names the host."""
@@ -43,6 +62,12 @@ class TlsServerConnection(ServerConnection):
     """For a server that asks for one, as PEM."""
     client_key: SecretStr | None = None
     """The client certificate's private key, as PEM with no passphrase."""
+
+    sends_only_when_asked = True
+
+    def verifies_server(self) -> bool:
+        # Anyone can get a certificate from one of the system's authorities.
+        return self.tls == "verify-full" or (self.tls == "verify-ca" and bool(self.ca_certificate))
 
     @model_validator(mode="after")
     def _has_no_idle_certificate(self) -> Self:

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, model_validator
 
 from headrace_shared.models.base import ShortText
 from headrace_shared.models.collections import Label, Port
-from headrace_shared.models.connections.sql import ServerConnection
+from headrace_shared.models.connections.sql import ReadablePasswordConnection, ServerConnection
 from headrace_shared.tls import Certificates
 
 DirectTlsMode = Literal["disable", "require", "verify-full"]
@@ -20,6 +20,9 @@ class DirectTlsConnection(ServerConnection):
     ca_certificate: Certificates | None = None
     """The authority that signed the server's certificate, as PEM. By default, the system's."""
 
+    def verifies_server(self) -> bool:
+        return self.tls == "verify-full"
+
     @model_validator(mode="after")
     def _has_no_idle_certificate(self) -> Self:
         if self.ca_certificate and self.tls != "verify-full":
@@ -27,7 +30,7 @@ class DirectTlsConnection(ServerConnection):
         return self
 
 
-class TrinoConnection(DirectTlsConnection):
+class TrinoConnection(DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["trino"]
     port: Port = 8080
     """The coordinator's HTTP or HTTPS port."""
@@ -64,7 +67,7 @@ def _database_number(text: str) -> str:
     return text
 
 
-class RedisConnection(DirectTlsConnection):
+class RedisConnection(DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["redis"]
     port: Port = 6379
     """The TCP port."""

@@ -7,13 +7,16 @@ from pydantic import Field, SecretStr
 from headrace_shared.models.base import ShortText, explained
 from headrace_shared.models.collections import Port
 from headrace_shared.models.connections.base import RemoteConnection
+from headrace_shared.models.connections.plaintext import PlaintextRule
 from headrace_shared.models.connections.sql import (
     HostConnection,
+    ReadablePasswordConnection,
     ServerConnection,
     TlsServerConnection,
 )
 from headrace_shared.models.connections.stores import DirectTlsConnection, DirectTlsMode
 from headrace_shared.models.hosts import Host
+from headrace_shared.models.urls import host_of, is_plain_http
 
 Endpoint = Annotated[
     str,
@@ -22,7 +25,7 @@ Endpoint = Annotated[
 ]
 
 
-class ClickHouseConnection(DirectTlsConnection):
+class ClickHouseConnection(DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["clickhouse"]
     port: Port = 8123
     """The HTTP port, or with TLS the HTTPS one (usually 8443). Not the native protocol's 9000."""
@@ -38,7 +41,7 @@ class VerticaConnection(TlsServerConnection):
     """Best one that may only read."""
 
 
-class ExasolConnection(DirectTlsConnection):
+class ExasolConnection(DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["exasol"]
     port: Port = 8563
     """The TCP port."""
@@ -94,7 +97,17 @@ class DatabricksConnection(HostConnection):
     """How long the login may take. A warehouse that has stopped must start first."""
 
 
-class BigQueryConnection(RemoteConnection):
+class CloudConnection(PlaintextRule, RemoteConnection):
+    endpoint: Endpoint | None = None
+    """A private endpoint, in place of the public one."""
+
+    tls_cure = "Use an https:// `endpoint`"
+
+    def own_hosts(self) -> list[str]:
+        return [host_of(self.endpoint)] if self.endpoint else []
+
+
+class BigQueryConnection(CloudConnection):
     type: Literal["bigquery"]
     project: ShortText
     """The project that runs the queries and pays for them."""
@@ -106,11 +119,13 @@ class BigQueryConnection(RemoteConnection):
     """Such as `EU`. By default, that of the tables that a query reads."""
     max_bytes_billed: int | None = Field(None, gt=0, lt=2**63)
     """BigQuery refuses a query that would cost more."""
-    endpoint: Endpoint | None = None
-    """A private endpoint, in place of Google's public one."""
+
+    def has_exposed_credential(self) -> bool:
+        """The key stays here, but each request carries a token that it was traded for."""
+        return is_plain_http(self.endpoint) and bool(self.service_account_key)
 
 
-class AthenaConnection(RemoteConnection):
+class AthenaConnection(CloudConnection):
     type: Literal["athena"]
     region: Annotated[
         str, Field(pattern=r"^[a-z][a-z0-9-]{1,40}[0-9]$"), explained("Give one such as eu-west-1")
@@ -130,5 +145,7 @@ class AthenaConnection(RemoteConnection):
     """The data catalog."""
     database: ShortText = "default"
     """The database of a table that a query names alone."""
-    endpoint: Endpoint | None = None
-    """A private endpoint, in place of the region's public one."""
+
+    def has_exposed_credential(self) -> bool:
+        """The secret key only signs."""
+        return is_plain_http(self.endpoint) and bool(self.session_token)

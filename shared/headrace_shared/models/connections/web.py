@@ -1,13 +1,14 @@
 """Connections to what answers over HTTP."""
 
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
-import httpx
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from headrace_shared.models.base import ShortText, explained
 from headrace_shared.models.connections.base import RemoteConnection
-from headrace_shared.models.urls import BaseUrl, HeaderSecret
+from headrace_shared.models.connections.plaintext import HttpPlaintextRule
+from headrace_shared.models.urls import BaseUrl, HeaderSecret, host_of, is_plain_http
 from headrace_shared.tls import Certificates
 
 # These frame a request, or ask a proxy or a framework to treat it as another.
@@ -16,6 +17,13 @@ _RESERVED_HEADERS = {
     *("x-http-method", "x-http-method-override", "x-method-override"),
     *("x-original-url", "x-rewrite-url", "x-forwarded-host", "accept-encoding"),
 }
+# These only describe the request, so they are no credentials, and rows may well repeat them.
+_DESCRIPTIVE_HEADER = re.compile(
+    r"(?i)accept(-.*)?|cache-control|content-type|origin|referer|user-agent|.*-version"
+)
+_HEADER_VALUE = re.compile(r"[ -~]{0,8192}")
+# Hiding a value such as `1` or `true` would garble every message, and show what it is.
+SHORTEST_HIDDEN_HEADER = 6
 
 
 def _unreserved(name: str) -> str:
@@ -24,20 +32,22 @@ def _unreserved(name: str) -> str:
     return name
 
 
+def _one_line(value: SecretStr) -> SecretStr:
+    if not _HEADER_VALUE.fullmatch(value.get_secret_value()):
+        raise ValueError("A header's value is one line of up to 8,192 printable ASCII characters")
+    return value
+
+
 HeaderName = Annotated[
     str,
     Field(pattern=r"^[A-Za-z0-9_.-]{1,256}$"),
     explained("A header's name is letters, digits and '-'"),
     AfterValidator(_unreserved),
 ]
-HeaderValue = Annotated[
-    str,
-    Field(pattern=r"^[ -~]{0,8192}$"),
-    explained("A header's value is one line of up to 8,192 printable ASCII characters"),
-]
+HeaderValue = Annotated[SecretStr, AfterValidator(_one_line)]
 
 
-class WebConnection(RemoteConnection):
+class WebConnection(HttpPlaintextRule, RemoteConnection):
     url: BaseUrl
     """The base URL. No query, next page or redirect can leave it."""
     token: HeaderSecret = None
@@ -48,27 +58,61 @@ class WebConnection(RemoteConnection):
     """For basic authentication."""
     password: SecretStr | None = None
     """For basic authentication."""
-    headers: dict[HeaderName, HeaderValue] = Field({}, max_length=100)
-    """Sent with each request. They are not secret: a key goes in `token`."""
-    allow_http: bool = False
-    """Allow a token or a password with an `http://` URL, where it crosses the network in clear."""
+    headers: dict[HeaderName, HeaderValue | None] | None = Field(None, max_length=100)
+    """Sent with each request. Each is a secret: a save keeps one that it leaves out, and null
+    clears it."""
     ca_certificate: Certificates | None = None
     """The authority that signed the server's certificate, as PEM. By default, the system's."""
 
+    @classmethod
+    def secret_fields(cls) -> set[str]:
+        return super().secret_fields() | {"headers"}
+
+    def header_values(self) -> dict[str, str]:
+        given = (self.headers or {}).items()
+        return {name: value.get_secret_value() for name, value in given if value is not None}
+
+    def secrets(self) -> dict[str, str]:
+        headers = {f"headers.{name}": value for name, value in self.header_values().items()}
+        return super().secrets() | headers
+
+    def revealed(self) -> dict[str, Any]:
+        body = super().revealed()
+        if self.headers is not None:
+            body["headers"] = dict.fromkeys(self.headers) | self.header_values()
+        return body
+
+    def sensitive_texts(self) -> list[str]:
+        """Of `ApiKey abc` or `session=abc; theme=dark`, a server may repeat only `abc`."""
+        login = super().secrets()
+        texts = [*login.values(), login.get("token", "").rpartition(" ")[2]]
+        for value in self._credential_headers():
+            parts = [value, value.rpartition(" ")[2], *re.findall(r"=([^;]+)", value)]
+            texts += [part for part in parts if len(part) >= SHORTEST_HIDDEN_HEADER]
+        return [text for text in texts if text]
+
+    def has_exposed_credential(self) -> bool:
+        return is_plain_http(self.url) and bool(super().secrets() or self._credential_headers())
+
+    def own_hosts(self) -> list[str]:
+        return [host_of(self.url)]
+
+    def _credential_headers(self) -> list[str]:
+        given = self.header_values().items()
+        return [value.strip() for name, value in given if not _DESCRIPTIVE_HEADER.fullmatch(name)]
+
     @model_validator(mode="after")
-    def _logs_in_safely(self) -> Self:
+    def _logs_in_one_way(self) -> Self:
         token_header = (self.token_header or "authorization").lower()
         if self.password and not self.user:
             raise ValueError("`password` needs a `user`. Give one, or set `password` to null")
         if self.user and self.token and token_header == "authorization":
             raise ValueError("Log in with `user` or with `token`. Set the other to null")
-        if {"authorization", token_header} & {name.lower() for name in self.headers}:
-            raise ValueError("`headers` are stored in clear. Give the credential as `token`")
-        if self.secrets() and httpx.URL(self.url).scheme == "http" and not self.allow_http:
-            raise ValueError(
-                "With an http:// URL the credential would cross the network in clear on each "
-                "request. Use https://, or set `allow_http` to true"
-            )
+        names = [name.lower() for name in self.header_values()]
+        if len(set(names)) < len(names):
+            raise ValueError("A name is in `headers` twice. Upper and lower case are the same")
+        if (self.token and token_header in names) or (self.user and "authorization" in names):
+            raise ValueError("`token` or `user` sets one of the `headers` too. Set one to null")
         return self
 
 

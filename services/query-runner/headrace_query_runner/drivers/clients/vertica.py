@@ -15,6 +15,7 @@ from headrace_query_runner.drivers.adapter.markers import casting, spelled
 from headrace_query_runner.drivers.base import About
 from headrace_query_runner.drivers.failures import (
     authentication_failed,
+    plaintext_refused,
     tls_not_offered,
     unknown_database,
 )
@@ -48,11 +49,9 @@ class VerticaClient(DbapiClient[VerticaConnection]):
     }
 
     def open(self) -> Any:
-        import vertica_python
-
         connection = self.connection
         by_mode = connection.tls in ("disable", "prefer")
-        self.handle = vertica_python.connect(
+        self.handle = self._log_in(
             host=connection.host,
             port=connection.port,
             database=connection.database,
@@ -67,6 +66,26 @@ class VerticaClient(DbapiClient[VerticaConnection]):
         self.handle.socket.settimeout(None)  # the login's limit would hold for every query
         self._set_up_session()
         return self.handle
+
+    def _log_in(self, **options: Any) -> Any:
+        import vertica_python
+        from vertica_python.vertica.messages import Authentication
+
+        connection = self.connection
+        if not connection.withholds_credential_from(connection.host):
+            return vertica_python.connect(**options)
+
+        class ProofOnly(vertica_python.Connection):  # type: ignore[misc]
+            def read_message(self) -> Any:
+                message = super().read_message()
+                if isinstance(message, Authentication) and (
+                    message.code == Authentication.CLEARTEXT_PASSWORD
+                ):
+                    self.close_socket()
+                    raise plaintext_refused(connection)
+                return message
+
+        return ProofOnly(options)
 
     def _set_up_session(self) -> None:
         from vertica_python.datatypes import VerticaType

@@ -21,6 +21,13 @@ _REFUSALS = {
 _HOST_NOT_PRIVILEGED, _TLS_REQUIRED = 1130, 3159
 _SERVER_LOST = 2013
 
+# These send the password as it is, or encrypted to a key that the server sends unsigned.
+_REVEALING_PLUGINS = ("mysql_clear_password", "sha256_password")
+_REQUESTS_FOR_THE_PASSWORD = (
+    *(b"\xfe%b\0" % plugin.encode() for plugin in _REVEALING_PLUGINS),  # a switch to one of those
+    b"\x01\x04",  # caching_sha2_password's full authentication
+)
+
 
 class Login(aiomysql.Connection):  # type: ignore[misc]
     def __init__(self, connection: TlsServerConnection) -> None:
@@ -39,6 +46,8 @@ class Login(aiomysql.Connection):  # type: ignore[misc]
         )
         self.client_flag &= ~CLIENT.MULTI_STATEMENTS
         self._needs_tls = connection.tls not in ("disable", "prefer")
+        self._settings = connection
+        self._gives_only_proofs = False
 
     async def _request_authentication(self) -> None:
         # Left alone, aiomysql sends the password unencrypted to a server that offers no TLS.
@@ -46,7 +55,18 @@ class Login(aiomysql.Connection):  # type: ignore[misc]
             if self._needs_tls:
                 raise failures.tls_not_offered()
             self.client_flag &= ~CLIENT.SSL
+        self._gives_only_proofs = self._settings.withholds_credential_from(self._settings.host)
+        if self._gives_only_proofs and self._server_auth_plugin in _REVEALING_PLUGINS:
+            # That is only the server's default. It will ask again if this user needs it.
+            self._client_auth_plugin = "mysql_native_password"
         await super()._request_authentication()
+        self._gives_only_proofs = False  # a row may start with the same bytes
+
+    async def _read_packet(self, *kind: Any) -> Any:
+        packet = await super()._read_packet(*kind)
+        if self._gives_only_proofs and packet.get_all_data().startswith(_REQUESTS_FOR_THE_PASSWORD):
+            raise failures.plaintext_refused(self._settings)
+        return packet
 
 
 async def log_in(connection: TlsServerConnection) -> Any:

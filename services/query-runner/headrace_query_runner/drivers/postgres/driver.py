@@ -10,6 +10,7 @@ from asyncpg.connect_utils import SessionAttribute
 
 from headrace_query_runner.drivers import failures
 from headrace_query_runner.drivers.base import About, HostError, Statement, Unreachable, Value
+from headrace_query_runner.drivers.postgres.cleartext import CleartextAsked, ProofOnly
 from headrace_query_runner.drivers.postgres.messages import MAX_VALUES
 from headrace_query_runner.drivers.postgres.session import PostgresSession
 from headrace_query_runner.drivers.server import ServerDriver
@@ -47,6 +48,8 @@ class PostgresDriver(ServerDriver[TlsServerConnection]):
         user = connection.user or self.default_user
         try:
             login = await _log_in(connection, user, tls_context(connection))
+        except CleartextAsked:
+            raise failures.plaintext_refused(connection) from None
         except asyncpg.PostgresError as error:
             raise _refusal(error, connection) from None
         except asyncpg.InterfaceError as error:
@@ -60,6 +63,9 @@ class PostgresDriver(ServerDriver[TlsServerConnection]):
 async def _log_in(
     connection: TlsServerConnection, user: str, context: ssl.SSLContext | None
 ) -> "asyncpg.Connection[Any]":
+    password: Any = connection.secrets().get("password", "")
+    if connection.withholds_credential_from(connection.host):
+        password = ProofOnly(password)
     # Whatever is left as None, asyncpg looks up in PG* variables and in the home folder. Its
     # own `prefer` would send a client certificate from there.
     try:
@@ -67,7 +73,7 @@ async def _log_in(
             host=connection.host,
             port=connection.port,
             user=user,
-            password=connection.password.get_secret_value() if connection.password else "",
+            password=password,
             database=connection.database or user,
             ssl=context or False,
             direct_tls=False,

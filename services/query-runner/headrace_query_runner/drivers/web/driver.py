@@ -52,7 +52,7 @@ class WebDriver(DiallingDriver[W]):
     async def dial(self, connection: W) -> PooledSession:
         client = WebClient(
             httpx.URL(connection.url),
-            connection.headers | _credentials(connection),
+            connection.header_values() | _credentials(connection),
             context_for("verify-full", connection.ca_certificate),
             connection.connect_timeout_seconds,
             self.resources.settings.max_reply_mb,

@@ -61,10 +61,8 @@ class Redactor:
 
 
 def _spellings(connection: WebConnection) -> Iterator[str]:
-    secrets = connection.secrets()
     if connection.user:
-        yield basic_credentials(connection.user, secrets.get("password", ""))
-    # A token with a header of its own may be `ApiKey abc`, of which a server repeats the key.
-    for secret in (*secrets.values(), secrets.get("token", "").rpartition(" ")[2]):
+        yield basic_credentials(connection.user, connection.secrets().get("password", ""))
+    for secret in connection.sensitive_texts():
         in_json = json.dumps(secret)[1:-1]
-        yield from filter(None, (secret, in_json, in_json.replace("/", "\\/"), quote(secret, "")))
+        yield from (secret, in_json, in_json.replace("/", "\\/"), quote(secret, ""))
