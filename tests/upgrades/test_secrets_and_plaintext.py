@@ -99,6 +99,9 @@ async def store_as_of_0_1_0(settings, documents, runs):
                 old = sa.table(table.name, *(sa.column(n, table.c[n].type) for n in rows[0]))
                 await connection.execute(old.insert(), rows)
                 await connection.execute(old.delete().where(old.c.id == rows[0]["id"]))
+                for check in (row["name"] for row in rows[1:] if row.get("kind") == "checks"):
+                    link = ("checks", check, "connections", "api")
+                    await connection.execute(catalog.links.insert().values(link))
 
 
 def settings_for(folder, url=None):
