@@ -18,6 +18,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from headrace_shared.errors import Unavailable
+from headrace_shared.purging import finish_purge
 from headrace_shared.services import Service
 from headrace_shared.settings import Settings
 
@@ -156,7 +157,9 @@ async def open_database(
         async with database.write() as connection:
             if database.is_shared:  # replicas may start together
                 await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-            await connection.run_sync(_migrate, version_table, migrations)
+            await connection.run_sync(_migrate, version_table, migrations, settings)
+        if not database.is_shared:
+            await finish_purge(engine)
         yield database
     finally:
         await engine.dispose()
@@ -188,8 +191,11 @@ def _sqlite_engine(path: Path, pragmas: Sequence[str]) -> AsyncEngine:
     return engine
 
 
-def _migrate(connection: sa.Connection, version_table: str, migrations: Path) -> None:
+def _migrate(
+    connection: sa.Connection, version_table: str, migrations: Path, settings: Settings
+) -> None:
     config = Config(attributes={"connection": connection, "version_table": version_table})
+    config.attributes["settings"] = settings  # for a migration that needs the secret key
     config.set_main_option("script_location", "headrace_shared:migrations")
     config.set_main_option("path_separator", "newline")
     config.set_main_option("version_locations", str(migrations).replace("%", "%%"))

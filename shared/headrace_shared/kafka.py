@@ -16,9 +16,10 @@ from typing import Any, NamedTuple, Self
 
 import aiokafka.client
 from aiokafka import errors
-from aiokafka.conn import AIOKafkaConnection, collect_hosts, create_conn
+from aiokafka.conn import AIOKafkaConnection, collect_hosts
 from aiokafka.protocol.metadata import MetadataRequest
 
+from headrace_shared.kafka_plaintext import GuardedPassword, PlaintextRefused, create_conn
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.tls import UnusableKey, client_context
 from headrace_shared.topic_ids import TopicIdRequest, partitions_in, topic_id_in
@@ -87,7 +88,7 @@ def client_options(connection: KafkaConnection) -> dict[str, Any]:
             "security_protocol": f"SASL_{protocol}",
             "sasl_mechanism": connection.sasl_mechanism,
             "sasl_plain_username": connection.user,
-            "sasl_plain_password": connection.password.get_secret_value(),
+            "sasl_plain_password": GuardedPassword(connection),
         }
     return options
 
@@ -114,6 +115,8 @@ def translated(connection: KafkaConnection) -> Iterator[None]:
 
 
 def _explained(error: Exception) -> tuple[str, str]:
+    if isinstance(error, PlaintextRefused):
+        return "plaintext_refused", error.args[0]
     if isinstance(error, UnusableKey):
         return "tls_failed", str(error)
     if isinstance(tls_error := error.__cause__ or error, ssl.SSLError):

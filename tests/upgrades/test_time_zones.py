@@ -30,8 +30,8 @@ async def test_a_stored_utc_does_not_come_to_govern_sessions(tmp_path):
     with closing(sqlite3.connect(tmp_path / "catalog.db")) as file:
         found = file.execute("select body from catalog_document where length(id) = 1 order by id")
         assert [json.loads(body) for [body] in found] == [
-            {"schedule": {"cron": "@daily", "time_zone": None}},
-            stored["b"][1],
-            stored["c"][1],
+            {"schedule": {"cron": "@daily", "time_zone": None}, "secrets_set": []},
+            stored["b"][1] | {"secrets_set": []},
+            stored["c"][1] | {"secrets_set": []},
             {"input": {"type": "source", "time_zone": None}, "paused": True},
         ]

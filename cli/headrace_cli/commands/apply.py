@@ -106,7 +106,9 @@ def _report(changes: list[dict[str, Any]], dry_run: bool) -> None:
         if change["action"] != "keep":
             typer.echo(f"{change['action']} {document}" + (f" ({fields})" if fields else ""))
         for secret in change["secrets_missing"]:
-            warn(f"{document} has no {secret} on this server. Add `{secret}: ${{NAME}}` to it.")
+            part, _, key = secret.partition(".")
+            cure = f"`{key}: ${{NAME}}` to its `{part}`" if key else f"`{secret}: ${{NAME}}` to it"
+            warn(f"{document} has no {secret} on this server. Add {cure}.")
     count = Counter(change["action"] for change in changes)
     tell(
         ("Dry run: " if dry_run else "")

@@ -5,6 +5,7 @@ from typing import Any
 import typer
 
 from headrace_cli.client import Client, Refused, connected
+from headrace_cli.plaintext import plaintext_lines
 from headrace_cli.terminal import Exit, print_lines
 
 Line = tuple[str, str, str, str]
@@ -25,6 +26,7 @@ def status() -> None:
                 lines += [
                     _line(client, kind, each["name"]) for each in client.items(f"/v1/{kind}s")
                 ]
+            lines += plaintext_lines(client)
     print_lines(("kind", "name", "state", "detail"), lines)
     raise typer.Exit(Exit.INCOMPLETE if any(line[2] in TROUBLE for line in lines) else Exit.SUCCESS)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from headrace_catalog import editing
+from headrace_catalog import editing, sealing
 from headrace_catalog.drafts import Draft
 from headrace_catalog.editing import Preconditions
 from headrace_catalog.keyring import Keyring
@@ -88,13 +88,12 @@ async def apply(draft: Draft, keyring: Keyring, request: ApplyRequest) -> Applie
 
 async def _save(draft: Draft, keyring: Keyring, kind: Kind, name: str, body: Any) -> Change:
     saved = await editing.save(draft, keyring, kind, name, body, Preconditions())
-    expected = set(body.get("secrets_set", ()))
     return Change(
         kind=kind.path,
         name=name,
         action=saved.action,
         fields=saved.changed_fields,
-        secrets_missing=sorted(expected - saved.stored.secrets.keys()),
+        secrets_missing=sealing.missing(body, saved.stored.secrets),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from headrace_catalog import sealing
 from headrace_catalog.drafts import Draft
+from headrace_catalog.keeping import with_kept
 from headrace_catalog.keyring import Keyring
 from headrace_catalog.kinds import (
     CHECKS,
@@ -66,7 +67,7 @@ async def save(
         await _require_write_to(draft, kind, name)
     preconditions.check(old)
 
-    document = await _with_copies(draft, kind, with_kept_secrets(keyring, kind, given, old))
+    document = await _with_copies(draft, kind, with_kept(keyring, kind, given, old))
     if document.name not in (None, name):
         raise Invalid.at("name", f"It is not '{name}', as in the path. Leave it out.")
     body, sealed = sealing.split(document, keyring, old.secrets if old else {})
@@ -102,13 +103,6 @@ async def delete(
     if kind is USERS and name == BUILT_IN_ADMIN:
         raise Conflict("The built-in user 'admin' cannot be deleted.")
     draft.add(Edit("delete", stored, ends_work=kind in (STREAMS, CHECKS, PIPELINES), forced=force))
-
-
-def with_kept_secrets(keyring: Keyring, kind: Kind, given: Any, old: Stored | None) -> Any:
-    """Validates a body together with the secrets that it leaves out, as some rules need both."""
-    if old and isinstance(given, dict) and given.get("type") == old.body.get("type"):
-        given = sealing.join(given, old.secrets, keyring)
-    return validated(kind.adapter, given)
 
 
 async def _require_write_to(draft: Draft, kind: Kind, name: str) -> Stored:
@@ -175,7 +169,7 @@ def _in_use(what: str, uses: list[Key]) -> Conflict:
 
 def _changed_fields(old: Stored, new: Stored) -> list[str]:
     before, after = old.body | old.secrets, new.body | new.secrets
-    fields = (before.keys() | after.keys()) - {"secrets_set"}
+    fields = (before.keys() | after.keys()) - {"secrets_set", "plaintext_use"}
     return sorted(field for field in fields if before.get(field) != after.get(field))
 
 

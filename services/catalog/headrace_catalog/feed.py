@@ -65,7 +65,9 @@ def _changed_after(number: int, kind: Kind) -> sa.ColumnElement[bool]:
         links.c.target_name.in_(saved(CONNECTIONS.path)),
         links.c.kind == kind.path,
     )
-    return documents.c.name.in_(sa.union(saved(kind.path), through_a_connection))
+    # A rotation can make secrets readable that were not.
+    rotated = sa.exists().where(audit.c.revision > number, audit.c.action == "rotate")
+    return documents.c.name.in_(sa.union(saved(kind.path), through_a_connection)) | rotated
 
 
 async def _number_of(store: Store, revision: str, secret_keys: Sequence[str]) -> int | None:

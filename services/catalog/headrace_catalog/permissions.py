@@ -73,8 +73,6 @@ class Permissions:
             return stored.body
         if kind is CONNECTIONS:
             return {"name": stored.name, "type": stored.body["type"]}
-        if kind is CHECKS and stored.body["schedule"]:  # a webhook's address is often its password
-            return {**stored.body, "schedule": {**stored.body["schedule"], "webhook": None}}
         return stored.body
 
     async def _visible(self, kind: Kind) -> sa.ColumnElement[bool]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from headrace_catalog import sealing
-from headrace_catalog.editing import with_kept_secrets
+from headrace_catalog.keeping import with_kept
 from headrace_catalog.keyring import Keyring
 from headrace_catalog.kinds import (
     CHECKS,
@@ -20,9 +20,9 @@ from headrace_catalog.permissions import Permissions
 from headrace_catalog.references import variables_in
 from headrace_catalog.store import Stored, in_chunks
 from headrace_shared.errors import Invalid, NotFound
+from headrace_shared.models.base import UNREADABLE
 from headrace_shared.models.collections import Collection, LibraryCollection, members_of
 from headrace_shared.models.resolved import (
-    UNREADABLE,
     Definition,
     ResolvedCheck,
     ResolvedConnection,
@@ -142,7 +142,7 @@ class Resolver:
     async def _unsaved(self, body: dict[str, Any]) -> ResolvedConnection:
         require_admin(self._permissions.caller, "try a connection that is not saved")
         saved = await self._store.get(CONNECTIONS, body["name"]) if body.get("name") else None
-        settings = with_kept_secrets(self._keyring, CONNECTIONS, body, saved)
+        settings = with_kept(self._keyring, CONNECTIONS, body, saved)
         return _resolved_connection("unsaved", settings.name or "unsaved", settings)
 
     def _opened(self, stored: Stored) -> ResolvedConnection:

@@ -9,7 +9,7 @@ from headrace_catalog.keyring import Keyring
 from headrace_shared.purging import purge_old_rows
 
 revision = "sealed_headers_and_webhooks"
-down_revision = "0002"
+down_revision = "deletion_records"
 
 documents = sa.table(
     "catalog_document",

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Depends, Header, Query, Response
 from fastapi.responses import JSONResponse
 from pydantic import PlainValidator, create_model
 
-from headrace_catalog import editing
+from headrace_catalog import editing, sealing
 from headrace_catalog.drafts import Draft
 from headrace_catalog.editing import Preconditions
 from headrace_catalog.kinds import CONNECTIONS, KINDS, PIPELINES, Kind
@@ -86,7 +86,9 @@ def _saver(kind: Kind) -> Callable[..., Any]:
         keyring: TheKeyring,
     ) -> Response:
         async def plan(draft: Draft) -> editing.Saved:
-            return await editing.save(draft, keyring, kind, name, body, conditions)
+            saved = await editing.save(draft, keyring, kind, name, body, conditions)
+            sealing.require_none_lost(body, saved.stored.secrets)
+            return saved
 
         saved = await editor.edit(caller, plan)
         status = 201 if saved.action == "create" else 200

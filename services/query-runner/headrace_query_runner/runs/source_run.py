@@ -86,7 +86,7 @@ class SourceRuns:
         asked = (sent.values, time_zone, by_host, [target.label for target in targets])
         return Job(
             work=partial(self._run, resolved, values_in, question),
-            identity=identity_of(self._key, resolved, owner, asked),
+            identity=identity_of(self._key, resolved, settings.secrets(), owner, asked),
             connection_ids=frozenset([connection.id]),
             request=sent,
             source=resolved.reference,

@@ -1,17 +1,15 @@
 """When a schema is read from its database: at first sight, on request, and then periodically."""
 
 import asyncio
-import hashlib
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from pydantic_core import to_json
-
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.registry import Drivers
+from headrace_query_runner.runs.identity import identity_of
 from headrace_query_runner.schemas.cache import KEPT_SECONDS, Copy, SchemaCache
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.unexpected import report_unexpected
@@ -19,6 +17,7 @@ from headrace_shared.app import running
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.errors import Incomplete, NotFound, Problem
 from headrace_shared.identity import SYSTEM
+from headrace_shared.models.connections.web import WebConnection
 from headrace_shared.models.resolved import ResolvedConnection
 from headrace_shared.models.results import Failure, TableSchema
 
@@ -63,7 +62,8 @@ class Schemas:
     def _watch(self, connection: ResolvedConnection) -> _Watch:
         given = connection.settings
         place = given.model_dump(mode="json", exclude=_SAME_DATABASE | given.secret_fields())
-        key = f"{connection.id}:{hashlib.sha256(to_json(place)).hexdigest()[:16]}"
+        headers = given.header_values() if isinstance(given, WebConnection) else {}
+        key = f"{connection.id}:{identity_of(self._settings.service_key, place, headers)}"
         watch = self._watches.setdefault(connection.name, _Watch(key))
         if watch.key != key:
             watch = self._watches[connection.name] = _Watch(key, watch.read_at)
