@@ -20,6 +20,7 @@ _RESERVED_HEADERS = {
 # These only describe the request, so they are no credentials, and rows may well repeat them.
 _DESCRIPTIVE_HEADER = re.compile(
     r"(?i)accept(-.*)?|cache-control|content-type|origin|referer|user-agent|.*-version"
+    r"|.*-(tenant|org|organi[sz]ation|workspace|project)(-?id)?|.*-account-?id"
 )
 _HEADER_VALUE = re.compile(r"[ -~]{0,8192}")
 # Hiding a value such as `1` or `true` would garble every message, and show what it is.
