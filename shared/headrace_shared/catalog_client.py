@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from headrace_shared.byte_cache import ByteCache
 from headrace_shared.identity import SYSTEM, Caller
 from headrace_shared.models.checks import Check
 from headrace_shared.models.collections import Collection
@@ -21,8 +22,11 @@ from headrace_shared.models.resolved import (
 from headrace_shared.models.sources import Source
 from headrace_shared.models.streams import Stream
 from headrace_shared.peers import Peers
+from headrace_shared.settings import MB
 
-ANSWERS_REMEMBERED = 1024
+ANSWERS_BYTES = 32 * MB
+OBJECT_BYTES_PER_JSON_BYTE = 12
+BYTES_PER_ANSWER = 1024
 
 T = TypeVar("T")
 
@@ -45,7 +49,7 @@ class CatalogClient:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
         self._revision: int | None = None
-        self._answers: dict[object, Any] = {}
+        self._answers = ByteCache[Any](ANSWERS_BYTES)
 
     async def grants(self, caller: Caller) -> dict[str, Grant]:
         """Every connection that the caller can see, by name."""
@@ -86,17 +90,20 @@ class CatalogClient:
         self, answer: TypeAdapter[T], path: str, caller: Caller, body: object = None
     ) -> T:
         answers = self._answers_at(caller.revision)
-        question = (caller.user, path, to_json(body))
-        if question not in answers:
+        asked = to_json(body)
+        question = (caller.user, path, asked)
+        known: T | None = answers.get(question)
+        if known is None:
             method = "GET" if body is None else "POST"
             reply = await self._peers.call("catalog", method, path, caller=caller, body=body)
-            answers[question] = answer.validate_json(reply.content)
-        known: T = answers[question]
+            known = answer.validate_json(reply.content)
+            object_bytes = OBJECT_BYTES_PER_JSON_BYTE * len(reply.content)
+            answers.put(question, known, BYTES_PER_ANSWER + len(asked) + object_bytes)
         return known
 
-    def _answers_at(self, revision: int | None) -> dict[object, Any]:
+    def _answers_at(self, revision: int | None) -> ByteCache[Any]:
         if revision is None:
-            return {}
-        if revision != self._revision or len(self._answers) >= ANSWERS_REMEMBERED:
-            self._revision, self._answers = revision, {}
+            return ByteCache(0)
+        if revision != self._revision:
+            self._revision, self._answers = revision, ByteCache(ANSWERS_BYTES)
         return self._answers

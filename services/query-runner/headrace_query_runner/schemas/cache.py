@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any
 import structlog
 from pydantic import BaseModel, SecretStr
 
+from headrace_shared.byte_cache import ByteCache
 from headrace_shared.models.results import Failure, TableSchema
+from headrace_shared.settings import MB
 
 if TYPE_CHECKING:
     from redis.asyncio import Redis
 
 KEPT_SECONDS = 7 * 86_400
+OWN_COPIES_BYTES = 32 * MB
 REDIS_TIMEOUT_SECONDS = 1
 
 log = structlog.get_logger()
@@ -29,7 +32,7 @@ class SchemaCache:
     """Without Redis, or while it is down, each replica goes by its own copies."""
 
     def __init__(self, redis_url: SecretStr | None) -> None:
-        self._own: dict[str, Copy] = {}
+        self._own = ByteCache[str](OWN_COPIES_BYTES)  # as JSON, a fraction of the objects' size
         self._redis: Redis | None = None
         if redis_url:
             from redis import asyncio as redis
@@ -42,13 +45,14 @@ class SchemaCache:
 
     async def get(self, key: str) -> Copy | None:
         shared = await self._ask(lambda redis: redis.get(f"headrace:schema:{key}"), otherwise=None)
-        copies = [self._own.get(key), shared and Copy.model_validate_json(shared)]
-        return max(filter(None, copies), key=lambda copy: copy.tried_at, default=None)
+        copies = map(Copy.model_validate_json, filter(None, [self._own.get(key), shared]))
+        return max(copies, key=lambda copy: copy.tried_at, default=None)
 
     async def put(self, key: str, copy: Copy) -> None:
-        self._own[key] = copy
+        text = copy.model_dump_json()
+        self._own.put(key, text, len(text))
         await self._ask(
-            lambda redis: redis.set(f"headrace:schema:{key}", copy.model_dump_json(), KEPT_SECONDS),
+            lambda redis: redis.set(f"headrace:schema:{key}", text, KEPT_SECONDS),
             otherwise=None,
         )
 
@@ -59,7 +63,7 @@ class SchemaCache:
         return bool(won)
 
     def keep_only(self, keys: set[str]) -> None:
-        self._own = {key: copy for key, copy in self._own.items() if key in keys}
+        self._own.keep_only(keys)
 
     async def close(self) -> None:
         await self._ask(lambda redis: redis.aclose(), otherwise=None)

@@ -33,6 +33,7 @@ _SAME_DATABASE = {"name", "description", "groups", "secrets_set", "allowed_hosts
 class _Watch:
     key: str
     read_at: float = 0
+    was_listed: bool = False
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -84,6 +85,7 @@ class Schemas:
             else:
                 raise Incomplete(listed.detail, code=listed.code)
             await self._cache.put(watch.key, copy)
+            watch.was_listed = True
             return copy
 
     async def _list_tables(self, connection: ResolvedConnection) -> list[TableSchema] | Failure:
@@ -132,6 +134,7 @@ class Schemas:
             return
         watch, period = self._watch(connection), self._settings.schema_refresh_seconds
         copy, now = await self._cache.get(watch.key), datetime.now(UTC)
-        is_due = copy is None or (now - copy.tried_at).total_seconds() >= period
+        # One that the cache had no room for waits for a reader, or it would push out another.
+        is_due = (now - copy.tried_at).total_seconds() >= period if copy else not watch.was_listed
         if is_due and await self._cache.claim(watch.key, period):
             await self._refresh(connection, watch, now)

@@ -1,0 +1,18 @@
+from datetime import UTC, datetime
+
+from headrace_query_runner.schemas.cache import OWN_COPIES_BYTES, Copy, SchemaCache
+from headrace_shared.models.results import TableSchema
+
+
+async def test_the_schema_read_longest_ago_leaves_when_they_do_not_all_fit():
+    now, cache = datetime.now(UTC), SchemaCache(None)
+    table = TableSchema(name="x" * (OWN_COPIES_BYTES // 3), columns=[])
+    copy = Copy(tables=[table], refreshed_at=now, tried_at=now)
+
+    await cache.put("read again", copy)
+    await cache.put("forgotten", copy)
+    await cache.get("read again")
+    await cache.put("latest", copy)
+
+    kept = [await cache.get(key) == copy for key in ("read again", "forgotten", "latest")]
+    assert kept == [True, False, True]
