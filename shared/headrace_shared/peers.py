@@ -14,11 +14,11 @@ from starlette.types import Receive, Scope, Send
 from headrace_shared.errors import PROBLEM_MEDIA_TYPE, ProblemDetails, Unavailable, problem_from
 from headrace_shared.identity import CALLER_HEADER, SYSTEM, Caller, Signer
 from headrace_shared.logs import REQUEST_ID_HEADER, request_id
+from headrace_shared.peer_connections import PeerConnections
 from headrace_shared.services import Service
 from headrace_shared.settings import Settings
 
-CONNECT_SECONDS = 2
-KEEP_ALIVE_SECONDS = 30  # a service keeps an idle connection for longer, so it never closes first
+REFUSED_WITHIN_SECONDS = 2
 PULSE_SECONDS = 2
 FROZEN_AFTER_SECONDS = 15
 # Behind a load balancer, a living replica's pulse can hide a frozen one. All work waits for the
@@ -27,6 +27,8 @@ CATALOG_SECONDS = 30
 WHOLE_REPLY_BYTES = 256 * 1024  # a smaller reply is passed on in one piece
 
 FORWARDED_HEADER = "headrace-forwarded"
+# In a reply, for the gateway alone: a path that refuses a caller who may no longer read that reply.
+ACCESS_CHECK_HEADER = "headrace-access-check"
 # Only these pass inward, so a client's token, or its own copy of a signed header, cannot.
 _REQUEST_HEADERS = frozenset(
     {
@@ -41,9 +43,6 @@ _REQUEST_HEADERS = frozenset(
     }
 )
 _OWN_REPLY_HEADERS = frozenset({"connection", "date", "keep-alive", "server", "transfer-encoding"})
-_POOL = httpx.Limits(
-    max_connections=None, max_keepalive_connections=32, keepalive_expiry=KEEP_ALIVE_SECONDS
-)
 
 
 class Peers:
@@ -53,14 +52,13 @@ class Peers:
         self._service = service
         self._settings = settings
         self._signer = Signer(service, settings.service_key)
-        self._transports: dict[str, httpx.AsyncHTTPTransport] = {}
+        self._connections = PeerConnections()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *details: object) -> None:
-        for transport in list(self._transports.values()):
-            await transport.aclose()
+        await self._connections.aclose()
 
     async def call(
         self,
@@ -104,7 +102,7 @@ class Peers:
     async def _answers(self, url: str) -> bool:
         try:
             async with asyncio.timeout(FROZEN_AFTER_SECONDS):
-                reply = await self._transmit(_request("GET", url, {}, None))
+                reply = await self._connections.handle_async_request(_request("GET", url, {}, None))
                 await reply.aread()
         except (httpx.TransportError, TimeoutError):
             return False
@@ -130,19 +128,11 @@ class Peers:
             }
             if int(passed.get("content-length", WHOLE_REPLY_BYTES)) < WHOLE_REPLY_BYTES:
                 return Response(await _read(service, reply), reply.status_code, passed)
-        return _RelayedReply(reply, passed, self._while_alive(service, base_url))
-
-    async def _transmit(self, request: httpx.Request) -> httpx.Response:
-        scheme = request.url.scheme
-        if scheme not in self._transports:
-            # Loading the authorities takes tens of milliseconds, and plain HTTP needs none.
-            transport = httpx.AsyncHTTPTransport(verify=scheme != "http", limits=_POOL)
-            self._transports[scheme] = transport
-        return await self._transports[scheme].handle_async_request(request)
+        return RelayedReply(reply, passed, self._while_alive(service, base_url))
 
     async def _send(self, service: Service, request: httpx.Request) -> httpx.Response:
         try:
-            return await self._transmit(request)
+            return await self._connections.handle_async_request(request)
         except (httpx.ConnectError, httpx.ConnectTimeout):
             raise _unavailable(service, "is not reachable") from None
         except httpx.TransportError:
@@ -183,7 +173,7 @@ class Peers:
             # A refusal at once is a service that is draining, and will still finish this call.
             if (
                 not await self._answers(f"{base_url}/healthz")
-                and clock() - asked_at >= CONNECT_SECONDS
+                and clock() - asked_at >= REFUSED_WITHIN_SECONDS
             ):
                 break
         if not deadline.expired():
@@ -205,7 +195,9 @@ class _Client:
         return not self._is_sending and await self._request.is_disconnected()
 
 
-class _RelayedReply(StreamingResponse):
+class RelayedReply(StreamingResponse):
+    """A peer's reply that is still arriving. Send it, or discard it."""
+
     def __init__(
         self,
         reply: httpx.Response,
@@ -221,7 +213,10 @@ class _RelayedReply(StreamingResponse):
             async with self._while_alive:
                 await super().__call__(scope, receive, send)
         finally:
-            await self._reply.aclose()
+            await self.discard()
+
+    async def discard(self) -> None:
+        await self._reply.aclose()
 
 
 def _request(method: str, url: str, headers: Mapping[str, str], content: Any) -> httpx.Request:
@@ -232,7 +227,8 @@ def _request(method: str, url: str, headers: Mapping[str, str], content: Any) ->
         url,
         headers=httpx.Headers(headers, encoding="latin-1"),
         content=content,
-        extensions={"timeout": {"connect": CONNECT_SECONDS}},
+        # No shorter: the time also passes while this process is too busy to see the connection.
+        extensions={"timeout": {"connect": FROZEN_AFTER_SECONDS}},
     )
 
 

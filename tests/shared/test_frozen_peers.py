@@ -18,7 +18,7 @@ from tests.support.headrace import SERVICE_KEY
 def _impatient(monkeypatch):
     monkeypatch.setattr(peers_module, "PULSE_SECONDS", 0.01)
     monkeypatch.setattr(peers_module, "FROZEN_AFTER_SECONDS", 0.6)
-    monkeypatch.setattr(peers_module, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(peers_module, "REFUSED_WITHIN_SECONDS", 0.5)
 
 
 @asynccontextmanager

@@ -1,0 +1,70 @@
+"""Kept-alive connections to other services, for hundreds of calls at a time.
+
+httpx's own pool looks at every connection for each call, hands one idle connection to all who
+wait, and reuses none once it has many. Here each of its pools holds a single connection.
+"""
+
+import ssl
+import time
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Callable
+from functools import cache, partial
+
+import httpx
+
+KEEP_ALIVE_SECONDS = 30  # a service keeps an idle connection for longer, so it never closes first
+
+_ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=KEEP_ALIVE_SECONDS)
+
+_Idle = deque[tuple[float, httpx.AsyncHTTPTransport]]
+"""Each with the time of its last use, oldest first."""
+
+
+class PeerConnections(httpx.AsyncBaseTransport):
+    def __init__(self) -> None:
+        self._idle_by_origin = defaultdict[tuple[str, bytes], _Idle](deque)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        await self._close_idle_before(time.monotonic() - KEEP_ALIVE_SECONDS)
+        origin = request.url.scheme, request.url.netloc
+        if idle := self._idle_by_origin.get(origin):
+            _, connection = idle.pop()
+        else:
+            context = _tls_context(request.url.scheme)
+            connection = httpx.AsyncHTTPTransport(verify=context, limits=_ONE_CONNECTION)
+        reply = await connection.handle_async_request(request)  # it closes its socket if it fails
+        assert isinstance(reply.stream, httpx.AsyncByteStream)
+        reply.stream = _Body(reply.stream, partial(self._keep, origin, connection))
+        return reply
+
+    async def aclose(self) -> None:
+        await self._close_idle_before(float("inf"))
+
+    def _keep(self, origin: tuple[str, bytes], connection: httpx.AsyncHTTPTransport) -> None:
+        self._idle_by_origin[origin].append((time.monotonic(), connection))
+
+    async def _close_idle_before(self, moment: float) -> None:
+        for origin, idle in list(self._idle_by_origin.items()):
+            while idle and idle[0][0] < moment:
+                await idle.popleft()[1].aclose()
+            if not self._idle_by_origin.get(origin):
+                self._idle_by_origin.pop(origin, None)
+
+
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, stream: httpx.AsyncByteStream, on_close: Callable[[], None]) -> None:
+        self._stream = stream
+        self._on_close = on_close
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return aiter(self._stream)
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+        self._on_close()
+
+
+@cache
+def _tls_context(scheme: str) -> ssl.SSLContext:
+    # Loading the authorities takes tens of milliseconds, and plain HTTP needs none.
+    return httpx.create_ssl_context(verify=scheme != "http")
