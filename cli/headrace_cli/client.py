@@ -38,11 +38,11 @@ class Client:
     def post(self, path: str, body: object = None, headers: dict[str, str] | None = None) -> Any:
         return _json(self.http.post(path, json=body, headers=headers))
 
-    def items(self, path: str) -> Iterator[Any]:
-        page = self.get(path)
+    def items(self, path: str, **query: Any) -> Iterator[Any]:
+        page = self.get(path, **query)
         yield from page["items"]
         while page["next"]:
-            page = self.get(path, cursor=page["next"])
+            page = self.get(path, **query, cursor=page["next"])
             yield from page["items"]
 
     def events(self, path: str) -> Iterator[tuple[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from headrace_cli.commands import apply, keys, probe, run, status, tail
+from headrace_cli.commands import apply, hosts, keys, probe, run, status, tail
 from headrace_cli.demo.command import demo
 from headrace_cli.serve.command import serve
 
@@ -19,6 +19,7 @@ app.add_typer(keys.app, name="keys", rich_help_panel="Server")
 for command in (
     run.run,
     run.check,
+    hosts.hosts,
     probe.probe,
     tail.tail,
     status.status,

@@ -79,6 +79,7 @@ ACCESS = {
     "GET /v1/runs": MEMBERS_LIST,
     "GET /v1/runs/{id}": MEMBERS,
     "GET /v1/runs/{id}/rows": MEMBERS,
+    "GET /v1/runs/{id}/hosts": MEMBERS,
     "GET /v1/runs/{id}/events": MEMBERS,
     "GET /v1/runs/{id}/exchanges": QUERY,
     "POST /v1/runs/{id}/cancel": MEMBERS_ONLY_LOOK,

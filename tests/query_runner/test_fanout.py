@@ -32,7 +32,7 @@ class MockDriver:
 
 def ask(fan_out, driver, queries):
     targets = [Target(str(n), Statement(query)) for n, query in enumerate(queries)]
-    intake = Intake(1000, 10**6, ResultMemory(10**6).open(list))
+    intake = Intake(1000, 10**6, ResultMemory(10**6).open("ada", list))
     question = Question(driver, None, SYSTEM, targets, 600)
     return asyncio.create_task(fan_out.ask(question, intake, lambda outcome: None))
 

@@ -1,15 +1,16 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace_query_runner.drivers.base import FetchStopped
 from headrace_query_runner.intake import HostRows, Intake
-from headrace_query_runner.runs.memory import ResultMemory
+from headrace_query_runner.runs.memory import LOAN, SHARE, ResultMemory
+from headrace_shared.errors import TooManyRequests, Unavailable
 
 CAP = 100
 
@@ -36,12 +37,12 @@ class Policy(SimpleNamespace):
 
     def start(self, choice, _):
         result = Result(f"source {choice % 3}")
-        result.holding = self.memory.open(lambda: self.leave(result))
+        result.holding = self.memory.open(f"user {choice % 2}", lambda: self.leave(result))
         self.results.append(result)
 
     def grow(self, choice, nbytes):
         if result := self.pick(choice, lambda each: each.is_running):
-            nbytes = min(nbytes, self.memory.room_bytes)
+            nbytes = min(nbytes, result.holding.room_bytes)
             result.nbytes += nbytes
             result.holding.grow(nbytes)
 
@@ -57,7 +58,7 @@ class Policy(SimpleNamespace):
     def read(self, choice, _):
         if result := self.pick(choice, lambda each: True):
             result.readers.append(reader := ExitStack())
-            reader.enter_context(self.memory.reading(result.holding))
+            reader.enter_context(self.memory.attending(result.holding))
 
     def stop_reading(self, choice, _):
         if result := self.pick(choice, lambda each: each.readers):
@@ -83,7 +84,45 @@ def test_the_cap_holds_and_results_leave_superseded_first_then_oldest(script):
 
         busy = [each for each in policy.results if each.is_running or each.readers]
         assert policy.memory.held_bytes == sum(each.nbytes for each in policy.results) <= CAP
-        assert policy.memory.room_bytes == CAP - sum(each.nbytes for each in busy)
+        assert policy.memory.pinned_bytes == sum(each.nbytes for each in busy)
+
+
+greed = st.tuples(
+    st.sampled_from(["run", "run and end", "download", "download", "stop"]),
+    st.integers(0, 30),
+    st.sampled_from([10, 90, 99, 101, 3000, 12_000]),
+)
+
+
+@settings(max_examples=50)
+@given(script=st.lists(greed, min_size=40, max_size=120), hog_count=st.integers(1, 8))
+def test_whatever_a_few_users_pin_another_has_room(script, hog_count):
+    memory, results, downloads = ResultMemory(25_600), [], []
+    loan = memory.cap_bytes * LOAN
+
+    def run(user, nbytes):
+        memory.require_room(user, 1)
+        holding = memory.open(user, lambda: results.remove(holding))
+        holding.grow(min(nbytes, holding.room_bytes))
+        return holding
+
+    for number, (move, choice, nbytes) in enumerate(script):
+        user = f"hog {choice % hog_count}"
+        with suppress(TooManyRequests, Unavailable):
+            if move == "run":
+                run(user, nbytes)
+            elif move == "run and end":
+                results.append(run(user, nbytes))
+                memory.keep(results[-1], str(number))
+            elif move == "download" and results:
+                downloads.append(download := ExitStack())
+                download.enter_context(memory.downloading(results[choice % len(results)], user, 30))
+            elif move == "stop" and downloads:
+                downloads.pop(choice % len(downloads)).close()
+
+        assert memory.held_bytes <= memory.cap_bytes
+        assert hog_count > 1 or memory.pinned_bytes <= memory.cap_bytes * SHARE + loan
+        assert memory.open("modest", list).room_bytes >= loan
 
 
 @given(
@@ -95,7 +134,7 @@ def test_a_fetch_keeps_within_its_caps_and_says_when_it_left_rows_out(
     arrivals, max_rows, max_bytes
 ):
     memory = ResultMemory(500)
-    intake = Intake(max_rows, max_bytes, memory.open(list))
+    intake = Intake(max_rows, max_bytes, memory.open("ada", list))
     hosts = [(HostRows(intake, "host"), []) for _ in range(3)]
 
     for host, texts in arrivals:
@@ -116,7 +155,7 @@ def test_a_fetch_keeps_within_its_caps_and_says_when_it_left_rows_out(
 
 def test_a_host_that_fails_gives_its_room_back():
     memory = ResultMemory(1000)
-    intake = Intake(3, 1000, memory.open(list))
+    intake = Intake(3, 1000, memory.open("ada", list))
     failing, other = HostRows(intake, None), HostRows(intake, None)
     failing.add(pa.table({"x": [1, 2, 3]}))
     assert other.rows_wanted == 4  # or a limit sent now would hide rows that fit later

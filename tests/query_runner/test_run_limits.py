@@ -1,11 +1,9 @@
 """A Headrace with little room, which these tests also kill and restart."""
 
-import socket
-from contextlib import ExitStack
-
 import pytest
 
 from tests.query_runner.fleets import Gate, connect, ended, start
+from tests.query_runner.slow_readers import SlowReader
 from tests.support.api import refused, succeeded
 from tests.support.headrace import Headrace
 from tests.support.waiting import eventually
@@ -56,31 +54,17 @@ def test_a_runaway_query_is_cut_off_at_half_the_memory(headrace, megabytes):
     assert "HEADRACE_RESULT_MEMORY_MB" in run["warnings"][0]
 
 
-def test_downloads_that_fill_the_memory_keep_new_runs_out_until_they_end(headrace, megabytes):
-    def small_run():
-        return headrace.admin.post("/v1/runs", json={"source": megabytes(1), "limit": 0})
+def test_downloads_that_fill_the_memory_keep_more_out_until_they_end(headrace, megabytes):
+    # JSON takes six bytes for each of these. Sockets can buffer over 30 MB of a download.
+    first, second = (headrace.admin.run(megabytes(31, letter), limit=0) for letter in "\x01\x02")
+    other, path = headrace.user(admin=True), f"runs/{second['id']}/rows?format=arrow"
 
-    with ExitStack() as downloads:
-        # JSON takes six bytes for each of these. Sockets can buffer over 30 MB of a download.
-        for letter in "\x01\x02":
-            run = headrace.admin.run(megabytes(31, letter), limit=0)
-            downloads.enter_context(stalled_download(headrace, run))
-
-        reply = small_run()
+    with SlowReader(headrace.admin, f"runs/{first['id']}/rows"):
+        reply = other.get(f"/v1/{path}")
         assert refused(reply, 503)["code"] == "memory_full"
         assert reply.headers["retry-after"]
 
-    assert eventually(lambda: succeeded(small_run()))["complete"]
-
-
-def stalled_download(headrace, run):
-    client = socket.socket()
-    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    client.connect((headrace.host, headrace.port))
-    head = f"Host: x\r\nAuthorization: Bearer {headrace.admin.token}"
-    client.sendall(f"GET /v1/runs/{run['id']}/rows HTTP/1.1\r\n{head}\r\n\r\n".encode())
-    assert client.recv(12) == b"HTTP/1.1 200"
-    return client
+    eventually(lambda: other.get(f"/v1/{path}").is_success)
 
 
 def test_a_user_may_have_only_so_many_runs_under_way(headrace, postgres):

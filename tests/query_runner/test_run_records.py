@@ -2,15 +2,19 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
 import pytest
 
 from headrace_query_runner import tables
 from headrace_query_runner.runs.identity import new_run_id
-from headrace_query_runner.runs.records import Records, Search, StoredRun
+from headrace_query_runner.runs.lifecycle import Runs
+from headrace_query_runner.runs.live import Job
+from headrace_query_runner.runs.records import SIZED_AT_A_TIME, Records, Search, StoredRun
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.database import open_database
 from headrace_shared.errors import Unavailable
-from headrace_shared.models.runs import RunRecord
+from headrace_shared.identity import Caller
+from headrace_shared.models.runs import RunRecord, SentRequest
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 
@@ -37,6 +41,14 @@ def holding(database, *runs):
     return records
 
 
+def mock_outage():
+    raise Unavailable("away")
+
+
+async def newest(records, **search):
+    return [run async for run in records.newest(Search(**search), None)]
+
+
 async def test_retention_takes_only_old_runs_that_have_ended(database):
     young, old, long_running = stored(29), stored(31), stored(32, "running")
     records = holding(database, young, old, long_running)
@@ -44,21 +56,45 @@ async def test_retention_takes_only_old_runs_that_have_ended(database):
 
     await records.delete_started_before(NOW - timedelta(days=30))
 
-    assert await records.newest(Search(), None, 10) == [young, long_running]
+    assert await newest(records) == [young, long_running]
 
 
 async def test_a_readers_search_leaves_out_what_they_cannot_see(database):
     own, saved = stored(1), stored(2, author="bo", source="library/x")
     records = holding(database, own, saved, stored(3, author="bo"), stored(4, connection="b"))
 
-    assert await records.newest(Search(reader="ada", connection_ids={"a"}), None, 9) == [own, saved]
-    assert await records.newest(Search(reader="ada", connection_ids=set()), None, 9) == []
+    assert await newest(records, reader="ada", connection_ids={"a"}) == [own, saved]
+    assert await newest(records, reader="ada", connection_ids=set()) == []
+
+
+async def test_a_search_gives_each_record_once_whatever_their_sizes(database):
+    large = {0: 3_000_000, 5: 1_500_000, 6: 1_500_000, SIZED_AT_A_TIME: 3_000_000}
+    ages = range(2 * SIZED_AT_A_TIME)
+    runs = [stored(age, request={"query": "x" * large.get(age, 1)}) for age in ages]
+
+    assert await newest(holding(database, *runs)) == runs
+
+
+async def test_new_runs_are_refused_while_too_many_records_wait(database, monkeypatch):
+    async def no_rows(_run):
+        return pa.table({})
+
+    records = Records(database)
+    runs = Runs(QueryRunnerSettings(service_key="k" * 16, result_memory_mb=1), records)
+    job = Job(no_rows, "identity", frozenset("a"), SentRequest(query="x" * 10_000))
+    started = []
+    with monkeypatch.context() as during, pytest.raises(Unavailable, match="own database"):
+        during.setattr(database, "write", mock_outage)
+        for _ in range(100):
+            started.append(runs.start(job, Caller("ada")))
+            await started[-1].ended.wait()
+
+    assert len(await newest(records)) == len(started) > 1
+    await runs.start(job, Caller("ada")).ended.wait()
+    assert records.unstored_bytes == 0
 
 
 async def test_a_record_waits_out_an_outage(database, monkeypatch):
-    def mock_outage():
-        raise Unavailable("away")
-
     run = stored(0, warnings=["a NUL \0 in a message"])
     records = holding(database, run)
     with monkeypatch.context() as during, pytest.raises(Unavailable):

@@ -70,7 +70,7 @@ def caveats(run: Run) -> list[str]:
     lines = [f"{host['host']}: {host['outcome']}: {host['error']['detail']}" for host in silent]
     if len(lines) > HOSTS_NAMED:
         lines[HOSTS_NAMED:] = [
-            f"And {len(lines) - HOSTS_NAMED} more hosts: see /v1/runs/{run['id']}."
+            f"And {len(lines) - HOSTS_NAMED} more hosts: see `headrace hosts {run['id']}`."
         ]
     if run["incomplete_reasons"] and run["status"] in ("succeeded", "partial"):
         lines.append(f"The result is not complete: {', '.join(run['incomplete_reasons'])}.")

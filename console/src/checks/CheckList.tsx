@@ -11,7 +11,7 @@ import { Badge } from "../ui/Badge";
 export function useLatestRun(check: string) {
   return useLoad(
     check,
-    async () => (await get<Page<Run>>(`runs?check=${check}&limit=1`)).items[0] ?? null,
+    async () => (await get<Page<Run>>(`runs?check=${check}&limit=1&max_hosts=0`)).items[0] ?? null,
   );
 }
 

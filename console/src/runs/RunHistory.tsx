@@ -23,7 +23,7 @@ export function WhatRan({ run }: { run: Run }) {
 type Props = { filter: Record<string, string>; version?: string };
 
 export function RunHistory({ filter, version }: Props) {
-  const runs = usePages<Run>("runs", { limit: "25", ...filter }, version);
+  const runs = usePages<Run>("runs", { limit: "25", max_hosts: "0", ...filter }, version);
   const cells: Cells<Run> = {
     Started: (run) => <a href={`#/runs/${run.id}`}>{moment(run.started_at)}</a>,
     ...(!filter.check && !filter.source && { What: (run) => <WhatRan run={run} /> }),

@@ -34,7 +34,7 @@ export function RunList() {
 }
 
 export function RunPage({ name: id = "" }: Params) {
-  const record = useGet<Run>(`runs/${encodeURIComponent(id)}`);
+  const record = useGet<Run>(`runs/${encodeURIComponent(id)}?max_hosts=0`);
   return <Await loaded={record}>{(run) => <Followed run={run} />}</Await>;
 }
 

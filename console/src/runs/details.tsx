@@ -1,4 +1,5 @@
 /** The tabs of a result, other than its rows. */
+import { useState } from "preact/hooks";
 import { toJson } from "../api/json";
 import type { Api, Run } from "../api/types";
 import { useGet } from "../api/useLoad";
@@ -7,7 +8,9 @@ import { Await } from "../ui/Await";
 import { Badge } from "../ui/Badge";
 import { Code, Facts } from "../ui/Facts";
 import { Empty, Notice, Prose } from "../ui/Notice";
-import { Table } from "../ui/Table";
+import { Pager, Table } from "../ui/Table";
+
+const HOSTS_A_PAGE = 100;
 
 type Props = { run: Run };
 
@@ -17,23 +20,35 @@ export function ColumnTable({ columns }: { columns: Api["Column"][] }) {
   );
 }
 
+/** Those that did not answer come first. */
 export function Hosts({ run }: Props) {
+  const [start, setStart] = useState(0);
   const rank = (host: Api["HostOutcome"]) => Number(host.outcome === "answered");
   const hosts = (run.hosts ?? []).toSorted((one, other) => rank(one) - rank(other));
+  const end = Math.min(start + HOSTS_A_PAGE, hosts.length);
   return (
-    <Table
-      items={hosts}
-      cells={{
-        Host: (each) => (each.source ? `${each.source} / ${each.host}` : each.host),
-        Outcome: (each) => <Badge>{each.outcome}</Badge>,
-        ...(hosts.some((each) => each.time_zone) && {
-          "Time zone": (each: Api["HostOutcome"]) => each.time_zone,
-        }),
-        "#Rows": (each) => `${count(each.row_count)}${each.truncated ? " (truncated)" : ""}`,
-        "#Time": (each) => duration(each.duration_ms),
-        Error: (each) => <Prose text={each.error?.detail ?? ""} />,
-      }}
-    />
+    <>
+      <Table
+        items={hosts.slice(start, end)}
+        cells={{
+          Host: (each) => (each.source ? `${each.source} / ${each.host}` : each.host),
+          Outcome: (each) => <Badge>{each.outcome}</Badge>,
+          ...(hosts.some((each) => each.time_zone) && {
+            "Time zone": (each: Api["HostOutcome"]) => each.time_zone,
+          }),
+          "#Rows": (each) => `${count(each.row_count)}${each.truncated ? " (truncated)" : ""}`,
+          "#Time": (each) => duration(each.duration_ms),
+          Error: (each) => <Prose text={each.error?.detail ?? ""} />,
+        }}
+      />
+      {hosts.length > HOSTS_A_PAGE && (
+        <p class="muted">{`Hosts ${count(start + 1)} to ${count(end)} of ${count(hosts.length)}`}</p>
+      )}
+      <Pager
+        back={start > 0 ? () => setStart(start - HOSTS_A_PAGE) : undefined}
+        forward={end < hosts.length ? () => setStart(end) : undefined}
+      />
+    </>
   );
 }
 

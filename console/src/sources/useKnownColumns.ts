@@ -5,7 +5,9 @@ import { useGet } from "../api/useLoad";
 
 /** The columns, as fetched and as left, of the latest run that had any. */
 export function useKnownColumns(reference: string | undefined, latest?: Run): Column[] {
-  const earlier = useGet<Page<Run>>(reference ? `runs?source=${reference}&limit=5` : null).data;
+  const earlier = useGet<Page<Run>>(
+    reference ? `runs?source=${reference}&limit=5&max_hosts=0` : null,
+  ).data;
   const known = useRef<Column[]>([]);
   return useMemo(() => {
     const runs = latest ? [latest] : known.current.length ? [] : (earlier?.items ?? []);

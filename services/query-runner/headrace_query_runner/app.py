@@ -31,6 +31,7 @@ ROUTERS = [
     start_routes.router,
     start_routes.internal,
     run_routes.router,
+    run_routes.internal,
     exchange_routes.router,
     file_routes.router,
     driver_routes.router,

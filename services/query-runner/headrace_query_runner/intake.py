@@ -20,6 +20,9 @@ class Room(Protocol):
     @property
     def room_bytes(self) -> int: ...
 
+    @property
+    def is_limited_by_share(self) -> bool: ...
+
     def grow(self, by_bytes: int) -> None: ...
 
 
@@ -56,7 +59,7 @@ class Intake:
         room = max(min(own_room, self._memory.room_bytes), 0)
         while (cost := rows.nbytes + label_bytes * rows.num_rows) > room and rows.num_rows:
             rows = rows.slice(0, rows.num_rows * room // cost)
-            cap = self._bytes_cap() if room == own_room else _MEMORY_FULL
+            cap = self._bytes_cap() if room == own_room else self._memory_cap()
         if cap:  # a slice would keep all of its table alive
             rows = rows.take(pa.arange(0, rows.num_rows))
         cost = cost if rows.num_rows else 0
@@ -77,11 +80,13 @@ class Intake:
             "columns, or raise HEADRACE_RESULT_MEMORY_MB"
         )
 
-
-_MEMORY_FULL = (
-    "the end of the result memory, which other runs and downloads were using. Try again, or "
-    "raise HEADRACE_RESULT_MEMORY_MB"
-)
+    def _memory_cap(self) -> str:
+        cause = (
+            "your share of the result memory, which your own runs and downloads were using"
+            if self._memory.is_limited_by_share
+            else "the end of the result memory, which other runs and downloads were using"
+        )
+        return f"{cause}. Try again, or raise HEADRACE_RESULT_MEMORY_MB"
 
 
 class HostRows:

@@ -28,7 +28,8 @@ class QueryRunnerSettings(Settings):
         1024,
         gt=0,
         description="The memory for all rows: results, runs and downloads in progress. One run "
-        "may fetch half of it, and is truncated there.",
+        "may fetch half of it, and is truncated there. One user's runs and downloads may take "
+        "three quarters.",
     )
     run_retention_days: float = Field(
         30, gt=0, le=36_500, description="How long the record of a run is stored."

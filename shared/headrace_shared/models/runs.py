@@ -125,6 +125,8 @@ class RunRecord(Model):
     row_count: int = 0
     rows_excluded: int = 0
     hosts: list[HostOutcome] = []
+    hosts_omitted: int = Field(0, exclude_if=lambda count: not count)
+    """Only when `max_hosts` left some out of `hosts`: how many."""
     steps: list[StepCount] = []
     request: SentRequest = SentRequest()
     window: Window | None = None

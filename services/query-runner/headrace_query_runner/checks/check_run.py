@@ -76,9 +76,7 @@ class CheckRuns:
         run: LiveRun,
     ) -> pa.Table:
         with ExitStack() as attending:
-            parts = {
-                name: self._runs.start(job, caller, is_part=True) for name, job in jobs.items()
-            }
+            parts = {name: self._runs.start(job, caller, part_of=run) for name, job in jobs.items()}
             for part in parts.values():
                 attending.enter_context(self._runs.attending(part))
             await accounts.follow(run, parts)
@@ -132,7 +130,7 @@ class CheckRuns:
             compare,
             self._sandbox,
             timeout_seconds=self._settings.compare_timeout_seconds,
-            max_bytes=self._runs.memory.room_bytes // 2,
+            max_bytes=run.holding.room_bytes // 2,
         )
         run.note(comparison=compared.comparison)
         if compared.comparison.verdict == "match" and not compared.comparison.matched:

@@ -7,7 +7,7 @@ from typing import Literal
 import pyarrow as pa
 
 from headrace_query_runner.exports.caveats import Caveats
-from headrace_query_runner.exports.columnar import arrow_chunks, parquet_chunks
+from headrace_query_runner.exports.columnar import ROW_GROUP_MB, arrow_chunks, parquet_chunks
 from headrace_query_runner.exports.csv import csv_chunks
 from headrace_query_runner.exports.json import json_chunks, ndjson_chunks
 from headrace_query_runner.exports.losses import (
@@ -16,7 +16,9 @@ from headrace_query_runner.exports.losses import (
     NULL_AS_EMPTY,
     Loss,
 )
+from headrace_query_runner.exports.pieces import PIECE_MB
 from headrace_query_runner.exports.xlsx import xlsx_chunks
+from headrace_shared.settings import MB
 
 Format = Literal["json", "ndjson", "csv", "xlsx", "arrow", "parquet"]
 
@@ -56,6 +58,11 @@ class Export:
     """The run's, and the format's own."""
     loss: Loss | None
     """What the format lost of these rows."""
+
+
+def buffer_bytes(table: pa.Table, format: Format) -> int:
+    """What an export holds while its reader waits: a piece as rows, encoded, and being sent."""
+    return 3 * min(int(table.nbytes), (ROW_GROUP_MB if format == "parquet" else PIECE_MB) * MB)
 
 
 def export(table: pa.Table, format: Format, caveats: Caveats) -> Export:

@@ -10,7 +10,7 @@ from headrace_query_runner.exports.caveats import Caveats
 from headrace_query_runner.exports.pieces import Outflow, batches
 from headrace_shared.rows.infinity import without_infinity
 
-_ROW_GROUP_MB = 16
+ROW_GROUP_MB = 16
 
 
 def arrow_chunks(table: pa.Table, caveats: Caveats) -> Iterator[bytes]:
@@ -31,7 +31,7 @@ def parquet_chunks(table: pa.Table, caveats: Caveats) -> Iterator[bytes]:
 
     file = Outflow()
     with ParquetWriter(file, _schema(table, caveats)) as writer:
-        for batch in batches(table, _ROW_GROUP_MB):
+        for batch in batches(table, ROW_GROUP_MB):
             writer.write_batch(_finite(batch))
             yield file.take()
     yield file.take()

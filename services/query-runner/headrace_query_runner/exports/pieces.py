@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from headrace_shared.settings import MB
 
+PIECE_MB = 1
 _LEAST_BYTES_A_CELL = 8  # a null or a boolean is a bit in Arrow, and more in any text
 
 
-def batches(table: pa.Table, megabytes: int = 1) -> Iterator[pa.RecordBatch]:
+def batches(table: pa.Table, megabytes: int = PIECE_MB) -> Iterator[pa.RecordBatch]:
     """Of about that size. A fleet's small chunks are joined, as kernels are paid by the call."""
     size = max(table.nbytes, table.num_rows * table.num_columns * _LEAST_BYTES_A_CELL, 1)
     rows_at_a_time = max(1, table.num_rows * megabytes * MB // size)

@@ -15,9 +15,11 @@ from headrace_query_runner.runs import metrics
 from headrace_query_runner.runs.identity import new_run_id
 from headrace_query_runner.runs.live import Job, LiveRun, RunFailed
 from headrace_query_runner.runs.memory import ResultMemory
+from headrace_query_runner.runs.overhead import BYTES_PER_RUN, bytes_once_ended, bytes_under_way
 from headrace_query_runner.runs.records import Records, StoredRun
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.unexpected import report_unexpected
+from headrace_shared.database import DatabaseUnavailable
 from headrace_shared.errors import TooManyRequests, Unavailable
 from headrace_shared.identity import SYSTEM, Caller
 from headrace_shared.models.results import Failure
@@ -29,9 +31,7 @@ from headrace_shared.turns import queries_of
 # A run that ends sooner than this is stored once, not twice.
 FIRST_RECORD_AFTER_SECONDS = 0.02
 RECORD_WITHIN_SECONDS = 5
-# What a run's objects cost beside its rows, so that small results also leave in their turn.
-BYTES_PER_RUN = 16 * 1024
-BYTES_PER_HOST = 1024
+LEAST_ROOM_FOR_ROWS_BYTES = 16 * 1024
 
 INTERRUPTED = Failure(
     code="interrupted", detail="The query runner stopped before the run ended. Run it again."
@@ -70,11 +70,9 @@ class Runs:
             return None if self._under_way[run].stopped_for else run
         return run if run and run.table is not None and run.record.started_at >= since else None
 
-    def start(self, job: Job, caller: Caller, *, is_part: bool = False) -> LiveRun:
+    def start(self, job: Job, caller: Caller, *, part_of: LiveRun | None = None) -> LiveRun:
         """A part of another run, as a check's source is, counts but is never refused."""
         counted_for = None if caller.user == SYSTEM.user else caller.user
-        if not is_part:
-            self._admit(caller)
         now = datetime.now(UTC)
         record = RunRecord(
             id=new_run_id(now),
@@ -87,7 +85,14 @@ class Runs:
             request=job.request,
         )
         run_id = record.id
-        run = LiveRun(record, job, self.memory.open(lambda: self._forget(run_id)))
+        # However small the cap, a user alone has room for this beside the half that is for rows.
+        overhead_bytes = min(bytes_under_way(record, job.host_count), self.memory.cap_bytes // 4)
+        if not part_of:
+            self._admit(caller, overhead_bytes)
+        whole = part_of.holding if part_of else None
+        holding = self.memory.open(caller.user, lambda: self._forget(run_id), whole)
+        holding.grow(min(overhead_bytes, holding.room_bytes))
+        run = LiveRun(record, job, holding)
         self._by_id[run_id] = self._by_identity[job.identity] = run
         self._queue_record(run)
         if counted_for:
@@ -106,7 +111,7 @@ class Runs:
     @contextmanager
     def attending(self, run: LiveRun) -> Iterator[None]:
         """Keeps its rows in memory for the block. Leaving early cancels it, unless detached."""
-        with self.memory.reading(run.holding):
+        with self.memory.attending(run.holding):
             try:
                 yield
             finally:
@@ -125,19 +130,16 @@ class Runs:
         if lives := [each.life for each in self._under_way.values()]:
             await asyncio.wait(lives, timeout=within_seconds)
 
-    def _admit(self, caller: Caller) -> None:
+    def _admit(self, caller: Caller, overhead_bytes: int) -> None:
         if self._count_by_user[caller.user] >= (most := self._settings.max_runs_per_user):
             raise TooManyRequests(
                 f"You have reached the limit of {most} runs under way. Wait for one or cancel "
                 "one, or raise HEADRACE_MAX_RUNS_PER_USER.",
                 code="too_many_runs",
             )
-        if self.memory.is_full:
-            raise Unavailable(
-                "Runs and downloads in progress fill the result memory. Try again shortly, or "
-                "raise HEADRACE_RESULT_MEMORY_MB.",
-                code="memory_full",
-            )
+        if self._records.unstored_bytes > self.memory.cap_bytes:
+            raise DatabaseUnavailable
+        self.memory.require_room(caller.user, overhead_bytes + LEAST_ROOM_FOR_ROWS_BYTES)
 
     async def _live(
         self, run: LiveRun, work: asyncio.Task[pa.Table], counted_for: str | None
@@ -176,7 +178,7 @@ class Runs:
                 row_count=run.table.num_rows,
             )
         kept_bytes = run.exchanges.nbytes + (0 if run.table is None else run.table.nbytes)
-        run.holding.grow(kept_bytes + _overhead_bytes(run.record) - run.holding.nbytes)
+        run.holding.grow(kept_bytes + bytes_once_ended(run.record) - run.holding.nbytes)
 
     def _queue_record(self, run: LiveRun) -> None:
         own_url = self._settings.advertise_url
@@ -219,8 +221,3 @@ def _failure_of(work: asyncio.Task[pa.Table], stopped_for: Failure | None) -> Fa
     if error is None:
         return None
     return error.failure if isinstance(error, RunFailed) else report_unexpected(error)
-
-
-def _overhead_bytes(record: RunRecord) -> int:
-    request_bytes = len(record.request.model_dump_json())
-    return BYTES_PER_RUN + BYTES_PER_HOST * len(record.hosts) + 4 * request_bytes

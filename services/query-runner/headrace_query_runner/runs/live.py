@@ -37,6 +37,8 @@ class Job:
     request: SentRequest
     source: str | None = None
     check: str | None = None
+    host_count: int = 0
+    """The members that it holds while it is under way."""
 
 
 class LiveRun:

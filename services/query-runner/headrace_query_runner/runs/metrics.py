@@ -32,4 +32,4 @@ def count_ended(record: RunRecord) -> None:
 def watch(memory: ResultMemory) -> None:
     _MEMORY.labels("cap").set(memory.cap_bytes)
     _MEMORY.labels("held").set_function(lambda: memory.held_bytes)
-    _MEMORY.labels("busy").set_function(lambda: memory.cap_bytes - memory.room_bytes)
+    _MEMORY.labels("busy").set_function(lambda: memory.pinned_bytes)

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Collection, Set
+from collections.abc import AsyncIterator, Collection, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -11,13 +11,18 @@ import sqlalchemy as sa
 
 from headrace_query_runner.runs.identity import RUN_ID_PATTERN, first_id_at
 from headrace_query_runner.runs.masking import without_row_values
+from headrace_query_runner.runs.overhead import bytes_once_ended
 from headrace_query_runner.tables import runs
 from headrace_shared.database import Database
 from headrace_shared.errors import Unavailable
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import RunRecord, RunStatus
+from headrace_shared.paging import count_that_fit
+from headrace_shared.settings import MB
 
 DELETED_AT_A_TIME = 2000
+SIZED_AT_A_TIME = 64
+LOADED_AT_A_TIME_BYTES = 2 * MB
 
 _row = runs.c
 _STORED = sa.select(_row.record, _row.connection_ids, _row.identity, _row.replica_url)
@@ -45,6 +50,8 @@ class Records:
     """`put` only queues. All that is queued when a `flush` gets its turn shares one commit."""
 
     def __init__(self, database: Database) -> None:
+        self.unstored_bytes = 0
+        """About what the queue holds, which grows while the database is away."""
         self._database = database
         self._queued: dict[str, StoredRun] = {}
         self._turn = asyncio.Lock()
@@ -56,6 +63,7 @@ class Records:
 
     def put(self, run: StoredRun) -> None:
         self._queued[run.record.id] = run
+        self.unstored_bytes += bytes_once_ended(run.record)
 
     async def flush(self) -> None:
         """Raises `Unavailable` while the database is away, and keeps the queue for next time."""
@@ -64,35 +72,37 @@ class Records:
             if not batch:
                 return
             rows = [_as_row(run) for run in batch.values()]
+            batch_bytes = self.unstored_bytes
             try:
                 async with self._database.write() as connection:
                     await connection.execute(self._upsert, rows)
             except (Unavailable, asyncio.CancelledError):
-                self._queued = batch | self._queued
+                self._queued, batch_bytes = batch | self._queued, 0
                 raise
+            finally:
+                self.unstored_bytes -= batch_bytes
 
     async def get(self, run_id: str) -> StoredRun | None:
         if not re.fullmatch(RUN_ID_PATTERN, run_id):
             return None
-        return next(iter(await self._read(_STORED.where(_row.id == run_id))), None)
+        return next(map(_as_stored, await self._read(_STORED.where(_row.id == run_id))), None)
 
-    async def newest(self, search: Search, before_id: str | None, limit: int) -> list[StoredRun]:
-        query = _STORED.order_by(_row.id.desc()).limit(limit)
-        if before_id:
-            query = query.where(_row.id < before_id)
-        if search.source:
-            query = query.where(_row.source == search.source)
-        if search.check:
-            query = query.where(_row.check_name == search.check, _row.source.is_(None))
-        if search.status:
-            query = query.where(_row.status == search.status)
-        if search.reader:
-            is_saved = _row.source.is_not(None) | _row.check_name.is_not(None)
-            query = query.where(
-                is_saved | (_row.author == search.reader),
-                _row.connection_ids.in_(search.connection_ids) | _row.connection_ids.contains(","),
-            )
-        return await self._read(query)
+    async def newest(self, search: Search, before_id: str | None) -> AsyncIterator[StoredRun]:
+        """One record may take megabytes, so they are sized first, and loaded as they are wanted."""
+        sized = sa.select(_row.id, sa.func.length(_row.record)).order_by(_row.id.desc())
+        found = _matching(search)
+        while True:
+            earlier = _row.id < before_id if before_id else sa.true()
+            sizes = await self._read(sized.where(*found, earlier).limit(SIZED_AT_A_TIME))
+            if not sizes:
+                return
+            before_id = sizes[-1].id
+            while sizes:
+                count = count_that_fit((size for _, size in sizes), LOADED_AT_A_TIME_BYTES)
+                ids, sizes = [each.id for each in sizes[:count]], sizes[count:]
+                some = _STORED.where(*found, _row.id.in_(ids)).order_by(_row.id.desc())
+                for row in await self._read(some):
+                    yield _as_stored(row)
 
     async def replica_of_latest(self, identity: str, since: datetime) -> str | None:
         """Which replica made the newest run of this identity that may be shared."""
@@ -127,14 +137,32 @@ class Records:
                 some = runs.delete().where(_row.id.in_(old.limit(DELETED_AT_A_TIME)))
                 deleted = (await connection.execute(some)).rowcount
 
-    async def _read(self, query: sa.Select[Any, Any, Any, Any]) -> list[StoredRun]:
+    async def _read(self, query: sa.Select[*tuple[Any, ...]]) -> Sequence[Any]:
         await self.flush()
         async with self._database.read() as connection:
-            rows = await connection.execute(query)
-        return [
-            StoredRun(RunRecord.model_validate_json(record), set(ids.split(",")), identity, url)
-            for record, ids, identity, url in rows
+            return (await connection.execute(query)).all()
+
+
+def _matching(search: Search) -> list[sa.ColumnElement[bool]]:
+    conditions = []
+    if search.source:
+        conditions.append(_row.source == search.source)
+    if search.check:
+        conditions += [_row.check_name == search.check, _row.source.is_(None)]
+    if search.status:
+        conditions.append(_row.status == search.status)
+    if search.reader:
+        is_saved = _row.source.is_not(None) | _row.check_name.is_not(None)
+        conditions += [
+            is_saved | (_row.author == search.reader),
+            _row.connection_ids.in_(search.connection_ids) | _row.connection_ids.contains(","),
         ]
+    return conditions
+
+
+def _as_stored(row: Any) -> StoredRun:
+    record, ids, identity, url = row
+    return StoredRun(RunRecord.model_validate_json(record), set(ids.split(",")), identity, url)
 
 
 def _as_row(run: StoredRun) -> dict[str, object]:

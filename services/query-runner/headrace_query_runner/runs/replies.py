@@ -11,6 +11,7 @@ from starlette.types import Message, Receive, Scope, Send
 from headrace_query_runner.exports.caveats import Caveats
 from headrace_query_runner.exports.json import with_rows
 from headrace_shared.models.runs import Run, RunRecord
+from headrace_shared.peers import ACCESS_CHECK_HEADER
 
 COMPLETE_HEADER = "Headrace-Complete"
 REASONS_HEADER = "Headrace-Incomplete-Reasons"
@@ -61,17 +62,23 @@ def headers_for(caveats: Caveats) -> dict[str, str]:
     return headers
 
 
+def access_check_for(run_id: str) -> dict[str, str]:
+    """With this header, the gateway ends the reply if its reader can no longer see the run."""
+    return {ACCESS_CHECK_HEADER: f"/internal/runs/{run_id}/access"}
+
+
 def run_reply(
     record: RunRecord, rows: pa.Table | None, holding_rows: AbstractContextManager[None]
 ) -> Response:
     """A `Run`: the record with these rows."""
     caveats = Caveats.of(record, 0 if rows is None else rows.num_rows)
     chunks = with_rows(Run.model_construct(**dict(record), rows_omitted=caveats.rows_omitted), rows)
-    if rows is None or _is_small(rows):
-        return Response(b"".join(chunks), headers=headers_for(caveats), media_type=JSON)
-    return Download(chunks, JSON, headers_for(caveats), holding_rows)
+    headers = headers_for(caveats) | access_check_for(record.id)
+    if rows is None or is_small(rows):
+        return Response(b"".join(chunks), headers=headers, media_type=JSON)
+    return Download(chunks, JSON, headers, holding_rows)
 
 
-def _is_small(rows: pa.Table) -> bool:
+def is_small(rows: pa.Table) -> bool:
     cells = rows.num_rows * rows.num_columns
     return bool(cells <= ON_THE_LOOP_CELLS and rows.nbytes <= ON_THE_LOOP_BYTES)

@@ -1,17 +1,22 @@
 """Reading, following and cancelling runs. The replica that holds a run answers for it."""
 
 import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Annotated, Any
 
+import pyarrow as pa
 from fastapi import Query, Request, Response
 from starlette.responses import StreamingResponse
 
-from headrace_query_runner.exports import MEDIA_TYPES, Format, export
+from headrace_query_runner.exports import MEDIA_TYPES, Format, buffer_bytes, export
 from headrace_query_runner.exports.caveats import Caveats
 from headrace_query_runner.runs.access import RunFinder, as_seen_by
 from headrace_query_runner.runs.events import events_of
 from headrace_query_runner.runs.identity import RUN_ID_PATTERN
 from headrace_query_runner.runs.lifecycle import Runs
+from headrace_query_runner.runs.pages import page_of_hosts, page_of_records, with_first_hosts
 from headrace_query_runner.runs.records import Search
 from headrace_query_runner.runs.replies import (
     COMPLETE_HEADER,
@@ -19,25 +24,32 @@ from headrace_query_runner.runs.replies import (
     OMITTED_HEADER,
     REASONS_HEADER,
     Download,
+    access_check_for,
     headers_for,
+    is_small,
     page_of,
 )
 from headrace_shared.errors import Conflict, Forbidden, Gone, NotFound, Problem
 from headrace_shared.models.base import Name, Page
 from headrace_shared.models.results import Failure
-from headrace_shared.models.runs import RunRecord, RunRows, RunStatus
+from headrace_shared.models.runs import HostOutcome, Outcome, RunRecord, RunRows, RunStatus
 from headrace_shared.models.sources import SourceReference
 from headrace_shared.peers import Peers
-from headrace_shared.routing import AnyCaller, provided, public_router, refusals
+from headrace_shared.routing import AnyCaller, internal_router, provided, public_router, refusals
 
 MOST_ROWS = 10**12
 EVENT_STREAM = "text/event-stream"
 
 router = public_router("runs")
+internal = internal_router()
 
 Finder = Annotated[RunFinder, provided(RunFinder)]
 LocalRuns = Annotated[Runs, provided(Runs)]
 OtherReplicas = Annotated[Peers, provided(Peers)]
+MaxHosts = Annotated[
+    int | None,
+    Query(ge=0, description="Only the first so many of `hosts`. `hosts_omitted` counts the rest."),
+]
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _ROWS_REPLY: dict[str, Any] = {
@@ -63,7 +75,7 @@ _ROWS_REPLY: dict[str, Any] = {
 }
 
 
-@router.get("/runs")
+@router.get("/runs", response_model=Page[RunRecord])
 async def list_runs(
     caller: AnyCaller,
     finder: Finder,
@@ -72,15 +84,43 @@ async def list_runs(
     status: RunStatus | None = None,
     cursor: Annotated[str | None, Query(pattern=f"^{RUN_ID_PATTERN}$")] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
-) -> Page[RunRecord]:
-    """The records that you may see, newest first."""
-    return await finder.page(Search(source, check, status), cursor, limit, caller)
+    max_hosts: MaxHosts = None,
+) -> Response:
+    """The records that you may see, newest first. A page has fewer when they are large."""
+    records = finder.newest(Search(source, check, status), cursor, caller)
+    return await page_of_records(records, limit, max_hosts)
 
 
 @router.get("/runs/{id}", responses=refusals(NotFound))
-async def get_run(id: str, caller: AnyCaller, finder: Finder) -> RunRecord:
+async def get_run(
+    id: str, caller: AnyCaller, finder: Finder, max_hosts: MaxHosts = None
+) -> RunRecord:
     """The record of a run, without its rows."""
-    return as_seen_by(caller, (await finder.find(id, caller)).record)
+    return with_first_hosts(as_seen_by(caller, (await finder.find(id, caller)).record), max_hosts)
+
+
+@router.get(
+    "/runs/{id}/hosts", response_model=Page[HostOutcome], responses=refusals(NotFound, Conflict)
+)
+async def list_run_hosts(
+    id: str,
+    caller: AnyCaller,
+    finder: Finder,
+    outcome: Outcome | None = None,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Response:
+    """The `hosts` of a run that has ended, in the collection's order."""
+    record = await get_run(id, caller, finder)
+    if record.status == "running":
+        raise _still_running()
+    return page_of_hosts(record, outcome, int(cursor or 0), limit)
+
+
+@internal.get("/runs/{id}/access", status_code=204)
+async def check_run_access(id: str, caller: AnyCaller, finder: Finder) -> None:
+    """The gateway asks this while it passes on a run's rows or events."""
+    await finder.find(id, caller)
 
 
 @router.get(
@@ -108,16 +148,22 @@ async def get_run_rows(
         raise _why_no_rows(found.record)
     rows = page_of(run.table, offset, limit)
     caveats = Caveats.of(as_seen_by(caller, run.record), rows.num_rows)
-    with runs.memory.reading(run.holding):
+    pinning: Callable[[], AbstractContextManager[None]] = nullcontext
+    if is_small(rows):  # a copy, so that a page of a large result pins none of it
+        rows = rows.take(pa.arange(0, rows.num_rows))
+    else:
+        buffers = buffer_bytes(rows, format)
+        pinning = partial(runs.memory.downloading, run.holding, caller.user, buffers)
+    with pinning():
         file = await asyncio.to_thread(export, rows, format, caveats)
-    headers = headers_for(file.caveats)
+    headers = headers_for(file.caveats) | access_check_for(id)
     if file.loss:
         headers[LOSS_HEADER] = file.loss.text
     if format != "json":
         name = (run.record.source or run.record.check or "run").rpartition("/")[2]
         filename = f"{name}{'' if file.caveats.complete else '-incomplete'}.{file.suffix}"
         headers["Content-Disposition"] = f'attachment; filename="{filename}"'
-    return Download(file.chunks, file.media_type, headers, runs.memory.reading(run.holding))
+    return Download(file.chunks, file.media_type, headers, pinning())
 
 
 @router.get(
@@ -136,7 +182,8 @@ async def follow_run(
     if found.replica_url and found.record.status == "running":
         return await peers.forward_to_replica(request, found.replica_url)
     unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingResponse(events_of(found, caller), 200, unbuffered, EVENT_STREAM)
+    headers = unbuffered | access_check_for(id)
+    return StreamingResponse(events_of(found, caller), 200, headers, EVENT_STREAM)
 
 
 @router.post("/runs/{id}/cancel", response_model=RunRecord, responses=refusals(NotFound, Forbidden))
@@ -160,12 +207,16 @@ async def cancel_run(
     return as_seen_by(caller, run.record if run else found.record)
 
 
+def _still_running() -> Conflict:
+    return Conflict(
+        "The run is still under way. Follow its events, and ask again when it is done.",
+        code="still_running",
+    )
+
+
 def _why_no_rows(record: RunRecord) -> Problem:
     if record.status == "running":
-        return Conflict(
-            "The run is still under way. Follow its events, and ask again when it is done.",
-            code="still_running",
-        )
+        return _still_running()
     if record.status in ("failed", "cancelled"):
         return Gone(f"The run ended as {record.status}, so it has no rows.", code="no_rows")
     return Gone(

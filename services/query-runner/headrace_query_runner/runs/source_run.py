@@ -90,6 +90,7 @@ class SourceRuns:
             connection_ids=frozenset([connection.id]),
             request=sent,
             source=resolved.reference,
+            host_count=len(resolved.members or ()),
         )
 
     async def _run(

@@ -9,7 +9,7 @@ import pyarrow as pa
 from fastapi import Header, Request, Response
 from starlette.requests import ClientDisconnect
 
-from headrace_query_runner.exports import MEDIA_TYPES
+from headrace_query_runner.exports import MEDIA_TYPES, buffer_bytes
 from headrace_query_runner.exports.columnar import ipc_chunks
 from headrace_query_runner.exports.pieces import batches
 from headrace_query_runner.runs.access import as_seen_by
@@ -85,7 +85,10 @@ async def create_run(
     record = as_seen_by(caller, run.record)
     _check_complete(record, body)
     rows = None if table is None else page_of(table, 0, body.limit)
-    return run_reply(record, rows, runs.memory.reading(run.holding))
+    if rows is None or body.max_age_seconds is None:
+        return run_reply(record, rows, runs.memory.attending(run.holding))
+    shared = runs.memory.downloading(run.holding, caller.user, buffer_bytes(rows, "json"))
+    return run_reply(record, rows, shared)
 
 
 @internal.post("/runs")
@@ -111,6 +114,8 @@ async def create_internal_run(
 
 
 async def _wait_for(run: LiveRun, runs: Runs, request: Request) -> pa.Table | None:
+    if run.ended.is_set():
+        return run.table
     # The body has been read, so all that the client can still send is that it has hung up.
     waits = [asyncio.ensure_future(run.ended.wait()), asyncio.ensure_future(request.receive())]
     with runs.attending(run):
@@ -134,7 +139,7 @@ def _check_complete(record: RunRecord, body: RunRequest) -> None:
 def _read_once(run: LiveRun, runs: Runs) -> Iterator[None]:
     """Nobody comes back for a pipeline's rows, so they need not push users' results out."""
     try:
-        with runs.memory.reading(run.holding):
+        with runs.memory.attending(run.holding):
             yield
     finally:
         if not run.is_detached:

@@ -1,0 +1,33 @@
+"""`headrace hosts`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from headrace_cli.client import connected
+from headrace_cli.commands import options
+from headrace_cli.terminal import print_lines
+
+HOSTS_AT_A_TIME = 1000
+
+
+def hosts(
+    run_id: Annotated[str, typer.Argument(callback=options.named)],
+    outcome: Annotated[
+        Literal["answered", "unreachable", "failed"] | None, typer.Option(help="Only these hosts.")
+    ] = None,
+) -> None:
+    """List every host that a run asked, and how it answered."""
+    only = {"outcome": outcome} if outcome else {}
+    with connected() as client:
+        lines = [
+            (
+                "/".join(filter(None, [host.get("source"), host["host"]])),
+                host["outcome"],
+                f"{host['row_count']}{' (truncated)' if host['truncated'] else ''}",
+                str(host["duration_ms"]),
+                host["error"]["detail"] if host["error"] else "",
+            )
+            for host in client.items(f"/v1/runs/{run_id}/hosts", limit=HOSTS_AT_A_TIME, **only)
+        ]
+    print_lines(("host", "outcome", "rows", "ms", "error"), lines)
