@@ -82,11 +82,12 @@ def test_a_changed_header_does_not_get_the_old_ones_schema(headrace, api, name):
 
 
 def test_no_run_error_or_log_repeats_a_header(headrace, api, name):
-    accept = "application/vnd.shop+json"
+    accept, shop = "application/vnd.shop+json", "shop-of-this-connection"
+    descriptive = {"Accept": accept, "X-Tenant-Id": shop}
     headers = {"Authorization": f"Key {KEY}", "Cookie": f"a={TENANT}; b=1", "X-N": "1"}
-    body = {"type": "rest", "url": api.url, "headers": headers | {"Accept": accept}}
+    body = {"type": "rest", "url": api.url, "headers": headers | descriptive}
     headrace.admin.save(f"connections/{name}", body)
-    row = {"key": KEY, "cookie": TENANT, "n": 1, "media": accept}
+    row = {"key": KEY, "cookie": TENANT, "n": 1, "media": accept, "shop": shop}
     api.routes["/echo"] = lambda asked: Answer([row], int(asked.param("status")))
 
     good, bad = runs = [
@@ -95,7 +96,7 @@ def test_no_run_error_or_log_repeats_a_header(headrace, api, name):
     ]
 
     assert api.asked[0].headers["authorization"] == f"Key {KEY}"
-    assert good["rows"] == [["***", "***", 1, accept]]
+    assert good["rows"] == [["***", "***", 1, accept, shop]]
     assert good["incomplete_reasons"] == ["values_lost"]
     assert good["request"]["connection"]["headers.Cookie"] == "***"
     assert "501" in bad["error"]["detail"]
