@@ -12,6 +12,7 @@ from headrace_shared.errors import Forbidden, NotFound
 from headrace_shared.identity import Caller
 from headrace_shared.models.base import Access
 from headrace_shared.models.resolved import Grant
+from headrace_shared.paging import count_that_fit
 
 
 def access_to(connection: Stored, caller: Caller) -> Access | None:
@@ -40,6 +41,13 @@ class Permissions:
         self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int | None = None
     ) -> list[Stored]:
         return await self.store.find(kind, await self._visible(kind), *conditions, limit=limit)
+
+    async def page(self, kind: Kind, after: str, limit: int) -> tuple[list[Stored], bool]:
+        """The next documents, fewer if they are large, and whether more follow."""
+        later = documents.c.name > after
+        sizes = await self.store.sizes(kind, await self._visible(kind), later, limit=limit + 1)
+        count = min(count_that_fit(sizes), limit)
+        return await self.find(kind, later, limit=count), len(sizes) > count
 
     async def get(self, kind: Kind, name: str) -> Stored:
         for stored in await self.find(kind, documents.c.name == name):

@@ -76,6 +76,12 @@ class Store:
         rows = await self.connection.execute(query.order_by(documents.c.name).limit(limit))
         return [Stored(**row) for row in rows.mappings()]
 
+    async def sizes(self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int) -> list[int]:
+        """The length of each body that `find` would load."""
+        query = sa.select(sa.func.length(sa.cast(documents.c.body, sa.Text)))
+        query = query.where(documents.c.kind == kind.path, *conditions).order_by(documents.c.name)
+        return list(await self.connection.scalars(query.limit(limit)))
+
     async def names(self, kind: Kind) -> list[str]:
         query = sa.select(documents.c.name).where(documents.c.kind == kind.path)
         return list(await self.connection.scalars(query.order_by(documents.c.name)))

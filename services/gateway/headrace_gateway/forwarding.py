@@ -7,6 +7,7 @@ from starlette.types import Receive, Scope, Send
 from headrace_gateway.authentication import Authenticator
 from headrace_gateway.directory import Directory
 from headrace_gateway.rate_limit import RateLimit
+from headrace_gateway.revocation import AccessWatch
 from headrace_shared.peers import Peers
 from headrace_shared.uploads import UPLOAD_PREFIX, within_upload_limit
 
@@ -29,21 +30,22 @@ class Forwarder:
         self._max_upload_mb = max_upload_mb
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        reply = await self._forward(Request(scope, receive))
+        reply, watch = await self._forward(Request(scope, receive))
         reply.headers.setdefault("Cache-Control", "no-store")
         reply.headers["X-Content-Type-Options"] = "nosniff"
-        await reply(scope, receive, send)
+        await watch.send(reply, send)
 
-    async def _forward(self, request: Request) -> Response:
+    async def _forward(self, request: Request) -> tuple[Response, AccessWatch]:
         caller = await self._authenticator.caller(request.headers.get("authorization", ""))
         request.scope["caller"] = caller
         self._rate_limit.admit(caller.user)
         service = await self._directory.service_for(request.method, request.scope["path"])
         request.scope["operation"] = f"forward to {service}"
+        watch = AccessWatch(self._peers, self._authenticator, request, service)
         if request.scope["path"].startswith(UPLOAD_PREFIX):
             # The service's own refusal would be read only once the whole body had been sent.
             request = within_upload_limit(request, self._max_upload_mb)
         reply = await self._peers.forward(request, service, caller)
         if service == "catalog" and request.method != "GET" and reply.status_code < 400:
             self._authenticator.forget()
-        return reply
+        return reply, watch

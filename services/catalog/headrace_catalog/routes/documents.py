@@ -22,7 +22,6 @@ from headrace_catalog.routes.parts import (
     TheKeyring,
 )
 from headrace_catalog.store import reading
-from headrace_catalog.tables import documents
 from headrace_shared.errors import Conflict, PreconditionFailed
 from headrace_shared.models.base import Model, Page
 from headrace_shared.routing import AnyCaller, public_router, refusals, require_admin
@@ -59,9 +58,9 @@ def _lister(kind: Kind) -> Callable[..., Any]:
     ) -> Response:
         async with reading(database) as store:
             permissions = Permissions(store, caller)
-            found = await permissions.find(kind, documents.c.name > (cursor or ""), limit=limit + 1)
-        items = [permissions.shown(kind, stored) for stored in found[:limit]]
-        return JSONResponse({"items": items, "next": items[-1]["name"] if found[limit:] else None})
+            found, has_more = await permissions.page(kind, cursor or "", limit)
+        items = [permissions.shown(kind, stored) for stored in found]
+        return JSONResponse({"items": items, "next": items[-1]["name"] if has_more else None})
 
     return list_documents
 

@@ -1,6 +1,6 @@
 """Finding a run for a caller. What they may see is asked of the catalog at each read."""
 
-from collections.abc import Set
+from collections.abc import AsyncIterator, Set
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
@@ -14,7 +14,6 @@ from headrace_query_runner.runs.upkeep import Replicas
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.errors import NotFound
 from headrace_shared.identity import Caller
-from headrace_shared.models.base import Page
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.routing import AnyCaller, provided
 
@@ -86,23 +85,12 @@ class RunFinder:
         is_alive = await self._replicas.is_another_alive_at(run.replica_url)
         return replace(found, replica_url=run.replica_url if is_alive else None)
 
-    async def page(
-        self, search: Search, cursor: str | None, limit: int, caller: Caller
-    ) -> Page[RunRecord]:
+    async def newest(
+        self, search: Search, cursor: str | None, caller: Caller
+    ) -> AsyncIterator[RunRecord]:
         reader = await Reader.of(caller, self._catalog)
         if not caller.admin:
             search = replace(search, reader=caller.user, connection_ids=reader.visible)
-        seen: list[RunRecord] = []
-        while len(seen) <= limit:
-            batch = await self._records.newest(search, cursor, limit + 1)
-            seen += [
-                reader.shown(run.record, run.connection_ids)
-                for run in batch
-                if reader.may_see(run.record, run.connection_ids)
-            ]
-            if len(batch) <= limit:
-                break
-            cursor = batch[-1].record.id
-        return Page[RunRecord](
-            items=seen[:limit], next=seen[limit - 1].id if len(seen) > limit else None
-        )
+        async for run in self._records.newest(search, cursor):
+            if reader.may_see(run.record, run.connection_ids):
+                yield reader.shown(run.record, run.connection_ids)

@@ -28,6 +28,7 @@ FIELDS_FOR_VIEWERS = (
     "columns",
     "row_count",
     "rows_excluded",
+    "hosts_omitted",
     "steps",
     "window",
     "comparison",
