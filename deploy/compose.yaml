@@ -21,8 +21,11 @@ x-patience: &patience
   start_period: 60s
 
 x-headrace: &headrace
-  image: headrace
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  # No `image`: five builds at once cannot write one tag. Each gets its own, of the same layers.
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+    args: {EXTRAS: "${HEADRACE_EXTRAS:-}"}
   init: true
   restart: unless-stopped
   stop_grace_period: 40s

@@ -2,10 +2,12 @@
 
 import json
 import subprocess
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from headrace_shared.services import SERVICES
 from tests.support.api import Api
@@ -64,6 +66,32 @@ class Container(Server):
 def test_only_the_gateway_is_published_and_everything_has_a_health_check(services):
     assert [name for name, service in services.items() if service.get("ports")] == ["gateway"]
     assert [name for name, service in services.items() if "healthcheck" not in service] == []
+
+
+def test_each_service_builds_an_image_that_no_other_writes_or_pulls(services):
+    """Builds run at once, and two that export the same tag fail with "already exists"."""
+    tags = [services[name].get("image", f"headrace-{name}") for name in SERVICES]
+    assert len(set(tags)) == len(SERVICES)
+    builds = [services[name]["build"] for name in SERVICES]
+    assert builds == [builds[0]] * len(SERVICES)  # so that they share every layer
+
+
+def test_the_makers_clients_can_be_built_in():
+    services = json.loads(compose_config(**FILLED_IN, HEADRACE_EXTRAS="drivers").stdout)["services"]
+    assert services["query-runner"]["build"]["args"] == {"EXTRAS": "drivers"}
+
+
+@pytest.mark.parametrize(
+    ("machine", "is_installed"), [("x86_64", True), ("arm64", True), ("aarch64", False)]
+)
+def test_db2s_client_is_left_out_only_on_arm_linux(machine, is_installed):
+    """macOS calls the processor arm64, and has a wheel. Linux calls it aarch64, and has none."""
+    project = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]
+    locked = (DEPLOY.parent / "requirements.lock").read_text().splitlines()
+    lines = [*project["optional-dependencies"]["db2"], *locked]
+    markers = [each.marker for each in map(Requirement, lines) if each.name == "ibm-db"]
+    here = {"platform_machine": machine}
+    assert [not marker or marker.evaluate(here) for marker in markers] == [is_installed] * 2
 
 
 def test_it_refuses_to_start_without_its_keys():
