@@ -11,11 +11,12 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 
+from headrace_shared.body_memory import BodyMemory
 from headrace_shared.errors import FieldError, MethodNotAllowed, NotFound, Problem
 from headrace_shared.identity import Signer
 from headrace_shared.middleware import RequestLog, SignedCallsOnly, problem_response
 from headrace_shared.services import Service
-from headrace_shared.settings import Settings
+from headrace_shared.settings import MB, Settings
 from headrace_shared.validation import field_error, invalid
 
 VERSION = version("headrace")
@@ -54,6 +55,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "operation_spans": False},
     )
     app.state.settings = settings
+    app.state.body_memory = BodyMemory(settings.body_memory_mb * MB)
     app.add_api_route("/healthz", _alive, include_in_schema=False)
     if service != "gateway":
         app.add_api_route("/metrics", metrics, include_in_schema=False)

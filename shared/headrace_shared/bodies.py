@@ -1,34 +1,111 @@
-"""Reading a request's body: within a limit, and with every digit of its numbers."""
+"""Reading a request's body: within limits, and with every digit of its numbers."""
 
-from collections.abc import Callable, Coroutine
+import asyncio
+import codecs
+import functools
+import sys
+import traceback
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal, InvalidOperation
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import TypeAdapter
 from starlette.datastructures import MutableHeaders
 
-from headrace_shared.errors import Invalid, TooLarge
+from headrace_shared.body_memory import BodyMemory
+from headrace_shared.errors import Invalid, Problem, TooLarge, TooSlow
+from headrace_shared.json_counts import count_messages, count_values
+from headrace_shared.models.base import Model
 from headrace_shared.settings import MB, Settings
+from headrace_shared.validation import has_many_values, validated
+
+SMALL_BODY_BYTES = 16 * 1024  # costs about what its connection does, so it never waits
+MAX_KEY_LENGTH = 4096  # each mistake under a key repeats it
+GRACE_SECONDS = 30
+SLOWEST_BYTES_PER_SECOND = 32 * 1024
+
+# The worst cases. One emoji makes a string take four bytes for each character.
+_MEMORY_PER_BYTE = 7
+_MEMORY_PER_VALUE = 250
+_COUNTERS = {"values": count_values, "messages": count_messages}
 
 
-async def read_body(request: Request, limit_mb: int, setting: str = "MAX_BODY_MB") -> bytes:
-    refusal = TooLarge(f"The body is over {limit_mb} MB. Send less, or raise HEADRACE_{setting}.")
-    if int(request.headers.get("content-length", 0)) > limit_mb * MB:
-        raise refusal
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit_mb * MB:
-            raise refusal
+@asynccontextmanager
+async def received_body(
+    request: Request, holding: Literal["values", "messages"]
+) -> AsyncIterator[bytes]:
+    """Until the block ends, memory is reserved to build each value, or each message, in it."""
+    settings: Settings = request.app.state.settings
+    declared_bytes = int(request.headers.get("content-length", 0))
+    _require_size(declared_bytes, settings)
+    chunks, start = request.stream(), b""
+    async for chunk in chunks:
+        if len(start := start + chunk) > SMALL_BODY_BYTES:
+            break
+    else:
+        _counted(start, holding, settings)
+        yield start
+        return
+
+    memory: BodyMemory = request.app.state.body_memory
+    user = request.scope["caller"].user
+    try:
+        async with AsyncExitStack() as reserved:
+            async with memory.arriving.reserve(user, declared_bytes or settings.max_body_mb * MB):
+                body = await _read_rest(start, chunks, settings)
+                count = await asyncio.to_thread(_counted, body, holding, settings)
+                nbytes = len(body) * _MEMORY_PER_BYTE + count * _MEMORY_PER_VALUE
+                await reserved.enter_async_context(memory.parsed.reserve(user, nbytes))
+            yield body
+    except (Problem, RequestValidationError) as refusal:
+        # Its frames are in cycles, and would keep the body until the next full collection.
+        body = b""
+        traceback.clear_frames(refusal.__traceback__)
+        raise
+
+
+def _require_size(nbytes: int, settings: Settings) -> None:
+    if nbytes > settings.max_body_mb * MB:
+        raise TooLarge(
+            f"The body is over {settings.max_body_mb} MB. Send less, or raise HEADRACE_MAX_BODY_MB."
+        )
+
+
+async def _read_rest(start: bytes, chunks: AsyncIterator[bytes], settings: Settings) -> bytes:
+    """A sender that stalls must not keep memory that others are waiting for."""
+    body, grace_ends = bytearray(start), asyncio.get_running_loop().time() + GRACE_SECONDS
+    try:
+        async with asyncio.timeout_at(grace_ends) as deadline:
+            async for chunk in chunks:
+                body += chunk
+                _require_size(len(body), settings)
+                deadline.reschedule(grace_ends + len(body) / SLOWEST_BYTES_PER_SECOND)
+    except TimeoutError:
+        raise TooSlow(
+            f"The body came at under {SLOWEST_BYTES_PER_SECOND // 1024} KB a second. Send it again."
+        ) from None
     return bytes(body)
+
+
+def _counted(body: bytes, holding: str, settings: Settings) -> int:
+    limit = settings.max_json_values
+    if (count := _COUNTERS[holding](body, limit)) > limit:
+        raise TooLarge(
+            f"The body has over {limit:,} JSON {holding}. Send fewer at a time, or raise "
+            "HEADRACE_MAX_JSON_VALUES."
+        )
+    return count
 
 
 def parse_json(body: bytes, settings: Settings) -> Any:
     """A number that a float cannot hold exactly arrives as its own digits, in a string."""
     try:
-        parsed = _decoder.decode(body.decode("utf-8-sig"))
+        parsed = _decoder.decode(body.removeprefix(codecs.BOM_UTF8))
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Invalid.at("body", f"Not valid JSON ({error}).", code="invalid_json") from None
     except RecursionError:
@@ -40,6 +117,8 @@ def parse_json(body: bytes, settings: Settings) -> Any:
 
 def _float_or_digits(text: str) -> float | str:
     number = float(text)
+    if len(text) <= sys.float_info.dig and sys.float_info.min < abs(number) < sys.float_info.max:
+        return number
     try:
         return number if Decimal(repr(number)) == Decimal(text) else text
     except InvalidOperation:
@@ -56,15 +135,21 @@ def _require_within_limits(
     if len(path) >= settings.max_json_depth:
         raise _too_deep(settings)
     if len(node) > settings.max_list_length:
-        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
         raise Invalid.at(
-            field.removeprefix(".") or "body",
+            _field(path),
             f"This has {len(node):,} items, and the most is {settings.max_list_length:,}. "
             "Send fewer, or raise HEADRACE_MAX_LIST_LENGTH.",
         )
+    if isinstance(node, dict) and max(map(len, node), default=0) > MAX_KEY_LENGTH:
+        raise Invalid.at(_field(path), f"A key may have {MAX_KEY_LENGTH:,} characters at most.")
     for key, child in node.items() if isinstance(node, dict) else enumerate(node):
         if child and isinstance(child, dict | list):
             _require_within_limits(child, (*path, key), settings)
+
+
+def _field(path: tuple[str | int, ...]) -> str:
+    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    return field.removeprefix(".") or "body"
 
 
 def _too_deep(settings: Settings) -> Invalid:
@@ -83,16 +168,31 @@ class JsonRoute(APIRoute):
         if self.body_field is None:
             return handle
 
+        annotation = self.body_field.field_info.rebuild_annotation()
+        adapter = functools.cache(lambda: TypeAdapter[Any](annotation))
+
+        def read(body: bytes, settings: Settings) -> Any:
+            parsed = parse_json(body, settings) if body else None
+            if not has_many_values(parsed):
+                return parsed
+            # FastAPI would collect every mistake. It takes a finished model as it is.
+            checked = validated(adapter(), parsed)
+            return checked if isinstance(checked, Model) else parsed
+
         async def handle_parsed(request: Request) -> Response:
-            body = await read_body(request, request.app.state.settings.max_body_mb)
-            return await handle(_ParsedRequest(request, body))
+            settings = request.app.state.settings
+            async with received_body(request, "values") as body:
+                if len(body) <= SMALL_BODY_BYTES:
+                    parsed = read(body, settings)
+                else:
+                    parsed = await asyncio.to_thread(read, body, settings)
+                return await handle(_ParsedRequest(request, body, parsed))
 
         return handle_parsed
 
 
 class _ParsedRequest(Request):
-    def __init__(self, request: Request, body: bytes) -> None:
+    def __init__(self, request: Request, body: bytes, parsed: Any) -> None:
         super().__init__(request.scope, request.receive)
         MutableHeaders(scope=self.scope)["content-type"] = "application/json"
-        self._body = body
-        self._json = parse_json(body, request.app.state.settings) if body else None
+        self._body, self._json = body, parsed

@@ -84,6 +84,10 @@ class MethodNotAllowed(Problem):
         return cls(f"This route takes only {allowed}.", allow=allowed)
 
 
+class TooSlow(Problem):
+    status, code = 408, "too_slow"
+
+
 class Conflict(Problem):
     status, code = 409, "conflict"
 

@@ -54,6 +54,17 @@ class Settings(BaseSettings):
     max_list_length: int = Field(
         100_000, gt=0, description="The items of one list or object in a request. More is a 422."
     )
+    max_json_values: int = Field(
+        500_000,
+        gt=0,
+        description="All the values in a JSON request, or the messages in one post. More is a 413.",
+    )
+    body_memory_mb: int = Field(
+        512,
+        gt=0,
+        description="For the requests that a service is handling. One user gets half, and "
+        "further large requests wait.",
+    )
     max_upload_mb: int = Field(
         2048, gt=0, description="The largest file that can be uploaded. More is a 413."
     )

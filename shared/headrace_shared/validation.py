@@ -1,12 +1,14 @@
 """Pydantic's errors as a 422 that names each field, and never repeats a value: it may be secret."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
 from headrace_shared.errors import FieldError, Invalid
+from headrace_shared.fail_fast import fail_fast_validator
 
+FEW_VALUES = 500  # a body with no more is told all its mistakes
 ERRORS_LISTED = 20
 ERRORS_IN_DETAIL = 3
 
@@ -22,10 +24,21 @@ T = TypeVar("T")
 
 
 def validated(adapter: TypeAdapter[T], body: object) -> T:
+    validator = fail_fast_validator(adapter) if has_many_values(body) else adapter
     try:
-        return adapter.validate_python(body)
+        return cast(T, validator.validate_python(body))
     except ValidationError as error:
         raise invalid([field_error(each, body) for each in error.errors()]) from None
+
+
+def has_many_values(body: object) -> bool:
+    found = [body]
+    for node in found:
+        if isinstance(node, dict | list):
+            if len(found) + len(node) > FEW_VALUES:
+                return True
+            found += node.values() if isinstance(node, dict) else node
+    return False
 
 
 def invalid(errors: Sequence[FieldError]) -> Invalid:
