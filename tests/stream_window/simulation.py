@@ -116,5 +116,5 @@ class Simulation:
         minutes = [*self._stored, *self.snapshot.minutes]
         if first:
             minutes = [first, *(each for each in minutes if each.number != first.number)]
-        parts = filter(None, (minute.part(name) for minute in minutes))
-        return roll_up(self.snapshot.plans[name], parts, steps)
+        plan = self.snapshot.plans[name]
+        return roll_up(plan, filter(None, (minute.part(plan) for minute in minutes)), steps)

@@ -17,7 +17,7 @@ from headrace_stream_window import tables
 from headrace_stream_window.app import MIGRATIONS
 from headrace_stream_window.history import History
 from headrace_stream_window.rollups.steps import Steps
-from headrace_stream_window.storage import Storage
+from headrace_stream_window.storage import Origin, Storage
 from tests.stream_window.simulation import MIDNIGHT, Simulation
 from tests.stream_window.streams import is_in
 
@@ -240,7 +240,7 @@ def test_an_edit_keeps_the_history_of_each_measure_that_means_the_same():
 
 async def test_25_hours_leave_24_with_the_newest_sketches(tmp_path):
     stream, noise = with_rollup(n=COUNT, values=of("distinct")), random.Random(25)
-    by_hour = defaultdict(list)
+    by_hour, origin = defaultdict(list), Origin("s", "bus/clicks")
     own_state = Settings(service_key="k" * 16, data_dir=tmp_path)
     async with open_database("stream-window", own_state, MIGRATIONS) as database:
         leases = Leases(database, tables.leases, "http://here")
@@ -252,19 +252,21 @@ async def test_25_hours_leave_24_with_the_newest_sketches(tmp_path):
             assert stream.snapshot.seconds[0].at > stream.now - 1800
             assert len(stream.snapshot.minutes) <= 2
             for minute in stream.snapshot.minutes[:-1]:
-                await storage.save_parts(lease, minute.parts(), is_final=True)
+                await storage.save_parts(lease, origin, minute.parts(), is_final=True)
                 minute.is_stored = True
         await storage.expire(stream.now)
 
-        everything = await storage.parts("s", "r", Steps(0, stream.now // 60, 1, stream.now))
+        everything = await storage.parts(origin, "r", Steps(0, stream.now // 60, 1, stream.now))
         assert min(part.minute for part in everything) >= stream.now // 60 - 1440
         steps = Steps.between(MIDNIGHT + 2 * 3600, MIDNIGHT + 25 * 3600, 60, stream.now)
         plan = stream.snapshot.plans["r"]
-        day = await History(storage).read("s", stream.snapshot, plan, steps, "reader")
+        day = await History(storage).read(origin, stream.snapshot, plan, steps, "reader")
 
         await leases.acquire("s")
         with pytest.raises(LeaseLost):
-            await storage.save_parts(lease, stream.snapshot.minutes[-1].parts(), is_final=False)
+            await storage.save_parts(
+                lease, origin, stream.snapshot.minutes[-1].parts(), is_final=False
+            )
 
     assert [row["n"] for row in rows(day)] == [len(by_hour[hour]) for hour in range(2, 25)]
     assert rows(day)[-1]["values"] == pytest.approx(len(set(by_hour[24])), rel=0.05)

@@ -74,7 +74,9 @@ class Contents:
             self._intake.use(stream.columns)
         self._follow_columns()
         if stream.rollups != before.rollups:
-            self._replan()
+            self._plans = plans_for(stream.rollups, self._columns)
+            if self._open_minute:
+                self._open_minute.add_plans(self._plans)
         self._holding.trim(self._budget, now)
         self._publish()
 
@@ -87,6 +89,10 @@ class Contents:
     def close(self) -> None:
         for minute in self._minutes:
             minute.is_closed = True
+
+    @property
+    def _open_minute(self) -> Minute | None:
+        return self._minutes[-1] if self._minutes and not self._minutes[-1].is_closed else None
 
     @property
     def _budget(self) -> Budget:
@@ -115,11 +121,8 @@ class Contents:
             return
         if self._intake.columns == self._columns:
             return
-        self._columns = self._intake.columns
-        self._plans = plans_for(self._stream.rollups, self._columns)
         self._holding.rewrite(self._intake.retyped)
-        if self._minutes and not self._minutes[-1].is_closed:
-            self._minutes[-1].rewrite(self._plans, self._intake.retyped)
+        self._replan()
 
     def _follow_columns(self) -> None:
         if self._intake.columns == self._columns:
@@ -129,13 +132,13 @@ class Contents:
             after = self._holding.whole_after
             self._holding = Holding(after and max(after, int(self._flushed_at)))
             self.close()
-        self._columns = self._intake.columns
         self._replan()
 
     def _replan(self) -> None:
+        self._columns = self._intake.columns
         self._plans = plans_for(self._stream.rollups, self._columns)
-        if self._minutes and not self._minutes[-1].is_closed:
-            self._minutes[-1].plans = self._plans
+        if self._open_minute:
+            self._open_minute.rewrite(self._plans, self._intake.retyped)
 
     def _add_to_minute(self, second: Second) -> None:
         number, seconds_in = divmod(int(second.at), 60)

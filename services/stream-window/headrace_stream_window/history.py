@@ -11,7 +11,7 @@ from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import Plan
 from headrace_stream_window.rollups.steps import Rolled, Steps, roll_up
 from headrace_stream_window.snapshot import Snapshot
-from headrace_stream_window.storage import Storage
+from headrace_stream_window.storage import Origin, Storage
 
 READS_AT_ONCE = 3  # each may hold a day of parts
 
@@ -30,7 +30,7 @@ class History:
 
     async def read(
         self,
-        stream_id: str,
+        origin: Origin,
         snapshot: Snapshot,
         plan: Plan,
         steps: Steps,
@@ -43,14 +43,14 @@ class History:
         minutes += [first_minute] if first_minute else []
         async with self._turns_by_user.setdefault(user, asyncio.Lock()), self._turns:
             parts = await self._in_thread(
-                lambda: [minute.part(plan.name, steps.now) for minute in minutes]
+                lambda: [minute.part(plan, steps.now) for minute in minutes]
             )
             fresh = {part.id: part for part in parts if part}
-            stored = await self._storage.parts(stream_id, plan.name, rest)
+            stored = await self._storage.parts(origin, plan.name, rest)
             stored = [part for part in stored if part.id not in fresh]
             if any(each.aggregate.has_sketch for each in plan.measures.values()):
                 ids = {part.id for part in steps.to_be_merged([*stored, *fresh.values()])}
-                stored = await self._storage.with_sketches(stream_id, plan.name, stored, ids)
+                stored = await self._storage.with_sketches(origin, plan, stored, ids)
             return await self._in_thread(lambda: roll_up(plan, [*stored, *fresh.values()], steps))
 
     async def _in_thread(self, work: Callable[[], T]) -> T:

@@ -19,7 +19,7 @@ from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.schema.inference import Inferred
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.snapshot import Snapshot
-from headrace_stream_window.storage import Storage
+from headrace_stream_window.storage import Origin, Storage
 from headrace_stream_window.topic.fetched import Fetched
 from headrace_stream_window.topic.reader import TopicReader
 
@@ -39,9 +39,8 @@ def connection_of(definition: Definition[Stream]) -> ResolvedConnection:
     return definition.connections[definition.document.connection]
 
 
-def origin_of(definition: Definition[Stream]) -> str:
-    """Columns and rollups belong to one topic on one connection."""
-    return f"{connection_of(definition).id}/{definition.document.topic}"
+def origin_of(definition: Definition[Stream]) -> Origin:
+    return Origin(definition.id, f"{connection_of(definition).id}/{definition.document.topic}")
 
 
 class LiveStream:
@@ -54,6 +53,7 @@ class LiveStream:
         settings: StreamWindowSettings,
     ) -> None:
         self.definition = definition
+        self.origin = origin_of(definition)
         self.lease = lease
         self.looked_at = 0.0
         self.lag_messages = 0
@@ -158,15 +158,15 @@ class LiveStream:
             closed = [each for each in snapshot.minutes if each.is_closed and not each.is_stored]
             parts = [await asyncio.to_thread(minute.parts) for minute in closed]
             if (remembered := (snapshot.inferred, self.looked_at)) != self._remembered:
-                await self._storage.remember(self.lease, *remembered)
+                await self._storage.remember(self.lease, self.origin, *remembered)
                 self._remembered = remembered
             for minute, its_parts in zip(closed, parts, strict=True):
-                await self._storage.save_parts(self.lease, its_parts, is_final=True)
+                await self._storage.save_parts(self.lease, self.origin, its_parts, is_final=True)
                 minute.is_stored = True
             if snapshot.minutes and self._needs_checkpoint(snapshot.minutes[-1], snapshot):
                 checkpoint = (time.monotonic(), snapshot.counts.received)
                 open_parts = await asyncio.to_thread(snapshot.minutes[-1].parts)
-                await self._storage.save_parts(self.lease, open_parts, is_final=False)
+                await self._storage.save_parts(self.lease, self.origin, open_parts, is_final=False)
                 self._checkpoint = checkpoint
 
     def _needs_checkpoint(self, minute: Minute, snapshot: Snapshot) -> bool:

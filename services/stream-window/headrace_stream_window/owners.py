@@ -62,5 +62,5 @@ async def known_columns(
         return definition.document.columns
     if live := streams.live(definition):
         return live.snapshot.columns or []
-    inferred = await storage.inferred(definition.id, origin_of(definition))
+    inferred = await storage.inferred(origin_of(definition))
     return inferred.columns if inferred else []

@@ -44,7 +44,7 @@ class Queries:
             first_minute = cut_minute(period, steps, snapshot.plans)
             rollups = {
                 name: await self._history.read(
-                    live.definition.id, snapshot, plan, steps, caller.user, first_minute
+                    live.origin, snapshot, plan, steps, caller.user, first_minute
                 )
                 for name, plan in snapshot.plans.items()
                 if re.search(rf"(?<!\w){name}(?!\w)", query.sql, re.IGNORECASE)

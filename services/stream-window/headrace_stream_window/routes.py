@@ -108,7 +108,7 @@ async def get_stream_rollup(
     if (plan := snapshot.plans.get(rollup)) is None:  # it was removed just now
         raise NotFound.named("rollup", rollup)
     steps = Steps.between(first, last, step_minutes, snapshot.end_at(now))
-    rolled = await history.read(stream.definition.id, snapshot, plan, steps, caller.user)
+    rolled = await history.read(live.origin, snapshot, plan, steps, caller.user)
     notices = [] if snapshot.columns is None else list(plan.notices)
     if steps.end * 60 > (snapshot.watched_until or 0):  # earlier minutes lack nothing by it
         notices += about_failure(snapshot.failure_at(now))

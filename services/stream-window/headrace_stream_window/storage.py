@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import fields, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
@@ -14,6 +14,7 @@ from headrace_shared.database import Database
 from headrace_shared.leases import Lease, Leases
 from headrace_shared.models.stream_columns import StreamColumn
 from headrace_stream_window.rollups.parts import Part, Summary
+from headrace_stream_window.rollups.plan import Plan
 from headrace_stream_window.rollups.steps import KEPT_MINUTES, Steps
 from headrace_stream_window.schema.inference import Inferred
 from headrace_stream_window.tables import leases, rollup_parts, streams
@@ -21,6 +22,14 @@ from headrace_stream_window.tables import leases, rollup_parts, streams
 _COLUMNS = TypeAdapter(list[StreamColumn])
 _FACTS = [field.name for field in fields(Part) if field.name != "summary"]
 _part = rollup_parts.c
+
+
+class Origin(NamedTuple):
+    """What columns and rollups belong to, so that those of two topics never mix."""
+
+    stream_id: str
+    origin: str
+    """The connection's id, and the topic."""
 
 
 class Storage:
@@ -31,17 +40,17 @@ class Storage:
         self._leases = leases
         self._max_sketch_bytes = int(max_sketch_bytes)
 
-    async def begin(self, lease: Lease, origin: str) -> None:
-        """Forgets what the stream learned from any other topic."""
-        stream_id = lease.name
+    async def begin(self, lease: Lease, origin: Origin, now: float) -> None:
+        """What the stream learned from any other topic stays, until it is too old."""
+        row = self._database.insert(streams).values(id=origin.stream_id, origin=origin.origin)
+        present = row.on_conflict_do_update(index_elements=["id", "origin"], set_={"left_at": None})
+        leaving = streams.update().filter_by(id=origin.stream_id, left_at=None)
         async with self._write(lease) as connection:
-            known = sa.select(streams.c.origin).where(streams.c.id == stream_id)
-            if await connection.scalar(known) != origin:
-                await _erase(connection, stream_id)
-                await connection.execute(streams.insert().values(id=stream_id, origin=origin))
+            await connection.execute(leaving.values(left_at=datetime.fromtimestamp(now, UTC)))
+            await connection.execute(present)
 
-    async def inferred(self, stream_id: str, origin: str) -> Inferred | None:
-        query = sa.select(streams).filter_by(id=stream_id, origin=origin)
+    async def inferred(self, origin: Origin) -> Inferred | None:
+        query = sa.select(streams).filter_by(id=origin.stream_id, origin=origin.origin)
         async with self._database.read() as connection:
             row = (await connection.execute(query)).first()
         if row is None or row.inferred_columns is None:
@@ -52,13 +61,16 @@ class Storage:
     async def looks_since(self, since: float) -> dict[str, float]:
         is_recent = streams.c.looked_at > datetime.fromtimestamp(since, UTC)
         query = sa.select(streams.c.id, streams.c.looked_at).where(is_recent)
+        query = query.order_by(streams.c.looked_at)  # so that a stream's latest is the one kept
         async with self._database.read() as connection:
             return {each: at.timestamp() for each, at in await connection.execute(query)}
 
-    async def remember(self, lease: Lease, inferred: Inferred | None, looked_at: float) -> None:
+    async def remember(
+        self, lease: Lease, origin: Origin, inferred: Inferred | None, looked_at: float
+    ) -> None:
         update = (
             streams.update()
-            .where(streams.c.id == lease.name)
+            .filter_by(id=origin.stream_id, origin=origin.origin)
             .values(
                 inferred_columns=inferred and _COLUMNS.dump_python(inferred.columns, mode="json"),
                 untyped_fields=inferred and sorted(inferred.untyped),
@@ -68,29 +80,33 @@ class Storage:
         async with self._write(lease) as connection:
             await connection.execute(update)
 
-    async def save_parts(self, lease: Lease, parts: Sequence[Part], *, is_final: bool) -> None:
+    async def save_parts(
+        self, lease: Lease, origin: Origin, parts: Sequence[Part], *, is_final: bool
+    ) -> None:
         """Replaces earlier saves of the same minute, so saving twice counts nothing twice."""
-        same = {"stream_id": lease.name, "minute": parts[0].minute, "id": parts[0].id}
-        rows = [{"stream_id": lease.name, **_row_of(part)} for part in parts]
+        same = origin._asdict() | {"minute": parts[0].minute, "id": parts[0].id}
+        rows = [origin._asdict() | _row_of(part) for part in parts]
         async with self._write(lease) as connection:
             await connection.execute(rollup_parts.delete().filter_by(**same))
             await connection.execute(rollup_parts.insert(), rows)
             if is_final and any(part.summary.sketches for part in parts):
                 await self._drop_oldest_sketches(connection, lease.name)
 
-    async def parts(self, stream_id: str, rollup: str, steps: Steps) -> list[Part]:
+    async def parts(self, origin: Origin, rollup: str, steps: Steps) -> list[Part]:
         """Without their sketches."""
         wanted = [_part[name] for name in (*_FACTS, "states", "has_tail")]
-        query = sa.select(*wanted).filter_by(stream_id=stream_id, rollup=rollup)
+        query = sa.select(*wanted).filter_by(**origin._asdict(), rollup=rollup)
         query = query.where(_part.minute >= steps.first, _part.minute < steps.end)
         async with self._database.read() as connection:
             return [_part_of(row) for row in await connection.execute(query.order_by(_part.minute))]
 
     async def with_sketches(
-        self, stream_id: str, rollup: str, parts: Sequence[Part], ids: Collection[str]
+        self, origin: Origin, plan: Plan, parts: Sequence[Part], ids: Collection[str]
     ) -> list[Part]:
         """The parts, with the sketches of those among `ids`."""
-        query = sa.select(_part.id, _part.sketches).filter_by(stream_id=stream_id, rollup=rollup)
+        query = sa.select(_part.id, _part.sketches).filter_by(
+            **origin._asdict(), rollup=plan.name, grouping=plan.grouping
+        )
         async with self._database.read() as connection:
             found = await connection.execute(query.where(_part.id.in_(ids), _part.sketch_bytes > 0))
             sketches = {row.id: row.sketches for row in found}
@@ -102,13 +118,15 @@ class Storage:
     async def forget(self, stream_id: str) -> None:
         async with self._database.write() as connection:
             await connection.execute(leases.delete().where(leases.c.name == stream_id))
-            await _erase(connection, stream_id)
+            await connection.execute(streams.delete().where(streams.c.id == stream_id))
+            await connection.execute(rollup_parts.delete().where(_part.stream_id == stream_id))
 
     async def expire(self, now: float) -> None:
+        oldest = int(now // 60) - KEPT_MINUTES
+        is_long_left = streams.c.left_at < datetime.fromtimestamp(oldest * 60, UTC)
         async with self._database.write() as connection:
-            await connection.execute(
-                rollup_parts.delete().where(_part.minute < int(now // 60) - KEPT_MINUTES)
-            )
+            await connection.execute(streams.delete().where(is_long_left))
+            await connection.execute(rollup_parts.delete().where(_part.minute < oldest))
 
     @asynccontextmanager
     async def _write(self, lease: Lease) -> AsyncIterator[AsyncConnection]:
@@ -126,11 +144,6 @@ class Storage:
         if (minute := await connection.scalar(newest_over)) is not None:
             drop = rollup_parts.update().where(has_sketches, _part.minute <= minute)
             await connection.execute(drop.values(sketches=None, sketch_bytes=0))
-
-
-async def _erase(connection: AsyncConnection, stream_id: str) -> None:
-    await connection.execute(streams.delete().where(streams.c.id == stream_id))
-    await connection.execute(rollup_parts.delete().where(_part.stream_id == stream_id))
 
 
 def _row_of(part: Part) -> dict[str, Any]:

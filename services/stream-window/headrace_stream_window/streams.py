@@ -126,8 +126,8 @@ class Streams:
             definition = self._definitions.get(stream_id)
             if definition and (lease := await self._leases.acquire(stream_id)):
                 with suppress(LeaseLost):
-                    await self._storage.begin(lease, origin_of(definition))
-                    inferred = await self._storage.inferred(stream_id, origin_of(definition))
+                    await self._storage.begin(lease, origin_of(definition), time.time())
+                    inferred = await self._storage.inferred(origin_of(definition))
                     live = LiveStream(definition, lease, inferred, self._storage, self._settings)
                     live.looked_at, self._live[stream_id] = looked_at, live
                     self._owning[stream_id] = asyncio.create_task(self._own(live))

@@ -14,6 +14,9 @@ from headrace_stream_window.rollups.parts import Part, Summary, make_part, summa
 from headrace_stream_window.rollups.plan import Plan
 from headrace_stream_window.window.seconds import Second, Span
 
+_Key = tuple[str, str]
+"""A rollup's name and its grouping."""
+
 
 class Minute:
     """One thread adds to it and closes it. Any may ask for its parts."""
@@ -21,12 +24,12 @@ class Minute:
     def __init__(self, number: int, plans: dict[str, Plan]) -> None:
         self.id = secrets.token_hex(8)
         self.number = number
-        self.plans = plans
         self.seconds: list[Second] = []
         self.is_closed = False
         self.is_stored = False
-        self._summaries: dict[str, tuple[Plan, int, Summary]] = {}
-        self._sealed: dict[str, Part] | None = None
+        self._plans = _by_key(plans)
+        self._summaries: dict[_Key, tuple[Plan, int, Summary]] = {}
+        self._sealed: dict[_Key, Part] | None = None
         self._turn = threading.RLock()
 
     @classmethod
@@ -36,28 +39,45 @@ class Minute:
         minute.seconds, minute.is_closed = list(seconds), True
         return minute
 
-    def rewrite(self, plans: dict[str, Plan], rewritten: Callable[[Second], Second]) -> None:
-        with self._turn:
-            self.plans, self.seconds = plans, list(map(rewritten, self.seconds))
+    def add_plans(self, plans: dict[str, Plan]) -> None:
+        """What an edit took away is still computed for this minute, in case it is put back."""
+        self._plans = self._plans | {
+            key: plan.with_measures_of(self._plans.get(key, plan))
+            for key, plan in _by_key(plans).items()
+        }
 
-    def part(self, rollup: str, until: float = math.inf) -> Part | None:
+    def rewrite(self, plans: dict[str, Plan], rewritten: Callable[[Second], Second]) -> None:
+        """For other columns."""
         with self._turn:
-            if self._sealed is not None:
-                return self._sealed.get(rollup)
-            if (plan := self.plans.get(rollup)) is None:
-                return None
-            span = Span([second for second in tuple(self.seconds) if second.at <= until])
-            planned, events, summary = self._summaries.get(rollup, (None, 0, Summary()))
-            if planned is not plan or events != span.counts.events:
-                summary = summarise(plan, span)
-                self._summaries[rollup] = plan, span.counts.events, summary
-            return make_part(self.id, self.number, plan, span, summary)
+            self._plans, self.seconds = _by_key(plans), list(map(rewritten, self.seconds))
+
+    def part(self, plan: Plan, until: float = math.inf) -> Part | None:
+        """Grouped as the plan is, or else in any other way."""
+        with self._turn:
+            keys = [key for key in self._plans if key[0] == plan.name]
+            key = min(keys, key=lambda each: each[1] != plan.grouping, default=None)
+            return self._part(key, until) if key else None
 
     def parts(self) -> list[Part]:
         """Once closed, this lets go of the rows, in case the database is away for long."""
         with self._turn:
             is_final = self.is_closed
-            parts = list(filter(None, map(self.part, self.plans)))
+            parts = {key: self._part(key) for key in self._plans}
             if is_final:
-                self._sealed, self.seconds = {part.rollup: part for part in parts}, []
-            return parts
+                self._sealed, self._summaries, self.seconds = parts, {}, []
+            return list(parts.values())
+
+    def _part(self, key: _Key, until: float = math.inf) -> Part:
+        if self._sealed is not None:
+            return self._sealed[key]
+        plan = self._plans[key]
+        span = Span([second for second in tuple(self.seconds) if second.at <= until])
+        planned, events, summary = self._summaries.get(key, (None, 0, Summary()))
+        if planned is not plan or events != span.counts.events:
+            summary = summarise(plan, span)
+            self._summaries[key] = plan, span.counts.events, summary
+        return make_part(self.id, self.number, plan, span, summary)
+
+
+def _by_key(plans: dict[str, Plan]) -> dict[_Key, Plan]:
+    return {(plan.name, plan.grouping): plan for plan in plans.values()}

@@ -78,7 +78,8 @@ def make_part(part_id: str, minute: int, plan: Plan, span: Span, summary: Summar
 def summarise(plan: Plan, span: Span) -> Summary:
     if plan.name == TOTALS and span.counts.events:
         # The true count is known, whatever the sample.
-        count = f"{plan.measures['events'].fingerprint}.value"
+        [events] = plan.measures.values()
+        count = f"{events.fingerprint}.value"
         return Summary(_packed({IS_OTHER: [False], count: [span.counts.events]}))
     if not span.rows or not plan.can_group:
         return Summary()

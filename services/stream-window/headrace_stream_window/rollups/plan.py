@@ -1,5 +1,6 @@
 """A rollup's definition, set against the columns that its stream has."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
@@ -43,6 +44,14 @@ class Plan:
         }
         """Those that can be computed."""
         self.references = set(rollup.group_by).union(*(m.inputs for m in self.measures.values()))
+
+    def with_measures_of(self, earlier: "Plan") -> "Plan":
+        """For summarising only: the measures go by their fingerprints, and not by name."""
+        both = copy.copy(self)
+        every = (*earlier.measures.values(), *self.measures.values())
+        both.measures = {each.fingerprint: each for each in every}
+        both.references = self.references | earlier.references
+        return both
 
     def _planned(self, measure: Measure) -> PlannedMeasure:
         where = measure.where

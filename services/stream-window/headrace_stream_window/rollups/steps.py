@@ -76,10 +76,10 @@ class Rolled:
 
 def roll_up(plan: Plan, parts: Iterable[Part], steps: Steps) -> Rolled:
     by_step = defaultdict(list)
-    for part in parts:
-        # One that was grouped another way says nothing here, unless that nothing happened.
-        is_usable = part.grouping == plan.grouping or part.is_quiet
-        if is_usable and steps.first <= part.minute < steps.end:
+    # One that was grouped another way says nothing here, unless that nothing happened.
+    usable = {part.id: part for part in parts if part.grouping == plan.grouping or part.is_quiet}
+    for part in usable.values():
+        if steps.first <= part.minute < steps.end:
             by_step[steps.start_of(part.minute)].append(part)
     at_best = _at_best(plan, steps)
     tables, coverage, is_unwatched, has_split_groups = [], [], steps.starts_too_early, False
