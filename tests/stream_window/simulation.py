@@ -9,8 +9,10 @@ from headrace_shared.models.streams import Stream
 from headrace_shared.models.window_queries import WindowQuery
 from headrace_shared.notices import reasons_of
 from headrace_shared.record_batches import Run
+from headrace_shared.settings import MB
 from headrace_stream_window.contents import Contents
 from headrace_stream_window.judging import judge
+from headrace_stream_window.memory import Memory, Share
 from headrace_stream_window.rollups.periods import cut_minute, steps_of
 from headrace_stream_window.rollups.steps import Steps, roll_up
 from headrace_stream_window.settings import StreamWindowSettings
@@ -30,12 +32,13 @@ class Record(NamedTuple):
 class Simulation:
     """Its first flush, which finds the topic's end, is in the last second before midnight."""
 
-    def __init__(self, settings=None, **fields):
+    def __init__(self, settings=None, memory=None, **fields):
         self.now, self._offset = MIDNIGHT - 1, 0
         self._fields = {"connection": "bus", "topic": "clicks", **fields}
         self._settings = StreamWindowSettings(service_key="k" * 16, **(settings or {}))
+        self.share = Share(memory or Memory(self._settings.stream_memory_mb * MB))
         self._stored = []
-        self.contents = Contents(Stream(**self._fields), None, self._settings)
+        self.contents = Contents(Stream(**self._fields), None, self.share, self._settings)
         self.contents.flush(Fetched(), self.now)
 
     def flush(self, values=(), keys=None, *, after_seconds=1, **fetched):
@@ -60,7 +63,9 @@ class Simulation:
         """Its minutes are kept, as if stored."""
         self._stored += self.snapshot.minutes
         self.now += after_seconds
-        self.contents = Contents(Stream(**self._fields), self.snapshot.inferred, self._settings)
+        self.contents = Contents(
+            Stream(**self._fields), self.snapshot.inferred, self.share, self._settings
+        )
         self.contents.flush(Fetched(), self.now)
         return self
 

@@ -9,6 +9,7 @@ from headrace_shared.models.streams import Stream
 from headrace_shared.notices import Code, Notice
 from headrace_shared.settings import MB
 from headrace_stream_window.intake import Intake
+from headrace_stream_window.memory import Share
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import plans_for
 from headrace_stream_window.rollups.steps import KEPT_MINUTES
@@ -22,20 +23,28 @@ from headrace_stream_window.window.period import Held
 from headrace_stream_window.window.seconds import Counts, Second
 from headrace_stream_window.window.sizing import Budget
 
+ROWS_PART = 3 / 4  # of a stream's memory; the rest is for summaries, and blocks partly in use
+
 
 class Contents:
     """Call its methods from one thread at a time. `snapshot` may be read from any."""
 
     def __init__(
-        self, stream: Stream, inferred: Inferred | None, settings: StreamWindowSettings
+        self,
+        stream: Stream,
+        inferred: Inferred | None,
+        share: Share,
+        settings: StreamWindowSettings,
     ) -> None:
         self._stream = stream
+        self._share = share
         self._settings = settings
         self._intake = Intake(
             stream.columns,
             inferred,
             settings.stream_max_columns,
             settings.stream_max_message_kb * 1024,
+            share,
         )
         self._columns = self._intake.columns
         self._plans = plans_for(stream.rollups, self._columns)
@@ -46,6 +55,7 @@ class Contents:
         self._flushed_at = 0.0
         self._watched_until: int | None = None
         self._failure: Failure | None = None
+        self._was_short_of_memory = False
         self._publish()
 
     def flush(self, fetched: Fetched, now: float) -> None:
@@ -53,9 +63,13 @@ class Contents:
         seconds = min(elapsed, self._max_lag_seconds)
         inferred = self._intake.inferred
         by_key = self._stream.sample_by == "key"
-        second = self._intake.take(
-            fetched, self._budget, by_key=by_key, seconds=max(seconds, 1), now=now
-        )
+        budget = self._budget
+        with self._share.unpacked.briefly():
+            second = self._intake.take(
+                fetched, budget, by_key=by_key, seconds=max(seconds, 1), now=now
+            )
+        if budget.nbytes < self._settings.stream_window_mb * MB:
+            self._was_short_of_memory |= self._intake.is_sampling_for_size
         if inferred and inferred is not self._intake.inferred:
             self._keep_rows_if_possible(inferred)
         self._follow_columns()
@@ -64,8 +78,9 @@ class Contents:
         self._flushed_at, self._failure = now, fetched.failure
         second = replace(second, watched_seconds=self._watch(fetched, now))
         self._counts = Counts.total(self._counts, second.counts)
-        self._holding.add(second, self._budget)
+        self._holding.add(second)
         self._add_to_minute(second)
+        self._trim(now)
         self._publish()
 
     def edit(self, stream: Stream, now: float) -> None:
@@ -77,7 +92,7 @@ class Contents:
             self._plans = plans_for(stream.rollups, self._columns)
             if self._open_minute:
                 self._open_minute.add_plans(self._plans)
-        self._holding.trim(self._budget, now)
+        self._trim(now)
         self._publish()
 
     def infer(self) -> None:
@@ -96,12 +111,39 @@ class Contents:
 
     @property
     def _budget(self) -> Budget:
-        nbytes = self._settings.stream_window_mb * MB
+        fair_bytes = int(self._share.window.fair_limit() * ROWS_PART)
+        nbytes = min(self._settings.stream_window_mb * MB, fair_bytes)
         return Budget(self._stream.row_budget, nbytes, self._stream.max_events_per_second)
 
     @property
     def _max_lag_seconds(self) -> int:
         return int(self._settings.stream_max_lag_seconds)
+
+    def _trim(self, now: float) -> None:
+        self._holding.trim(self._budget, now)
+        limit = self._share.window.fair_limit()
+        summary_bytes = self._fit_minutes(limit // 2)
+        room = limit - min(summary_bytes, limit // 2)
+        if self._holding.memory_bytes > room:
+            self._holding.shrink_to(room)
+            self._was_short_of_memory = True
+        # The minutes point at the window's newest rows, so the larger of the two holds both.
+        row_bytes = sum(minute.row_bytes for minute in self._minutes)
+        self._share.window.held_bytes = max(self._holding.memory_bytes, row_bytes) + summary_bytes
+
+    def _fit_minutes(self, limit: int) -> int:
+        """Gives the size of their summaries. Closed ones pile up while the database is away."""
+        if sum(minute.row_bytes for minute in self._minutes) > limit:
+            self.close()
+            for minute in self._minutes:
+                minute.parts()
+        summary_bytes = sum(minute.summary_bytes for minute in self._minutes)
+        for minute in self._minutes[:-2]:  # the last two may be on their way to the database
+            if summary_bytes > limit and minute.summary_bytes:
+                summary_bytes -= minute.summary_bytes
+                minute.drop_summaries()
+                self._was_short_of_memory = True
+        return summary_bytes
 
     def _watch(self, fetched: Fetched, now: float) -> int:
         """How many seconds a flush vouches for."""
@@ -147,13 +189,13 @@ class Contents:
         if earlier := max(second.watched_seconds - seconds_in - 1, 0):
             second = replace(second, watched_seconds=second.watched_seconds - earlier)
             if is_open and minutes[-1].number == number - 1:
-                minutes[-1].seconds.append(Second(second.at, earlier))
+                minutes[-1].add(Second(second.at, earlier))
             else:
                 minutes.insert(0, Minute.of(number - 1, self._plans, [Second(second.at, earlier)]))
         if not is_open or minutes[-1].number != number:
             self.close()
             minutes.append(Minute(number, self._plans))
-        minutes[-1].seconds.append(second)
+        minutes[-1].add(second)
         self._minutes = minutes
 
     def _publish(self) -> None:
@@ -195,4 +237,10 @@ class Contents:
                 Code.EVENTS_SKIPPED,
                 f"Messages over {self._settings.stream_max_message_kb:,} KB were skipped. "
                 "To read them, raise HEADRACE_STREAM_MAX_MESSAGE_KB.",
+            )
+        if self._was_short_of_memory or self._intake.was_short_of_memory:
+            yield Notice(
+                Code.STREAM_NOTE,
+                "The stream has been sampled or cut short to fit its share of memory. "
+                "To keep more, add a replica or raise HEADRACE_STREAM_MEMORY_MB.",
             )

@@ -7,9 +7,11 @@ from itertools import compress
 import numpy as np
 import pyarrow as pa
 
-from headrace_shared.models.stream_columns import StreamColumn
+from headrace_shared.models.stream_columns import StreamColumn, leaves
 from headrace_shared.rows import arrow_type
-from headrace_shared.sandbox import SharedStore
+from headrace_shared.sandbox import Segment, SharedStore
+from headrace_shared.settings import MB
+from headrace_stream_window.memory import Share
 from headrace_stream_window.picking import Candidates, Facts
 from headrace_stream_window.schema.inference import Evidence, Inferred
 from headrace_stream_window.schema.parsing import Parsed, Parser
@@ -27,6 +29,8 @@ from headrace_stream_window.window.seconds import (
 from headrace_stream_window.window.sizing import Budget
 
 EVENTS_OBSERVED = 10  # of each second, so that inferring again has fresh evidence
+MESSAGE_BYTES = 150  # for the objects and facts of one, while it waits to be parsed
+CELL_BYTES = 8
 
 _INSTANT = arrow_type("timestamptz")
 _LAST_TIMESTAMP_MS = 253_402_300_799_999  # the year 9999
@@ -40,14 +44,18 @@ class Intake:
         inferred: Inferred | None,
         max_columns: int,
         max_message_bytes: int,
+        share: Share,
     ) -> None:
         self.inferred = inferred
         self.saw_registry_framing = False
         self.saw_oversized = False
+        self.was_short_of_memory = False
+        self.is_sampling_for_size = False
+        self._share = share
         self._max_columns = max_columns
         self._max_message_bytes = max_message_bytes
         self._sampler = Sampler()
-        self._store = SharedStore()
+        self._store, self._block_bytes = SharedStore(MB), MB
         self._stored_per_raw_byte = 1.0
         self.use(frozen)
 
@@ -75,21 +83,30 @@ class Intake:
         if second.segment is None:
             return second
         rows = retyped(second.segment.read(), self.empty_rows.schema)
-        return replace(second, segment=self._store.append(rows))
+        return replace(second, segment=self._stored(rows))
 
     def take(
         self, fetched: Fetched, budget: Budget, *, by_key: bool, seconds: int, now: float
     ) -> Second:
         """`seconds` is how long `fetched` took to arrive on the topic."""
         rate = fetched.count / seconds
-        found = Candidates(level_for(rate / budget.ceiling(1)), by_key, self._max_message_bytes)
+        found = Candidates(
+            level_for(rate / budget.ceiling(1)),
+            by_key,
+            self._max_message_bytes,
+            self._share.unpacked.reserve,
+            self._extra_bytes_each,
+        )
         for run in fetched.runs:
             found.add(run)
         facts, raw_bytes_each = found.facts(), found.nbytes / max(len(found.values), 1)
         ceiling = budget.ceiling(self._stored_per_raw_byte * raw_bytes_each)
+        overload = max(rate / ceiling, found.overload)
         choice = self._sampler.choose(
-            facts.ranks, facts.position_ranks, rate / ceiling, ceiling * seconds, now
+            facts.ranks, facts.position_ranks, overload, ceiling * seconds, now
         )
+        self.is_sampling_for_size = ceiling < min(rate, budget.ceiling(1))
+        self.was_short_of_memory |= bool(found.overload or found.unheld)
 
         facts, survives = facts.only(choice.survives), choice.survives.tolist()
         messages, keys = (
@@ -109,7 +126,7 @@ class Intake:
         if keys:
             rows = _rows(self.columns or [], parsed, keys, facts, sampling, now)
             self._stored_per_raw_byte = rows.nbytes / sum(map(len, messages))
-            segment = self._store.append(rows)
+            segment = self._stored(rows)
         self.saw_oversized |= found.oversized > 0
         return Second(
             at=now,
@@ -126,8 +143,16 @@ class Intake:
             has_break=fetched.has_break,
         )
 
+    def _stored(self, rows: pa.Table | pa.RecordBatch) -> Segment:
+        """A block is freed whole, so it is kept small beside the window."""
+        block_bytes = min(2 ** (self._share.window.held_bytes // (16 * MB)).bit_length(), 16) * MB
+        if block_bytes != self._block_bytes:
+            self._store, self._block_bytes = SharedStore(block_bytes), block_bytes
+        return self._store.append(rows)
+
     def _parse_with(self, parser: Parser) -> None:
         self.parser = parser
+        self._extra_bytes_each = MESSAGE_BYTES + CELL_BYTES * len(list(leaves(self.columns or [])))
         self.empty_rows = _rows(self.columns or [], parser.parse([]), [], Facts(), np.empty(0), 0)
 
     def _parse(self, messages: list[bytes]) -> Parsed:
@@ -177,7 +202,7 @@ def _counts(fetched: Fetched, found: Candidates, parsed: Parsed, kept: int) -> C
         sampled_away=found.received - found.tombstones - kept - len(parsed.malformed),
         malformed=len(parsed.malformed),
         tombstones=found.tombstones,
-        skipped=fetched.skipped + found.oversized,
+        skipped=fetched.skipped + found.oversized + found.unheld,
         mistyped=parsed.mistyped.total(),
     )
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import structlog
 
@@ -15,6 +15,7 @@ from headrace_shared.models.resolved import Definition, ResolvedConnection
 from headrace_shared.models.results import Failure
 from headrace_shared.models.streams import Stream
 from headrace_stream_window.contents import Contents
+from headrace_stream_window.memory import Memory, Share
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.schema.inference import Inferred
 from headrace_stream_window.settings import StreamWindowSettings
@@ -50,6 +51,7 @@ class LiveStream:
         lease: Lease,
         inferred: Inferred | None,
         storage: Storage,
+        memory: Memory,
         settings: StreamWindowSettings,
     ) -> None:
         self.definition = definition
@@ -58,9 +60,10 @@ class LiveStream:
         self.looked_at = 0.0
         self.lag_messages = 0
         self.dismissed = asyncio.Event()
+        self.share = Share(memory)
         self._storage = storage
         self._settings = settings
-        self._contents = Contents(definition.document, inferred, settings)
+        self._contents = Contents(definition.document, inferred, self.share, settings)
         # Its own thread puts flushes and edits in one order, and no query can occupy it.
         self._thread = ThreadPoolExecutor(1, "flush")
         self._has_flushed = asyncio.Event()
@@ -107,8 +110,8 @@ class LiveStream:
         await asyncio.gather(*self._loops, return_exceptions=True)
         # A cancelled task's traceback leads back here, and that cycle would hold the window.
         self._loops.clear()
-        await self._in_turn(self._contents.close)
-        with suppress(LeaseLost, Unavailable):
+        with closing(self.share), suppress(LeaseLost, Unavailable):
+            await self._in_turn(self._contents.close)
             await self._save()
 
     async def _in_turn(self, work: Callable[[], None]) -> None:

@@ -13,6 +13,10 @@ from headrace_stream_window.window.seconds import Span
 _GAUGES: dict[str, tuple[str, Callable[[LiveStream, Span], float]]] = {
     "window_rows": ("Rows that a query sees.", lambda _, span: span.rows),
     "window_bytes": ("Arrow data held.", lambda _, span: sum(s.nbytes for s in span.segments)),
+    "memory_limit_bytes": (
+        "Its share of the memory for windows, as the other streams leave it now.",
+        lambda live, _: live.share.window.fair_limit(),
+    ),
     "sample_one_in": ("The window's largest N.", lambda _, span: span.one_in),
     "lag_messages": ("Left on the broker by the last read.", lambda live, _: live.lag_messages),
     "failing": ("1 in the state `error`.", lambda live, _: live.failure is not None),

@@ -1,18 +1,26 @@
 """The first look at a second's messages: unpack them, and drop early what sampling will."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, compress, islice
+from itertools import chain, compress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from headrace_shared.record_batches import Record, Run
-from headrace_stream_window.window.sampling import Array, key_ranks, levels_of, position_ranks
+from headrace_shared.settings import MB
+from headrace_stream_window.window.sampling import (
+    TOP_LEVEL,
+    Array,
+    key_ranks,
+    levels_of,
+    position_ranks,
+)
 from headrace_stream_window.window.seconds import Ranked
 
 CHUNK = 1024  # stays in the cache, and lets other threads run in between
+CHUNK_BYTES = MB
 
 
 class Facts(NamedTuple):
@@ -31,7 +39,7 @@ class Facts(NamedTuple):
 
 @dataclass
 class Candidates:
-    """The messages that survive `level`, and the counts of all.
+    """The messages that survive `level`, and the counts of all. It rises until they fit in memory.
 
     No record outlives its chunk, or the garbage collector would walk them over and over.
     """
@@ -39,14 +47,22 @@ class Candidates:
     level: int
     by_key: bool
     max_message_bytes: int
+    reserve: Callable[[int], int]
+    """Gives how many of the bytes that are wanted may be held."""
+    extra_bytes_each: int
     keys: list[bytes | None] = field(default_factory=list)
     values: list[bytes] = field(default_factory=list)
     nbytes: int = 0
     received: int = 0
     tombstones: int = 0
     oversized: int = 0
+    unheld: int = 0
+    """Left out, as there was no memory for one of them alone."""
+    overload: int = 0
+    """The N that memory has called for, if any."""
     ranked: Ranked = Ranked.NOT_AT_ALL
     _facts: list[Facts] = field(default_factory=list)
+    _key_bytes: int = 0
 
     def add(self, run: Run) -> None:
         for chunk in _chunks(run):
@@ -55,9 +71,31 @@ class Candidates:
             self.tombstones += len(chunk) - len(events)
             if events:
                 self._add_events(run.partition, events)
+                self._fit_in_memory()
 
     def facts(self) -> Facts:
         return Facts(*map(np.concatenate, zip(*self._facts, strict=True)))
+
+    def _fit_in_memory(self) -> None:
+        while True:
+            count = len(self.values)
+            wanted = self.nbytes + self._key_bytes + count * self.extra_bytes_each
+            if self.reserve(wanted) == wanted:
+                return
+            if count > 1 and self.level < TOP_LEVEL:
+                self.level += 1
+                self.overload = 2**self.level
+                self._keep(levels_of(self.facts().ranks) >= self.level)
+            else:
+                self.unheld += count
+                self.received -= count
+                self._keep(np.zeros(count, bool))
+
+    def _keep(self, survives: Array) -> None:
+        self._facts = [self.facts().only(survives)]
+        self.keys = list(compress(self.keys, survives))
+        self.values = list(compress(self.values, survives))
+        self.nbytes, self._key_bytes = _nbytes(self.values), _nbytes(self.keys)
 
     def _add_events(self, partition: int, events: list[Any]) -> None:
         ranks, by_position = self._rank(partition, events)
@@ -73,7 +111,8 @@ class Candidates:
             self.received -= int(oversized)
             events, values = list(compress(events, fits)), list(compress(values, fits))
             ranks, by_position, sizes = ranks[fits], by_position[fits], sizes[fits]
-        self.keys += [event.key for event in events]
+        self.keys += (keys := [event.key for event in events])
+        self._key_bytes += _nbytes(keys)
         self.values += values
         self.nbytes += int(sizes.sum())
         offsets, timestamps = _integers(events, "offset"), _integers(events, "timestamp")
@@ -99,7 +138,16 @@ def _integers(records: Sequence[Record], name: str) -> Array:
     return np.fromiter(map(attrgetter(name), records), np.int64, len(records))
 
 
+def _nbytes(parts: Sequence[bytes | None]) -> int:
+    return sum(map(len, filter(None, parts)))
+
+
 def _chunks(run: Run) -> Iterator[list[Record]]:
-    records = chain.from_iterable(run.batches)
-    while chunk := list(islice(records, CHUNK)):
-        yield chunk
+    chunk, nbytes = [], 0
+    for record in chain.from_iterable(run.batches):
+        chunk.append(record)
+        nbytes += len(record.value or b"")
+        if len(chunk) == CHUNK or nbytes >= CHUNK_BYTES:
+            yield chunk
+            chunk, nbytes = [], 0
+    yield chunk

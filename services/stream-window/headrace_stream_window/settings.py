@@ -25,6 +25,12 @@ class StreamWindowSettings(Settings):
     stream_max_message_kb: int = Field(
         8192, gt=0, description="A larger Kafka message is not read, and counts as skipped."
     )
+    stream_memory_mb: int = Field(
+        2048,
+        ge=64,
+        description="All of a replica's streams together: windows, rollup minutes and messages "
+        "being read. The largest streams are sampled to fit.",
+    )
     stream_window_mb: int = Field(
         1024,
         gt=0,

@@ -15,7 +15,9 @@ from headrace_shared.identity import SYSTEM, Caller
 from headrace_shared.leases import RENEW_EVERY_SECONDS, LeaseLost, Leases
 from headrace_shared.models.resolved import Definition
 from headrace_shared.models.streams import Stream
+from headrace_shared.settings import MB
 from headrace_stream_window.live import LiveStream, origin_of
+from headrace_stream_window.memory import Memory
 from headrace_stream_window.placement import Placement
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.storage import Storage
@@ -47,6 +49,7 @@ class Streams:
         """Each lasts until its stream has stopped, and has given up its lease."""
         self._deleted: set[str] = set()
         self._starting = asyncio.Lock()
+        self._memory = Memory(settings.stream_memory_mb * MB)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -128,7 +131,9 @@ class Streams:
                 with suppress(LeaseLost):
                     await self._storage.begin(lease, origin_of(definition), time.time())
                     inferred = await self._storage.inferred(origin_of(definition))
-                    live = LiveStream(definition, lease, inferred, self._storage, self._settings)
+                    live = LiveStream(
+                        definition, lease, inferred, self._storage, self._memory, self._settings
+                    )
                     live.looked_at, self._live[stream_id] = looked_at, live
                     self._owning[stream_id] = asyncio.create_task(self._own(live))
                     await self._follow_edit(live)  # one may have come meanwhile

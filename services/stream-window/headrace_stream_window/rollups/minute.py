@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Self
 
 from headrace_stream_window.rollups.parts import Part, Summary, make_part, summarise
-from headrace_stream_window.rollups.plan import Plan
+from headrace_stream_window.rollups.plan import TOTALS, Plan
 from headrace_stream_window.window.seconds import Second, Span
 
 _Key = tuple[str, str]
@@ -27,6 +27,8 @@ class Minute:
         self.seconds: list[Second] = []
         self.is_closed = False
         self.is_stored = False
+        self.row_bytes = 0
+        self.summary_bytes = 0
         self._plans = _by_key(plans)
         self._summaries: dict[_Key, tuple[Plan, int, Summary]] = {}
         self._sealed: dict[_Key, Part] | None = None
@@ -36,8 +38,14 @@ class Minute:
     def of(cls, number: int, plans: dict[str, Plan], seconds: Iterable[Second]) -> Self:
         """One that is already closed."""
         minute = cls(number, plans)
-        minute.seconds, minute.is_closed = list(seconds), True
+        for second in seconds:
+            minute.add(second)
+        minute.is_closed = True
         return minute
+
+    def add(self, second: Second) -> None:
+        self.seconds.append(second)
+        self.row_bytes += second.nbytes
 
     def add_plans(self, plans: dict[str, Plan]) -> None:
         """What an edit took away is still computed for this minute, in case it is put back."""
@@ -50,6 +58,7 @@ class Minute:
         """For other columns."""
         with self._turn:
             self._plans, self.seconds = _by_key(plans), list(map(rewritten, self.seconds))
+            self.row_bytes = sum(second.nbytes for second in self.seconds)
 
     def part(self, plan: Plan, until: float = math.inf) -> Part | None:
         """Grouped as the plan is, or else in any other way."""
@@ -64,8 +73,18 @@ class Minute:
             is_final = self.is_closed
             parts = {key: self._part(key) for key in self._plans}
             if is_final:
-                self._sealed, self._summaries, self.seconds = parts, {}, []
+                self._sealed, self._summaries, self.seconds, self.row_bytes = parts, {}, [], 0
             return list(parts.values())
+
+    def drop_summaries(self) -> None:
+        """Of a closed minute. Its `totals` are tiny, and stay."""
+        with self._turn:
+            self.parts()
+            self._sealed = {
+                key: part.as_skipped() if part.summary.states and key[0] != TOTALS else part
+                for key, part in (self._sealed or {}).items()
+            }
+            self.summary_bytes = 0
 
     def _part(self, key: _Key, until: float = math.inf) -> Part:
         if self._sealed is not None:
@@ -76,6 +95,7 @@ class Minute:
         if planned is not plan or events != span.counts.events:
             summary = summarise(plan, span)
             self._summaries[key] = plan, span.counts.events, summary
+            self.summary_bytes = sum(each.nbytes for *_, each in self._summaries.values())
         return make_part(self.id, self.number, plan, span, summary)
 
 

@@ -1,6 +1,6 @@
 """One rollup over one unbroken stretch of a minute. A restart gives a minute a second part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -29,6 +29,10 @@ class Summary:
     sketches: bytes | None = None
     has_tail: bool = False
 
+    @property
+    def nbytes(self) -> int:
+        return len(self.states or b"") + len(self.sketches or b"")
+
 
 @dataclass(frozen=True)
 class Part:
@@ -52,6 +56,11 @@ class Part:
     @property
     def is_quiet(self) -> bool:
         return not (self.events or self.skipped or self.malformed)
+
+    def as_skipped(self) -> "Part":
+        """Without its rows, and saying that it lacks them."""
+        skipped = self.skipped + self.events
+        return replace(self, events=0, skipped=skipped, accuracy={}, summary=Summary())
 
 
 def make_part(part_id: str, minute: int, plan: Plan, span: Span, summary: Summary) -> Part:

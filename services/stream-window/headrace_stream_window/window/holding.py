@@ -8,6 +8,7 @@ from headrace_stream_window.window.seconds import Second
 from headrace_stream_window.window.sizing import LONGEST_SECONDS, Budget
 
 RATE_SECONDS = 20
+SECOND_BYTES = 1500  # the objects that describe one, at most
 
 
 class Holding:
@@ -20,37 +21,45 @@ class Holding:
         self._rows = 0
         self._nbytes = 0
 
-    def add(self, second: Second, budget: Budget) -> None:
+    @property
+    def memory_bytes(self) -> int:
+        """The oldest block stays whole until its last rows have gone."""
+        oldest = next((second.segment for second in self.seconds if second.segment), None)
+        return self._nbytes + (oldest.offset if oldest else 0) + len(self.seconds) * SECOND_BYTES
+
+    def add(self, second: Second) -> None:
         self.seconds.append(second)
         self._rows += second.counts.kept
-        self._nbytes += _nbytes(second)
-        self.trim(budget, second.at)
+        self._nbytes += second.nbytes
 
     def rewrite(self, rewritten: Callable[[Second], Second]) -> None:
         self.seconds = deque(map(rewritten, self.seconds))
-        self._nbytes = sum(map(_nbytes, self.seconds))
+        self._nbytes = sum(second.nbytes for second in self.seconds)
 
     def trim(self, budget: Budget, now: float) -> None:
         recent = latest(reversed(self.seconds), now, RATE_SECONDS)
         kept = sum(second.counts.kept for second in recent)
         watched = sum(second.watched_seconds for second in recent)
-        row_bytes = sum(map(_nbytes, recent)) / max(kept, 1)
+        row_bytes = sum(second.nbytes for second in recent) / max(kept, 1)
         self.length_seconds = budget.window_seconds(kept / max(watched, 1), row_bytes)
         while self.seconds and (
             now - self.seconds[0].at >= self.length_seconds
             or self._rows > budget.rows
             or self._nbytes > budget.nbytes
         ):
-            oldest = self.seconds.popleft()
-            self._rows -= oldest.counts.kept
-            self._nbytes -= _nbytes(oldest)
-            if self.whole_after is not None and int(oldest.at) >= self.whole_after:
-                self.whole_after, self.has_been_full = int(oldest.at), True
+            self._drop_oldest()
+
+    def shrink_to(self, memory_bytes: int) -> None:
+        while self.memory_bytes > memory_bytes:
+            self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        oldest = self.seconds.popleft()
+        self._rows -= oldest.counts.kept
+        self._nbytes -= oldest.nbytes
+        if self.whole_after is not None and int(oldest.at) >= self.whole_after:
+            self.whole_after, self.has_been_full = int(oldest.at), True
 
 
 def latest(newest_first: Iterable[Second], now: float, seconds: float) -> list[Second]:
     return list(takewhile(lambda second: now - second.at < seconds, newest_first))
-
-
-def _nbytes(second: Second) -> int:
-    return second.segment.nbytes if second.segment else 0

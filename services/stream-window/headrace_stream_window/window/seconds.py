@@ -69,6 +69,10 @@ class Second:
     has_break: bool = False
     """The topic's log was replaced or cut, so an unknown number of messages may be lost."""
 
+    @property
+    def nbytes(self) -> int:
+        return self.segment.nbytes if self.segment else 0
+
 
 def tally_by_level(levels: Array, thinning: Array, is_row: Array) -> Array:
     """For each level: the rows, and the messages that were picked, with their thinning undone."""

@@ -1,0 +1,88 @@
+"""One cap on what a replica's streams hold, and each stream's share of it. No I/O."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+WINDOWS_PART = 3 / 4
+FETCHED_PART = 1 / 8
+UNPACKED_PART = 1 / 32  # parsing makes up to three more copies
+
+
+class Memory:
+    """Any thread may use it, and its shares."""
+
+    def __init__(self, cap_bytes: int) -> None:
+        self.windows = _Pool(int(cap_bytes * WINDOWS_PART))
+        self.fetched = _Pool(int(cap_bytes * FETCHED_PART))
+        self.unpacked = _Pool(int(cap_bytes * UNPACKED_PART))
+
+
+class Share:
+    """A running stream's place in each pool."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.window = Claim(memory.windows)
+        self.fetched = Claim(memory.fetched)
+        self.unpacked = Claim(memory.unpacked)
+
+    def close(self) -> None:
+        for claim in (self.window, self.fetched, self.unpacked):
+            claim.close()
+
+
+class _Pool:
+    def __init__(self, capacity_bytes: int) -> None:
+        self.capacity_bytes = capacity_bytes
+        self.claims: set[Claim] = set()
+        self.lock = threading.Lock()
+
+
+class Claim:
+    def __init__(self, pool: _Pool) -> None:
+        self.held_bytes = 0
+        self._pool = pool
+        with pool.lock:
+            pool.claims.add(self)
+
+    def fair_limit(self) -> int:
+        """For what grows slowly and can be given back: whoever is over its limit must shrink."""
+        with self._pool.lock:
+            return fair_limit(self._pool.capacity_bytes, self._others())
+
+    def reserve(self, wanted_bytes: int) -> int:
+        """For what is needed at once, and briefly. Gives how much of it is now held.
+
+        Half of the pool is set aside in even parts, and half goes to whoever asks first.
+        """
+        with self._pool.lock:
+            others, half = self._others(), self._pool.capacity_bytes // 2
+            own_part = half // (len(others) + 1)
+            lent = sum(max(held - own_part, 0) for held in others)
+            self.held_bytes = min(wanted_bytes, own_part + max(half - lent, 0))
+            return self.held_bytes
+
+    @contextmanager
+    def briefly(self) -> Iterator[None]:
+        """What is reserved in the block is released at its end."""
+        try:
+            yield
+        finally:
+            self.held_bytes = 0
+
+    def close(self) -> None:
+        with self._pool.lock:
+            self._pool.claims.discard(self)
+
+    def _others(self) -> list[int]:
+        return [claim.held_bytes for claim in self._pool.claims if claim is not self]
+
+
+def fair_limit(capacity: int, others: Sequence[int]) -> int:
+    """Max-min fairness: an even part, and more by what the smaller holders leave unused."""
+    sharing = len(others) + 1
+    for held in sorted(others):
+        if held * sharing >= capacity:
+            break
+        capacity, sharing = capacity - held, sharing - 1
+    return capacity // sharing
