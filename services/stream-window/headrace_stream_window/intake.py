@@ -106,7 +106,7 @@ class Intake:
             facts.ranks, facts.position_ranks, overload, ceiling * seconds, now
         )
         self.is_sampling_for_size = ceiling < min(rate, budget.ceiling(1))
-        self.was_short_of_memory |= bool(found.overload or found.unheld)
+        self.was_short_of_memory |= found.unheld > 0 or found.level > level_for(rate / ceiling)
 
         facts, survives = facts.only(choice.survives), choice.survives.tolist()
         messages, keys = (

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 
 import msgspec
 
@@ -19,6 +20,7 @@ from headrace_shared.models.stream_columns import (
 from headrace_shared.rows import DECIMAL_DIGITS, distinct_names
 
 MAX_MEMBERS = 100  # an object with more is a map, whose keys are data
+SMALL_BYTES = 16 * 1024  # a value that is quicker to decode whole
 STRAY_SHARE = 0.1  # values of another sort, up to this share, do not decide a column's type
 
 _KINDS = {bool: "boolean", float: "float", str: "text", list: "array", dict: "object"}
@@ -32,8 +34,8 @@ _TYPES: list[tuple[set[str], ColumnType]] = [
     ({"boolean", "integer", "long", "decimal", "float", "text"}, "text"),
 ]
 
-_decode_event = msgspec.json.Decoder(dict, float_hook=float).decode  # 1e999 is a number too
-_decode_value = msgspec.json.Decoder(float_hook=float).decode
+_members_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_value = msgspec.json.Decoder(float_hook=float).decode  # 1e999 is a number too
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
 
@@ -83,8 +85,10 @@ class Evidence:
         """`standing_for` is the number of messages that these are a sample of."""
         for message in messages:
             try:
-                event = _decode_event(message.decode("utf-8-sig"))
+                event = _outline(message.decode("utf-8-sig").encode().lstrip(), 0)
             except _UNREADABLE:
+                continue
+            if not isinstance(event, dict):
                 continue
             self.has_events = True
             self._note(self._root, event, 0, (standing_for or len(messages)) / len(messages))
@@ -98,7 +102,7 @@ class Evidence:
             seen.has_had_value = True
             for text in texts:
                 with suppress(*_UNREADABLE):
-                    self._note(seen, _decode_value(text), len(path), 1)
+                    self._note(seen, _outline(text.encode(), len(path)), len(path), 1)
 
     def inferred(self) -> Inferred:
         return Inferred(_columns(self._root, RESERVED_NAMES), frozenset(_untyped(self._root, ())))
@@ -134,6 +138,18 @@ class Evidence:
                 self._room -= 1
                 seen.members[key] = _Field()
             self._note(seen.members[key], member, depth + 1, weight)
+
+
+def _outline(text: bytes | msgspec.Raw, depth: int) -> object:
+    """A value, without what no column depends on. Built whole, it can take 25 times its size."""
+    view = memoryview(text)
+    if len(view) <= SMALL_BYTES or view[0] not in b"[{":
+        return _decode_value(text)
+    if view[0] == ord("["):
+        return []
+    members = _members_of(text).items() if depth < MAX_NESTING else ()
+    first = islice(members, MAX_MEMBERS + 1 if depth else None)
+    return {key: _outline(member, depth + 1) for key, member in first}
 
 
 def _kind(value: object) -> str:
