@@ -87,6 +87,7 @@ async def _alive() -> dict[str, str]:
 
 
 async def _invalid_request(_request: Request, error: RequestValidationError) -> Response:
+    error.__traceback__ = None  # its frames are in a cycle, which would keep the body in memory
     errors = []
     for each in error.errors():
         place, *location = each["loc"]

@@ -4,7 +4,6 @@ import asyncio
 import codecs
 import functools
 import sys
-import traceback
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal, InvalidOperation
@@ -12,13 +11,12 @@ from typing import Any, Literal
 
 import msgspec
 from fastapi import Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from starlette.datastructures import MutableHeaders
 
 from headrace_shared.body_memory import BodyMemory
-from headrace_shared.errors import Invalid, Problem, TooLarge, TooSlow
+from headrace_shared.errors import Invalid, TooLarge, TooSlow
 from headrace_shared.json_counts import count_messages, count_values
 from headrace_shared.models.base import Model
 from headrace_shared.settings import MB, Settings
@@ -54,19 +52,13 @@ async def received_body(
 
     memory: BodyMemory = request.app.state.body_memory
     user = request.scope["caller"].user
-    try:
-        async with AsyncExitStack() as reserved:
-            async with memory.arriving.reserve(user, declared_bytes or settings.max_body_mb * MB):
-                body = await _read_rest(start, chunks, settings)
-                count = await asyncio.to_thread(_counted, body, holding, settings)
-                nbytes = len(body) * _MEMORY_PER_BYTE + count * _MEMORY_PER_VALUE
-                await reserved.enter_async_context(memory.parsed.reserve(user, nbytes))
-            yield body
-    except (Problem, RequestValidationError) as refusal:
-        # Its frames are in cycles, and would keep the body until the next full collection.
-        body = b""
-        traceback.clear_frames(refusal.__traceback__)
-        raise
+    async with AsyncExitStack() as reserved:
+        async with memory.arriving.reserve(user, declared_bytes or settings.max_body_mb * MB):
+            body = await _read_rest(start, chunks, settings)
+            count = await asyncio.to_thread(_counted, body, holding, settings)
+            nbytes = len(body) * _MEMORY_PER_BYTE + count * _MEMORY_PER_VALUE
+            await reserved.enter_async_context(memory.parsed.reserve(user, nbytes))
+        yield body
 
 
 def _require_size(nbytes: int, settings: Settings) -> None:
