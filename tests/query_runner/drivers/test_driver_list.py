@@ -1,7 +1,9 @@
+import platform
+import sys
 from typing import get_args
 
 from headrace_query_runner.drivers.base import About
-from headrace_query_runner.drivers.registry import why_unavailable
+from headrace_query_runner.drivers.registry import DRIVERS, why_unavailable
 from headrace_shared.models.connections import Connection
 
 
@@ -25,3 +27,11 @@ def test_a_missing_client_names_its_install_command():
         "Example", "databases", "adapter", module="absent_package.client", extra="example"
     )
     assert "pip install 'headrace[example]'" in why_unavailable(about)
+
+
+def test_db2_on_arm_linux_says_that_no_client_exists(monkeypatch):
+    """A mock of such a machine, on which the extra installs nothing."""
+    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    monkeypatch.setitem(sys.modules, "ibm_db", None)
+    reason = why_unavailable.__wrapped__(DRIVERS["db2"].about)
+    assert "Linux on ARM" in reason and "pip install" not in reason

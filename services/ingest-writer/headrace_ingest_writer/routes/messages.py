@@ -10,7 +10,7 @@ from headrace_ingest_writer.models import MessagesAccepted
 from headrace_ingest_writer.outbox import waiting
 from headrace_ingest_writer.posted_bodies import messages_in
 from headrace_ingest_writer.routes.parts import OwnSettings, Writable
-from headrace_shared.bodies import read_body
+from headrace_shared.bodies import received_body
 from headrace_shared.errors import Conflict, Forbidden, NotFound, Unavailable
 from headrace_shared.routing import AnyCaller, public_router, refusals
 from headrace_shared.settings import MB
@@ -46,7 +46,14 @@ async def post_pipeline_messages(
             f"This pipeline's input is {kind}. Only one with an http input takes posted messages.",
             code="not_an_http_input",
         )
-    messages = await asyncio.to_thread(messages_in, await read_body(request, settings.max_body_mb))
+    async with received_body(request, "messages") as body:
+        messages = await asyncio.to_thread(messages_in, body)
+        return await _accept(messages, worker, caller, settings, key)
+
+
+async def _accept(
+    messages: list[bytes], worker: Writable, caller: AnyCaller, settings: OwnSettings, key: str
+) -> MessagesAccepted:
     now = datetime.now(UTC)
     async with worker.ledger.write() as transaction:
         if not (key and await waiting.is_repeat(transaction, caller.user, key, messages, now)):

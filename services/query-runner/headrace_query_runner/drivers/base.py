@@ -48,6 +48,7 @@ class About:
     """The client that it imports late, where that is not a core dependency."""
     extra: str | None = None
     """The extra that installs `module`."""
+    has_arm_linux_client: bool = True
     limits: tuple[str, ...] = ()
     """What a user should know that it cannot do, a sentence each."""
     takes_queries: bool = True

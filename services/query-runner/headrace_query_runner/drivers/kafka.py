@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from headrace_query_runner.drivers.base import (
@@ -27,7 +27,7 @@ from headrace_shared.models.results import TableSchema
 from headrace_shared.models.sources import Sql
 from headrace_shared.models.window_queries import ANSWER_KEY, BoundValue, WindowAnswer, WindowQuery
 from headrace_shared.peers import Peers
-from headrace_shared.validation import field_error
+from headrace_shared.validation import validated
 
 if TYPE_CHECKING:
     from headrace_shared.kafka import Brokers
@@ -44,6 +44,9 @@ class StreamQuery(Model):
     """DuckDB's SQL, over the table `events` and each rollup under its name."""
     last_seconds: int | None = Field(None, ge=1, le=24 * 60 * 60)
     """The period to read. Without it, the whole window and the whole day must have been watched."""
+
+
+_QUERY = TypeAdapter(StreamQuery)
 
 
 class KafkaDriver(Driver[KafkaConnection]):
@@ -68,9 +71,9 @@ class KafkaDriver(Driver[KafkaConnection]):
         if isinstance(query, str):
             raise Invalid.at("query", 'On Kafka, a query is {"stream": "NAME", "sql": "…"}.')
         try:
-            asked = StreamQuery.model_validate(query)
-        except ValidationError as error:
-            first = field_error(error.errors()[0], query)
+            asked = validated(_QUERY, query)
+        except Invalid as refusal:
+            first = refusal.errors[0]
             raise Invalid.at(f"query.{first.field}", f"{first.message}.") from None
         bound = bind_sql(asked.sql, values, DUCKDB, "query.sql")
         return Statement(asked.model_dump(exclude_none=True) | {"sql": bound.query}, bound.values)

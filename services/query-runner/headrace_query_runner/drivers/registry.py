@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import platform
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
@@ -73,6 +74,11 @@ def why_unavailable(about: About) -> str | None:
             return None
     except ModuleNotFoundError:  # the parent package of a dotted name
         pass
+    if platform.machine() == "aarch64" and not about.has_arm_linux_client:
+        return (
+            f"There is no client for {about.name} on Linux on ARM. Run the query runner on x86-64, "
+            "or from an image built for linux/amd64."
+        )
     install = f"pip install 'headrace[{about.extra}]'"
     return f"The client for {about.name} is not installed. Run `{install}` and restart Headrace."
 

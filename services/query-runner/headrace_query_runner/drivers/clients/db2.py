@@ -163,7 +163,9 @@ class Db2Driver(HostClientDriver[Db2Connection]):
         "adapter",
         module="ibm_db",
         extra="db2",
+        has_arm_linux_client=False,
         limits=(
+            "IBM has no client for Linux on ARM.",
             "The client cannot cancel: a cancelled query runs on until its timeout.",
             "A password cannot hold a semicolon.",
             "A timestamp parameter with an offset is bound on the clock of the run's `time_zone`, "
