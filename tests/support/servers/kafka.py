@@ -1,5 +1,6 @@
 """Apache Kafka, as one KRaft node."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -84,10 +85,27 @@ class Kafka(KafkaTopics, Server):
 
     def damage(self, topic, sound, damaged):
         """Changes bytes in partition 0 as a bad disk would. The broker serves them unchecked."""
-        (segment,) = (self.folder / "data" / f"{topic}-0").glob("*.log")
-        with segment.open("r+b") as log:
+        with self._segment(topic).open("r+b") as log:
             log.seek(log.read().index(sound))
             log.write(damaged)
+
+    def damage_first_length(self, topic):
+        """The broker notices this, and answers a fetch of partition 0 with an error."""
+        with self._segment(topic).open("r+b") as log:
+            log.seek(8)
+            log.write(bytes(4))
+
+    def log_bytes(self, topic):
+        """The size of partition 0."""
+        return self._segment(topic).stat().st_size
+
+    def truncate(self, topic, log_bytes):
+        """Cuts partition 0 back as a power cut would. Call it after `kill`."""
+        os.truncate(self._segment(topic), log_bytes)
+
+    def _segment(self, topic):
+        (segment,) = (self.folder / "data" / f"{topic}-0").glob("*.log")
+        return segment
 
     def _java(self, main_class):
         temporary_files = f"-Djava.io.tmpdir={self.folder}"

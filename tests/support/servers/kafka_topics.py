@@ -38,7 +38,7 @@ class KafkaTopics:
     def admin(self):
         return AdminClient(self._client_settings())
 
-    def produce(self, topic, messages, *, partition=None, compression="none"):
+    def produce(self, topic, messages, *, partition=None, compression="none", settings=None):
         """Send values, or `Message`s, in order, and return once the broker holds them all."""
         failures = []
         producer = self.producer(
@@ -49,6 +49,7 @@ class KafkaTopics:
                 "delivery.report.only.error": True,
                 "on_delivery": lambda error, _: error and failures.append(error),
                 "queue.buffering.max.messages": 0,  # no limit
+                **(settings or {}),
             }
         )
         for item in messages:

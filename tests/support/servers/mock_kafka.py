@@ -34,10 +34,10 @@ class MockKafka(KafkaTopics):
             self._single_partition_topics.add(name)
         return name
 
-    def produce(self, topic, messages, *, partition=None, compression="none"):
+    def produce(self, topic, messages, *, partition=None, **options):
         if topic in self._single_partition_topics:
             partition = 0  # the mock's other partitions stay empty
-        super().produce(topic, messages, partition=partition, compression=compression)
+        super().produce(topic, messages, partition=partition, **options)
 
     def topics(self):
         topics = self.producer().list_topics(timeout=TIMEOUT_SECONDS).topics

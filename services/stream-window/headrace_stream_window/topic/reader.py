@@ -8,12 +8,12 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from aiokafka.errors import OffsetOutOfRangeError
+from aiokafka.errors import CorruptRecordException, OffsetOutOfRangeError
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
@@ -134,16 +134,18 @@ class TopicReader:
         self, brokers: Brokers, address: Address, partitions: list[int], fetched: Fetched
     ) -> None:
         started_at = self._clock()
-        ends = await self._ends(brokers, address, partitions)
+        ends = await self._ends(brokers, address, partitions, fetched)
         behind = self._still_behind(ends, started_at)
         while behind:
             wanted = [(each, self._positions[each].offset, PARTITION_BYTES) for each in behind]
             request = FetchRequest(0, 0, REPLY_BYTES, _READ_COMMITTED, [(self._topic, wanted)])
             for _, replies in (await brokers.send(address, request)).topics:
                 for reply in replies:
-                    self._take(reply, ends[reply[0]], started_at, fetched)
+                    with _apart(reply[0], brokers, ends, fetched):
+                        self._take(reply, ends[reply[0]], started_at, fetched)
             # A reply is filled in the order asked, so the order turns.
-            behind = self._still_behind({p: ends[p] for p in behind[1:] + behind[:1]}, started_at)
+            turned = {each: ends[each] for each in behind[1:] + behind[:1] if each in ends}
+            behind = self._still_behind(turned, started_at)
             if self._clock() - started_at > READ_SECONDS or self._bytes_read > READ_BYTES:
                 break
         for partition in behind:
@@ -154,14 +156,15 @@ class TopicReader:
         self._still_behind(ends, started_at)
 
     async def _ends(
-        self, brokers: Brokers, address: Address, partitions: list[int]
+        self, brokers: Brokers, address: Address, partitions: list[int], fetched: Fetched
     ) -> dict[int, int]:
         wanted = [(self._topic, [(partition, _LATEST) for partition in partitions])]
         reply = await brokers.send(address, OffsetRequest(_CONSUMER, _READ_COMMITTED, wanted))
-        ends = {}
+        ends: dict[int, int] = {}
         for partition, error_code, _, end, *_ in reply.topics[0][1]:
-            raise_for(error_code, self._topic)
-            ends[partition] = end
+            with _apart(partition, brokers, ends, fetched):
+                raise_for(error_code, self._topic)
+                ends[partition] = end
         return ends
 
     def _still_behind(self, ends: dict[int, int], ends_at: float) -> list[int]:
@@ -180,7 +183,7 @@ class TopicReader:
     def _take(self, reply: Any, end: int, now: float, fetched: Fetched) -> None:
         partition, error_code, *_, packed = reply
         position = self._positions[partition]
-        if error_code == OffsetOutOfRangeError.errno:
+        if error_code in (OffsetOutOfRangeError.errno, CorruptRecordException.errno):
             return self._jump(position, end, fetched)
         raise_for(error_code, self._topic)
         try:
@@ -206,3 +209,17 @@ class TopicReader:
         fetched.skipped += end - offset if end >= offset else end
         fetched.has_break |= end < offset
         position.offset = end
+
+
+@contextmanager
+def _apart(
+    partition: int, brokers: Brokers, ends: dict[int, int], fetched: Fetched
+) -> Iterator[None]:
+    """A partition that its broker cannot read is left out of this read, and the others go on."""
+    try:
+        with translated(brokers.connection):
+            yield
+    except KafkaFailure as failure:
+        ends.pop(partition, None)
+        detail = f"Partition {partition} cannot be read. {failure.detail}"
+        fetched.failure = Failure(code=failure.code, detail=detail)

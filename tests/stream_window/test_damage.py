@@ -1,0 +1,15 @@
+"""A partition that its broker cannot read."""
+
+from tests.stream_window.streams import frozen
+
+
+def test_a_damaged_partition_is_skipped_and_the_others_go_on(headrace, new_stream, apache_kafka):
+    stream = new_stream(partitions=2).wake()
+
+    with frozen(headrace.pid("stream-window")):
+        apache_kafka.produce(stream.topic, [{"n": 0}], partition=0)
+        apache_kafka.damage_first_length(stream.topic)
+
+    stream.once(skipped=1)
+    stream.feed([{"n": 1}, {"n": 2}], partition=1)
+    assert stream.rows("select n from events order by n") == [[1], [2]]
