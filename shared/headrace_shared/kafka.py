@@ -185,7 +185,7 @@ class Brokers:
         return (await self.listing(topic)).leaders
 
     async def listing(self, topic: str) -> Listing:
-        metadata = await self._ask_any(self._known_addresses, TopicIdRequest(topic))
+        metadata = await self.send_to_any(TopicIdRequest(topic))
         addresses = {node: (host, port) for node, host, port, *_ in metadata.brokers}
         with translated(self.connection):
             raise_for(metadata.topics[0][0], topic)
@@ -204,6 +204,9 @@ class Brokers:
                     broken.close()
                 raise
 
+    async def send_to_any(self, request: Any) -> Any:
+        return await self._ask_any(list(dict.fromkeys([*self._open, *self._bootstrap])), request)
+
     async def _dial(self, address: Address) -> AIOKafkaConnection:
         seconds = self.connection.connect_timeout_seconds
         async with asyncio.timeout(seconds):
@@ -213,12 +216,7 @@ class Brokers:
             )
 
     async def _metadata(self, topics: list[str] | None) -> Any:
-        request = MetadataRequest(topics, allow_auto_topic_creation=False)
-        return await self._ask_any(self._known_addresses, request)
-
-    @property
-    def _known_addresses(self) -> list[Address]:
-        return list(dict.fromkeys([*self._open, *self._bootstrap]))
+        return await self.send_to_any(MetadataRequest(topics, allow_auto_topic_creation=False))
 
     async def _ask_any(self, addresses: list[Address], request: Any) -> Any:
         failures = [KafkaFailure("unreachable", "The cluster has no broker yet.")]

@@ -3,6 +3,7 @@
 The id is the only thing that tells a topic from an earlier one of the same name.
 """
 
+import struct
 from typing import Any
 
 from aiokafka.protocol.api import Request, RequestStruct, Response
@@ -18,7 +19,7 @@ from aiokafka.protocol.types import (
 )
 
 _TEXT = CompactString("utf-8")
-_ID = Schema(("high", Int64), ("low", Int64))
+TOPIC_ID = Schema(("high", Int64), ("low", Int64))
 _NO_ID = (0, 0)
 _BROKERS = CompactArray(
     ("node", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), tagged_fields=()
@@ -32,7 +33,7 @@ _PARTITIONS = CompactArray(
 _TOPICS = CompactArray(
     ("error_code", Int16),
     ("name", _TEXT),
-    ("id", _ID),
+    ("id", TOPIC_ID),
     ("is_internal", Boolean),
     ("partitions", _PARTITIONS),
     ("operations", Int32),
@@ -57,7 +58,7 @@ class _Request10(RequestStruct):  # type: ignore[misc]
     API_KEY, API_VERSION = 3, 10
     RESPONSE_TYPE = _Response10
     SCHEMA = Schema(
-        ("topics", CompactArray(("id", _ID), ("name", _TEXT), tagged_fields=())),
+        ("topics", CompactArray(("id", TOPIC_ID), ("name", _TEXT), tagged_fields=())),
         ("allow_auto_topic_creation", Boolean),
         ("include_cluster_operations", Boolean),
         ("include_topic_operations", Boolean),
@@ -81,6 +82,11 @@ def topic_id_in(reply: Any) -> str | None:
     """None from a broker older than Kafka 2.8."""
     halves = reply.topics[0][2] if isinstance(reply, _Response10) else _NO_ID
     return None if halves == _NO_ID else "".join(f"{half % 2**64:016x}" for half in halves)
+
+
+def halves_of(topic_id: str) -> tuple[int, ...]:
+    """As a request carries it."""
+    return struct.unpack(">qq", bytes.fromhex(topic_id))
 
 
 def partitions_in(reply: Any) -> list[Any]:

@@ -92,13 +92,17 @@ ACCESS = {
     "POST /v1/pipelines/{name}/messages": QUERY,
     "POST /v1/pipelines/{name}/preview": QUERY,
     "POST /v1/pipelines/{name}/skip-gap": MEMBERS_ONLY_LOOK,
+    "POST /v1/pipelines/{name}/resolve-restore": MEMBERS_ONLY_LOOK,
     "GET /v1/pipelines/{name}/dead-letters": MEMBERS_ONLY_LOOK,
     "GET /v1/pipelines/{name}/dead-letters/{id}": MEMBERS_ONLY_LOOK,
     "POST /v1/pipelines/{name}/dead-letters/replay": MEMBERS_ONLY_LOOK,
     "DELETE /v1/pipelines/{name}/dead-letters/{id}": MEMBERS_ONLY_LOOK,
     "DELETE /v1/pipelines/{name}/dead-letters": MEMBERS_ONLY_LOOK,
 }
-NOTHING_TO_DO = {"POST /v1/pipelines/{name}/skip-gap": 409}  # what an admin gets instead
+NOTHING_TO_DO = {  # what an admin gets instead
+    "POST /v1/pipelines/{name}/skip-gap": 409,
+    "POST /v1/pipelines/{name}/resolve-restore": 409,
+}
 
 
 @pytest.fixture(scope="module")
@@ -151,6 +155,7 @@ def _posted_bodies(name):
         "messages": [{"n": 2}],
         "preview": [{"n": 2}],
         "replay": {"all": True},
+        "resolve-restore": {"position": "saved"},
     }
 
 

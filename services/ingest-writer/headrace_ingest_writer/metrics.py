@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator
+from typing import get_args
 
 from prometheus_client import REGISTRY, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from headrace_ingest_writer.models import PipelineStatus
+from headrace_ingest_writer.models import Attention, PipelineStatus
 from headrace_ingest_writer.status import Statuses
 from headrace_ingest_writer.worker import Worker
 from headrace_ingest_writer.workers import Workers
@@ -21,6 +22,8 @@ _FIGURES = {
     "batches_written": (CounterMetricFamily, "Batches that Tidepool has taken."),
     "rows_dead_lettered": (CounterMetricFamily, "Rows that were set aside."),
     "rows_skipped": (CounterMetricFamily, "Messages that were passed over on purpose."),
+    "gaps_skipped": (CounterMetricFamily, "Gaps in a topic that an admin has skipped."),
+    "rows_passed_over": (CounterMetricFamily, "Messages in those gaps, where they are known."),
     "lag": (GaugeMetricFamily, "Messages that are unread or in the outbox."),
     "outbox_rows": (GaugeMetricFamily, "Rows in the outbox."),
     "dead_letter_rows": (GaugeMetricFamily, "Rows that the dead letters hold now."),
@@ -56,6 +59,15 @@ class PipelineMetrics(Collector):
         for name, status in self._latest.items():
             states.add_metric([name, status.state], 1)
         yield states
+        attention = GaugeMetricFamily(
+            "headrace_pipeline_needs_attention",
+            "1 while a pipeline has dead letters, or its last run was incomplete.",
+            labels=["pipeline", "reason"],
+        )
+        for name, status in self._latest.items():
+            for reason in get_args(Attention):
+                attention.add_metric([name, reason], reason in status.needs_attention)
+        yield attention
 
     async def _read(self, worker: Worker) -> PipelineStatus | None:
         with contextlib.suppress(Problem):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from headrace_ingest_writer.inputs.restores import GoOnFrom
 from headrace_ingest_writer.setbacks import State
 from headrace_shared.models.base import Model, explained
 from headrace_shared.models.pipelines import ColumnMappings, OnExtraFields
@@ -13,6 +14,7 @@ from headrace_shared.models.results import Column, Failure, IncompleteReason
 MAX_REPLAY_IDS = 10_000
 ID_PATTERN = r"^[0-9]{1,18}$"
 
+Attention = Literal["dead_letters", "run_incomplete"]
 DeadLetterId = Annotated[
     str,
     Field(pattern=ID_PATTERN),
@@ -36,12 +38,22 @@ class PipelineStatus(Model):
     state: State
     error: Failure | None
     """What holds the pipeline up or, until the next batch is written, why the last was not."""
+    needs_attention: list[Attention]
+    """What somebody should look at even while the pipeline runs."""
+    partitions_held: list[int]
+    """Those that wait at a gap or at messages that cannot be read. The others go on."""
     rows_written: int
     batches_written: int
     rows_dead_lettered: int
     """Ever, including those that have since been replayed or deleted."""
     rows_skipped: int
     """By `on_missing: skip_row` or `skip_tombstones`."""
+    gaps_skipped: int
+    """Ever, by `skip-gap`."""
+    rows_passed_over: int
+    """The messages in those gaps, as far as they could be counted."""
+    gaps_of_unknown_size: int
+    """The gaps that could not be counted: a topic was made anew, or its log was cut back."""
     lag: int | None
     """Messages in the outbox, and unread offsets of a topic. Null when Kafka cannot tell."""
     outbox_rows: int
@@ -57,7 +69,18 @@ class MessagesAccepted(Model):
 
 class GapSkipped(Model):
     skipped: int | None
-    """How many messages were passed over. Null for a topic that was replaced."""
+    """How many messages were passed over. Null for a topic that was replaced or cut back."""
+
+
+class ResolveRestoreRequest(Model):
+    position: GoOnFrom
+    """`consumer_group` goes on from where the pipeline had really got to. `saved` goes on from the
+    older copy's position, and sends again all that was sent since."""
+
+
+class RestoreResolved(Model):
+    rows_in_doubt: int
+    """Those that may or may not have been written. They become dead letters, and are not sent."""
 
 
 class MessageProblem(Model):

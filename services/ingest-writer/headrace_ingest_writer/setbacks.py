@@ -94,7 +94,7 @@ class Health:
             try:
                 return await step()
             except (Setback, Unavailable, KafkaFailure) as error:
-                setback = _as_setback(error)
+                setback = as_setback(error)
                 self.set_back(setback)
                 raise setback from None
 
@@ -105,7 +105,7 @@ class Health:
         return result
 
 
-def _as_setback(error: Setback | Unavailable | KafkaFailure) -> Setback:
+def as_setback(error: Setback | Unavailable | KafkaFailure) -> Setback:
     if isinstance(error, Setback):
         return error
     passes = isinstance(error, Unavailable) or error.code in ("unreachable", "kafka_failed")

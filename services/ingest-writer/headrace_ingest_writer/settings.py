@@ -9,6 +9,12 @@ class IngestWriterSettings(Settings):
     max_batch_mb: float = Field(
         8, gt=0, le=256, description="A pipeline's batch closes at this size, whatever its buffer."
     )
+    max_decompressed_mb: int = Field(
+        64,
+        ge=2,
+        description="The largest that a compressed Kafka message may become. A larger one holds "
+        "its partition until this is raised or the message is skipped.",
+    )
     max_outbox_mb: float = Field(
         256,
         gt=0,

@@ -8,9 +8,11 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from headrace_ingest_writer.delivery.courier import dead_letters_full
-from headrace_ingest_writer.models import PipelineStatus
+from headrace_ingest_writer.inputs import gaps, restores
+from headrace_ingest_writer.inputs.offsets import Places
+from headrace_ingest_writer.models import Attention, PipelineStatus
 from headrace_ingest_writer.outbox import batches
-from headrace_ingest_writer.outbox.ledger import Position, Totals
+from headrace_ingest_writer.outbox.ledger import Totals
 from headrace_ingest_writer.setbacks import Condition
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.tables import replicas
@@ -20,6 +22,7 @@ from headrace_shared.database import Database
 from headrace_shared.errors import Unavailable
 from headrace_shared.identity import Caller
 from headrace_shared.kafka import KafkaFailure
+from headrace_shared.models.pipelines import SourceInput
 from headrace_shared.models.results import Failure
 
 REPORT_EVERY_SECONDS = 1
@@ -31,11 +34,15 @@ CODES_ANYONE_MAY_READ = frozenset(
     {
         "cursor_stuck",
         "dead_letters_full",
+        "log_truncated",
         "mapping_misfit",
+        "message_too_large",
         "offsets_removed",
+        "restored",
         "run_incomplete",
         "topic_not_found",
         "topic_replaced",
+        "unreadable_batch",
     }
 )
 
@@ -56,18 +63,25 @@ class Statuses:
             async with worker.ledger.read() as transaction:
                 totals = transaction.totals
                 outbox_rows = totals.waiting_rows + await batches.row_count(transaction)
-                positions = await transaction.positions() if worker.reader else {}
+                places = await worker.reader.positions.read(transaction) if worker.reader else {}
             if own == worker.conditions():  # else the two are from different moments
                 break
-        unread = await _unread(worker, positions)
-        condition = self._overall(own + reported, totals, paused=worker.pipeline.paused)
+        unread, conditions = await _unread(worker, places), own + reported
+        if held := restores.held_up(places) or gaps.held_up(places):
+            conditions.append(Condition(state="failed", error=held.failure))
+        condition = self._overall(conditions, totals, paused=worker.pipeline.paused)
         return PipelineStatus(
             state=condition.state,
             error=condition.error or totals.last_refusal,
+            needs_attention=_attention(worker, totals),
+            partitions_held=sorted(each for each, place in places.items() if place.hold),
             rows_written=totals.rows_written,
             batches_written=totals.batches_written,
             rows_dead_lettered=totals.rows_dead_lettered,
             rows_skipped=totals.rows_skipped,
+            gaps_skipped=totals.gaps_skipped,
+            rows_passed_over=totals.rows_passed_over,
+            gaps_of_unknown_size=totals.gaps_of_unknown_size,
             lag=None if unread is None else unread + outbox_rows,
             outbox_rows=outbox_rows,
             dead_letter_rows=totals.dead_rows,
@@ -122,11 +136,20 @@ def shown_to(caller: Caller, failure: Failure) -> Failure:
     return Failure(code=failure.code, detail="Only an admin can read the cause. Ask one.")
 
 
-async def _unread(worker: Worker, positions: dict[str, Position | None]) -> int | None:
+def _attention(worker: Worker, totals: Totals) -> list[Attention]:
+    reasons: list[Attention] = ["dead_letters"] if totals.dead_rows else []
+    # The last run outlives an edit to another kind of input, which no later run would clear.
+    has_runs = isinstance(worker.pipeline.input, SourceInput)
+    if has_runs and totals.last_run and not totals.last_run["complete"]:
+        reasons.append("run_incomplete")
+    return reasons
+
+
+async def _unread(worker: Worker, places: Places) -> int | None:
     if worker.reader is None:
         return 0
     try:
         async with asyncio.timeout(LAG_SECONDS):
-            return await worker.reader.unread(positions)
+            return await worker.reader.positions.unread(places)
     except (KafkaFailure, TimeoutError):
         return None

@@ -5,10 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from aiokafka.protocol.admin import DescribeGroupsRequest
+from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.group import LeaveGroupRequest
 from aiokafka.protocol.offset import OffsetRequest
 
+from headrace_ingest_writer.inputs.fetch_request import AS_CONSUMER, READ_COMMITTED
+from headrace_ingest_writer.inputs.fetching import Fetcher
 from headrace_ingest_writer.inputs.offsets import Extent
 from headrace_shared.kafka import Address, Brokers, KafkaFailure, raise_for, translated
 from headrace_shared.models.connections.kafka import KafkaConnection
@@ -16,7 +19,8 @@ from headrace_shared.models.resolved import ResolvedConnection
 from headrace_shared.topic_ids import TopicIdRequest, topic_id_in
 
 EARLIEST, LATEST = -2, -1
-AS_CONSUMER, READ_COMMITTED, GROUP_COORDINATOR = -1, 1, 0
+GROUP_COORDINATOR = 0
+FETCH_SECONDS = 120  # for a slow link or a quota. `extent` notices a dead broker sooner.
 
 
 class Cluster:
@@ -34,37 +38,55 @@ class Cluster:
         if self._opened:
             self._opened.close()
 
+    def fetcher(self, topic_id: str | None, max_message_bytes: int) -> Fetcher:
+        brokers = Brokers(self.connection, FETCH_SECONDS)
+        return Fetcher(brokers, self.topic, topic_id, max_message_bytes)
+
     async def extent(self) -> Extent:
+        """Raises only if no partition at all can be read."""
         async with self._turn:
-            led = await self._partitions_by_leader()
-            reply = await self._brokers.send(next(iter(led)), TopicIdRequest(self.topic))
-            with translated(self.connection):
-                raise_for(reply.topics[0][0], self.topic)
-            offsets: dict[int, range] = {}
+            led, unavailable = defaultdict(list), {}
+            for partition, leader in (await self._brokers.leaders(self.topic)).items():
+                if leader is None:
+                    unavailable[partition] = KafkaFailure(
+                        "unreachable", f"Partition {partition} has no leader just now."
+                    )
+                else:
+                    led[leader].append(partition)
+            topic_id, offsets, leaders = None, {}, {}
             for leader, partitions in led.items():
-                starts = await self._offsets(leader, partitions, EARLIEST)
-                ends = await self._offsets(leader, partitions, LATEST)
-                offsets |= {each: range(starts[each], ends[each]) for each in partitions}
-            return Extent(topic_id_in(reply), dict(sorted(offsets.items())))
+                try:
+                    topic_id = topic_id or await self._topic_id(leader)
+                    starts = await self._offsets(leader, partitions, EARLIEST, unavailable)
+                    ends = await self._offsets(leader, partitions, LATEST, unavailable)
+                except KafkaFailure as failure:
+                    unavailable |= dict.fromkeys(partitions, failure)
+                    continue
+                for each in starts.keys() & ends.keys():
+                    offsets[each], leaders[each] = range(starts[each], ends[each]), leader
+        if not offsets:
+            no_partitions = KafkaFailure("unreachable", "The topic has no partitions yet.")
+            raise next(iter(unavailable.values()), no_partitions)
+        return Extent(topic_id, dict(sorted(offsets.items())), leaders, unavailable)
+
+    async def committed(self, group: str, partitions: list[int]) -> dict[int, str | None]:
+        """The metadata that was committed with each partition's offset."""
+        async with self._turn:
+            request = OffsetFetchRequest(group, [(self.topic, partitions)])
+            reply = await self._brokers.send(await self._coordinator(group), request)
+        found = [each for _, its_partitions in reply.topics for each in its_partitions]
+        for error_code in getattr(reply, "error_code", 0), *(each[-1] for each in found):
+            self._raise_for(error_code, group)
+        return {partition: metadata for partition, _, metadata, _ in found}
 
     async def evict(self, group: str, is_dead: Callable[[str], bool]) -> None:
         """Removes members by client id, so that the group does not wait for their sessions."""
         async with self._turn:
-            any_broker = next(iter(await self._partitions_by_leader()))
-            found = await self._brokers.send(
-                any_broker, FindCoordinatorRequest(group, GROUP_COORDINATOR)
-            )
-            if found.error_code:  # the consumer will meet the same, and report it or wait
-                return
-            coordinator = (found.host, found.port)
+            coordinator = await self._coordinator(group)
             described = await self._brokers.send(coordinator, DescribeGroupsRequest([group]))
             for member_id, client_id, *_ in described.groups[0][5]:
                 if is_dead(client_id):
                     await self._brokers.send(coordinator, LeaveGroupRequest(group, member_id))
-
-    async def partitions_by_leader(self) -> dict[Address, list[int]]:
-        async with self._turn:
-            return await self._partitions_by_leader()
 
     @property
     def _brokers(self) -> Brokers:
@@ -73,22 +95,30 @@ class Cluster:
         self._opened = self._opened or Brokers(self.connection)
         return self._opened
 
-    async def _partitions_by_leader(self) -> dict[Address, list[int]]:
-        led = defaultdict(list)
-        for partition, leader in (await self._brokers.leaders(self.topic)).items():
-            if leader is None:
-                raise KafkaFailure("unreachable", f"Partition {partition} has no leader just now.")
-            led[leader].append(partition)
-        if not led:
-            raise KafkaFailure("unreachable", "The topic has no partitions yet.")
-        return led
+    async def _coordinator(self, group: str) -> Address:
+        found = await self._brokers.send_to_any(FindCoordinatorRequest(group, GROUP_COORDINATOR))
+        self._raise_for(found.error_code, group)
+        return found.host, found.port
 
-    async def _offsets(self, leader: Address, partitions: list[int], end: int) -> dict[int, int]:
+    async def _topic_id(self, leader: Address) -> str | None:
+        reply = await self._brokers.send(leader, TopicIdRequest(self.topic))
+        self._raise_for(reply.topics[0][0], self.topic)
+        return topic_id_in(reply)
+
+    async def _offsets(
+        self, leader: Address, partitions: list[int], end: int, failures: dict[int, KafkaFailure]
+    ) -> dict[int, int]:
         asked = [(self.topic, [(partition, end) for partition in partitions])]
         reply = await self._brokers.send(leader, OffsetRequest(AS_CONSUMER, READ_COMMITTED, asked))
         offsets = {}
         for partition, error_code, _, offset, *_ in reply.topics[0][1]:
-            with translated(self.connection):
-                raise_for(error_code, self.topic)
-            offsets[partition] = offset
+            try:
+                self._raise_for(error_code, self.topic)
+                offsets[partition] = offset
+            except KafkaFailure as failure:
+                failures[partition] = failure
         return offsets
+
+    def _raise_for(self, error_code: int, name: str) -> None:
+        with translated(self.connection):
+            raise_for(error_code, name)

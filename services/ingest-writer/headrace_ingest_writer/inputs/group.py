@@ -7,13 +7,15 @@ rebalance need not wait for a reader, and a member that is wrong about its share
 import asyncio
 import contextlib
 import hashlib
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 
+from headrace_ingest_writer.inputs import restores
 from headrace_ingest_writer.inputs.cluster import Cluster
+from headrace_ingest_writer.inputs.offsets import Place, Places
 from headrace_ingest_writer.outbox.ledger import ClaimLost
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_shared.kafka import KafkaFailure, consumer_options, translated
@@ -86,11 +88,22 @@ class GroupMember:
             await self._raise_any_error()
         self.require(share)
 
-    async def publish(self, offsets: Mapping[int, int]) -> None:
-        """Commits only so that Kafka's own tools can show the lag. Nothing reads these back."""
-        with contextlib.suppress(errors.KafkaError, errors.IllegalStateError, TimeoutError):
+    async def publish(self, marks: Places) -> bool:
+        """Whether they were committed. Kafka's own tools then show the lag."""
+        if self._consumer is None:
+            return False
+        offsets = {self._named(p): (at.offset, restores.encoded(at)) for p, at in marks.items()}
+        try:
             async with asyncio.timeout(COMMIT_SECONDS):
-                await self._consumer.commit({self._named(each): at for each, at in offsets.items()})
+                await self._consumer.commit(offsets)
+        except (errors.KafkaError, errors.IllegalStateError, TimeoutError):
+            return False
+        return True
+
+    async def marks(self, partitions: list[int]) -> dict[int, Place]:
+        """What any member has published last. This one need not have joined."""
+        committed = await self._cluster.committed(self._group, partitions)
+        return {each: mark for each, text in committed.items() if (mark := restores.decoded(text))}
 
     async def leave(self) -> None:
         consumer, self._consumer, self._listener = self._consumer, None, _Listener()

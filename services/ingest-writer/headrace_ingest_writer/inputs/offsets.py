@@ -1,32 +1,83 @@
 """A pipeline's place in a topic, against what the topic holds now. No I/O."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec.structs import replace
 
 from headrace_ingest_writer.outbox.ledger import Position
-from headrace_ingest_writer.setbacks import Blocked
+from headrace_shared.kafka import Address, KafkaFailure
+from headrace_shared.record_batches import NO_EPOCH
 
-PARTITIONS_NAMED = 5
-_MOVE_ON = "An admin can move the pipeline on with POST /v1/pipelines/NAME/skip-gap."
 
-Positions = Mapping[int, Position]
-"""By partition: `offset`, the next to read, and the `topic_id` that it is an offset in."""
+class Hold(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Why a partition cannot be read on, and what skipping the gap would do."""
+
+    code: str
+    detail: str
+    resume_at: int
+    lost: int | None
+    """How many messages that passes over, where it can be known."""
+    epoch: int = NO_EPOCH
+
+
+class Place(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where a pipeline stands in one partition."""
+
+    offset: int
+    """The next to read."""
+    topic_id: str | None
+    epoch: int = NO_EPOCH
+    """That of the leader which wrote what stands just before `offset`."""
+    generation: int = 0
+    """Rises when an admin moves it. Within one generation, the offset only grows."""
+    doubt_until: int = 0
+    """The messages from `offset` to before this may have been written already."""
+    hold: Hold | None = None
+    group_place: "Place | None" = None
+    """While the pipeline is held as restored, how far it had got according to its group."""
+
+    @property
+    def bare(self) -> "Place":
+        return replace(self, hold=None, group_place=None)
+
+    def read_to(self, offset: int, epoch: int, topic_id: str | None) -> "Place":
+        doubt_until = self.doubt_until if self.doubt_until > offset else 0
+        return Place(offset, topic_id, epoch, self.generation, doubt_until)
+
+
+Places = Mapping[int, Place]
+"""By partition."""
 
 
 @dataclass(frozen=True)
 class Extent:
-    """What a topic holds: for each partition, the range of offsets that can be read."""
+    """What a topic holds: for each partition, the range of offsets that can be read, and where."""
 
     topic_id: str | None
     offsets: Mapping[int, range]
+    leaders: Mapping[int, Address]
+    unavailable: Mapping[int, KafkaFailure] = field(default_factory=dict)
+    """The partitions that are missing from `offsets` just now."""
 
-    def at(self, offset: int) -> Position:
-        return {"offset": offset, "topic_id": self.topic_id}
+    @property
+    def partitions(self) -> set[int]:
+        return self.offsets.keys() | self.unavailable.keys()
 
-    def is_other_topic(self, position: Position) -> bool:
-        return None not in (self.topic_id, position["topic_id"]) and (
-            position["topic_id"] != self.topic_id
-        )
+    def is_other_topic(self, known: Places) -> bool:
+        ids = {place.topic_id for place in known.values()} - {None, self.topic_id}
+        return bool((self.topic_id and ids) or known.keys() - self.partitions)
+
+    def first_places(self, *, at_end: bool, generation: int = 0) -> dict[int, Place]:
+        for failure in self.unavailable.values():
+            raise failure
+        return {
+            partition: Place(
+                held.stop if at_end else held.start, self.topic_id, NO_EPOCH, generation
+            )
+            for partition, held in self.offsets.items()
+        }
 
 
 def lane_prefix(topic: str) -> str:
@@ -37,80 +88,34 @@ def lane_of(topic: str, partition: int) -> str:
     return f"{lane_prefix(topic)}{partition}"
 
 
-def positions_in(topic: str, by_lane: Mapping[str, Position | None]) -> dict[int, Position]:
+def places_in(topic: str, by_lane: Mapping[str, Position | None]) -> dict[int, Place]:
     prefix = lane_prefix(topic)
     return {
-        int(lane.removeprefix(prefix)): position
+        int(lane.removeprefix(prefix)): msgspec.convert(position, Place)
         for lane, position in by_lane.items()
         if position and lane.startswith(prefix)
     }
 
 
-def first_positions(known: Positions, extent: Extent, *, at_end: bool) -> dict[int, Position]:
+def positions_of(topic: str, places: Mapping[int, Place | None]) -> dict[str, Position | None]:
+    return {lane_of(topic, each): msgspec.to_builtins(place) for each, place in places.items()}
+
+
+def new_places(known: Places, extent: Extent, *, at_end: bool) -> dict[int, Place]:
     """For the partitions that have none. One that was added later is read from its first offset."""
-    if known:
-        start = next(iter(known.values())) | {"offset": 0}
-        return {partition: start for partition in extent.offsets if partition not in known}
-    return {
-        partition: extent.at(held.stop if at_end else held.start)
-        for partition, held in extent.offsets.items()
-    }
+    if not known:
+        return extent.first_places(at_end=at_end)
+    newest = max(known.values(), key=lambda place: place.generation)
+    start = Place(0, newest.topic_id, generation=newest.generation)
+    return dict.fromkeys(extent.partitions - known.keys(), start)
 
 
-def unread(known: Positions, extent: Extent) -> int | None:
-    """None when the positions are not in this topic."""
-    if _is_made_anew(known, extent):
+def unread(known: Places, extent: Extent) -> int | None:
+    """None when the places are not all in what can be read of this topic."""
+    if extent.is_other_topic(known) or extent.unavailable:
         return None
-    return sum(
-        extent.offsets[partition].stop - max(position["offset"], extent.offsets[partition].start)
-        for partition, position in known.items()
-    )
-
-
-def removed_unread(known: Positions, extent: Extent) -> dict[int, int]:
-    return {
-        partition: held.start - known[partition]["offset"]
-        for partition, held in extent.offsets.items()
-        if partition in known and known[partition]["offset"] < held.start
-    }
-
-
-def gap(topic: str, known: Positions, extent: Extent) -> Blocked | None:
-    if _is_made_anew(known, extent):
-        return Blocked(
-            "topic_replaced",
-            f"The topic '{topic}' is not the one that this pipeline was reading: it was made anew, "
-            f"lost its newest messages, or is in another cluster. {_MOVE_ON}",
-        )
-    if removed := removed_unread(known, extent):
-        places = [f"{count} in partition {partition}" for partition, count in removed.items()]
-        return Blocked(
-            "offsets_removed",
-            f"Kafka removed {sum(removed.values())} messages from the topic '{topic}' before they "
-            f"were read ({', '.join(places[:PARTITIONS_NAMED])}). {_MOVE_ON}",
-        )
-    return None
-
-
-def past_the_gap(known: Positions, extent: Extent) -> tuple[dict[int, Position | None], int | None]:
-    """The positions to change, and how many messages that passes over, where it can be known."""
-    if any(map(extent.is_other_topic, known.values())) or known.keys() - extent.offsets.keys():
-        return dict.fromkeys(known) | first_positions({}, extent, at_end=False), None
-    moved: dict[int, Position | None] = {}
-    for partition, position in known.items():
-        held = extent.offsets[partition]
-        if not held.start <= position["offset"] <= held.stop:
-            # With the same id, what lies before the end has been delivered already.
-            was_cut_back = extent.topic_id and position["offset"] > held.stop
-            moved[partition] = extent.at(held.stop if was_cut_back else held.start)
-    is_known = not _is_made_anew(known, extent)
-    return moved, sum(removed_unread(known, extent).values()) if is_known else None
-
-
-def _is_made_anew(known: Positions, extent: Extent) -> bool:
-    return any(
-        extent.is_other_topic(position)
-        or partition not in extent.offsets
-        or position["offset"] > extent.offsets[partition].stop
-        for partition, position in known.items()
-    )
+    left = [
+        extent.offsets[partition].stop - max(place.offset, extent.offsets[partition].start)
+        for partition, place in known.items()
+    ]
+    return sum(left) if min(left, default=0) >= 0 else None

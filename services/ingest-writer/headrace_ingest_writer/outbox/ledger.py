@@ -41,6 +41,9 @@ class Totals:
     batches_written: int = 0
     rows_skipped: int = 0
     rows_dead_lettered: int = 0
+    gaps_skipped: int = 0
+    gaps_of_unknown_size: int = 0
+    rows_passed_over: int = 0
     waiting_rows: int = 0
     waiting_bytes: int = 0
     dead_rows: int = 0

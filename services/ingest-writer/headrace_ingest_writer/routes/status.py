@@ -1,8 +1,15 @@
 """How a pipeline is doing, and moving it on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
-from headrace_ingest_writer.models import GapSkipped, PipelineStatus
+from headrace_ingest_writer.models import (
+    GapSkipped,
+    PipelineStatus,
+    ResolveRestoreRequest,
+    RestoreResolved,
+)
 from headrace_ingest_writer.routes.parts import Administered, Visible
 from headrace_ingest_writer.status import Statuses, shown_to
 from headrace_shared.errors import Conflict, Forbidden, NotFound, Unavailable
@@ -22,11 +29,29 @@ async def get_pipeline_status(
 
 @router.post("/pipelines/{name}/skip-gap", responses=refusals(Forbidden, NotFound, Conflict))
 async def skip_pipeline_gap(worker: Administered) -> GapSkipped:
-    """Gives up the messages that Kafka no longer has, and goes on from the oldest that it has."""
+    """Gives up the messages that Kafka no longer has or that cannot be read, and goes on."""
     if worker.reader is None:
         raise Conflict("Only a pipeline that reads Kafka can have a gap.", code="no_gap")
+    with _asking_kafka():
+        return GapSkipped(skipped=await worker.reader.positions.skip_gap())
+
+
+@router.post("/pipelines/{name}/resolve-restore", responses=refusals(Forbidden, NotFound, Conflict))
+async def resolve_pipeline_restore(
+    worker: Administered, request: ResolveRestoreRequest
+) -> RestoreResolved:
+    """Chooses where a pipeline that is held as `restored` goes on."""
+    if worker.reader is None:
+        raise Conflict("Only a pipeline that reads Kafka is held as restored.", code="not_restored")
+    with _asking_kafka():
+        in_doubt = await worker.reader.positions.resolve_restore(request.position)
+    return RestoreResolved(rows_in_doubt=in_doubt)
+
+
+@contextmanager
+def _asking_kafka() -> Iterator[None]:
     try:
-        return GapSkipped(skipped=await worker.reader.skip_gap())
+        yield
     except KafkaFailure as failure:
         kind = Unavailable if failure.code == "unreachable" else Conflict
         raise kind(failure.detail, code=failure.code) from None

@@ -1,0 +1,25 @@
+"""What a pipeline's status and metrics point out while it runs."""
+
+from tests.support.api import Api, succeeded
+from tests.support.waiting import eventually
+
+
+def test_dead_letters_and_an_incomplete_run_need_attention(headrace, pipeline, shops):
+    def metric_is(reason, value):
+        labels = f'pipeline="{pipeline.name}",reason="{reason}"'
+        with Api(headrace.url_of("ingest-writer")) as writer:
+            line = f"headrace_pipeline_needs_attention{{{labels}}} {value}"
+            return line in writer.get("/metrics").text
+
+    shops.sell("oslo", 1)
+    pipeline.from_source(shops.source(), "snapshot").save()
+    pipeline.reaches(state="running", needs_attention=[])
+
+    shops.close("rome")
+    pipeline.reaches(needs_attention=["run_incomplete"])
+    eventually(lambda: metric_is("run_incomplete", 1) and metric_is("dead_letters", 0))
+
+    pipeline.save(input={"type": "http"}).post([{"n": "none"}])
+    pipeline.reaches(state="running", needs_attention=["dead_letters"])
+    succeeded(pipeline.api.delete(f"/v1/{pipeline.path}/dead-letters"))
+    pipeline.reaches(needs_attention=[])
