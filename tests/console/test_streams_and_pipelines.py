@@ -153,3 +153,19 @@ def test_an_admin_skips_a_gap(visit, world):
     with user.page.expect_request("**/v1/pipelines/shop/skip-gap") as skip:
         user.press("Skip the gap")
     assert skip.value.method == "POST"
+
+
+def test_an_admin_chooses_where_a_restored_pipeline_goes_on(visit, world):
+    """The replies are mocks: the ingest writer's own tests restore a real data folder."""
+    error = {"code": "restored", "detail": "The database seems to be an older copy."}
+    held = world.admin.read("pipelines/shop/status") | {"state": "failed", "error": error}
+    held |= {"gaps_skipped": 3, "rows_passed_over": 37, "gaps_of_unknown_size": 1}
+    user = visit("/pipelines")
+    user.page.route("**/shop/status", lambda route: route.fulfill(json=held))
+    user.page.route("**/resolve-restore", lambda route: route.fulfill(json={"rows_in_doubt": 0}))
+    user.go("/pipelines/shop")
+    user.sees("37 messages passed over, besides 1 gap of unknown size.")
+    for label, position in ("Go on from the group", "consumer_group"), ("Send again", "saved"):
+        with user.page.expect_request("**/v1/pipelines/shop/resolve-restore") as sent:
+            user.press(label)
+        assert sent.value.post_data_json == {"position": position}

@@ -6,9 +6,10 @@ import { useSession } from "../shell/session";
 import { LiveState } from "../ui/LiveState";
 import { inputOf, outputOf, type Pipeline } from "./describe";
 
-function describe({ rows_written, dead_letter_rows }: Api["PipelineStatus"]) {
+function describe({ rows_written, dead_letter_rows, needs_attention }: Api["PipelineStatus"]) {
   const dead = dead_letter_rows ? ` · ${counted(dead_letter_rows, "row")} in dead letters` : "";
-  return `${counted(rows_written, "row")} written${dead}`;
+  const incomplete = needs_attention.includes("run_incomplete") ? " · last run incomplete" : "";
+  return `${counted(rows_written, "row")} written${dead}${incomplete}`;
 }
 
 export function PipelineList() {

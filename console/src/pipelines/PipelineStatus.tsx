@@ -16,7 +16,41 @@ import { inputOf, outputOf, type Pipeline } from "./describe";
 
 const EVERY_MS = 1500;
 const RATE_OVER_SECONDS = 10;
-const GAPS = ["offsets_removed", "topic_replaced"];
+
+type WayOn = {
+  label: string;
+  question: string;
+  route: string;
+  body?: Api["ResolveRestoreRequest"];
+};
+
+const SKIP: WayOn = {
+  label: "Skip the gap",
+  question: "The messages in the gap will never be written. Go on without them?",
+  route: "skip-gap",
+};
+/** What an admin can do about each error that waits for one. */
+const WAYS_ON: Record<string, WayOn[]> = {
+  log_truncated: [SKIP],
+  message_too_large: [SKIP],
+  offsets_removed: [SKIP],
+  topic_replaced: [SKIP],
+  unreadable_batch: [SKIP],
+  restored: [
+    {
+      label: "Go on from the group",
+      question: "What was read since the copy was made will not be sent again. Go on?",
+      route: "resolve-restore",
+      body: { position: "consumer_group" },
+    },
+    {
+      label: "Send again",
+      question: "All that was sent since the copy was made will be written a second time. Go on?",
+      route: "resolve-restore",
+      body: { position: "saved" },
+    },
+  ],
+};
 
 /** The status, with the rate between the oldest and the newest of its recent readings. */
 function useStatus(path: string) {
@@ -33,30 +67,37 @@ function useStatus(path: string) {
   return useLoad(path, read, EVERY_MS);
 }
 
+function passedOver(messages: number, uncounted: number) {
+  const known = `${counted(messages, "message")} passed over`;
+  return uncounted
+    ? `${known}, besides ${counted(uncounted, "gap")} of unknown size.`
+    : `${known}.`;
+}
+
 export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pipeline }) {
   const { admin } = useSession().me;
   const loaded = useStatus(path);
-  const skipping = useAction();
-  const skip = () =>
-    confirm("The messages in the gap will never be written. Go on without them?") &&
-    skipping.perform(() => post(`${path}/skip-gap`));
+  const movingOn = useAction();
+  const buttonsFor = (code: string) =>
+    WAYS_ON[code]?.map(({ label, question, route, body }) => (
+      <Button
+        key={label}
+        disabled={movingOn.busy}
+        onClick={() => confirm(question) && movingOn.perform(() => post(`${path}/${route}`, body))}
+      >
+        {label}
+      </Button>
+    ));
   return (
     <Await loaded={loaded}>
       {({ error, last_run: run, ...status }) => (
         <>
-          <ErrorNotice error={skipping.error} />
+          <ErrorNotice error={movingOn.error} />
           {error && (
             <Notice
               tone={status.state === "failed" ? "bad" : "warn"}
               title="Last error:"
-              action={
-                admin &&
-                GAPS.includes(error.code) && (
-                  <Button disabled={skipping.busy} onClick={skip}>
-                    Skip the gap
-                  </Button>
-                )
-              }
+              action={admin && buttonsFor(error.code)}
             >
               {error.detail}
             </Notice>
@@ -71,6 +112,11 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
               ) : (
                 "An admin can see why, and replay them."
               )}
+            </Notice>
+          )}
+          {status.gaps_skipped > 0 && (
+            <Notice tone="info" title={`${counted(status.gaps_skipped, "gap")} skipped.`}>
+              {passedOver(status.rows_passed_over, status.gaps_of_unknown_size)}
             </Notice>
           )}
           {run && (

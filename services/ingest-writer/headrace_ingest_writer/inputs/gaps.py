@@ -9,6 +9,7 @@ from headrace_shared.record_batches import NO_EPOCH, TooLarge, UnreadableBatch
 
 PARTITIONS_NAMED = 5
 _MOVE_ON = "An admin can move the pipeline on with POST /v1/pipelines/NAME/skip-gap."
+_RAISE_LIMIT = "To read it, raise HEADRACE_MAX_DECOMPRESSED_MB."
 _CUT_BACK = ("log_truncated", "topic_replaced")
 
 
@@ -39,12 +40,12 @@ def topic_replaced(topic: str) -> Blocked:
 def judged(partition: int, place: Place, fault: Fault, extent: Extent) -> Hold | KafkaFailure:
     """A failure is expected to pass. For `OutOfRange`, the extent must be newer than the fault."""
     match fault:
-        case UnreadableBatch():
+        case UnreadableBatch() | TooLarge():
+            detail = (
+                f"{fault.detail} {_RAISE_LIMIT}" if isinstance(fault, TooLarge) else fault.detail
+            )
             lost = fault.offsets.stop - max(fault.offsets.start, place.offset)
-            return Hold(fault.code, fault.detail, fault.offsets.stop, lost)
-        case TooLarge():
-            detail = f"{fault.detail} To read it, raise HEADRACE_MAX_DECOMPRESSED_MB."
-            return Hold(fault.code, detail, fault.offsets.stop, len(fault.offsets))
+            return Hold(fault.code, detail, fault.offsets.stop, lost)
         case KafkaFailure():
             return fault
         case Diverged():
