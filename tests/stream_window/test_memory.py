@@ -3,6 +3,7 @@
 import pytest
 
 from headrace_shared.settings import MB
+from tests.stream_window.streams import frozen
 from tests.support.headrace import Headrace
 from tests.support.memory import memory_limit
 
@@ -38,3 +39,15 @@ def test_streams_of_huge_messages_stay_under_the_cap_and_spare_a_small_one(
         assert "sampled" in stream.run("select count(*) from events")["incomplete_reasons"]
     run = small.run_watched("select count(*) from events")
     assert (run["rows"], run["complete"], small.status()["warnings"]) == ([[3001]], True, [])
+
+
+def test_a_backlog_larger_than_the_cap_is_fetched_a_share_at_a_time(
+    headrace, new_stream, apache_kafka
+):
+    stream, pid = new_stream().wake(), headrace.pid("stream-window")
+    stream.feed([{"text": "first"}])
+
+    with memory_limit(pid, extra_mb=CAP_MB // 2):
+        with frozen(pid):
+            apache_kafka.produce(stream.topic, [b'{"text": "%b"}' % (b"a" * (MB // 4))] * 400)
+        stream.once(received=401, skipped=0)

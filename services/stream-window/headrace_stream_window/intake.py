@@ -202,7 +202,7 @@ def _counts(fetched: Fetched, found: Candidates, parsed: Parsed, kept: int) -> C
         sampled_away=found.received - found.tombstones - kept - len(parsed.malformed),
         malformed=len(parsed.malformed),
         tombstones=found.tombstones,
-        skipped=fetched.skipped + found.oversized + found.unheld,
+        skipped=fetched.skipped + found.oversized + found.unreadable + found.unheld,
         mistyped=parsed.mistyped.total(),
     )
 

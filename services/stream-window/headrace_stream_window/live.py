@@ -118,11 +118,16 @@ class LiveStream:
         await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
     async def _consume(self) -> None:
-        reader = TopicReader(self.definition.document.topic, self._settings.stream_max_lag_seconds)
+        reader = TopicReader(
+            self.definition.document.topic,
+            self._settings.stream_max_lag_seconds,
+            self.share.fetched.reserve,
+        )
         try:
             while True:
                 next_second = int(time.time()) + 1
-                await self._flush_once(reader)
+                with self.share.fetched.briefly():
+                    await self._flush_once(reader)
                 self._has_flushed.set()
                 # A timer may fire a little early, and two flushes would then share a second.
                 await asyncio.sleep(min(next_second + 0.01 - time.time(), 1.01))

@@ -1,14 +1,14 @@
 """The first look at a second's messages: unpack them, and drop early what sampling will."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, compress
+from itertools import compress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace_shared.record_batches import Record, Run
+from headrace_shared.record_batches import Record, Run, TooLarge, UnreadableBatch
 from headrace_shared.settings import MB
 from headrace_stream_window.window.sampling import (
     TOP_LEVEL,
@@ -20,7 +20,7 @@ from headrace_stream_window.window.sampling import (
 from headrace_stream_window.window.seconds import Ranked
 
 CHUNK = 1024  # stays in the cache, and lets other threads run in between
-CHUNK_BYTES = MB
+KEY_AND_HEADER_BYTES = MB  # that a compressed message may have beside its value
 
 
 class Facts(NamedTuple):
@@ -56,6 +56,7 @@ class Candidates:
     received: int = 0
     tombstones: int = 0
     oversized: int = 0
+    unreadable: int = 0
     unheld: int = 0
     """Left out, as there was no memory for one of them alone."""
     overload: int = 0
@@ -65,13 +66,18 @@ class Candidates:
     _key_bytes: int = 0
 
     def add(self, run: Run) -> None:
-        for chunk in _chunks(run):
-            events = [record for record in chunk if record.value is not None]
-            self.received += len(chunk)
-            self.tombstones += len(chunk) - len(events)
-            if events:
-                self._add_events(run.partition, events)
-                self._fit_in_memory()
+        for chunk in run.chunks(CHUNK, self.max_message_bytes + KEY_AND_HEADER_BYTES):
+            if isinstance(chunk, TooLarge):
+                self.oversized += len(chunk.offsets)
+            elif isinstance(chunk, UnreadableBatch):
+                self.unreadable += len(chunk.offsets)
+            else:
+                events = [record for record in chunk if record.value is not None]
+                self.received += len(chunk)
+                self.tombstones += len(chunk) - len(events)
+                if events:
+                    self._add_events(run.partition, events)
+                    self._fit_in_memory()
 
     def facts(self) -> Facts:
         return Facts(*map(np.concatenate, zip(*self._facts, strict=True)))
@@ -140,14 +146,3 @@ def _integers(records: Sequence[Record], name: str) -> Array:
 
 def _nbytes(parts: Sequence[bytes | None]) -> int:
     return sum(map(len, filter(None, parts)))
-
-
-def _chunks(run: Run) -> Iterator[list[Record]]:
-    chunk, nbytes = [], 0
-    for record in chain.from_iterable(run.batches):
-        chunk.append(record)
-        nbytes += len(record.value or b"")
-        if len(chunk) == CHUNK or nbytes >= CHUNK_BYTES:
-            yield chunk
-            chunk, nbytes = [], 0
-    yield chunk

@@ -25,7 +25,6 @@ from headrace_shared.settings import MB
 from headrace_stream_window.topic.fetched import Fetched
 
 READ_SECONDS = 1
-READ_BYTES = 256 * MB
 REPLY_BYTES = 16 * MB
 PARTITION_BYTES = 4 * MB
 
@@ -44,8 +43,14 @@ class TopicReader:
     """Starts at the topic's end, joins no group and commits nothing."""
 
     def __init__(
-        self, topic: str, max_lag_seconds: float, clock: Callable[[], float] = time.time
+        self,
+        topic: str,
+        max_lag_seconds: float,
+        reserve: Callable[[int], int],
+        clock: Callable[[], float] = time.time,
     ) -> None:
+        """`reserve` gives how many of the bytes that are wanted one read may hold."""
+        self._reserve = reserve
         self._topic = topic
         self._max_lag_seconds = max_lag_seconds
         self._clock = clock
@@ -55,6 +60,7 @@ class TopicReader:
         self._topic_ids: list[str] = []
         self._was_missing = False
         self._bytes_read = 0
+        self._leader_count = 0
 
     def close(self) -> None:
         if self._brokers:
@@ -69,9 +75,11 @@ class TopicReader:
             by_leader = await self._partitions_by_leader(self._brokers, fetched)
         except KafkaFailure as failure:
             return Fetched(failure=Failure(code=failure.code, detail=failure.detail))
+        self._leader_count = len(by_leader)
         async with asyncio.TaskGroup() as reads:
             for address, partitions in by_leader.items():
                 reads.create_task(self._read_from(self._brokers, address, partitions, fetched))
+        self._reserve(self._bytes_read)  # gives back the room that no reply filled
         if fetched.count and self._topic_ids:
             await self._drop_if_replaced(self._brokers, fetched)
         return fetched
@@ -138,7 +146,9 @@ class TopicReader:
         behind = self._still_behind(ends, started_at)
         while behind:
             wanted = [(each, self._positions[each].offset, PARTITION_BYTES) for each in behind]
-            request = FetchRequest(0, 0, REPLY_BYTES, _READ_COMMITTED, [(self._topic, wanted)])
+            if (room := self._room_for_reply()) <= 0:
+                break
+            request = FetchRequest(0, 0, room, _READ_COMMITTED, [(self._topic, wanted)])
             for _, replies in (await brokers.send(address, request)).topics:
                 for reply in replies:
                     with _apart(reply[0], brokers, ends, fetched):
@@ -146,7 +156,7 @@ class TopicReader:
             # A reply is filled in the order asked, so the order turns.
             turned = {each: ends[each] for each in behind[1:] + behind[:1] if each in ends}
             behind = self._still_behind(turned, started_at)
-            if self._clock() - started_at > READ_SECONDS or self._bytes_read > READ_BYTES:
+            if self._clock() - started_at > READ_SECONDS:
                 break
         for partition in behind:
             position = self._positions[partition]
@@ -154,6 +164,11 @@ class TopicReader:
                 self._jump(position, ends[partition], fetched)
             fetched.unread += ends[partition] - (position.offset or 0)
         self._still_behind(ends, started_at)
+
+    def _room_for_reply(self) -> int:
+        """The leaders are read at once, and each gets an even part."""
+        allowed = self._reserve(self._bytes_read + REPLY_BYTES * self._leader_count)
+        return (allowed - self._bytes_read) // self._leader_count
 
     async def _ends(
         self, brokers: Brokers, address: Address, partitions: list[int], fetched: Fetched
