@@ -8,8 +8,8 @@ from alembic import context, op
 from headrace_catalog.keyring import Keyring
 from headrace_shared.purging import purge_old_rows
 
-revision = "sealed_headers_and_webhooks"
-down_revision = "deletion_records"
+revision = "0004"
+down_revision = "0003"
 
 documents = sa.table(
     "catalog_document",

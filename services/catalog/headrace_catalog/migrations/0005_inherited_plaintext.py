@@ -13,8 +13,8 @@ from alembic import op
 from headrace_shared.models.hosts import host_pattern, is_loopback
 from headrace_shared.models.urls import host_of
 
-revision = "inherited_plaintext"
-down_revision = "sealed_headers_and_webhooks"
+revision = "0005"
+down_revision = "0004"
 
 WITH_HOST = {
     *("postgres", "timescaledb", "greenplum", "yugabytedb", "cockroachdb", "redshift", "vertica"),

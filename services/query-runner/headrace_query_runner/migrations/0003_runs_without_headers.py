@@ -8,7 +8,7 @@ from alembic import op
 
 from headrace_shared.purging import purge_old_rows
 
-revision = "runs_without_headers"
+revision = "0003"
 down_revision = "0002"
 
 RUNS_AT_A_TIME = 200

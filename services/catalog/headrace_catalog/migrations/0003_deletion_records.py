@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-revision = "deletion_records"
+revision = "0003"
 down_revision = "0002"
 
 

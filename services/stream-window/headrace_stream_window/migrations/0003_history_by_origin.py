@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-revision = "history_by_origin"
+revision = "0003"
 down_revision = "0002"
 
 STREAMS, PARTS = "stream_window_streams", "stream_window_rollup_parts"
