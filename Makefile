@@ -56,10 +56,11 @@ reference: $(VENV)/.installed-dev
 	$(BIN)/python docs/generate.py
 
 # It installs nothing by the old lock, which a changed dependency may contradict.
+# Quix Streams needs an older pydantic. No service runs in the environment of the peers.
 lock: | $(BIN)/pip
 	test -x $(BIN)/uv || $(BIN)/pip install --quiet uv
 	$(COMPILE) --extra dev --output-file requirements.lock
-	$(COMPILE) --extra bench --output-file benchmarks/requirements.lock
+	echo "pydantic<2.14" | $(COMPILE) --extra bench --override - --output-file benchmarks/requirements.lock
 
 $(PEERS_VENV)/.installed: benchmarks/requirements.lock | $(BIN)/pip
 	$(BIN)/python -m venv $(PEERS_VENV)

@@ -11,7 +11,9 @@ from headrace_shared.models.base import Model
 from headrace_shared.peers import Peers
 from headrace_shared.routing import AnyCaller, provided
 
-AuditAction = Literal["create", "update", "delete", "rotate", "replay", "skip-gap"]
+AuditAction = Literal[
+    "create", "update", "delete", "rotate", "replay", "skip-gap", "resolve-restore"
+]
 
 
 class AuditedAction(Model):

@@ -148,19 +148,46 @@ def test_the_hosts_zones_are_named_only_where_they_differ():
     )
 
 
-def test_status_says_when_a_running_pipelines_last_run_was_not_complete(
-    headrace, shops, tidepool, name
-):
-    hosts = {"hosts": [f"{shops}/a.db", f"{shops}/gone.db"]}
-    source = {"connection": shops, "query": "select 1 as n", "collection": hosts}
+@pytest.fixture
+def own_pipeline(headrace, tidepool, name):
+    """With a user who sees no other, so that only it decides how `status` ends."""
+    user = headrace.user([name])
     with Pipeline(headrace.admin, tidepool, name) as pipeline:
-        pipeline.from_source(source, "snapshot", every_seconds=3600).save()
-        pipeline.reaches(rows_written=1, state="running")
+        pipeline.connect(groups={name: "view"})
 
-        lines = headrace_command(headrace.admin, "status").stdout.splitlines()
+        def status():
+            result = headrace_command(user, "status")
+            return result.returncode, result.stdout.splitlines()[-1]
 
-    (line,) = (line for line in lines if name in line)
+        yield pipeline, status
+
+
+def test_status_ends_with_3_when_a_running_pipelines_last_run_was_not_complete(
+    headrace, shops, own_pipeline, name
+):
+    pipeline, status = own_pipeline
+    shared = headrace.admin.read(f"connections/{shops}") | {"name": name, "groups": {name: "view"}}
+    headrace.admin.save(f"connections/{name}", shared)
+    hosts = {"hosts": [f"{shops}/a.db", f"{shops}/gone.db"]}
+    source = {"connection": name, "query": "select 1 as n", "collection": hosts}
+    pipeline.from_source(source, "snapshot", every_seconds=3600).save()
+    pipeline.reaches(rows_written=1, state="running")
+
+    exit_status, line = status()
+
+    assert exit_status == 3
     assert line.endswith("last run not complete: hosts_missing")
+
+
+def test_status_ends_with_3_for_as_long_as_a_pipeline_has_dead_letters(own_pipeline, name):
+    pipeline, status = own_pipeline
+    pipeline.save().post([{"n": 1}, {"n": "one"}])
+    pipeline.reaches(rows_written=1, dead_letter_rows=1, state="running")
+    line = f"pipeline\t{name}\trunning\t1 written · 1 set aside · lag 0"
+
+    assert status() == (3, f"{line} · 1 in the dead letters")
+    pipeline.api.delete(f"/v1/{pipeline.path}/dead-letters")
+    assert status() == (0, line)
 
 
 def test_output_goes_through_a_link_and_keeps_a_private_file_private(headrace, shops, tmp_path):

@@ -80,6 +80,9 @@ def test_an_older_copy_holds_until_an_admin_chooses_where_to_go_on(kafka, tmp_pa
         assert numbers_in_doubt(old_outbox) == list(range(10, 15))
         assert lost_outbox.numbers() == [*range(1010), *range(1015, 1020)]
         assert numbers_in_doubt(lost_outbox) == list(range(1010, 1015))
+        entries = headrace.admin.read("audit", kind="pipelines")["items"]
+        chosen = {each["name"]: each["fields"] for each in entries if each["action"] != "create"}
+        assert chosen == {name: ["saved" if name == "b" else "consumer_group"] for name in "abcd"}
 
 
 def test_a_group_that_somebody_has_reset_moves_nothing(pipeline, kafka):

@@ -154,6 +154,8 @@ def test_offsets_that_retention_removed_fail_it_until_an_admin_moves_on(pipeline
     assert succeeded(pipeline.ask("skip-gap")) == {"skipped": 37}
     pipeline.reaches(state="running", rows_written=13, lag=0)
     assert pipeline.numbers() == [*range(10), 47, 48, 49]
+    entries = pipeline.api.read("audit", kind="pipelines", name=pipeline.name)["items"]
+    assert [entry["action"] for entry in entries] == ["skip-gap", "update", "update", "create"]
 
 
 def test_a_topic_made_anew_is_noticed_though_it_has_grown_past_the_position(pipeline, kafka):

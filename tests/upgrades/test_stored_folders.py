@@ -27,6 +27,9 @@ def migrated(replies):
     """With the changes that the changelog announces."""
     if polled := replies.get(f"pipelines/{POLLED}"):
         polled["input"]["time_zone"] = None
+        check, api = replies[f"checks/{NAME}"], replies[f"connections/{NAME}-api"]
+        del check["schedule"]["webhook"], api["headers"]
+        check["secrets_set"], api["secrets_set"] = ["schedule.webhook"], ["headers.X-Key"]
     return replies
 
 

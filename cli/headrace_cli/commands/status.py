@@ -8,12 +8,11 @@ from headrace_cli.client import Client, Refused, connected
 from headrace_cli.plaintext import plaintext_lines
 from headrace_cli.terminal import Exit, print_lines
 
-Line = tuple[str, str, str, str]
 TROUBLE = ("down", "unknown", "error", "retrying", "failed")
 
 
 def status() -> None:
-    """Show each service, stream and pipeline. Ends with 3 when any of them is in trouble."""
+    """Show each service, stream and pipeline. Ends with 3 when any of them needs attention."""
     with connected() as client:
         try:
             services = client.get("/readyz")["services"]
@@ -21,23 +20,33 @@ def status() -> None:
             if not (services := refusal.problem.get("services")):
                 raise
         lines = [("service", name, state, "") for name, state in services.items()]
+        statuses = {}
         if services["catalog"] == "ready":
-            for kind in ("stream", "pipeline"):
-                lines += [
-                    _line(client, kind, each["name"]) for each in client.items(f"/v1/{kind}s")
-                ]
+            statuses = _statuses(client)
+            for (kind, name), each in statuses.items():
+                lines.append((kind, name, each["state"], _detail(kind, each)))
             lines += plaintext_lines(client)
     print_lines(("kind", "name", "state", "detail"), lines)
-    raise typer.Exit(Exit.INCOMPLETE if any(line[2] in TROUBLE for line in lines) else Exit.SUCCESS)
+    needs_attention = any(each.get("needs_attention") for each in statuses.values())
+    is_in_trouble = any(state in TROUBLE for _, _, state, _ in lines)
+    raise typer.Exit(Exit.INCOMPLETE if needs_attention or is_in_trouble else Exit.SUCCESS)
 
 
-def _line(client: Client, kind: str, name: str) -> Line:
-    try:
-        status = client.get(f"/v1/{kind}s/{name}/status")
-    except Refused as refusal:
-        return kind, name, "unknown", str(refusal)
-    progress = _of_stream(status) if kind == "stream" else _of_pipeline(status)
-    return kind, name, status["state"], status["error"]["detail"] if status["error"] else progress
+def _statuses(client: Client) -> dict[tuple[str, str], dict[str, Any]]:
+    found = {}
+    for kind in ("stream", "pipeline"):
+        for name in [each["name"] for each in client.items(f"/v1/{kind}s")]:
+            try:
+                found[kind, name] = client.get(f"/v1/{kind}s/{name}/status")
+            except Refused as refusal:
+                found[kind, name] = {"state": "unknown", "error": {"detail": str(refusal)}}
+    return found
+
+
+def _detail(kind: str, status: dict[str, Any]) -> str:
+    if status["error"]:
+        return str(status["error"]["detail"])
+    return _of_stream(status) if kind == "stream" else _of_pipeline(status)
 
 
 def _of_stream(status: dict[str, Any]) -> str:
@@ -47,6 +56,8 @@ def _of_stream(status: dict[str, Any]) -> str:
 def _of_pipeline(status: dict[str, Any]) -> str:
     lag = "" if status["lag"] is None else f" · lag {status['lag']:,}"
     line = f"{status['rows_written']:,} written · {status['rows_dead_lettered']:,} set aside{lag}"
+    if held := status["dead_letter_rows"]:
+        line += f" · {held:,} in the dead letters"
     if reasons := status["last_run"] and status["last_run"]["incomplete_reasons"]:
         return f"{line} · last run not complete: {', '.join(reasons)}"
     return line

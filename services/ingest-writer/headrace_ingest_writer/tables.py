@@ -37,7 +37,6 @@ pipelines = sa.Table(
     _counter("waiting_bytes"),
     _counter("dead_rows"),
     _counter("dead_bytes"),
-    sa.Column("credential", sa.Text),  # that of the last batch written
     sa.Column("closed_by", sa.Text),  # the request to delete it, while that is being decided
     sa.Column("last_refusal", sa.JSON(none_as_null=True)),
     sa.Column("last_run", sa.JSON(none_as_null=True)),
@@ -82,6 +81,15 @@ contents = sa.Table(
     sa.ForeignKeyConstraint(
         ["pipeline_id", "number"], [batches.c.pipeline_id, batches.c.number], ondelete="CASCADE"
     ),
+)
+
+# It outlives the pipeline, as Tidepool's keys do. A row for each, so that none waits for another.
+key_counts = sa.Table(
+    "ingest_writer_key_counts",
+    metadata,
+    sa.Column("credential", sa.Text, primary_key=True),
+    sa.Column("pipeline_id", sa.Text, primary_key=True),
+    _counter("keys_used"),
 )
 
 waiting = sa.Table(

@@ -134,7 +134,7 @@ class Courier:
         async with self.ledger.write(claim) as transaction:
             if isinstance(answer, Written):
                 await batches.remove(transaction, batch)
-                _count_written(transaction.totals, batch, credential)
+                _count_written(transaction.totals, batch)
             elif parts := _to_send_instead(answer, batch, earlier):
                 return await batches.substitute(transaction, claim, self.name, batch, parts)
             else:
@@ -201,10 +201,10 @@ def _cause_of(refused: Refused, batch: Batch, earlier: OpenAttempt | None) -> Ca
     return Cause("refused", refused.detail, refused.problems)
 
 
-def _count_written(totals: Totals, batch: Batch, credential: str) -> None:
+def _count_written(totals: Totals, batch: Batch) -> None:
     totals.rows_written += len(batch.rows.messages)
     totals.batches_written += 1
-    totals.credential, totals.last_refusal = credential, None
+    totals.last_refusal = None
 
 
 async def _uninterrupted(work: Coroutine[Any, Any, T]) -> T:

@@ -1,6 +1,6 @@
 """A pipeline's places in its topic as the ledger holds them, and an admin's ways to move them."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from headrace_ingest_writer.delivery.courier import Courier
 from headrace_ingest_writer.inputs import gaps, offsets, posted, restores
@@ -12,6 +12,9 @@ from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.outbox.ledger import Claim, Transaction
 from headrace_shared.errors import Conflict
 from headrace_shared.models.pipelines import KafkaInput
+
+Announce = Callable[[], Awaitable[None]]
+"""Called once there is something to change, before it is changed."""
 
 
 class TopicPositions:
@@ -59,12 +62,14 @@ class TopicPositions:
                 await self._take(transaction, held)
         return known | held
 
-    async def skip_gap(self) -> int | None:
+    async def skip_gap(self, announce: Announce) -> int | None:
         """Returns how many messages were passed over, where that can be known."""
         before = await self.check_for_restore()
         if restored := restores.held_up(before):
             raise Conflict(restored.failure.detail, code=restored.failure.code)
         moved, sizes = gaps.past_the_gaps(before, extent := await self._cluster.extent())
+        if moved:
+            await announce()
         counts = [size for size in sizes if size is not None]
         async with self._ledger.write() as transaction:
             now = await self.read(transaction)
@@ -79,11 +84,13 @@ class TopicPositions:
             transaction.totals.rows_passed_over += sum(counts)
         return sum(counts) if counts == sizes else None
 
-    async def resolve_restore(self, choice: restores.GoOnFrom) -> int:
+    async def resolve_restore(self, choice: restores.GoOnFrom, announce: Announce) -> int:
         """Returns how many messages are set aside as in doubt, now or once they are read."""
-        await self.check_for_restore()
+        if was_held := restores.held_up(await self.check_for_restore()):
+            await announce()
         async with self._ledger.write() as transaction:
-            if not restores.held_up(known := await self.read(transaction)):
+            known = await self.read(transaction)
+            if not (was_held and restores.held_up(known)):
                 raise Conflict("This pipeline is not held as restored.", code="not_restored")
             claim = await self._take(transaction, places := restores.resolved(known, choice))
             set_aside = 0 if choice == "saved" else await self._set_aside(transaction, claim)

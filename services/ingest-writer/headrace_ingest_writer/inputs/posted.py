@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from datetime import UTC, datetime
 
 from headrace_ingest_writer.delivery.courier import Courier
 from headrace_ingest_writer.outbox import batches, waiting
@@ -48,7 +47,7 @@ class PostedSender:
             await self.courier.drain(claim)
         if front is None:
             return POLL_SECONDS
-        waited_seconds = (datetime.now(UTC) - front.since).total_seconds()
+        waited_seconds = (self.courier.clock() - front.since).total_seconds()
         if not (front.is_full or is_closed) and waited_seconds < self._buffer_seconds:
             return self._buffer_seconds - waited_seconds
         async with self._ledger.read() as transaction:

@@ -7,7 +7,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from headrace_ingest_writer.outbox.ledger import Claim, ClaimLost, Transaction, packed, unpacked
-from headrace_ingest_writer.tables import batches, contents, pipelines
+from headrace_ingest_writer.tables import batches, contents, key_counts
 
 
 @dataclass(frozen=True)
@@ -43,24 +43,29 @@ class OpenAttempt:
     sent_at: datetime
     credential: str
     keys_since: int
-    """How many batches Headrace has written with that credential since."""
+    """How many keys Headrace may have used with that credential since."""
 
 
 _OWN = batches.c.pipeline_id == sa.bindparam("pipeline")
 # The lane is part of it, since a batch moves to another when its input is edited away.
 _ONE = _OWN & (batches.c.number == sa.bindparam("batch")) & (batches.c.lane == sa.bindparam("held"))
-_KEYS_WRITTEN = (
-    sa.select(sa.func.coalesce(sa.func.sum(pipelines.c.batches_written), 0))
-    .where(pipelines.c.credential == sa.bindparam("by"))
+_KEYS_USED = (
+    sa.select(sa.func.coalesce(sa.func.sum(key_counts.c.keys_used), 0))
+    .where(key_counts.c.credential == sa.bindparam("by"))
     .scalar_subquery()
+)
+_COUNT_KEY = sa.text(
+    f"insert into {key_counts.name} as counts (credential, pipeline_id, keys_used) "
+    "values (:by, :pipeline, 1) "
+    "on conflict (credential, pipeline_id) do update set keys_used = counts.keys_used + 1"
 )
 _OPEN_ATTEMPT = (
     batches.update()
     .where(_ONE, batches.c.sent_at.is_(None))
-    .values(sent_with=sa.bindparam("by"), keys_before=_KEYS_WRITTEN)
+    .values(sent_with=sa.bindparam("by"), keys_before=_KEYS_USED)
 )
 _EARLIER_ATTEMPT = sa.select(
-    batches.c.sent_at, batches.c.sent_with, _KEYS_WRITTEN - batches.c.keys_before
+    batches.c.sent_at, batches.c.sent_with, _KEYS_USED - batches.c.keys_before
 ).where(_ONE)
 _CLOSE_ATTEMPT = batches.update().where(_ONE).values(sent_at=None, sent_with=None, keys_before=None)
 _REMOVE = batches.delete().where(_ONE)
@@ -129,6 +134,7 @@ async def open_attempt(
     """Notes that the batch may land from now on, or returns the earlier note that says so."""
     which = _which(batch)
     if (await transaction.execute(_OPEN_ATTEMPT, **which, by=credential, sent_at=now)).rowcount:
+        await transaction.execute(_COUNT_KEY, by=credential)
         return None
     earlier = (await transaction.execute(_EARLIER_ATTEMPT, **which, by=credential)).first()
     if earlier is None:

@@ -48,7 +48,6 @@ class Totals:
     waiting_bytes: int = 0
     dead_rows: int = 0
     dead_bytes: int = 0
-    credential: str | None = None
     closed_by: str | None = None
     last_refusal: dict[str, Any] | None = None
     last_run: dict[str, Any] | None = None

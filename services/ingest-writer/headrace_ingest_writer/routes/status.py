@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Annotated
 
 from headrace_ingest_writer.models import (
@@ -12,6 +13,7 @@ from headrace_ingest_writer.models import (
 )
 from headrace_ingest_writer.routes.parts import Administered, Visible
 from headrace_ingest_writer.status import Statuses, shown_to
+from headrace_shared.audit import Audit
 from headrace_shared.errors import Conflict, Forbidden, NotFound, Unavailable
 from headrace_shared.kafka import KafkaFailure
 from headrace_shared.routing import AnyCaller, provided, public_router, refusals
@@ -28,23 +30,26 @@ async def get_pipeline_status(
 
 
 @router.post("/pipelines/{name}/skip-gap", responses=refusals(Forbidden, NotFound, Conflict))
-async def skip_pipeline_gap(worker: Administered) -> GapSkipped:
+async def skip_pipeline_gap(worker: Administered, audit: Audit) -> GapSkipped:
     """Gives up the messages that Kafka no longer has or that cannot be read, and goes on."""
     if worker.reader is None:
         raise Conflict("Only a pipeline that reads Kafka can have a gap.", code="no_gap")
+    record = partial(audit.record, "skip-gap", "pipelines", worker.definition.name)
     with _asking_kafka():
-        return GapSkipped(skipped=await worker.reader.positions.skip_gap())
+        return GapSkipped(skipped=await worker.reader.positions.skip_gap(record))
 
 
 @router.post("/pipelines/{name}/resolve-restore", responses=refusals(Forbidden, NotFound, Conflict))
 async def resolve_pipeline_restore(
-    worker: Administered, request: ResolveRestoreRequest
+    worker: Administered, request: ResolveRestoreRequest, audit: Audit
 ) -> RestoreResolved:
     """Chooses where a pipeline that is held as `restored` goes on."""
     if worker.reader is None:
         raise Conflict("Only a pipeline that reads Kafka is held as restored.", code="not_restored")
+    name, position = worker.definition.name, request.position
+    record = partial(audit.record, "resolve-restore", "pipelines", name, [position])
     with _asking_kafka():
-        in_doubt = await worker.reader.positions.resolve_restore(request.position)
+        in_doubt = await worker.reader.positions.resolve_restore(position, record)
     return RestoreResolved(rows_in_doubt=in_doubt)
 
 
