@@ -4,12 +4,18 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from headrace_shared.models.parameters import PLACEHOLDER
+
 
 def tree_of(sql: str, dialect: str = "duckdb") -> exp.Expr | None:
     try:
         return sqlglot.parse_one(sql, dialect=dialect)
     except (SqlglotError, RecursionError):
         return None
+
+
+def tree_of_step(sql: str) -> exp.Expr | None:
+    return tree_of(PLACEHOLDER.sub("null", sql))
 
 
 def table_names(tree: exp.Expr) -> set[str]:

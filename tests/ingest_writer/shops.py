@@ -4,10 +4,23 @@ import sqlite3
 from contextlib import closing
 
 from tests.query_runner.fleets import sqlite_fleet
+from tests.support.waiting import eventually
 
 CURSOR = {"column": "n", "parameter": "after"}
 AFTER = {"after": {"type": "integer", "default": 0}}
 NEW_SALES = "select n, note from sales where n > {{ after }} order by n"
+
+
+def after_another_run(pipeline):
+    """The status once a run has both begun and been delivered since the call."""
+    seen = set()
+
+    def check():
+        status = pipeline.status()
+        seen.add(status["last_run"]["id"])
+        return len(seen) > 3 and status
+
+    return eventually(check)
 
 
 class Shops:

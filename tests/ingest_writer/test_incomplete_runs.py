@@ -7,11 +7,14 @@ from typing import get_args
 import pyarrow as pa
 import pytest
 
-from headrace_ingest_writer.inputs.harvest import harvest
+from headrace_ingest_writer.inputs.completeness import require_deliverable
+from headrace_ingest_writer.inputs.replies import rows_by_host
 from headrace_ingest_writer.setbacks import Blocked, Outage
-from headrace_shared.models.pipelines import SourceInput
+from headrace_shared.mixing import mixes_hosts
+from headrace_shared.models.pipelines import Cursor
 from headrace_shared.models.results import IncompleteReason
 from headrace_shared.models.runs import RunRecord
+from headrace_shared.models.sources import Source
 from tests.ingest_writer.pipelines import COLUMNS
 from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES
 from tests.ingest_writer.zoned_fleet import zoned_fleet
@@ -35,19 +38,10 @@ OUTCOMES = {
 }
 
 
-def harvested(mode, columns=None, **fields):
-    source = {"connection": "db", "query": NEW_SALES, "parameters": AFTER}
-    cursor = CURSOR if mode == "incremental" else None
-    settings = SourceInput(type="source", source=source, mode=mode, cursor=cursor)
+def judge(mode, *, mixes_hosts=False, **fields):
     run = {"id": "1", "author": "system", "status": "succeeded", "complete": False}
     run |= {"started_at": datetime(2026, 3, 1, tzinfo=UTC), "hosts": [ANSWERED], **fields}
-    return harvest(
-        settings,
-        "postgres",
-        RunRecord(**run),
-        pa.table({"n": [1]} if columns is None else columns),
-        {},
-    )
+    require_deliverable(RunRecord(**run), mode, mixes_hosts=mixes_hosts)
 
 
 @pytest.mark.parametrize("reason", get_args(IncompleteReason))
@@ -57,22 +51,54 @@ def test_each_reason_is_delivered_retried_or_held(mode, reason):
 
     if setback := OUTCOMES[reason][MODES.index(mode)]:
         with pytest.raises(setback, match=reason) as raised:
-            harvested(mode, **run)
+            judge(mode, **run)
         assert "secret" not in raised.value.failure.detail  # anyone who sees the status reads it
     else:
-        assert harvested(mode, **run).messages == [b'{"n":1}']
+        judge(mode, **run)
 
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("reasons", [["malformed"], ["hosts_missing", "unwatched", "ambiguous"]])
 def test_a_reason_that_will_not_pass_is_not_shown_as_an_outage(mode, reasons):
     with pytest.raises(Blocked, match=reasons[-1]):
-        harvested(mode, incomplete_reasons=reasons)
+        judge(mode, incomplete_reasons=reasons)
+
+
+@pytest.mark.parametrize("reason", get_args(IncompleteReason))
+@pytest.mark.parametrize("mode", MODES)
+def test_rows_that_mix_hosts_are_delivered_from_no_incomplete_run(mode, reason):
+    hosts = [ANSWERED | {"truncated": reason == "truncated"}]
+    with pytest.raises((Outage, Blocked), match="mix hosts"):
+        judge(mode, mixes_hosts=True, incomplete_reasons=[reason], hosts=hosts)
+
+
+BY_HOST = "select _source, sum(n) from data group by _source"
+
+
+@pytest.mark.parametrize(
+    ("step", "summarise", "mixes"),
+    [
+        (None, BY_HOST, False),
+        (None, "select sum(n) from data", True),
+        (None, "select _source, n / sum(n) over () from data", True),
+        ({"op": "rename", "column": "_source", "to": "s"}, BY_HOST.replace("_source", "s"), False),
+        ({"op": "map", "column": "_source", "values": {"oslo": "north"}}, BY_HOST, True),
+        ({"op": "dedupe", "columns": ["n"]}, None, True),
+        ({"op": "dedupe", "columns": ["n", "_source"]}, None, False),
+        ({"op": "derive", "column": "m", "expression": "n + {{ step }}"}, None, False),
+        ({"op": "derive", "column": "m", "expression": "(select max(n) from data)"}, None, True),
+    ],
+)
+def test_steps_mix_hosts_unless_they_keep_each_hosts_rows_apart(step, summarise, mixes):
+    source = {"connection": "db", "query": NEW_SALES, "summarise": summarise}
+    source["normalise"] = [step] if step else []
+
+    assert mixes_hosts(Source(**source, collection={"hosts": ["oslo", "rome"]})) == mixes
+    assert not mixes_hosts(Source(**source))
 
 
 def test_an_empty_result_with_no_columns_is_nothing_new():
-    result = harvested("incremental", {}, complete=True, hosts=[ANSWERED | {"row_count": 0}])
-    assert (result.messages, result.cursors, result.setback) == ([], {}, None)
+    assert rows_by_host(None, pa.table({}), Cursor(**CURSOR), is_fleet=True) == {}
 
 
 def test_a_summary_of_only_some_rows_is_held_even_while_a_host_is_away(pipeline, shops):

@@ -7,7 +7,7 @@ import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Answer
 from tests.ingest_writer.pipelines import COLUMNS, TABLE
-from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES
+from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES, after_another_run
 from tests.query_runner.fleets import connect
 from tests.stream_window.streams import Stream
 from tests.support.api import refused
@@ -16,18 +16,6 @@ from tests.support.waiting import eventually
 
 def sold(pipeline, table=TABLE):
     return sorted((row["note"], row["n"]) for row in pipeline.tidepool.rows(table))
-
-
-def after_another_run(pipeline):
-    """The status once a run has both begun and been delivered since the call."""
-    seen = set()
-
-    def check():
-        status = pipeline.status()
-        seen.add(status["last_run"]["id"])
-        return len(seen) > 3 and status
-
-    return eventually(check)
 
 
 def test_a_source_needs_a_mode_and_takes_no_posted_messages(pipeline, shops):

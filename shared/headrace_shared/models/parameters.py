@@ -1,5 +1,6 @@
 """The values that a source takes."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
@@ -7,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from headrace_shared.models.base import (
+    NAME_PATTERN,
     Document,
     Identifier,
     Model,
@@ -17,6 +19,7 @@ from headrace_shared.models.coercion import ValueType as ValueType
 from headrace_shared.models.coercion import coerce, shown
 
 CHOICES_SHOWN = 10
+PLACEHOLDER = re.compile(rf"\{{\{{\s*+(vars\.{NAME_PATTERN}|[A-Za-z_][A-Za-z0-9_]*+)\s*+\}}\}}")
 
 Values = dict[Identifier, ScalarOrList]
 AllowedValues = Annotated[list[Scalar], Field(min_length=1)]

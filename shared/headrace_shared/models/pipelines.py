@@ -16,6 +16,7 @@ from headrace_shared.models.base import (
 )
 from headrace_shared.models.parameters import Values
 from headrace_shared.models.sources import Source, SourceOrCopy
+from headrace_shared.models.steps import ColumnNames
 from headrace_shared.models.streams import Topic
 
 MAX_COLUMNS = 2000
@@ -57,7 +58,11 @@ class Cursor(Model):
     column: ShortText
     """The column of the result whose value rises with each new row."""
     parameter: Identifier
-    """The parameter that takes each host's highest value so far."""
+    """The parameter that takes the value from which each host is read."""
+    settle_seconds: float = Field(300, ge=0, le=31 * 86_400)
+    """How long rows are read again, to find those that were committed late."""
+    key: ColumnNames | None = None
+    """The columns that identify a row among those of one value. By default, all of them."""
 
 
 class SourceInput(Model):

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from headrace_query_runner.normalise import normalise
 from headrace_query_runner.shaping import Shaped, StepContext, StepFailed
-from headrace_query_runner.sql_traits import carried_as, looks_across_rows
 from headrace_query_runner.union import SOURCE_COLUMN
 from headrace_shared.errors import Invalid
+from headrace_shared.mixing import carried_as, looks_across_rows
 from headrace_shared.models.resolved import ResolvedSource
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.models.sources import Source

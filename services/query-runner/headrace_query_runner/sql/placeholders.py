@@ -13,9 +13,8 @@ from headrace_query_runner.drivers.base import Statement, Value
 from headrace_query_runner.sql.comparisons import Comparisons
 from headrace_query_runner.sql.dialects import Dialect, Slot
 from headrace_shared.errors import Invalid
-from headrace_shared.models.base import NAME_PATTERN
+from headrace_shared.models.parameters import PLACEHOLDER as PLACEHOLDER
 
-PLACEHOLDER = re.compile(rf"\{{\{{\s*+(vars\.{NAME_PATTERN}|[A-Za-z_][A-Za-z0-9_]*+)\s*+\}}\}}")
 LONGEST_EXPANDED_LIST = 1000
 MAX_BOUND_VALUES = 250_000
 

@@ -1,0 +1,82 @@
+"""Digests of the rows that an incremental source has sent, and may still read again."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+
+from headrace_ingest_writer.outbox.ledger import Transaction
+from headrace_ingest_writer.tables import metadata, pipelines
+
+table = sa.Table(
+    "ingest_writer_sent_rows",
+    metadata,
+    sa.Column(
+        "pipeline_id", sa.Text, sa.ForeignKey(pipelines.c.id, ondelete="CASCADE"), primary_key=True
+    ),
+    sa.Column("cursor_id", sa.BigInteger, primary_key=True),  # of a column and a host
+    sa.Column("value", sa.LargeBinary, primary_key=True),  # as `sortable` spells it
+    sa.Column("digests", sa.LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+_OWN = sa.and_(
+    table.c.pipeline_id == sa.bindparam("pipeline"), table.c.cursor_id == sa.bindparam("cursor")
+)
+_BETWEEN = sa.select(table.c.value, table.c.digests).where(
+    _OWN, table.c.value.between(sa.bindparam("lowest"), sa.bindparam("highest"))
+)
+_FORGET = table.delete().where(_OWN, table.c.value < sa.bindparam("lowest"))
+# An upsert that SQLite and PostgreSQL spell alike.
+_SAVE = sa.text(
+    f"insert into {table.name} (pipeline_id, cursor_id, value, digests) "
+    "values (:pipeline, :cursor, :value, :digests) "
+    "on conflict (pipeline_id, cursor_id, value) do update set digests = excluded.digests"
+)
+_INVERTED = bytes(range(255, -1, -1))
+
+
+async def between(
+    transaction: Transaction, cursor_id: int, lowest: Any, highest: Any
+) -> dict[bytes, bytes]:
+    bounds = {"lowest": sortable(lowest), "highest": sortable(highest)}
+    found = await transaction.execute(_BETWEEN, cursor=cursor_id, **bounds)
+    return dict(found.all())
+
+
+async def save(transaction: Transaction, digests: Sequence[tuple[int, dict[bytes, bytes]]]) -> None:
+    """For each cursor's id, its digests by value."""
+    rows = [
+        {"pipeline": transaction.pipeline_id, "cursor": cursor_id, "value": value, "digests": each}
+        for cursor_id, by_value in digests
+        for value, each in by_value.items()
+    ]
+    await transaction.connection.execute(_SAVE, rows)
+
+
+async def forget_below(transaction: Transaction, floors: Sequence[tuple[int, Any]]) -> None:
+    """For each cursor's id, the lowest value to keep."""
+    rows = [
+        {"pipeline": transaction.pipeline_id, "cursor": cursor_id, "lowest": sortable(floor)}
+        for cursor_id, floor in floors
+    ]
+    await transaction.connection.execute(_FORGET, rows)
+
+
+def sortable(value: str | date | float | Decimal) -> bytes:
+    """Bytes in the order of the values, and the same for `5`, `5.0` and `5.00`."""
+    match value:
+        case str():
+            return value.encode()
+        case datetime():
+            moment = value.astimezone(UTC) if value.tzinfo else value
+            return moment.isoformat(timespec="microseconds")[:26].encode()
+        case date():
+            return value.isoformat().encode()
+    if not value:
+        return b"1"
+    digits, _, exponent = format(Decimal(str(value)), "e").lstrip("-").partition("e")
+    size = (int(exponent) + 2**15).to_bytes(2) + digits.replace(".", "").rstrip("0").encode()
+    return b"2" + size if value > 0 else b"0" + size.translate(_INVERTED) + b"\xff"
