@@ -11,9 +11,8 @@ from re import Match
 from typing import Any
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.optimizer.simplify import simplify
-from sqlglot.tokens import TokenType
 
 from headrace_shared.models.parameters import PLACEHOLDER
 from headrace_shared.models.pipelines import Cursor
@@ -47,6 +46,8 @@ class QueryOrder:
     """A reply of this many rows is known to be full."""
     limit_is_unordered: bool = False
     """A full reply may lack any row, so only one with fewer rows can be used."""
+    limit_is_unknown: bool = False
+    """It has one, but no number of rows shows that a reply is full."""
 
 
 def order_of(
@@ -96,11 +97,11 @@ def _order_of_sql(tree: exp.Query, column: str) -> QueryOrder:
             raise _totalled(column)
         if not (level.query is tree and is_countable) and (fault := _fault_of_cut(level)):
             raise _cut_wrongly(fault, column)
-        if level.query is tree or not tree.find(exp.Join):
-            limits.append(_limit(level.query))
-    return QueryOrder(
-        by_cursor, min(filter(None, limits), default=None), is_countable and not by_cursor
-    )
+        if level.query.args.get("limit"):
+            is_joined = level.query is not tree and tree.find(exp.Join)
+            limits.append(None if is_joined else _limit(level.query))
+    limit = min(filter(None, limits), default=None)
+    return QueryOrder(by_cursor, limit, is_countable and not by_cursor, None in limits)
 
 
 def _check_summary(tree: exp.Expr, column: str, *, is_fleet: bool) -> str:

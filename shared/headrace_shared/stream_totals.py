@@ -49,7 +49,8 @@ def stream_totals(given: SourceInput) -> StreamTotals | None:
     assert isinstance(source, Source)
     if (tree := parsed(query.sql, "kafka", cursor, {})) is None:
         return None
-    trees = [tree, *filter(None, [source.summarise and tree_of_step(source.summarise)])]
+    summary = tree_of_step(source.summarise) if source.summarise else None
+    trees = [tree, summary] if summary else [tree]
     tables = {table.name.lower() for table in tree.find_all(exp.Table)}
     reads_rollup = tables - {"", "events"} - {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     if not reads_rollup and not any(each.find(exp.Group) for each in trees):
@@ -92,11 +93,11 @@ class _StreamQuery:
 
 
 def _stream_query(given: SourceInput) -> _StreamQuery | None:
-    match given.source:
-        case Source(query={"stream": _, "sql": str(sql)} as query):
-            seconds = query.get("last_seconds")
-            return _StreamQuery(sql, seconds if isinstance(seconds, int) else DAY_SECONDS)
-    return None
+    query = given.source.query if isinstance(given.source, Source) else None
+    if not isinstance(query, dict) or "stream" not in query:
+        return None
+    seconds = query.get("last_seconds")
+    return _StreamQuery(str(query.get("sql")), seconds if isinstance(seconds, int) else DAY_SECONDS)
 
 
 def _is_the_minute(column: str, source: Source, trees: list[exp.Expr]) -> bool:

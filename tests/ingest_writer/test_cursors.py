@@ -1,5 +1,6 @@
 """The rules of a cursor that need a clock, or many cases."""
 
+import asyncio
 import itertools
 import random
 from datetime import date, timedelta
@@ -11,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace_ingest_writer.inputs.cursors import LANE, HostCursor
+from headrace_ingest_writer.inputs.unsent import ROWS_AT_A_TIME
 from headrace_ingest_writer.outbox.sent_rows import sortable
 from headrace_ingest_writer.setbacks import Blocked
 from tests.ingest_writer.mock_source import START, mock_source
@@ -366,18 +368,41 @@ async def test_a_period_that_holds_no_whole_minute_is_not_appended_from(source):
     assert source.written == []
 
 
-async def test_each_page_of_a_first_load_costs_the_same_state(source):
-    runner, sizes = source.runner, []
-    runner.hosts["db"], runner.cut = rows_of(*range(3000)), lowest(100)
+async def test_a_first_load_takes_a_run_for_each_page_and_leaves_a_small_position(source):
+    source.runner.hosts["db"], source.runner.cut = rows_of(*range(3000)), lowest(100)
     source.configure()
 
     await source.poll()
-    async with source.ledger.read() as transaction:
-        sizes.append(len(str(await transaction.positions())))
 
     assert source.ids == list(range(3000))
-    assert runner.runs <= 34
-    assert sizes[0] < 300
+    assert source.runner.runs <= 34
+    async with source.ledger.read() as transaction:
+        assert len(str(await transaction.positions())) < 300
+
+
+async def test_a_large_reply_is_stored_in_parts_that_split_no_value(source):
+    source.runner.hosts["db"] = rows_of(*(n // 7 for n in range(2 * ROWS_AT_A_TIME + 99)))
+    source.configure()
+
+    for _ in range(2):
+        await source.poll()
+
+    assert source.ids == list(range(2 * ROWS_AT_A_TIME + 99))
+
+
+async def test_sent_rows_are_remembered_and_forgotten_on_postgresql(tmp_path, postgres):
+    database = await asyncio.to_thread(postgres.create_database)
+    async with mock_source(tmp_path, database.url) as source:
+        rows = source.runner.hosts["db"] = rows_of(-10, -2, 9, 10)
+        source.configure()
+        await source.poll()
+        assert await source.values_remembered() == 4
+
+        rows += rows_of(-3, 10, first_id=4)
+        await source.poll(300)
+
+        assert source.ids == list(range(6))
+        assert await source.values_remembered() == 2
 
 
 NUMBERS = st.integers() | st.decimals(allow_nan=False, allow_infinity=False, places=3)

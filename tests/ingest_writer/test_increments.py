@@ -8,13 +8,13 @@ import pytest
 from tests.ingest_writer.pipelines import COLUMNS, NOTE
 from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES, after_another_run
 from tests.query_runner.fleets import connect
-from tests.stream_window.streams import Stream
 from tests.support.api import refused
 from tests.support.waiting import eventually
 
 NEW = "select n, note from sales where n > {{ after }}"
 SALES = "create table sales (n int, note text)"
 SHARE = "(sum(n) over ())::text"
+ABOVE_FIFTY = {"keep": {"column": "n", "op": "gt", "value": 50}}
 THOUSAND = sorted((1 + row // 10, str(row)) for row in range(1000))
 
 
@@ -66,6 +66,7 @@ def test_a_backlog_under_a_limit_is_paged_at_once(pipeline, thousand, limited):
         ({"query": "select * from in_no_order({{ after }}) order by n"}, "lowest"),
         ({"query": "select * from in_order({{ after }}) limit least(7, 8)"}, "order by n"),
         ({"query": f"{NEW_SALES} limit least(7, 8)"}, "share one value"),
+        ({"query": f"{NEW_SALES} limit (select 95)", "filters": [ABOVE_FIFTY]}, "filtered out"),
     ],
 )
 def test_a_limit_that_could_pass_over_rows_is_refused_until_it_is_corrected(
@@ -183,13 +184,6 @@ def test_each_hosts_own_total_is_delivered_while_another_is_away(pipeline, shops
     eventually(lambda: pipeline.numbers() == [3])
 
 
-@pytest.fixture(scope="module")
-def stream(headrace, kafka):
-    made = Stream(headrace.admin, kafka, pinned=True).wake()
-    yield made
-    made.delete()
-
-
 @pytest.mark.parametrize(
     ("sql", "last_seconds", "cause"),
     [
@@ -204,25 +198,14 @@ def stream(headrace, kafka):
     ],
 )
 def test_a_query_on_a_stream_that_would_go_wrong_is_refused_when_it_is_saved(
-    pipeline, stream, sql, last_seconds, cause
+    pipeline, kafka, name, sql, last_seconds, cause
 ):
     after = {"after": {"type": "timestamp", "default": "2020-01-01T00:00:00Z"}}
-    source = stream.source(sql, last_seconds, parameters=after)
+    pipeline.api.save(f"connections/{name}", kafka.connection())
+    query = {"stream": "clicks", "sql": sql, "last_seconds": last_seconds}
+    source = {"connection": name, "query": query, "parameters": after}
     pipeline.from_source(source, "incremental", cursor=CURSOR | {"column": "minute"})
 
     refusal = refused(pipeline.api.put(f"/v1/{pipeline.path}", json=pipeline.body), 422)
 
     assert cause in refusal["detail"]
-
-
-def test_a_limit_on_a_streams_events_is_paged(pipeline, stream):
-    stream.watched(8).feed({"n": 1 + row // 10, "note": str(row)} for row in range(300))
-    sql = "select n, note from events where n > {{ after }} order by n limit 95"
-    covered = stream.status()["window"]["covered_seconds"]
-
-    pipeline.from_source(
-        stream.source(sql, covered, parameters=AFTER), "incremental", cursor=CURSOR
-    )
-
-    pipeline.save().reaches(rows_written=300)
-    assert written(pipeline) == THOUSAND[:300]

@@ -1,17 +1,20 @@
 """What a pipeline's input must pass when it is saved. A stored one opens without this."""
 
 import asyncio
+from typing import Any
 
 from headrace_shared.errors import Invalid
 from headrace_shared.models.pipelines import Pipeline, SourceInput
 from headrace_shared.models.sources import Source
 
 
-async def check_input(pipeline: Pipeline) -> None:
+async def check_input(pipeline: Pipeline, old_body: dict[str, Any] | None) -> None:
     """A stream keeps no backlog, so a cursor that held at its first run would lose rows."""
     match pipeline.input:
         case SourceInput(mode="incremental", source=Source(query={"stream": _})) as given:
-            await asyncio.to_thread(_check_stream_input, given)
+            # One that is stored already can still be paused.
+            if old_body is None or Pipeline.model_validate(old_body).input != given:
+                await asyncio.to_thread(_check_stream_input, given)
 
 
 def _check_stream_input(given: SourceInput) -> None:

@@ -54,6 +54,12 @@ class Page:
     def starts_above(self, other: "Page") -> bool:
         return not self.values or self.values[0] > other.values[0]
 
+    def goes_above(self, other: "Page") -> bool:
+        return bool(self.values and self.top > other.top)
+
+    def is_smaller_than(self, other: "Page") -> bool:
+        return self.fetched < other.fetched and not self.truncated
+
     def beyond(self, other: "Page") -> Iterator[Any]:
         """The values of its rows that the other lacks, lowest first."""
         place = bisect_left(other.values, self.values[0]) if self.values else 0
@@ -86,6 +92,8 @@ _Asking = Generator[Any, Page, None]
 
 
 class Scan:
+    """Ask the host from `after`, and pass each reply to `receive`, until it `is_done`."""
+
     def __init__(self, host: str, column: str, order: QueryOrder, most_fetched: int) -> None:
         self._host = host
         self._column = column
@@ -136,8 +144,9 @@ class Scan:
             following = yield step
             news = next(following.beyond(page), None)
             has_room = following.starts_above(page)
-            is_smaller = following.fetched < page.fetched and not following.truncated
+            is_smaller = following.is_smaller_than(page)
             is_end = has_room and is_smaller and news is None
+            # A row came below the top, or the top is gone. A write can do that, or a bad limit.
             is_odd = (news is not None and news < page.top) or not (
                 following.has(page.top) or following.truncated
             )
@@ -145,6 +154,7 @@ class Scan:
             if is_odd or (may_be_cut and not self._is_cut(page) and not self._is_cut(following)):
                 again = yield page.after
                 is_end |= self._had_only_grown(page, following, again)
+            # From the lowest of these on, the following reply is the better one.
             bounds = [page.top, *following.values[-1:], *([] if news is None else [news])]
             self._take(page, below=min(bounds))
             is_wary &= page.after is None and not has_room  # `>=` had left nothing out
@@ -161,18 +171,18 @@ class Scan:
         if not again.values:
             return False
         lacking = set(following.beyond(again))
-        was_passed_over = any(
+        lies_below_cut = any(
             value < min(page.top, again.top) and value in lacking
             for value in following.beyond(page)
         )
-        if was_passed_over or (
-            again.has(page.top) and not following.has(page.top) and not following.truncated
+        went_past_top = following.is_smaller_than(page) or following.goes_above(page)
+        if lies_below_cut or (
+            went_past_top and again.has(page.top) and not following.has(page.top)
         ):
             raise self._out_of_order()
         is_behind = any(value >= again.top for value in lacking)
-        is_the_same = again.fetched == page.fetched <= following.fetched and not any(
-            True for _ in again.beyond(page)
-        )
+        has_grown = next(again.beyond(page), None) is not None
+        is_the_same = not has_grown and again.fetched == page.fetched <= following.fetched
         if (is_behind or is_the_same) and not again.truncated:
             self._limit = min(self._limit, again.fetched)
         looks_back = bool(following.values) and following.values[0] < following.after
@@ -181,19 +191,20 @@ class Scan:
 
     def _read_last_value(self, page: Page) -> _Asking:
         """Nothing inside the page leads further, so the host is asked for what lies above it."""
-        if self._is_cut(page):
+        may_hide_a_cut = self._order.limit_is_unknown and page.fetched and not page.values
+        if self._is_cut(page) or may_hide_a_cut:
             raise self._stuck()
-        above = (
-            _next_after(page.top) if page.has(page.after) else next(iter(page.values[-1:]), None)
-        )
+        if not page.values:
+            return
+        above = _next_after(page.top) if page.has(page.after) else page.top
         if above is not None and (page.after is None or above > page.after):
             following = yield above
             if above == page.top and following.has(above):  # the query compares with `>=`
                 self._take(page, below=above)
                 yield from self._read(following)
                 return
-            has_more = following.values and following.top > page.top
-            if has_more or (following.starts_above(page) and following.fetched >= page.fetched):
+            is_as_full = following.starts_above(page) and not following.is_smaller_than(page)
+            if following.goes_above(page) or is_as_full:
                 again = yield page.after
                 if again.step() is not None:  # rows are arriving, and the next poll takes the top
                     self._take(again, below=again.top)
