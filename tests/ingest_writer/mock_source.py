@@ -15,9 +15,9 @@ from headrace_ingest_writer.delivery.answers import Written
 from headrace_ingest_writer.delivery.courier import Courier
 from headrace_ingest_writer.inputs.source import SourcePoller
 from headrace_ingest_writer.mapping.mapper import Mapper
-from headrace_ingest_writer.outbox import sent_rows
 from headrace_ingest_writer.outbox.ledger import Ledger, store_pipelines
 from headrace_ingest_writer.settings import IngestWriterSettings
+from headrace_ingest_writer.tables import sent_rows
 from headrace_shared.database import open_database
 from headrace_shared.models.pipelines import Pipeline
 from headrace_shared.models.runs import RECORD_METADATA_KEY, RunRecord
@@ -153,7 +153,7 @@ class MockSource:
 
     async def values_remembered(self):
         async with self.ledger.read() as transaction:
-            count = sa.select(sa.func.count()).select_from(sent_rows.table)
+            count = sa.select(sa.func.count()).select_from(sent_rows)
             return await transaction.connection.scalar(count)
 
 

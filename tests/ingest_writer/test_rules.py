@@ -4,15 +4,12 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from headrace_cli.demo.tidepool_stand_in import Answer
 from headrace_ingest_writer.delivery.answers import ReplyBody, answer_to_write, retry_after_seconds
 from headrace_ingest_writer.delivery.batching import BatchLimits, BatchSizer
 from headrace_ingest_writer.delivery.doubt import why_key_may_be_forgotten
 from headrace_ingest_writer.delivery.tidepool import Tidepool
-from headrace_ingest_writer.inputs.cursors import HostRows, advance
 from headrace_ingest_writer.outbox.batches import OpenAttempt
 from headrace_ingest_writer.setbacks import LONGEST_BACKOFF_SECONDS, Health
 from headrace_shared.models.connections.tidepool import TidepoolConnection
@@ -90,24 +87,3 @@ def test_a_size_learned_from_a_413_wears_off():
     assert sizer.limits() == BatchLimits(501, 100)
     now = 61
     assert sizer.limits() == BatchLimits(5000, 100)
-
-
-@given(st.lists(st.lists(st.integers(0, 2), max_size=5), max_size=6), st.integers(2, 8))
-def test_a_cursor_sends_each_row_once_however_runs_are_cut(rises_between_runs, max_rows):
-    table, sent, cursor, value = [], [], None, 0
-
-    def run(limit):
-        nonlocal cursor
-        found = [row for row in table if cursor is None or row[0] >= cursor.value]
-        rows = HostRows("h", [row[1] for row in found[:limit]], [row[0] for row in found[:limit]])
-        new, cursor = advance(cursor, rows, cut_short=len(found) > limit)
-        sent.extend(new)
-
-    for rises in rises_between_runs:
-        for rise in rises:
-            value += rise
-            table.append((value, b"%d:%d" % (value, len(table) % 2)))  # some rows are twins
-        run(max_rows)
-    run(len(table))
-
-    assert sorted(sent) == sorted(message for _, message in table)

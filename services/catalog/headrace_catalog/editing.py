@@ -19,6 +19,7 @@ from headrace_catalog.kinds import (
     Kind,
 )
 from headrace_catalog.people import BUILT_IN_ADMIN
+from headrace_catalog.pipeline_inputs import check_input
 from headrace_catalog.references import Reference, references_of
 from headrace_catalog.store import Edit, Key, Stored
 from headrace_shared.errors import Conflict, Invalid, PreconditionFailed
@@ -77,6 +78,8 @@ async def save(
     await draft.require_write(kind, body, connections)
     for reference in references:
         await _check_reference(draft, reference)
+    if isinstance(document, Pipeline):
+        await check_input(document, old.body if old else None)
 
     uses = {(each.kind.path, each.name) for each in references}
     if old is None:

@@ -32,6 +32,7 @@ WORST_FIRST = ("failed", "retrying", "starting", "running")
 # The details of any other can hold a connection's fields, or a row's values.
 CODES_ANYONE_MAY_READ = frozenset(
     {
+        "cursor_ambiguous",
         "cursor_stuck",
         "dead_letters_full",
         "log_truncated",

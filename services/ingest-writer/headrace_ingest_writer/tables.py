@@ -124,6 +124,16 @@ dead_letters = sa.Table(
     sa.Column("messages", sa.LargeBinary, nullable=False),
 )
 
+sent_rows = sa.Table(
+    "ingest_writer_sent_rows",
+    metadata,
+    _pipeline_id(),
+    sa.Column("cursor_id", sa.BigInteger, primary_key=True),  # of a column and a host
+    sa.Column("value", sa.LargeBinary, primary_key=True),  # in bytes that sort as the values do
+    sa.Column("digests", sa.LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 replicas = sa.Table(
     "ingest_writer_replicas",
     metadata,

@@ -61,6 +61,10 @@ class Courier:
     def limits(self) -> BatchLimits:
         return self._sizer.limits()
 
+    async def upserts(self) -> bool:
+        """Whether a row replaces the one with its key. Raises a `Setback`."""
+        return (await self._destination.mapper()).table.mode == "upsert"
+
     async def take_over(self, lanes: Sequence[str]) -> Claim:
         """Checks the table, claims the lanes, and settles what their last owner left."""
         await self._destination.mapper()

@@ -8,30 +8,19 @@ from typing import Any
 import sqlalchemy as sa
 
 from headrace_ingest_writer.outbox.ledger import Transaction
-from headrace_ingest_writer.tables import metadata, pipelines
-
-table = sa.Table(
-    "ingest_writer_sent_rows",
-    metadata,
-    sa.Column(
-        "pipeline_id", sa.Text, sa.ForeignKey(pipelines.c.id, ondelete="CASCADE"), primary_key=True
-    ),
-    sa.Column("cursor_id", sa.BigInteger, primary_key=True),  # of a column and a host
-    sa.Column("value", sa.LargeBinary, primary_key=True),  # as `sortable` spells it
-    sa.Column("digests", sa.LargeBinary, nullable=False),
-    sqlite_with_rowid=False,
-)
+from headrace_ingest_writer.tables import sent_rows
 
 _OWN = sa.and_(
-    table.c.pipeline_id == sa.bindparam("pipeline"), table.c.cursor_id == sa.bindparam("cursor")
+    sent_rows.c.pipeline_id == sa.bindparam("pipeline"),
+    sent_rows.c.cursor_id == sa.bindparam("cursor"),
 )
-_BETWEEN = sa.select(table.c.value, table.c.digests).where(
-    _OWN, table.c.value.between(sa.bindparam("lowest"), sa.bindparam("highest"))
+_BETWEEN = sa.select(sent_rows.c.value, sent_rows.c.digests).where(
+    _OWN, sent_rows.c.value.between(sa.bindparam("lowest"), sa.bindparam("highest"))
 )
-_FORGET = table.delete().where(_OWN, table.c.value < sa.bindparam("lowest"))
+_FORGET = sent_rows.delete().where(_OWN, sent_rows.c.value < sa.bindparam("lowest"))
 # An upsert that SQLite and PostgreSQL spell alike.
 _SAVE = sa.text(
-    f"insert into {table.name} (pipeline_id, cursor_id, value, digests) "
+    f"insert into {sent_rows.name} (pipeline_id, cursor_id, value, digests) "
     "values (:pipeline, :cursor, :value, :digests) "
     "on conflict (pipeline_id, cursor_id, value) do update set digests = excluded.digests"
 )
