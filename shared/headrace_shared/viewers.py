@@ -27,6 +27,7 @@ _CODES_BY_CAUSE = {
         "authentication_failed",
         "credential_unreadable",
         "permission_denied",
+        "plaintext_refused",
         "unknown_database",
     ),
     "The host is busy or not ready. Try again later.": (

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from headrace_catalog import deletion_requests, editing, editor
+from headrace_catalog import deletion_requests, editing, editor, kinds
 from headrace_catalog.app import MIGRATIONS
 from headrace_catalog.applying import ApplyRequest, apply
 from headrace_catalog.editor import Editor
@@ -95,6 +95,30 @@ async def test_what_comes_into_use_meanwhile_is_not_pruned(catalog):
     use = catalog.apply({SOURCES: {"new": source()}}, ANALYST)
     with pytest.raises(Conflict, match="in use by the source 'new'"):
         await catalog.apply({"connections": {}}, meanwhile=use, prune=True)
+
+
+async def test_pruning_passes_over_what_is_deleted_meanwhile(catalog):
+    await catalog.apply({SOURCES: {"first": source(), "second": source()}})
+    request = ApplyRequest(definitions={SOURCES: {}}, prune=True)
+
+    async def plan(draft):
+        if "first" in await draft.stored_names(kinds.SOURCES):
+            await catalog.apply({SOURCES: {"second": source()}}, prune=True)
+        return await apply(draft, catalog.keyring, request)
+
+    applied = await catalog.editor.edit(ADMIN, plan, is_large=True)
+    assert [change.name for change in applied.changes] == ["second"]
+
+
+async def test_a_revocation_does_not_wait_for_all_of_one_users_token_requests(catalog):
+    served = []
+
+    async def change_tokens(caller):
+        async with catalog.editor.changing_tokens(caller):
+            served.append(caller)
+
+    await asyncio.gather(*map(change_tokens, [ANALYST] * 20 + [ADMIN]))
+    assert served.index(ADMIN) == 1
 
 
 async def test_an_edit_does_not_undo_a_rotation_of_the_key(catalog):

@@ -134,3 +134,16 @@ def test_a_change_with_too_many_references_to_store_quickly_is_refused(admin, co
         "/v1/definitions", json={"definitions": sources(connect(), 100, query=query)}
     )
     assert "100,100 times" in refused(reply, 422)["detail"]
+
+
+def test_a_small_request_whose_copies_are_too_large_to_store_quickly_is_refused(
+    admin, connect, name
+):
+    large = {"connection": connect(), "query": f"select '{'x' * 900_000}'"}
+    admin.save(f"library/sources/{name}", large)
+    check = {"sources": {f"s{n}": {"copy_of": f"library/{name}"} for n in range(20)}}
+    checks = {f"{name}-{n}": check for n in range(3)}
+    reply = admin.post("/v1/definitions", json={"definitions": {"checks": checks}})
+    assert "32 MB" in refused(reply, 413)["detail"]
+    refused(admin.get(f"/v1/checks/{name}-0"), 404)
+    succeeded(admin.delete(f"/v1/library/sources/{name}"))

@@ -100,8 +100,9 @@ async def _save(draft: Draft, keyring: Keyring, kind: Kind, name: str, body: Any
 async def _delete_others(draft: Draft, kind: Kind, kept: set[str], force: bool) -> list[Change]:
     if kind is USERS:
         kept = kept | {BUILT_IN_ADMIN}
-    others = [name for name in await draft.stored_names(kind) if name not in kept]
-    await draft.load(kind, others)
+    listed = [name for name in await draft.stored_names(kind) if name not in kept]
+    await draft.load(kind, listed)
+    others = [name for name in listed if await draft.lookup(kind, name)]  # some may just have gone
     await draft.load_users(kind, others)
     for name in others:
         await draft.pause()

@@ -8,15 +8,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from pydantic_core import to_json
+
 from headrace_catalog.kinds import CONNECTIONS, Kind
 from headrace_catalog.permissions import Permissions
 from headrace_catalog.store import Edit, Key, Store, Stored, in_chunks, reading
 from headrace_catalog.tables import documents
 from headrace_shared.database import Database
-from headrace_shared.errors import NotFound
+from headrace_shared.errors import NotFound, TooLarge
 from headrace_shared.identity import Caller
+from headrace_shared.settings import MB
 
 TURN_SECONDS = 0.005
+MAX_EDITED_MB = 32  # `copy_of` lets a small request stand for any amount
 
 T = TypeVar("T")
 Turn = Callable[[], AbstractAsyncContextManager[object]]
@@ -47,6 +51,7 @@ class Draft(Permissions):
         """`turn` is entered for each read, and between stretches of computing."""
         self.caller = caller
         self.edits: dict[Key, Edit] = {}
+        self._edited_bytes = 0
         self._open: Callable[[], AbstractAsyncContextManager[Store]] = partial(reading, database)
         self._turn = turn
         self._turn_ends_at = 0.0
@@ -88,6 +93,13 @@ class Draft(Permissions):
 
     def add(self, edit: Edit) -> None:
         """At most one for each document."""
+        if edit.action != "delete":
+            self._edited_bytes += len(to_json(edit.stored.body))
+        if self._edited_bytes > MAX_EDITED_MB * MB:
+            raise TooLarge(
+                f"What this changes is over {MAX_EDITED_MB} MB, counting each `copy_of` in full. "
+                "Save it in parts."
+            )
         self.edits[edit.key] = edit
         for target in edit.uses:
             self._edited_users[target].append(edit.key)
@@ -169,7 +181,7 @@ class Draft(Permissions):
             self._open, self._turn = usual
 
     def discard_edits(self) -> None:
-        self.edits, self._edited_users = {}, defaultdict(list)
+        self.edits, self._edited_users, self._edited_bytes = {}, defaultdict(list), 0
 
     async def _entry(self, kind: Kind, name: str) -> _Entry | None:
         key = kind.path, name

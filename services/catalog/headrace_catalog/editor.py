@@ -22,7 +22,7 @@ from headrace_shared.database import Database
 from headrace_shared.errors import Conflict, Invalid
 from headrace_shared.identity import Caller
 
-# These two bound how long a change holds the write lock.
+# These two, and a draft's limit on bytes, bound how long a change holds the write lock.
 MAX_LINKS = 100_000
 REDO_UNDER_LOCK_SECONDS = 1
 
@@ -38,7 +38,7 @@ class Editor:
         self._database = database
         self._computing = _FairLock()
         self._queue = _FairLock()
-        self._writing = asyncio.Lock()  # so that those who wait hold no connection of the pool
+        self._writing = _FairLock()  # so that those who wait hold no connection of the pool
 
     async def edit(
         self, caller: Caller, plan: Plan[T], *, is_large: bool = False, dry_run: bool = False
@@ -79,10 +79,10 @@ class Editor:
 
     @asynccontextmanager
     async def _locked(self, caller: Caller, is_urgent: bool) -> AsyncIterator[Store]:
-        """An urgent change waits for at most one from each replica that is not urgent."""
+        """An urgent change waits for at most one that is not, and one from each other user."""
         async with (
             nullcontext() if is_urgent else self._queue.take(caller.user),
-            self._writing,
+            self._writing.take(caller.user),
             changing(self._database) as store,
         ):
             yield store
