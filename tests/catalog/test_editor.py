@@ -1,6 +1,7 @@
 """What others do between working a change out and storing it, in an order that the test sets."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -119,6 +120,26 @@ async def test_a_revocation_does_not_wait_for_all_of_one_users_token_requests(ca
 
     await asyncio.gather(*map(change_tokens, [ANALYST] * 20 + [ADMIN]))
     assert served.index(ADMIN) == 1
+
+
+async def test_others_get_more_than_one_step_between_large_documents(catalog):
+    """A revocation takes about a hundred steps of the event loop."""
+    waiting_steps, documents = 100, 0
+
+    async def other_request():
+        for _ in range(waiting_steps):
+            await asyncio.sleep(0)
+
+    async def plan(draft):
+        nonlocal documents
+        other = asyncio.create_task(other_request())
+        while not other.done():
+            await draft.pause()
+            time.sleep(0.05)
+            documents += 1
+
+    await catalog.editor.edit(ANALYST, plan, dry_run=True)
+    assert documents < waiting_steps / 4
 
 
 async def test_an_edit_does_not_undo_a_rotation_of_the_key(catalog):

@@ -28,6 +28,7 @@ REDO_UNDER_LOCK_SECONDS = 1
 
 MAX_URGENT_EDITS = 200  # an admin's small change may be a revocation, so it passes the queue
 MAX_ATTEMPTS = 10
+LONG_STRETCH_SECONDS = 0.02
 
 T = TypeVar("T")
 Plan = Callable[[Draft], Awaitable[T]]
@@ -36,7 +37,7 @@ Plan = Callable[[Draft], Awaitable[T]]
 class Editor:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._computing = _FairLock()
+        self._computing = _ComputingTurns()
         self._queue = _FairLock()
         self._writing = _FairLock()  # so that those who wait hold no connection of the pool
 
@@ -104,6 +105,31 @@ class _FairLock:
         async with self._by_user.setdefault(user, asyncio.Lock()), self._lock:
             await asyncio.sleep(0)  # a free lock is taken without letting anything else run
             yield
+
+
+class _ComputingTurns:
+    """After a long stretch of computing, all drafts rest for as long again.
+
+    One large document cannot be interrupted. Without the rest, another request would advance by
+    only one step of the event loop for each such document.
+    """
+
+    def __init__(self) -> None:
+        self._lock = _FairLock()
+        self._rest_until = 0.0
+
+    @asynccontextmanager
+    async def take(self, user: str) -> AsyncIterator[None]:
+        async with self._lock.take(user):
+            if (rest_seconds := self._rest_until - time.monotonic()) > 0:
+                await asyncio.sleep(rest_seconds)
+            yield
+            asyncio.get_running_loop().call_soon(self._end_stretch, time.monotonic())
+
+    def _end_stretch(self, began_at: float) -> None:
+        now = time.monotonic()
+        if now - began_at > LONG_STRETCH_SECONDS:
+            self._rest_until = now + (now - began_at)
 
 
 async def _work_out(plan: Plan[T], draft: Draft) -> T:
