@@ -77,9 +77,7 @@ class Permissions:
             raise Forbidden("Only an admin may change a check that has a schedule.")
 
     def shown(self, kind: Kind, stored: Stored) -> dict[str, Any]:
-        if self.caller.admin:
-            return stored.body
-        if kind is CONNECTIONS:
+        if kind is CONNECTIONS and not self.caller.admin:
             return {"name": stored.name, "type": stored.body["type"]}
         return stored.body
 

@@ -60,7 +60,7 @@ class Resolver:
 
     async def check(self, name: str) -> ResolvedCheck:
         stored = await self._permissions.get(CHECKS, name)
-        check = CHECKS.adapter.validate_python(self._permissions.shown(CHECKS, stored))
+        check = CHECKS.adapter.validate_python(stored.body)
         sources = {
             key: await self._resolved(source, f"checks/{name}/{key}")
             for key, source in check.sources.items()
