@@ -84,7 +84,9 @@ def test_one_users_slow_downloads_leave_room_for_the_rest(headrace, connection, 
 
     third = hog.run(saved(HALF_MB), limit=0)
     assert third["incomplete_reasons"] == ["truncated"]
-    assert "your own runs and downloads" in third["warnings"][0]
+    assert (
+        "your own runs and downloads" in headrace.admin.read(f"runs/{third['id']}")["warnings"][0]
+    )
     assert readers(hog, rows_of(third)).reply.status in (200, 429)
     assert other.run(megabytes(connection, MEMORY_MB / 6), limit=0)["complete"]
     assert hog.run(saved(0.01))["complete"]

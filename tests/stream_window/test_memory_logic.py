@@ -105,8 +105,8 @@ def test_a_flush_that_is_too_large_to_unpack_is_a_true_sample():
 
 
 def test_a_message_for_which_there_is_no_memory_is_skipped():
-    stream = Simulation(memory=Memory(CAP)).flush([text_of(MB), text_of(5)])
-    assert (stream.status.skipped, stream.status.kept) == (1, 1)
+    stream = Simulation(memory=Memory(CAP)).flush([text_of(MB), *[text_of(5)] * 40])
+    assert (stream.status.skipped, stream.status.kept) == (1, 40)
     assert stream.reasons("from events", 1) == ["skipped"]
     assert "HEADRACE_STREAM_MEMORY_MB" in stream.status.warnings[0]
 

@@ -113,10 +113,17 @@ def files_with_secrets(folder):
     return [file for file in folder.iterdir() if file.is_file() and b"marker" in file.read_bytes()]
 
 
-def postgres_folder(database):
+def postgres_copies(database):
+    """Only PostgreSQL can clear the files of its statistics, so there the live rows count."""
     database.execute("checkpoint")
     [[oid]] = database.execute("select oid from pg_database where datname = current_database()")
-    return database.server.folder / "data" / "base" / str(oid)
+    [statistics] = database.execute(
+        "select pg_relation_filenode(oid)::text, pg_relation_filenode(reltoastrelid)::text "
+        "from pg_class where relname = 'pg_statistic'"
+    )
+    files = files_with_secrets(database.server.folder / "data" / "base" / str(oid))
+    sampled = database.execute("select tablename from pg_stats s where s::text like '%marker%'")
+    return [file for file in files if file.name not in statistics] + sampled
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
@@ -125,7 +132,7 @@ async def test_all_goes_on_working_and_no_clear_copy_is_left(kind, request, tmp_
     url, data_dir = database and database.url, tmp_path / "data"
 
     def clear_copies():
-        return files_with_secrets(postgres_folder(database) if database else data_dir)
+        return postgres_copies(database) if database else files_with_secrets(data_dir)
 
     with LocalApi() as api, Receiver() as receiver:
         api.routes["/"] = [{"n": 1}]
@@ -141,6 +148,8 @@ async def test_all_goes_on_working_and_no_clear_copy_is_left(kind, request, tmp_
         ]
         runs = [failed_run(f"f{number:031x}") for number in range(250)]
         await store_as_of_0_1_0(settings_for(data_dir, url), documents, runs)
+        if database:
+            database.execute("analyze")  # as it would by itself sooner or later
         assert len(clear_copies()) >= 2
 
         with Headrace(tmp_path, DATABASE_URL=url, **SETTINGS) as suite:

@@ -84,18 +84,20 @@ class Candidates:
 
     def _fit_in_memory(self) -> None:
         while True:
-            count = len(self.values)
-            wanted = self.nbytes + self._key_bytes + count * self.extra_bytes_each
-            if self.reserve(wanted) == wanted:
+            wanted = self.nbytes + self._key_bytes + len(self.values) * self.extra_bytes_each
+            if (granted := self.reserve(wanted)) == wanted:
                 return
-            if count > 1 and self.level < TOP_LEVEL:
+            fits_alone = _sizes(self.values) + _sizes(self.keys) + self.extra_bytes_each <= granted
+            if fits_alone.all() and self.level < TOP_LEVEL:
                 self.level += 1
                 self.overload = 2**self.level
                 self._keep(levels_of(self.facts().ranks) >= self.level)
-            else:
-                self.unheld += count
-                self.received -= count
-                self._keep(np.zeros(count, bool))
+            else:  # sampling would lose the small messages, and still not make room
+                is_kept = ~fits_alone if fits_alone.all() else fits_alone
+                left_out = len(self.values) - int(np.count_nonzero(is_kept))
+                self.unheld += left_out
+                self.received -= left_out
+                self._keep(is_kept)
 
     def _keep(self, survives: Array) -> None:
         self._facts = [self.facts().only(survives)]
@@ -142,6 +144,10 @@ class Candidates:
 
 def _integers(records: Sequence[Record], name: str) -> Array:
     return np.fromiter(map(attrgetter(name), records), np.int64, len(records))
+
+
+def _sizes(parts: Sequence[bytes | None]) -> Array:
+    return np.fromiter((len(part or b"") for part in parts), np.int64, len(parts))
 
 
 def _nbytes(parts: Sequence[bytes | None]) -> int:
