@@ -17,6 +17,7 @@ from headrace_shared.identity import Signer
 from headrace_shared.middleware import RequestLog, SignedCallsOnly, problem_response
 from headrace_shared.services import Service
 from headrace_shared.settings import MB, Settings
+from headrace_shared.turns import Turns
 from headrace_shared.validation import field_error, invalid
 
 VERSION = version("headrace")
@@ -56,6 +57,7 @@ def create_app(
     )
     app.state.settings = settings
     app.state.body_memory = BodyMemory(settings.body_memory_mb * MB)
+    app.state.parsing_turns = Turns(1)
     app.add_api_route("/healthz", _alive, include_in_schema=False)
     if service != "gateway":
         app.add_api_route("/metrics", metrics, include_in_schema=False)

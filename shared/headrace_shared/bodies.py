@@ -4,10 +4,10 @@ import asyncio
 import codecs
 import functools
 import sys
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal, InvalidOperation
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from fastapi import Request, Response
@@ -20,6 +20,7 @@ from headrace_shared.errors import Invalid, TooLarge, TooSlow
 from headrace_shared.json_counts import count_messages, count_values
 from headrace_shared.models.base import Model
 from headrace_shared.settings import MB, Settings
+from headrace_shared.turns import queries_of
 from headrace_shared.validation import has_many_values, validated
 
 SMALL_BODY_BYTES = 16 * 1024  # costs about what its connection does, so it never waits
@@ -31,6 +32,10 @@ SLOWEST_BYTES_PER_SECOND = 32 * 1024
 _MEMORY_PER_BYTE = 7
 _MEMORY_PER_VALUE = 250
 _COUNTERS = {"values": count_values, "messages": count_messages}
+_Unparsed = dict[str, msgspec.Raw]
+
+Screen = Callable[[Request, bytes], Awaitable[None]]
+Endpoint = TypeVar("Endpoint", bound=Callable[..., object])
 
 
 @asynccontextmanager
@@ -107,6 +112,15 @@ def parse_json(body: bytes, settings: Settings) -> Any:
     return parsed
 
 
+def json_at(body: bytes, key: str) -> bytes | None:
+    """One field's JSON, with nothing built. None unless `body` is an object that has it."""
+    try:
+        fields = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=_Unparsed)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    return bytes(fields[key]) if key in fields else None
+
+
 def _float_or_digits(text: str) -> float | str:
     number = float(text)
     if len(text) <= sys.float_info.dig and sys.float_info.min < abs(number) < sys.float_info.max:
@@ -152,6 +166,16 @@ def _too_deep(settings: Settings) -> Invalid:
     )
 
 
+def screened_by(screen: Screen) -> Callable[[Endpoint], Endpoint]:
+    """`screen` sees a large body before it is parsed, and may refuse it."""
+
+    def mark(endpoint: Endpoint) -> Endpoint:
+        vars(endpoint)["screen"] = screen
+        return endpoint
+
+    return mark
+
+
 class JsonRoute(APIRoute):
     """Takes a body as JSON whatever its Content-Type says, as `curl -d` calls it a form."""
 
@@ -162,6 +186,7 @@ class JsonRoute(APIRoute):
 
         annotation = self.body_field.field_info.rebuild_annotation()
         adapter = functools.cache(lambda: TypeAdapter[Any](annotation))
+        screen: Screen | None = getattr(self.endpoint, "screen", None)
 
         def read(body: bytes, settings: Settings) -> Any:
             parsed = parse_json(body, settings) if body else None
@@ -177,10 +202,19 @@ class JsonRoute(APIRoute):
                 if len(body) <= SMALL_BODY_BYTES:
                     parsed = read(body, settings)
                 else:
-                    parsed = await asyncio.to_thread(read, body, settings)
+                    if screen:
+                        await screen(request, body)
+                    parsed = await _in_turn(request, lambda: read(body, settings))
                 return await handle(_ParsedRequest(request, body, parsed))
 
         return handle_parsed
+
+
+async def _in_turn(request: Request, parse: Callable[[], Any]) -> Any:
+    """Each thread that parses slows the event loop, and more of them finish no sooner."""
+    with queries_of(request.scope["caller"].user):
+        async with request.app.state.parsing_turns.take():
+            return await asyncio.to_thread(parse)
 
 
 class _ParsedRequest(Request):

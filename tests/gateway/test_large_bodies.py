@@ -87,17 +87,40 @@ def test_a_flood_of_mistakes_is_refused_by_its_first(headrace, service, fields, 
         if service == "catalog":
             reply = headrace.admin.put("/v1/library/sources/large", json=source)
         else:
-            reply = headrace.user().post("/v1/runs", json={"source": source})
+            reply = headrace.admin.post("/v1/runs", json={"source": source})
     errors = refused(reply, 422)["errors"]
     assert errors[0]["field"].removeprefix("source.") == first_field
     assert len(errors) <= 3
+
+
+@pytest.mark.parametrize(("access", "status"), [(None, 404), ("view", 403), ("query", 422)])
+@pytest.mark.parametrize("route", ["runs", "probes"])
+def test_the_right_to_a_connection_is_checked_before_members_are(headrace, route, access, status):
+    user, name = headrace.user(["staff"]), unique_name()
+    groups = {"staff": access} if access else {}
+    headrace.admin.save(f"connections/{name}", {"type": "sqlite", "path": "a.db", "groups": groups})
+    members_and_a_mistake = [*({"host": f"h{n}"} for n in range(5000)), {}]
+    body = {"connection": name, "collection": {"hosts": members_and_a_mistake}}
+    if route == "runs":
+        body = {"source": {**body, "query": "select 1"}}
+
+    refused(user.post(f"/v1/{route}", json=body), status)
+
+
+@pytest.mark.parametrize("connection", [{}, {"connection": "../grants"}, {"connection": [1]}])
+def test_so_is_the_lack_of_a_connection(headrace, connection):
+    source = {**connection, "query": "select 1", "collection": {"hosts": [{}] * 9000}}
+
+    (error,) = refused(headrace.user().post("/v1/runs", json={"source": source}), 422)["errors"]
+
+    assert error["field"] == "source.connection"
 
 
 def test_a_huge_key_is_not_repeated_in_each_mistake_under_it(headrace):
     parameters = {"k" * 10 * MB: dict.fromkeys(map(str, range(50)))}
     source = {"connection": "shop", "query": "select 1", "parameters": parameters}
     with memory_limit(headrace.pid("query-runner"), extra_mb=100):
-        reply = headrace.user().post("/v1/runs", json={"source": source})
+        reply = headrace.admin.post("/v1/runs", json={"source": source})
     assert refused(reply, 422)["errors"][0]["field"] == "source.parameters"
     assert len(reply.content) < 1000
 

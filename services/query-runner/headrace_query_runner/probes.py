@@ -11,8 +11,10 @@ from pydantic import Tag
 from headrace_query_runner.drivers.base import Driver, HostError, Unreachable
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.members import members_to_ask
+from headrace_query_runner.screening import screen_probe
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.unexpected import report_unexpected
+from headrace_shared.bodies import screened_by
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.errors import Forbidden, NotFound
 from headrace_shared.identity import Caller
@@ -56,6 +58,7 @@ class Probe(Model):
 
 
 @router.post("/probes", responses=refusals(Forbidden, NotFound))
+@screened_by(screen_probe)
 async def probe_connection(
     request: ProbeRequest,
     caller: AnyCaller,

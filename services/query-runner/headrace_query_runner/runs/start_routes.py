@@ -17,6 +17,8 @@ from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.runs.replies import JSON, Download, page_of, run_reply
 from headrace_query_runner.runs.starter import Starter
+from headrace_query_runner.screening import screen_run
+from headrace_shared.bodies import screened_by
 from headrace_shared.errors import (
     PROBLEM_MEDIA_TYPE,
     Forbidden,
@@ -59,6 +61,7 @@ _OTHER_REPLIES: dict[int | str, dict[str, Any]] = {
 
 
 @router.post("/runs", response_model=Run, responses=_OTHER_REPLIES)
+@screened_by(screen_run)
 async def create_run(
     body: RunRequest,
     request: Request,

@@ -1,0 +1,38 @@
+"""Refuses a large request by its connection alone, as validating its hosts can take a second."""
+
+from fastapi import Request
+from pydantic import TypeAdapter, ValidationError
+
+from headrace_shared.bodies import json_at
+from headrace_shared.catalog_client import CatalogClient
+from headrace_shared.errors import Invalid
+from headrace_shared.identity import Caller
+from headrace_shared.models.base import Name
+from headrace_shared.routing import require_admin
+
+_NAME = TypeAdapter(Name)
+
+
+async def screen_run(request: Request, body: bytes) -> None:
+    if (source := json_at(body, "source")) and source.startswith(b"{"):
+        await _require_query(request, json_at(source, "connection"), "source.connection")
+
+
+async def screen_probe(request: Request, body: bytes) -> None:
+    connection = json_at(body, "connection")
+    if connection and connection.startswith(b"{"):
+        require_admin(request.scope["caller"], "try a connection that is not saved")
+    elif json_at(body, "collection"):
+        await _require_query(request, connection, "connection")
+
+
+async def _require_query(request: Request, connection: bytes | None, field: str) -> None:
+    caller: Caller = request.scope["caller"]
+    if caller.admin:
+        return
+    try:
+        name = _NAME.validate_json(connection or b"null")
+    except ValidationError:
+        raise Invalid.at(field, "Give the name of a saved connection.") from None
+    catalog: CatalogClient = request.app.state.parts[CatalogClient]
+    await catalog.connection(name, caller)
