@@ -16,31 +16,43 @@ KEEP_ALIVE_SECONDS = 30  # a service keeps an idle connection for longer, so it 
 
 _ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=KEEP_ALIVE_SECONDS)
 
+_Origin = tuple[str, bytes]
 _Idle = deque[tuple[float, httpx.AsyncHTTPTransport]]
 """Each with the time of its last use, oldest first."""
 
 
 class PeerConnections(httpx.AsyncBaseTransport):
     def __init__(self) -> None:
-        self._idle_by_origin = defaultdict[tuple[str, bytes], _Idle](deque)
+        self._idle_by_origin = defaultdict[_Origin, _Idle](deque)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         await self._close_idle_before(time.monotonic() - KEEP_ALIVE_SECONDS)
         origin = request.url.scheme, request.url.netloc
         if idle := self._idle_by_origin.get(origin):
-            _, connection = idle.pop()
-        else:
-            context = _tls_context(request.url.scheme)
-            connection = httpx.AsyncHTTPTransport(verify=context, limits=_ONE_CONNECTION)
+            try:
+                return await self._send(request, origin, idle.pop()[1])
+            except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
+                # A machine that restarts closes nothing, so the others may be dead too.
+                while idle:
+                    await idle.pop()[1].aclose()
+                if not _is_repeatable(request):
+                    raise
+        context = _tls_context(request.url.scheme)
+        connection = httpx.AsyncHTTPTransport(verify=context, limits=_ONE_CONNECTION)
+        return await self._send(request, origin, connection)
+
+    async def aclose(self) -> None:
+        await self._close_idle_before(float("inf"))
+
+    async def _send(
+        self, request: httpx.Request, origin: _Origin, connection: httpx.AsyncHTTPTransport
+    ) -> httpx.Response:
         reply = await connection.handle_async_request(request)  # it closes its socket if it fails
         assert isinstance(reply.stream, httpx.AsyncByteStream)
         reply.stream = _Body(reply.stream, partial(self._keep, origin, connection))
         return reply
 
-    async def aclose(self) -> None:
-        await self._close_idle_before(float("inf"))
-
-    def _keep(self, origin: tuple[str, bytes], connection: httpx.AsyncHTTPTransport) -> None:
+    def _keep(self, origin: _Origin, connection: httpx.AsyncHTTPTransport) -> None:
         self._idle_by_origin[origin].append((time.monotonic(), connection))
 
     async def _close_idle_before(self, moment: float) -> None:
@@ -62,6 +74,11 @@ class _Body(httpx.AsyncByteStream):
     async def aclose(self) -> None:
         await self._stream.aclose()
         self._on_close()
+
+
+def _is_repeatable(request: httpx.Request) -> bool:
+    """The service may have acted on it, and a body that was streamed is gone."""
+    return request.method == "GET" and isinstance(request.stream, httpx.ByteStream)
 
 
 @cache
