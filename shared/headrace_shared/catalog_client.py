@@ -56,6 +56,10 @@ class CatalogClient:
         """Needs `query` on it."""
         return await self._ask(_CONNECTION, f"/internal/connections/{name}", caller)
 
+    async def require_may_ask(self, name: str, host_count: int, caller: Caller) -> None:
+        """Refuses as a run on so many hosts of that connection would be refused."""
+        await self._ask(_CONNECTION, f"/internal/connections/{name}?hosts={host_count}", caller)
+
     async def source(self, source: str | Source, caller: Caller) -> ResolvedSource:
         """All that a run needs. A saved source takes `view`, and a source body `query`."""
         return await self._ask(_SOURCE, "/internal/resolve-source", caller, {"source": source})

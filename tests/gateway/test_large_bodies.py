@@ -116,6 +116,26 @@ def test_so_is_the_lack_of_a_connection(headrace, connection):
     assert error["field"] == "source.connection"
 
 
+@pytest.mark.parametrize("kind", ["library/sources", "checks"])
+def test_and_so_before_a_save(headrace, kind):
+    source = {"connection": "absent", "query": "select 1", "collection": {"hosts": [{}] * 9000}}
+    body = {"sources": {"a": source, "b": source}} if kind == "checks" else source
+
+    refused(headrace.user().put(f"/v1/{kind}/large", json=body), 404)
+
+
+@pytest.mark.parametrize("route", ["runs", "probes"])
+def test_too_many_members_are_counted_before_any_is_read(headrace, route):
+    user, name = headrace.user(["staff"]), unique_name()
+    connection = {"type": "sqlite", "path": "a.db", "groups": {"staff": "query"}}
+    headrace.admin.save(f"connections/{name}", connection)
+    body = {"connection": name, "collection": {"hosts": [{}] * 99_000}}
+    if route == "runs":
+        body = {"source": {**body, "query": "select 1"}}
+
+    assert "HEADRACE_MAX_HOSTS" in refused(user.post(f"/v1/{route}", json=body), 422)["detail"]
+
+
 def test_a_huge_key_is_not_repeated_in_each_mistake_under_it(headrace):
     parameters = {"k" * 10 * MB: dict.fromkeys(map(str, range(50)))}
     source = {"connection": "shop", "query": "select 1", "parameters": parameters}

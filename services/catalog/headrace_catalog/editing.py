@@ -1,5 +1,6 @@
 """Saving and deleting a document, in a draft."""
 
+import re
 import secrets
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -23,12 +24,12 @@ from headrace_catalog.pipeline_inputs import check_input
 from headrace_catalog.references import Reference, references_of
 from headrace_catalog.store import Edit, Key, Stored
 from headrace_shared.errors import Conflict, Invalid, PreconditionFailed
-from headrace_shared.models.base import Document
+from headrace_shared.models.base import NAME_PATTERN, Document
 from headrace_shared.models.checks import Check
 from headrace_shared.models.pipelines import Pipeline, SourceInput
 from headrace_shared.models.sources import SourceCopy
 from headrace_shared.routing import require_admin
-from headrace_shared.validation import validated
+from headrace_shared.validation import has_many_values, validated
 
 USES_NAMED = 5
 
@@ -68,6 +69,8 @@ async def save(
         await _require_write_to(draft, kind, name)
     preconditions.check(old)
 
+    if not draft.caller.admin and has_many_values(given):  # validating may take a second
+        await draft.require_write(kind, {"schedule": None}, _connections_named_in(kind, given))
     document = await _with_copies(draft, kind, with_kept(keyring, kind, given, old))
     if document.name not in (None, name):
         raise Invalid.at("name", f"It is not '{name}', as in the path. Leave it out.")
@@ -113,6 +116,18 @@ async def _require_write_to(draft: Draft, kind: Kind, name: str) -> Stored:
     connections = await draft.connections_of(kind, name)
     await draft.require_write(kind, stored.body, connections)
     return stored
+
+
+def _connections_named_in(kind: Kind, given: Any) -> list[str]:
+    """Of a source or a check that has not been validated."""
+    match given:
+        case {"sources": dict(sources)} if kind is CHECKS:
+            return [
+                name for each in sources.values() for name in _connections_named_in(SOURCES, each)
+            ]
+        case {"connection": str(name)} if re.fullmatch(NAME_PATTERN, name):
+            return [name]
+    return []
 
 
 async def _with_copies(draft: Draft, kind: Kind, document: Document) -> Document:

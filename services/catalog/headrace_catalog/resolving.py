@@ -99,6 +99,14 @@ class Resolver:
             for stored in found
         ]
 
+    def require_few_hosts(self, count: int) -> None:
+        if count > self._max_hosts:
+            raise Invalid.at(
+                "collection",
+                f"This has {count:,} hosts, and the most is {self._max_hosts:,}. "
+                "Split it, or raise HEADRACE_MAX_HOSTS.",
+            )
+
     async def _resolved(self, source: Source, reference: str | None) -> ResolvedSource:
         variables = await self._store.named(VARIABLES, variables_in(source))
         return ResolvedSource(
@@ -116,12 +124,7 @@ class Resolver:
         if collection is None:
             return None
         members = await self._look_up(collection)
-        if len(members) > self._max_hosts:
-            raise Invalid.at(
-                "collection",
-                f"This has {len(members):,} hosts, and the most is {self._max_hosts:,}. "
-                "Split it, or raise HEADRACE_MAX_HOSTS.",
-            )
+        self.require_few_hosts(len(members))
         return members
 
     async def _look_up(self, collection: Collection) -> list[ResolvedMember]:

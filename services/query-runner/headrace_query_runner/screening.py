@@ -1,5 +1,6 @@
-"""Refuses a large request by its connection alone, as validating its hosts can take a second."""
+"""Refuses a large request by its connection or its number of hosts, which are slow to validate."""
 
+import msgspec
 from fastapi import Request
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,7 +16,7 @@ _NAME = TypeAdapter(Name)
 
 async def screen_run(request: Request, body: bytes) -> None:
     if (source := json_at(body, "source")) and source.startswith(b"{"):
-        await _require_query(request, json_at(source, "connection"), "source.connection")
+        await _screen(request, source, "source.connection")
 
 
 async def screen_probe(request: Request, body: bytes) -> None:
@@ -23,16 +24,21 @@ async def screen_probe(request: Request, body: bytes) -> None:
     if connection and connection.startswith(b"{"):
         require_admin(request.scope["caller"], "try a connection that is not saved")
     elif json_at(body, "collection"):
-        await _require_query(request, connection, "connection")
+        await _screen(request, body, "connection")
 
 
-async def _require_query(request: Request, connection: bytes | None, field: str) -> None:
+async def _screen(request: Request, targets: bytes, field: str) -> None:
     caller: Caller = request.scope["caller"]
     if caller.admin:
         return
     try:
-        name = _NAME.validate_json(connection or b"null")
+        name = _NAME.validate_json(json_at(targets, "connection") or b"null")
     except ValidationError:
         raise Invalid.at(field, "Give the name of a saved connection.") from None
     catalog: CatalogClient = request.app.state.parts[CatalogClient]
-    await catalog.connection(name, caller)
+    await catalog.require_may_ask(name, _host_count(targets), caller)
+
+
+def _host_count(targets: bytes) -> int:
+    hosts = json_at(json_at(targets, "collection") or b"", "hosts") or b""
+    return len(msgspec.json.decode(hosts, type=list[msgspec.Raw])) if hosts.startswith(b"[") else 0

@@ -57,8 +57,10 @@ async def get_grants(caller: AnyCaller, database: TheDatabase) -> dict[str, Gran
 
 
 @router.get("/connections/{name}")
-async def resolve_connection(name: PathName, resolver: Resolving) -> Response:
-    return _with_secrets(await resolver.connection(name))
+async def resolve_connection(name: PathName, resolver: Resolving, hosts: int = 0) -> Response:
+    connection = await resolver.connection(name)
+    resolver.require_few_hosts(hosts)
+    return _with_secrets(connection)
 
 
 @router.get("/checks/{name}")
