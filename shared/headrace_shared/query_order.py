@@ -93,7 +93,8 @@ def _order_of_sql(tree: exp.Query, column: str) -> QueryOrder:
     is_countable = own_limit is not None and not _skips_rows(tree) and not any(_ranks(tree))
     limits = []
     for level in _levels(tree, column):
-        if _totals_the_cursor(level) and _filters_by_parameter(level.query):
+        totals_new_rows = _totals_the_cursor(level) and _filters_by_parameter(level.query)
+        if totals_new_rows and not _gives_only_latest_values(level):
             raise _totalled(column)
         if not (level.query is tree and is_countable) and (fault := _fault_of_cut(level)):
             raise _cut_wrongly(fault, column)
@@ -134,12 +135,26 @@ def _levels(query: exp.Expr, column: str, *, is_filtered: bool = False) -> Itera
     if not isinstance(query, exp.Query):
         return
     yield _Level(query, column, is_filtered)
-    column = _name_below(query, column)
+    name = _name_below(query, column)
     drops_rows = isinstance(query, exp.SetOperation) or any(map(query.args.get, _DROPS_ROWS))
     for inner, is_first in _inner_queries(query):
-        takes_parameter = _takes_parameter(inner)
-        if takes_parameter or (is_first and _limit(inner.unnest()) != 1):
-            yield from _levels(inner, column, is_filtered=is_filtered or (drops_rows and is_first))
+        gives_new_rows = _takes_parameter(inner) or (is_first and _limit(inner.unnest()) != 1)
+        if gives_new_rows and not _is_lookup(inner, query, column):
+            yield from _levels(inner, name, is_filtered=is_filtered or (drops_rows and is_first))
+
+
+def _is_lookup(inner: exp.Query, query: exp.Query, column: str) -> bool:
+    """It adds columns to each row of the query, and the cursor's is not among them."""
+    if not isinstance(query, exp.Select):
+        return False
+    cursor = selected_as(query, column)
+    if isinstance(inner.parent, exp.Lateral):
+        if isinstance(cursor, exp.Column) and cursor.table:
+            return cursor.table.lower() != inner.parent.alias.lower()
+        is_plain = cursor is None or isinstance(cursor, exp.Column)
+        return is_plain and not (inner.is_star or selected_as(inner, _name_below(query, column)))
+    others = (each for each in query.selects if each.unalias() is not cursor)
+    return any(node is inner for each in others for node in each.walk())
 
 
 def _inner_queries(query: exp.Query) -> Iterator[tuple[exp.Query, bool]]:
@@ -201,6 +216,14 @@ def _totals_the_cursor(level: _Level) -> bool:
     return any(total.parent_select is level.query for total in totals)
 
 
+def _gives_only_latest_values(level: _Level) -> bool:
+    """As in `select sku, max(at) … group by sku`, whose rows are the same from any start."""
+    query, selected = level.query, selected_as(level.query, level.column)
+    totals = (each for each in query.find_all(exp.AggFunc) if each.parent_select is query)
+    is_grouped = bool(query.args.get("group"))
+    return is_grouped and isinstance(selected, exp.Max) and all(each == selected for each in totals)
+
+
 def _totalled(column: str) -> CannotPage:
     return CannotPage(
         f"'{column}' is an aggregate of the rows after the cursor, and rows that are read again "
@@ -215,6 +238,8 @@ def _fault_of_cut(level: _Level) -> str | None:
     cuts: list[exp.Expr] = [*_ranks(query), *[query] * bool(query.args.get("limit"))]
     if not all(_is_ordered_by(query, level.column, each) for each in cuts):
         return _UNORDERED
+    if cuts and query.find_ancestor(exp.Lateral):
+        return "a limit for each row of another table"
     if cuts and level.is_filtered:
         return "a limit whose rows are then filtered, grouped or combined with others"
     return None

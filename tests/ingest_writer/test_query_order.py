@@ -7,6 +7,7 @@ from headrace_shared.models.sources import Source
 from headrace_shared.query_order import CannotPage, QueryOrder, order_of
 
 NEW = "from t where id > {{ after }}"
+WITH_NEW = f"with n as (select * {NEW})"
 PAGE = f"select id {NEW} order by id limit 9"
 
 
@@ -40,6 +41,10 @@ def order(query, dialect="postgres", **fields):
         ),
         ("postgres", f"select n as id from (select n {NEW} order by n limit 9) x", (False, 9)),
         ("postgres", "select max(n) as id from t group by sku having max(n) > {{ after }}", ()),
+        ("postgres", f"select sku, max(id) as id {NEW} group by sku", ()),
+        ("postgres", f"{WITH_NEW} select id, (select x from n where k = u.k limit 1) from u", ()),
+        ("postgres", f"{WITH_NEW} select u.id from u, lateral (select * from n limit 1) x", ()),
+        ("sqlserver", f"select u.* from u outer apply (select top 1 x {NEW}) y", ()),
         ("duckdb", f"select id {NEW} qualify row_number() over (order by id) < 9", ()),
         ("duckdb", f"select id {NEW} qualify row_number() over (partition by sku) = 1", ()),
         ("postgres", f"with recursive r as (select id {NEW} union select * from r) from r", ()),
@@ -84,7 +89,11 @@ def test_a_limit_is_found_in_each_dialect_and_at_any_depth(dialect, sql, promise
             "select * from (select id from t order by id limit 9) x where id > {{ after }}",
             "filtered",
         ),
+        ("postgres", f"select x.id from shops, lateral ({PAGE}) x order by id", "each row"),
+        ("postgres", f"select * from shops join lateral ({PAGE}) x on true", "each row"),
         ("postgres", f"select max(id) as id, count(*) {NEW}", "count twice"),
+        ("postgres", f"select sku, max(id) as id, max(price) {NEW} group by sku", "count twice"),
+        ("postgres", f"select sku, min(id) as id {NEW} group by sku", "count twice"),
     ],
 )
 def test_sql_that_could_pass_over_rows_is_refused(dialect, sql, cause):
