@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+from contextlib import asynccontextmanager
 from datetime import date, timedelta
 from decimal import Decimal
 
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 
 from headrace_ingest_writer.inputs.cursors import LANE, HostCursor
 from headrace_ingest_writer.inputs.unsent import ROWS_AT_A_TIME
+from headrace_ingest_writer.outbox import sent_rows
 from headrace_ingest_writer.outbox.sent_rows import sortable
 from headrace_ingest_writer.setbacks import Blocked
 from tests.ingest_writer.mock_source import START, mock_source
@@ -155,6 +157,41 @@ async def test_a_poll_ends_while_rows_keep_arriving(source, rows_to_a_value, inc
         await source.poll()
 
     assert source.ids[:there_before] == list(range(there_before))
+
+
+@pytest.mark.parametrize("inclusive", [False, True])
+@pytest.mark.parametrize("updates_to_a_run", [8, 200])
+async def test_rows_that_are_updated_all_the_time_hold_nothing(source, updates_to_a_run, inclusive):
+    chance, runner = random.Random(0), source.runner
+    rows = runner.hosts["db"] = rows_of(*range(20))
+    runner.inclusive, times = inclusive, itertools.count(1000, 10)
+
+    def update():
+        assert runner.runs < 100
+        for row in chance.choices(rows, k=updates_to_a_run):
+            began = next(times) - chance.randrange(100)  # so it commits after later ones
+            row |= {"n": began, "note": str(began)}
+
+    runner.before_run = update
+    source.configure(ORDERED, table="upsert")
+    for _ in range(10):
+        await source.poll(100)
+    runner.before_run = lambda: None
+    await source.poll()
+
+    latest = {row["id"]: row["note"] for row in source.written}
+    assert latest == {row["id"]: row["note"] for row in rows}
+
+
+async def test_a_hidden_random_sample_of_a_large_table_holds(source):
+    chance, runner = random.Random(0), source.runner
+    runner.hosts["db"], runner.cut = rows_of(*range(20_000)), lambda rows: _any(chance, rows, 20)
+    source.configure()
+
+    with pytest.raises(Blocked, match="lowest values"):
+        await source.poll()
+
+    assert source.written == []
 
 
 async def test_a_query_that_looks_back_or_ignores_its_cursor_sends_nothing_twice(source):
@@ -388,6 +425,26 @@ async def test_a_large_reply_is_stored_in_parts_that_split_no_value(source):
         await source.poll()
 
     assert source.ids == list(range(2 * ROWS_AT_A_TIME + 99))
+
+
+async def test_a_large_load_is_forgotten_in_short_transactions(source, monkeypatch):
+    monkeypatch.setattr(sent_rows, "VALUES_AT_A_TIME", 10)
+    source.runner.hosts = {"db": rows_of(*range(25)), "b": rows_of(*range(25), first_id=25)}
+    source.configure()
+    await source.poll()
+    write, remembered = source.ledger.write, [50]
+
+    @asynccontextmanager
+    async def write_and_count(*claim):
+        async with write(*claim) as transaction:
+            yield transaction
+        remembered.append(await source.values_remembered())
+
+    monkeypatch.setattr(source.ledger, "write", write_and_count)
+    await source.poll(300)
+
+    assert max(before - after for before, after in itertools.pairwise(remembered)) == 10
+    assert (remembered[-1], source.ids) == (4, list(range(50)))
 
 
 async def test_sent_rows_are_remembered_and_forgotten_on_postgresql(tmp_path, postgres):

@@ -61,6 +61,7 @@ class IncrementalPoll:
             await self._settle([host for host, scan in self._scans.items() if scan.is_done])
             if not self._scans:
                 break
+            # When the hosts crowd each other out of `max_rows`, one is asked alone.
             hosts = crowded[:1] if crowded == hosts else list(self._scans)
             run, table = await self._ask(hosts)
         if self._holds:
@@ -102,11 +103,9 @@ class IncrementalPoll:
                 del self._scans[host]
                 continue
             try:
-                page, scan = (
-                    self._page(run, outcome, by_host.get(host, HostRows())),
-                    self._scans[host],
-                )
-                is_usable = order.by_cursor and page.step() is not None
+                scan = self._scans[host]
+                page = self._page(run, outcome, by_host.get(host, HostRows()))
+                is_usable = order.by_cursor and page.value_to_ask_from() is not None
                 if outcome.truncated and outcome.row_count < fetched and not is_usable:
                     crowded.append(host)
                     continue
@@ -188,8 +187,8 @@ class IncrementalPoll:
                 if after.value != before.value:
                     floors.append((self._id_of(host), after.value_like(reached)))
         self._poll.move(self._cursor.column, moved)
-        if floors:
-            await self._poll.commit(also=partial(sent_rows.forget_below, floors=floors))
+        while floors:
+            await self._poll.commit(also=partial(sent_rows.forget_some, floors=floors))
 
     def _hold(self, host: str, hold: Blocked) -> None:
         del self._scans[host]

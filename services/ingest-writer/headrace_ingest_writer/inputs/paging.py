@@ -1,8 +1,13 @@
 """Reads one host to its end, in replies that anything may have cut short. No I/O.
 
-No reply is taken at its word. The host is asked again from a value inside it, which frees room
-under any limit. If that brings nothing more, the end has been reached. The rows of a reply's
-highest value wait for such a proof, since a cut may have fallen among them.
+A reply's highest value is its *top*. A cut may have fallen among the rows of that value, so they
+wait for a proof. Each step of a scan uses up to three replies:
+
+- `page` is the reply in hand.
+- `following` is asked from a value inside `page`, which frees room under any limit. If it is
+  smaller and brings nothing new, the end has been reached. Otherwise it becomes the next `page`.
+- `repeat` is `page` asked for again. It is needed where a write and a limit would both explain how
+  the other two differ: rows that were written show in the repeat, and rows that were cut do not.
 """
 
 import math
@@ -37,19 +42,22 @@ class Page:
     def top(self) -> Any:
         return self.values[-1]
 
+    @property
+    def is_inclusive(self) -> bool:
+        """It shows that the query compares with `>=`."""
+        return self.after is not None and self.has(self.after)
+
     def has(self, value: Any) -> bool:
-        if value is None:
-            return False
         return bisect_right(self.values, value) > bisect_left(self.values, value)
 
-    def step(self, *, lowest: bool = False) -> Any:
-        """A value to ask from that leaves the top in the reply. None if none gets further."""
+    def value_to_ask_from(self, *, lowest: bool = False) -> Any:
+        """One that leaves the top in the reply, with `>` or `>=`. None if none gets further."""
         if not self.values:
             return None
         first = 0 if self.after is None else bisect_right(self.values, self.after)
         if first < (below_top := bisect_left(self.values, self.top)):
             return self.values[first if lowest else below_top - 1]
-        return self.top if self.has(self.after) and self.top > self.after else None
+        return self.top if self.is_inclusive and self.top > self.after else None
 
     def starts_above(self, other: "Page") -> bool:
         return not self.values or self.values[0] > other.values[0]
@@ -60,8 +68,8 @@ class Page:
     def is_smaller_than(self, other: "Page") -> bool:
         return self.fetched < other.fetched and not self.truncated
 
-    def beyond(self, other: "Page") -> Iterator[Any]:
-        """The values of its rows that the other lacks, lowest first."""
+    def missing_from(self, other: "Page") -> Iterator[Any]:
+        """The value of each of its rows that the other lacks, lowest first."""
         place = bisect_left(other.values, self.values[0]) if self.values else 0
         for value in self.values:
             while place < len(other.values) and other.values[place] < value:
@@ -87,6 +95,43 @@ class Span:
         return Span(self.page, bisect_left(values, lowest, start, stop), stop)
 
 
+@dataclass(frozen=True)
+class _Step:
+    """What a page shows beside the reply that was asked from inside it."""
+
+    page: Page
+    following: Page
+    lowest_new: Any
+    """The lowest value of a row that only `following` has, if there is one."""
+
+    @property
+    def freed_room(self) -> bool:
+        return self.following.starts_above(self.page)
+
+    @property
+    def proves_end(self) -> bool:
+        is_smaller = self.following.is_smaller_than(self.page)
+        return is_smaller and self.freed_room and self.lowest_new is None
+
+    @property
+    def suggests_a_cut(self) -> bool:
+        is_smaller = self.following.is_smaller_than(self.page)
+        return not is_smaller and (self.freed_room or self.lowest_new is not None)
+
+    @property
+    def disagrees(self) -> bool:
+        """A row came below the top, or the top is gone. A write can do that, or a bad limit."""
+        if self.lowest_new is not None and self.lowest_new < self.page.top:
+            return True
+        return not (self.following.has(self.page.top) or self.following.truncated)
+
+    @property
+    def handover(self) -> Any:
+        """The value from which rows are taken from `following`, and no longer from `page`."""
+        new = [] if self.lowest_new is None else [self.lowest_new]
+        return min([self.page.top, *self.following.values[-1:], *new])
+
+
 _Asking = Generator[Any, Page, None]
 """Yields each value to ask from, and is sent the reply."""
 
@@ -100,14 +145,14 @@ class Scan:
         self._order = order
         self._limit = order.limit or math.inf
         self._asking: _Asking | None = None
-        self._since: Any = None
+        self._taken_below: Any = None
         self._spans: list[Span] = []
         self.most_fetched = most_fetched
         """The host's largest reply so far. A fixed limit cannot have cut a smaller one."""
         self.after: Any = None
         """The value to ask from next."""
         self.reached: Any = None
-        """The highest value from which the host will still give the rows of its top value."""
+        """Where the cursor may move: the highest value from which the host still gives its top."""
         self.is_done = False
 
     def receive(self, page: Page) -> list[Span]:
@@ -115,7 +160,7 @@ class Scan:
         self._require_usable(page)
         try:
             if self._asking is None:
-                self._asking, self._since = self._read(page), page.after
+                self._asking, self._taken_below = self._read(page), page.after
                 self.after = next(self._asking)
             else:
                 self.after = self._asking.send(page)
@@ -138,56 +183,60 @@ class Scan:
 
     def _read(self, page: Page) -> _Asking:
         # Asking from the lowest value shows best whether a limit keeps the lowest rows.
-        is_wary = page.fetched >= self.most_fetched and not page.truncated
-        first_fetched = page.fetched
-        while (step := page.step(lowest=is_wary)) is not None:
-            following = yield step
-            news = next(following.beyond(page), None)
-            has_room = following.starts_above(page)
-            is_smaller = following.is_smaller_than(page)
-            is_end = has_room and is_smaller and news is None
-            # A row came below the top, or the top is gone. A write can do that, or a bad limit.
-            is_odd = (news is not None and news < page.top) or not (
-                following.has(page.top) or following.truncated
-            )
-            may_be_cut = not is_smaller and (has_room or news is not None)
-            if is_odd or (may_be_cut and not self._is_cut(page) and not self._is_cut(following)):
-                again = yield page.after
-                is_end |= self._had_only_grown(page, following, again)
-            # From the lowest of these on, the following reply is the better one.
-            bounds = [page.top, *following.values[-1:], *([] if news is None else [news])]
-            self._take(page, below=min(bounds))
-            is_wary &= page.after is None and not has_room  # `>=` had left nothing out
+        from_lowest = page.fetched >= self.most_fetched and not page.truncated
+        self.most_fetched = max(self.most_fetched, page.fetched)
+        while (value := page.value_to_ask_from(lowest=from_lowest)) is not None:
+            following = yield value
+            step = _Step(page, following, next(following.missing_from(page), None))
+            is_end = step.proves_end
+            is_known_to_be_cut = self._is_cut(page) or self._is_cut(following)
+            if step.disagrees or (step.suggests_a_cut and not is_known_to_be_cut):
+                repeat = yield page.after
+                if repeat.values:
+                    yield from self._require_lowest_kept(step, repeat)
+                    is_end |= self._was_only_written_to(step, repeat)
+            self._take(page, below=step.handover)
+            from_lowest &= page.after is None and not step.freed_room  # `>=` left nothing out
             page = following
             if is_end:
                 self._take_all(page)
-                break
-        else:
-            yield from self._read_last_value(page)
-        self.most_fetched = max(self.most_fetched, first_fetched)
+                return
+        yield from self._read_last_value(page)
 
-    def _had_only_grown(self, page: Page, following: Page, again: Page) -> bool:
-        """Rows that were not in `page` came since, or it was cut. Its repeat tells which."""
-        if not again.values:
-            return False
-        lacking = set(following.beyond(again))
-        lies_below_cut = any(
-            value < min(page.top, again.top) and value in lacking
-            for value in following.beyond(page)
-        )
+    def _require_lowest_kept(self, step: _Step, repeat: Page) -> _Asking:
+        """A row that is in two replies, and not in one between them, was cut from that one."""
+        page, following = step.page, step.following
         went_past_top = following.is_smaller_than(page) or following.goes_above(page)
-        if lies_below_cut or (
-            went_past_top and again.has(page.top) and not following.has(page.top)
-        ):
+        if went_past_top and repeat.has(page.top) and not following.has(page.top):
             raise self._out_of_order()
-        is_behind = any(value >= again.top for value in lacking)
-        has_grown = next(again.beyond(page), None) is not None
-        is_the_same = not has_grown and again.fetched == page.fetched <= following.fetched
-        if (is_behind or is_the_same) and not again.truncated:
-            self._limit = min(self._limit, again.fetched)
+        top = min(page.top, repeat.top)
+        only_in_following = set(following.missing_from(page)) & set(following.missing_from(repeat))
+        # Each was cut from both, or was committed late and then updated or deleted.
+        if not (suspects := {value for value in only_in_following if value < top}):
+            return
+        # A random sample seldom gives a row twice, but it has one size and does not move up.
+        is_sample = page.fetched == following.fetched == repeat.fetched and (
+            repeat.values[0] < page.top and 2 * len(suspects) > len(set(following.values))
+        )
+        following_again = yield following.after
+        if is_sample or not suspects.isdisjoint(following_again.missing_from(repeat)):
+            raise self._out_of_order()
+
+    def _was_only_written_to(self, step: _Step, repeat: Page) -> bool:
+        """Whether the host has been read to its end. A limit that shows instead is noted."""
+        page, following = step.page, step.following
+        stops_short = any(value >= repeat.top for value in following.missing_from(repeat))
+        has_grown = next(repeat.missing_from(page), None) is not None
+        stays_full = not has_grown and repeat.fetched == page.fetched <= following.fetched
+        if stops_short or stays_full:
+            if not repeat.truncated:
+                self._limit = min(self._limit, repeat.fetched)
+            return False
+        had_room = repeat.fetched > following.fetched
+        # With either of these, asking on would never bring a smaller reply.
         looks_back = bool(following.values) and following.values[0] < following.after
-        had_room = again.fetched > following.fetched or looks_back
-        return had_room and not (is_behind or is_the_same or self._is_cut(following))
+        is_all_rewritten = repeat.values[0] > page.top
+        return (had_room or looks_back or is_all_rewritten) and not self._is_cut(following)
 
     def _read_last_value(self, page: Page) -> _Asking:
         """Nothing inside the page leads further, so the host is asked for what lies above it."""
@@ -196,22 +245,23 @@ class Scan:
             raise self._stuck()
         if not page.values:
             return
-        above = _next_after(page.top) if page.has(page.after) else page.top
+        above = _next_after(page.top) if page.is_inclusive else page.top
         if above is not None and (page.after is None or above > page.after):
             following = yield above
-            if above == page.top and following.has(above):  # the query compares with `>=`
+            if above == page.top and following.is_inclusive:
                 self._take(page, below=above)
                 yield from self._read(following)
                 return
             is_as_full = following.starts_above(page) and not following.is_smaller_than(page)
             if following.goes_above(page) or is_as_full:
-                again = yield page.after
-                if again.step() is not None:  # rows are arriving, and the next poll takes the top
-                    self._take(again, below=again.top)
+                repeat = yield page.after
+                if repeat.value_to_ask_from() is not None:
+                    # Rows are arriving, and the next poll takes the top.
+                    self._take(repeat, below=repeat.top)
                     return
-                if again.truncated or (again.has(page.top) and again.fetched <= page.fetched):
+                if repeat.truncated or (repeat.has(page.top) and repeat.fetched <= page.fetched):
                     raise self._stuck()
-                page = again
+                page = repeat
         self._take_all(page)
 
     def _is_cut(self, page: Page) -> bool:
@@ -223,19 +273,19 @@ class Scan:
             self._spans.append(Span(page, start, stop))
             self.reached = page.values[stop - 1]
         if page.after is None or below >= page.after:
-            self._since = below
+            self._taken_below = below
 
     def _take_all(self, page: Page) -> None:
         if (start := self._first_to_take(page)) < len(page.values):
             self._spans.append(Span(page, start, len(page.values)))
             # Text has no next value, so a limit among the top's rows shows only from below them.
-            if page.has(page.after) and not isinstance(page.top, str):
+            if page.is_inclusive and not isinstance(page.top, str):
                 self.reached = page.top
             elif start < (below_top := bisect_left(page.values, page.top)):
                 self.reached = page.values[below_top - 1]
 
     def _first_to_take(self, page: Page) -> int:
-        return 0 if self._since is None else bisect_left(page.values, self._since)
+        return 0 if self._taken_below is None else bisect_left(page.values, self._taken_below)
 
     def _stuck(self) -> Blocked:
         return Blocked(

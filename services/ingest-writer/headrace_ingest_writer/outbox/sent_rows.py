@@ -10,6 +10,8 @@ import sqlalchemy as sa
 from headrace_ingest_writer.outbox.ledger import Transaction
 from headrace_ingest_writer.tables import sent_rows
 
+VALUES_AT_A_TIME = 10_000
+
 _OWN = sa.and_(
     sent_rows.c.pipeline_id == sa.bindparam("pipeline"),
     sent_rows.c.cursor_id == sa.bindparam("cursor"),
@@ -17,7 +19,13 @@ _OWN = sa.and_(
 _BETWEEN = sa.select(sent_rows.c.value, sent_rows.c.digests).where(
     _OWN, sent_rows.c.value.between(sa.bindparam("lowest"), sa.bindparam("highest"))
 )
-_FORGET = sent_rows.delete().where(_OWN, sent_rows.c.value < sa.bindparam("lowest"))
+_SETTLED = (
+    sa.select(sent_rows.c.value)
+    .where(_OWN, sent_rows.c.value < sa.bindparam("lowest"))
+    .limit(sa.bindparam("most"))
+    .correlate(None)
+)
+_FORGET = sent_rows.delete().where(_OWN, sent_rows.c.value.in_(_SETTLED))
 # An upsert that SQLite and PostgreSQL spell alike.
 _SAVE = sa.text(
     f"insert into {sent_rows.name} (pipeline_id, cursor_id, value, digests) "
@@ -45,13 +53,18 @@ async def save(transaction: Transaction, digests: Sequence[tuple[int, dict[bytes
     await transaction.connection.execute(_SAVE, rows)
 
 
-async def forget_below(transaction: Transaction, floors: Sequence[tuple[int, Any]]) -> None:
-    """For each cursor's id, the lowest value to keep."""
-    rows = [
-        {"pipeline": transaction.pipeline_id, "cursor": cursor_id, "lowest": sortable(floor)}
-        for cursor_id, floor in floors
-    ]
-    await transaction.connection.execute(_FORGET, rows)
+async def forget_some(transaction: Transaction, floors: list[tuple[int, Any]]) -> None:
+    """`floors` has each cursor's id and the lowest value to keep, and loses those that are done.
+
+    A first load can leave millions of values, and other writes wait for the transaction.
+    """
+    room = VALUES_AT_A_TIME
+    while floors and room:
+        cursor_id, floor = floors[-1]
+        bounds = {"lowest": sortable(floor), "most": room}
+        room -= (await transaction.execute(_FORGET, cursor=cursor_id, **bounds)).rowcount
+        if room:
+            floors.pop()
 
 
 def sortable(value: str | date | float | Decimal) -> bytes:
