@@ -137,10 +137,14 @@ def _levels(query: exp.Expr, column: str, *, is_filtered: bool = False) -> Itera
     yield _Level(query, column, is_filtered)
     name = _name_below(query, column)
     drops_rows = isinstance(query, exp.SetOperation) or any(map(query.args.get, _DROPS_ROWS))
+    joins = query.args.get("joins", [])
     for inner, is_first in _inner_queries(query):
         gives_new_rows = _takes_parameter(inner) or (is_first and _limit(inner.unnest()) != 1)
         if gives_new_rows and not _is_lookup(inner, query, column):
-            yield from _levels(inner, name, is_filtered=is_filtered or (drops_rows and is_first))
+            # A page that is dropped whole would look like the end of the rows.
+            is_joined = any(join.side != "LEFT" or not is_first for join in joins)
+            is_dropped = is_joined or (drops_rows and is_first)
+            yield from _levels(inner, name, is_filtered=is_filtered or is_dropped)
 
 
 def _is_lookup(inner: exp.Query, query: exp.Query, column: str) -> bool:
@@ -241,7 +245,7 @@ def _fault_of_cut(level: _Level) -> str | None:
     if cuts and query.find_ancestor(exp.Lateral):
         return "a limit for each row of another table"
     if cuts and level.is_filtered:
-        return "a limit whose rows are then filtered, grouped or combined with others"
+        return "a limit whose rows are then filtered, grouped, combined or inner-joined"
     return None
 
 

@@ -36,7 +36,7 @@ def order(query, dialect="postgres", **fields):
         ("postgres", f"select * from ({PAGE}) x", (False, 9)),
         (
             "postgres",
-            f"with p as ({PAGE}) select * from u join p using (id)",
+            f"with p as ({PAGE}) select * from p left join u using (id)",
             (False, None, False, True),
         ),
         ("postgres", f"select n as id from (select n {NEW} order by n limit 9) x", (False, 9)),
@@ -89,6 +89,8 @@ def test_a_limit_is_found_in_each_dialect_and_at_any_depth(dialect, sql, promise
             "select * from (select id from t order by id limit 9) x where id > {{ after }}",
             "filtered",
         ),
+        ("postgres", f"with p as ({PAGE}) select * from p join u using (id)", "inner-joined"),
+        ("postgres", f"with p as ({PAGE}) select * from u join p using (id)", "inner-joined"),
         ("postgres", f"select x.id from shops, lateral ({PAGE}) x order by id", "each row"),
         ("postgres", f"select * from shops join lateral ({PAGE}) x on true", "each row"),
         ("postgres", f"select max(id) as id, count(*) {NEW}", "count twice"),

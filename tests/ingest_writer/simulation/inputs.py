@@ -10,7 +10,12 @@ from headrace_ingest_writer.inputs.topic import TopicReader
 from headrace_ingest_writer.outbox import waiting
 from headrace_shared.errors import Conflict, Unavailable
 from tests.ingest_writer.mock_source import MockRunner
-from tests.ingest_writer.simulation.mock_kafka import MockBroker, MockCluster, MockMember
+from tests.ingest_writer.simulation.mock_kafka import (
+    PARTITIONS,
+    MockBroker,
+    MockCluster,
+    MockMember,
+)
 from tests.ingest_writer.simulation.virtual_time import now
 from tests.ingest_writer.simulation.world import World, keep_at
 
@@ -53,19 +58,29 @@ class Topic(World):
         for row_id in self.new_ids(self.chance.randint(0, 3)):
             self.chance.choice(self.broker.logs).append(row_id)
         async with self.ledger.read() as transaction:
-            has_started = await self.admin.read(transaction)
-        log, lost = self.chance.choice(self.broker.logs), []
-        offset = self.chance.randint(max(log.start, len(log.records) - 12), len(log.records))
-        if has_started and self.faults.strikes("topic made anew", 0.001):
-            lost = [record for log in self.broker.logs for record in log.records]
+            places = await self.admin.read(transaction)
+        if not places:
+            return
+        partition, lost = self.chance.choice(PARTITIONS), []
+        log, place = self.broker.logs[partition], places[partition]
+        offset = min(max(place.offset + self.chance.randint(-6, 6), log.start), len(log.records))
+        if self.faults.strikes("topic made anew", 0.001):
+            lost = [row for each in PARTITIONS for row in self._unread(each, places[each])]
             self.broker.make_topic()
-        elif has_started and self.faults.strikes("retention", 0.003):
-            lost, log.start = log.records[log.start : offset], offset
-        elif self.faults.strikes("log truncated", 0.008):
+        elif self.faults.strikes("retention", 0.003):
+            lost = [row for row in self._unread(partition, place) if row.offset < offset]
+            log.start = offset
+        elif self.faults.strikes("log truncated", 0.004):
             self.lost_unseen.update(record.id for record in log.records[offset:])
             log.truncate(offset)
         for record in lost:
             self.gaps_before_loss.setdefault(record.id, transaction.totals.gaps_skipped)
+
+    def _unread(self, partition, place):
+        log = self.broker.logs[partition]
+        is_sound = place.topic_id == self.broker.topic_id and not place.hold
+        is_sound = is_sound and not log.fault_at(place.offset, place.epoch)
+        return log.records[place.offset if is_sound else log.start :]
 
     async def tend(self):
         self.faults.seen["takeover"] += self.broker.rebalance()
