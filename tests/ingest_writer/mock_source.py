@@ -41,6 +41,7 @@ class MockRunner:
         """The query's order and limit."""
         self.steps = lambda rows: rows
         self.before_run = lambda: None
+        self.window = None
         self.runs = 0
 
     async def call(self, service, method, path, *, body):
@@ -82,6 +83,7 @@ class MockRunner:
             incomplete_reasons=reasons,
             started_at=self.clock(),
             hosts=hosts,
+            window=self.window,
             request={"values": {"after": self.start}},
         ).model_dump_json()
 

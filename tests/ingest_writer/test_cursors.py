@@ -393,6 +393,30 @@ async def test_a_rollups_minutes_end_up_whole_and_are_appended_once(source, comp
         assert totals[1] == (2, "31")  # the open minute
         totals = list(dict(totals).items())
     assert totals == [(minute, "60") for minute in range(1, 7)]
+    assert source.ledger.last_seen.gaps_skipped == 0
+
+
+@pytest.mark.parametrize(("pause_seconds", "gaps"), [(60, 0), (240, 1)])
+async def test_minutes_that_leave_the_period_unread_are_counted(source, pause_seconds, gaps):
+    counting_each_second(source, 120, until_second=900)
+    source.configure(rollup(">", 120))
+
+    for seconds in 150, pause_seconds, 30, 30:
+        await source.poll(seconds)
+
+    totals = source.ledger.last_seen
+    assert (totals.gaps_skipped, totals.gaps_of_unknown_size) == (gaps, gaps)
+    assert (source.ids != list(range(1, max(source.ids) + 1))) == bool(gaps)
+
+
+async def test_events_that_leave_the_window_unread_are_counted(source):
+    counts = {"rows": 0, "events": 0, "sample_one_in": 1, "sampled_by": None, "caption": ""}
+    source.runner.window = {"seconds": 300, "covered_seconds": 300, **counts}
+    source.configure({"stream": "clicks", "sql": "select n from events where n > {{ after }}"})
+
+    for seconds, gaps in (1000, 0), (299, 0), (301, 1), (10, 1):
+        await source.poll(seconds)
+        assert source.ledger.last_seen.gaps_skipped == gaps
 
 
 async def test_a_period_that_holds_no_whole_minute_is_not_appended_from(source):

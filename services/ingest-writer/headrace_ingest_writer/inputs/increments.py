@@ -21,7 +21,13 @@ from headrace_ingest_writer.outbox.ledger import Transaction
 from headrace_ingest_writer.setbacks import Blocked
 from headrace_shared.models.runs import HostOutcome, RunRecord
 from headrace_shared.query_order import CannotPage, QueryOrder, order_of
-from headrace_shared.stream_totals import StreamTotals, last_closed_minute, minute_of, stream_totals
+from headrace_shared.stream_totals import (
+    MINUTE,
+    StreamTotals,
+    last_closed_minute,
+    minute_of,
+    stream_totals,
+)
 
 _UNCLEAR = Cause(
     "in_doubt",
@@ -51,6 +57,7 @@ class IncrementalPoll:
         self._upserts = await self._poll.courier.upserts()
         run, table = await self._ask(None)
         order, hosts = await asyncio.to_thread(self._plan, run), answered(run)
+        self._poll.follows_a_gap = self._follows_a_gap(run)
         for host in hosts:
             most_fetched = self._most_fetched.get(host, 0)
             self._scans[host] = Scan(host, self._cursor.column, order, most_fetched)
@@ -88,6 +95,16 @@ class IncrementalPoll:
             return order_of(self._poll.source, self._dialect, self._cursor, run.request.values)
         except CannotPage as refusal:
             raise Blocked("cursor_stuck", str(refusal)) from None
+
+    def _follows_a_gap(self, run: RunRecord) -> bool:
+        """Whether a stream's rows have left the query's period since the last poll."""
+        before, now, totals = self._poll.progress.ran_at, run.started_at, self._totals
+        if before is None:
+            return False
+        if totals is None:
+            return bool(run.window and (now - before).total_seconds() > run.window.seconds)
+        first_unread = minute_of(before) if self._upserts else last_closed_minute(before) + MINUTE
+        return not totals.cannot_append and totals.first_whole_minute(now) > first_unread
 
     def _receive(
         self, hosts: list[str], run: RunRecord, table: pa.Table, order: QueryOrder

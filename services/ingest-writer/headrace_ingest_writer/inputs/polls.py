@@ -36,6 +36,8 @@ class Poll:
         self.runs = RunsOfPoll()
         self.progress = before
         """Stored with the next transaction."""
+        self.follows_a_gap = False
+        """It is counted once, with the end of the poll."""
         self._stored_progress = before
         self._claim = claim
         self._peers = peers
@@ -87,6 +89,9 @@ class Poll:
                 await also(transaction)
             if self.progress != self._stored_progress:
                 await transaction.move({LANE: msgspec.to_builtins(self.progress)})
+            if self.follows_a_gap and self.progress.ran_at != self._stored_progress.ran_at:
+                transaction.totals.gaps_skipped += 1
+                transaction.totals.gaps_of_unknown_size += 1
             if last_run := self.runs.summary():
                 transaction.totals.last_run = last_run.model_dump(mode="json")
         self._stored_progress = self.progress
