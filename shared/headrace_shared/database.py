@@ -63,7 +63,8 @@ class Database:
     def __init__(self, engine: AsyncEngine, version_table: str) -> None:
         self._engine = engine
         self._version_table = version_table
-        self._unwritable_until = 0.0
+        self._unwritable_until = self._probed_at = 0.0
+        self._probes_turn = asyncio.Lock()
         self.is_shared = engine.dialect.name == "postgresql"
         """Whether other replicas may be using the same tables."""
         # SQLite takes one writer, and makes the others poll: a queue is quicker and fair.
@@ -93,16 +94,20 @@ class Database:
             raise
 
     async def require_writable(self) -> None:
-        """Commits a write that changes nothing."""
-        if time.monotonic() < self._unwritable_until:
-            raise DatabaseUnavailable
+        """Commits a write that changes nothing. Anybody may ask, so those who wait share one."""
+        asked_at = time.monotonic()
         # SQLite skips an update that leaves a row as it is.
         touch = f"update {self._version_table} set version_num = version_num"
         try:
-            async with asyncio.timeout(PROBE_WITHIN_SECONDS), self.write() as connection:
-                await connection.exec_driver_sql(
-                    touch if self.is_shared else "pragma user_version = 0"
-                )
+            async with asyncio.timeout(PROBE_WITHIN_SECONDS), self._probes_turn:
+                if time.monotonic() < self._unwritable_until:
+                    raise DatabaseUnavailable
+                if self._probed_at <= asked_at:
+                    async with self.write() as connection:
+                        await connection.exec_driver_sql(
+                            touch if self.is_shared else "pragma user_version = 0"
+                        )
+                    self._probed_at = time.monotonic()
         except TimeoutError:
             raise DatabaseUnavailable from None
 

@@ -1,9 +1,14 @@
 """A service is not ready while it cannot write its state."""
 
+import asyncio
+
 import psutil
 
+from headrace_catalog.app import MIGRATIONS
+from headrace_shared.database import open_database
+from headrace_shared.settings import Settings
 from tests.support.api import refused
-from tests.support.headrace import Headrace
+from tests.support.headrace import SERVICE_KEY, Headrace
 from tests.support.waiting import eventually
 
 STATEFUL = {"catalog", "query-runner", "stream-window", "ingest-writer"}
@@ -46,3 +51,18 @@ def test_a_database_that_has_become_read_only_fails_readiness_but_not_reads(post
         assert suite.admin.read("groups")["items"] == []
         set_read_only("off")
         eventually(lambda: not down(suite))
+
+
+async def test_probes_that_come_together_share_one_write(tmp_path, monkeypatch):
+    """Anybody may ask, and each write would stand in the queue before the service's own."""
+    settings = Settings(service_key=SERVICE_KEY, data_dir=tmp_path)
+    monkeypatch.setattr("headrace_shared.database.PROBE_WITHIN_SECONDS", 60)
+    async with open_database("catalog", settings, MIGRATIONS) as database:
+        write, writes = database.write, []
+        monkeypatch.setattr(database, "write", lambda: writes.append(1) or write())
+
+        await asyncio.gather(*(database.require_writable() for _ in range(50)))
+        assert len(writes) == 1
+
+        await database.require_writable()
+        assert len(writes) == 2
