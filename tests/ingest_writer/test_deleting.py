@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Answer
+from headrace_shared.errors import Unavailable
+from tests.ingest_writer.mock_source import mock_source
 from tests.ingest_writer.pipelines import N, numbered
 from tests.support.api import refused, succeeded
 from tests.support.command import headrace_command
@@ -117,6 +119,21 @@ def test_a_pipeline_in_the_middle_of_a_topic_stops_reading_and_is_deleted(pipeli
     succeeded(pipeline.delete())
     delivered = pipeline.numbers()
     assert delivered == list(range(len(delivered))) and len(delivered) < 20_000
+
+
+async def test_a_closed_pipeline_takes_no_rows_that_leave_its_cursor_where_it_is(tmp_path):
+    async with mock_source(tmp_path) as source:
+        source.configure()
+        source.runner.hosts["db"] += [{"id": 2, "n": 2}]
+        await source.poll()
+        async with source.ledger.write() as transaction:
+            transaction.totals.closed_by = "a request"
+        source.runner.hosts["db"] += [{"id": 3, "n": 3}]
+
+        with pytest.raises(Unavailable, match="being deleted"):
+            await source.poll()
+
+        assert source.ids == [2]
 
 
 def test_without_the_writer_only_a_forced_delete_succeeds(headrace, pipeline):

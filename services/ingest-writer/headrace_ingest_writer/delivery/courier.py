@@ -95,8 +95,17 @@ class Courier:
         return await self.health.persist(attempt)
 
     async def store(
-        self, transaction: Transaction, claim: Claim, prepared: Prepared, *, replaces: bool = False
+        self,
+        transaction: Transaction,
+        claim: Claim,
+        prepared: Prepared,
+        *,
+        replaces: bool = False,
+        were_waiting: bool = False,
     ) -> list[Batch]:
+        """A pipeline that is being deleted takes only messages that were waiting in its outbox."""
+        if not were_waiting:
+            transaction.require_open()
         await dead_letters.add(transaction, prepared.letters, self.clock())
         transaction.totals.rows_skipped += prepared.skipped
         return await batches.add(

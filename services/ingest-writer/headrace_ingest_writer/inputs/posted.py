@@ -55,7 +55,7 @@ class PostedSender:
         prepared = await self.courier.prepare(messages)
         async with self._ledger.write(claim) as transaction:
             await waiting.remove(transaction, front)
-            stored = await self.courier.store(transaction, claim, prepared)
+            stored = await self.courier.store(transaction, claim, prepared, were_waiting=True)
         await self.courier.deliver(claim, stored)
         return 0
 

@@ -99,8 +99,6 @@ class Transaction:
             )
 
     async def move(self, positions: Mapping[str, Position | None]) -> None:
-        if positions:
-            self.require_open()
         await self._set("position", positions)
 
     async def claim(self, names: Sequence[str]) -> Claim:
