@@ -85,6 +85,29 @@ def test_a_truncated_log_stays_failed_however_it_grows(headrace, pipeline, other
             assert sorted(each.numbers()) == list(range(710))
 
 
+def test_a_cut_is_noticed_where_no_message_has_been_read(pipeline):
+    with Kafka() as kafka:
+        topic = kafka.create_topic(2)
+        kafka.produce(topic, numbered(20), partition=0)
+        kept_bytes = kafka.log_bytes(topic)
+        kafka.produce(topic, numbered(20, 40), partition=0)
+        pipeline.from_topic(kafka, topic, start="latest").save().reaches(state="running")
+        kafka.produce(topic, numbered(40, 41), partition=1)  # once it is sent, both have answered
+        pipeline.reaches(rows_written=1)
+        pipeline.save(paused=True).reaches(state="paused")
+
+        kafka.kill()
+        kafka.truncate(topic, kept_bytes)
+        kafka.start()
+        kafka.produce(topic, numbered(41, 71), partition=0)
+        pipeline.save(paused=False)
+
+        pipeline.reaches(state="failed", code="log_truncated", rows_written=1, timeout=30)
+        succeeded(pipeline.ask("skip-gap"))
+        pipeline.reaches(state="running", lag=0)
+        assert pipeline.numbers() == list(range(40, 71))
+
+
 def test_a_damaged_partition_holds_up_no_other(pipeline, kafka):
     topic = kafka.create_topic(3)
     for n in 1, 2222, 3:
@@ -102,10 +125,11 @@ def test_a_damaged_partition_holds_up_no_other(pipeline, kafka):
     assert refused(pipeline.ask("skip-gap"), 409)["code"] == "no_gap"
 
 
-def test_a_log_that_its_broker_cannot_read_holds_up_no_other(pipeline, kafka):
+@pytest.mark.parametrize("length", [0, 2**30])
+def test_a_log_that_its_broker_cannot_read_holds_up_no_other(pipeline, kafka, length):
     topic = kafka.create_topic(2)
     kafka.produce(topic, numbered(1), partition=0)
-    kafka.damage_first_length(topic)
+    kafka.damage_first_length(topic, length)
     kafka.produce(topic, numbered(10, 20), partition=1)
 
     pipeline.from_topic(kafka, topic).save({"retry_seconds": 0})

@@ -66,9 +66,25 @@ def test_skipping_leaves_a_partition_that_is_in_the_new_topic_already():
     assert moved == {1: Place(0, "id", generation=1), 2: None}
 
 
-@pytest.mark.parametrize("metadata", [None, "", "7", "{}", '{"owner": "a tool"}'])
-def test_an_offset_that_a_tool_committed_is_no_mark(metadata):
-    assert restores.decoded(metadata) is None
+@pytest.mark.parametrize("metadata", ["", "7", "{}", '{"owner": "a tool"}'])
+@pytest.mark.parametrize(
+    ("place", "offset", "has_batches", "is_held"),
+    [
+        (AT_50, 90, False, False),
+        (AT_50, 50, True, False),
+        (Place(50, "id", generation=1), 90, False, False),
+        (Place(50, "id"), 40, True, False),
+        (Place(50, "id"), 50, False, False),
+        (Place(50, "id"), 50, True, True),
+        (Place(50, "id"), 90, False, True),
+    ],
+)
+def test_an_offset_with_no_mark_counts_only_against_an_earlier_releases_places(
+    metadata, place, offset, has_batches, is_held
+):
+    marks = {0: restores.decoded(offset, metadata)}
+
+    assert bool(restores.newly_held({0: place}, marks, has_batches=has_batches)) == is_held
 
 
 def history(chance, loses_marks):
@@ -89,7 +105,7 @@ def history(chance, loses_marks):
             under_way.add(partition)
             mark = restores.under_way(place, places[partition])
         if not (loses_marks and chance.random() < 0.5):
-            marks[partition] = restores.decoded(restores.encoded(mark))
+            marks[partition] = restores.decoded(mark.offset, restores.encoded(mark))
         yield dict(places), set(under_way), dict(marks)
 
 

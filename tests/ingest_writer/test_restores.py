@@ -1,14 +1,15 @@
 """An older copy of the data folder, and consumer groups that only look like one."""
 
 import shutil
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
 
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 
 from headrace_cli.demo.tidepool_stand_in import Answer, TidepoolStandIn
 from tests.ingest_writer.pipelines import Pipeline, numbered
 from tests.support.api import refused, succeeded
-from tests.support.headrace import Headrace
+from tests.support.headrace import Headrace, unique_name
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
@@ -23,6 +24,22 @@ def numbers_in_doubt(pipeline):
     letters = pipeline.dead_letters()
     assert all(letter["in_doubt"] for letter in letters)
     return [int(text[6:-1]) for letter in letters for text in letter["messages"]]
+
+
+def commit_with_no_mark(kafka, pipeline, offset):
+    admin, topic = kafka.admin(), pipeline.body["input"]["topic"]
+    groups = [each.group_id for each in admin.list_consumer_groups().result(60).valid]
+    (group,) = [each for each in groups if each.startswith(f"headrace.{pipeline.name}.")]
+
+    def commit():
+        offsets = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, 0, offset)])
+        try:
+            reply = admin.alter_consumer_group_offsets([offsets])[group].result(60)
+        except KafkaException:  # the member has yet to leave
+            return False
+        return reply.topic_partitions[0].error is None
+
+    eventually(commit)
 
 
 def test_an_older_copy_holds_until_an_admin_chooses_where_to_go_on(kafka, tmp_path):
@@ -91,19 +108,29 @@ def test_a_group_that_somebody_has_reset_moves_nothing(pipeline, kafka):
     pipeline.from_topic(kafka, topic).save().reaches(rows_written=10)
     pipeline.save(paused=True).reaches(state="paused")
     kafka.produce(topic, numbered(10, 20))
-    admin = kafka.admin()
-    groups = [each.group_id for each in admin.list_consumer_groups().result(60).valid]
-    (group,) = [each for each in groups if each.startswith(f"headrace.{pipeline.name}.")]
 
-    def reset_to_the_end():
-        offsets = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, 0, 20)])
-        try:
-            reply = admin.alter_consumer_group_offsets([offsets])[group].result(60)
-        except KafkaException:  # the member has yet to leave
-            return False
-        return reply.topic_partitions[0].error is None
-
-    eventually(reset_to_the_end)
+    commit_with_no_mark(kafka, pipeline, 20)
 
     pipeline.save(paused=False).reaches(state="running", rows_written=20, error=None)
     assert pipeline.numbers() == list(range(20))
+
+
+def test_a_copy_from_before_there_were_marks_is_held_by_the_groups_offset(kafka, tidepool):
+    """Release 0.1.0 stored no epochs and committed no marks."""
+    with Headrace() as headrace:
+        pipeline, topic = Pipeline(headrace.admin, tidepool, unique_name()), kafka.create_topic()
+        kafka.produce(topic, numbered(10))
+        pipeline.from_topic(kafka, topic).save().reaches(rows_written=10)
+        pipeline.save(paused=True).reaches(state="paused")
+        kafka.produce(topic, numbered(10, 30))
+        commit_with_no_mark(kafka, pipeline, 20)
+        with closing(sqlite3.connect(headrace.data_dir / "ingest-writer.db", 60)) as state, state:
+            state.execute(
+                "update ingest_writer_lanes set position = json_remove(position, '$.epoch')"
+            )
+
+        pipeline.save(paused=False).reaches(code="restored", rows_written=10, timeout=30)
+
+        assert succeeded(resolve(pipeline, "consumer_group")) == {"rows_in_doubt": 0}
+        pipeline.reaches(state="running", lag=0)
+        assert pipeline.numbers() == [*range(10), *range(20, 30)]

@@ -89,11 +89,11 @@ class Kafka(KafkaTopics, Server):
             log.seek(log.read().index(sound))
             log.write(damaged)
 
-    def damage_first_length(self, topic):
-        """The broker notices this, and answers a fetch of partition 0 with an error."""
+    def damage_first_length(self, topic, length=0):
+        """A fetch of partition 0 then gets an error or, if the length is too large, nothing."""
         with self._segment(topic).open("r+b") as log:
             log.seek(8)
-            log.write(bytes(4))
+            log.write(length.to_bytes(4))
 
     def log_bytes(self, topic):
         """The size of partition 0."""

@@ -69,15 +69,15 @@ class Cluster:
             raise next(iter(unavailable.values()), no_partitions)
         return Extent(topic_id, dict(sorted(offsets.items())), leaders, unavailable)
 
-    async def committed(self, group: str, partitions: list[int]) -> dict[int, str | None]:
-        """The metadata that was committed with each partition's offset."""
+    async def committed(self, group: str, partitions: list[int]) -> dict[int, tuple[int, str]]:
+        """The offset and its metadata, for each partition that has one."""
         async with self._turn:
             request = OffsetFetchRequest(group, [(self.topic, partitions)])
             reply = await self._brokers.send(await self._coordinator(group), request)
         found = [each for _, its_partitions in reply.topics for each in its_partitions]
         for error_code in getattr(reply, "error_code", 0), *(each[-1] for each in found):
             self._raise_for(error_code, group)
-        return {partition: metadata for partition, _, metadata, _ in found}
+        return {each: (offset, text or "") for each, offset, text, _ in found if offset >= 0}
 
     async def evict(self, group: str, is_dead: Callable[[str], bool]) -> None:
         """Removes members by client id, so that the group does not wait for their sessions."""

@@ -114,8 +114,7 @@ class Fetcher:
         for leader, partitions in self._led.items():
             if partitions and leader not in self._fetches:
                 partitions.rotate()  # a reply is filled in the order asked
-                wanted = {each: self._wanted[each] for each in partitions}
-                self._fetches[leader] = asyncio.create_task(self._fetch(leader, wanted))
+                self._fetches[leader] = asyncio.create_task(self._fetch(leader, list(partitions)))
         if not self._fetches:  # all are stopped, or there are more replicas than partitions
             return await asyncio.sleep(timeout_seconds)
         await asyncio.wait(
@@ -130,18 +129,35 @@ class Fetcher:
                     self._untaken.append(_Unpacking(found, chunks))
         return None
 
-    async def _fetch(self, leader: Address, wanted: Mapping[int, Wanted]) -> list[Run | Stopped]:
-        request = TopicFetch(self._topic, self._topic_id, list(wanted.values()))
+    async def _fetch(self, leader: Address, partitions: list[int]) -> list[Run | Stopped]:
         try:
-            reply = await self._brokers.send(leader, request)
-            self._raise_for(getattr(reply, "error_code", 0))
-            parts = [part for _, parts in reply.topics for part in parts]
-            if isinstance(reply, FetchByIdResponse):
-                return [self._found(part, wanted[part[0]], diverging) for *part, diverging in parts]
-            await self._require_same_topic(leader)
+            for partition in self._unanswered.intersection(partitions):
+                await self._learn_epoch(leader, self._wanted[partition])
+            return await self._ask(leader, {each: self._wanted[each] for each in partitions})
         except KafkaFailure as failure:
-            return [Stopped(partition, failure) for partition in wanted]
-        return [self._found(part, wanted[part[0]], None) for part in parts]
+            return [Stopped(partition, failure) for partition in partitions]
+
+    async def _learn_epoch(self, leader: Address, wanted: Wanted) -> None:
+        """For a place that was not reached by reading. With no epoch, a cut could pass unseen."""
+        partition, offset, epoch = wanted
+        if epoch == NO_EPOCH and offset > 0:
+            for found in await self._ask(leader, {partition: wanted._replace(offset=offset - 1)}):
+                if isinstance(found, Run):
+                    self._wanted[partition] = wanted._replace(epoch=found.epoch_before(offset))
+
+    async def _ask(self, leader: Address, wanted: Mapping[int, Wanted]) -> list[Run | Stopped]:
+        request = TopicFetch(self._topic, self._topic_id, list(wanted.values()))
+        reply = await self._brokers.send(leader, request)
+        self._raise_for(getattr(reply, "error_code", 0))
+        parts = [part for _, parts in reply.topics for part in parts]
+        if not isinstance(reply, FetchByIdResponse):
+            await self._require_same_topic(leader)
+            parts = [(*part, None) for part in parts]
+        found, has_room = [], True
+        for *part, diverging in parts:
+            found.append(self._found(part, wanted[part[0]], diverging, has_room=has_room))
+            has_room = has_room and not part[-1]
+        return found
 
     async def _require_same_topic(self, leader: Address) -> None:
         """For a fetch that went by name."""
@@ -151,9 +167,15 @@ class Fetcher:
                 raise KafkaFailure("kafka_failed", _OTHER_TOPIC)
 
     def _found(
-        self, reply: Sequence[Any], wanted: Wanted, diverging: tuple[int, int] | None
+        self,
+        reply: Sequence[Any],
+        wanted: Wanted,
+        diverging: tuple[int, int] | None,
+        *,
+        has_room: bool,
     ) -> Run | Stopped:
-        partition, error_code, *_ = reply
+        """A reply has room for a batch of any size until some partition has given messages."""
+        partition, error_code, _, committed_end, *_ = reply
         if error_code == OffsetOutOfRangeError.errno:
             return Stopped(partition, OutOfRange())
         try:
@@ -163,6 +185,8 @@ class Fetcher:
             run = committed_run(reply, wanted.offset)
         except KafkaFailure as failure:
             return Stopped(partition, failure)
+        if has_room and run.next_offset == wanted.offset < committed_end:
+            return Stopped(partition, _withheld(wanted.offset))
         return run if _follows_on(run, wanted) else Stopped(partition, OutOfRange())
 
     def _raise_for(self, error_code: int) -> None:
@@ -186,6 +210,14 @@ class _Unpacking:
             return chunk
         self.rest = chunk[most:]
         return chunk[:most]
+
+
+def _withheld(offset: int) -> KafkaFailure:
+    """As behind a batch whose length is damaged, and reaches past the end of its file."""
+    return KafkaFailure(
+        "kafka_failed",
+        f"Its broker has messages from offset {offset} but gives none, so its log may be damaged.",
+    )
 
 
 def _follows_on(run: Run, wanted: Wanted) -> bool:

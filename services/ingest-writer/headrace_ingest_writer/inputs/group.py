@@ -103,7 +103,7 @@ class GroupMember:
     async def marks(self, partitions: list[int]) -> dict[int, Place]:
         """What any member has published last. This one need not have joined."""
         committed = await self._cluster.committed(self._group, partitions)
-        return {each: mark for each, text in committed.items() if (mark := restores.decoded(text))}
+        return {each: restores.decoded(*found) for each, found in committed.items()}
 
     async def leave(self) -> None:
         consumer, self._consumer, self._listener = self._consumer, None, _Listener()

@@ -34,6 +34,8 @@ class Progress:
             self._outages.pop(partition, None)
             if offset != places[partition].offset:
                 places[partition] = places[partition].read_to(offset, epoch, self.extent.topic_id)
+            elif epoch != places[partition].epoch:
+                places[partition] = replace(places[partition], epoch=epoch)
         for partition, fault in buffer.faults.items():
             cause = gaps.judged(partition, places[partition], fault, self.extent)
             if isinstance(cause, Hold):

@@ -12,8 +12,12 @@ from msgspec.structs import replace
 
 from headrace_ingest_writer.inputs.offsets import Place, Places
 from headrace_ingest_writer.setbacks import Blocked
+from headrace_shared.record_batches import NO_EPOCH
 
 GoOnFrom = Literal["consumer_group", "saved"]
+
+UNMARKED = -1
+"""The generation of an offset with no mark, as a tool commits. It is behind every place."""
 
 IN_DOUBT = (
     "Headrace's database went back to an older copy, and these messages may have been written "
@@ -25,12 +29,11 @@ def encoded(mark: Place) -> str:
     return msgspec.json.encode(mark.bare).decode()
 
 
-def decoded(metadata: str | None) -> Place | None:
-    """None for an offset that something else committed, as a tool that resets a group does."""
+def decoded(offset: int, metadata: str) -> Place:
     try:
-        return msgspec.json.decode(metadata or "", type=Place)
+        return msgspec.json.decode(metadata, type=Place)
     except msgspec.DecodeError:
-        return None
+        return Place(offset, None, generation=UNMARKED)
 
 
 def under_way(settled: Place, stored: Place) -> Place:
@@ -40,6 +43,7 @@ def under_way(settled: Place, stored: Place) -> Place:
 
 def newly_held(known: Places, marks: Places, *, has_batches: bool) -> dict[int, Place]:
     """The places to change. The marks must have been read before the ledger was."""
+    marks = _counting_unmarked(known, marks)
     furthest = {each: place.group_place or place.bare for each, place in known.items()}
     ahead = {
         each: marks[each] for each in marks.keys() & known if _is_ahead(marks[each], furthest[each])
@@ -84,6 +88,17 @@ def resolved(known: Places, choice: GoOnFrom) -> dict[int, Place]:
 
 def in_doubt_count(places: Places) -> int:
     return sum(_reach(place) - place.offset for place in places.values())
+
+
+def _counting_unmarked(known: Places, marks: Places) -> Places:
+    """Places with no epoch may be release 0.1.0's, whose readers committed offsets alone."""
+    if any(place.epoch != NO_EPOCH or place.generation for place in known.values()):
+        return marks
+    return {
+        each: Place(mark.offset, known[each].topic_id) if mark.generation == UNMARKED else mark
+        for each, mark in marks.items()
+        if each in known
+    }
 
 
 def _further(saved: Place, group: Place) -> Place:
