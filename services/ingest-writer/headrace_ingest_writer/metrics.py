@@ -22,7 +22,7 @@ _FIGURES = {
     "batches_written": (CounterMetricFamily, "Batches that Tidepool has taken."),
     "rows_dead_lettered": (CounterMetricFamily, "Rows that were set aside."),
     "rows_skipped": (CounterMetricFamily, "Messages that were passed over on purpose."),
-    "gaps_skipped": (CounterMetricFamily, "Gaps in a topic that an admin has skipped."),
+    "gaps_skipped": (CounterMetricFamily, "Gaps in the input that were skipped."),
     "rows_passed_over": (CounterMetricFamily, "Messages in those gaps, where they are known."),
     "lag": (GaugeMetricFamily, "Messages that are unread or in the outbox."),
     "outbox_rows": (GaugeMetricFamily, "Rows in the outbox."),

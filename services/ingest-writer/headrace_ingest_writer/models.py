@@ -49,11 +49,11 @@ class PipelineStatus(Model):
     rows_skipped: int
     """By `on_missing: skip_row` or `skip_tombstones`."""
     gaps_skipped: int
-    """Ever, by `skip-gap`."""
+    """Ever: by `skip-gap`, or as a stream's rows left the query's period unread."""
     rows_passed_over: int
     """The messages in those gaps, as far as they could be counted."""
     gaps_of_unknown_size: int
-    """The gaps that could not be counted: a topic was made anew, or its log was cut back."""
+    """The gaps that could not be counted, as when a topic was made anew or its log cut back."""
     lag: int | None
     """Messages in the outbox, and unread offsets of a topic. Null when Kafka cannot tell."""
     outbox_rows: int
