@@ -33,7 +33,7 @@ MEASURES = {
 }
 ROLLUPS = {"by_country": {"group_by": ["country"], "measures": MEASURES}}
 # A stream samples when five minutes at its rate would not fit, so these lift every ceiling.
-ROOMY = {"STREAM_WINDOW_MB": 10**6}
+ROOMY = {"STREAM_WINDOW_MB": 10**6, "STREAM_MEMORY_MB": 10**6}
 KEEP_ALL = {"row_budget": 10**10, "max_events_per_second": 10**9}
 ESTIMATE_TOLERANCE = 0.15
 SKETCH_TOLERANCE = 0.05
