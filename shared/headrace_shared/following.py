@@ -4,16 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Generic
 
-import structlog
-
-from headrace_shared.errors import Unavailable
+from headrace_shared.background import repeat
 from headrace_shared.identity import Caller
 from headrace_shared.models.changes import Changes
 from headrace_shared.models.resolved import D
 
 POLL_SECONDS = 1  # most of what an idle Headrace does. A change must be followed within 2 s
-
-log = structlog.get_logger()
 
 
 class Follower(Generic[D]):
@@ -34,15 +30,13 @@ class Follower(Generic[D]):
         self._turn = asyncio.Lock()
 
     async def follow(self) -> None:
-        while True:
-            try:
-                async with self._turn:
-                    await self._sync()
-            except Unavailable:
-                pass  # work goes on by the last definitions until the catalog is back
-            except Exception:
-                log.exception("following_the_catalog_failed")
-            await asyncio.sleep(POLL_SECONDS)
+        """While the catalog is away, work goes on by the last definitions."""
+
+        async def sync_in_turn() -> None:
+            async with self._turn:
+                await self._sync()
+
+        await repeat(sync_in_turn, POLL_SECONDS, "following_the_catalog_failed")
 
     async def catch_up(self, caller: Caller) -> None:
         """Await this first in a route, so that callers see what they have just saved."""

@@ -2,23 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
-
-import structlog
+from collections.abc import Collection
 
 from headrace_ingest_writer.outbox import closing
 from headrace_ingest_writer.outbox.closing import Held
+from headrace_shared.background import logging_failure
 from headrace_shared.database import Database
-from headrace_shared.errors import Unavailable
 from headrace_shared.models.changes import DRAIN_SECONDS, DeletionRequest
 from headrace_shared.peers import Peers
 
 COUNT_EVERY_SECONDS = 0.1
 REOPEN_EVERY_SECONDS = 1
+FAILED = "deleting_a_pipeline_failed"
 REQUESTS = "/internal/deletion-requests"
-
-log = structlog.get_logger()
 
 
 class Deletions:
@@ -39,7 +35,7 @@ class Deletions:
         try:
             while True:
                 await asyncio.sleep(REOPEN_EVERY_SECONDS)
-                async with _logging_failure():
+                with logging_failure(FAILED):
                     await self._reopen()
         finally:
             for task in self._answering.values():
@@ -53,7 +49,7 @@ class Deletions:
                 await closing.reopen(self._database, request_id, spared)
 
     async def _answer(self, request: DeletionRequest, paused_ids: Collection[str]) -> None:
-        async with _logging_failure():
+        with logging_failure(FAILED):
             held: Held | None = await closing.held_by(self._database, request.pipeline_ids)
             if not request.dry_run and _can_drain(held or {}, paused_ids):
                 held = await self._close_and_drain(request, paused_ids)
@@ -79,13 +75,3 @@ class Deletions:
 
 def _can_drain(held: Held, paused_ids: Collection[str]) -> bool:
     return not any(rows.dead_letter_rows or id in paused_ids for id, rows in held.items())
-
-
-@asynccontextmanager
-async def _logging_failure() -> AsyncIterator[None]:
-    try:
-        yield
-    except Unavailable:
-        pass  # it is tried again in a second
-    except Exception:
-        log.exception("deleting_a_pipeline_failed")

@@ -2,12 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-import structlog
-
 from headrace_shared.app import running
+from headrace_shared.background import repeat
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.errors import Conflict, NotFound, Unavailable
 from headrace_shared.following import Follower
@@ -25,8 +24,7 @@ from headrace_stream_window.storage import Storage
 
 TEND_EVERY_SECONDS = 1
 EXPIRE_EVERY_SECONDS = 60
-
-log = structlog.get_logger()
+FAILED = "tending_streams_failed"
 
 
 class Streams:
@@ -58,9 +56,9 @@ class Streams:
         try:
             async with running(
                 self._follower.follow(),
-                _every(RENEW_EVERY_SECONDS, self._placement.announce),
-                _every(TEND_EVERY_SECONDS, self._tend),
-                _every(EXPIRE_EVERY_SECONDS, lambda: self._storage.expire(time.time())),
+                repeat(self._placement.announce, RENEW_EVERY_SECONDS, FAILED),
+                repeat(self._tend, TEND_EVERY_SECONDS, FAILED),
+                repeat(lambda: self._storage.expire(time.time()), EXPIRE_EVERY_SECONDS, FAILED),
             ):
                 yield
         finally:
@@ -205,14 +203,3 @@ class Streams:
         for stream_id in sorted(wanted - elsewhere.keys(), key=lambda each: each not in pinned):
             with suppress(Unavailable):
                 await self._start(stream_id, looks.get(stream_id, 0))
-
-
-async def _every(seconds: float, job: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        try:
-            await job()
-        except Unavailable:
-            pass  # streams go on as they are until the database is back
-        except Exception:
-            log.exception("tending_streams_failed")
-        await asyncio.sleep(seconds)

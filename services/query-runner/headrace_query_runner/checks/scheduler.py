@@ -9,7 +9,7 @@ import structlog
 
 from headrace_query_runner.checks.schedule_store import Call, ScheduleStore
 from headrace_query_runner.checks.webhooks import CALL_WITHIN_SECONDS, call_webhook, retry_time
-from headrace_shared.errors import Unavailable
+from headrace_shared.background import logging_failure, repeat
 from headrace_shared.leases import Lease, LeaseLost, Leases
 from headrace_shared.models.changes import Changes
 from headrace_shared.models.checks import Check, Schedule
@@ -17,6 +17,7 @@ from headrace_shared.models.resolved import Definition
 from headrace_shared.models.runs import RunRecord
 
 TICK_SECONDS = 0.5
+FAILED = "scheduling_failed"
 # A call that its replica has not settled by then is another's to make.
 CALL_HELD = timedelta(seconds=CALL_WITHIN_SECONDS + 5)
 
@@ -52,9 +53,7 @@ class Scheduler:
 
     async def keep_time(self) -> None:
         try:
-            while True:
-                await _logging_failure(self.tick())
-                await asyncio.sleep(TICK_SECONDS)
+            await repeat(self.tick, TICK_SECONDS, FAILED)
         finally:
             for task in self._tasks.values():
                 task.cancel()
@@ -108,9 +107,5 @@ class Scheduler:
 
 
 async def _logging_failure(work: Coroutine[Any, Any, None]) -> None:
-    try:
+    with logging_failure(FAILED):  # it is still due at the next tick
         await work
-    except Unavailable:
-        pass  # it is still due at the next tick
-    except Exception:
-        log.exception("scheduling_failed")

@@ -1,23 +1,21 @@
 """Upkeep: which replicas are alive, the runs that dead ones left, old records, freed memory."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
-import structlog
 
 from headrace_query_runner.runs.lifecycle import INTERRUPTED
 from headrace_query_runner.runs.records import Records
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.app import running
-from headrace_shared.errors import Unavailable
+from headrace_shared.background import repeat
 from headrace_shared.leases import RENEW_EVERY_SECONDS, Leases
 
 PURGE_EVERY_SECONDS = 600
-
-log = structlog.get_logger()
+FAILED = "upkeep_failed"
 
 
 class Replicas:
@@ -64,12 +62,12 @@ async def keeping_up(
         if url == replicas.own_url or not replicas.are_several:  # left by its last life
             await records.fail_runs_of(url, INTERRUPTED)
     jobs = [
-        _repeat(records.flush, RENEW_EVERY_SECONDS),  # those that the database could not take
-        _repeat(purge, PURGE_EVERY_SECONDS),
-        _repeat(_return_freed_memory, RENEW_EVERY_SECONDS),
+        repeat(records.flush, RENEW_EVERY_SECONDS, FAILED),  # what the database could not take
+        repeat(purge, PURGE_EVERY_SECONDS, FAILED),
+        repeat(_return_freed_memory, RENEW_EVERY_SECONDS, FAILED),
     ]
     if replicas.are_several:
-        jobs.append(_repeat(fail_orphans, RENEW_EVERY_SECONDS))
+        jobs.append(repeat(fail_orphans, RENEW_EVERY_SECONDS, FAILED))
     async with running(*jobs), replicas.joined():
         yield
 
@@ -77,14 +75,3 @@ async def keeping_up(
 async def _return_freed_memory() -> None:
     """Left alone, allocators keep the pages of results and buffers that have gone."""
     pa.default_memory_pool().release_unused()
-
-
-async def _repeat(job: Callable[[], Awaitable[object]], every_seconds: float) -> None:
-    while True:
-        try:
-            await job()
-        except Unavailable:
-            pass  # the database has logged it
-        except Exception:
-            log.exception("upkeep_failed")
-        await asyncio.sleep(every_seconds)
