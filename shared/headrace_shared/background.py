@@ -1,15 +1,43 @@
-"""Background work that outlives its own failures."""
+"""Background work, which outlives its own failures and ends when it is told to."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from typing import NoReturn
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, NoReturn
 
 import structlog
 
 from headrace_shared.errors import Unavailable
 
+CANCEL_AGAIN_SECONDS = 15  # longer than any job takes to clean up
+
 log = structlog.get_logger()
+
+
+def cancel_until_done(task: asyncio.Task[Any]) -> None:
+    """For a task that never ends by itself, since a single cancellation can get lost.
+
+    `asyncio.wait_for` swallows one in Python 3.11, and an error during clean-up replaces one.
+    """
+    if task.cancel():
+        again = task.get_loop().call_later(CANCEL_AGAIN_SECONDS, cancel_until_done, task)
+        task.add_done_callback(lambda _: again.cancel())
+
+
+async def stop(*tasks: asyncio.Task[Any]) -> None:
+    for task in tasks:
+        cancel_until_done(task)
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+@asynccontextmanager
+async def running(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Runs background jobs for the length of the block, then cancels and awaits them."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        yield
+    finally:
+        await stop(*tasks)
 
 
 @contextmanager

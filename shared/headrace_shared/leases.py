@@ -14,6 +14,7 @@ from typing import Any, NoReturn, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from headrace_shared.background import stop
 from headrace_shared.database import Database, UtcDateTime
 from headrace_shared.errors import Unavailable
 
@@ -86,12 +87,10 @@ class Leases:
             await asyncio.wait([working, renewing], return_when=asyncio.FIRST_COMPLETED)
             return working.result() if working.done() else renewing.result()
         finally:
-            working.cancel()
             try:
-                await asyncio.gather(working, return_exceptions=True)
+                await stop(working)
             finally:
-                renewing.cancel()
-            await asyncio.gather(renewing, return_exceptions=True)
+                await stop(renewing)
             with suppress(Unavailable, TimeoutError):  # it then runs out by itself
                 async with asyncio.timeout(RELEASE_WITHIN_SECONDS):
                     await self.release(lease)

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from headrace_shared.background import cancel_until_done
 from headrace_shared.errors import PROBLEM_MEDIA_TYPE, ProblemDetails, Unavailable, problem_from
 from headrace_shared.identity import CALLER_HEADER, SYSTEM, Caller, Signer
 from headrace_shared.logs import REQUEST_ID_HEADER, request_id
@@ -154,7 +155,7 @@ class Peers:
                 try:
                     yield
                 finally:
-                    pulse.cancel()
+                    cancel_until_done(pulse)
         except TimeoutError:
             if client and await client.has_left():
                 raise ClientDisconnect from None

@@ -2,8 +2,9 @@ import pytest
 
 from headrace_gateway import rate_limit
 from headrace_gateway.rate_limit import RateLimit
-from headrace_shared.app import running
+from headrace_shared.background import running
 from headrace_shared.errors import TooManyRequests
+from tests.support.cancelling import ends_wherever_it_is_cancelled
 from tests.support.waiting import eventually_async
 
 
@@ -34,3 +35,8 @@ async def test_replicas_count_together_through_redis(redis_server, name, monkeyp
 
     async with running(first.trade_counts(redis_server.url), second.trade_counts(redis_server.url)):
         await eventually_async(second_refuses)
+
+
+async def test_trading_counts_ends_when_it_is_cancelled(redis_server, monkeypatch):
+    monkeypatch.setattr(rate_limit, "TRADE_EVERY_SECONDS", 0)
+    await ends_wherever_it_is_cancelled(lambda: RateLimit(1).trade_counts(redis_server.url))

@@ -13,7 +13,8 @@ from headrace_gateway.directory import Directory
 from headrace_gateway.forwarding import Forwarder
 from headrace_gateway.rate_limit import RateLimit
 from headrace_gateway.settings import GatewaySettings
-from headrace_shared.app import create_app, running
+from headrace_shared.app import create_app
+from headrace_shared.background import running
 from headrace_shared.peers import Peers
 
 HEADERS_FOR_PAGES = [

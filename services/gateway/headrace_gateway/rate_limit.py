@@ -44,7 +44,8 @@ class RateLimit:
     async def trade_counts(self, redis_url: str) -> None:
         from redis.asyncio import Redis, RedisError
 
-        async with Redis.from_url(redis_url, socket_timeout=REDIS_TIMEOUT_SECONDS) as redis:
+        # With a timeout of its own, the client can swallow a cancellation in Python 3.11.
+        async with Redis.from_url(redis_url, socket_timeout=None) as redis:
             while True:
                 await asyncio.sleep(TRADE_EVERY_SECONDS)
                 minute, counted, reported = self._minute, self._counted, self._unreported
@@ -54,7 +55,8 @@ class RateLimit:
                     trade.hincrby(f"headrace:requests:{minute}", user, reported[user])
                 trade.expire(f"headrace:requests:{minute}", 120)
                 try:
-                    totals = await trade.execute()
+                    async with asyncio.timeout(REDIS_TIMEOUT_SECONDS):
+                        totals = await trade.execute()
                 except (RedisError, OSError) as error:
                     log.debug("redis_unavailable", cause=type(error).__name__)
                     continue

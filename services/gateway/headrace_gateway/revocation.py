@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Send
 
 from headrace_gateway.authentication import Authenticator
-from headrace_shared.app import running
+from headrace_shared.background import running
 from headrace_shared.errors import Forbidden, NotFound, Problem, Unauthenticated
 from headrace_shared.identity import Caller
 from headrace_shared.peers import ACCESS_CHECK_HEADER, Peers, RelayedReply

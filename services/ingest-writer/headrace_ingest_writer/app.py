@@ -13,7 +13,8 @@ from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.status import Statuses
 from headrace_ingest_writer.workers import Workers
 from headrace_shared import readiness
-from headrace_shared.app import create_app, running
+from headrace_shared.app import create_app
+from headrace_shared.background import running
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.database import open_database
 from headrace_shared.peers import Peers

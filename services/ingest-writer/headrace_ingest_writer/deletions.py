@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from headrace_ingest_writer.outbox import closing
 from headrace_ingest_writer.outbox.closing import Held
-from headrace_shared.background import logging_failure
+from headrace_shared.background import logging_failure, stop
 from headrace_shared.database import Database
 from headrace_shared.models.changes import DRAIN_SECONDS, DeletionRequest
 from headrace_shared.peers import Peers
@@ -38,9 +38,7 @@ class Deletions:
                 with logging_failure(FAILED):
                     await self._reopen()
         finally:
-            for task in self._answering.values():
-                task.cancel()
-            await asyncio.gather(*self._answering.values(), return_exceptions=True)
+            await stop(*self._answering.values())
 
     async def _reopen(self) -> None:
         for request_id, closed in (await closing.closed_by_request(self._database)).items():

@@ -15,7 +15,7 @@ from headrace_ingest_writer.inputs.topic import TopicReader
 from headrace_ingest_writer.outbox.ledger import ClaimLost, Ledger, PipelineDeleted
 from headrace_ingest_writer.setbacks import LONGEST_BACKOFF_SECONDS, Blocked, Condition
 from headrace_ingest_writer.settings import IngestWriterSettings
-from headrace_shared.app import running
+from headrace_shared.background import running
 from headrace_shared.database import Database
 from headrace_shared.leases import Leases
 from headrace_shared.models.pipelines import KafkaInput, Pipeline, SourceInput

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 
 import structlog
 
+from headrace_shared.background import stop
 from headrace_shared.errors import Unavailable
 from headrace_shared.leases import Lease, LeaseLost
 from headrace_shared.models.connections.kafka import KafkaConnection
@@ -105,9 +106,7 @@ class LiveStream:
             await self._save()
 
     async def stop(self) -> None:
-        for loop in self._loops:
-            loop.cancel()
-        await asyncio.gather(*self._loops, return_exceptions=True)
+        await stop(*self._loops)
         # A cancelled task's traceback leads back here, and that cycle would hold the window.
         self._loops.clear()
         with closing(self.share), suppress(LeaseLost, Unavailable):

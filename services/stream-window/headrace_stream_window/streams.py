@@ -5,8 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from headrace_shared.app import running
-from headrace_shared.background import repeat
+from headrace_shared.background import repeat, running
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.errors import Conflict, NotFound, Unavailable
 from headrace_shared.following import Follower

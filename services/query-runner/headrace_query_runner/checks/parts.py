@@ -10,7 +10,7 @@ from headrace_query_runner.checks.scheduler import Scheduler
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.starter import Starter
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_shared.app import running
+from headrace_shared.background import running
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.database import Database
 from headrace_shared.following import Follower

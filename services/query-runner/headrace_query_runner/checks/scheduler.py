@@ -9,7 +9,7 @@ import structlog
 
 from headrace_query_runner.checks.schedule_store import Call, ScheduleStore
 from headrace_query_runner.checks.webhooks import CALL_WITHIN_SECONDS, call_webhook, retry_time
-from headrace_shared.background import logging_failure, repeat
+from headrace_shared.background import cancel_until_done, logging_failure, repeat
 from headrace_shared.leases import Lease, LeaseLost, Leases
 from headrace_shared.models.changes import Changes
 from headrace_shared.models.checks import Check, Schedule
@@ -56,7 +56,7 @@ class Scheduler:
             await repeat(self.tick, TICK_SECONDS, FAILED)
         finally:
             for task in self._tasks.values():
-                task.cancel()
+                cancel_until_done(task)
             await self.until_idle()
 
     async def tick(self) -> None:

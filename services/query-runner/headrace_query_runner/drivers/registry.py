@@ -26,7 +26,7 @@ from headrace_query_runner.drivers.base import About, Driver, Resources
 from headrace_query_runner.drivers.pool import Pool
 from headrace_query_runner.files.cache import FileCache
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_shared.app import running
+from headrace_shared.background import running
 from headrace_shared.errors import Invalid
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.peers import Peers

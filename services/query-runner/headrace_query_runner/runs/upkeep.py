@@ -10,8 +10,7 @@ import pyarrow as pa
 from headrace_query_runner.runs.lifecycle import INTERRUPTED
 from headrace_query_runner.runs.records import Records
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_shared.app import running
-from headrace_shared.background import repeat
+from headrace_shared.background import repeat, running
 from headrace_shared.leases import RENEW_EVERY_SECONDS, Leases
 
 PURGE_EVERY_SECONDS = 600

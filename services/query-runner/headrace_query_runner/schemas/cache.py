@@ -1,5 +1,6 @@
 """Where copies of schemas are kept: in the process, and in Redis for the other replicas."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -37,11 +38,8 @@ class SchemaCache:
         if redis_url:
             from redis import asyncio as redis
 
-            self._redis = redis.Redis.from_url(
-                redis_url.get_secret_value(),
-                socket_timeout=REDIS_TIMEOUT_SECONDS,
-                socket_connect_timeout=REDIS_TIMEOUT_SECONDS,
-            )
+            # With a timeout of its own, the client can swallow a cancellation in Python 3.11.
+            self._redis = redis.Redis.from_url(redis_url.get_secret_value(), socket_timeout=None)
 
     async def get(self, key: str) -> Copy | None:
         shared = await self._ask(lambda redis: redis.get(f"headrace:schema:{key}"), otherwise=None)
@@ -74,7 +72,8 @@ class SchemaCache:
         from redis import RedisError
 
         try:
-            return await command(self._redis)
+            async with asyncio.timeout(REDIS_TIMEOUT_SECONDS):
+                return await command(self._redis)
         except (RedisError, OSError) as error:
             log.debug("redis_unavailable", cause=type(error).__name__)
             return otherwise

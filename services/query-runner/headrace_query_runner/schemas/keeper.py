@@ -13,7 +13,7 @@ from headrace_query_runner.runs.identity import identity_of
 from headrace_query_runner.schemas.cache import KEPT_SECONDS, Copy, SchemaCache
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.unexpected import report_unexpected
-from headrace_shared.app import running
+from headrace_shared.background import running
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.errors import Incomplete, NotFound, Problem
 from headrace_shared.identity import SYSTEM
