@@ -113,6 +113,7 @@ class MockSource:
     def __init__(self, database, settings):
         self.now = START
         self.runner = MockRunner(lambda: self.now)
+        self.database = database
         self.ledger = Ledger(database, "p")
         self._settings = settings
         self._destination = None

@@ -1,5 +1,6 @@
 """No row that a pipeline has taken goes with it, unless that is forced."""
 
+import asyncio
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Answer
+from headrace_ingest_writer import deletions
 from headrace_shared.errors import Unavailable
+from headrace_shared.models.changes import DeletionRequest, HeldRows
 from tests.ingest_writer.mock_source import mock_source
 from tests.ingest_writer.pipelines import N, numbered
 from tests.support.api import refused, succeeded
@@ -134,6 +137,40 @@ async def test_a_closed_pipeline_takes_no_rows_that_leave_its_cursor_where_it_is
             await source.poll()
 
         assert source.ids == [2]
+
+
+class MockCatalog:
+    def __init__(self):
+        self.answers = []
+
+    async def call(self, service, method, path, *, body):
+        self.answers.append(body)
+
+
+@pytest.mark.parametrize("paused_ids", [set(), {"p"}], ids=["after draining", "at once"])
+async def test_a_refused_request_that_arrives_again_closes_nothing(
+    paused_ids, tmp_path, monkeypatch
+):
+    """A replica may read the request from the catalog just before the refusal is stored."""
+    monkeypatch.setattr(deletions, "DRAIN_SECONDS", 0)
+    catalog = MockCatalog()
+
+    async def closed_by_after(request_id, waiting_rows):
+        async with source.ledger.write() as transaction:
+            transaction.totals.waiting_rows = waiting_rows
+        request = DeletionRequest(id=request_id, pipeline_ids=["p"], dry_run=False)
+        tasks_before = asyncio.all_tasks()
+        deletions.Deletions(source.database, catalog).answer(request, paused_ids)
+        await asyncio.gather(*(asyncio.all_tasks() - tasks_before))
+        async with source.ledger.read() as transaction:
+            return transaction.totals.closed_by
+
+    async with mock_source(tmp_path) as source:
+        assert await closed_by_after("first", waiting_rows=2) is None
+        assert await closed_by_after("first", waiting_rows=0) is None
+        assert await closed_by_after("second", waiting_rows=0) == "second"
+
+    assert catalog.answers == [{"p": HeldRows(outbox_rows=2, dead_letter_rows=0)}, {}]
 
 
 def test_without_the_writer_only_a_forced_delete_succeeds(headrace, pipeline):

@@ -48,27 +48,27 @@ class Deletions:
 
     async def _answer(self, request: DeletionRequest, paused_ids: Collection[str]) -> None:
         with logging_failure(FAILED):
-            held: Held | None = await closing.held_by(self._database, request.pipeline_ids)
-            if not request.dry_run and _can_drain(held or {}, paused_ids):
-                held = await self._close_and_drain(request, paused_ids)
-            if held is not None:
+            if (held := await self._decide(request, paused_ids)) is not None:
                 await self._peers.call(
                     "catalog", "POST", f"{REQUESTS}/{request.id}/answer", body=held
                 )
 
-    async def _close_and_drain(
-        self, request: DeletionRequest, paused_ids: Collection[str]
-    ) -> Held | None:
+    async def _decide(self, request: DeletionRequest, paused_ids: Collection[str]) -> Held | None:
         """None leaves the request unanswered, so it comes again if the catalog still waits."""
+        held = await closing.held_by(self._database, request.pipeline_ids)
+        if request.dry_run:
+            return held
+        if not _can_drain(held, paused_ids):
+            return await closing.refuse(self._database, request) or None
         if not await closing.close(self._database, request):
             return None
-        deadline, give_up = time.monotonic() + DRAIN_SECONDS, False
-        while True:
-            held = await closing.count(self._database, request, give_up=give_up)
-            if not held or give_up:
+        deadline = time.monotonic() + DRAIN_SECONDS
+        while left := await closing.count(self._database, request):
+            gives_up = time.monotonic() > deadline or not _can_drain(left, paused_ids)
+            if gives_up and (held := await closing.refuse(self._database, request)):
                 return held
             await asyncio.sleep(COUNT_EVERY_SECONDS)
-            give_up = time.monotonic() > deadline or not _can_drain(held, paused_ids)
+        return left
 
 
 def _can_drain(held: Held, paused_ids: Collection[str]) -> bool:

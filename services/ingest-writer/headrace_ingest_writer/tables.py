@@ -38,6 +38,7 @@ pipelines = sa.Table(
     _counter("dead_rows"),
     _counter("dead_bytes"),
     sa.Column("closed_by", sa.Text),  # the request to delete it, while that is being decided
+    sa.Column("spared_by", sa.Text),  # the last such request that left it, and may not close it
     sa.Column("last_refusal", sa.JSON(none_as_null=True)),
     sa.Column("last_run", sa.JSON(none_as_null=True)),
 )

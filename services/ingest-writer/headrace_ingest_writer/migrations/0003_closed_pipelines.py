@@ -9,3 +9,4 @@ down_revision = "0002"
 
 def upgrade() -> None:
     op.add_column("ingest_writer_pipelines", sa.Column("closed_by", sa.Text))
+    op.add_column("ingest_writer_pipelines", sa.Column("spared_by", sa.Text))

@@ -1,7 +1,8 @@
 """Closing pipelines to new rows, and counting those that they hold.
 
 Closed pipelines that are empty stay empty. The catalog may have been told so, and so only its
-word opens them again.
+word opens them again. A request can arrive late, or twice, so one that has spared them never
+closes them afterwards.
 """
 
 from collections import defaultdict
@@ -31,21 +32,32 @@ async def held_by(database: Database, pipeline_ids: Collection[str]) -> Held:
 
 
 async def close(database: Database, request: DeletionRequest) -> bool:
-    """False, with none closed, while another request has any of them."""
+    """False, with none closed, while another request has any of them or this one spared any."""
     async with database.write() as connection:
-        is_free = await _lock(connection, request) <= {None, request.id}
+        rows = await connection.execute(_locking(request.pipeline_ids))
+        is_free = all(
+            row.closed_by in (None, request.id) and row.spared_by != request.id
+            for row in rows.all()
+        )
         if is_free:
-            await connection.execute(_set_closed_by(request.id, request.pipeline_ids))
+            await connection.execute(_updating(request.pipeline_ids).values(closed_by=request.id))
     return is_free
 
 
-async def count(database: Database, request: DeletionRequest, *, give_up: bool) -> Held | None:
-    """None if they are no longer closed. Giving up opens them, unless they are empty."""
+async def count(database: Database, request: DeletionRequest) -> Held | None:
+    """None if they are no longer closed."""
     async with database.write() as connection:
-        if not await _lock(connection, request) <= {request.id}:
-            return None
-        if (held := await _held(connection, request.pipeline_ids)) and give_up:
-            await connection.execute(_set_closed_by(None, request.pipeline_ids))
+        rows = await connection.execute(_locking(request.pipeline_ids))
+        is_closed = all(row.closed_by == request.id for row in rows.all())
+        return await _held(connection, request.pipeline_ids) if is_closed else None
+
+
+async def refuse(database: Database, request: DeletionRequest) -> Held:
+    """Spares them, unless they are empty."""
+    async with database.write() as connection:
+        await connection.execute(_locking(request.pipeline_ids))
+        if held := await _held(connection, request.pipeline_ids):
+            await connection.execute(_sparing(request.id, request.pipeline_ids))
     return held
 
 
@@ -61,22 +73,24 @@ async def closed_by_request(database: Database) -> dict[str, set[str]]:
 async def reopen(database: Database, request_id: str, pipeline_ids: Collection[str]) -> None:
     async with database.write() as connection:
         await connection.execute(_locking(pipeline_ids))
-        update = _set_closed_by(None, pipeline_ids)
-        await connection.execute(update.where(_pipeline.closed_by == request_id))
-
-
-async def _lock(connection: AsyncConnection, request: DeletionRequest) -> set[str | None]:
-    """Waits for the pipelines' transactions under way. Returns what they are closed by."""
-    return set(await connection.scalars(_locking(request.pipeline_ids)))
+        await connection.execute(_sparing(request_id, pipeline_ids))
 
 
 def _locking(pipeline_ids: Collection[str]) -> sa.Executable:
-    query = sa.select(_pipeline.closed_by).where(_pipeline.id.in_(pipeline_ids))
+    """Waits for the pipelines' transactions under way."""
+    query = sa.select(_pipeline.closed_by, _pipeline.spared_by)
+    query = query.where(_pipeline.id.in_(pipeline_ids))
     return query.order_by(_pipeline.id).with_for_update(key_share=True)
 
 
-def _set_closed_by(request_id: str | None, pipeline_ids: Collection[str]) -> sa.Update:
-    return pipelines.update().where(_pipeline.id.in_(pipeline_ids)).values(closed_by=request_id)
+def _updating(pipeline_ids: Collection[str]) -> sa.Update:
+    return pipelines.update().where(_pipeline.id.in_(pipeline_ids))
+
+
+def _sparing(request_id: str, pipeline_ids: Collection[str]) -> sa.Update:
+    """Those that another request has closed stay so."""
+    closed_by = sa.func.nullif(_pipeline.closed_by, request_id)
+    return _updating(pipeline_ids).values(closed_by=closed_by, spared_by=request_id)
 
 
 async def _held(connection: AsyncConnection, pipeline_ids: Collection[str]) -> Held:
