@@ -12,6 +12,7 @@ from headrace_shared.errors import Unavailable
 CANCEL_AGAIN_SECONDS = 15  # longer than any job takes to clean up
 
 log = structlog.get_logger()
+_stopping_others: set[asyncio.Task[Any] | None] = set()
 
 
 def cancel_until_done(task: asyncio.Task[Any]) -> None:
@@ -20,14 +21,28 @@ def cancel_until_done(task: asyncio.Task[Any]) -> None:
     `asyncio.wait_for` swallows one in Python 3.11, and an error during clean-up replaces one.
     """
     if task.cancel():
-        again = task.get_loop().call_later(CANCEL_AGAIN_SECONDS, cancel_until_done, task)
-        task.add_done_callback(lambda _: again.cancel())
+        _cancel_later(task)
+
+
+def _cancel_later(task: asyncio.Task[Any]) -> None:
+    def cancel_again() -> None:
+        if task in _stopping_others:  # it is cleaning up, and those are cancelled again
+            _cancel_later(task)
+        else:
+            cancel_until_done(task)
+
+    timer = task.get_loop().call_later(CANCEL_AGAIN_SECONDS, cancel_again)
+    task.add_done_callback(lambda _: timer.cancel())
 
 
 async def stop(*tasks: asyncio.Task[Any]) -> None:
     for task in tasks:
         cancel_until_done(task)
-    await asyncio.gather(*tasks, return_exceptions=True)
+    _stopping_others.add(own := asyncio.current_task())
+    try:
+        await asyncio.gather(*tasks, return_exceptions=True)
+    finally:
+        _stopping_others.discard(own)
 
 
 @asynccontextmanager

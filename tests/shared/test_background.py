@@ -53,3 +53,26 @@ async def test_a_job_gets_time_to_clean_up():
         await asyncio.sleep(0)
 
     assert cleaned_up
+
+
+async def test_cancelling_again_spares_the_clean_up_of_the_jobs_around_it(monkeypatch):
+    monkeypatch.setattr(background, "CANCEL_AGAIN_SECONDS", 0.01)
+    started, cleaned_up = asyncio.Event(), []
+
+    async def inner():
+        started.set()
+        await swallow_a_cancellation()
+        await asyncio.Future()
+
+    async def outer():
+        task = asyncio.create_task(inner())
+        try:
+            await asyncio.Future()
+        finally:
+            await background.stop(task)
+            cleaned_up.append(True)
+
+    async with running(outer()):
+        await started.wait()
+
+    assert cleaned_up

@@ -12,7 +12,6 @@ from headrace_ingest_writer.outbox.closing import held_by
 from headrace_ingest_writer.outbox.ledger import store_pipelines, stored_pipelines
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.worker import Worker
-from headrace_shared.background import cancel_until_done
 from headrace_shared.catalog_client import CatalogClient
 from headrace_shared.database import Database
 from headrace_shared.errors import NotFound
@@ -51,7 +50,7 @@ class Workers:
 
     async def __aexit__(self, *details: object) -> None:
         for _, task in self._by_name.values():
-            cancel_until_done(task)
+            task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def __iter__(self) -> Iterator[Worker]:
@@ -73,7 +72,7 @@ class Workers:
         ending = {}
         for name in [self._by_id.pop(id).name for id in stopping]:
             _, ending[name] = self._by_name.pop(name)
-            cancel_until_done(ending[name])
+            ending[name].cancel()
         for definition in edited:
             worker = Worker(definition, self._database, self._leases, self._peers, self._settings)
             task = asyncio.create_task(_run_after(ending.get(definition.name), worker))
