@@ -55,6 +55,7 @@ def test_rows_and_dead_letters_stop_a_delete_a_prune_and_its_dry_run(pipeline):
     pipeline.reaches(dead_letter_rows=2)
     assert counts_in(pipeline.delete()) == (0, 2)
 
+    pipeline.tidepool.misbehave(Answer(503), times=10_000)  # one writer hears of the pause later
     pipeline.save(paused=True).post(numbered(3))
     assert counts_in(admin.post("/v1/definitions", json=PRUNE | {"dry_run": True})) == (3, 2)
     also = {"definitions": {"pipelines": {}, "locations": {pipeline.name: {"properties": {}}}}}
@@ -167,10 +168,12 @@ async def test_a_refused_request_that_arrives_again_closes_nothing(
 
     async with mock_source(tmp_path) as source:
         assert await closed_by_after("first", waiting_rows=2) is None
+        assert await closed_by_after("first", waiting_rows=1) is None
         assert await closed_by_after("first", waiting_rows=0) is None
         assert await closed_by_after("second", waiting_rows=0) == "second"
 
-    assert catalog.answers == [{"p": HeldRows(outbox_rows=2, dead_letter_rows=0)}, {}]
+    refusals = [{"p": HeldRows(outbox_rows=rows, dead_letter_rows=0)} for rows in (2, 1)]
+    assert catalog.answers == [*refusals, {}]  # again, since the first answer may have got lost
 
 
 def test_without_the_writer_only_a_forced_delete_succeeds(headrace, pipeline):

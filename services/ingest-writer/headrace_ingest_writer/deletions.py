@@ -58,7 +58,7 @@ class Deletions:
         held = await closing.held_by(self._database, request.pipeline_ids)
         if request.dry_run:
             return held
-        if not _can_drain(held, paused_ids):
+        if not _can_drain(held, paused_ids) or await closing.has_spared(self._database, request):
             return await closing.refuse(self._database, request) or None
         if not await closing.close(self._database, request):
             return None

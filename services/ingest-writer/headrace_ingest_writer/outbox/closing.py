@@ -1,8 +1,8 @@
 """Closing pipelines to new rows, and counting those that they hold.
 
 Closed pipelines that are empty stay empty. The catalog may have been told so, and so only its
-word opens them again. A request can arrive late, or twice, so one that has spared them never
-closes them afterwards.
+word opens them again. A request can arrive late, or twice, so the last one that spared them
+may not close them afterwards.
 """
 
 from collections import defaultdict
@@ -29,6 +29,12 @@ _IN_BATCHES = (
 async def held_by(database: Database, pipeline_ids: Collection[str]) -> Held:
     async with database.read() as connection:
         return await _held(connection, pipeline_ids)
+
+
+async def has_spared(database: Database, request: DeletionRequest) -> bool:
+    query = sa.exists().where(_pipeline.spared_by == request.id).select()
+    async with database.read() as connection:
+        return bool(await connection.scalar(query))
 
 
 async def close(database: Database, request: DeletionRequest) -> bool:
