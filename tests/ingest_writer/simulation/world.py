@@ -68,11 +68,20 @@ class World:
                 await self.tend()
                 await asyncio.sleep(TICK_SECONDS)
             self.faults.are_on = False
-            for _ in range(CALM_SECONDS):
-                await self.tend()
-                await asyncio.sleep(1)
+            await self._settle()
             for replica in replicas:
                 replica.cancel()
+
+    async def _settle(self):
+        """Waits until no row has been written for a while, however large the backlog was."""
+        written, calm_seconds = 0, 0
+        while calm_seconds < CALM_SECONDS:
+            await self.tend()
+            await asyncio.sleep(1)
+            async with self.ledger.read() as transaction:
+                before, written = written, transaction.totals.rows_written
+            assert written <= self.row_count
+            calm_seconds = calm_seconds + 1 if written == before else 0
 
     async def rows_unaccounted_for(self):
         """Those neither in the table nor set aside. None may be in two places, unless in doubt."""
