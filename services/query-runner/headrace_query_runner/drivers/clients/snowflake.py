@@ -1,5 +1,6 @@
 """Snowflake, through its connector for Python."""
 
+import importlib
 import os
 from collections.abc import Iterator, Sequence
 from decimal import Decimal, getcontext
@@ -187,3 +188,5 @@ class SnowflakeDriver(HostClientDriver[SnowflakeConnection]):
         # Or else each login asks the metadata addresses of several clouds where it runs.
         os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
         super().load_client()
+        # Or else a connection's finalizer imports it, which can break an import under way.
+        importlib.import_module("snowflake.connector.aio")
