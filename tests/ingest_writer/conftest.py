@@ -1,6 +1,7 @@
 import pytest
 
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
+from tests.ingest_writer.mock_source import mock_source
 from tests.ingest_writer.pipelines import Pipeline
 from tests.ingest_writer.shops import Shops
 from tests.support.ports import free_port
@@ -25,3 +26,9 @@ def other_pipeline(headrace, name):
 @pytest.fixture
 def shops(headrace):
     return Shops(headrace)
+
+
+@pytest.fixture
+async def source(tmp_path):
+    async with mock_source(tmp_path) as made:
+        yield made

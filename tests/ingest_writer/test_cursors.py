@@ -30,12 +30,6 @@ KINDS = {
 }
 
 
-@pytest.fixture
-async def source(tmp_path):
-    async with mock_source(tmp_path) as made:
-        yield made
-
-
 def rows_of(*values, first_id=0):
     return [{"id": first_id + place, "n": n} for place, n in enumerate(values)]
 
@@ -356,77 +350,6 @@ async def test_the_last_run_is_incomplete_when_a_host_stays_cut(source):
 
     assert source.ids == [9, 10]
     assert source.last_run["incomplete_reasons"] == ["truncated"]
-
-
-def counting_each_second(source, last_seconds, until_second):
-    """A rollup of a stream that has an event in each second until then."""
-
-    def roll_up():
-        now = int((source.now - START).total_seconds())
-        seconds = range(max(now - last_seconds + 1, 0), min(now + 1, until_second))
-        source.runner.hosts["db"] = [
-            {"id": minute, "n": START + timedelta(minutes=minute), "note": str(len(list(events)))}
-            for minute, events in itertools.groupby(seconds, lambda second: second // 60)
-        ]
-
-    source.runner.before_run = roll_up
-
-
-def rollup(comparison, last_seconds):
-    sql = f"select minute as n, note from notes where minute {comparison} {{{{ after }}}}"
-    return {"stream": "clicks", "sql": sql, "last_seconds": last_seconds}
-
-
-@pytest.mark.parametrize("table", ["append", "upsert"])
-@pytest.mark.parametrize("comparison", [">", ">="])
-async def test_a_rollups_minutes_end_up_whole_and_are_appended_once(source, comparison, table):
-    counting_each_second(source, 120, until_second=420)
-    source.runner.inclusive = comparison == ">="
-    source.configure(rollup(comparison, 120), table=table)
-
-    await source.poll(150)
-    for _ in range(40):
-        await source.poll(11)
-
-    totals = [(row["id"], row["note"]) for row in source.written]
-    if table == "upsert":
-        assert totals[1] == (2, "31")  # the open minute
-        totals = list(dict(totals).items())
-    assert totals == [(minute, "60") for minute in range(1, 7)]
-    assert source.ledger.last_seen.gaps_skipped == 0
-
-
-@pytest.mark.parametrize(("pause_seconds", "gaps"), [(60, 0), (240, 1)])
-async def test_minutes_that_leave_the_period_unread_are_counted(source, pause_seconds, gaps):
-    counting_each_second(source, 120, until_second=900)
-    source.configure(rollup(">", 120))
-
-    for seconds in 150, pause_seconds, 30, 30:
-        await source.poll(seconds)
-
-    totals = source.ledger.last_seen
-    assert (totals.gaps_skipped, totals.gaps_of_unknown_size) == (gaps, gaps)
-    assert (source.ids != list(range(1, max(source.ids) + 1))) == bool(gaps)
-
-
-async def test_events_that_leave_the_window_unread_are_counted(source):
-    counts = {"rows": 0, "events": 0, "sample_one_in": 1, "sampled_by": None, "caption": ""}
-    source.runner.window = {"seconds": 300, "covered_seconds": 300, **counts}
-    source.configure({"stream": "clicks", "sql": "select n from events where n > {{ after }}"})
-
-    for seconds, gaps in (1000, 0), (299, 0), (301, 1), (10, 1):
-        await source.poll(seconds)
-        assert source.ledger.last_seen.gaps_skipped == gaps
-
-
-async def test_a_period_that_holds_no_whole_minute_is_not_appended_from(source):
-    counting_each_second(source, 30, until_second=60)
-    source.configure(rollup(">=", 30))
-
-    with pytest.raises(Blocked, match="`last_seconds` to 90"):
-        await source.poll(20)
-
-    assert source.written == []
 
 
 async def test_a_first_load_takes_a_run_for_each_page_and_leaves_a_small_position(source):
