@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 
 from headrace_cli.terminal import Exit, fail
-from headrace_shared.services import DEFAULT_PORTS
+from headrace_shared.core.services import DEFAULT_PORTS
 
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORTS['gateway']}"
 CONNECT_SECONDS = 10

@@ -7,19 +7,20 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from headrace_catalog import deletion_requests, editing, editor, kinds
-from headrace_catalog.app import MIGRATIONS
-from headrace_catalog.applying import ApplyRequest, apply
-from headrace_catalog.editor import Editor
-from headrace_catalog.keyring import Keyring
-from headrace_catalog.kinds import CHECKS, CONNECTIONS, PIPELINES
-from headrace_catalog.rotation import rotate
-from headrace_catalog.store import changing, reading
-from headrace_catalog.tables import deletion_requests as requests
-from headrace_shared.database import open_database
-from headrace_shared.errors import Conflict, Invalid
-from headrace_shared.identity import Caller
-from headrace_shared.settings import Settings
+from headrace_catalog.documents import deletion_requests, editing, editor
+from headrace_catalog.documents.applying import ApplyRequest, apply
+from headrace_catalog.documents.editor import Editor
+from headrace_catalog.store import kinds
+from headrace_catalog.store.documents import changing, reading
+from headrace_catalog.store.keyring import Keyring
+from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, PIPELINES
+from headrace_catalog.store.rotation import rotate
+from headrace_catalog.store.tables import MIGRATIONS
+from headrace_catalog.store.tables import deletion_requests as requests
+from headrace_shared.core.errors import Conflict, Invalid
+from headrace_shared.core.identity import Caller
+from headrace_shared.core.settings import Settings
+from headrace_shared.state.database import open_database
 from tests.support.waiting import eventually_async
 
 ADMIN, ANALYST = Caller("admin", admin=True), Caller("ann", groups=("team",))

@@ -3,7 +3,7 @@
 import pytest
 from pydantic import SecretStr
 
-from headrace_shared.identity import CALLER_HEADER, SYSTEM, Signer
+from headrace_shared.core.identity import CALLER_HEADER, SYSTEM, Signer
 from tests.support.api import Api, succeeded
 from tests.support.headrace import SERVICE_KEY
 

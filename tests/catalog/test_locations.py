@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_catalog.locations import members_from
-from headrace_shared.models.collections import LocationQuery
+from headrace_catalog.resolve.locations import members_from
+from headrace_shared.models.sources.collections import LocationQuery
 
 words = st.sampled_from(["a", "b", "c"])
 locations = st.dictionaries(

@@ -6,8 +6,8 @@ import pytest
 
 from headrace_cli.definitions import kayak
 from headrace_shared.models.connections import Connection
+from headrace_shared.models.connections.hosts import is_loopback
 from headrace_shared.models.connections.plaintext import PlaintextRule
-from headrace_shared.models.hosts import is_loopback
 from tests.support.api import refused
 from tests.support.command import headrace_command
 from tests.support.headrace import Headrace

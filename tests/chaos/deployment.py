@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from headrace_shared.services import INNER_SERVICES, SERVICES
+from headrace_shared.core.services import INNER_SERVICES, SERVICES
 from tests.chaos.balancer import Balancer
 from tests.support.api import Api
 from tests.support.headrace import ADMIN_TOKEN, SERVICE_KEY, Replica, clean_environment

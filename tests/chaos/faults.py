@@ -6,8 +6,8 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from headrace_shared.leases import LEASE_SECONDS
-from headrace_shared.services import SERVICES
+from headrace_shared.core.services import SERVICES
+from headrace_shared.state.leases import LEASE_SECONDS
 from tests.chaos.deployment import REPLICAS
 from tests.support.servers.server import START_TIMEOUT_SECONDS
 from tests.support.waiting import eventually

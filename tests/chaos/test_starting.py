@@ -1,7 +1,7 @@
 import re
 from collections import Counter
 
-from headrace_shared.services import INNER_SERVICES
+from headrace_shared.core.services import INNER_SERVICES
 
 
 def test_replicas_of_every_service_start_together_and_migrate_once(deployment):

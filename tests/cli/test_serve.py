@@ -6,7 +6,7 @@ import stat
 import psutil
 import pytest
 
-from headrace_shared.services import SERVICES
+from headrace_shared.core.services import SERVICES
 from tests.support.api import Api, refused
 from tests.support.command import headrace_command
 from tests.support.headrace import Headrace

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
-from headrace_gateway.console import BUILT
+from headrace_gateway.api.console import BUILT
 from tests.console.visit import AXE, PATIENCE_MS, Visit
 from tests.support.furnishing import Furnishing, furnish
 from tests.support.headrace import Headrace

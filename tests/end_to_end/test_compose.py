@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from headrace_shared.services import SERVICES
+from headrace_shared.core.services import SERVICES
 from tests.support.api import Api
 from tests.support.command import environment_for, headrace_command
 from tests.support.headrace import COMMAND, clean_environment

@@ -2,8 +2,8 @@
 
 import pytest
 
-from headrace_gateway import console
-from headrace_shared.errors import NotFound
+from headrace_gateway.api import console
+from headrace_shared.core.errors import NotFound
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from headrace_shared.settings import MB
+from headrace_shared.core.settings import MB
 from tests.query_runner.fleets import sqlite_fleet
 from tests.support.api import refused, succeeded
 from tests.support.headrace import Headrace, unique_name

@@ -1,9 +1,9 @@
 import pytest
 
-from headrace_gateway import rate_limit
-from headrace_gateway.rate_limit import RateLimit
-from headrace_shared.background import running
-from headrace_shared.errors import TooManyRequests
+from headrace_gateway.auth import rate_limit
+from headrace_gateway.auth.rate_limit import RateLimit
+from headrace_shared.core.background import running
+from headrace_shared.core.errors import TooManyRequests
 from tests.support.cancelling import ends_wherever_it_is_cancelled
 from tests.support.waiting import eventually_async
 

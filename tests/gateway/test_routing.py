@@ -6,9 +6,9 @@ import jwt
 import pytest
 from pydantic import SecretStr
 
-from headrace_shared import identity
-from headrace_shared.identity import CALLER_HEADER, Caller, Signer
-from headrace_shared.services import INNER_SERVICES
+from headrace_shared.core import identity
+from headrace_shared.core.identity import CALLER_HEADER, Caller, Signer
+from headrace_shared.core.services import INNER_SERVICES
 from tests.support.api import Api, refused
 from tests.support.headrace import SERVICE_KEY
 from tests.support.waiting import eventually

@@ -3,27 +3,24 @@
 import json
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from types import SimpleNamespace
 
 import msgspec
 import pyarrow as pa
 import sqlalchemy as sa
 
-import headrace_ingest_writer
-from headrace_ingest_writer.delivery.answers import Written
-from headrace_ingest_writer.delivery.courier import Courier
-from headrace_ingest_writer.inputs.source import SourcePoller
+from headrace_ingest_writer.delivery.sender import Courier
+from headrace_ingest_writer.inputs.source.poller import SourcePoller
 from headrace_ingest_writer.mapping.mapper import Mapper
-from headrace_ingest_writer.outbox.ledger import Ledger, store_pipelines
 from headrace_ingest_writer.settings import IngestWriterSettings
-from headrace_ingest_writer.tables import sent_rows
-from headrace_shared.database import open_database
+from headrace_ingest_writer.sinks.tidepool_responses import Written
+from headrace_ingest_writer.state.store import Ledger, store_pipelines
+from headrace_ingest_writer.state.tables import MIGRATIONS, sent_rows
+from headrace_shared.clients.tidepool import Table, TableColumn
 from headrace_shared.models.pipelines import Pipeline
 from headrace_shared.models.runs import RECORD_METADATA_KEY, RunRecord
-from headrace_shared.tidepool import Table, TableColumn
+from headrace_shared.state.database import open_database
 
-MIGRATIONS = Path(headrace_ingest_writer.__file__).with_name("migrations")
 START = datetime(2026, 3, 1, 12, tzinfo=UTC)
 
 

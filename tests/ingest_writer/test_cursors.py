@@ -12,11 +12,11 @@ import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_ingest_writer.inputs.cursors import LANE, HostCursor
-from headrace_ingest_writer.inputs.unsent import ROWS_AT_A_TIME
+from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.inputs.source.cursors import LANE, HostCursor
+from headrace_ingest_writer.inputs.source.unsent import ROWS_AT_A_TIME
 from headrace_ingest_writer.outbox import sent_rows
 from headrace_ingest_writer.outbox.sent_rows import sortable
-from headrace_ingest_writer.setbacks import Blocked
 from tests.ingest_writer.mock_source import START, mock_source
 
 ORDERED = "select * from hidden({{ after }}) order by n"

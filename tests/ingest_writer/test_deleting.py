@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Answer
-from headrace_ingest_writer import deletions
-from headrace_shared.errors import Unavailable
-from headrace_shared.models.changes import DeletionRequest, HeldRows
+from headrace_ingest_writer.pipelines import deletions
+from headrace_shared.core.errors import Unavailable
+from headrace_shared.models.internal.changes import DeletionRequest, HeldRows
 from tests.ingest_writer.mock_source import mock_source
 from tests.ingest_writer.pipelines import N, numbered
 from tests.support.api import refused, succeeded

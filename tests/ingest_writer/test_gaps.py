@@ -3,12 +3,12 @@
 import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Stall
-from headrace_ingest_writer.inputs.fetch_request import TopicFetch
-from headrace_ingest_writer.inputs.fetching import Fetcher, Stopped
-from headrace_ingest_writer.inputs.offsets import Place
-from headrace_shared.kafka import Brokers
+from headrace_ingest_writer.inputs.kafka.fetch_request import TopicFetch
+from headrace_ingest_writer.inputs.kafka.fetching import Fetcher, Stopped
+from headrace_ingest_writer.inputs.kafka.offsets import Place
+from headrace_shared.core.settings import MB
+from headrace_shared.kafka.brokers import Brokers
 from headrace_shared.models.connections.kafka import KafkaConnection
-from headrace_shared.settings import MB
 from tests.ingest_writer.pipelines import numbered
 from tests.support.api import refused, succeeded
 from tests.support.servers.kafka import Kafka

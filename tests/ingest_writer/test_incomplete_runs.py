@@ -7,14 +7,14 @@ from typing import get_args
 import pyarrow as pa
 import pytest
 
-from headrace_ingest_writer.inputs.completeness import require_deliverable
-from headrace_ingest_writer.inputs.replies import rows_by_host
-from headrace_ingest_writer.setbacks import Blocked, Outage
-from headrace_shared.mixing import mixes_hosts
+from headrace_ingest_writer.errors import Blocked, Outage
+from headrace_ingest_writer.inputs.source.completeness import require_deliverable
+from headrace_ingest_writer.inputs.source.replies import rows_by_host
+from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.pipelines import Cursor
-from headrace_shared.models.results import IncompleteReason
 from headrace_shared.models.runs import RunRecord
-from headrace_shared.models.sources import Source
+from headrace_shared.models.sources.source import Source
+from headrace_shared.sql.mixing import mixes_hosts
 from tests.ingest_writer.pipelines import COLUMNS
 from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES
 from tests.ingest_writer.zoned_fleet import zoned_fleet

@@ -2,7 +2,7 @@
 
 import pytest
 
-from headrace_shared.settings import MB
+from headrace_shared.core.settings import MB
 from tests.support.api import refused, succeeded
 from tests.support.memory import memory_limit
 

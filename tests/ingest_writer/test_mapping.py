@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from headrace_cli.demo.tidepool_stand_in import batches, tables
 from headrace_ingest_writer.mapping.mapper import CHUNK, Mapper
 from headrace_ingest_writer.mapping.table import WRITES_INTO, misfits
+from headrace_shared.clients.tidepool import Table
 from headrace_shared.models.pipelines import ColumnMapping, TidepoolOutput
-from headrace_shared.tidepool import Table
 
 DECIMAL = "decimal(12,3)"
 TYPES = ["bool", "int32", "int64", "float64", DECIMAL, "string", "date", "timestamp", "timestamptz"]

@@ -5,9 +5,10 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from headrace_ingest_writer.inputs import gaps, offsets, restores
-from headrace_ingest_writer.inputs.offsets import Extent, Place
-from headrace_shared.record_batches import NO_EPOCH, UnreadableBatch
+from headrace_ingest_writer.inputs import restores
+from headrace_ingest_writer.inputs.kafka import gaps, offsets
+from headrace_ingest_writer.inputs.kafka.offsets import Extent, Place
+from headrace_shared.kafka.batches import NO_EPOCH, UnreadableBatch
 
 AT_50 = Place(50, "id", epoch=3)
 

@@ -6,12 +6,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Answer
-from headrace_ingest_writer.delivery.answers import ReplyBody, answer_to_write, retry_after_seconds
 from headrace_ingest_writer.delivery.batching import BatchLimits, BatchSizer
-from headrace_ingest_writer.delivery.doubt import why_key_may_be_forgotten
-from headrace_ingest_writer.delivery.tidepool import Tidepool
+from headrace_ingest_writer.delivery.idempotency_window import why_key_may_be_forgotten
+from headrace_ingest_writer.errors import LONGEST_BACKOFF_SECONDS, Health
 from headrace_ingest_writer.outbox.batches import OpenAttempt
-from headrace_ingest_writer.setbacks import LONGEST_BACKOFF_SECONDS, Health
+from headrace_ingest_writer.sinks.tidepool import Tidepool
+from headrace_ingest_writer.sinks.tidepool_responses import (
+    ReplyBody,
+    answer_to_write,
+    retry_after_seconds,
+)
 from headrace_shared.models.connections.tidepool import TidepoolConnection
 
 NOW = datetime(2026, 1, 31, 12, tzinfo=UTC)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from headrace_ingest_writer.setbacks import Blocked
+from headrace_ingest_writer.errors import Blocked
 from tests.ingest_writer.mock_source import START
 
 

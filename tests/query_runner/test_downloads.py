@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from headrace_query_runner.exports import MEDIA_TYPES
+from headrace_query_runner.results.exports import MEDIA_TYPES
 from tests.query_runner.fleets import connect, sqlite_fleet
 
 ENDLESS = """select day::date, day::timestamp as at, day::timestamptz as instant, 1 as n

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from headrace_query_runner.drivers.sqlite.driver import FILES_OPEN_AT_ONCE
+from headrace_query_runner.drivers.sql.sqlite.driver import FILES_OPEN_AT_ONCE
 from tests.query_runner.fleets import sqlite_fleet, start
 from tests.support.api import succeeded
 from tests.support.waiting import eventually

@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager
 
 import pyarrow as pa
 
-from headrace_query_runner.drivers.base import Statement
-from headrace_query_runner.fanout import FanOut, Question, Target
-from headrace_query_runner.intake import Intake
-from headrace_query_runner.runs.memory import ResultMemory
-from headrace_shared.identity import SYSTEM
+from headrace_query_runner.fetch.budget import Intake
+from headrace_query_runner.fetch.fanout import FanOut, Question, Target
+from headrace_query_runner.query.statements import Statement
+from headrace_query_runner.results.memory import ResultMemory
+from headrace_shared.core.identity import SYSTEM
 from tests.support.waiting import eventually_async
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from headrace_shared.settings import MB
+from headrace_shared.core.settings import MB
 from tests.query_runner.fleets import Gate, connect, sqlite_fleet, start
 from tests.support.api import refused
 from tests.support.command import headrace_command

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from headrace_shared.settings import MB
+from headrace_shared.core.settings import MB
 from tests.query_runner.fleets import Gate, connect, start
 from tests.query_runner.slow_readers import SlowReader, megabytes
 from tests.support.api import refused, succeeded

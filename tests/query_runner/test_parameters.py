@@ -3,9 +3,9 @@ from decimal import Decimal
 
 import pytest
 
-from headrace_query_runner.parameters import bind
-from headrace_shared.errors import Invalid
-from headrace_shared.models.sources import Source
+from headrace_query_runner.query.parameters import bind
+from headrace_shared.core.errors import Invalid
+from headrace_shared.models.sources.source import Source
 from tests.query_runner.fleets import sqlite_fleet
 from tests.support.api import refused
 

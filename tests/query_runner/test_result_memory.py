@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace_query_runner.drivers.base import FetchStopped
-from headrace_query_runner.intake import HostRows, Intake
-from headrace_query_runner.runs.memory import LOAN, SHARE, ResultMemory
-from headrace_shared.errors import TooManyRequests, Unavailable
+from headrace_query_runner.fetch.budget import HostRows, Intake
+from headrace_query_runner.results.memory import LOAN, SHARE, ResultMemory
+from headrace_shared.core.errors import TooManyRequests, Unavailable
 
 CAP = 100
 

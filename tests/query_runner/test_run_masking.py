@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace_query_runner.runs.masking import FIELDS_FOR_VIEWERS, for_viewers, without_row_values
+from headrace_shared.core.notices import Code
 from headrace_shared.models.runs import HostOutcome, RunRecord, SentRequest
-from headrace_shared.notices import Code
-from headrace_shared.viewers import DETAILS_WITHHELD
+from headrace_shared.models.viewers import DETAILS_WITHHELD
 
 
 def stored(detail, code="query_failed"):

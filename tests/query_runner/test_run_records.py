@@ -5,16 +5,16 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pytest
 
-from headrace_query_runner import tables
 from headrace_query_runner.runs.identity import new_run_id
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import Job
 from headrace_query_runner.runs.records import SIZED_AT_A_TIME, Records, Search, StoredRun
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_shared.database import open_database
-from headrace_shared.errors import Unavailable
-from headrace_shared.identity import Caller
+from headrace_query_runner.state import tables
+from headrace_shared.core.errors import Unavailable
+from headrace_shared.core.identity import Caller
 from headrace_shared.models.runs import RunRecord, SentRequest
+from headrace_shared.state.database import open_database
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from pydantic import SecretStr
 
-from headrace_shared.identity import CALLER_HEADER, SYSTEM, Signer
+from headrace_shared.core.identity import CALLER_HEADER, SYSTEM, Signer
 from tests.query_runner.fleets import ASYNC, Gate, ended, events, sqlite_fleet, start
 from tests.support.api import Api, refused, succeeded
 from tests.support.headrace import SERVICE_KEY

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 from pydantic import SecretStr
 
-from headrace_query_runner.schemas.cache import OWN_COPIES_BYTES, Copy, SchemaCache
+from headrace_query_runner.fetch.schema_cache import OWN_COPIES_BYTES, Copy, SchemaCache
 from headrace_shared.models.results import TableSchema
 from tests.support.cancelling import ends_wherever_it_is_cancelled
 

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from headrace_query_runner.drivers.base import Statement
-from headrace_query_runner.time_zones import involves_time
+from headrace_query_runner.query.statements import Statement
+from headrace_query_runner.runs.time_zones import involves_time
 from tests.query_runner.fleets import connect
 from tests.query_runner.test_completeness import answer, compared, keep, step
 from tests.support.waiting import eventually

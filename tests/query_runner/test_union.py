@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.union import NATIVE_TYPE_KEY, union
+from headrace_query_runner.drivers.base import NATIVE_TYPE_KEY
+from headrace_query_runner.fetch.union import union
 from headrace_shared.rows import arrow_type, as_json, as_text, type_name
 
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pytest
 
-from headrace_shared import background
-from headrace_shared.background import running
-from headrace_shared.errors import Unavailable
+from headrace_shared.core import background
+from headrace_shared.core.background import running
+from headrace_shared.core.errors import Unavailable
 
 
 async def swallow_a_cancellation():

@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 from starlette.requests import Request
 
-from headrace_catalog.kinds import KINDS
-from headrace_shared import bodies, json_counts
-from headrace_shared.body_memory import BodyMemory, FairPool
-from headrace_shared.errors import Invalid, TooManyRequests, TooSlow, Unavailable
-from headrace_shared.fail_fast import fail_fast_validator
-from headrace_shared.identity import Caller
-from headrace_shared.json_counts import count_messages, count_values
-from headrace_shared.models.collections import LibraryCollection
-from headrace_shared.settings import MB, Settings
-from headrace_shared.validation import validated
+from headrace_catalog.store.kinds import KINDS
+from headrace_shared.core.errors import Invalid, TooManyRequests, TooSlow, Unavailable
+from headrace_shared.core.identity import Caller
+from headrace_shared.core.settings import MB, Settings
+from headrace_shared.http import bodies, json_counts
+from headrace_shared.http.body_memory import BodyMemory, FairPool
+from headrace_shared.http.fail_fast import fail_fast_validator
+from headrace_shared.http.json_counts import count_messages, count_values
+from headrace_shared.http.validation import validated
+from headrace_shared.models.sources.collections import LibraryCollection
 from tests.support.furnishing import definitions
 
 TEXT = st.text('\\",[]{} aé', max_size=6)

@@ -5,8 +5,8 @@ import random
 import time
 from contextlib import asynccontextmanager, closing, suppress
 
-from headrace_shared.peers import Peers
-from headrace_shared.settings import Settings
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.settings import Settings
 from tests.support.headrace import SERVICE_KEY
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_shared.byte_cache import ByteCache
+from headrace_shared.core.byte_cache import ByteCache
 
 CAP = 100
 

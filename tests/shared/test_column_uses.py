@@ -1,8 +1,8 @@
 import duckdb
 import pytest
 
-from headrace_shared.column_uses import ColumnUse, after_sql, column_uses
-from headrace_shared.notices import Code, Notice
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.sql.column_uses import ColumnUse, after_sql, column_uses
 
 UNUSED, RETURNED = ColumnUse(), ColumnUse(("x",))
 READ, EQUATED, ORDERED = (ColumnUse((), *[True] * count) for count in (1, 2, 3))

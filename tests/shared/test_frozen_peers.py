@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager, closing
 import pytest
 from starlette.requests import Request
 
-from headrace_shared import peers as peers_module
-from headrace_shared.errors import Unavailable
-from headrace_shared.identity import SYSTEM
-from headrace_shared.peers import WHOLE_REPLY_BYTES, Peers
-from headrace_shared.settings import Settings
+from headrace_shared.clients import peers as peers_module
+from headrace_shared.clients.peers import WHOLE_REPLY_BYTES, Peers
+from headrace_shared.core.errors import Unavailable
+from headrace_shared.core.identity import SYSTEM
+from headrace_shared.core.settings import Settings
 from tests.support.headrace import SERVICE_KEY
 
 

@@ -5,10 +5,10 @@ import asyncio
 import pytest
 import sqlalchemy as sa
 
-from headrace_catalog.app import MIGRATIONS
-from headrace_shared.database import open_database
-from headrace_shared.errors import Unavailable
-from headrace_shared.settings import Settings
+from headrace_catalog.store.tables import MIGRATIONS
+from headrace_shared.core.errors import Unavailable
+from headrace_shared.core.settings import Settings
+from headrace_shared.state.database import open_database
 from tests.support.headrace import SERVICE_KEY
 
 LOOP_TURNS = range(4)

@@ -4,18 +4,17 @@ import asyncio
 import importlib
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from headrace_catalog.app import MIGRATIONS
-from headrace_shared.database import open_database
-from headrace_shared.leases import LEASE_SECONDS, LeaseLost, Leases, lease_columns
-from headrace_shared.services import INNER_SERVICES
-from headrace_shared.settings import Settings
+from headrace_catalog.store.tables import MIGRATIONS
+from headrace_shared.core.services import INNER_SERVICES
+from headrace_shared.core.settings import Settings
+from headrace_shared.state.database import open_database
+from headrace_shared.state.leases import LEASE_SECONDS, LeaseLost, Leases, lease_columns
 from tests.support.headrace import SERVICE_KEY
 
 
@@ -33,7 +32,8 @@ def settings(request, tmp_path):
 
 @pytest.mark.parametrize("service", INNER_SERVICES)
 async def test_migrations_make_the_tables_that_the_code_expects(service, settings):
-    tables = importlib.import_module(f"headrace_{service.replace('-', '_')}.tables")
+    folder = {"catalog": "store", "stream-window": "storage"}.get(service, "state")
+    tables = importlib.import_module(f"headrace_{service.replace('-', '_')}.{folder}.tables")
 
     def differences(connection):
         options = {"version_table": f"{service.replace('-', '_')}_migration"}
@@ -41,8 +41,10 @@ async def test_migrations_make_the_tables_that_the_code_expects(service, setting
             MigrationContext.configure(connection, opts=options), tables.metadata
         )
 
-    migrations = Path(tables.__file__).with_name("migrations")
-    async with open_database(service, settings, migrations) as database, database.read() as reading:
+    async with (
+        open_database(service, settings, tables.MIGRATIONS) as database,
+        database.read() as reading,
+    ):
         assert await reading.run_sync(differences) == []
 
 

@@ -4,9 +4,9 @@ import asyncio
 
 import psutil
 
-from headrace_catalog.app import MIGRATIONS
-from headrace_shared.database import open_database
-from headrace_shared.settings import Settings
+from headrace_catalog.store.tables import MIGRATIONS
+from headrace_shared.core.settings import Settings
+from headrace_shared.state.database import open_database
 from tests.support.api import refused
 from tests.support.headrace import SERVICE_KEY, Headrace
 from tests.support.waiting import eventually
@@ -56,7 +56,7 @@ def test_a_database_that_has_become_read_only_fails_readiness_but_not_reads(post
 async def test_probes_that_come_together_share_one_write(tmp_path, monkeypatch):
     """Anybody may ask, and each write would stand in the queue before the service's own."""
     settings = Settings(service_key=SERVICE_KEY, data_dir=tmp_path)
-    monkeypatch.setattr("headrace_shared.database.PROBE_WITHIN_SECONDS", 60)
+    monkeypatch.setattr("headrace_shared.state.database.PROBE_WITHIN_SECONDS", 60)
     async with open_database("catalog", settings, MIGRATIONS) as database:
         write, writes = database.write, []
         monkeypatch.setattr(database, "write", lambda: writes.append(1) or write())

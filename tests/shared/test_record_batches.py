@@ -10,8 +10,8 @@ from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.legacy_records import LegacyRecordBatchBuilder
 from aiokafka.record.util import calc_crc32c
 
-from headrace_shared.record_batches import UnreadableBatch, committed_run
-from headrace_shared.settings import MB
+from headrace_shared.core.settings import MB
+from headrace_shared.kafka.batches import UnreadableBatch, committed_run
 
 CODECS = {
     "gzip": (1, lambda data: codecs.gzip_encode(data, 1)),

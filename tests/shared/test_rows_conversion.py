@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace_shared.notices import warnings_of
+from headrace_shared.core.notices import warnings_of
 from headrace_shared.rows import arrow_type, canonical, columns_of, distinct_names, encode_rows
 
 AN_ID = uuid.UUID("01234567-89ab-cdef-0123-456789abcdef")

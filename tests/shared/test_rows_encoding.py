@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace_shared.rows import arrow_type, as_text, encode_ndjson, encode_rows
-from headrace_shared.rows.encoding import FEW_ROWS
+from headrace_shared.rows.encode.replies import FEW_ROWS
 
 
 def strict_json(text):

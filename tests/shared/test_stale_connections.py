@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
 
-from headrace_shared.errors import Unavailable
-from headrace_shared.peers import Peers
-from headrace_shared.settings import Settings
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.errors import Unavailable
+from headrace_shared.core.settings import Settings
 from tests.support.headrace import SERVICE_KEY
 
 KEPT = 5

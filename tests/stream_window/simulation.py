@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from headrace_shared.models.streams import Stream
-from headrace_shared.models.window_queries import WindowQuery
-from headrace_shared.notices import reasons_of
-from headrace_shared.record_batches import Run
-from headrace_shared.settings import MB
-from headrace_stream_window.contents import Contents
-from headrace_stream_window.judging import judge
-from headrace_stream_window.memory import Memory, Share
+from headrace_shared.core.notices import reasons_of
+from headrace_shared.core.settings import MB
+from headrace_shared.kafka.batches import Run
+from headrace_shared.models.internal.window_queries import WindowQuery
+from headrace_shared.models.streams.stream import Stream
+from headrace_stream_window.query.notices import judge
 from headrace_stream_window.rollups.periods import cut_minute, steps_of
 from headrace_stream_window.rollups.steps import Steps, roll_up
 from headrace_stream_window.settings import StreamWindowSettings
+from headrace_stream_window.streams.contents import Contents
+from headrace_stream_window.streams.memory import Memory, Share
 from headrace_stream_window.topic.fetched import Fetched
 from headrace_stream_window.window.seconds import Span
 

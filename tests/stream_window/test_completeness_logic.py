@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from headrace_shared.core.notices import reasons_of
 from headrace_shared.models.results import Failure
-from headrace_shared.notices import reasons_of
 from headrace_stream_window.rollups.steps import Steps
 from tests.stream_window.simulation import MIDNIGHT, Simulation
 from tests.stream_window.test_rollup_logic import COUNT, of, rows, with_rollup

@@ -6,17 +6,17 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from headrace_shared.database import open_database
-from headrace_shared.leases import Leases
-from headrace_shared.models.stream_columns import StreamColumn
-from headrace_shared.notices import reasons_of
-from headrace_shared.settings import Settings
-from headrace_stream_window import tables
-from headrace_stream_window.app import MIGRATIONS
-from headrace_stream_window.history import History
+from headrace_shared.core.notices import reasons_of
+from headrace_shared.core.settings import Settings
+from headrace_shared.models.streams.columns import StreamColumn
+from headrace_shared.state.database import open_database
+from headrace_shared.state.leases import Leases
+from headrace_stream_window.query.history import History
 from headrace_stream_window.rollups.steps import Steps
 from headrace_stream_window.schema.inference import Inferred
-from headrace_stream_window.storage import Origin, Storage
+from headrace_stream_window.storage import tables
+from headrace_stream_window.storage.store import Origin, Storage
+from headrace_stream_window.storage.tables import MIGRATIONS
 from tests.stream_window.simulation import MIDNIGHT, Simulation
 from tests.stream_window.streams import records
 

@@ -2,7 +2,7 @@
 
 import tracemalloc
 
-from headrace_shared.settings import MB
+from headrace_shared.core.settings import MB
 from headrace_stream_window.schema.inference import Evidence
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from headrace_shared.settings import MB
+from headrace_shared.core.settings import MB
 from tests.stream_window.streams import frozen
 from tests.support.headrace import Headrace
 from tests.support.memory import memory_limit

@@ -5,9 +5,9 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace_shared.notices import reasons_of
-from headrace_shared.settings import MB
-from headrace_stream_window.memory import Memory, Share, fair_limit
+from headrace_shared.core.notices import reasons_of
+from headrace_shared.core.settings import MB
+from headrace_stream_window.streams.memory import Memory, Share, fair_limit
 from tests.stream_window.simulation import Simulation
 
 CAP = 16 * MB

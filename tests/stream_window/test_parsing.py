@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_shared.models.stream_columns import leaves
-from headrace_shared.models.streams import Stream
+from headrace_shared.models.streams.columns import leaves
+from headrace_shared.models.streams.stream import Stream
 from headrace_stream_window.schema.retyping import only_types_nulls
 from tests.stream_window.simulation import Simulation
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from headrace_stream_window.reading import tables_read
+from headrace_stream_window.query.table_references import tables_read
 
 
 @pytest.mark.parametrize(

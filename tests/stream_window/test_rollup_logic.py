@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace_shared.database import open_database
-from headrace_shared.leases import LeaseLost, Leases
-from headrace_shared.notices import reasons_of, warnings_of
-from headrace_shared.settings import Settings
-from headrace_stream_window import tables
-from headrace_stream_window.app import MIGRATIONS
-from headrace_stream_window.history import History
+from headrace_shared.core.notices import reasons_of, warnings_of
+from headrace_shared.core.settings import Settings
+from headrace_shared.state.database import open_database
+from headrace_shared.state.leases import LeaseLost, Leases
+from headrace_stream_window.query.history import History
 from headrace_stream_window.rollups.steps import Steps
-from headrace_stream_window.storage import Origin, Storage
+from headrace_stream_window.storage import tables
+from headrace_stream_window.storage.store import Origin, Storage
+from headrace_stream_window.storage.tables import MIGRATIONS
 from tests.stream_window.simulation import MIDNIGHT, Simulation
 from tests.stream_window.streams import is_in
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from headrace_shared.errors import Problem
-from headrace_shared.peers import Peers
-from headrace_shared.settings import Settings
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.errors import Problem
+from headrace_shared.core.settings import Settings
 from tests.stream_window.streams import records
 from tests.support.api import refused, succeeded
 from tests.support.servers.kafka_topics import Message, unique_topic_name

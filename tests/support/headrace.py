@@ -9,7 +9,7 @@ import httpx
 import psutil
 from pydantic import SecretStr
 
-from headrace_shared.identity import CALLER_HEADER, Caller, Signer
+from headrace_shared.core.identity import CALLER_HEADER, Caller, Signer
 from tests.support.api import Api, succeeded
 from tests.support.servers.server import Server
 from tests.support.waiting import eventually

@@ -9,7 +9,7 @@ from contextlib import closing
 from importlib.metadata import version
 
 from headrace_cli.demo.tidepool_stand_in import DropReply, TidepoolStandIn
-from headrace_shared.services import INNER_SERVICES
+from headrace_shared.core.services import INNER_SERVICES
 from tests.support.api import succeeded
 from tests.support.furnishing import definitions, furnish
 from tests.support.headrace import Headrace

@@ -9,7 +9,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from headrace_ingest_writer.delivery.tidepool import Tidepool
+from headrace_ingest_writer.sinks.tidepool import Tidepool
 from headrace_shared.models.connections.tidepool import TidepoolConnection
 from tests.support.furnishing import CSV
 

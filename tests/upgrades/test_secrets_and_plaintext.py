@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 import pytest
 import sqlalchemy as sa
 
-from headrace_catalog import tables as catalog
-from headrace_catalog.app import MIGRATIONS
-from headrace_catalog.keyring import Keyring
 from headrace_catalog.settings import CatalogSettings
-from headrace_query_runner import tables as runner
-from headrace_shared import database as database_module
-from headrace_shared.database import open_database
+from headrace_catalog.store import tables as catalog
+from headrace_catalog.store.keyring import Keyring
+from headrace_catalog.store.tables import MIGRATIONS
+from headrace_query_runner.state import tables as runner
+from headrace_shared.state import database as database_module
+from headrace_shared.state.database import open_database
 from tests.query_runner.checks.receiver import Receiver
 from tests.query_runner.drivers.local_api import LocalApi
 from tests.support.api import refused, succeeded

@@ -4,9 +4,9 @@ import json
 import sqlite3
 from contextlib import closing
 
-from headrace_catalog.app import MIGRATIONS
-from headrace_shared.database import open_database
-from headrace_shared.settings import Settings
+from headrace_catalog.store.tables import MIGRATIONS
+from headrace_shared.core.settings import Settings
+from headrace_shared.state.database import open_database
 from tests.support.headrace import SERVICE_KEY
 from tests.upgrades.stored import RELEASES
 

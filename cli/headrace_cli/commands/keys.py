@@ -10,7 +10,7 @@ import typer
 from headrace_cli.client import connected
 from headrace_cli.serve.command import DataDir
 from headrace_cli.terminal import Exit, fail, warn
-from headrace_shared.services import DEFAULT_DATA_DIR
+from headrace_shared.core.services import DEFAULT_DATA_DIR
 
 app = typer.Typer(help="The key that encrypts stored secrets.", no_args_is_help=True)
 
@@ -39,7 +39,7 @@ def _rotate_in_storage(data_dir: Path) -> dict[str, Any]:
     from headrace_catalog.app import rotate_without_serving
     from headrace_catalog.settings import CatalogSettings
     from headrace_cli.serve.service import explain_settings
-    from headrace_shared.errors import Unavailable
+    from headrace_shared.core.errors import Unavailable
 
     if not os.environ.get("HEADRACE_OLD_SECRET_KEYS"):
         fail("Set HEADRACE_TOKEN, or HEADRACE_SECRET_KEY and HEADRACE_OLD_SECRET_KEYS.", Exit.USAGE)

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 
 from headrace_cli.client import Client, Refused, connected
-from headrace_cli.plaintext import plaintext_lines
+from headrace_cli.commands.plaintext import plaintext_lines
 from headrace_cli.terminal import Exit, print_lines
 
 TROUBLE = ("down", "unknown", "error", "retrying", "failed")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
-from headrace_shared.services import Service
+from headrace_shared.core.services import Service
 
 # structlog, httpx and Alembic load these where they can, for colours that a service never prints.
 _FOR_TERMINALS = ("rich", "pygments")

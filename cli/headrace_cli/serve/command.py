@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from headrace_shared.services import DEFAULT_DATA_DIR, DEFAULT_PORTS, Service
+from headrace_shared.core.services import DEFAULT_DATA_DIR, DEFAULT_PORTS, Service
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 DataDir = Annotated[

@@ -11,9 +11,9 @@ from fastapi import FastAPI
 from pydantic import ValidationError
 
 from headrace_cli.serve.listening import DRAIN_SECONDS, bound_socket, own_url
-from headrace_shared.logs import configure_logs
-from headrace_shared.peer_connections import KEEP_ALIVE_SECONDS
-from headrace_shared.services import Service
+from headrace_shared.clients.peer_connections import KEEP_ALIVE_SECONDS
+from headrace_shared.core.logs import configure_logs
+from headrace_shared.core.services import Service
 
 OPEN_FILES_WANTED = 10_240  # a fleet takes a socket for each host, and macOS allows no more
 LIBRARY_DEFAULTS = {

@@ -15,8 +15,8 @@ import structlog
 
 from headrace_cli.serve.keys import CATALOG_ONLY, Key, load_keys
 from headrace_cli.serve.listening import DRAIN_SECONDS, bound_socket, own_url
-from headrace_shared.logs import configure_logs
-from headrace_shared.services import INNER_SERVICES, Service
+from headrace_shared.core.logs import configure_logs
+from headrace_shared.core.services import INNER_SERVICES, Service
 
 LOOPBACK = "127.0.0.1"
 POLL_SECONDS = 0.05

@@ -2,22 +2,20 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from fastapi import FastAPI
 
-from headrace_catalog.editor import Editor
-from headrace_catalog.keyring import Keyring
-from headrace_catalog.rotation import Rotation, rotate
-from headrace_catalog.routes import administration, definitions, documents, internal, people
+from headrace_catalog.api import administration, definitions, documents, internal, users
+from headrace_catalog.documents.editor import Editor
 from headrace_catalog.settings import CatalogSettings
-from headrace_catalog.store import changing
-from headrace_shared import readiness
-from headrace_shared.app import create_app
-from headrace_shared.database import open_database
-from headrace_shared.identity import SYSTEM
-
-MIGRATIONS = Path(__file__).parent / "migrations"
+from headrace_catalog.store.documents import changing
+from headrace_catalog.store.keyring import Keyring
+from headrace_catalog.store.rotation import Rotation, rotate
+from headrace_catalog.store.tables import MIGRATIONS
+from headrace_shared.core.identity import SYSTEM
+from headrace_shared.http import readiness
+from headrace_shared.http.app import create_app
+from headrace_shared.state.database import open_database
 
 
 def build() -> FastAPI:
@@ -32,7 +30,7 @@ def build() -> FastAPI:
         readiness.router,
         internal.router,
         *documents.routers,
-        people.router,
+        users.router,
         definitions.router,
         administration.router,
         administration.internal,

@@ -2,7 +2,7 @@
 
 from pydantic import Field, SecretStr
 
-from headrace_shared.settings import SHORTEST_KEY, Settings
+from headrace_shared.core.settings import SHORTEST_KEY, Settings
 
 
 class CatalogSettings(Settings):

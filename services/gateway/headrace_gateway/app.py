@@ -7,15 +7,15 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import Route
 
-from headrace_gateway import console, metrics, open_routes
-from headrace_gateway.authentication import Authenticator
-from headrace_gateway.directory import Directory
-from headrace_gateway.forwarding import Forwarder
-from headrace_gateway.rate_limit import RateLimit
+from headrace_gateway.api import console, metrics, open_routes
+from headrace_gateway.auth.authentication import Authenticator
+from headrace_gateway.auth.rate_limit import RateLimit
+from headrace_gateway.proxy.directory import Directory
+from headrace_gateway.proxy.forwarding import Forwarder
 from headrace_gateway.settings import GatewaySettings
-from headrace_shared.app import create_app
-from headrace_shared.background import running
-from headrace_shared.peers import Peers
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.background import running
+from headrace_shared.http.app import create_app
 
 HEADERS_FOR_PAGES = [
     "Content-Disposition",

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from headrace_shared.settings import Settings
+from headrace_shared.core.settings import Settings
 
 
 class GatewaySettings(Settings):

@@ -3,23 +3,22 @@
 import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from fastapi import FastAPI
 
-from headrace_ingest_writer.metrics import PipelineMetrics
-from headrace_ingest_writer.routes import dead_letters, messages, preview, status
+from headrace_ingest_writer.api import dead_letters, messages, preview, status
+from headrace_ingest_writer.api.metrics import PipelineMetrics
+from headrace_ingest_writer.pipelines.status import Statuses
+from headrace_ingest_writer.pipelines.workers import Workers
 from headrace_ingest_writer.settings import IngestWriterSettings
-from headrace_ingest_writer.status import Statuses
-from headrace_ingest_writer.workers import Workers
-from headrace_shared import readiness
-from headrace_shared.app import create_app
-from headrace_shared.background import running
-from headrace_shared.catalog_client import CatalogClient
-from headrace_shared.database import open_database
-from headrace_shared.peers import Peers
+from headrace_ingest_writer.state.tables import MIGRATIONS
+from headrace_shared.clients.catalog import CatalogClient
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.background import running
+from headrace_shared.http import readiness
+from headrace_shared.http.app import create_app
+from headrace_shared.state.database import open_database
 
-MIGRATIONS = Path(__file__).with_name("migrations")
 ROUTERS = [readiness.router, status.router, messages.router, preview.router, dead_letters.router]
 # A batch is thousands of short-lived records with no cycles, and walking them frees nothing.
 OBJECTS_BETWEEN_COLLECTIONS = 50_000

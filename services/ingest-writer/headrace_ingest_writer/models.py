@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from headrace_ingest_writer.errors import State
 from headrace_ingest_writer.inputs.restores import GoOnFrom
-from headrace_ingest_writer.setbacks import State
+from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import Model, explained
 from headrace_shared.models.pipelines import ColumnMappings, OnExtraFields
-from headrace_shared.models.results import Column, Failure, IncompleteReason
+from headrace_shared.models.results import Column, Failure
 
 MAX_REPLAY_IDS = 10_000
 ID_PATTERN = r"^[0-9]{1,18}$"

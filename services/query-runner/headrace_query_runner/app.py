@@ -5,34 +5,34 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
-from headrace_query_runner import probes, tables
-from headrace_query_runner.checks import routes as check_routes
-from headrace_query_runner.drivers import routes as driver_routes
+from headrace_query_runner.api import drivers as driver_routes
+from headrace_query_runner.api import exchanges, probes, start
+from headrace_query_runner.api import files as file_routes
+from headrace_query_runner.api import runs as run_routes
+from headrace_query_runner.api import schedules as check_routes
+from headrace_query_runner.api import schemas as schema_routes
+from headrace_query_runner.dependencies import open_runs
 from headrace_query_runner.drivers.registry import Drivers
-from headrace_query_runner.files import routes as file_routes
-from headrace_query_runner.runs import exchange_routes, start_routes
-from headrace_query_runner.runs import routes as run_routes
-from headrace_query_runner.runs.parts import open_runs
+from headrace_query_runner.fetch.schema_refresher import Schemas
 from headrace_query_runner.runs.source_run import SourceRuns
-from headrace_query_runner.schemas import routes as schema_routes
-from headrace_query_runner.schemas.keeper import Schemas
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_shared import readiness
-from headrace_shared.app import create_app
-from headrace_shared.catalog_client import CatalogClient
-from headrace_shared.database import open_database
-from headrace_shared.leases import Leases
-from headrace_shared.peers import Peers
+from headrace_query_runner.state import tables
+from headrace_shared.clients.catalog import CatalogClient
+from headrace_shared.clients.peers import Peers
+from headrace_shared.http import readiness
+from headrace_shared.http.app import create_app
 from headrace_shared.sandbox import Sandbox
+from headrace_shared.state.database import open_database
+from headrace_shared.state.leases import Leases
 
 ROUTERS = [
     readiness.router,
     check_routes.router,
-    start_routes.router,
-    start_routes.internal,
+    start.router,
+    start.internal,
     run_routes.router,
     run_routes.internal,
-    exchange_routes.router,
+    exchanges.router,
     file_routes.router,
     driver_routes.router,
     probes.router,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from headrace_shared.settings import Settings
+from headrace_shared.core.settings import Settings
 
 
 class QueryRunnerSettings(Settings):

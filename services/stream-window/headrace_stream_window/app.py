@@ -2,27 +2,25 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from fastapi import FastAPI
 
-from headrace_shared import readiness
-from headrace_shared.app import create_app
-from headrace_shared.catalog_client import CatalogClient
-from headrace_shared.database import open_database
-from headrace_shared.leases import Leases
-from headrace_shared.peers import Peers
+from headrace_shared.clients.catalog import CatalogClient
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.settings import MB
+from headrace_shared.http import readiness
+from headrace_shared.http.app import create_app
 from headrace_shared.sandbox import Sandbox
-from headrace_shared.settings import MB
-from headrace_stream_window import internal_routes, metrics, routes, tables
-from headrace_stream_window.history import History
-from headrace_stream_window.placement import Placement
-from headrace_stream_window.queries import Queries
+from headrace_shared.state.database import open_database
+from headrace_shared.state.leases import Leases
+from headrace_stream_window.api import internal, metrics, status
+from headrace_stream_window.query.execution import Queries
+from headrace_stream_window.query.history import History
 from headrace_stream_window.settings import StreamWindowSettings
-from headrace_stream_window.storage import Storage
-from headrace_stream_window.streams import Streams
-
-MIGRATIONS = Path(__file__).with_name("migrations")
+from headrace_stream_window.storage import tables
+from headrace_stream_window.storage.store import Storage
+from headrace_stream_window.streams.manager import Streams
+from headrace_stream_window.streams.placement import Placement
 
 
 def build() -> FastAPI:
@@ -32,7 +30,7 @@ def build() -> FastAPI:
     async def open_parts() -> AsyncIterator[list[object]]:
         async with (
             Peers("stream-window", settings) as peers,
-            open_database("stream-window", settings, MIGRATIONS) as database,
+            open_database("stream-window", settings, tables.MIGRATIONS) as database,
             Sandbox(
                 workers=settings.stream_query_workers, memory_mb=settings.stream_query_memory_mb
             ) as sandbox,
@@ -47,5 +45,5 @@ def build() -> FastAPI:
                     queries = Queries(sandbox, history, settings)
                     yield [database, peers, storage, streams, history, queries]
 
-    routers = [readiness.router, routes.router, internal_routes.router]
+    routers = [readiness.router, status.router, internal.router]
     return create_app("stream-window", settings, routers, open_parts)

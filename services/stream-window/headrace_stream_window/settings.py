@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from headrace_shared.models.streams import MAX_COLUMNS
-from headrace_shared.settings import Settings
+from headrace_shared.core.settings import Settings
+from headrace_shared.models.streams.stream import MAX_COLUMNS
 
 
 class StreamWindowSettings(Settings):

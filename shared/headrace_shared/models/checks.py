@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, SecretStr, field_validator, model_validator
 
-from headrace_shared.cron import next_time
+from headrace_shared.core.cron import next_time
+from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import (
     UNREADABLE,
     Document,
@@ -16,10 +17,9 @@ from headrace_shared.models.base import (
     ShortText,
     TimeZone,
 )
-from headrace_shared.models.parameters import Values
-from headrace_shared.models.results import IncompleteReason
 from headrace_shared.models.runs import Comparison, RunRecord, Verdict
-from headrace_shared.models.sources import Source, SourceOrCopy
+from headrace_shared.models.sources.parameters import Values
+from headrace_shared.models.sources.source import Source, SourceOrCopy
 
 MAX_SOURCES = 20
 MAX_COMPARED_COLUMNS = 200

@@ -14,10 +14,10 @@ from headrace_shared.models.base import (
     TimeZone,
     explained,
 )
-from headrace_shared.models.parameters import Values
-from headrace_shared.models.sources import Source, SourceOrCopy
-from headrace_shared.models.steps import ColumnNames
-from headrace_shared.models.streams import Topic
+from headrace_shared.models.sources.parameters import Values
+from headrace_shared.models.sources.source import Source, SourceOrCopy
+from headrace_shared.models.sources.steps import ColumnNames
+from headrace_shared.models.streams.stream import Topic
 
 MAX_COLUMNS = 2000
 MAX_PATH_DEPTH = 32

@@ -17,17 +17,6 @@ ColumnType = Literal[
     "binary",
     "json",
 ]
-IncompleteReason = Literal[
-    "hosts_missing",
-    "truncated",
-    "sampled",
-    "skipped",
-    "mistyped",
-    "unwatched",
-    "malformed",
-    "values_lost",
-    "ambiguous",
-]
 
 
 class Column(Model):

@@ -5,10 +5,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import Model, Name, TimeZone
-from headrace_shared.models.parameters import Values
-from headrace_shared.models.results import Column, Failure, IncompleteReason, Window
-from headrace_shared.models.sources import SourceOrReference
+from headrace_shared.models.results import Column, Failure, Window
+from headrace_shared.models.sources.parameters import Values
+from headrace_shared.models.sources.source import SourceOrReference
 
 RunStatus = Literal["running", "succeeded", "partial", "failed", "cancelled"]
 Verdict = Literal["match", "mismatch", "inconclusive"]

@@ -10,13 +10,13 @@ Everything but `canonical` expects canonical data. All of it is CPU work that mo
 GIL: call it in a thread for more than a few thousand rows.
 """
 
-from headrace_shared.rows.conversion import canonical
-from headrace_shared.rows.encoding import encode_ndjson, encode_rows
-from headrace_shared.rows.json_text import as_json
-from headrace_shared.rows.loose_json import mend_json
+from headrace_shared.rows.convert.canonical import canonical
+from headrace_shared.rows.encode.json_text import as_json
+from headrace_shared.rows.encode.loose_json import mend_json
+from headrace_shared.rows.encode.replies import encode_ndjson, encode_rows
+from headrace_shared.rows.encode.text import as_text
 from headrace_shared.rows.names import distinct_names
 from headrace_shared.rows.no_pandas import keep_pandas_unloaded
-from headrace_shared.rows.text import as_text
 from headrace_shared.rows.types import DECIMAL_DIGITS, arrow_type, columns_of, type_name
 
 __all__ = [

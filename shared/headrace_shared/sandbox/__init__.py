@@ -28,6 +28,7 @@ environment, no extensions, no network, no file that its `setup` did not open, a
 configuration. Each query gets a database of its own. The service itself never imports DuckDB.
 """
 
+from headrace_shared.core.fair_semaphore import queries_of
 from headrace_shared.sandbox.errors import (
     OutOfMemory,
     QueryFailed,
@@ -38,7 +39,6 @@ from headrace_shared.sandbox.errors import (
 )
 from headrace_shared.sandbox.pool import QueryResult, Rows, Sandbox
 from headrace_shared.sandbox.store import Segment, SharedStore
-from headrace_shared.turns import queries_of
 
 __all__ = [
     "OutOfMemory",

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import duckdb
 import pyarrow as pa
 
-from headrace_shared.notices import Notice, warn_about
+from headrace_shared.core.notices import Notice, warn_about
 from headrace_shared.rows import canonical, distinct_names
 from headrace_shared.sandbox.decimals import with_narrow_decimals
 from headrace_shared.sandbox.errors import OutOfMemory, QueryFailed, QueryRefused, SandboxError

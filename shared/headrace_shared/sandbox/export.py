@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
-from headrace_shared.notices import Code, Warn
+from headrace_shared.core.notices import Code, Warn
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type, mend_json
 
 # Exported, these overflow, lose their zone, or arrive as DuckDB's private bytes.

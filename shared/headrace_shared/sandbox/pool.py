@@ -9,12 +9,12 @@ from typing import Any, Self, TypeAlias
 
 import pyarrow as pa
 
-from headrace_shared.notices import Notice
+from headrace_shared.core.fair_semaphore import FairSemaphore
+from headrace_shared.core.notices import Notice
 from headrace_shared.sandbox.errors import ERRORS_BY_CODE, OutOfMemory, QueryFailed, QueryTimeout
 from headrace_shared.sandbox.process import WorkerProcess
 from headrace_shared.sandbox.protocol import Extent, Query, Reader, Reply, Request, Setup
 from headrace_shared.sandbox.store import Block, Segment, SharedStore
-from headrace_shared.turns import Turns
 
 Rows: TypeAlias = pa.Table | pa.RecordBatch | Sequence[Segment]
 
@@ -37,7 +37,7 @@ class Sandbox:
 
     def __init__(self, *, workers: int = 2, memory_mb: int = 1024) -> None:
         self._memory_mb = memory_mb
-        self._turns = Turns(workers)
+        self._turns = FairSemaphore(workers)
         self._workers: set[WorkerProcess] = set()
         self._idle: list[WorkerProcess] = []
         self._reaping: set[asyncio.Task[int]] = set()

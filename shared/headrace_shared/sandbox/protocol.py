@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
-from headrace_shared.notices import Notice
+from headrace_shared.core.notices import Notice
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -3,7 +3,7 @@
 from prometheus_client.parser import text_string_to_metric_families
 
 from headrace_cli.demo.tidepool_stand_in import Answer
-from headrace_shared.settings import MB
+from headrace_shared.core.settings import MB
 from tests.ingest_writer.pipelines import numbered
 from tests.support.api import Api, refused, succeeded
 from tests.support.waiting import eventually

@@ -3,12 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-from headrace_ingest_writer.inputs import gaps, posted, restores
-from headrace_ingest_writer.inputs.positions import TopicPositions
-from headrace_ingest_writer.inputs.source import SourcePoller
-from headrace_ingest_writer.inputs.topic import TopicReader
+from headrace_ingest_writer.inputs import posted, restores
+from headrace_ingest_writer.inputs.kafka import gaps
+from headrace_ingest_writer.inputs.kafka.positions import TopicPositions
+from headrace_ingest_writer.inputs.kafka.topic import TopicReader
+from headrace_ingest_writer.inputs.source.poller import SourcePoller
 from headrace_ingest_writer.outbox import waiting
-from headrace_shared.errors import Conflict, Unavailable
+from headrace_shared.core.errors import Conflict, Unavailable
 from tests.ingest_writer.mock_source import MockRunner
 from tests.ingest_writer.simulation.mock_kafka import (
     PARTITIONS,

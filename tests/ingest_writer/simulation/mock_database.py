@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from headrace_ingest_writer import tables
-from headrace_shared.database import DatabaseUnavailable
+from headrace_ingest_writer.state import tables
+from headrace_shared.state.database import DatabaseUnavailable
 
 
 class Disk:

@@ -5,13 +5,13 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from headrace_ingest_writer.inputs.fetching import Stopped, Taken
-from headrace_ingest_writer.inputs.gaps import Diverged, OutOfRange
-from headrace_ingest_writer.inputs.group import Share
-from headrace_ingest_writer.inputs.offsets import Extent
-from headrace_ingest_writer.outbox.ledger import ClaimLost
-from headrace_shared.kafka import KafkaFailure
-from headrace_shared.record_batches import NO_EPOCH
+from headrace_ingest_writer.inputs.kafka.fetching import Stopped, Taken
+from headrace_ingest_writer.inputs.kafka.gaps import Diverged, OutOfRange
+from headrace_ingest_writer.inputs.kafka.group import Share
+from headrace_ingest_writer.inputs.kafka.offsets import Extent
+from headrace_ingest_writer.state.store import ClaimLost
+from headrace_shared.kafka.batches import NO_EPOCH
+from headrace_shared.kafka.brokers import KafkaFailure
 
 PARTITIONS = range(3)
 LEADER = ("broker", 9092)

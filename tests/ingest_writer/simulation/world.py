@@ -10,16 +10,16 @@ import httpx
 
 from headrace_cli.demo.tidepool_stand_in.store import Store
 from headrace_cli.demo.tidepool_stand_in.tables import Table
-from headrace_ingest_writer import tables
-from headrace_ingest_writer.delivery import tidepool
-from headrace_ingest_writer.delivery.courier import Courier
 from headrace_ingest_writer.delivery.destination import Destination
+from headrace_ingest_writer.delivery.sender import Courier
 from headrace_ingest_writer.outbox import dead_letters
-from headrace_ingest_writer.outbox.ledger import ClaimLost, Ledger
 from headrace_ingest_writer.settings import IngestWriterSettings
-from headrace_shared.leases import Leases
+from headrace_ingest_writer.sinks import tidepool
+from headrace_ingest_writer.state import tables
+from headrace_ingest_writer.state.store import ClaimLost, Ledger
+from headrace_shared.models.internal.resolved import ResolvedConnection
 from headrace_shared.models.pipelines import Pipeline
-from headrace_shared.models.resolved import ResolvedConnection
+from headrace_shared.state.leases import Leases
 from tests.ingest_writer.simulation.faults import Faults, Process
 from tests.ingest_writer.simulation.mock_database import Disk, MockDatabase
 from tests.ingest_writer.simulation.mock_network import MockNetwork

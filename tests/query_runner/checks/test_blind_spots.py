@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from headrace_query_runner.checks.blind_spots import blind_spot_of
-from headrace_shared.models.resolved import ResolvedMember, ResolvedSource
+from headrace_query_runner.checks.unverifiable_keys import blind_spot_of
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.models.internal.resolved import ResolvedMember, ResolvedSource
 from headrace_shared.models.runs import HostOutcome, RunRecord
-from headrace_shared.models.sources import Source
-from headrace_shared.notices import Code, Notice
+from headrace_shared.models.sources.source import Source
 
 RENAME = {"op": "rename", "column": "_source", "to": "store"}
 

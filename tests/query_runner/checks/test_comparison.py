@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace_query_runner.checks.blind_spots import BlindSpot
 from headrace_query_runner.checks.comparison import compare_rows
-from headrace_query_runner.shaping import StepFailed
+from headrace_query_runner.checks.unverifiable_keys import BlindSpot
+from headrace_query_runner.steps.shaping import StepFailed
 from headrace_shared.models.checks import Compare
 from headrace_shared.rows import canonical
 

@@ -6,20 +6,20 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pydantic import SecretStr
 
-from headrace_query_runner import tables
 from headrace_query_runner.checks.check_run import NOTHING_COMPARED
-from headrace_query_runner.checks.schedule_store import ScheduleStore
-from headrace_query_runner.checks.scheduler import Scheduler
-from headrace_query_runner.checks.webhooks import signature
-from headrace_shared.cron import next_time
-from headrace_shared.database import open_database
-from headrace_shared.leases import Leases
+from headrace_query_runner.schedules.scheduler import Scheduler
+from headrace_query_runner.schedules.store import ScheduleStore
+from headrace_query_runner.schedules.webhooks import signature
+from headrace_query_runner.state import tables
+from headrace_shared.core.cron import next_time
+from headrace_shared.core.settings import Settings
 from headrace_shared.models.base import UNREADABLE
-from headrace_shared.models.changes import Changes, Deletion
 from headrace_shared.models.checks import Check, CheckStatus, signing_key
-from headrace_shared.models.resolved import Definition
+from headrace_shared.models.internal.changes import Changes, Deletion
+from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.runs import RunRecord
-from headrace_shared.settings import Settings
+from headrace_shared.state.database import open_database
+from headrace_shared.state.leases import Leases
 from tests.query_runner.checks.receiver import SECRET, Receiver, is_signed
 from tests.support.waiting import eventually_async
 

@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from pydantic import TypeAdapter
 
-from headrace_query_runner.drivers.base import FetchStopped, Value
-from headrace_query_runner.drivers.collecting import Collected
+from headrace_query_runner.drivers.base import FetchStopped
+from headrace_query_runner.drivers.values.collecting import Collected
+from headrace_query_runner.query.statements import Value
 from headrace_shared.models.connections import Connection
 from headrace_shared.rows import columns_of
 

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from headrace_query_runner.drivers.adapter.client import DbapiClient, revealed
-from headrace_query_runner.drivers.adapter.columns import ClientColumn
-from headrace_query_runner.drivers.adapter.driver import HostClientDriver
 from headrace_query_runner.drivers.base import About
-from headrace_query_runner.drivers.failures import authentication_failed
-from headrace_query_runner.sql.dialects import MYSQL
+from headrace_query_runner.drivers.network.failures import authentication_failed
+from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, revealed
+from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn
+from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
+from headrace_query_runner.query.dialects import MYSQL
 
 TYPE_CODES = {3: "integer", 8: "integer", 10: "date", 246: "decimal"}
 

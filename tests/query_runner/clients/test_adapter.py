@@ -9,10 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from headrace_query_runner.drivers.adapter.columns import ClientColumn, single_precision, table_from
 from headrace_query_runner.drivers.base import HostError, Unreachable
-from headrace_shared.errors import Invalid
-from headrace_shared.notices import Code
+from headrace_query_runner.drivers.sql.adapter.columns import (
+    ClientColumn,
+    single_precision,
+    table_from,
+)
+from headrace_shared.core.errors import Invalid
+from headrace_shared.core.notices import Code
 from tests.query_runner.clients import example
 from tests.query_runner.clients.asking import ask, connection_from, tables
 from tests.query_runner.drivers.subjects import CREATE_ITEMS, ITEM_TYPES, ITEMS

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from headrace_query_runner.drivers.base import HostError
-from headrace_query_runner.drivers.clients.athena import AthenaDriver
+from headrace_query_runner.drivers.sql.clients.athena import AthenaDriver
 from tests.query_runner.clients.asking import ask
 from tests.query_runner.clients.entries import entry
 from tests.query_runner.drivers.asking import Asker

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from headrace_query_runner.drivers.base import HostError
-from headrace_query_runner.drivers.clients.bigquery import BigQueryDriver
+from headrace_query_runner.drivers.sql.clients.bigquery import BigQueryDriver
 from tests.query_runner.clients.asking import ask, tables
 from tests.query_runner.clients.entries import entry
 from tests.query_runner.drivers.asking import Asker

@@ -8,11 +8,11 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.drivers.adapter.quotients import Quotients
-from headrace_query_runner.drivers.session_zones import in_zone, on_clock
-from headrace_query_runner.drivers.time_text import times_of
+from headrace_query_runner.drivers.sql.adapter.quotients import Quotients
+from headrace_query_runner.drivers.values.session_zones import in_zone, on_clock
+from headrace_query_runner.drivers.values.time_text import times_of
 from headrace_shared.rows import as_text
-from headrace_shared.rows.intervals import interval_text, iso_interval
+from headrace_shared.rows.convert.intervals import interval_text, iso_interval
 
 ZONES = st.sampled_from(["Asia/Tokyo", "Europe/Oslo", "America/St_Johns"]).map(ZoneInfo)
 SMALL = st.integers(-(2**31) + 1, 2**31 - 1)

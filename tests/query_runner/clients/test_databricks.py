@@ -12,7 +12,7 @@ from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport.TTransport import TMemoryBuffer
 
 from headrace_query_runner.drivers.base import HostError
-from headrace_query_runner.drivers.clients.databricks import DatabricksClient, DatabricksDriver
+from headrace_query_runner.drivers.sql.clients.databricks import DatabricksClient, DatabricksDriver
 from tests.query_runner.clients.asking import ask
 from tests.query_runner.clients.entries import SECRET, entry
 from tests.support.waiting import eventually

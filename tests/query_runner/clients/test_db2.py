@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from headrace_query_runner.drivers.clients.db2 import Db2Driver
-from headrace_shared.notices import Code
+from headrace_query_runner.drivers.sql.clients.db2 import Db2Driver
+from headrace_shared.core.notices import Code
 from tests.query_runner.clients.asking import ask, own_time_zone
 from tests.query_runner.clients.entries import entry
 from tests.query_runner.clients.mock_clients import MockConnection, Reply

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import serialization
 from exasol.telemetry.client import config as telemetry
 from websocket import ABNF, frame_buffer
 
-from headrace_query_runner.drivers.clients.exasol import ExasolDriver
+from headrace_query_runner.drivers.sql.clients.exasol import ExasolDriver
 from tests.query_runner.clients.asking import ask
 from tests.query_runner.clients.entries import entry, private_key
 from tests.query_runner.drivers.asking import Asker

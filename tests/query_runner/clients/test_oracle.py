@@ -8,8 +8,8 @@ import oracledb
 import pytest
 import sqlglot
 
-from headrace_query_runner.drivers.clients.oracle import OracleDriver
-from headrace_shared.notices import Code
+from headrace_query_runner.drivers.sql.clients.oracle.client import OracleDriver
+from headrace_shared.core.notices import Code
 from tests.query_runner.clients.asking import ask, own_time_zone
 from tests.query_runner.clients.entries import entry
 from tests.query_runner.clients.mock_clients import MockConnection, Reply

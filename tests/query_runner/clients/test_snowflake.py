@@ -9,8 +9,8 @@ from decimal import Decimal
 import pytest
 
 from headrace_query_runner.drivers.base import HostError
-from headrace_query_runner.drivers.clients.snowflake import SnowflakeClient, SnowflakeDriver
-from headrace_shared.notices import Code
+from headrace_query_runner.drivers.sql.clients.snowflake import SnowflakeClient, SnowflakeDriver
+from headrace_shared.core.notices import Code
 from tests.query_runner.clients.asking import ask, own_time_zone
 from tests.query_runner.clients.entries import SECRET, entry, private_key
 from tests.support.waiting import eventually

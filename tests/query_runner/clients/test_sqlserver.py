@@ -6,8 +6,8 @@ from decimal import Decimal
 import mssql_python
 import pytest
 
-from headrace_query_runner.drivers.clients.sqlserver import SqlServerDriver
-from headrace_shared.notices import Code
+from headrace_query_runner.drivers.sql.clients.sqlserver.client import SqlServerDriver
+from headrace_shared.core.notices import Code
 from tests.query_runner.clients.asking import ask, own_time_zone
 from tests.query_runner.clients.entries import entry
 from tests.query_runner.clients.mock_clients import MockConnection, Reply

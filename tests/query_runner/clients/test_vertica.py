@@ -7,7 +7,7 @@ import vertica_python
 from vertica_python.datatypes import VerticaType, getTypeName
 from vertica_python.vertica.deserializer import Deserializer
 
-from headrace_query_runner.drivers.clients.vertica import VerticaDriver
+from headrace_query_runner.drivers.sql.clients.vertica import VerticaDriver
 from headrace_shared.rows import as_text
 from tests.query_runner.clients.asking import Sink, ask, own_time_zone
 from tests.query_runner.clients.entries import entry

@@ -1,8 +1,8 @@
 import pytest
 
-from headrace_query_runner.drivers.allowed_hosts import allowed_target
 from headrace_query_runner.drivers.base import HostError
-from headrace_shared.models.collections import Member
+from headrace_query_runner.drivers.network.allowed_hosts import allowed_target
+from headrace_shared.models.sources.collections import Member
 
 
 def is_allowed(pattern, host, port):

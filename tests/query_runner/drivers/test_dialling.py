@@ -7,7 +7,7 @@ import pytest
 from headrace_query_runner.drivers.base import HostError, Unreachable
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_shared.identity import SYSTEM
+from headrace_shared.core.identity import SYSTEM
 from headrace_shared.models.connections.sql import MysqlConnection, PostgresConnection
 from tests.support.headrace import SERVICE_KEY
 from tests.support.ports import free_port

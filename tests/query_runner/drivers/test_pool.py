@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from headrace_query_runner.drivers.pool import Pool
-from headrace_shared.background import running
+from headrace_shared.core.background import running
 from tests.support.waiting import eventually_async
 
 

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from headrace_query_runner.drivers.base import Statement, Value
-from headrace_query_runner.drivers.mysql.time_zones import changes_of
-from headrace_query_runner.drivers.mysql.zone_uses import parsed, zone_use
+from headrace_query_runner.drivers.sql.mysql.zones.session_zone import changes_of
+from headrace_query_runner.drivers.sql.mysql.zones.uses import parsed, zone_use
+from headrace_query_runner.query.statements import Statement, Value
 from tests.query_runner.drivers.asking import Asker
 from tests.support.servers.mariadb import SYSTEM_TIME_ZONE, MariaDB
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import openpyxl
 
 from headrace_query_runner.files.opening import parse
+from headrace_shared.core.notices import reasons_of, warnings_of
 from headrace_shared.models.connections.files import CsvConnection, ExcelConnection, JsonConnection
-from headrace_shared.notices import reasons_of, warnings_of
 from headrace_shared.rows import canonical, columns_of, encode_rows
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "files"

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pytest
 
-from headrace_query_runner.parameters import bind
-from headrace_query_runner.shaping import Shaped
-from headrace_query_runner.steps import check_steps, shape
-from headrace_shared.models.sources import Source
+from headrace_query_runner.query.parameters import bind
+from headrace_query_runner.steps.apply import check_steps, shape
+from headrace_query_runner.steps.shaping import Shaped
+from headrace_shared.models.sources.source import Source
 from headrace_shared.rows import canonical
 from headrace_shared.sandbox import Sandbox
 

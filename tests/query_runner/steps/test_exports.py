@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
-from headrace_query_runner.exports import MEDIA_TYPES, export
-from headrace_query_runner.exports.caveats import Caveats
-from headrace_shared.errors import Invalid
+from headrace_query_runner.results.exports import MEDIA_TYPES, export
+from headrace_query_runner.results.exports.caveats import Caveats
+from headrace_shared.core.errors import Invalid
 from headrace_shared.rows import arrow_type, as_text
 from headrace_shared.rows.infinity import parsing_infinity
 

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from headrace_ingest_writer.delivery.answers import Answer, NotNow, Refused
+from headrace_ingest_writer.errors import Blocked
 from headrace_ingest_writer.outbox.batches import Batch
-from headrace_ingest_writer.setbacks import Blocked
+from headrace_ingest_writer.sinks.tidepool_responses import Answer, NotNow, Refused
 
 
 class Deadlines:

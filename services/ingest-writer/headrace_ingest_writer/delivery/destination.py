@@ -3,13 +3,13 @@
 import asyncio
 import math
 
-from headrace_ingest_writer.delivery.tidepool import Tidepool
+from headrace_ingest_writer.errors import Blocked
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.mapping.table import misfits
-from headrace_ingest_writer.setbacks import Blocked
+from headrace_ingest_writer.sinks.tidepool import Tidepool
 from headrace_shared.models.connections.tidepool import TidepoolConnection
+from headrace_shared.models.internal.resolved import ResolvedConnection
 from headrace_shared.models.pipelines import Pipeline
-from headrace_shared.models.resolved import ResolvedConnection
 
 DESCRIPTION_SECONDS = 60
 

@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 
-from headrace_ingest_writer.delivery.courier import Courier
+from headrace_ingest_writer.delivery.sender import Courier
 from headrace_ingest_writer.outbox import batches, waiting
-from headrace_ingest_writer.outbox.ledger import Claim
+from headrace_ingest_writer.state.store import Claim
 
 LANE = "posted"
 POLL_SECONDS = 1  # for what another replica has taken in

@@ -10,9 +10,9 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from headrace_ingest_writer.inputs.offsets import Place, Places
-from headrace_ingest_writer.setbacks import Blocked
-from headrace_shared.record_batches import NO_EPOCH
+from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.inputs.kafka.offsets import Place, Places
+from headrace_shared.kafka.batches import NO_EPOCH
 
 GoOnFrom = Literal["consumer_group", "saved"]
 

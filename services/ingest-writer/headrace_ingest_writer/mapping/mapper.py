@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from headrace_ingest_writer.mapping.fields import NULL, Cells, Fields
 from headrace_ingest_writer.mapping.values import Reader, reader_for
+from headrace_shared.clients.tidepool import Table, TableColumn
 from headrace_shared.models.pipelines import OnMissing, TidepoolOutput
-from headrace_shared.tidepool import Table, TableColumn
 
 CHUNK = 512  # stays in the cache, and one odd value slows no more messages than this
 

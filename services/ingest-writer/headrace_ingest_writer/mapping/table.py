@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from headrace_shared.clients.tidepool import Table, TableColumn
 from headrace_shared.models.pipelines import ColumnMapping, MappingType
-from headrace_shared.tidepool import Table, TableColumn
 
 WRITES_INTO: dict[MappingType, tuple[str, ...]] = {
     "text": ("string",),

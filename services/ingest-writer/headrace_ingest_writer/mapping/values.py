@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Meta, Raw
 
 from headrace_ingest_writer.mapping.fields import NULL, Cells
+from headrace_shared.clients.tidepool import TableColumn
 from headrace_shared.models.pipelines import MappingType
-from headrace_shared.tidepool import TableColumn
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LARGEST_EXPONENT = 400  # past any float or decimal, and small enough to write out in full

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from headrace_ingest_writer.outbox.ledger import Claim, ClaimLost, Transaction, packed, unpacked
-from headrace_ingest_writer.tables import batches, contents, key_counts
+from headrace_ingest_writer.state.store import Claim, ClaimLost, Transaction, packed, unpacked
+from headrace_ingest_writer.state.tables import batches, contents, key_counts
 
 
 @dataclass(frozen=True)

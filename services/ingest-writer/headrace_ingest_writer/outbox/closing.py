@@ -11,9 +11,9 @@ from collections.abc import Collection
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from headrace_ingest_writer.tables import batches, pipelines
-from headrace_shared.database import Database
-from headrace_shared.models.changes import DeletionRequest, HeldRows
+from headrace_ingest_writer.state.tables import batches, pipelines
+from headrace_shared.models.internal.changes import DeletionRequest, HeldRows
+from headrace_shared.state.database import Database
 
 Held = dict[str, HeldRows]
 """By id, the pipelines that hold any rows."""

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from headrace_ingest_writer.mapping.mapper import RowProblem
-from headrace_ingest_writer.outbox.ledger import Transaction, packed, unpacked
-from headrace_ingest_writer.tables import dead_letters
-from headrace_shared.settings import MB
+from headrace_ingest_writer.state.store import Transaction, packed, unpacked
+from headrace_ingest_writer.state.tables import dead_letters
+from headrace_shared.core.settings import MB
 
 PAGE_BYTES = 8 * MB
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from headrace_ingest_writer.outbox import dead_letters, waiting
 from headrace_ingest_writer.outbox.dead_letters import Letter
-from headrace_ingest_writer.outbox.ledger import Ledger
+from headrace_ingest_writer.state.store import Ledger
 
 LETTERS_AT_A_TIME = 5000
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from headrace_ingest_writer.outbox.ledger import Transaction
-from headrace_ingest_writer.tables import sent_rows
+from headrace_ingest_writer.state.store import Transaction
+from headrace_ingest_writer.state.tables import sent_rows
 
 VALUES_AT_A_TIME = 10_000
 

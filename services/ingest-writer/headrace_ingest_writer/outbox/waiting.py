@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from headrace_ingest_writer.outbox.ledger import Transaction, packed, unpacked
-from headrace_ingest_writer.tables import receipts, waiting
-from headrace_shared.errors import Invalid
+from headrace_ingest_writer.state.store import Transaction, packed, unpacked
+from headrace_ingest_writer.state.tables import receipts, waiting
+from headrace_shared.core.errors import Invalid
 
 MESSAGES_PER_ENTRY = 5000
 RECEIPT_LIFETIME = timedelta(hours=24)

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.shaping import (
+from headrace_query_runner.steps.shaping import (
     StepFailed,
     column_of,
     failing_at,
     holds_nothing,
 )
-from headrace_shared.casts import NUMBERS, cast_or_null, lost
-from headrace_shared.conditions import for_equality
 from headrace_shared.models.checks import Compare, ComparedValue
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import arrow_type, as_text, type_name
+from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost
+from headrace_shared.rows.conditions import for_equality
 from headrace_shared.rows.infinity import keeping_infinity
 
 Columns = dict[str, pa.ChunkedArray]

@@ -9,23 +9,23 @@ from functools import partial
 
 import pyarrow as pa
 
-from headrace_query_runner.checks import accounts
-from headrace_query_runner.checks.blind_spots import blind_spot_of
+from headrace_query_runner.checks import source_runs
 from headrace_query_runner.checks.comparison import compare_rows
 from headrace_query_runner.checks.sides import as_compared, time_zone_doubts
 from headrace_query_runner.checks.source_requests import source_requests
+from headrace_query_runner.checks.unverifiable_keys import blind_spot_of
 from headrace_query_runner.runs.identity import identity_of
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import Job, LiveRun, RunFailed
 from headrace_query_runner.runs.source_run import SourceRuns
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_query_runner.shaping import Shaped, StepFailed
-from headrace_shared.errors import Invalid
-from headrace_shared.identity import Caller
+from headrace_query_runner.steps.shaping import Shaped, StepFailed
+from headrace_shared.core.errors import Invalid
+from headrace_shared.core.identity import Caller
+from headrace_shared.core.notices import Code, Notice, reasons_of
 from headrace_shared.models.checks import Compare
-from headrace_shared.models.resolved import ResolvedCheck
+from headrace_shared.models.internal.resolved import ResolvedCheck
 from headrace_shared.models.runs import Comparison, RunRequest, SentRequest
-from headrace_shared.notices import Code, Notice, reasons_of
 from headrace_shared.sandbox import Sandbox
 
 NOTHING_COMPARED = Comparison(
@@ -79,16 +79,16 @@ class CheckRuns:
             parts = {name: self._runs.start(job, caller, part_of=run) for name, job in jobs.items()}
             for part in parts.values():
                 attending.enter_context(self._runs.attending(part))
-            await accounts.follow(run, parts)
+            await source_runs.follow(run, parts)
             records = {name: part.record for name, part in parts.items()}
-            accounts.note_sources(run, records)
-            accounts.set_notices(run, {name: part.notices for name, part in parts.items()})
+            source_runs.note_sources(run, records)
+            source_runs.set_notices(run, {name: part.notices for name, part in parts.items()})
             if resolved.check.compare is None:
-                accounts.require_rows(records)
+                source_runs.require_rows(records)
                 first, *others = parts.values()
-                return accounts.overview(records) if others else first.table
+                return source_runs.overview(records) if others else first.table
             try:
-                accounts.require_rows(records)
+                source_runs.require_rows(records)
                 doubts = {} if request.time_zone else time_zone_doubts(resolved.sources, records)
                 return await self._compare(resolved, resolved.check.compare, parts, doubts, run)
             except (RunFailed, StepFailed) as failure:
@@ -123,7 +123,7 @@ class CheckRuns:
                     own.append(
                         Notice(Code.HOST_MISSING, "`only_hosts` left some of its hosts out.")
                     )
-        accounts.set_notices(run, notices)
+        source_runs.set_notices(run, notices)
         compared = await compare_rows(
             {name: sides[name].table if name in sides else None for name in parts},
             blind_spots,

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from headrace_query_runner.checks.alignment import stacked
-from headrace_query_runner.checks.blind_spots import BlindSpot
 from headrace_query_runner.checks.comparison_sql import REASONS, comparison_sql
+from headrace_query_runner.checks.unverifiable_keys import BlindSpot
 from headrace_query_runner.checks.value_sql import Side
-from headrace_query_runner.shaping import StepFailed
-from headrace_shared.casts import cast_or_null
+from headrace_query_runner.steps.shaping import StepFailed
 from headrace_shared.models.checks import Compare
 from headrace_shared.models.runs import Comparison, Verdict
 from headrace_shared.rows import distinct_names, type_name
+from headrace_shared.rows.casts import cast_or_null
 from headrace_shared.sandbox import Sandbox, SandboxError
 
 _ROOM_FOR_COUNTS_BYTES = 2**20

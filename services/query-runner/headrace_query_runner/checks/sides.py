@@ -8,17 +8,22 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.drivers.base import Statement, Value
-from headrace_query_runner.normalise.columns import with_column
-from headrace_query_runner.number_text import in_one_spelling
-from headrace_query_runner.shaping import Shaped, column_of, failing_at
-from headrace_query_runner.time_zones import NAME_A_ZONE, hosts_by_zone, involves_time, zones_differ
-from headrace_shared.casts import NUMBERS
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.runs.time_zones import (
+    NAME_A_ZONE,
+    hosts_by_zone,
+    involves_time,
+    zones_differ,
+)
+from headrace_query_runner.steps.normalise.columns import with_column
+from headrace_query_runner.steps.number_text import in_one_spelling
+from headrace_query_runner.steps.shaping import Shaped, column_of, failing_at
+from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.checks import Compare
-from headrace_shared.models.resolved import ResolvedSource
+from headrace_shared.models.internal.resolved import ResolvedSource
 from headrace_shared.models.runs import RunRecord
-from headrace_shared.notices import Code, Notice
 from headrace_shared.rows import as_text, type_name
+from headrace_shared.rows.casts import NUMBERS
 
 Spell: TypeAlias = Callable[[pa.ChunkedArray], pa.ChunkedArray]
 

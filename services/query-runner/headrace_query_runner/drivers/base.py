@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 import pyarrow as pa
@@ -12,21 +12,23 @@ from pydantic import BaseModel
 
 from headrace_query_runner.drivers.pool import Pool
 from headrace_query_runner.files.cache import FileCache
+from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_shared.errors import Invalid
-from headrace_shared.identity import Caller
-from headrace_shared.models.collections import Member
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.errors import Invalid
+from headrace_shared.core.identity import Caller
+from headrace_shared.core.notices import Notice
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.exchanges import Exchange
-from headrace_shared.models.parameters import ValueType
 from headrace_shared.models.results import TableSchema, Window
-from headrace_shared.notices import Notice
-from headrace_shared.peers import Peers
+from headrace_shared.models.sources.collections import Member
 from headrace_shared.sandbox import Sandbox
 
 PING_SECONDS = 30
 COLUMNS_UNKNOWN = {b"headrace.columns_unknown": b"true"}
 """The metadata of a table with no rows, whose columns only rows could have told."""
+NATIVE_TYPE_KEY = b"headrace.native_type"
+"""Where a field's metadata may hold the server's own name for its type."""
 
 C = TypeVar("C", bound=BaseConnection)
 
@@ -64,23 +66,6 @@ class Resources:
     sandbox: Sandbox
     pool: Pool
     file_cache: FileCache
-
-
-@dataclass(frozen=True)
-class Value:
-    """A parameter or a variable, checked and recoded."""
-
-    type: ValueType
-    value: Any
-    """None, or a str, int, float, Decimal, bool, date or datetime; a tuple of those for a list."""
-
-
-@dataclass(frozen=True)
-class Statement:
-    """A query as its driver will send it. It shows in the run's `request`, so it has no secret."""
-
-    query: str | Mapping[str, Any]
-    values: tuple[Value, ...] = field(default=())
 
 
 @dataclass(frozen=True)

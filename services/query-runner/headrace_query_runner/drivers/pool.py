@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
-from headrace_shared.turns import Turns
+from headrace_shared.core.fair_semaphore import FairSemaphore
 
 GRACE_SECONDS = 5
 """How long a server may take to reset a connection, or to stop its query and let it go."""
@@ -47,7 +47,7 @@ class Pool:
         self._idle_seconds = idle_seconds
         # A caller holds a turn, and a connection holds a place until it is closed. So for each
         # caller that waits for a place, some connection is idle or closing.
-        self._turns = Turns(max_connections - 1)  # the last is for a user who has none
+        self._turns = FairSemaphore(max_connections - 1)  # the last is for a user who has none
         self._places = asyncio.Semaphore(max_connections)
         self._oldest_first: dict[_Idle[Any], None] = {}
         self._by_key: dict[Hashable, list[_Idle[Any]]] = {}

@@ -6,32 +6,20 @@ import platform
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
-from headrace_query_runner.drivers import (
-    clients,
-    files,
-    graphql,
-    kafka,
-    mongodb,
-    mysql,
-    opensearch,
-    postgres,
-    prometheus,
-    redis,
-    rest,
-    sqlite,
-    tidepool,
-    trino,
-)
+from headrace_query_runner.drivers import files
 from headrace_query_runner.drivers.base import About, Driver, Resources
+from headrace_query_runner.drivers.documents import mongodb, redis
+from headrace_query_runner.drivers.http import graphql, opensearch, prometheus, rest, tidepool
 from headrace_query_runner.drivers.pool import Pool
+from headrace_query_runner.drivers.sql import clients, kafka, mysql, postgres, sqlite, trino
 from headrace_query_runner.files.cache import FileCache
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_shared.background import running
-from headrace_shared.errors import Invalid
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.background import running
+from headrace_shared.core.errors import Invalid
+from headrace_shared.core.settings import MB
 from headrace_shared.models.connections.base import BaseConnection
-from headrace_shared.peers import Peers
 from headrace_shared.sandbox import Sandbox
-from headrace_shared.settings import MB
 
 DRIVERS: dict[str, type[Driver[Any]]] = {
     "postgres": postgres.PostgresDriver,

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 import pyarrow as pa
 
-from headrace_shared.notices import Notice
+from headrace_shared.core.notices import Notice
 from headrace_shared.sandbox import QueryResult, Segment, SharedStore
 
 _MOST_FILES = 64  # each holds two file descriptors

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from headrace_shared.errors import Conflict, Invalid, NotFound, Unavailable
+from headrace_shared.core.errors import Conflict, Invalid, NotFound, Unavailable
 from headrace_shared.models.base import Model
 
 _PARTIAL_PREFIX = ".upload-"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from headrace_shared.notices import Notice
+from headrace_shared.core.notices import Notice
 from headrace_shared.sandbox import UnreadableFile
 
 if TYPE_CHECKING:
@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 
 def parse(module: str, *arguments: object) -> tuple[pa.Table, list[Notice]]:
-    """Calls `read` in a module of `reading`, which the service then need not import."""
+    """Calls `read` in a module of `formats`, which the service then need not import."""
     try:
-        table, notices = resolve_name(f"{__package__}.reading.{module}:read")(*arguments)
+        table, notices = resolve_name(f"{__package__}.formats.{module}:read")(*arguments)
     except PermissionError:
         raise UnreadableFile("The user that Headrace runs as may not read the file.") from None
     except RecursionError:
@@ -26,13 +26,13 @@ def parse(module: str, *arguments: object) -> tuple[pa.Table, list[Notice]]:
 
 def register_parquet(path: Path, sql: str, database: "DuckDBPyConnection") -> list[Notice]:
     """Returns the notices on the file that apply to the result of `sql`."""
-    from headrace_query_runner.files.reading import parquet
+    from headrace_query_runner.files.formats import parquet
 
     rows, notices = parquet.open_rows(path)
     database.register("data", rows)
     if not notices:
         return []
-    from headrace_shared.column_uses import after_sql  # slow to import, and seldom needed
+    from headrace_shared.sql.column_uses import after_sql  # slow to import, and seldom needed
 
     return after_sql(notices, sql)
 

@@ -11,11 +11,11 @@ from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.runs.masking import for_viewers, without_connection_fields
 from headrace_query_runner.runs.records import Records, Search
 from headrace_query_runner.runs.upkeep import Replicas
-from headrace_shared.catalog_client import CatalogClient
-from headrace_shared.errors import NotFound
-from headrace_shared.identity import Caller
+from headrace_shared.clients.catalog import CatalogClient
+from headrace_shared.core.errors import NotFound
+from headrace_shared.core.identity import Caller
+from headrace_shared.http.routing import AnyCaller, provided
 from headrace_shared.models.runs import RunRecord
-from headrace_shared.routing import AnyCaller, provided
 
 
 @dataclass(frozen=True)

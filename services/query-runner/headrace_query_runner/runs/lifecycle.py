@@ -11,22 +11,22 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import structlog
 
+from headrace_query_runner.fetch.unexpected import report_unexpected
+from headrace_query_runner.results.memory import ResultMemory
+from headrace_query_runner.results.overhead import BYTES_PER_RUN, bytes_once_ended, bytes_under_way
 from headrace_query_runner.runs import metrics
 from headrace_query_runner.runs.identity import new_run_id
 from headrace_query_runner.runs.live import Job, LiveRun, RunFailed
-from headrace_query_runner.runs.memory import ResultMemory
-from headrace_query_runner.runs.overhead import BYTES_PER_RUN, bytes_once_ended, bytes_under_way
 from headrace_query_runner.runs.records import Records, StoredRun
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_query_runner.unexpected import report_unexpected
-from headrace_shared.database import DatabaseUnavailable
-from headrace_shared.errors import TooManyRequests, Unavailable
-from headrace_shared.identity import SYSTEM, Caller
+from headrace_shared.core.errors import TooManyRequests, Unavailable
+from headrace_shared.core.fair_semaphore import queries_of
+from headrace_shared.core.identity import SYSTEM, Caller
+from headrace_shared.core.settings import MB
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.rows import columns_of
-from headrace_shared.settings import MB
-from headrace_shared.turns import queries_of
+from headrace_shared.state.database import DatabaseUnavailable
 
 # A run that ends sooner than this is stored once, not twice.
 FIRST_RECORD_AFTER_SECONDS = 0.02

@@ -7,11 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from headrace_query_runner.exchanges import ExchangeLog
-from headrace_query_runner.runs.memory import Holding
+from headrace_query_runner.fetch.exchanges import ExchangeLog
+from headrace_query_runner.results.memory import Holding
+from headrace_shared.core.notices import Notice, reasons_of, warning_codes_of, warnings_of
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import HostOutcome, RunProgress, RunRecord, SentRequest
-from headrace_shared.notices import Notice, reasons_of, warning_codes_of, warnings_of
 
 WARNINGS_KEPT = 100
 

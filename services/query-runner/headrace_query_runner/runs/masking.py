@@ -6,7 +6,11 @@ from typing import Any
 
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import RunRecord, SentRequest
-from headrace_shared.viewers import DETAILS_WITHHELD, failure_for_viewers, warnings_for_viewers
+from headrace_shared.models.viewers import (
+    DETAILS_WITHHELD,
+    failure_for_viewers,
+    warnings_for_viewers,
+)
 
 # Those of a connection's fields that say where it leads and as whom.
 ADDRESS_FIELDS = ("url", "base_url", "account", "path", "host", "port", "database", "user")

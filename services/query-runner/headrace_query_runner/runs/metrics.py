@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from headrace_query_runner.runs.memory import ResultMemory
+from headrace_query_runner.results.memory import ResultMemory
 from headrace_shared.models.runs import RunRecord
 
 UNDER_WAY = Gauge("headrace_runs_under_way", "Runs that have not ended.")

@@ -9,16 +9,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from headrace_query_runner.results.overhead import bytes_once_ended
 from headrace_query_runner.runs.identity import RUN_ID_PATTERN, first_id_at
 from headrace_query_runner.runs.masking import without_row_values
-from headrace_query_runner.runs.overhead import bytes_once_ended
-from headrace_query_runner.tables import runs
-from headrace_shared.database import Database
-from headrace_shared.errors import Unavailable
+from headrace_query_runner.state.tables import runs
+from headrace_shared.core.errors import Unavailable
+from headrace_shared.core.settings import MB
+from headrace_shared.http.paging import count_that_fit
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import RunRecord, RunStatus
-from headrace_shared.paging import count_that_fit
-from headrace_shared.settings import MB
+from headrace_shared.state.database import Database
 
 DELETED_AT_A_TIME = 2000
 SIZED_AT_A_TIME = 64

@@ -5,12 +5,12 @@ from typing import TypeVar
 
 from headrace_query_runner.runs.access import Reader
 from headrace_query_runner.runs.live import Job
-from headrace_shared.catalog_client import CatalogClient
-from headrace_shared.errors import Invalid
-from headrace_shared.identity import Caller
-from headrace_shared.models.parameters import Variable
-from headrace_shared.models.resolved import ResolvedCheck, ResolvedSource
-from headrace_shared.viewers import DETAILS_WITHHELD
+from headrace_shared.clients.catalog import CatalogClient
+from headrace_shared.core.errors import Invalid
+from headrace_shared.core.identity import Caller
+from headrace_shared.models.internal.resolved import ResolvedCheck, ResolvedSource
+from headrace_shared.models.sources.parameters import Variable
+from headrace_shared.models.viewers import DETAILS_WITHHELD
 
 R = TypeVar("R", ResolvedSource, ResolvedCheck)
 

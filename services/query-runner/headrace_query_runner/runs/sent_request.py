@@ -6,10 +6,10 @@ from decimal import Decimal
 
 from pydantic_core import to_jsonable_python
 
-from headrace_query_runner.drivers.base import Statement, Value
-from headrace_shared.models.resolved import ResolvedConnection
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_shared.models.internal.resolved import ResolvedConnection
 from headrace_shared.models.runs import RunRequest, SentRequest
-from headrace_shared.rows.json_text import LARGEST_JSON_INTEGER
+from headrace_shared.rows.encode.json_text import LARGEST_JSON_INTEGER
 
 # These say who may use a connection and where, and nothing of what a run sent.
 _UNSENT_FIELDS = {"description", "groups", "allowed_hosts", "secrets_set"}

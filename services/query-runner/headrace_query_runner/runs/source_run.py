@@ -7,29 +7,29 @@ from functools import cache, partial
 
 import pyarrow as pa
 
-from headrace_query_runner.drivers.base import Statement, Value
 from headrace_query_runner.drivers.registry import Drivers
-from headrace_query_runner.fanout import FanOut, Question, Target
-from headrace_query_runner.intake import Intake
-from headrace_query_runner.members import members_to_ask
-from headrace_query_runner.parameters import bind
-from headrace_query_runner.runs.answers import notices_of, notices_of_shards, require_an_answer
+from headrace_query_runner.fetch.budget import Intake
+from headrace_query_runner.fetch.fanout import FanOut, Question, Target
+from headrace_query_runner.fetch.members import members_to_ask
+from headrace_query_runner.fetch.union import union
+from headrace_query_runner.query.nesting import check_nesting
+from headrace_query_runner.query.parameters import bind
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.runs.host_results import notices_of, notices_of_shards, require_an_answer
 from headrace_query_runner.runs.identity import identity_of
 from headrace_query_runner.runs.live import Job, LiveRun, RunFailed
 from headrace_query_runner.runs.sent_request import sent_request
+from headrace_query_runner.runs.time_zones import ValuesIn, time_zone_of_steps
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_query_runner.shaping import Shaped, StepFailed
-from headrace_query_runner.sql.nesting import check_nesting
-from headrace_query_runner.steps import check_steps, shape
-from headrace_query_runner.time_zones import ValuesIn, time_zone_of_steps
-from headrace_query_runner.union import union
-from headrace_shared.identity import Caller
-from headrace_shared.models.resolved import ResolvedMember, ResolvedSource
+from headrace_query_runner.steps.apply import check_steps, shape
+from headrace_query_runner.steps.shaping import Shaped, StepFailed
+from headrace_shared.core.identity import Caller
+from headrace_shared.core.notices import first_failure
+from headrace_shared.core.settings import MB
+from headrace_shared.models.internal.resolved import ResolvedMember, ResolvedSource
 from headrace_shared.models.runs import InternalRunRequest, RunRequest
-from headrace_shared.notices import first_failure
 from headrace_shared.rows import columns_of
 from headrace_shared.sandbox import Sandbox
-from headrace_shared.settings import MB
 
 # So few are united in less time than a thread, which may be busy, takes to start on them.
 FEW_HOSTS, FEW_ROWS = 16, 10_000

@@ -10,8 +10,8 @@ from headrace_query_runner.runs.records import Records
 from headrace_query_runner.runs.refusals import planned
 from headrace_query_runner.runs.source_run import SourceRuns
 from headrace_query_runner.runs.upkeep import Replicas
-from headrace_shared.catalog_client import CatalogClient
-from headrace_shared.identity import Caller
+from headrace_shared.clients.catalog import CatalogClient
+from headrace_shared.core.identity import Caller
 from headrace_shared.models.runs import RunRequest
 
 

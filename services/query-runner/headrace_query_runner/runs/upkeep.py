@@ -10,8 +10,8 @@ import pyarrow as pa
 from headrace_query_runner.runs.lifecycle import INTERRUPTED
 from headrace_query_runner.runs.records import Records
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_shared.background import repeat, running
-from headrace_shared.leases import RENEW_EVERY_SECONDS, Leases
+from headrace_shared.core.background import repeat, running
+from headrace_shared.state.leases import RENEW_EVERY_SECONDS, Leases
 
 PURGE_EVERY_SECONDS = 600
 FAILED = "upkeep_failed"

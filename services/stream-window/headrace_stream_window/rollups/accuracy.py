@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from headrace_shared.models.rollups import Measure
+from headrace_shared.models.streams.rollups import Measure
 from headrace_stream_window.rollups.plan import TOTALS, Plan, PlannedMeasure
 from headrace_stream_window.window.seconds import Ranked, Span
 

@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from headrace_shared import conditions
-from headrace_shared.models.filters import Condition
-from headrace_shared.models.stream_columns import StreamColumn
+from headrace_shared.models.sources.filters import Condition
+from headrace_shared.models.streams.columns import StreamColumn
+from headrace_shared.rows import conditions
 
 
 def holds(condition: Condition, column: StreamColumn, values: pa.Array) -> pa.Array:

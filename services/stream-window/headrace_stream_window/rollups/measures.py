@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_shared.models.rollups import Measure
-from headrace_shared.models.stream_columns import StreamColumn
+from headrace_shared.models.streams.columns import StreamColumn
+from headrace_shared.models.streams.rollups import Measure
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type, as_text
 from headrace_stream_window.rollups import sketches
 from headrace_stream_window.rollups.groups import Groups, encoded

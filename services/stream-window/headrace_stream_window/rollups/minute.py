@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Self
 
-from headrace_stream_window.rollups.parts import Part, Summary, make_part, summarise
+from headrace_stream_window.rollups.partials import Part, Summary, make_part, summarise
 from headrace_stream_window.rollups.plan import TOTALS, Plan
 from headrace_stream_window.window.seconds import Second, Span
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from headrace_shared.notices import Code, Notice
-from headrace_stream_window.replies import Coverage
+from headrace_shared.core.notices import Code, Notice
+from headrace_stream_window.models import Coverage
 from headrace_stream_window.rollups import accuracy
-from headrace_stream_window.rollups.parts import MAX_GROUPS, Part
+from headrace_stream_window.rollups.partials import MAX_GROUPS, Part
 from headrace_stream_window.rollups.plan import TOTALS, Plan
 from headrace_stream_window.window.description import counted
 from headrace_stream_window.window.seconds import ESTIMATE_TOLERANCE

@@ -6,10 +6,10 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from headrace_shared.models.rollups import Measure, Rollup
-from headrace_shared.models.stream_columns import StreamColumn
-from headrace_shared.models.streams import rollup_inputs
-from headrace_shared.notices import Code, Notice
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.models.streams.columns import StreamColumn
+from headrace_shared.models.streams.rollups import Measure, Rollup
+from headrace_shared.models.streams.stream import rollup_inputs
 from headrace_stream_window.rollups.measures import AGGREGATES, Aggregate
 
 TOTALS = "totals"

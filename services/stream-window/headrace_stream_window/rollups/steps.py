@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 
-from headrace_shared.notices import Notice
+from headrace_shared.core.notices import Notice
 from headrace_shared.rows import arrow_type
-from headrace_stream_window.replies import Coverage
+from headrace_stream_window.models import Coverage
 from headrace_stream_window.rollups import accuracy, notices
 from headrace_stream_window.rollups.accuracy import Accuracy
 from headrace_stream_window.rollups.groups import Groups
 from headrace_stream_window.rollups.measures import NEGATIVES, Observed, State
-from headrace_stream_window.rollups.parts import IS_OTHER, MAX_GROUPS, Part, unpacked
+from headrace_stream_window.rollups.partials import IS_OTHER, MAX_GROUPS, Part, unpacked
 from headrace_stream_window.rollups.plan import Plan, PlannedMeasure
 
 KEPT_MINUTES = 24 * 60

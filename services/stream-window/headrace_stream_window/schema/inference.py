@@ -9,7 +9,7 @@ from itertools import islice
 import msgspec
 
 from headrace_shared.models.results import ColumnType
-from headrace_shared.models.stream_columns import (
+from headrace_shared.models.streams.columns import (
     EXACT_IN_FLOAT,
     MAX_NESTING,
     RESERVED_NAMES,

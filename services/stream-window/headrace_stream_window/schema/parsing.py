@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from headrace_shared.models.stream_columns import KeyPath, StreamColumn, is_readable_key, leaves
+from headrace_shared.models.streams.columns import KeyPath, StreamColumn, is_readable_key, leaves
 from headrace_stream_window.schema import values
 from headrace_stream_window.schema.inference import STRAY_SHARE
 

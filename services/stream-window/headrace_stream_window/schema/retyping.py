@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from headrace_shared.models.stream_columns import KeyPath, StreamColumn, leaves
+from headrace_shared.models.streams.columns import KeyPath, StreamColumn, leaves
 from headrace_stream_window.schema.inference import Inferred
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_shared.models.results import ColumnType
-from headrace_shared.models.stream_columns import PYTHON_TYPES, StreamColumn
+from headrace_shared.models.streams.columns import PYTHON_TYPES, StreamColumn
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type
 
 NULL = msgspec.Raw(b"null")

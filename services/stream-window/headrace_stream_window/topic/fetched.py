@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from headrace_shared.kafka.batches import Run
 from headrace_shared.models.results import Failure
-from headrace_shared.record_batches import Run
 
 
 @dataclass

@@ -17,11 +17,11 @@ from aiokafka.errors import CorruptRecordException, OffsetOutOfRangeError
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
-from headrace_shared.kafka import Address, Brokers, KafkaFailure, raise_for, translated
+from headrace_shared.core.settings import MB
+from headrace_shared.kafka.batches import UnreadableBatch, committed_run
+from headrace_shared.kafka.brokers import Address, Brokers, KafkaFailure, raise_for, translated
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.results import Failure
-from headrace_shared.record_batches import UnreadableBatch, committed_run
-from headrace_shared.settings import MB
 from headrace_stream_window.topic.fetched import Fetched
 
 READ_SECONDS = 1

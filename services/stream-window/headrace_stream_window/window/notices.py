@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
+from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.results import Failure
-from headrace_shared.models.stream_columns import KeyPath
-from headrace_shared.notices import Code, Notice
+from headrace_shared.models.streams.columns import KeyPath
 from headrace_stream_window.window.description import counted
 from headrace_stream_window.window.period import Period
 from headrace_stream_window.window.seconds import Ranked, Span

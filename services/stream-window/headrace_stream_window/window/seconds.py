@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from headrace_shared.models.stream_columns import KeyPath
+from headrace_shared.models.streams.columns import KeyPath
 from headrace_shared.sandbox import Segment
 from headrace_stream_window.window.sampling import TOP_LEVEL, Array
 

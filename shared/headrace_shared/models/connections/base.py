@@ -1,8 +1,9 @@
 """What all connections have."""
 
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import Field, SecretStr
+from cryptography import x509
+from pydantic import AfterValidator, Field, SecretStr
 
 from headrace_shared.models.base import (
     Access,
@@ -12,6 +13,21 @@ from headrace_shared.models.base import (
     ShortText,
     TimeZoneOrLocal,
 )
+
+
+def _certificates(text: str) -> str:
+    try:
+        x509.load_pem_x509_certificates(text.encode())
+    except (ValueError, x509.InvalidVersion):
+        raise ValueError("Give the PEM text itself, from -----BEGIN CERTIFICATE----- on") from None
+    return text
+
+
+Certificates = Annotated[
+    str,
+    Field(max_length=1_000_000, json_schema_extra={"contentMediaType": "application/x-pem-file"}),
+    AfterValidator(_certificates),
+]
 
 
 class BaseConnection(Document):

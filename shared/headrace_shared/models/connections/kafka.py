@@ -6,9 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from headrace_shared.models.base import ShortText
-from headrace_shared.models.connections.base import BaseConnection
+from headrace_shared.models.connections.base import BaseConnection, Certificates
 from headrace_shared.models.connections.plaintext import PlaintextRule
-from headrace_shared.tls import Certificates
 
 _SERVER = re.compile(
     r"(?:(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", re.A

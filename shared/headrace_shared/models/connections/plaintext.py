@@ -10,7 +10,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from headrace_shared.models.base import Model
-from headrace_shared.models.hosts import is_loopback
+from headrace_shared.models.connections.hosts import is_loopback
 
 
 class PlaintextRule(Model):

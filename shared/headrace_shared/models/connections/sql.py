@@ -6,11 +6,10 @@ from typing import Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from headrace_shared.models.base import ShortText
-from headrace_shared.models.collections import Port
-from headrace_shared.models.connections.base import FleetConnection, RemoteConnection
+from headrace_shared.models.connections.base import Certificates, FleetConnection, RemoteConnection
+from headrace_shared.models.connections.hosts import AllowedHost, Host, host_pattern
 from headrace_shared.models.connections.plaintext import PlaintextRule
-from headrace_shared.models.hosts import AllowedHost, Host, host_pattern
-from headrace_shared.tls import Certificates
+from headrace_shared.models.sources.collections import Port
 
 TlsMode = Literal["disable", "prefer", "require", "verify-ca", "verify-full"]
 

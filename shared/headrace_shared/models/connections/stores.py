@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from headrace_shared.models.base import ShortText
-from headrace_shared.models.collections import Label, Port
+from headrace_shared.models.connections.base import Certificates
 from headrace_shared.models.connections.sql import ReadablePasswordConnection, ServerConnection
-from headrace_shared.tls import Certificates
+from headrace_shared.models.sources.collections import Label, Port
 
 DirectTlsMode = Literal["disable", "require", "verify-full"]
 

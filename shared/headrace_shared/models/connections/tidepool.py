@@ -4,7 +4,7 @@ from typing import Literal
 
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.connections.plaintext import HttpPlaintextRule
-from headrace_shared.models.urls import BaseUrl, HeaderSecret, host_of, is_plain_http
+from headrace_shared.models.connections.urls import BaseUrl, HeaderSecret, host_of, is_plain_http
 
 
 class TidepoolConnection(HttpPlaintextRule, BaseConnection):

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, SecretStr
 
 from headrace_shared.models.base import ShortText, explained
-from headrace_shared.models.collections import Port
 from headrace_shared.models.connections.base import RemoteConnection
+from headrace_shared.models.connections.hosts import Host
 from headrace_shared.models.connections.plaintext import PlaintextRule
 from headrace_shared.models.connections.sql import (
     HostConnection,
@@ -15,8 +15,8 @@ from headrace_shared.models.connections.sql import (
     TlsServerConnection,
 )
 from headrace_shared.models.connections.stores import DirectTlsConnection, DirectTlsMode
-from headrace_shared.models.hosts import Host
-from headrace_shared.models.urls import host_of, is_plain_http
+from headrace_shared.models.connections.urls import host_of, is_plain_http
+from headrace_shared.models.sources.collections import Port
 
 Endpoint = Annotated[
     str,

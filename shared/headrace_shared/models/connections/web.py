@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from headrace_shared.models.base import ShortText, explained
-from headrace_shared.models.connections.base import RemoteConnection
+from headrace_shared.models.connections.base import Certificates, RemoteConnection
 from headrace_shared.models.connections.plaintext import HttpPlaintextRule
-from headrace_shared.models.urls import BaseUrl, HeaderSecret, host_of, is_plain_http
-from headrace_shared.tls import Certificates
+from headrace_shared.models.connections.urls import BaseUrl, HeaderSecret, host_of, is_plain_http
 
 # These frame a request, or ask a proxy or a framework to treat it as another.
 _RESERVED_HEADERS = {

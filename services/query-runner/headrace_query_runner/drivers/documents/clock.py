@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
-from headrace_query_runner.drivers.base import Value
+from headrace_query_runner.query.statements import Value
 
 _UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "Etc/GMT")
 

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from headrace_query_runner.drivers.base import COLUMNS_UNKNOWN, HostError, RowSink
 from headrace_query_runner.drivers.documents.paths import ABSENT, overlap, value_at
-from headrace_query_runner.drivers.python_values import table_of
+from headrace_query_runner.drivers.values.python_values import table_of
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.core.settings import MB
 from headrace_shared.models.results import Column, TableSchema
-from headrace_shared.notices import Code, Notice
 from headrace_shared.rows import columns_of, distinct_names
-from headrace_shared.settings import MB
 
 BATCH_BYTES = 4 * MB
 MOST_COLUMNS = 2000

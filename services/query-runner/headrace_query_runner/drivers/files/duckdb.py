@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.files.paths import member_path
 from headrace_query_runner.drivers.files.session import FileDriver, FileSession
-from headrace_query_runner.drivers.paths import member_path
 from headrace_query_runner.files.opening import attach_database
-from headrace_shared.models.collections import Member
 from headrace_shared.models.connections.files import DuckdbConnection
 from headrace_shared.models.results import Column, ColumnType, TableSchema
+from headrace_shared.models.sources.collections import Member
 from headrace_shared.sandbox import QueryResult
 
 _COLUMNS = """

@@ -10,20 +10,20 @@ from headrace_query_runner.drivers.base import About, HostError
 from headrace_query_runner.drivers.files.session import TABLE, F, FileDriver
 from headrace_query_runner.files.cache import ParsedFile
 from headrace_query_runner.files.opening import parse
-from headrace_query_runner.sql_traits import without_computations
-from headrace_shared.column_uses import after_sql
+from headrace_shared.core.notices import warnings_of
+from headrace_shared.core.settings import MB
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.connections.files import CsvConnection, ExcelConnection, JsonConnection
-from headrace_shared.notices import warnings_of
 from headrace_shared.sandbox import OutOfMemory, QueryFailed, QueryResult
-from headrace_shared.settings import MB
+from headrace_shared.sql.column_uses import after_sql
+from headrace_shared.sql.traits import without_computations
 
 _PARSED = "_parsed"
 
 
 class ParsedFileDriver(FileDriver[F]):
     reader: ClassVar[str]
-    """Its module in `files.reading`."""
+    """Its module in `files.formats`."""
     size_setting: ClassVar[str] = "max_text_file_mb"
 
     async def ask(self, connection: F, path: Path, sql: str, **options: Any) -> QueryResult:

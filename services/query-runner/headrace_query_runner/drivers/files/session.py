@@ -9,25 +9,19 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from headrace_query_runner.drivers.base import (
-    Driver,
-    HostError,
-    Resources,
-    RowSink,
-    Statement,
-    Value,
-)
-from headrace_query_runner.drivers.paths import existing_file
-from headrace_query_runner.sql.dialects import DUCKDB
-from headrace_query_runner.sql.placeholders import bind_sql
-from headrace_query_runner.sql.reading import one_read
-from headrace_shared.identity import Caller
+from headrace_query_runner.drivers.base import Driver, HostError, Resources, RowSink
+from headrace_query_runner.drivers.files.paths import existing_file
+from headrace_query_runner.query.dialects import DUCKDB
+from headrace_query_runner.query.placeholders import bind_sql
+from headrace_query_runner.query.read_only_guard import one_read
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_shared.core.fair_semaphore import FairSemaphore
+from headrace_shared.core.identity import Caller
+from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.files import FileConnection
 from headrace_shared.models.results import TableSchema
-from headrace_shared.notices import Code, Notice
 from headrace_shared.rows import columns_of
 from headrace_shared.sandbox import QueryRefused, QueryResult, SandboxError
-from headrace_shared.turns import Turns
 
 READS = (
     "select",
@@ -53,7 +47,7 @@ class FileDriver(Driver[F], ABC):
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources)
         # A fleet of files waits here, where no timeout runs, and not ahead of others' queries.
-        self._turns = Turns(resources.settings.sandbox_workers)
+        self._turns = FairSemaphore(resources.settings.sandbox_workers)
 
     @abstractmethod
     async def ask(self, connection: F, path: Path, sql: str, **options: Any) -> QueryResult:

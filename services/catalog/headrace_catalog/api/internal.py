@@ -1,0 +1,125 @@
+"""What the other services ask. `CatalogClient` is the other end."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import Body, Depends, Query, Response
+from pydantic import BaseModel, SecretStr
+
+from headrace_catalog.api.dependencies import PathName, TheDatabase, TheKeyring
+from headrace_catalog.auth import tokens
+from headrace_catalog.auth.permissions import Permissions
+from headrace_catalog.documents import deletion_requests
+from headrace_catalog.resolve import feed
+from headrace_catalog.resolve.definitions import Resolver
+from headrace_catalog.settings import CatalogSettings
+from headrace_catalog.store.documents import reading
+from headrace_catalog.store.kinds import KINDS
+from headrace_shared.core.identity import Caller
+from headrace_shared.http.routing import Admin, AnyCaller, internal_router, provided
+from headrace_shared.models.internal.changes import FollowedKind, HeldRows
+from headrace_shared.models.internal.resolved import Grant
+from headrace_shared.models.sources.collections import Collection
+from headrace_shared.models.sources.source import SourceOrReference
+
+router = internal_router()
+
+OwnSettings = Annotated[CatalogSettings, provided(CatalogSettings)]
+
+
+async def _resolver(
+    caller: AnyCaller,
+    database: TheDatabase,
+    keyring: TheKeyring,
+    settings: OwnSettings,
+) -> AsyncIterator[Resolver]:
+    async with reading(database) as store:
+        yield Resolver(Permissions(store, caller), keyring, settings.max_hosts)
+
+
+Resolving = Annotated[Resolver, Depends(_resolver, scope="function")]
+
+
+@router.post("/authenticate")
+async def authenticate(
+    token: Annotated[str, Body(embed=True)],
+    database: TheDatabase,
+    settings: OwnSettings,
+) -> Caller:
+    async with reading(database) as store:
+        revision = await feed.current_revision(store, settings.secret_keys())
+        return await tokens.authenticate(store, token, settings.admin_token, revision)
+
+
+@router.get("/grants")
+async def get_grants(caller: AnyCaller, database: TheDatabase) -> dict[str, Grant]:
+    async with reading(database) as store:
+        return await Permissions(store, caller).grants()
+
+
+@router.get("/connections/{name}")
+async def resolve_connection(name: PathName, resolver: Resolving, hosts: int = 0) -> Response:
+    connection = await resolver.connection(name)
+    resolver.require_few_hosts(hosts)
+    return _with_secrets(connection)
+
+
+@router.get("/checks/{name}")
+async def resolve_check(name: PathName, resolver: Resolving) -> Response:
+    return _with_secrets(await resolver.check(name))
+
+
+class _SourceQuestion(BaseModel):
+    source: SourceOrReference
+
+
+@router.post("/resolve-source")
+async def resolve_source(question: _SourceQuestion, resolver: Resolving) -> Response:
+    return _with_secrets(await resolver.source(question.source))
+
+
+class _TargetsQuestion(BaseModel):
+    connection: str | dict[str, Any]
+    collection: Collection | None
+
+
+@router.post("/resolve-targets")
+async def resolve_targets(question: _TargetsQuestion, resolver: Resolving) -> Response:
+    return _with_secrets(await resolver.targets(question.connection, question.collection))
+
+
+@router.get("/changes/{path}")
+async def list_changes(
+    path: FollowedKind,
+    system: Admin,
+    database: TheDatabase,
+    keyring: TheKeyring,
+    settings: OwnSettings,
+    since: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}-[0-9a-f]+$")] = None,
+) -> Response:
+    (kind,) = (kind for kind in KINDS if kind.path == path)
+    async with reading(database) as store:
+        resolver = Resolver(Permissions(store, system), keyring, settings.max_hosts)
+        changes = await feed.changes_since(store, resolver, kind, since, settings.secret_keys())
+    return _with_secrets(changes)
+
+
+@router.post("/deletion-requests/{id}/answer", status_code=204)
+async def answer_deletion_request(
+    id: PathName, held: dict[str, HeldRows], _system: Admin, database: TheDatabase
+) -> None:
+    await deletion_requests.answer(database, id, held)
+
+
+@router.post("/deletion-requests/{id}/spared")
+async def list_spared_pipelines(id: PathName, _system: Admin, database: TheDatabase) -> list[str]:
+    return await deletion_requests.spared_by(database, id)
+
+
+def _with_secrets(answer: object) -> Response:
+    return Response(msgspec.json.encode(answer, enc_hook=_reveal), media_type="application/json")
+
+
+def _reveal(value: BaseModel | SecretStr) -> object:
+    return value.get_secret_value() if isinstance(value, SecretStr) else value.model_dump()

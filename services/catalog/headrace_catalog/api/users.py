@@ -1,0 +1,77 @@
+"""Who is calling, and each user's tokens."""
+
+from datetime import UTC, datetime
+
+from headrace_catalog.api.dependencies import (
+    DEFAULT_PAGE_SIZE,
+    NameCursor,
+    PageSize,
+    PathName,
+    TheDatabase,
+    TheEditor,
+)
+from headrace_catalog.auth import tokens
+from headrace_catalog.auth.permissions import Permissions
+from headrace_catalog.auth.tokens import NewToken, Token, TokenRequest
+from headrace_catalog.store.documents import reading
+from headrace_catalog.store.kinds import USERS
+from headrace_shared.http.routing import Admin, AnyCaller, public_router, require_admin
+from headrace_shared.models.base import Access, Model, Page
+
+router = public_router("users")
+
+
+class Me(Model):
+    name: str
+    admin: bool
+    groups: list[str]
+    connections: dict[str, Access]
+    """Your highest grant on each connection that you can see."""
+
+
+@router.get("/me")
+async def get_me(caller: AnyCaller, database: TheDatabase) -> Me:
+    async with reading(database) as store:
+        grants = await Permissions(store, caller).grants()
+    connections = {name: grant.access for name, grant in grants.items()}
+    return Me(
+        name=caller.user, admin=caller.admin, groups=list(caller.groups), connections=connections
+    )
+
+
+@router.post("/users/{name}/tokens", status_code=201)
+async def create_token(
+    name: PathName, admin: Admin, editor: TheEditor, request: TokenRequest | None = None
+) -> NewToken:
+    """For admins, so that a token cannot outlive its expiry by making another."""
+    async with editor.changing_tokens(admin) as permissions:
+        require_admin(permissions.caller)
+        await permissions.get(USERS, name)
+        store = permissions.store
+        token = await tokens.issue(store, name, request or TokenRequest(), datetime.now(UTC))
+        await store.record(admin, "create", "tokens", f"{name}/{token.id}")
+    return token
+
+
+@router.get("/users/{name}/tokens")
+async def list_tokens(
+    name: PathName,
+    caller: AnyCaller,
+    database: TheDatabase,
+    cursor: NameCursor = None,
+    limit: PageSize = DEFAULT_PAGE_SIZE,
+) -> Page[Token]:
+    """Your own, or anyone's for an admin."""
+    async with reading(database) as store:
+        await Permissions(store, caller).get(USERS, name)
+        found = await tokens.held_by(store, name, cursor or "", limit + 1)
+    return Page(items=found[:limit], next=found[limit - 1].id if found[limit:] else None)
+
+
+@router.delete("/users/{name}/tokens/{id}", status_code=204)
+async def revoke_token(name: PathName, id: PathName, caller: AnyCaller, editor: TheEditor) -> None:
+    """Your own, or anyone's for an admin."""
+    async with editor.changing_tokens(caller) as permissions:
+        await permissions.get(USERS, name)
+        await tokens.revoke(permissions.store, name, id)
+        await permissions.store.record(caller, "delete", "tokens", f"{name}/{id}")

@@ -1,0 +1,113 @@
+"""Who may see and do what. Every such decision in Headrace is made here."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+
+from headrace_catalog.store.documents import Store, Stored
+from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, GROUPS, Kind
+from headrace_catalog.store.tables import documents, links
+from headrace_shared.core.errors import Forbidden, NotFound
+from headrace_shared.core.identity import Caller
+from headrace_shared.http.paging import count_that_fit
+from headrace_shared.models.base import Access
+from headrace_shared.models.internal.resolved import Grant
+
+
+def access_to(connection: Stored, caller: Caller) -> Access | None:
+    """The highest that any of the caller's groups has."""
+    granted = {connection.body["groups"].get(group) for group in caller.groups}
+    if caller.admin or "query" in granted:
+        return "query"
+    return "view" if "view" in granted else None
+
+
+class Permissions:
+    """The catalog as one caller may see it. What they may not see does not exist."""
+
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self.store = store
+        self.caller = caller
+
+    async def grants(self) -> dict[str, Grant]:
+        return {
+            each.name: Grant(connection_id=each.id, type=each.body["type"], access=access)
+            for each in await self.find(CONNECTIONS)
+            if (access := access_to(each, self.caller))
+        }
+
+    async def find(
+        self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int | None = None
+    ) -> list[Stored]:
+        return await self.store.find(kind, await self._visible(kind), *conditions, limit=limit)
+
+    async def page(self, kind: Kind, after: str, limit: int) -> tuple[list[Stored], bool]:
+        """The next documents, fewer if they are large, and whether more follow."""
+        later = documents.c.name > after
+        sizes = await self.store.sizes(kind, await self._visible(kind), later, limit=limit + 1)
+        count = min(count_that_fit(sizes), limit)
+        return await self.find(kind, later, limit=count), len(sizes) > count
+
+    async def get(self, kind: Kind, name: str) -> Stored:
+        for stored in await self.find(kind, documents.c.name == name):
+            return stored
+        raise NotFound.named(kind.noun, name)
+
+    async def connection_to_query(self, name: str) -> Stored:
+        connection = await self.get(CONNECTIONS, name)
+        if access_to(connection, self.caller) != "query":
+            raise Forbidden(
+                f"You have `view` on the connection '{name}', which runs saved sources only. "
+                "Ask an admin for `query`."
+            )
+        return connection
+
+    async def require_write(
+        self, kind: Kind, body: dict[str, Any], connections: Iterable[str]
+    ) -> None:
+        """Call it for the document as it was, and as it will be."""
+        if self.caller.admin:
+            return
+        if kind.admins_only_write:
+            raise Forbidden(f"Only an admin may change a {kind.noun}.")
+        for name in connections:
+            await self.connection_to_query(name)
+        if kind is CHECKS and body["schedule"]:
+            raise Forbidden("Only an admin may change a check that has a schedule.")
+
+    def shown(self, kind: Kind, stored: Stored) -> dict[str, Any]:
+        if kind is CONNECTIONS and not self.caller.admin:
+            return {"name": stored.name, "type": stored.body["type"]}
+        return stored.body
+
+    async def _visible(self, kind: Kind) -> sa.ColumnElement[bool]:
+        if self.caller.admin:
+            return sa.true()
+        granted = links.alias()
+        connections = sa.select(granted.c.name).where(
+            granted.c.kind == CONNECTIONS.path,
+            granted.c.target_kind == GROUPS.path,
+            granted.c.target_name.in_(self.caller.groups),
+        )
+        match kind.seen_by:
+            case "the user":
+                return documents.c.name == self.caller.user
+            case "its members":
+                return documents.c.name.in_(self.caller.groups)
+            case "its groups":
+                return documents.c.name.in_(connections)
+            case "whoever sees all its connections":
+                return ~sa.exists().where(
+                    links.c.kind == documents.c.kind,
+                    links.c.name == documents.c.name,
+                    links.c.target_kind == CONNECTIONS.path,
+                    links.c.target_name.not_in(connections),
+                )
+            case "whoever may write queries":
+                # On Tidepool, which takes no queries, `query` is only the right to post messages.
+                may_write = any(
+                    grant.access == "query" and grant.type != "tidepool"
+                    for grant in (await self.grants()).values()
+                )
+                return sa.true() if may_write else sa.false()

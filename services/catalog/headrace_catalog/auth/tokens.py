@@ -1,0 +1,120 @@
+"""Bearer tokens. Only a hash is stored, and a token is random enough to need no slow one."""
+
+import hashlib
+import hmac
+import secrets
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+import sqlalchemy as sa
+from pydantic import AwareDatetime, Field, SecretStr, model_validator
+
+from headrace_catalog.store.documents import Store, in_chunks
+from headrace_catalog.store.kinds import USERS
+from headrace_catalog.store.tables import tokens
+from headrace_catalog.store.users import BUILT_IN_ADMIN
+from headrace_shared.core.errors import Invalid, NotFound, Unauthenticated
+from headrace_shared.core.identity import Caller
+from headrace_shared.models.base import Model
+
+LONGEST_LIFE = timedelta(days=36_500)
+
+
+class TokenRequest(Model):
+    """Without an expiry, the token lasts until it is revoked."""
+
+    description: str = Field("", max_length=1000, pattern=r"^[^\x00]*$")
+    expires_at: AwareDatetime | None = None
+    expires_in_seconds: int | None = Field(None, gt=0, le=LONGEST_LIFE.total_seconds())
+
+    @model_validator(mode="after")
+    def _expires_once(self) -> Self:
+        if self.expires_at and self.expires_in_seconds:
+            raise ValueError("Give `expires_at` or `expires_in_seconds`, not both")
+        return self
+
+
+class Token(Model):
+    id: str
+    description: str
+    created_at: datetime
+    expires_at: datetime | None
+
+
+class NewToken(Token):
+    token: str
+    """Shown this once."""
+
+
+async def issue(store: Store, user: str, request: TokenRequest, now: datetime) -> NewToken:
+    life = request.expires_at - now if request.expires_at else None
+    if life is not None and not timedelta(0) < life <= LONGEST_LIFE:
+        raise Invalid.at("expires_at", "Give a time in the next hundred years.")
+    if request.expires_in_seconds:
+        life = timedelta(seconds=request.expires_in_seconds)
+    new = NewToken(
+        id=secrets.token_hex(6),
+        token=f"hr_{secrets.token_urlsafe(32)}",
+        description=request.description,
+        created_at=now,
+        expires_at=now + life if life else None,
+    )
+    row = new.model_dump(exclude={"token"}) | {"user_name": user, "sha256": _hash(new.token)}
+    await store.connection.execute(tokens.insert().values(row))
+    return new
+
+
+async def held_by(store: Store, user: str, after: str, limit: int) -> list[Token]:
+    query = sa.select(*(tokens.c[field] for field in Token.model_fields))
+    query = query.where(tokens.c.user_name == user, tokens.c.id > after)
+    rows = await store.connection.execute(query.order_by(tokens.c.id).limit(limit))
+    return [Token(**row) for row in rows.mappings()]
+
+
+async def revoke(store: Store, user: str, token_id: str) -> None:
+    delete = tokens.delete().where(tokens.c.user_name == user, tokens.c.id == token_id)
+    if not (await store.connection.execute(delete)).rowcount:
+        raise NotFound.named("token", token_id)
+
+
+async def revoke_all(store: Store, users: Iterable[str]) -> None:
+    for chunk in in_chunks(users):
+        await store.connection.execute(tokens.delete().where(tokens.c.user_name.in_(chunk)))
+
+
+async def authenticate(store: Store, token: str, admin_token: SecretStr, revision: str) -> Caller:
+    if hmac.compare_digest(_hash(token), _hash(admin_token.get_secret_value().strip())):
+        return await _with_rights(store, Caller(BUILT_IN_ADMIN, revision=revision))
+    user, token_id = await _valid(store, tokens.c.sha256 == _hash(token))
+    return await _with_rights(store, Caller(user, revision=revision, token_id=token_id))
+
+
+async def authenticate_again(store: Store, caller: Caller) -> Caller:
+    """The caller as of this transaction, which may come long after their request was let in."""
+    if caller.token_id:
+        await _valid(store, tokens.c.id == caller.token_id)
+    return await _with_rights(store, caller)
+
+
+async def _with_rights(store: Store, caller: Caller) -> Caller:
+    user = await store.get(USERS, caller.user)
+    assert user, "tokens are deleted with their user"
+    return replace(caller, admin=user.body["admin"], groups=tuple(user.body["groups"]))
+
+
+async def _valid(store: Store, which: sa.ColumnElement[bool]) -> tuple[str, str]:
+    """The token's user, and its id."""
+    row = (await store.connection.execute(tokens.select().where(which))).first()
+    if row is None:
+        raise Unauthenticated("This token is unknown or revoked. Ask an admin for a new one.")
+    if row.expires_at and row.expires_at <= datetime.now(UTC):
+        raise Unauthenticated(
+            "This token has expired. Ask an admin for a new one.", code="token_expired"
+        )
+    return row.user_name, row.id
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,0 +1,121 @@
+"""Saves many documents as one change: all of them, or none."""
+
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from headrace_catalog.documents import editing
+from headrace_catalog.documents.drafts import Draft
+from headrace_catalog.documents.editing import Preconditions
+from headrace_catalog.store import encryption
+from headrace_catalog.store.keyring import Keyring
+from headrace_catalog.store.kinds import KINDS, USERS, Kind
+from headrace_catalog.store.users import BUILT_IN_ADMIN
+from headrace_shared.core.errors import Conflict, FieldError, Forbidden, Invalid, NotFound, Problem
+from headrace_shared.http.routing import require_admin
+from headrace_shared.http.validation import invalid
+from headrace_shared.models.base import Model, Name
+
+MAX_DOCUMENTS_OF_A_KIND = 10_000
+MAX_DOCUMENTS_WITHOUT_TURNS = 20
+
+KindPath = Literal[
+    "groups",
+    "users",
+    "connections",
+    "library/collections",
+    "library/variables",
+    "locations",
+    "streams",
+    "library/sources",
+    "checks",
+    "pipelines",
+]
+Definitions = dict[KindPath, Annotated[dict[Name, Any], Field(max_length=MAX_DOCUMENTS_OF_A_KIND)]]
+
+
+class ApplyRequest(Model):
+    definitions: Definitions
+    """Bodies by kind and name, each as for its own `PUT`."""
+    prune: bool = False
+    """Also delete the other documents of each kind that is given. For admins."""
+    force: bool = False
+    """Prune pipelines even if they hold undelivered rows or dead letters, which are lost."""
+    dry_run: bool = False
+
+    @property
+    def is_large(self) -> bool:
+        return self.prune or sum(map(len, self.definitions.values())) > MAX_DOCUMENTS_WITHOUT_TURNS
+
+
+class Change(Model):
+    kind: str
+    name: str
+    action: Literal["create", "update", "keep", "delete"]
+    fields: list[str] = []
+    """Those that an update changes."""
+    secrets_missing: list[str] = []
+    """Those that its `secrets_set` names, but that have no value here."""
+
+
+class Applied(Model):
+    changes: list[Change]
+
+
+async def apply(draft: Draft, keyring: Keyring, request: ApplyRequest) -> Applied:
+    """On any mistake it raises `Invalid`, with as many of them as can be told apart."""
+    if request.prune:
+        require_admin(draft.caller, "prune")
+    bodies: dict[Any, dict[str, Any]] = request.definitions
+    changes, mistakes = [], list[FieldError]()
+    for kind in KINDS:
+        may_be_consequence = bool(mistakes)
+        await draft.load(kind, bodies.get(kind.path, {}))
+        for name, body in bodies.get(kind.path, {}).items():
+            save = partial(_save, draft, keyring, kind, name, body)
+            try:
+                changes.append(await draft.step(kind, name, save))
+            except (Invalid, Forbidden, NotFound, Conflict) as problem:
+                if not (may_be_consequence and problem.code in ("not_found", "unknown_reference")):
+                    mistakes += _located(problem, f"definitions.{kind.path}.{name}")
+    if mistakes:
+        raise invalid(mistakes)
+    for kind in reversed(KINDS):
+        if request.prune and kind.path in bodies:
+            changes += await _delete_others(draft, kind, set(bodies[kind.path]), request.force)
+    return Applied(changes=changes)
+
+
+async def _save(draft: Draft, keyring: Keyring, kind: Kind, name: str, body: Any) -> Change:
+    saved = await editing.save(draft, keyring, kind, name, body, Preconditions())
+    return Change(
+        kind=kind.path,
+        name=name,
+        action=saved.action,
+        fields=saved.changed_fields,
+        secrets_missing=encryption.missing(body, saved.stored.secrets),
+    )
+
+
+async def _delete_others(draft: Draft, kind: Kind, kept: set[str], force: bool) -> list[Change]:
+    if kind is USERS:
+        kept = kept | {BUILT_IN_ADMIN}
+    listed = [name for name in await draft.stored_names(kind) if name not in kept]
+    await draft.load(kind, listed)
+    others = [name for name in listed if await draft.lookup(kind, name)]  # some may just have gone
+    await draft.load_users(kind, others)
+    for name in others:
+        await draft.pause()
+        await editing.delete(draft, kind, name, Preconditions(), force=force)
+    return [Change(kind=kind.path, name=name, action="delete") for name in others]
+
+
+def _located(problem: Problem, document: str) -> list[FieldError]:
+    return [
+        FieldError(
+            field=document if error.field == "body" else f"{document}.{error.field}",
+            message=error.message.rstrip("."),
+        )
+        for error in problem.errors or [FieldError(field="body", message=problem.detail)]
+    ]

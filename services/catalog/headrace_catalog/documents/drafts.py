@@ -1,0 +1,212 @@
+"""Edits that are worked out in memory, with no lock held, and are then stored in one go."""
+
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from pydantic_core import to_json
+
+from headrace_catalog.auth.permissions import Permissions
+from headrace_catalog.store.documents import Edit, Key, Store, Stored, in_chunks, reading
+from headrace_catalog.store.kinds import CONNECTIONS, Kind
+from headrace_catalog.store.tables import documents
+from headrace_shared.core.errors import NotFound, TooLarge
+from headrace_shared.core.identity import Caller
+from headrace_shared.core.settings import MB
+from headrace_shared.state.database import Database
+
+TURN_SECONDS = 0.005
+MAX_EDITED_MB = 32  # `copy_of` lets a small request stand for any amount
+
+T = TypeVar("T")
+Turn = Callable[[], AbstractAsyncContextManager[object]]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    stored: Stored
+    uses: Collection[Key]
+    is_visible: bool
+
+
+@dataclass(frozen=True)
+class _Step:
+    read: dict[Key, Stored | None]
+    edit: Edit | None
+    result: Any
+
+
+class Draft(Permissions):
+    """The catalog as it would be after the caller's edits. Of `Permissions`, it has the checks.
+
+    It reads what it needs in short transactions, so what it has read may change. Before storing
+    its edits, call `catch_up` under the write lock, and work them out again if that says so.
+    """
+
+    def __init__(self, database: Database, caller: Caller, turn: Turn) -> None:
+        """`turn` is entered for each read, and between stretches of computing."""
+        self.caller = caller
+        self.edits: dict[Key, Edit] = {}
+        self._edited_bytes = 0
+        self._open: Callable[[], AbstractAsyncContextManager[Store]] = partial(reading, database)
+        self._turn = turn
+        self._turn_ends_at = 0.0
+        self._revision: int | None = None
+        self._entries: dict[Key, _Entry | None] = {}
+        self._names: dict[Kind, list[str]] = {}
+        self._stored_users: dict[Key, list[Key]] = {}
+        self._edited_users: defaultdict[Key, list[Key]] = defaultdict(list)
+        self._steps: dict[Key, _Step] = {}
+        self._read_in_step: dict[Key, Stored | None] | None = None
+
+    async def get(self, kind: Kind, name: str) -> Stored:
+        entry = await self._entry(kind, name)
+        if entry is None or not entry.is_visible:
+            raise NotFound.named(kind.noun, name)
+        return entry.stored
+
+    async def lookup(self, kind: Kind, name: str) -> Stored | None:
+        """Whether or not the caller may see it."""
+        entry = await self._entry(kind, name)
+        return entry.stored if entry else None
+
+    async def connections_of(self, kind: Kind, name: str) -> list[str]:
+        entry = await self._entry(kind, name)
+        uses = entry.uses if entry else ()
+        return sorted(target for path, target in uses if path == CONNECTIONS.path)
+
+    async def users_of(self, kind: Kind, name: str) -> list[Key]:
+        self._read_in_step = None  # any document may come to use it, so the step is not reused
+        await self.load_users(kind, [name])
+        unedited = [key for key in self._stored_users[kind.path, name] if key not in self.edits]
+        return sorted(unedited + self._edited_users[kind.path, name])
+
+    async def stored_names(self, kind: Kind) -> list[str]:
+        if kind not in self._names:
+            async with self._reading() as store:
+                self._names[kind] = await store.names(kind)
+        return self._names[kind]
+
+    def add(self, edit: Edit) -> None:
+        """At most one for each document."""
+        if edit.action != "delete":
+            self._edited_bytes += len(to_json(edit.stored.body))
+        if self._edited_bytes > MAX_EDITED_MB * MB:
+            raise TooLarge(
+                f"What this changes is over {MAX_EDITED_MB} MB, counting each `copy_of` in full. "
+                "Save it in parts."
+            )
+        self.edits[edit.key] = edit
+        for target in edit.uses:
+            self._edited_users[target].append(edit.key)
+
+    def deleted(self, kind: Kind) -> list[Stored]:
+        gone = (edit.stored for edit in self.edits.values() if edit.action == "delete")
+        return [stored for stored in gone if stored.kind == kind.path]
+
+    async def load(self, kind: Kind, names: Iterable[str]) -> None:
+        """Reads many at once, which would otherwise each be read when it is first asked for."""
+        for chunk in in_chunks(name for name in names if (kind.path, name) not in self._entries):
+            async with self._reading() as store:
+                found = await store.named(kind, chunk)
+                uses = await store.uses_of(kind, list(found))
+                visible: Collection[str] = found
+                if found and not self.caller.admin:
+                    permissions = Permissions(store, self.caller)
+                    seen = await permissions.find(kind, documents.c.name.in_(found))
+                    visible = {stored.name for stored in seen}
+            for name in chunk:
+                entry = _Entry(found[name], uses[name], name in visible) if name in found else None
+                self._entries[kind.path, name] = entry
+
+    async def load_users(self, kind: Kind, names: Iterable[str]) -> None:
+        unknown = (name for name in names if (kind.path, name) not in self._stored_users)
+        for chunk in in_chunks(unknown):
+            async with self._reading() as store:
+                users = await store.users_of(kind, chunk)
+            self._stored_users |= {(kind.path, name): users[name] for name in chunk}
+
+    async def step(self, kind: Kind, name: str, edit: Callable[[], Awaitable[T]]) -> T:
+        """Edits one document. After `catch_up` that is done again only if its inputs changed."""
+        await self.pause()
+        key = kind.path, name
+        if (known := self._steps.get(key)) and self._is_current(known):
+            if known.edit:
+                self.add(known.edit)
+            result: T = known.result
+            return result
+        self._read_in_step = {}
+        try:
+            result = await edit()
+        finally:
+            read, self._read_in_step = self._read_in_step, None
+        if read is not None:
+            self._steps[key] = _Step(read, self.edits.get(key), result)
+        return result
+
+    async def pause(self) -> None:
+        """Lets other requests run, if this one has computed for long enough."""
+        if time.monotonic() > self._turn_ends_at:
+            async with self._turn():
+                self._turn_ends_at = time.monotonic() + TURN_SECONDS
+
+    async def catch_up(self, store: Store) -> bool:
+        """Forgets what has changed since it was read. True if the edits may have rested on it."""
+        if self._revision is None or not (changed := await store.edited_since(self._revision)):
+            return False
+        self._revision = await store.revision()
+        stale = changed & self._entries.keys()
+        paths = {path for path, _ in changed}
+        # A rotation seals every secret anew, and a grant decides what else is visible.
+        if "keys" in paths or (CONNECTIONS.path in paths and not self.caller.admin):
+            stale, self._steps = set(self._entries), {}
+        is_stale = bool(stale or self._names or self._stored_users)
+        for key in stale:
+            del self._entries[key]
+        self._names, self._stored_users = {}, {}
+        return is_stale
+
+    @contextmanager
+    def under_lock(self, store: Store, turn: Turn) -> Iterator[None]:
+        """Reads in the transaction that holds the write lock, which must wait for nobody."""
+        usual = self._open, self._turn
+        self._open, self._turn = lambda: nullcontext(store), turn
+        try:
+            yield
+        finally:
+            self._open, self._turn = usual
+
+    def discard_edits(self) -> None:
+        self.edits, self._edited_users, self._edited_bytes = {}, defaultdict(list), 0
+
+    async def _entry(self, kind: Kind, name: str) -> _Entry | None:
+        key = kind.path, name
+        if key not in self.edits and key not in self._entries:
+            await self.load(kind, [name])
+        entry = self._known(key)
+        if self._read_in_step is not None:
+            self._read_in_step[key] = entry.stored if entry else None
+        return entry
+
+    def _known(self, key: Key) -> _Entry | None:
+        if (edit := self.edits.get(key)) is None:
+            return self._entries[key]
+        return None if edit.action == "delete" else _Entry(edit.stored, edit.uses, is_visible=True)
+
+    def _is_current(self, step: _Step) -> bool:
+        return all(
+            (key in self.edits or key in self._entries)
+            and (entry.stored if (entry := self._known(key)) else None) is stored
+            for key, stored in step.read.items()
+        )
+
+    @asynccontextmanager
+    async def _reading(self) -> AsyncIterator[Store]:
+        async with self._turn(), self._open() as store:
+            if self._revision is None:
+                self._revision = await store.revision()
+            yield store

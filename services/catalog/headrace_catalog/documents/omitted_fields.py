@@ -1,0 +1,60 @@
+"""What a save keeps of the stored document when it leaves it out."""
+
+from typing import Any
+
+import httpx
+
+from headrace_catalog.store import encryption
+from headrace_catalog.store.documents import Stored
+from headrace_catalog.store.encryption import Body
+from headrace_catalog.store.keyring import Keyring
+from headrace_catalog.store.kinds import Kind
+from headrace_shared.core.errors import Invalid
+from headrace_shared.http.validation import validated
+from headrace_shared.models.connections.plaintext import PlaintextRule
+from headrace_shared.models.connections.web import WebConnection
+
+ADDRESS_FIELDS = ("host", "bootstrap_servers", "url", "endpoint")
+
+
+def with_kept(keyring: Keyring, kind: Kind, given: Any, old: Stored | None) -> Any:
+    """Validates a body together with what it keeps, as some rules need both."""
+    if not (old and isinstance(given, dict) and given.get("type") == old.body.get("type")):
+        return _with_plaintext_use(validated(kind.adapter, given))
+    body = encryption.join(given, old.secrets, keyring)
+    document = _inheriting(kind, body, old) or _with_plaintext_use(validated(kind.adapter, body))
+    if isinstance(document, WebConnection):
+        _require_headers_stay(document, given, old)
+    return document
+
+
+def _inheriting(kind: Kind, body: Body, old: Stored) -> PlaintextRule | None:
+    """A file written before the upgrade that allowed plaintext must not break its connection."""
+    if old.body.get("plaintext_use") != "inherited":
+        return None
+    document: PlaintextRule = validated(
+        kind.adapter, {"allow_plaintext": True} | body | {"plaintext_use": "inherited"}
+    )
+    has_moved = any(getattr(document, name, None) != old.body.get(name) for name in ADDRESS_FIELDS)
+    still_holds = document.allow_plaintext and document.relies_on_plaintext() and not has_moved
+    return document if still_holds else None
+
+
+def _with_plaintext_use(document: Any) -> Any:
+    if not isinstance(document, PlaintextRule):
+        return document
+    use = "allowed" if document.relies_on_plaintext() else None
+    return document.model_copy(update={"plaintext_use": use})
+
+
+def _require_headers_stay(connection: WebConnection, given: Body, old: Stored) -> None:
+    """Or whoever may edit the URL could read them, on a server of their own."""
+    kept = sorted(connection.header_values().keys() - (given.get("headers") or {}).keys())
+    before, after = httpx.URL(old.body["url"]), httpx.URL(connection.url)
+    loses_tls = (before.scheme, after.scheme) == ("https", "http")
+    if kept and (loses_tls or (before.host, before.port) != (after.host, after.port)):
+        raise Invalid.at(
+            "headers",
+            f"A stored header goes only to the server that it was saved for. With this `url`, give "
+            f"{', '.join(kept)} again, or null.",
+        )

@@ -1,0 +1,87 @@
+"""What has changed since a revision, for the services that follow streams, checks and pipelines."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from headrace_catalog.documents import deletion_requests
+from headrace_catalog.resolve.definitions import Resolver
+from headrace_catalog.store.documents import Store
+from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, PIPELINES, Kind
+from headrace_catalog.store.tables import audit, deletions, documents, links
+from headrace_shared.models.internal.changes import Changes, Deletion
+
+_ENTRIES = sa.select(audit.c.revision, audit.c.at)
+_NEWEST_ENTRY = _ENTRIES.order_by(audit.c.revision.desc()).limit(1)
+
+
+async def current_revision(store: Store, secret_keys: Sequence[str]) -> str:
+    return await _revision_at(store, _NEWEST_ENTRY, secret_keys)
+
+
+async def changes_since(
+    store: Store, resolver: Resolver, kind: Kind, since: str | None, secret_keys: Sequence[str]
+) -> Changes[Any]:
+    """Everything, if `since` is not a revision that this catalog has passed through."""
+    revision = await current_revision(store, secret_keys)
+    requests = await deletion_requests.unanswered(store) if kind is PIPELINES else []
+    if since == revision:
+        return Changes[Any](revision=revision, deletion_requests=requests)
+    number = await _number_of(store, since, secret_keys) if since else None
+    found = await store.find(kind, *([] if number is None else [_changed_after(number, kind)]))
+    if kind is CHECKS:
+        found = [check for check in found if check.body["schedule"]]
+    present = {stored.id for stored in found}  # a check can lose its schedule, and get another
+    records = sa.select(deletions.c.document_id, deletions.c.forced).where(
+        deletions.c.kind == kind.path, deletions.c.revision > (number or 0)
+    )
+    return Changes[Any](
+        revision=revision,
+        is_whole=number is None,
+        changed=await resolver.definitions(kind, found),
+        deleted=[
+            Deletion(id=id, forced=forced)
+            for id, forced in await store.connection.execute(records)
+            if id not in present
+        ],
+        deletion_requests=requests,
+    )
+
+
+def _changed_after(number: int, kind: Kind) -> sa.ColumnElement[bool]:
+    """A definition holds its connections. Variables and hosts are looked up anew for each run."""
+
+    def saved(path: str) -> "sa.Select[str]":
+        return sa.select(audit.c.name).where(
+            audit.c.revision > number,
+            audit.c.kind == path,
+            audit.c.action.in_(["create", "update"]),
+        )
+
+    through_a_connection = sa.select(links.c.name).where(
+        links.c.target_kind == CONNECTIONS.path,
+        links.c.target_name.in_(saved(CONNECTIONS.path)),
+        links.c.kind == kind.path,
+    )
+    # A rotation can make secrets readable that were not.
+    rotated = sa.exists().where(audit.c.revision > number, audit.c.action == "rotate")
+    return documents.c.name.in_(sa.union(saved(kind.path), through_a_connection)) | rotated
+
+
+async def _number_of(store: Store, revision: str, secret_keys: Sequence[str]) -> int | None:
+    number = int(revision.partition("-")[0])
+    own = await _revision_at(store, _ENTRIES.where(audit.c.revision == number), secret_keys)
+    return number if own == revision else None
+
+
+async def _revision_at(store: Store, entry: sa.Executable, secret_keys: Sequence[str]) -> str:
+    """An entry's number, and a digest that tells it from that number in any other history.
+
+    An empty catalog and a restored one use numbers again, but at other microseconds. The keys
+    count too, since they decide which secrets can be read.
+    """
+    number, at = (await store.connection.execute(entry)).first() or (0, None)
+    digest = hashlib.sha256(repr((str(at), sorted(secret_keys))).encode()).hexdigest()
+    return f"{number}-{digest[:16]}"

@@ -1,0 +1,208 @@
+"""Documents and their links in the database, inside one transaction."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, Literal, get_args
+
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from headrace_catalog.store.kinds import Kind
+from headrace_catalog.store.tables import audit, deletions, documents, links, revision
+from headrace_shared.core.identity import Caller
+from headrace_shared.core.logs import request_id
+from headrace_shared.state.database import Database
+
+NAMES_IN_A_QUERY = 500
+
+Key = tuple[str, str]
+"""A kind's path, and a name."""
+Action = Literal["create", "update", "delete"]
+
+
+@dataclass(frozen=True)
+class Stored:
+    kind: str
+    name: str
+    id: str
+    version: int
+    body: dict[str, Any]
+    secrets: dict[str, str]
+
+    @property
+    def etag(self) -> str:
+        return f'"{self.id}-{self.version}"'
+
+
+@dataclass(frozen=True)
+class Edit:
+    action: Action
+    stored: Stored
+    uses: Collection[Key] = ()
+    fields: Sequence[str] = ()
+    """Those that an update changes."""
+    ends_work: bool = False
+    """Whether the service that works for this document is to remove what it keeps for it."""
+    forced: bool = False
+
+    @property
+    def key(self) -> Key:
+        return self.stored.kind, self.stored.name
+
+
+class Store:
+    def __init__(self, connection: AsyncConnection) -> None:
+        self.connection = connection
+
+    async def revision(self) -> int:
+        return int((await self.connection.execute(sa.select(revision.c.revision))).scalar_one())
+
+    async def get(self, kind: Kind, name: str) -> Stored | None:
+        return next(iter(await self.find(kind, documents.c.name == name)), None)
+
+    async def named(self, kind: Kind, names: Collection[str]) -> dict[str, Stored]:
+        found = await self.find(kind, documents.c.name.in_(names)) if names else []
+        return {stored.name: stored for stored in found}
+
+    async def find(
+        self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int | None = None
+    ) -> list[Stored]:
+        """In order of name."""
+        query = documents.select().where(documents.c.kind == kind.path, *conditions)
+        rows = await self.connection.execute(query.order_by(documents.c.name).limit(limit))
+        return [Stored(**row) for row in rows.mappings()]
+
+    async def sizes(self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int) -> list[int]:
+        """The length of each body that `find` would load."""
+        query = sa.select(sa.func.length(sa.cast(documents.c.body, sa.Text)))
+        query = query.where(documents.c.kind == kind.path, *conditions).order_by(documents.c.name)
+        return list(await self.connection.scalars(query.limit(limit)))
+
+    async def names(self, kind: Kind) -> list[str]:
+        query = sa.select(documents.c.name).where(documents.c.kind == kind.path)
+        return list(await self.connection.scalars(query.order_by(documents.c.name)))
+
+    async def users_of(self, kind: Kind, names: Collection[str]) -> defaultdict[str, list[Key]]:
+        """For each name, the documents that use it, in order."""
+        query = sa.select(links.c.target_name, links.c.kind, links.c.name)
+        query = query.where(links.c.target_kind == kind.path).order_by(links.c.kind, links.c.name)
+        return await self._links(query, links.c.target_name, names)
+
+    async def uses_of(self, kind: Kind, names: Collection[str]) -> defaultdict[str, list[Key]]:
+        """For each name, the documents that it uses."""
+        query = sa.select(links.c.name, links.c.target_kind, links.c.target_name)
+        return await self._links(query.where(links.c.kind == kind.path), links.c.name, names)
+
+    async def edited_since(self, number: int) -> set[Key]:
+        query = sa.select(audit.c.kind, audit.c.name).where(
+            audit.c.revision > number, audit.c.action.in_((*get_args(Action), "rotate"))
+        )
+        return {(kind, name) for kind, name in await self.connection.execute(query)}
+
+    async def write(self, caller: Caller, edits: Sequence[Edit]) -> None:
+        """With a few statements however many edits there are, as the write lock is held."""
+        replaced = defaultdict(list)
+        for edit in edits:
+            if edit.action != "create":
+                replaced[edit.stored.kind].append(edit.stored.name)
+        for kind, names in replaced.items():
+            for chunk in in_chunks(names):
+                for table in (documents, links):
+                    await self.connection.execute(
+                        table.delete().where(table.c.kind == kind, table.c.name.in_(chunk))
+                    )
+        await self._insert(documents, [vars(e.stored) for e in edits if e.action != "delete"])
+        await self._insert(
+            links,
+            [
+                {"kind": e.stored.kind, "name": e.stored.name, "target_kind": to, "target_name": at}
+                for e in edits
+                for to, at in e.uses
+            ],
+        )
+        numbers = await self._record_all(caller, [(e.action, *e.key, e.fields) for e in edits])
+        await self._insert(
+            deletions,
+            [
+                {
+                    "revision": n,
+                    "kind": e.stored.kind,
+                    "document_id": e.stored.id,
+                    "forced": e.forced,
+                }
+                for n, e in zip(numbers, edits, strict=True)
+                if e.ends_work
+            ],
+        )
+
+    async def replace_secrets(self, by_document: Mapping[Key, dict[str, str]]) -> None:
+        update = documents.update().where(
+            documents.c.kind == sa.bindparam("of_kind"), documents.c.name == sa.bindparam("named")
+        )
+        rows = [
+            {"of_kind": kind, "named": name, "secrets": secrets}
+            for (kind, name), secrets in by_document.items()
+        ]
+        if rows:
+            await self.connection.execute(update, rows)
+
+    async def record(
+        self, caller: Caller, action: str, kind: str, name: str, fields: Sequence[str] = ()
+    ) -> None:
+        """Enters in the audit log a change that is not an edit of a document."""
+        await self._record_all(caller, [(action, kind, name, fields)])
+
+    async def _record_all(
+        self, caller: Caller, entries: Sequence[tuple[str, str, str, Sequence[str]]]
+    ) -> range:
+        """Every change ends here, and raises the revision. Returns the entries' numbers."""
+        if not entries:
+            return range(0)
+        raised = revision.update().values(revision=revision.c.revision + len(entries))
+        last = (await self.connection.execute(raised.returning(revision.c.revision))).scalar_one()
+        numbers = range(last - len(entries) + 1, last + 1)
+        common = {"at": datetime.now(UTC), "user_name": caller.user, "request_id": request_id.get()}
+        rows = [
+            {"revision": n, "action": action, "kind": kind, "name": name, "fields": list(fields)}
+            | common
+            for n, (action, kind, name, fields) in zip(numbers, entries, strict=True)
+        ]
+        await self._insert(audit, rows)
+        return numbers
+
+    async def _insert(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+        if rows:
+            await self.connection.execute(table.insert(), rows)
+
+    async def _links(
+        self, query: "sa.Select[str, str, str]", column: sa.Column[str], names: Collection[str]
+    ) -> defaultdict[str, list[Key]]:
+        found = defaultdict(list)
+        for chunk in in_chunks(names):
+            for name, kind, other in await self.connection.execute(query.where(column.in_(chunk))):
+                found[name].append((kind, other))
+        return found
+
+
+def in_chunks(names: Iterable[str]) -> Iterator[list[str]]:
+    remaining = iter(names)
+    while chunk := list(islice(remaining, NAMES_IN_A_QUERY)):
+        yield chunk
+
+
+@asynccontextmanager
+async def reading(database: Database) -> AsyncIterator[Store]:
+    async with database.read() as connection:
+        yield Store(connection)
+
+
+@asynccontextmanager
+async def changing(database: Database) -> AsyncIterator[Store]:
+    """One change at a time across all replicas, so that what it has checked stays true."""
+    async with database.write() as connection:
+        await connection.execute(revision.select().with_for_update())
+        yield Store(connection)

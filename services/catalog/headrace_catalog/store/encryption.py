@@ -1,0 +1,118 @@
+"""Keeps a document's secrets apart from its body, each encrypted under its dotted path.
+
+A path is a field, a field of a part, or a header: `password`, `schedule.webhook`, `headers.X-Key`.
+"""
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args
+
+from pydantic import BaseModel, SecretStr
+
+from headrace_catalog.store.keyring import Keyring
+from headrace_shared.core.errors import Invalid
+from headrace_shared.models.base import UNREADABLE
+from headrace_shared.models.connections.web import WebConnection
+
+Body = dict[str, Any]
+
+HEADER_PREFIX = "headers."
+WEBHOOK = "schedule.webhook"
+
+
+def split(
+    document: BaseModel, keyring: Keyring, earlier: Mapping[str, str]
+) -> tuple[Body, dict[str, str]]:
+    """The body without its secrets, and those sealed. One that is unchanged keeps its seal."""
+    body, sealed = _without_secrets(document, document.model_dump(mode="json")), {}
+    for path, clear in _secrets(document):
+        is_unchanged = path in earlier and clear == _opened(earlier[path], keyring)
+        sealed[path] = earlier[path] if is_unchanged else keyring.seal(clear)
+    if "secrets_set" in body:
+        body["secrets_set"] = sorted(sealed)
+    return body, sealed
+
+
+def without_defaults(document: BaseModel) -> Body:
+    """The shortest body that means the same. It has no secret."""
+    body = document.model_dump(
+        mode="json", exclude_defaults=True, exclude={"name", "plaintext_use"}
+    )
+    return _without_secrets(document, body)
+
+
+def join(body: Body, sealed: Mapping[str, str], keyring: Keyring) -> Body:
+    """The body, with each secret that it leaves out."""
+    body = copy.deepcopy(body) if sealed else body
+    for path, seal in sealed.items():
+        if _leaves_out(body, path):
+            if path.startswith(HEADER_PREFIX):
+                body.setdefault("headers", {})
+            parent, key = _place(body, path)
+            parent[key] = _opened(seal, keyring)
+    return body
+
+
+def missing(given: Body, sealed: Mapping[str, str]) -> list[str]:
+    """Those that a valid body's `secrets_set` counts on being kept, but that were not there."""
+    expected = set(given.get("secrets_set", ())) - sealed.keys()
+    return sorted(path for path in expected if _leaves_out(given, path))
+
+
+def require_none_lost(given: Body, sealed: Mapping[str, str]) -> None:
+    """A missing password fails the next login. A header or a webhook would not be missed."""
+    for path in missing(given, sealed):
+        if path == WEBHOOK or path.startswith(HEADER_PREFIX):
+            raise Invalid.at(
+                path,
+                "`secrets_set` names it, but there is no stored value to keep. Give it a value, "
+                "or null.",
+                code="secret_missing",
+            )
+
+
+def _secrets(document: BaseModel) -> Iterator[tuple[str, str]]:
+    if isinstance(document, WebConnection):
+        yield from document.secrets().items()
+    else:
+        held = _secret_fields(document)
+        yield from ((path, secret.get_secret_value()) for path, secret in held if secret)
+
+
+def _without_secrets(document: BaseModel, body: Body) -> Body:
+    if isinstance(document, WebConnection):
+        body.pop("headers", None)
+    for path, secret in _secret_fields(document):
+        if secret or path != WEBHOOK:  # a reply says `"webhook": null` when there is none
+            parent, key = _place(body, path)
+            parent.pop(key, None)
+    return body
+
+
+def _secret_fields(model: BaseModel, prefix: str = "") -> Iterator[tuple[str, SecretStr | None]]:
+    for name, field in type(model).model_fields.items():
+        value = getattr(model, name)
+        if SecretStr in get_args(field.annotation):
+            yield prefix + name, value
+        elif isinstance(value, BaseModel):
+            yield from _secret_fields(value, f"{prefix}{name}.")
+
+
+def _opened(seal: str, keyring: Keyring) -> str:
+    clear = keyring.open(seal)
+    return UNREADABLE if clear is None else clear
+
+
+def _leaves_out(body: Body, path: str) -> bool:
+    """False where it gives a value or null, or has no place for one, as with no `schedule`."""
+    part, _, key = path.partition(".")
+    if not key:
+        return part not in body
+    parent = body.get(part, {} if path.startswith(HEADER_PREFIX) else None)
+    return isinstance(parent, dict) and key.lower() not in map(str.lower, parent)
+
+
+def _place(body: Body, path: str) -> tuple[Body, str]:
+    """The object that holds the secret, and its key there. A header's name may have dots."""
+    part, _, key = path.partition(".")
+    return (body[part], key) if key else (body, part)

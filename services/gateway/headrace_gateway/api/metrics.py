@@ -1,0 +1,30 @@
+"""Prometheus metrics for admins. Under `headrace serve`, this is the only way to the others'."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Response
+
+from headrace_gateway.auth.authentication import Authenticator
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.services import Service
+from headrace_shared.http.app import metrics
+from headrace_shared.http.routing import provided, require_admin
+
+
+async def _admins_only(
+    authenticator: Annotated[Authenticator, provided(Authenticator)],
+    authorization: Annotated[str, Header()] = "",
+) -> None:
+    require_admin(await authenticator.caller(authorization), "read metrics")
+
+
+router = APIRouter(prefix="/metrics", dependencies=[Depends(_admins_only)])
+router.get("")(metrics)
+
+
+@router.get("/{service}")
+async def get_metrics_of(service: Service, peers: Annotated[Peers, provided(Peers)]) -> Response:
+    if service == "gateway":
+        return await metrics()
+    reply = await peers.call(service, "GET", "/metrics")
+    return Response(reply.content, media_type=reply.headers["content-type"])

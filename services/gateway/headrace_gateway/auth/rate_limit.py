@@ -1,0 +1,64 @@
+"""Each user's requests in the current minute, counted across replicas when there is a Redis.
+
+No request waits for Redis. A replica counts for itself and trades counts once a second, so the
+limit may be passed by a second's requests, and without Redis it holds for each replica alone.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable
+
+import structlog
+
+from headrace_shared.core.errors import TooManyRequests
+
+TRADE_EVERY_SECONDS = 1.0
+REDIS_TIMEOUT_SECONDS = 5
+
+log = structlog.get_logger()
+
+
+class RateLimit:
+    def __init__(self, per_minute: int, clock: Callable[[], float] = time.time) -> None:
+        self._per_minute = per_minute
+        self._clock = clock
+        self._minute = 0
+        self._counted: Counter[str] = Counter()
+        self._unreported: Counter[str] = Counter()
+
+    def admit(self, user: str) -> None:
+        minute, second = divmod(int(self._clock()), 60)
+        if minute != self._minute:
+            self._minute, self._counted, self._unreported = minute, Counter(), Counter()
+        if self._counted[user] >= self._per_minute:
+            raise TooManyRequests(
+                f"You have made {self._per_minute:,} requests this minute. Wait, or ask an admin "
+                "to raise HEADRACE_REQUESTS_PER_MINUTE.",
+                code="rate_limited",
+                retry_after_seconds=60 - second,
+            )
+        self._counted[user] += 1
+        self._unreported[user] += 1
+
+    async def trade_counts(self, redis_url: str) -> None:
+        from redis.asyncio import Redis, RedisError
+
+        # With a timeout of its own, the client can swallow a cancellation in Python 3.11.
+        async with Redis.from_url(redis_url, socket_timeout=None) as redis:
+            while True:
+                await asyncio.sleep(TRADE_EVERY_SECONDS)
+                minute, counted, reported = self._minute, self._counted, self._unreported
+                self._unreported = Counter()
+                users, trade = list(counted), redis.pipeline(transaction=False)
+                for user in users:
+                    trade.hincrby(f"headrace:requests:{minute}", user, reported[user])
+                trade.expire(f"headrace:requests:{minute}", 120)
+                try:
+                    async with asyncio.timeout(REDIS_TIMEOUT_SECONDS):
+                        totals = await trade.execute()
+                except (RedisError, OSError) as error:
+                    log.debug("redis_unavailable", cause=type(error).__name__)
+                    continue
+                for user, total in zip(users, totals, strict=False):
+                    counted[user] = max(counted[user], total + self._unreported[user])

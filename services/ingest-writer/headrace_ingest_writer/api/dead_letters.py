@@ -1,0 +1,124 @@
+"""Reading, replaying and deleting a pipeline's dead letters."""
+
+import base64
+import re
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import Path, Query
+
+from headrace_ingest_writer.api.dependencies import Administered
+from headrace_ingest_writer.models import ID_PATTERN, DeadLetter, Replayed, ReplayRequest
+from headrace_ingest_writer.outbox import dead_letters
+from headrace_ingest_writer.outbox.dead_letters import StoredLetter
+from headrace_ingest_writer.outbox.replay import Selection, replay
+from headrace_shared.core.errors import Forbidden, NotFound
+from headrace_shared.http.audit import Audit
+from headrace_shared.http.routing import public_router, refusals
+from headrace_shared.models.base import Page
+from headrace_shared.models.results import Failure
+
+router = public_router("pipelines")
+
+LETTERS = "/pipelines/{name}/dead-letters"
+REFUSALS = refusals(Forbidden, NotFound)
+AUDITED_AS = "dead-letters"
+IDS_AUDITED = 100
+LetterId = Annotated[str, Path(alias="id")]
+
+
+@router.get(LETTERS, responses=REFUSALS)
+async def list_dead_letters(
+    worker: Administered,
+    cursor: Annotated[str | None, Query(pattern=ID_PATTERN)] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Page[DeadLetter]:
+    """Oldest first. A page holds fewer than `limit` when the letters are large."""
+    async with worker.ledger.read() as transaction:
+        found, has_more = await dead_letters.page(transaction, after=int(cursor or 0), limit=limit)
+    items = [_shown(each) for each in found]
+    return Page(items=items, next=items[-1].id if has_more else None)
+
+
+@router.delete(LETTERS, status_code=204, responses=REFUSALS)
+async def delete_all_dead_letters(worker: Administered, audit: Audit) -> None:
+    await audit.record("delete", AUDITED_AS, worker.definition.name, ["all"])
+    async with worker.ledger.write() as transaction:
+        await dead_letters.remove(transaction, None)
+
+
+@router.post(f"{LETTERS}/replay", responses=REFUSALS)
+async def replay_dead_letters(
+    worker: Administered, request: ReplayRequest, audit: Audit
+) -> Replayed:
+    """Puts their messages back in the outbox, to go through the mapping as it is then."""
+    numbers = None if request.ids is None else {int(each) for each in request.ids}
+    if numbers:
+        async with worker.ledger.read() as transaction:
+            if absent := numbers - await dead_letters.existing(transaction, numbers):
+                raise _no_such(str(min(absent)))
+    await audit.record("replay", AUDITED_AS, worker.definition.name, _chosen(request))
+    in_doubt = request.include_in_doubt or not request.all
+    selection = Selection(numbers, in_doubt, request.include_named_rows)
+    replayed, left = await replay(worker.ledger, selection)
+    worker.messages_arrived.set()
+    return Replayed(replayed=replayed, left=left)
+
+
+@router.get(f"{LETTERS}/{{id}}", responses=REFUSALS)
+async def get_dead_letter(worker: Administered, letter_id: LetterId) -> DeadLetter:
+    async with worker.ledger.read() as transaction:
+        found, _ = await dead_letters.page(transaction, after=0, limit=1, among=_numbers(letter_id))
+    if not found:
+        raise _no_such(letter_id)
+    return _shown(found[0])
+
+
+@router.delete(f"{LETTERS}/{{id}}", status_code=204, responses=REFUSALS)
+async def delete_dead_letter(worker: Administered, letter_id: LetterId, audit: Audit) -> None:
+    async with worker.ledger.read() as transaction:
+        if not await dead_letters.existing(transaction, _numbers(letter_id)):
+            raise _no_such(letter_id)
+    await audit.record("delete", AUDITED_AS, worker.definition.name, [letter_id])
+    async with worker.ledger.write() as transaction:
+        if not await dead_letters.remove(transaction, _numbers(letter_id)):
+            raise _no_such(letter_id)
+
+
+def _chosen(request: ReplayRequest) -> list[str]:
+    """For the audit log: the ids, and each option that is set."""
+    ids = request.ids or []
+    more = [f"and {len(ids) - IDS_AUDITED:,} more"] if len(ids) > IDS_AUDITED else []
+    return [*ids[:IDS_AUDITED], *more, *(name for name, value in request if value is True)]
+
+
+def _numbers(letter_id: str) -> list[int]:
+    return [int(letter_id)] if re.fullmatch(ID_PATTERN, letter_id) else []
+
+
+def _no_such(letter_id: str) -> NotFound:
+    return NotFound(f"There is no dead letter '{letter_id}'. It may have been replayed or deleted.")
+
+
+def _shown(stored: StoredLetter) -> DeadLetter:
+    cause, (messages, encoding) = stored.letter.cause, _as_text(stored.letter.messages)
+    return DeadLetter(
+        id=str(stored.number),
+        created_at=stored.created_at,
+        error=Failure(code=cause.code, detail=cause.detail),
+        in_doubt=cause.code == "in_doubt",
+        problems=msgspec.to_builtins(cause.problems),
+        origin=cause.origin,
+        batch_key=cause.batch_key,
+        row_count=len(messages),
+        messages=messages,
+        encoding=encoding,
+    )
+
+
+def _as_text(messages: Sequence[bytes]) -> tuple[list[str], Literal["text", "base64"]]:
+    try:
+        return [message.decode() for message in messages], "text"
+    except UnicodeDecodeError:
+        return [base64.b64encode(message).decode() for message in messages], "base64"

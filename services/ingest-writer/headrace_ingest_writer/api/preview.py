@@ -1,0 +1,97 @@
+"""Trying a pipeline's mapping on sample messages."""
+
+import asyncio
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import Body, Request, Response
+from msgspec import Raw
+from pydantic import Tag
+
+from headrace_ingest_writer.api.dependencies import OwnSettings, Writable
+from headrace_ingest_writer.api.posted_bodies import messages_in
+from headrace_ingest_writer.delivery.destination import Destination
+from headrace_ingest_writer.errors import Outage, Setback
+from headrace_ingest_writer.mapping.mapper import Mapper
+from headrace_ingest_writer.models import Preview, PreviewRequest
+from headrace_ingest_writer.pipelines.status import shown_to
+from headrace_shared.core.errors import Conflict, Forbidden, NotFound, TooLarge, Unavailable
+from headrace_shared.http.routing import AnyCaller, public_router, refusals
+from headrace_shared.models.base import by_shape
+from headrace_shared.models.pipelines import Pipeline
+from headrace_shared.models.results import ColumnType
+
+LARGEST_JSON_INTEGER = 2**53
+
+router = public_router("pipelines")
+
+Samples = Annotated[
+    Annotated[PreviewRequest, Tag("<request>")] | Annotated[list[Any], Tag("<messages>")],
+    by_shape(
+        lambda body: "<messages>" if isinstance(body, list) else "<request>",
+        "Input should be a list of messages, or an object with `messages`",
+    ),
+]
+
+
+@router.post(
+    "/pipelines/{name}/preview",
+    response_model=Preview,
+    responses=refusals(Forbidden, NotFound, Conflict),
+)
+async def preview_pipeline(
+    samples: Annotated[Samples, Body()],
+    request: Request,
+    worker: Writable,
+    caller: AnyCaller,
+    settings: OwnSettings,
+) -> Response:
+    """Maps the messages against the table as it is now, and writes nothing."""
+    pipeline, body = worker.pipeline, await request.body()  # its numbers still have their digits
+    if isinstance(samples, PreviewRequest):
+        pipeline = _with_changes(pipeline, samples)
+        fields = msgspec.json.decode(body.decode("utf-8-sig"), type=dict[str, Raw])
+        body = bytes(fields["messages"])
+    messages = messages_in(body)
+    if len(messages) > (limit := settings.max_preview_messages):
+        raise TooLarge(f"A preview takes {limit:,} messages at most. Send fewer.")
+    destination = Destination(pipeline, worker.output_connection)
+    try:
+        mapper = await destination.mapper()
+    except Setback as setback:
+        failure = shown_to(caller, setback.failure)
+        kind = Unavailable if isinstance(setback, Outage) else Conflict
+        raise kind(failure.detail, code=failure.code) from None
+    finally:
+        await destination.tidepool.close()
+    preview = await asyncio.to_thread(_preview, mapper, messages)
+    return Response(preview, media_type="application/json")
+
+
+def _with_changes(pipeline: Pipeline, samples: PreviewRequest) -> Pipeline:
+    changes = {name: value for name, value in samples if name != "messages" and value is not None}
+    return pipeline.model_copy(update={"output": pipeline.output.model_copy(update=changes)})
+
+
+def _preview(mapper: Mapper, messages: list[bytes]) -> bytes:
+    mapped = mapper.map(messages)
+    types = {column.name: column.api_type for column in mapper.columns}
+    rows = msgspec.json.Decoder(dict[str, Raw]).decode_lines(mapped.body)
+    return msgspec.json.encode(
+        {
+            "columns": [{"name": name, "type": kind} for name, kind in types.items()],
+            "rows": [[_spelled(row[name], kind) for name, kind in types.items()] for row in rows],
+            "problems": [problem for found in mapped.problems.values() for problem in found],
+            "skipped": sorted(mapped.skipped),
+        }
+    )
+
+
+def _spelled(cell: Raw, kind: ColumnType) -> object:
+    """As the API spells a value of this type."""
+    text = bytes(cell).decode()
+    if text == "null":
+        return None
+    if kind == "decimal" or (kind == "integer" and abs(int(text)) > LARGEST_JSON_INTEGER):
+        return text.strip('"')
+    return cell

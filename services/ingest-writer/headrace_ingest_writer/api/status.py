@@ -1,0 +1,62 @@
+"""How a pipeline is doing, and moving it on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Annotated
+
+from headrace_ingest_writer.api.dependencies import Administered, Visible
+from headrace_ingest_writer.models import (
+    GapSkipped,
+    PipelineStatus,
+    ResolveRestoreRequest,
+    RestoreResolved,
+)
+from headrace_ingest_writer.pipelines.status import Statuses, shown_to
+from headrace_shared.core.errors import Conflict, Forbidden, NotFound, Unavailable
+from headrace_shared.http.audit import Audit
+from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
+from headrace_shared.kafka.brokers import KafkaFailure
+
+router = public_router("pipelines")
+
+
+@router.get("/pipelines/{name}/status", responses=refusals(NotFound))
+async def get_pipeline_status(
+    worker: Visible, caller: AnyCaller, statuses: Annotated[Statuses, provided(Statuses)]
+) -> PipelineStatus:
+    status = await statuses.of(worker)
+    return status.model_copy(update={"error": status.error and shown_to(caller, status.error)})
+
+
+@router.post("/pipelines/{name}/skip-gap", responses=refusals(Forbidden, NotFound, Conflict))
+async def skip_pipeline_gap(worker: Administered, audit: Audit) -> GapSkipped:
+    """Gives up the messages that Kafka no longer has or that cannot be read, and goes on."""
+    if worker.reader is None:
+        raise Conflict("Only a pipeline that reads Kafka can have a gap.", code="no_gap")
+    record = partial(audit.record, "skip-gap", "pipelines", worker.definition.name)
+    with _asking_kafka():
+        return GapSkipped(skipped=await worker.reader.positions.skip_gap(record))
+
+
+@router.post("/pipelines/{name}/resolve-restore", responses=refusals(Forbidden, NotFound, Conflict))
+async def resolve_pipeline_restore(
+    worker: Administered, request: ResolveRestoreRequest, audit: Audit
+) -> RestoreResolved:
+    """Chooses where a pipeline that is held as `restored` goes on."""
+    if worker.reader is None:
+        raise Conflict("Only a pipeline that reads Kafka is held as restored.", code="not_restored")
+    name, position = worker.definition.name, request.position
+    record = partial(audit.record, "resolve-restore", "pipelines", name, [position])
+    with _asking_kafka():
+        in_doubt = await worker.reader.positions.resolve_restore(position, record)
+    return RestoreResolved(rows_in_doubt=in_doubt)
+
+
+@contextmanager
+def _asking_kafka() -> Iterator[None]:
+    try:
+        yield
+    except KafkaFailure as failure:
+        kind = Unavailable if failure.code == "unreachable" else Conflict
+        raise kind(failure.detail, code=failure.code) from None

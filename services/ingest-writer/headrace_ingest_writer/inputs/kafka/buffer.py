@@ -1,0 +1,52 @@
+"""The Kafka messages gathered for the next batch. No I/O."""
+
+from dataclasses import dataclass, field
+
+from headrace_ingest_writer.inputs.kafka.fetching import Stopped, Taken
+from headrace_ingest_writer.inputs.kafka.gaps import Fault
+from headrace_ingest_writer.inputs.kafka.offsets import Places
+
+
+@dataclass
+class Buffer:
+    skips_tombstones: bool
+    starts: Places
+    messages: list[bytes] = field(default_factory=list)
+    """A tombstone that is not skipped is an empty message."""
+    in_doubt: list[bytes] = field(default_factory=list)
+    skipped: int = 0
+    nbytes: int = 0
+    reached: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """The offset and epoch of each partition that has answered."""
+    faults: dict[int, Fault] = field(default_factory=dict)
+    _partitions: list[int] = field(default_factory=list)
+    _offsets: list[int] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return len(self.messages) + len(self.in_doubt) + self.skipped
+
+    def add(self, taken: Taken | Stopped | None) -> None:
+        if isinstance(taken, Stopped):
+            self.faults[taken.partition] = taken.fault
+        elif taken:
+            self.reached[taken.partition] = taken.offset, taken.epoch
+            self._add_records(taken)
+
+    def origin(self, row: int) -> str:
+        return f"partition {self._partitions[row]}, offset {self._offsets[row]}"
+
+    def _add_records(self, taken: Taken) -> None:
+        kept = taken.records
+        if self.skips_tombstones:
+            kept = [record for record in kept if record.value is not None]
+        self.skipped += len(taken.records) - len(kept)
+        messages = [record.value or b"" for record in kept]
+        self.nbytes += sum(map(len, messages))
+        if until := self.starts[taken.partition].doubt_until:
+            count = sum(record.offset < until for record in kept)
+            self.in_doubt += messages[:count]
+            kept, messages = kept[count:], messages[count:]
+        self.messages += messages
+        self._partitions += [taken.partition] * len(kept)
+        self._offsets += [record.offset for record in kept]

@@ -1,0 +1,156 @@
+"""This replica as a member of a pipeline's consumer group.
+
+The group only decides who should read what. Positions and ownership live in the ledger, so a
+rebalance need not wait for a reader, and a member that is wrong about its share does no harm.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+from collections.abc import AsyncIterator, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
+
+from headrace_ingest_writer.inputs import restores
+from headrace_ingest_writer.inputs.kafka.cluster import Cluster
+from headrace_ingest_writer.inputs.kafka.offsets import Place, Places
+from headrace_ingest_writer.settings import IngestWriterSettings
+from headrace_ingest_writer.state.store import ClaimLost
+from headrace_shared.kafka.brokers import KafkaFailure, consumer_options, translated
+
+HEARTBEATS_PER_SESSION = 10
+LEAVE_SECONDS = 3
+COMMIT_SECONDS = 2
+ERROR_WAIT_SECONDS = 0.2
+NEVER_MS = 2**31 - 1
+
+_leaving: set[asyncio.Task[None]] = set()
+
+
+@dataclass(frozen=True)
+class Share:
+    """The partitions of one assignment."""
+
+    partitions: list[int]
+
+
+class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, consumer: Any = None) -> None:
+        self._consumer = consumer
+        self.share: Share | None = None
+        self.assigned = asyncio.Event()
+
+    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        self.share = None
+        self.assigned.clear()
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        for partition in assigned:  # the consumer only holds the membership, and reads nothing
+            self._consumer.seek(partition, 0)
+            self._consumer.pause(partition)
+        self.share = Share(sorted(each.partition for each in assigned))
+        self.assigned.set()
+
+
+class GroupMember:
+    """A method that takes a share raises `ClaimLost` once the group has made another assignment."""
+
+    def __init__(self, cluster: Cluster, group: str, settings: IngestWriterSettings) -> None:
+        self._cluster = cluster
+        self._group = group
+        self._session_ms = int(1000 * settings.pipeline_session_seconds)
+        self._is_only_replica = settings.database_url is None
+        replica = hashlib.sha256(settings.advertise_url.encode()).hexdigest()[:12]
+        self._client_id = f"headrace-{replica}"
+        self._consumer: Any = None
+        self._listener = _Listener()
+
+    async def share(self, timeout_seconds: float) -> Share | None:
+        """Joins if need be. None while the group is still deciding."""
+        async with self._leaving_on_failure():
+            if self._consumer is None:
+                await self._join()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(timeout_seconds):
+                    await self._listener.assigned.wait()
+            await self._raise_any_error()
+        return self._listener.share
+
+    def require(self, share: Share) -> None:
+        if share is not self._listener.share:
+            raise ClaimLost
+
+    async def confirm(self, share: Share) -> None:
+        """Also raises what has gone wrong in the group."""
+        async with self._leaving_on_failure():
+            await self._raise_any_error()
+        self.require(share)
+
+    async def publish(self, marks: Places) -> bool:
+        """Whether they were committed. Kafka's own tools then show the lag."""
+        if self._consumer is None:
+            return False
+        offsets = {self._named(p): (at.offset, restores.encoded(at)) for p, at in marks.items()}
+        try:
+            async with asyncio.timeout(COMMIT_SECONDS):
+                await self._consumer.commit(offsets)
+        except (errors.KafkaError, errors.IllegalStateError, TimeoutError):
+            return False
+        return True
+
+    async def marks(self, partitions: list[int]) -> dict[int, Place]:
+        """What any member has published last. This one need not have joined."""
+        committed = await self._cluster.committed(self._group, partitions)
+        return {each: restores.decoded(*found) for each, found in committed.items()}
+
+    async def leave(self) -> None:
+        consumer, self._consumer, self._listener = self._consumer, None, _Listener()
+        if consumer is not None:
+            # With the broker away this takes as long as its requests do, and must not be cut short.
+            stopping = asyncio.create_task(_stop(consumer))
+            _leaving.add(stopping)
+            stopping.add_done_callback(_leaving.discard)
+            await asyncio.wait([stopping], timeout=LEAVE_SECONDS)
+
+    async def _join(self) -> None:
+        # Without this, a restart after a crash waits a session for the member that it was.
+        with contextlib.suppress(KafkaFailure):
+            await self._cluster.evict(
+                self._group, lambda client: self._is_only_replica or client == self._client_id
+            )
+        options = consumer_options(self._cluster.connection) | {"client_id": self._client_id}
+        self._consumer = AIOKafkaConsumer(
+            **options,
+            group_id=self._group,
+            session_timeout_ms=self._session_ms,
+            heartbeat_interval_ms=self._session_ms // HEARTBEATS_PER_SESSION,
+            max_poll_interval_ms=NEVER_MS,  # an outage of Tidepool is no reason to leave
+        )
+        self._listener = _Listener(self._consumer)
+        await self._consumer.start()
+        self._consumer.subscribe([self._cluster.topic], listener=self._listener)
+
+    async def _raise_any_error(self) -> None:
+        """aiokafka tells of one only in a fetch, which waits while the group is deciding."""
+        with contextlib.suppress(TimeoutError, errors.NoOffsetForPartitionError):
+            async with asyncio.timeout(ERROR_WAIT_SECONDS):
+                await self._consumer.getmany()
+
+    @contextlib.asynccontextmanager
+    async def _leaving_on_failure(self) -> AsyncIterator[None]:
+        try:
+            with translated(self._cluster.connection):
+                yield
+        except KafkaFailure:
+            await self.leave()
+            raise
+
+    def _named(self, partition: int) -> TopicPartition:
+        return TopicPartition(self._cluster.topic, partition)
+
+
+async def _stop(consumer: Any) -> None:
+    with contextlib.suppress(errors.KafkaError):
+        await consumer.stop()

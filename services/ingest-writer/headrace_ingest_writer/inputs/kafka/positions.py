@@ -1,0 +1,117 @@
+"""A pipeline's places in its topic as the ledger holds them, and an admin's ways to move them."""
+
+from collections.abc import Awaitable, Callable, Mapping
+
+from headrace_ingest_writer.delivery.sender import Courier
+from headrace_ingest_writer.inputs import posted, restores
+from headrace_ingest_writer.inputs.kafka import gaps, offsets
+from headrace_ingest_writer.inputs.kafka.cluster import Cluster
+from headrace_ingest_writer.inputs.kafka.group import GroupMember
+from headrace_ingest_writer.inputs.kafka.offsets import Place, Places, lane_of
+from headrace_ingest_writer.outbox import batches, dead_letters
+from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
+from headrace_ingest_writer.state.store import Claim, Transaction
+from headrace_shared.core.errors import Conflict
+from headrace_shared.models.pipelines import KafkaInput
+
+Announce = Callable[[], Awaitable[None]]
+"""Called once there is something to change, before it is changed."""
+
+
+class TopicPositions:
+    def __init__(
+        self, courier: Courier, settings: KafkaInput, cluster: Cluster, member: GroupMember
+    ) -> None:
+        self._ledger = courier.ledger
+        self._clock = courier.clock
+        self._topic = settings.topic
+        self._starts_at_end = settings.start == "latest"
+        self._cluster = cluster
+        self._member = member
+
+    def lanes(self, partitions: list[int]) -> list[str]:
+        return [lane_of(self._topic, partition) for partition in partitions]
+
+    async def read(self, transaction: Transaction) -> dict[int, Place]:
+        return offsets.places_in(self._topic, await transaction.positions())
+
+    async def move(self, transaction: Transaction, places: Mapping[int, Place | None]) -> None:
+        await transaction.move(offsets.positions_of(self._topic, places))
+
+    async def unread(self, known: Places) -> int | None:
+        """How many offsets lie beyond these places, as the brokers say now."""
+        extent = await self._cluster.extent()
+        new = offsets.new_places(known, extent, at_end=self._starts_at_end)
+        return offsets.unread({**known, **new}, extent)
+
+    async def note_new_partitions(self) -> None:
+        extent, at_end = await self._cluster.extent(), self._starts_at_end
+        if at_end and not await self._known():
+            # With marks, this is a copy from before the first start, and the end was elsewhere.
+            at_end = not await self._member.marks(sorted(extent.partitions))
+        async with self._ledger.write() as transaction:
+            known = await self.read(transaction)
+            await self.move(transaction, offsets.new_places(known, extent, at_end=at_end))
+
+    async def check_for_restore(self) -> dict[int, Place]:
+        """Holds every partition if the ledger is behind the group. Returns all the places."""
+        marks = await self._member.marks(sorted(await self._known()))
+        async with self._ledger.write() as transaction:
+            known, in_use = await self.read(transaction), await batches.lanes_in_use(transaction)
+            has_batches = not in_use.isdisjoint(self.lanes(list(known)))
+            if held := restores.newly_held(known, marks, has_batches=has_batches):
+                await self._take(transaction, held)
+        return known | held
+
+    async def skip_gap(self, announce: Announce) -> int | None:
+        """Returns how many messages were passed over, where that can be known."""
+        before = await self.check_for_restore()
+        if restored := restores.held_up(before):
+            raise Conflict(restored.failure.detail, code=restored.failure.code)
+        moved, sizes = gaps.past_the_gaps(before, extent := await self._cluster.extent())
+        if moved:
+            await announce()
+        counts = [size for size in sizes if size is not None]
+        async with self._ledger.write() as transaction:
+            now = await self.read(transaction)
+            # A place that has moved meanwhile was in no gap, and must not be moved back.
+            if not moved or any(now.get(each) != before.get(each) for each in moved):
+                raise Conflict("This pipeline has no gap to skip.", code="no_gap")
+            await self._take(transaction, moved)
+            gone = self.lanes([each for each in moved if each not in extent.partitions])
+            await batches.change_lane(transaction, gone, posted.LANE)
+            transaction.totals.gaps_skipped += len(sizes)
+            transaction.totals.gaps_of_unknown_size += len(sizes) - len(counts)
+            transaction.totals.rows_passed_over += sum(counts)
+        return sum(counts) if counts == sizes else None
+
+    async def resolve_restore(self, choice: restores.GoOnFrom, announce: Announce) -> int:
+        """Returns how many messages are set aside as in doubt, now or once they are read."""
+        if was_held := restores.held_up(await self.check_for_restore()):
+            await announce()
+        async with self._ledger.write() as transaction:
+            known = await self.read(transaction)
+            if not (was_held and restores.held_up(known)):
+                raise Conflict("This pipeline is not held as restored.", code="not_restored")
+            claim = await self._take(transaction, places := restores.resolved(known, choice))
+            set_aside = 0 if choice == "saved" else await self._set_aside(transaction, claim)
+        return set_aside + restores.in_doubt_count(places)
+
+    async def _set_aside(self, transaction: Transaction, claim: Claim) -> int:
+        """The copy cannot know what became of its batches, or whether their keys still count."""
+        count = 0
+        while batch := await batches.oldest(transaction, claim):
+            await batches.remove(transaction, batch)
+            cause = Cause("in_doubt", restores.IN_DOUBT, batch_key=batch.key)
+            await dead_letters.add(transaction, [Letter(cause, batch.rows.messages)], self._clock())
+            count += len(batch.rows.messages)
+        return count
+
+    async def _take(self, transaction: Transaction, places: Mapping[int, Place | None]) -> Claim:
+        """Moves the places from under whoever reads them."""
+        await self.move(transaction, places)
+        return await transaction.claim(self.lanes(list(places)))
+
+    async def _known(self) -> dict[int, Place]:
+        async with self._ledger.read() as transaction:
+            return await self.read(transaction)

@@ -1,0 +1,108 @@
+"""Where a host is read from, and when that point may move. No I/O."""
+
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from headrace_ingest_writer.errors import Blocked
+
+LANE = "source"
+MARKS_PER_PERIOD = 10
+
+Stored = str | int | float
+"""A cursor's value as JSON spells it."""
+
+
+class Mark(msgspec.Struct, frozen=True, array_like=True):
+    """By this time the host had begun to write every row up to this value."""
+
+    at: datetime
+    value: Stored
+
+
+class HostCursor(msgspec.Struct, frozen=True, omit_defaults=True):
+    value: Stored | None = None
+    """No row below it can still come. None until the first rows have settled."""
+    start: Stored | None = None
+    """Where the host is read from until then. It is kept, since `today` moves."""
+    kind: str | None = None
+    marks: list[Mark] = []
+    """Where `value` will move to, oldest first."""
+    ties: list[str] = []
+    """Digests of rows sent with `value`, from before the table of sent rows."""
+
+    @property
+    def after(self) -> Stored | None:
+        return self.start if self.value is None else self.value
+
+    def value_like(self, example: Any) -> Any:
+        """In the type of a value that the host has just given."""
+        if self.kind not in (None, kind_of(example)):
+            raise _changed_type()
+        return None if self.value is None else _as_type_of(example, self.value)
+
+    def settled(
+        self, reached: Any, started_at: datetime, ended_at: datetime, settle_seconds: float
+    ) -> "HostCursor":
+        """After the host was read, between these times, from here to `reached` with no gap.
+
+        A late row is committed within `settle_seconds` of a mark, so only a reading that started
+        later than that is sure to have seen it.
+        """
+        period, marks = timedelta(seconds=settle_seconds), self.marks
+        highest = marks[-1].value if marks else self.value
+        if highest is None or _as_type_of(reached, highest) < reached:
+            if len(marks) > 1 and marks[-1].at - marks[-2].at < period / MARKS_PER_PERIOD:
+                marks = marks[:-1]
+            marks = [*marks, Mark(ended_at, msgspec.to_builtins(reached))]
+        due = [mark for mark in marks if not period or mark.at + period <= started_at]
+        if not due:
+            return replace(self, marks=marks)
+        value = min(_as_type_of(reached, due[-1].value), reached)
+        if self.value is not None and value <= _as_type_of(reached, self.value):
+            return replace(self, marks=marks)
+        later = [mark for mark in marks if _as_type_of(reached, mark.value) > value]
+        return HostCursor(msgspec.to_builtins(value), kind=self.kind, marks=later)
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """The position of a source's lane."""
+
+    input_digest: str = ""
+    """An input that was edited runs at once."""
+    ran_at: datetime | None = None
+    """When the last poll that ended had started."""
+    cursors: dict[str, dict[str, HostCursor]] = {}
+    """By the cursor's column, and then by host."""
+
+
+def kind_of(value: object) -> str:
+    """Values of one kind can be compared."""
+    if isinstance(value, datetime):
+        return "timestamptz" if value.tzinfo else "timestamp"
+    if isinstance(value, date):
+        return "date"
+    return "text" if isinstance(value, str) else "number"
+
+
+def _as_type_of(example: object, stored: Stored) -> Any:
+    try:
+        value = msgspec.convert(stored, type(example), strict=False)
+    except msgspec.ValidationError:
+        if not isinstance(example, int):
+            raise _changed_type() from None
+        return _as_type_of(Decimal(), stored)  # a reply of whole numbers, after one of fractions
+    if kind_of(value) != kind_of(example):
+        raise _changed_type()
+    return value
+
+
+def _changed_type() -> Blocked:
+    return unusable("its column has changed its type. Rename it to start from the beginning")
+
+
+def unusable(reason: str) -> Blocked:
+    return Blocked("cursor_unusable", f"The cursor cannot be used: {reason}.")

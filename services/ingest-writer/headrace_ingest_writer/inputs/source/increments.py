@@ -1,0 +1,223 @@
+"""One poll of an incremental source: each host is read from its cursor to its end."""
+
+import asyncio
+from datetime import datetime, timedelta
+from functools import partial
+
+import msgspec
+import pyarrow as pa
+from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
+
+from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.inputs.source.completeness import answered
+from headrace_ingest_writer.inputs.source.cursors import HostCursor, Stored, kind_of
+from headrace_ingest_writer.inputs.source.paging import Page, Scan, Span
+from headrace_ingest_writer.inputs.source.polls import Poll
+from headrace_ingest_writer.inputs.source.replies import HostRows, rows_by_host
+from headrace_ingest_writer.inputs.source.unsent import Unsent, in_parts, stored_ties, unsent_rows
+from headrace_ingest_writer.outbox import sent_rows
+from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
+from headrace_ingest_writer.state.store import Transaction
+from headrace_shared.models.runs import HostOutcome, RunRecord
+from headrace_shared.sql.query_order import CannotPage, QueryOrder, order_of
+from headrace_shared.sql.stream_totals import (
+    MINUTE,
+    StreamTotals,
+    last_closed_minute,
+    minute_of,
+    stream_totals,
+)
+
+_UNCLEAR = Cause(
+    "in_doubt",
+    "It shares its cursor's value with rows that were sent before `cursor.key` was as it is now, "
+    "and may be one of them, changed. Look for it in the table, then replay or delete it.",
+)
+
+
+class IncrementalPoll:
+    def __init__(self, poll: Poll, dialect: str, most_fetched: dict[str, int]) -> None:
+        """`most_fetched` is each host's largest reply, and is kept up to date."""
+        assert poll.input.cursor
+        self._poll = poll
+        self._cursor = poll.input.cursor
+        self._dialect = dialect
+        self._most_fetched = most_fetched
+        self._cursors = dict(poll.progress.cursors.get(self._cursor.column, {}))
+        self._started_at = poll.courier.clock()
+        self._scans: dict[str, Scan] = {}
+        self._holds: list[Blocked] = []
+        self._upserts = False
+        self._totals: StreamTotals | None = None
+        self._last_closed_minute: datetime | None = None
+
+    async def run(self) -> None:
+        """Raises a `Setback`. One host's waits until the others have been read."""
+        self._upserts = await self._poll.courier.upserts()
+        run, table = await self._ask(None)
+        order, hosts = await asyncio.to_thread(self._plan, run), answered(run)
+        self._poll.follows_a_gap = self._follows_a_gap(run)
+        for host in hosts:
+            most_fetched = self._most_fetched.get(host, 0)
+            self._scans[host] = Scan(host, self._cursor.column, order, most_fetched)
+        while True:
+            spans, crowded = await asyncio.to_thread(self._receive, hosts, run, table, order)
+            for part in in_parts(spans):
+                await self._deliver(part)
+            await self._settle([host for host, scan in self._scans.items() if scan.is_done])
+            if not self._scans:
+                break
+            # When the hosts crowd each other out of `max_rows`, one is asked alone.
+            hosts = crowded[:1] if crowded == hosts else list(self._scans)
+            run, table = await self._ask(hosts)
+        if self._holds:
+            raise self._holds[0]
+
+    async def _ask(self, hosts: list[str] | None) -> tuple[RunRecord, pa.Table]:
+        """Steps that mix hosts need all of them in every run."""
+        only = hosts if self._poll.source.collection and not self._poll.mixes_hosts else None
+        by_host = {}
+        for host in self._cursors if only is None else only:
+            after = self._scans[host].after if host in self._scans else None
+            after = self._cursors.get(host, HostCursor()).after if after is None else after
+            if after is not None:
+                by_host[host] = {self._cursor.parameter: msgspec.to_builtins(after)}
+        return await self._poll.run(values_by_host=by_host, **{"only_hosts": only} if only else {})
+
+    def _plan(self, run: RunRecord) -> QueryOrder:
+        self._totals = stream_totals(self._poll.input)
+        if self._totals and not self._upserts:
+            if self._totals.cannot_append:
+                raise Blocked("cursor_stuck", self._totals.cannot_append)
+            self._last_closed_minute = last_closed_minute(run.started_at)
+        try:
+            return order_of(self._poll.source, self._dialect, self._cursor, run.request.values)
+        except CannotPage as refusal:
+            raise Blocked("cursor_stuck", str(refusal)) from None
+
+    def _follows_a_gap(self, run: RunRecord) -> bool:
+        """Whether a stream's rows have left the query's period since the last poll."""
+        before, now, totals = self._poll.progress.ran_at, run.started_at, self._totals
+        if before is None:
+            return False
+        if totals is None:
+            return bool(run.window and (now - before).total_seconds() > run.window.seconds)
+        first_unread = minute_of(before) if self._upserts else last_closed_minute(before) + MINUTE
+        return not totals.cannot_append and totals.first_whole_minute(now) > first_unread
+
+    def _receive(
+        self, hosts: list[str], run: RunRecord, table: pa.Table, order: QueryOrder
+    ) -> tuple[list[tuple[str, Span]], list[str]]:
+        """The rows that are now proved, and the hosts that others left no room in `max_rows`."""
+        is_fleet = self._poll.source.collection is not None
+        by_host = rows_by_host(run, table, self._cursor, is_fleet=is_fleet)
+        outcomes = {each.host: each for each in run.hosts if each.outcome == "answered"}
+        fetched = sum(each.row_count for each in run.hosts)
+        spans, crowded = list[tuple[str, Span]](), []
+        for host in hosts:
+            if (outcome := outcomes.get(host)) is None:  # the next poll reads it from its cursor
+                del self._scans[host]
+                continue
+            try:
+                scan = self._scans[host]
+                page = self._page(run, outcome, by_host.get(host, HostRows()))
+                is_usable = order.by_cursor and page.value_to_ask_from() is not None
+                if outcome.truncated and outcome.row_count < fetched and not is_usable:
+                    crowded.append(host)
+                    continue
+                spans += [(host, self._final(span, run)) for span in scan.receive(page)]
+                if scan.is_done:
+                    self._poll.runs.note_read_to_end(host)
+            except Blocked as hold:
+                self._hold(host, hold)
+        return spans, crowded
+
+    def _page(self, run: RunRecord, outcome: HostOutcome, rows: HostRows) -> Page:
+        host, after = outcome.host, self._scans[outcome.host].after
+        if rows.values:
+            cursor = self._cursors.get(host) or HostCursor(start=self._start_of(run))
+            floor = cursor.value_like(rows.values[0])
+            after = floor if after is None else after
+            self._cursors[host] = replace(cursor, kind=kind_of(rows.values[0]))
+        return Page(
+            after, rows.values, outcome.row_count, outcome.truncated, rows.came_in_order, rows.table
+        )
+
+    def _start_of(self, run: RunRecord) -> Stored | None:
+        is_per_host = run.request.time_zone == "local"
+        return None if is_per_host else run.request.values.get(self._cursor.parameter)
+
+    def _final(self, span: Span, run: RunRecord) -> Span:
+        """Without the minutes of a rollup of which the run holds only a part."""
+        if not (self._totals and self._totals.by_minute):
+            return span
+        ended_at = run.started_at + timedelta(milliseconds=run.duration_ms or 0)
+        first = self._totals.first_whole_minute(ended_at)
+        if self._upserts:  # the open minute is replaced later, but a part must replace no whole
+            first = min(first, minute_of(run.started_at))
+        return span.within(first, self._last_closed_minute)
+
+    async def _deliver(self, part: list[tuple[str, Span]]) -> None:
+        async with self._poll.courier.ledger.read() as transaction:
+            stored = [await self._stored(transaction, host, span) for host, span in part]
+        found = await asyncio.to_thread(self._unsent, part, stored)
+        if not found:
+            return
+        prepared = await self._poll.prepare([row for _, each in found for row in each.messages])
+        if self._cursor.key:
+            unclear = (row for _, each in found for row in each.unclear)
+            prepared.letters += [Letter(_UNCLEAR, [row]) for row in unclear]
+        digests = [(self._id_of(host), each.digests) for host, each in found]
+        self._poll.move(self._cursor.column, {host: self._cursors[host] for host, _ in found})
+        await self._poll.commit(prepared, partial(sent_rows.save, digests=digests))
+
+    def _unsent(
+        self, part: list[tuple[str, Span]], stored: list[dict[bytes, bytes]]
+    ) -> list[tuple[str, Unsent]]:
+        key, found = () if self._upserts else tuple(self._cursor.key or ()), []
+        for (host, span), known in zip(part, stored, strict=True):
+            if host in self._scans:
+                unsent = unsent_rows(span, known, key, upserts=self._upserts)
+                found += [(host, unsent)] if unsent.digests else []
+                if unsent.unclear and not key:
+                    self._hold(host, self._ambiguous(host))
+        return found
+
+    async def _stored(self, transaction: Transaction, host: str, span: Span) -> dict[bytes, bytes]:
+        lowest, highest = span.page.values[span.start], span.page.values[span.stop - 1]
+        cursor = self._cursors[host]
+        stored = await sent_rows.between(transaction, self._id_of(host), lowest, highest)
+        return stored_ties(cursor.value_like(lowest), cursor.ties) | stored
+
+    async def _settle(self, hosts: list[str]) -> None:
+        # A stream's totals are by the time of arrival, so no row comes late.
+        seconds = 0 if self._totals else self._cursor.settle_seconds
+        now, moved, floors = self._poll.courier.clock(), {}, []
+        for host in hosts:
+            scan = self._scans.pop(host)
+            self._most_fetched[host] = scan.most_fetched
+            if scan.reached is not None:
+                reached = min(scan.reached, self._last_closed_minute or scan.reached)
+                before = self._cursors[host]
+                moved[host] = after = before.settled(reached, self._started_at, now, seconds)
+                if after.value != before.value:
+                    floors.append((self._id_of(host), after.value_like(reached)))
+        self._poll.move(self._cursor.column, moved)
+        while floors:
+            await self._poll.commit(also=partial(sent_rows.forget_some, floors=floors))
+
+    def _hold(self, host: str, hold: Blocked) -> None:
+        del self._scans[host]
+        self._holds.append(hold)
+
+    def _id_of(self, host: str) -> int:
+        return xxh3_64_intdigest(f"{self._cursor.column}\0{host}".encode()) >> 1
+
+    def _ambiguous(self, host: str) -> Blocked:
+        return Blocked(
+            "cursor_ambiguous",
+            f"Among the rows of '{host}' that share a value of '{self._cursor.column}', some are "
+            "not as they were sent, and it cannot be told whether one is new. Name the columns "
+            "that identify a row in `cursor.key`, or write to an upsert table.",
+        )

@@ -1,0 +1,87 @@
+"""The rows of a run's reply, as messages or as a page for each host. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace_ingest_writer.inputs.source.cursors import unusable
+from headrace_shared.models.pipelines import Cursor
+from headrace_shared.models.runs import RECORD_METADATA_KEY, RunRecord
+from headrace_shared.rows import arrow_type, as_text, encode_ndjson, type_name
+from headrace_shared.rows.infinity import has_infinity
+
+CURSOR_TYPES = ("integer", "decimal", "float", "date", "timestamp", "timestamptz", "text")
+MAX_TEXT_BYTES = 2000  # PostgreSQL indexes no more than about 2,700
+
+
+@dataclass(frozen=True)
+class HostRows:
+    """In the order of the cursor's column."""
+
+    table: pa.Table | None = None
+    values: Sequence[Any] = field(default_factory=list)
+    came_in_order: bool = True
+
+
+def read_run(reply: bytes) -> tuple[RunRecord, pa.Table]:
+    table = pa.ipc.open_stream(reply).read_all()
+    return RunRecord.model_validate_json(table.schema.metadata[RECORD_METADATA_KEY]), table
+
+
+def messages_of(table: pa.Table) -> list[bytes]:
+    """The API quotes decimals and large integers for JavaScript's sake. A mapping wants numbers."""
+    for position, column in enumerate(table.schema):
+        if type_name(column.type) in ("integer", "decimal"):
+            digits = as_text(table[position]).cast(arrow_type("json"))
+            table = table.set_column(position, column.name, digits)
+    return encode_ndjson(table).split(b"\n")[:-1]
+
+
+def rows_by_host(
+    run: RunRecord, table: pa.Table, cursor: Cursor, *, is_fleet: bool
+) -> dict[str, HostRows]:
+    """Raises `Blocked` for rows that no cursor can be kept on."""
+    if not table.num_rows:  # an API with nothing new gives no columns either
+        return {}
+    for needed in [cursor.column, *(cursor.key or []), *["_source"] * is_fleet]:
+        if needed not in table.column_names:
+            raise unusable(f"the result has no column '{needed}'")
+    _check_values(table[cursor.column], cursor.column)
+    if not is_fleet:
+        return {run.hosts[0].host: _in_order(table, cursor.column)}
+    labels = as_text(table["_source"]).combine_chunks().dictionary_encode(null_encoding="encode")
+    hosts = labels.dictionary.to_pylist()
+    if not set(hosts) <= {host.host for host in run.hosts}:
+        raise unusable("`_source` must reach the result unchanged, to tell whose rows are whose")
+    if not _ascends(labels.indices):
+        table = table.take(pc.sort_indices(labels.indices))
+    by_host, start = {}, 0
+    for host, count in zip(hosts, labels.indices.value_counts().field("counts"), strict=True):
+        by_host[host] = _in_order(table.slice(start, count.as_py()), cursor.column)
+        start += count.as_py()
+    return by_host
+
+
+def _check_values(values: pa.ChunkedArray, name: str) -> None:
+    if pc.any(values.is_null(nan_is_null=True)).as_py():
+        raise unusable(f"'{name}' is null or NaN in a row. Leave such rows out")
+    if (kind := type_name(values.type)) not in CURSOR_TYPES:
+        raise unusable(f"'{name}' is {kind}, and must be a number, a date, a timestamp or text")
+    # No later row could pass it.
+    if has_infinity(values) or (kind == "float" and pc.any(pc.is_inf(values)).as_py()):
+        raise unusable(f"'{name}' is infinite in a row. Leave such rows out")
+    if kind == "text" and pc.max(pc.binary_length(values)).as_py() > MAX_TEXT_BYTES:
+        raise unusable(f"'{name}' is longer than {MAX_TEXT_BYTES:,} bytes in a row")
+
+
+def _in_order(table: pa.Table, column: str) -> HostRows:
+    came_in_order = _ascends(table[column])
+    table = table if came_in_order else table.sort_by(column)
+    return HostRows(table, table[column].to_pylist(), came_in_order)
+
+
+def _ascends(values: pa.Array | pa.ChunkedArray) -> bool:
+    return not pc.any(pc.greater(values[:-1], values[1:])).as_py()

@@ -1,0 +1,146 @@
+"""The two requests that a pipeline makes to Tidepool. Neither is retried here."""
+
+import asyncio
+import functools
+import hashlib
+from collections.abc import Awaitable
+from datetime import UTC, datetime
+
+import httpx
+import msgspec
+
+from headrace_ingest_writer.errors import Blocked, Outage
+from headrace_ingest_writer.outbox.batches import Batch
+from headrace_ingest_writer.sinks.tidepool_responses import (
+    Answer,
+    NotNow,
+    ReplyBody,
+    answer_to_write,
+    retry_after_seconds,
+    setback_for,
+)
+from headrace_shared.clients.tidepool import (
+    Table,
+    authorization,
+    cure_for_refused_read,
+    tables_client,
+)
+from headrace_shared.models.connections.tidepool import TidepoolConnection
+
+LONGEST_CONNECT_SECONDS = 10
+HASH_ROUNDS = 10_000
+TIMEOUTS_IN_FLIGHT = 10
+"""For how many timeouts a write may be under way in Tidepool, before its outcome is in doubt."""
+
+
+class _NoReply(Outage):
+    def __init__(self, detail: str, *, was_sent: bool) -> None:
+        super().__init__("tidepool_unreachable", detail)
+        self.was_sent = was_sent
+
+
+class Tidepool:
+    def __init__(self, connection: TidepoolConnection, timeout_seconds: float) -> None:
+        self._connection = connection
+        self._timeout_seconds = timeout_seconds
+        # Shorter than the whole, so that a request that never left is known as one.
+        self._client = tables_client(connection, min(timeout_seconds / 2, LONGEST_CONNECT_SECONDS))
+        self._in_flight_seconds = TIMEOUTS_IN_FLIGHT * timeout_seconds
+        self._open_writes: set[asyncio.Task[httpx.Response]] = set()
+        self.url = connection.url.rstrip("/")
+
+    async def close(self) -> None:
+        for write in self._open_writes:
+            write.cancel()
+        await asyncio.gather(*self._open_writes, return_exceptions=True)
+        await self._client.aclose()
+
+    @functools.cached_property
+    def credential(self) -> str:
+        """Tells whether two requests went to one server with one token, and is safe to store."""
+        token = self._connection.secrets().get("token", "")
+        return hashlib.pbkdf2_hmac("sha256", token.encode(), self.url.encode(), HASH_ROUNDS).hex()
+
+    async def describe(self, table: str) -> Table:
+        """Raises a `Setback`."""
+        headers = authorization(self._connection, to_read=True)
+        reply = await self._reply_to(self._client.get(table, headers=headers))
+        if reply.status_code == 200:
+            try:
+                return msgspec.json.decode(reply.content, type=Table)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                pass
+        body = self._body_of(reply)
+        detail = f"{self._heading(table, reply)}: {body.summary()}."
+        if reply.status_code == 404 and body.error:
+            cure = "Create it in Tidepool, or correct `output.table`: Headrace never creates one."
+            raise Blocked("table_not_found", f"{detail} {cure}")
+        cure = cure_for_refused_read(self._connection)
+        raise setback_for(reply.status_code, detail, _wait_seconds(reply), cure)
+
+    async def write(self, batch: Batch) -> Answer:
+        headers = authorization(self._connection, to_read=False)
+        headers |= {"Content-Type": "application/x-ndjson", "Idempotency-Key": batch.key}
+        method, path = "PUT" if batch.replaces_table else "POST", f"{batch.table_name}/rows"
+        request = self._client.build_request(method, path, headers=headers, content=batch.rows.body)
+        try:
+            reply = await self._reply_to(self._without_hanging_up(request))
+        except _NoReply as silence:
+            return NotNow(silence, may_have_landed=silence.was_sent)
+        heading = self._heading(batch.table_name, reply)
+        return answer_to_write(
+            reply.status_code,
+            self._body_of(reply),
+            heading,
+            _wait_seconds(reply),
+            self._in_flight_seconds,
+        )
+
+    def _without_hanging_up(self, request: httpx.Request) -> Awaitable[httpx.Response]:
+        """The request outlives the wait for it.
+
+        When a client leaves, Tidepool still stores the batch, but never finishes its key.
+        """
+
+        async def send() -> httpx.Response:
+            async with asyncio.timeout(self._in_flight_seconds):
+                return await self._client.send(request)
+
+        write = asyncio.create_task(send())
+        self._open_writes.add(write)
+        write.add_done_callback(self._forget)
+        return asyncio.shield(write)
+
+    def _forget(self, write: asyncio.Task[httpx.Response]) -> None:
+        self._open_writes.discard(write)
+        if not write.cancelled():
+            write.exception()  # or asyncio would log it. A resend finds out what happened
+
+    async def _reply_to(self, request: Awaitable[httpx.Response]) -> httpx.Response:
+        try:
+            async with asyncio.timeout(self._timeout_seconds):
+                return await request
+        except TimeoutError:
+            state, was_sent = f"did not answer within {self._timeout_seconds:g} seconds", True
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            state, was_sent = f"cannot be reached ({str(error) or 'timed out'})", False
+        except (httpx.HTTPError, OSError) as error:
+            state, was_sent = f"broke off before it had answered ({type(error).__name__})", True
+        raise _NoReply(f"Tidepool at {self.url} {state}.", was_sent=was_sent)
+
+    def _heading(self, table: str, reply: httpx.Response) -> str:
+        return f"Tidepool at {self.url} answered {reply.status_code} for the table '{table}'"
+
+    def _body_of(self, reply: httpx.Response) -> ReplyBody:
+        body = ReplyBody.parse(reply.content)
+        redact = self._connection.redact
+        body.error = body.error and redact(body.error)
+        body.errors = [
+            msgspec.structs.replace(problem, message=redact(problem.message))
+            for problem in body.errors
+        ]
+        return body
+
+
+def _wait_seconds(reply: httpx.Response) -> float:
+    return retry_after_seconds(reply.headers.get("retry-after", ""), datetime.now(UTC))

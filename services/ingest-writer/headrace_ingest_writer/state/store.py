@@ -1,0 +1,202 @@
+"""One pipeline's transactions: they take turns, check their claim, and keep its totals."""
+
+import dataclasses
+import functools
+import secrets
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from headrace_ingest_writer.state.tables import lanes, leases, pipelines
+from headrace_shared.core.errors import NotFound, Unavailable
+from headrace_shared.state.database import Database
+
+Position = dict[str, Any]
+
+
+class ClaimLost(Exception):
+    """Another worker has taken over. Forget all that is in memory, and claim again or stop."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Ownership of lanes, until somebody claims any one of them with a higher epoch."""
+
+    lanes: Sequence[str]
+    """The owner's batches all stand in the first."""
+    epoch: int
+    run: str
+    """Random, so that no key comes again even if the database goes back to a backup."""
+
+
+@dataclass
+class Totals:
+    last_number: int = 0
+    rows_written: int = 0
+    batches_written: int = 0
+    rows_skipped: int = 0
+    rows_dead_lettered: int = 0
+    gaps_skipped: int = 0
+    gaps_of_unknown_size: int = 0
+    rows_passed_over: int = 0
+    waiting_rows: int = 0
+    waiting_bytes: int = 0
+    dead_rows: int = 0
+    dead_bytes: int = 0
+    closed_by: str | None = None
+    last_refusal: dict[str, Any] | None = None
+    last_run: dict[str, Any] | None = None
+
+
+_TOTALS = sa.select(*(pipelines.c[field.name] for field in dataclasses.fields(Totals))).where(
+    pipelines.c.id == sa.bindparam("pipeline")
+)
+_LOCK_TOTALS = _TOTALS.with_for_update(key_share=True)
+_SAVE_TOTALS = pipelines.update().where(pipelines.c.id == sa.bindparam("pipeline"))
+_OWN_LANES = lanes.c.pipeline_id == sa.bindparam("pipeline")
+_COUNT_CLAIMED = sa.select(sa.func.count()).where(
+    _OWN_LANES, lanes.c.epoch == sa.bindparam("epoch")
+)
+_POSITIONS = sa.select(lanes.c.lane, lanes.c.position).where(_OWN_LANES)
+
+
+@dataclass(frozen=True)
+class Transaction:
+    connection: AsyncConnection
+    pipeline_id: str
+    totals: Totals
+    """In a write, changes to these are saved with it."""
+
+    async def execute(
+        self, statement: sa.Executable, **values: object
+    ) -> "sa.CursorResult[*tuple[Any, ...]]":
+        """Binds the pipeline's id as `pipeline`."""
+        return await self.connection.execute(statement, {"pipeline": self.pipeline_id, **values})
+
+    async def insert(self, table: sa.Table, rows: Sequence[Mapping[str, object]]) -> None:
+        if rows:
+            owned = [{"pipeline_id": self.pipeline_id, **row} for row in rows]
+            await self.connection.execute(table.insert(), owned)
+
+    def next_number(self) -> int:
+        self.totals.last_number += 1
+        return self.totals.last_number
+
+    async def positions(self) -> dict[str, Position | None]:
+        return {row.lane: row.position for row in await self.execute(_POSITIONS)}
+
+    def require_open(self) -> None:
+        """For whatever brings in new rows."""
+        if self.totals.closed_by:
+            raise Unavailable(
+                "The pipeline is being deleted, and takes no new rows unless that is refused.",
+                code="pipeline_closing",
+            )
+
+    async def move(self, positions: Mapping[str, Position | None]) -> None:
+        await self._set("position", positions)
+
+    async def claim(self, names: Sequence[str]) -> Claim:
+        """From here on, the transactions of the lanes' earlier owners fail."""
+        epoch = self.next_number()
+        await self._set("epoch", dict.fromkeys(names, epoch))
+        return Claim(names, epoch, run=secrets.token_hex(8))
+
+    async def _set(self, column: str, by_lane: Mapping[str, object]) -> None:
+        if by_lane:
+            rows = [
+                {"pipeline": self.pipeline_id, "name": lane, "value": value}
+                for lane, value in by_lane.items()
+            ]
+            await self.connection.execute(_set_in_lane(column), rows)
+
+
+@functools.cache
+def _set_in_lane(column: str) -> sa.Executable:
+    """An upsert that SQLite and PostgreSQL spell alike."""
+    return sa.text(
+        f"insert into {lanes.name} (pipeline_id, lane, {column}) values (:pipeline, :name, :value) "
+        f"on conflict (pipeline_id, lane) do update set {column} = excluded.{column}"
+    ).bindparams(sa.bindparam("value", type_=lanes.c[column].type))
+
+
+class Ledger:
+    def __init__(self, database: Database, pipeline_id: str) -> None:
+        self._database = database
+        self._pipeline_id = pipeline_id
+        self.last_seen = Totals()
+        """As of this replica's latest transaction."""
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[Transaction]:
+        async with self._database.read() as connection:
+            yield await self._begin(connection, _TOTALS)
+
+    @asynccontextmanager
+    async def write(self, claim: Claim | None = None) -> AsyncIterator[Transaction]:
+        """One that raises `Unavailable` may have committed. Read again before repeating it."""
+        async with self._database.write() as connection:
+            transaction = await self._begin(connection, _LOCK_TOTALS)
+            if claim:
+                held = await transaction.execute(_COUNT_CLAIMED, epoch=claim.epoch)
+                if held.scalar_one() != len(claim.lanes):
+                    raise ClaimLost
+            before = dataclasses.replace(transaction.totals)
+            yield transaction
+            if transaction.totals != before:
+                await transaction.execute(_SAVE_TOTALS, **vars(transaction.totals))
+        self.last_seen = transaction.totals
+
+    async def claim(self, names: Sequence[str]) -> Claim:
+        async with self.write() as transaction:
+            return await transaction.claim(names)
+
+    async def confirm(self, claim: Claim) -> None:
+        """For an idle owner, which would otherwise not learn that it has been replaced."""
+        async with self.write(claim):
+            pass
+
+    async def _begin(self, connection: AsyncConnection, query: sa.Executable) -> Transaction:
+        row = (await connection.execute(query, {"pipeline": self._pipeline_id})).first()
+        if row is None:
+            raise PipelineDeleted("This pipeline has just been deleted.")
+        self.last_seen = Totals(*row)
+        return Transaction(connection, self._pipeline_id, Totals(*row))
+
+
+class PipelineDeleted(NotFound):
+    """Another replica heard of it first."""
+
+
+async def stored_pipelines(database: Database) -> set[str]:
+    async with database.read() as connection:
+        return set(await connection.scalars(sa.select(pipelines.c.id)))
+
+
+async def store_pipelines(
+    database: Database, *, added: Collection[str], deleted: Collection[str]
+) -> None:
+    """Deleting a pipeline deletes all that it kept."""
+    if not added and not deleted:
+        return
+    async with database.write() as connection:
+        for pipeline_id in sorted(added):
+            add = database.insert(pipelines).values(id=pipeline_id)
+            await connection.execute(add.on_conflict_do_nothing())
+        await connection.execute(pipelines.delete().where(pipelines.c.id.in_(deleted)))
+        # Of earlier ones too: a replica that has yet to hear of a deletion takes the lease again.
+        is_orphan = leases.c.name.not_in(sa.select(pipelines.c.id))
+        await connection.execute(leases.delete().where(is_orphan))
+
+
+def packed(messages: Sequence[bytes]) -> bytes:
+    return msgspec.msgpack.encode(messages)
+
+
+def unpacked(stored: bytes) -> list[bytes]:
+    return msgspec.msgpack.decode(stored, type=list[bytes])

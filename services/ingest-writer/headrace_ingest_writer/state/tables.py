@@ -1,0 +1,150 @@
+"""The ingest writer's own state. Rows are stored only in the outbox and the dead letters."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from headrace_shared.state.database import UtcDateTime
+from headrace_shared.state.leases import lease_columns
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+metadata = sa.MetaData()
+
+
+def _pipeline_id() -> sa.Column[str]:
+    owner = sa.ForeignKey("ingest_writer_pipelines.id", ondelete="CASCADE")
+    return sa.Column("pipeline_id", sa.Text, owner, primary_key=True)
+
+
+def _number() -> sa.Column[int]:
+    return sa.Column("number", sa.BigInteger, primary_key=True)
+
+
+def _counter(name: str) -> sa.Column[int]:
+    return sa.Column(name, sa.BigInteger, nullable=False, server_default="0")
+
+
+pipelines = sa.Table(
+    "ingest_writer_pipelines",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _counter("last_number"),  # of epochs, batches, waiting messages and dead letters alike
+    _counter("rows_written"),
+    _counter("batches_written"),
+    _counter("rows_skipped"),
+    _counter("rows_dead_lettered"),
+    _counter("gaps_skipped"),
+    _counter("gaps_of_unknown_size"),
+    _counter("rows_passed_over"),
+    _counter("waiting_rows"),
+    _counter("waiting_bytes"),
+    _counter("dead_rows"),
+    _counter("dead_bytes"),
+    sa.Column("closed_by", sa.Text),  # the request to delete it, while that is being decided
+    sa.Column("spared_by", sa.Text),  # the last such request that left it, and may not close it
+    sa.Column("last_refusal", sa.JSON(none_as_null=True)),
+    sa.Column("last_run", sa.JSON(none_as_null=True)),
+)
+
+# A lane has one owner and delivers in order: a Kafka partition, a source, or posted messages.
+lanes = sa.Table(
+    "ingest_writer_lanes",
+    metadata,
+    _pipeline_id(),
+    sa.Column("lane", sa.Text, primary_key=True),
+    _counter("epoch"),
+    sa.Column("position", sa.JSON(none_as_null=True)),
+)
+
+batches = sa.Table(
+    "ingest_writer_batches",
+    metadata,
+    _pipeline_id(),
+    _number(),
+    sa.Column("lane", sa.Text, nullable=False),
+    sa.Column("place", sa.BigInteger, nullable=False),  # the parts of a split batch share one
+    sa.Column("first_row", sa.Integer, nullable=False),
+    sa.Column("row_count", sa.Integer, nullable=False),
+    sa.Column("key", sa.Text, nullable=False),
+    sa.Column("table_name", sa.Text, nullable=False),
+    sa.Column("replaces_table", sa.Boolean, nullable=False),
+    # Set from just before a request until it is known that nothing was stored.
+    sa.Column("sent_at", UtcDateTime),
+    sa.Column("sent_with", sa.Text),
+    sa.Column("keys_before", sa.BigInteger),
+)
+
+# Apart from its batch, because SQLite rewrites a whole row to change one column.
+contents = sa.Table(
+    "ingest_writer_batch_contents",
+    metadata,
+    sa.Column("pipeline_id", sa.Text, primary_key=True),
+    _number(),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("messages", sa.LargeBinary, nullable=False),
+    sa.ForeignKeyConstraint(
+        ["pipeline_id", "number"], [batches.c.pipeline_id, batches.c.number], ondelete="CASCADE"
+    ),
+)
+
+# It outlives the pipeline, as Tidepool's keys do. A row for each, so that none waits for another.
+key_counts = sa.Table(
+    "ingest_writer_key_counts",
+    metadata,
+    sa.Column("credential", sa.Text, primary_key=True),
+    sa.Column("pipeline_id", sa.Text, primary_key=True),
+    _counter("keys_used"),
+)
+
+waiting = sa.Table(
+    "ingest_writer_waiting_messages",
+    metadata,
+    _pipeline_id(),
+    _number(),
+    sa.Column("received_at", UtcDateTime, nullable=False),
+    sa.Column("row_count", sa.Integer, nullable=False),
+    sa.Column("byte_count", sa.BigInteger, nullable=False),
+    sa.Column("messages", sa.LargeBinary, nullable=False),
+)
+
+receipts = sa.Table(
+    "ingest_writer_receipts",
+    metadata,
+    _pipeline_id(),
+    sa.Column("key_digest", sa.Text, primary_key=True),
+    sa.Column("messages_digest", sa.Text, nullable=False),
+    sa.Column("received_at", UtcDateTime, nullable=False, index=True),
+)
+
+dead_letters = sa.Table(
+    "ingest_writer_dead_letters",
+    metadata,
+    _pipeline_id(),
+    _number(),
+    sa.Column("created_at", UtcDateTime, nullable=False),
+    sa.Column("row_count", sa.Integer, nullable=False),
+    sa.Column("byte_count", sa.BigInteger, nullable=False),
+    sa.Column("cause", sa.JSON, nullable=False),
+    sa.Column("messages", sa.LargeBinary, nullable=False),
+)
+
+sent_rows = sa.Table(
+    "ingest_writer_sent_rows",
+    metadata,
+    _pipeline_id(),
+    sa.Column("cursor_id", sa.BigInteger, primary_key=True),  # of a column and a host
+    sa.Column("value", sa.LargeBinary, primary_key=True),  # in bytes that sort as the values do
+    sa.Column("digests", sa.LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+replicas = sa.Table(
+    "ingest_writer_replicas",
+    metadata,
+    sa.Column("url", sa.Text, primary_key=True),
+    sa.Column("reported_at", UtcDateTime, nullable=False),
+    sa.Column("conditions", sa.JSON, nullable=False),
+)
+
+leases = sa.Table("ingest_writer_leases", metadata, *lease_columns())

@@ -1,0 +1,82 @@
+"""`GET /v1/drivers`: what Headrace can connect to, and why not."""
+
+import functools
+from typing import Any, get_args
+
+from fastapi import Response
+
+from headrace_query_runner.drivers.base import About, Driver, Group, Verified
+from headrace_query_runner.drivers.out_of_reach import OUT_OF_REACH
+from headrace_query_runner.drivers.registry import DRIVERS, why_unavailable
+from headrace_shared.http.routing import public_router
+from headrace_shared.models.base import Model, Page
+from headrace_shared.models.connections import Connection
+
+router = public_router("drivers")
+
+
+class DriverInfo(Model):
+    type: str
+    """The `type` of its connections."""
+    name: str
+    group: Group
+    runs_on: str | None
+    """The type whose driver it borrows."""
+    available: bool
+    reason: str | None
+    """Why it is not available, with the install command where there is one."""
+    verified: Verified | None
+    """`server`: tested on the product itself. `protocol`: on another with the same protocol.
+    `adapter`: only the code that it shares with others was. Null when it is out of reach."""
+    limits: list[str]
+    takes_queries: bool
+    """False for a destination."""
+    fans_out: bool
+    """Whether a source on it may have a collection."""
+    connection_schema: dict[str, Any] | None
+    """The JSON Schema of its connections. Null when it is out of reach."""
+    query_schema: dict[str, Any] | None
+    """The JSON Schema of its queries. Null when they are SQL text."""
+
+
+@router.get("/drivers", response_model=Page[DriverInfo])
+def list_drivers() -> Response:
+    """Every kind of connection, on one page."""
+    return Response(_page(), media_type="application/json")
+
+
+@functools.cache
+def _page() -> str:
+    return Page[DriverInfo](items=described_drivers()).model_dump_json()
+
+
+def described_drivers() -> list[DriverInfo]:
+    return [_described(kind, driver.about, driver) for kind, driver in DRIVERS.items()] + [
+        _described(kind, about, None) for kind, about in OUT_OF_REACH.items()
+    ]
+
+
+def _described(kind: str, about: About, driver: type[Driver[Any]] | None) -> DriverInfo:
+    reason = why_unavailable(about)
+    query_model = driver.query_model if driver else None
+    return DriverInfo(
+        type=kind,
+        name=about.name,
+        group=about.group,
+        runs_on=about.runs_on,
+        available=reason is None,
+        reason=reason,
+        verified=about.verified,
+        limits=list(about.limits) if driver else [],
+        takes_queries=driver is not None and about.takes_queries,
+        fans_out=driver is not None and driver.locate is not Driver.locate,
+        connection_schema=_connection_schema(kind) if driver else None,
+        query_schema=query_model.model_json_schema() if query_model else None,
+    )
+
+
+def _connection_schema(kind: str) -> dict[str, Any]:
+    models = get_args(get_args(Connection)[0])
+    (model,) = (each for each in models if kind in get_args(each.model_fields["type"].annotation))
+    schema: dict[str, Any] = model.model_json_schema()
+    return schema

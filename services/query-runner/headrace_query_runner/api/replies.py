@@ -1,0 +1,84 @@
+"""Replies that carry rows. Large ones are encoded piece by piece, off the event loop."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+
+import pyarrow as pa
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Message, Receive, Scope, Send
+
+from headrace_query_runner.results.exports.caveats import Caveats
+from headrace_query_runner.results.exports.json import with_rows
+from headrace_shared.clients.peers import ACCESS_CHECK_HEADER
+from headrace_shared.models.runs import Run, RunRecord
+
+COMPLETE_HEADER = "Headrace-Complete"
+REASONS_HEADER = "Headrace-Incomplete-Reasons"
+OMITTED_HEADER = "Headrace-Rows-Omitted"
+LOSS_HEADER = "Headrace-Export-Warning"
+JSON = "application/json"
+ON_THE_LOOP_BYTES = 128 * 1024
+ON_THE_LOOP_CELLS = 20_000
+STALLED_AFTER_SECONDS = 120
+
+
+class Download(StreamingResponse):
+    """Holds its rows in the result memory while it is sent, and gives up on a stalled reader."""
+
+    def __init__(
+        self,
+        chunks: Iterator[bytes],
+        media_type: str,
+        headers: Mapping[str, str],
+        holding_rows: AbstractContextManager[None],
+    ) -> None:
+        super().__init__(chunks, headers=headers, media_type=media_type)
+        self._holding_rows = holding_rows
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_in_time(message: Message) -> None:
+            async with asyncio.timeout(STALLED_AFTER_SECONDS):
+                await send(message)
+
+        with self._holding_rows:
+            await super().__call__(scope, receive, send_in_time)
+
+
+def page_of(table: pa.Table, offset: int, limit: int | None) -> pa.Table:
+    """Arrow gives a table with no columns as many rows as it is asked for."""
+    offset = min(offset, table.num_rows)
+    rest = table.num_rows - offset
+    return table.slice(offset, rest if limit is None else min(limit, rest))
+
+
+def headers_for(caveats: Caveats) -> dict[str, str]:
+    headers = {
+        COMPLETE_HEADER: "true" if caveats.complete else "false",
+        OMITTED_HEADER: str(caveats.rows_omitted),
+    }
+    if caveats.incomplete_reasons:
+        headers[REASONS_HEADER] = ", ".join(caveats.incomplete_reasons)
+    return headers
+
+
+def access_check_for(run_id: str) -> dict[str, str]:
+    """With this header, the gateway ends the reply if its reader can no longer see the run."""
+    return {ACCESS_CHECK_HEADER: f"/internal/runs/{run_id}/access"}
+
+
+def run_reply(
+    record: RunRecord, rows: pa.Table | None, holding_rows: AbstractContextManager[None]
+) -> Response:
+    """A `Run`: the record with these rows."""
+    caveats = Caveats.of(record, 0 if rows is None else rows.num_rows)
+    chunks = with_rows(Run.model_construct(**dict(record), rows_omitted=caveats.rows_omitted), rows)
+    headers = headers_for(caveats) | access_check_for(record.id)
+    if rows is None or is_small(rows):
+        return Response(b"".join(chunks), headers=headers, media_type=JSON)
+    return Download(chunks, JSON, headers, holding_rows)
+
+
+def is_small(rows: pa.Table) -> bool:
+    cells = rows.num_rows * rows.num_columns
+    return bool(cells <= ON_THE_LOOP_CELLS and rows.nbytes <= ON_THE_LOOP_BYTES)

@@ -1,0 +1,232 @@
+"""Reading, following and cancelling runs. The replica that holds a run answers for it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Annotated, Any
+
+import pyarrow as pa
+from fastapi import Query, Request, Response
+from starlette.responses import StreamingResponse
+
+from headrace_query_runner.api.events import events_of
+from headrace_query_runner.api.pages import page_of_hosts, page_of_records, with_first_hosts
+from headrace_query_runner.api.replies import (
+    COMPLETE_HEADER,
+    LOSS_HEADER,
+    OMITTED_HEADER,
+    REASONS_HEADER,
+    Download,
+    access_check_for,
+    headers_for,
+    is_small,
+    page_of,
+)
+from headrace_query_runner.results.exports import MEDIA_TYPES, Format, buffer_bytes, export
+from headrace_query_runner.results.exports.caveats import Caveats
+from headrace_query_runner.runs.access import RunFinder
+from headrace_query_runner.runs.identity import RUN_ID_PATTERN
+from headrace_query_runner.runs.lifecycle import Runs
+from headrace_query_runner.runs.records import Search
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.errors import Conflict, Forbidden, Gone, NotFound, Problem
+from headrace_shared.http.routing import (
+    AnyCaller,
+    internal_router,
+    provided,
+    public_router,
+    refusals,
+)
+from headrace_shared.models.base import Name, Page
+from headrace_shared.models.results import Failure
+from headrace_shared.models.runs import HostOutcome, Outcome, RunRecord, RunRows, RunStatus
+from headrace_shared.models.sources.source import SourceReference
+
+MOST_ROWS = 10**12
+EVENT_STREAM = "text/event-stream"
+
+router = public_router("runs")
+internal = internal_router()
+
+Finder = Annotated[RunFinder, provided(RunFinder)]
+LocalRuns = Annotated[Runs, provided(Runs)]
+OtherReplicas = Annotated[Peers, provided(Peers)]
+MaxHosts = Annotated[
+    int | None,
+    Query(ge=0, description="Only the first so many of `hosts`. `hosts_omitted` counts the rest."),
+]
+
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_ROWS_REPLY: dict[str, Any] = {
+    "content": {kind: _FILE for format, kind in MEDIA_TYPES.items() if format != "json"},
+    "headers": {
+        COMPLETE_HEADER: {
+            "description": "True when the run is complete and the format holds every value.",
+            "schema": {"type": "string", "enum": ["true", "false"]},
+        },
+        REASONS_HEADER: {
+            "description": "Only when it is false: the reasons, with commas between.",
+            "schema": {"type": "string"},
+        },
+        OMITTED_HEADER: {
+            "description": "The run's rows that `offset` and `limit` left out.",
+            "schema": {"type": "integer"},
+        },
+        LOSS_HEADER: {
+            "description": "Only when the format lost values: which kind, and what to do.",
+            "schema": {"type": "string"},
+        },
+    },
+}
+
+
+@router.get("/runs", response_model=Page[RunRecord])
+async def list_runs(
+    caller: AnyCaller,
+    finder: Finder,
+    source: SourceReference | None = None,
+    check: Name | None = None,
+    status: RunStatus | None = None,
+    cursor: Annotated[str | None, Query(pattern=f"^{RUN_ID_PATTERN}$")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    max_hosts: MaxHosts = None,
+) -> Response:
+    """The records that you may see, newest first. A page has fewer when they are large."""
+    records = finder.newest(Search(source, check, status), cursor, caller)
+    return await page_of_records(records, limit, max_hosts)
+
+
+@router.get("/runs/{id}", responses=refusals(NotFound))
+async def get_run(
+    id: str, caller: AnyCaller, finder: Finder, max_hosts: MaxHosts = None
+) -> RunRecord:
+    """The record of a run, without its rows."""
+    found = await finder.find(id, caller)
+    return with_first_hosts(found.shown(found.record), max_hosts)
+
+
+@router.get(
+    "/runs/{id}/hosts", response_model=Page[HostOutcome], responses=refusals(NotFound, Conflict)
+)
+async def list_run_hosts(
+    id: str,
+    caller: AnyCaller,
+    finder: Finder,
+    outcome: Outcome | None = None,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Response:
+    """The `hosts` of a run that has ended, in the collection's order."""
+    record = await get_run(id, caller, finder)
+    if record.status == "running":
+        raise _still_running()
+    return page_of_hosts(record, outcome, int(cursor or 0), limit)
+
+
+@internal.get("/runs/{id}/access", status_code=204)
+async def check_run_access(id: str, caller: AnyCaller, finder: Finder) -> None:
+    """The gateway asks this while it passes on a run's rows or events."""
+    await finder.find(id, caller)
+
+
+@router.get(
+    "/runs/{id}/rows",
+    response_model=RunRows,
+    responses={200: _ROWS_REPLY, **refusals(NotFound, Conflict, Gone)},
+)
+async def get_run_rows(
+    id: str,
+    request: Request,
+    caller: AnyCaller,
+    finder: Finder,
+    runs: LocalRuns,
+    peers: OtherReplicas,
+    format: Format = "json",
+    offset: Annotated[int, Query(ge=0, le=MOST_ROWS)] = 0,
+    limit: Annotated[int | None, Query(ge=0, le=MOST_ROWS)] = None,
+) -> Response:
+    """All the rows unless limited, for as long as they are in memory."""
+    found = await finder.find(id, caller)
+    if found.replica_url:
+        return await peers.forward_to_replica(request, found.replica_url)
+    run = found.live
+    if run is None or run.table is None:
+        raise _why_no_rows(found.record)
+    rows = page_of(run.table, offset, limit)
+    caveats = Caveats.of(found.shown(run.record), rows.num_rows)
+    pinning: Callable[[], AbstractContextManager[None]] = nullcontext
+    if is_small(rows):  # a copy, so that a page of a large result pins none of it
+        rows = rows.take(pa.arange(0, rows.num_rows))
+    else:
+        buffers = buffer_bytes(rows, format)
+        pinning = partial(runs.memory.downloading, run.holding, caller.user, buffers)
+    with pinning():
+        file = await asyncio.to_thread(export, rows, format, caveats)
+    headers = headers_for(file.caveats) | access_check_for(id)
+    if file.loss:
+        headers[LOSS_HEADER] = file.loss.text
+    if format != "json":
+        name = (run.record.source or run.record.check or "run").rpartition("/")[2]
+        filename = f"{name}{'' if file.caveats.complete else '-incomplete'}.{file.suffix}"
+        headers["Content-Disposition"] = f'attachment; filename="{filename}"'
+    return Download(file.chunks, file.media_type, headers, pinning())
+
+
+@router.get(
+    "/runs/{id}/events",
+    response_class=Response,
+    responses={
+        200: {"content": {EVENT_STREAM: {"schema": {}}}},
+        **refusals(NotFound),
+    },
+)
+async def follow_run(
+    id: str, request: Request, caller: AnyCaller, finder: Finder, peers: OtherReplicas
+) -> Response:
+    """Server-sent events: `host` and `progress` as it goes, then `done` with the record."""
+    found = await finder.find(id, caller)
+    if found.replica_url and found.record.status == "running":
+        return await peers.forward_to_replica(request, found.replica_url)
+    unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    headers = unbuffered | access_check_for(id)
+    return StreamingResponse(events_of(found), 200, headers, EVENT_STREAM)
+
+
+@router.post("/runs/{id}/cancel", response_model=RunRecord, responses=refusals(NotFound, Forbidden))
+async def cancel_run(
+    id: str,
+    request: Request,
+    caller: AnyCaller,
+    finder: Finder,
+    runs: LocalRuns,
+    peers: OtherReplicas,
+) -> RunRecord | Response:
+    """Stops the run and its queries, and gives its record. One that has ended stays as it is."""
+    found = await finder.find(id, caller)
+    if not caller.admin and caller.user != found.record.author:
+        raise Forbidden("Only a run's author, or an admin, may cancel it.")
+    if found.replica_url and found.record.status == "running":
+        return await peers.forward_to_replica(request, found.replica_url)
+    if run := found.live:
+        runs.stop(run, Failure(code="cancelled", detail=f"Cancelled by {caller.user}."))
+        await run.ended.wait()
+    return found.shown(run.record if run else found.record)
+
+
+def _still_running() -> Conflict:
+    return Conflict(
+        "The run is still under way. Follow its events, and ask again when it is done.",
+        code="still_running",
+    )
+
+
+def _why_no_rows(record: RunRecord) -> Problem:
+    if record.status == "running":
+        return _still_running()
+    if record.status in ("failed", "cancelled"):
+        return Gone(f"The run ended as {record.status}, so it has no rows.", code="no_rows")
+    return Gone(
+        "The rows of this run have left memory, and rows are never stored. Run it again.",
+        code="rows_gone",
+    )

@@ -1,0 +1,61 @@
+"""`GET /v1/schemas/{connection}`, and refreshing it."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import Path
+
+from headrace_query_runner.fetch.schema_cache import Copy
+from headrace_query_runner.fetch.schema_refresher import Schemas
+from headrace_shared.clients.catalog import CatalogClient
+from headrace_shared.core.errors import Forbidden, Incomplete, NotFound
+from headrace_shared.core.fair_semaphore import queries_of
+from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
+from headrace_shared.models.base import Model, Name
+from headrace_shared.models.results import Failure, TableSchema
+
+router = public_router("schemas")
+
+_REFUSALS = refusals(Forbidden, NotFound, Incomplete)
+ConnectionName = Annotated[Name, Path()]
+Catalog = Annotated[CatalogClient, provided(CatalogClient)]
+Keeper = Annotated[Schemas, provided(Schemas)]
+
+
+class ConnectionSchema(Model):
+    tables: list[TableSchema]
+    refreshed_at: datetime
+    """When `tables` was read from the database."""
+    age_seconds: int
+    error: Failure | None
+    """Why the latest refresh failed. `tables` is then the copy from before it."""
+
+
+@router.get("/schemas/{connection}", responses=_REFUSALS)
+async def get_schema(
+    connection: ConnectionName, caller: AnyCaller, catalog: Catalog, schemas: Keeper
+) -> ConnectionSchema:
+    """The tables that the connection's user may read, from the cache. Needs `query`."""
+    found = await catalog.connection(connection, caller)
+    with queries_of(caller.user):
+        return _reply(await schemas.read(found, refresh=False))
+
+
+@router.post("/schemas/{connection}/refresh", responses=_REFUSALS)
+async def refresh_schema(
+    connection: ConnectionName, caller: AnyCaller, catalog: Catalog, schemas: Keeper
+) -> ConnectionSchema:
+    """Reads them from the database now. If that fails, the old copy comes back with `error`."""
+    found = await catalog.connection(connection, caller)
+    with queries_of(caller.user):
+        return _reply(await schemas.read(found, refresh=True))
+
+
+def _reply(copy: Copy) -> ConnectionSchema:
+    age_seconds = max(int((datetime.now(UTC) - copy.refreshed_at).total_seconds()), 0)
+    return ConnectionSchema(
+        tables=copy.tables,
+        refreshed_at=copy.refreshed_at,
+        age_seconds=age_seconds,
+        error=copy.error,
+    )

@@ -1,0 +1,157 @@
+"""Starting a run, for users and for pipelines."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated, Any
+
+import pyarrow as pa
+from fastapi import Header, Request, Response
+from starlette.requests import ClientDisconnect
+
+from headrace_query_runner.api.replies import JSON, Download, page_of, run_reply
+from headrace_query_runner.api.screening import screen_run
+from headrace_query_runner.results.exports import MEDIA_TYPES, buffer_bytes
+from headrace_query_runner.results.exports.columnar import ipc_chunks
+from headrace_query_runner.results.exports.pieces import batches
+from headrace_query_runner.runs.access import AsReader
+from headrace_query_runner.runs.lifecycle import Runs
+from headrace_query_runner.runs.live import LiveRun
+from headrace_query_runner.runs.starter import Starter
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.errors import (
+    PROBLEM_MEDIA_TYPE,
+    Forbidden,
+    Incomplete,
+    NotFound,
+    TooManyRequests,
+    Unavailable,
+)
+from headrace_shared.http.bodies import screened_by
+from headrace_shared.http.routing import (
+    AnyCaller,
+    internal_router,
+    provided,
+    public_router,
+    refusals,
+)
+from headrace_shared.models.runs import (
+    RECORD_METADATA_KEY,
+    InternalRunRequest,
+    Run,
+    RunRecord,
+    RunRequest,
+)
+
+router = public_router("runs")
+internal = internal_router()
+
+_INCOMPLETE_RUN = {
+    "allOf": [
+        {"$ref": "#/components/schemas/ProblemDetails"},
+        {
+            "type": "object",
+            "properties": {"run": {"$ref": "#/components/schemas/RunRecord"}},
+            "required": ["run"],
+        },
+    ]
+}
+_OTHER_REPLIES: dict[int | str, dict[str, Any]] = {
+    202: {"model": Run, "description": "With `Prefer: respond-async`: the run, without rows."},
+    424: {
+        "description": "With `require_complete`: anything less, and its record.",
+        "content": {PROBLEM_MEDIA_TYPE: {"schema": _INCOMPLETE_RUN}},
+    },
+    **refusals(Forbidden, NotFound, TooManyRequests, Unavailable),
+}
+
+
+@router.post("/runs", response_model=Run, responses=_OTHER_REPLIES)
+@screened_by(screen_run)
+async def create_run(
+    body: RunRequest,
+    request: Request,
+    caller: AnyCaller,
+    reader: AsReader,
+    runs: Annotated[Runs, provided(Runs)],
+    starter: Annotated[Starter, provided(Starter)],
+    peers: Annotated[Peers, provided(Peers)],
+    prefer: Annotated[str, Header(description="`respond-async` answers 202 at once.")] = "",
+) -> Response:
+    """Runs a source or a check. The answer is 200 however the run ended: read `complete`."""
+    job = await starter.plan(body, caller)
+    if replica_url := await starter.replica_to_share_with(job, body):
+        with suppress(Unavailable):
+            return await peers.forward_to_replica(request, replica_url)
+    run = starter.start_or_share(job, body, caller)
+    if "respond-async" in prefer.lower():
+        run.is_detached = True
+        await runs.store_records()  # from here on, any replica knows the id
+        record = reader.shown(run.record, run.connection_ids)  # a shared run may have ended
+        accepted = Run(**dict(record), rows_omitted=record.row_count).model_dump_json()
+        headers = {"Location": f"/v1/runs/{run.record.id}", "Preference-Applied": "respond-async"}
+        return Response(accepted, 202, headers, JSON)
+    table = await _wait_for(run, runs, request)
+    record = reader.shown(run.record, run.connection_ids)
+    _check_complete(record, body)
+    rows = None if table is None else page_of(table, 0, body.limit)
+    if rows is None or body.max_age_seconds is None:
+        return run_reply(record, rows, runs.memory.attending(run.holding))
+    shared = runs.memory.downloading(run.holding, caller.user, buffer_bytes(rows, "json"))
+    return run_reply(record, rows, shared)
+
+
+@internal.post("/runs")
+async def create_internal_run(
+    body: InternalRunRequest,
+    request: Request,
+    caller: AnyCaller,
+    reader: AsReader,
+    runs: Annotated[Runs, provided(Runs)],
+    starter: Annotated[Starter, provided(Starter)],
+) -> Response:
+    """All rows as an Arrow stream with the record in its schema. A failed run has no columns.
+
+    Unlike an export, it keeps infinite dates, as `headrace_shared.rows.infinity` stores them.
+    """
+    run = starter.start_or_share(await starter.plan(body, caller), body, caller)
+    table = await _wait_for(run, runs, request)
+    record = reader.shown(run.record, run.connection_ids)
+    _check_complete(record, body)
+    rows = pa.table({}) if table is None else table
+    schema = rows.schema.with_metadata({RECORD_METADATA_KEY: record.model_dump_json()})
+    chunks = ipc_chunks(schema, batches(rows))
+    return Download(chunks, MEDIA_TYPES["arrow"], {}, _read_once(run, runs))
+
+
+async def _wait_for(run: LiveRun, runs: Runs, request: Request) -> pa.Table | None:
+    if run.ended.is_set():
+        return run.table
+    # The body has been read, so all that the client can still send is that it has hung up.
+    waits = [asyncio.ensure_future(run.ended.wait()), asyncio.ensure_future(request.receive())]
+    with runs.attending(run):
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
+        if not run.ended.is_set():
+            raise ClientDisconnect
+        return run.table
+
+
+def _check_complete(record: RunRecord, body: RunRequest) -> None:
+    if body.require_complete and not record.complete:
+        cause = record.error.detail if record.error else f"{', '.join(record.incomplete_reasons)}."
+        raise Incomplete(f"The run is not complete: {cause} `run` has its record.", run=record)
+
+
+@contextmanager
+def _read_once(run: LiveRun, runs: Runs) -> Iterator[None]:
+    """Nobody comes back for a pipeline's rows, so they need not push users' results out."""
+    try:
+        with runs.memory.attending(run.holding):
+            yield
+    finally:
+        if not run.is_detached:
+            runs.memory.drop(run.holding)

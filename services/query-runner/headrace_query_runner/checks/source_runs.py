@@ -1,0 +1,88 @@
+"""What the runs of a check's sources mean for the check's own record."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+import pyarrow as pa
+
+from headrace_query_runner.runs.live import LiveRun, RunFailed
+from headrace_query_runner.runs.masking import without_connection_fields
+from headrace_shared.core.notices import Notice
+from headrace_shared.models.runs import HostOutcome, RunRecord
+
+PROGRESS_EVERY_SECONDS = 0.1
+
+
+async def follow(run: LiveRun, parts: Mapping[str, LiveRun]) -> None:
+    """Until all have ended, their progress and their hosts are the check's."""
+    run.note(source_runs={name: part.record.id for name, part in parts.items()})
+    run.count_rows = lambda: sum(part.current_progress().rows_fetched for part in parts.values())
+    told = dict.fromkeys(parts, 0)
+    try:
+        while part := next((each for each in parts.values() if not each.ended.is_set()), None):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(PROGRESS_EVERY_SECONDS):
+                    await part.ended.wait()
+            run.note_progress(hosts_total=sum(p.progress.hosts_total for p in parts.values()))
+            for name, each in parts.items():
+                news = each.record.model_copy(update={"hosts": each.hosts_heard[told[name] :]})
+                run.hosts_heard += _hosts_of(name, news)
+                told[name] += len(news.hosts)
+    finally:
+        # Otherwise this run would keep their rows alive after they have left the result memory.
+        run.count_rows = partial(int, run.count_rows())
+
+
+def note_sources(run: LiveRun, records: Mapping[str, RunRecord]) -> None:
+    run.note(
+        hosts=[host for name, record in records.items() for host in _hosts_of(name, record)],
+        rows_excluded=sum(record.rows_excluded for record in records.values()),
+    )
+    if len(records) == 1:
+        [record] = records.values()
+        run.note(steps=record.steps, window=record.window)
+
+
+def set_notices(run: LiveRun, by_source: Mapping[str, Sequence[Notice]]) -> None:
+    run.set_notices(
+        [
+            Notice(notice.code, notice.text and f"{name}: {notice.text}")
+            for name, notices in by_source.items()
+            for notice in notices
+        ]
+    )
+
+
+def require_rows(records: Mapping[str, RunRecord]) -> None:
+    """A source that is down leaves the check incomplete. One that is wrong fails it."""
+    none_answered = all(record.error for record in records.values())
+    for name, record in sorted(records.items(), key=lambda item: _is_down(item[1])):
+        error = without_connection_fields(record).error
+        if error and (none_answered or not _is_down(record)):
+            raise RunFailed(error.code, f"sources.{name}: {error.detail}")
+
+
+def overview(records: Mapping[str, RunRecord]) -> pa.Table:
+    """The rows of a check that has several sources and does not compare them."""
+    return pa.Table.from_pylist(
+        [
+            {"source": name, "run_id": record.id}
+            | record.model_dump(include={"status", "complete", "row_count"})
+            for name, record in records.items()
+        ]
+    )
+
+
+def _is_down(record: RunRecord) -> bool:
+    return bool(record.hosts) and all(
+        host.outcome == "unreachable" or (host.error and host.error.code == "query_timeout")
+        for host in record.hosts
+    )
+
+
+def _hosts_of(source: str, record: RunRecord) -> list[HostOutcome]:
+    """The check's record has no one connection by which to mask them later, so it is done now."""
+    hosts = without_connection_fields(record).hosts
+    return [host.model_copy(update={"source": source}) for host in hosts]

@@ -1,0 +1,119 @@
+"""Which keys a source cannot speak for, because a part of its rows is missing."""
+
+import asyncio
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from headrace_query_runner.fetch.union import SOURCE_COLUMN
+from headrace_query_runner.steps.normalise import normalise
+from headrace_query_runner.steps.shaping import Shaped, StepContext, StepFailed
+from headrace_shared.core.errors import Invalid
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.core.settings import MB
+from headrace_shared.models.internal.resolved import ResolvedSource
+from headrace_shared.models.runs import RunRecord
+from headrace_shared.models.sources.source import Source
+from headrace_shared.models.sources.steps import (
+    ColumnStep,
+    Dedupe,
+    Derive,
+    Drop,
+    Rename,
+    Select,
+    Step,
+)
+from headrace_shared.sandbox import Sandbox
+from headrace_shared.sql.mixing import carried_as, looks_across_rows
+
+# The notices that leave rows out and can be traced to hosts.
+_OF_HOSTS = {Code.HOST_MISSING, Code.MORE_ROWS, Code.MORE_PAGES}
+_LABELS_MAX_BYTES = 16 * MB
+
+
+@dataclass(frozen=True)
+class BlindSpot:
+    key: str | None = None
+    """The key column that tells a row's host. None when any key may be affected."""
+    values: pa.ChunkedArray | None = None
+    """What that column holds for the silent hosts."""
+    rows_stand: bool = False
+    """A complete run would have had all of these rows too."""
+
+
+@dataclass(frozen=True)
+class _HostColumn:
+    """A column of the result whose value depends on the host alone."""
+
+    name: str
+    steps: Sequence[Step]
+    """Those that lead from `_source` to its values."""
+
+
+async def blind_spot_of(
+    resolved: ResolvedSource,
+    record: RunRecord,
+    notices: Sequence[Notice],
+    keys: Sequence[str],
+    sandbox: Sandbox,
+) -> BlindSpot | None:
+    """None if nothing puts its rows in doubt. A host that `only_hosts` left out is silent too."""
+    source, faults = resolved.source, {each.code for each in notices if each.code.effect != "note"}
+    heard = {host.host for host in record.hosts if not (host.error or host.truncated)}
+    silent = [member for member in resolved.members or [] if member.label not in heard]
+    if not (faults or silent or record.error):
+        return None
+    anywhere = BlindSpot(rows_stand=await asyncio.to_thread(_rows_stand, source, faults))
+    # A summary that was cut short has lost rows of any host.
+    of_hosts = {Code.HOST_MISSING} if source.summarise else _OF_HOSTS
+    if not (silent and faults <= of_hosts and all(member.has_own_label for member in silent)):
+        return anywhere
+    if not (column := await asyncio.to_thread(_host_column, source, keys)):
+        return anywhere
+    labels = Shaped(pa.table({SOURCE_COLUMN: [member.label for member in silent]}))
+    try:
+        context = StepContext({}, sandbox, source.timeout_seconds, _LABELS_MAX_BYTES)
+        values = (await normalise(labels, column.steps, context)).table.column(0)
+    except (StepFailed, Invalid):
+        return anywhere
+    return replace(anywhere, key=column.name, values=values)
+
+
+def _host_column(source: Source, keys: Sequence[str]) -> _HostColumn | None:
+    """Among the keys, provided that one host's rows have no effect on another's."""
+    name = SOURCE_COLUMN
+    steps: list[Step] = []
+    for step in source.normalise:
+        if _ends_the_trail(step, name):
+            return None
+        if isinstance(step, Rename | ColumnStep) and step.column == name:
+            steps.append(step)
+            name = step.to if isinstance(step, Rename) else name
+    names = carried_as(source.summarise, name) if source.summarise else {name.lower()}
+    return next((_HostColumn(key, steps) for key in keys if key.lower() in names), None)
+
+
+def _ends_the_trail(step: Step, name: str) -> bool:
+    match step:
+        case Select():
+            return name not in step.columns
+        case Drop():
+            return name in step.columns
+        case Dedupe():
+            return step.columns is not None and name not in step.columns
+        case Derive():
+            return step.column == name or looks_across_rows(step.expression)
+        case _:
+            return False
+
+
+def _rows_stand(source: Source, faults: Set[Code]) -> bool:
+    """Rows were only left out, and no step makes one row depend on the others."""
+    if source.summarise or not faults <= _OF_HOSTS:
+        return False
+    return not any(
+        (isinstance(step, Dedupe) and step.columns)
+        or (isinstance(step, Derive) and looks_across_rows(step.expression))
+        for step in source.normalise
+    )

@@ -1,0 +1,73 @@
+"""What a MongoDB query may be, and which connections can fan out."""
+
+import asyncio
+import importlib
+from collections.abc import Mapping
+from typing import Any
+
+from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.documents.mongodb.query import (
+    MongoQuery,
+    marked,
+    pipeline_of,
+    with_literals,
+)
+from headrace_query_runner.drivers.documents.queries import Filler, parsed
+from headrace_query_runner.drivers.network.dialling import PooledSession
+from headrace_query_runner.drivers.network.server import FleetDriver
+from headrace_query_runner.query.placeholders import PLACEHOLDER
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_shared.core.errors import Invalid
+from headrace_shared.models.connections.stores import MongoConnection
+
+
+class MongoDriver(FleetDriver[MongoConnection]):
+    about = About(
+        "MongoDB",
+        "not_relational",
+        "server",
+        module="pymongo",
+        extra="mongodb",
+        limits=(
+            "The schema comes from each collection's first 100 documents.",
+            "It runs no JavaScript (`$where`, `$function`, `$accumulator`).",
+        ),
+    )
+    query_model = MongoQuery
+
+    def prepare(
+        self,
+        connection: MongoConnection,
+        query: str | Mapping[str, Any],
+        values: Mapping[str, Value],
+    ) -> Statement:
+        given, filler = parsed(MongoQuery, query), Filler(marked(values))
+        if PLACEHOLDER.search(given.collection):
+            raise Invalid.at("query.collection", "A parameter is a value, and cannot name one.")
+        stages = [
+            {name: with_literals(x) if name == "$project" else x for name, x in stage.items()}
+            for stage in given.pipeline
+        ]
+        statement = filler.statement(
+            given,
+            filter=filler.document(given.filter, "filter"),
+            pipeline=filler.document(stages, "pipeline"),
+            projection=filler.document(with_literals(given.projection), "projection"),
+            limit=filler.count(given.limit, "limit"),
+        )
+        pipeline_of(statement.filled, connection.named_time_zone)
+        return statement
+
+    def check_fans_out(self, connection: MongoConnection) -> None:
+        if connection.discovery != "none":
+            raise Invalid.at(
+                "collection",
+                "With `discovery`, a server names hosts that `allowed_hosts` never sees. To fan "
+                "out, set it to none.",
+            )
+
+    async def dial(self, connection: MongoConnection) -> PooledSession:
+        await asyncio.to_thread(importlib.import_module, "pymongo")
+        from headrace_query_runner.drivers.documents.mongodb.session import open_session
+
+        return await open_session(connection)

@@ -1,0 +1,55 @@
+"""Which files a connection may open: those under the files folder, and only its own."""
+
+import posixpath
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Protocol
+
+from headrace_query_runner.drivers.base import HostError, Unreachable
+from headrace_shared.models.sources.collections import Member
+
+
+class FileFleet(Protocol):
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def allowed_hosts(self) -> list[str]: ...
+
+
+def existing_file(files_dir: Path, path: str) -> Path:
+    """Follows links. It touches the disk, so call it off the event loop. Raises `HostError`."""
+    try:
+        folder = files_dir.resolve()
+        found = (folder / path).resolve()
+        if not found.is_relative_to(folder):
+            raise HostError(
+                "path_not_allowed",
+                "The path leads out of the files folder. Give a path under HEADRACE_FILES_DIR.",
+            )
+        if found.is_file():
+            return found
+    except (OSError, RuntimeError, ValueError):  # a loop of links, or a name that no file can have
+        pass
+    raise Unreachable(
+        "file_not_found",
+        "There is no such file in the files folder (HEADRACE_FILES_DIR). It must be on the "
+        "Headrace server, not on your own machine.",
+    )
+
+
+def member_path(connection: FileFleet, member: Member) -> str:
+    """The path that a member names. Raises `HostError` unless the connection allows it."""
+    if member.host is None or member.port or member.database:
+        raise HostError(
+            "host_not_allowed", "A file has no port or database. Give its path as `host`."
+        )
+    path = posixpath.normpath(member.host)
+    patterns = map(posixpath.normpath, connection.allowed_hosts)
+    if path == posixpath.normpath(connection.path) or any(fnmatchcase(path, p) for p in patterns):
+        return path
+    raise HostError(
+        "host_not_allowed",
+        f"'{member.host}' does not match the connection's `allowed_hosts`, so it was not opened. "
+        "An admin can add it there.",
+    )

@@ -1,5 +1,0 @@
-"""GraphQL over HTTP."""
-
-from headrace_query_runner.drivers.graphql.driver import GraphqlDriver
-
-__all__ = ["GraphqlDriver"]

@@ -1,0 +1,151 @@
+"""One HTTP connection to a server, fenced in by its base URL. It keeps no cookies."""
+
+import asyncio
+import math
+import ssl
+import time
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import httpx
+
+from headrace_query_runner.drivers.base import HostError
+from headrace_query_runner.drivers.http.fence import path_within, under
+from headrace_query_runner.drivers.http.replies import Reply, Request
+from headrace_query_runner.drivers.http.retries import MOST_RETRIES, wait_seconds
+from headrace_query_runner.drivers.network import failures
+from headrace_shared.core.settings import MB
+
+MOST_REDIRECTS = 5
+QUOTED_CHARACTERS = 500
+
+_USUAL_HEADERS = {"accept": "application/json", "accept-encoding": "gzip", "user-agent": "headrace"}
+
+
+@dataclass(frozen=True)
+class Errand:
+    """What holds for all the requests of one query."""
+
+    deadline: float = math.inf
+    """By `time.monotonic`. A wait that would pass it is not begun."""
+    check: Callable[[Request], None] = lambda _: None
+    """May refuse a request, whoever asked for it."""
+    watch: Callable[[Reply], None] = lambda _: None
+    retried_statuses: tuple[int, ...] = (429,)
+
+
+_PLAIN = Errand()
+
+
+def basic_credentials(user: str, password: str) -> str:
+    return b64encode(f"{user}:{password}".encode()).decode()
+
+
+class WebClient:
+    def __init__(
+        self,
+        base_url: httpx.URL,
+        headers: Mapping[str, str],
+        tls: ssl.SSLContext,
+        connect_timeout_seconds: float,
+        max_reply_mb: int,
+    ) -> None:
+        self.base_url = base_url
+        self.headers = {name.lower(): value.strip() for name, value in headers.items()}
+        self._transport = httpx.AsyncHTTPTransport(verify=tls)
+        self._connect_timeout_seconds = connect_timeout_seconds
+        self._max_reply_mb = max_reply_mb
+
+    def url(self, path: str, **query: str | int) -> httpx.URL:
+        url = under(self.base_url, path)
+        return url.copy_merge_params(query) if query else url
+
+    async def send(self, request: Request, errand: Errand = _PLAIN) -> Reply:
+        """Follows redirects, and waits when told to. The reply may have any other status."""
+        for _ in range(MOST_REDIRECTS + 1):
+            if path_within(self.base_url, request.url) is None:
+                raise HostError(
+                    "outside_base_url",
+                    "A redirect or a next page leads outside the connection's base URL, so it was "
+                    "not followed. Check that URL's scheme, host and path.",
+                )
+            errand.check(request)
+            reply = await self._patiently(request, errand)
+            if not reply.head.has_redirect_location:
+                return reply
+            request = replace(request, url=linked(request.url, reply.head.headers["location"]))
+            if reply.status == httpx.codes.SEE_OTHER:
+                request = replace(request, method="GET", body=None)
+        raise HostError("unexpected_reply", f"The server redirected over {MOST_REDIRECTS} times.")
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+    async def _patiently(self, request: Request, errand: Errand) -> Reply:
+        for retries_made in range(MOST_RETRIES + 1):
+            reply = await self._once(request)
+            errand.watch(reply)
+            asked = reply.head.headers.get("retry-after")
+            if not (reply.status in errand.retried_statuses or (reply.status == 503 and asked)):
+                break
+            seconds = wait_seconds(asked, retries_made, datetime.now(UTC))
+            if time.monotonic() + seconds >= errand.deadline:
+                raise HostError(
+                    "rate_limited",
+                    f"The server answered {reply.status}, and the wait of {seconds:g} seconds is "
+                    "more than the query has left. Try later, or raise timeout_seconds.",
+                )
+            if retries_made < MOST_RETRIES:
+                await asyncio.sleep(seconds)
+        return reply
+
+    async def _once(self, request: Request) -> Reply:
+        headers = httpx.Headers(_USUAL_HEADERS)
+        if request.body is not None:
+            headers["content-type"] = "application/json"
+        headers.update(request.headers)
+        headers.update(self.headers)
+        timeout = {"timeout": {"connect": self._connect_timeout_seconds}}
+        outgoing = httpx.Request(
+            request.method, request.url, headers=headers, content=request.body, extensions=timeout
+        )
+        try:
+            head = await self._transport.handle_async_request(outgoing)
+            try:
+                return Reply(request, head, await self._body(head))
+            finally:
+                await head.aclose()
+        except httpx.ConnectTimeout:
+            raise failures.connect_timeout(self._connect_timeout_seconds) from None
+        except httpx.ConnectError as error:
+            raise failures.network_failure(failures.socket_error_behind(error)) from None
+        except (httpx.RequestError, OSError):
+            raise failures.connection_lost() from None
+
+    async def _body(self, head: httpx.Response) -> bytes:
+        body = bytearray()
+        async for chunk in head.aiter_bytes():
+            body += chunk
+            if len(body) > self._max_reply_mb * MB:
+                raise failures.reply_too_large(self._max_reply_mb)
+        return bytes(body)
+
+
+def linked(page: httpx.URL, link: str) -> httpx.URL:
+    try:
+        return page.join(link)
+    except (httpx.InvalidURL, ValueError):
+        raise HostError("unexpected_reply", "The server gave a link that is not a URL.") from None
+
+
+def failure_of(reply: Reply, said: str) -> HostError:
+    """For a status other than success. `said` is the server's reason, with no secret."""
+    status = f"The server answered {reply.status} {httpx.codes.get_reason_phrase(reply.status)}"
+    if reply.status == 401:
+        cure = "An admin can enter the credential again."
+        return HostError("authentication_failed", f"{status}. {cure}")
+    code = {403: "permission_denied", 429: "rate_limited"}.get(reply.status, "query_failed")
+    said = " ".join(said[:QUOTED_CHARACTERS].split())
+    return HostError(code, f"{status}: '{said}'" if said else f"{status}.")

@@ -1,0 +1,151 @@
+"""Asking a GraphQL API for every page. Values travel as variables, and only queries are sent."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from headrace_query_runner.drivers.base import About, HostError, RowSink
+from headrace_query_runner.drivers.documents.clock import with_offsets
+from headrace_query_runner.drivers.documents.paths import listing_at, rows_at
+from headrace_query_runner.drivers.documents.queries import Columns, Filler, filled_of, parsed
+from headrace_query_runner.drivers.documents.rows import DocumentRows
+from headrace_query_runner.drivers.documents.totals import Tally
+from headrace_query_runner.drivers.http.api_session import ApiSession
+from headrace_query_runner.drivers.http.client import QUOTED_CHARACTERS, Errand
+from headrace_query_runner.drivers.http.driver import WebDriver
+from headrace_query_runner.drivers.http.graphql.paging import (
+    has_unread_rows,
+    may_have_more,
+    next_cursor,
+    only_path,
+    paged_connection,
+    unfinished_paths,
+)
+from headrace_query_runner.drivers.http.replies import Reply, Request
+from headrace_query_runner.drivers.values.python_values import json_of
+from headrace_query_runner.query.placeholders import PLACEHOLDER
+from headrace_query_runner.query.read_only_guard import refusal
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_shared.core.errors import Invalid
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.models.base import Identifier, Model
+from headrace_shared.models.connections.web import GraphqlConnection
+from headrace_shared.models.sources.source import MAX_SQL_LENGTH
+
+_TOKEN = re.compile(
+    r'"""(?:\\"""|(?!""").)*+(?:""")?|"(?:[^"\\\r\n]++|\\.)*+"?|#[^\r\n]*+|[{}()]|\w++', re.DOTALL
+)
+_HAS_MORE = "A list in the reply has more items. Set `cursor_variable`, or raise `first`."
+_INNER_HAS_MORE = "A list in column '{column}' has more items. Raise its `first`."
+
+
+class GraphqlQuery(Model):
+    document: str = Field(min_length=1, max_length=MAX_SQL_LENGTH)
+    """The query, in GraphQL."""
+    variables: dict[str, Any] = {}
+    """Parameters go here: `{"day": "{{ day }}"}`."""
+    operation_name: Identifier | None = None
+    """Which query to run, where the document has several."""
+    rows_path: str | None = Field(None, max_length=1024)
+    """Where the rows are under `data`: `orders.edges.node`. By default, the first list or the
+    first object with several fields."""
+    columns: Columns = None
+    cursor_variable: Identifier | None = None
+    """Reads every page: this variable gets `pageInfo.endCursor` while `hasNextPage` is true."""
+
+
+class GraphqlSession(ApiSession[GraphqlConnection]):
+    async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
+        query = filled_of(statement, GraphqlQuery)
+        errand = self.errand(sink, timeout_seconds)
+        rows = DocumentRows(sink, query.columns, "value")
+        variables, cursors = dict(query.variables), set()
+        tally, has_more = Tally(), False
+        while True:
+            body = {"query": query.document, "variables": variables}
+            named = {"operationName": query.operation_name} if query.operation_name else {}
+            reply = await self._post(body | named, errand)
+            data = await self._data(reply)
+            path = only_path(data) if query.rows_path is None else query.rows_path
+            in_reply = f"data.{path}".removesuffix(".")
+            found = await self.rows_without_credential(reply, in_reply, {"data": data}, rows)
+            paged = paged_connection(data, path) if query.cursor_variable else None
+            if may_have_more(reply.body, paged):
+                has_more |= has_unread_rows(data, path, paged)
+                inner = await asyncio.to_thread(list, unfinished_paths(rows_at(data, path), paged))
+                rows.notify(*(Notice(Code.VALUE_CUT, _INNER_HAS_MORE, each) for each in inner))
+            await rows.add(found, len(reply.body))
+            tally.add(listing_at(data, path), len(found))
+            if (cursor := next_cursor(paged)) is None:
+                break
+            if cursor in cursors:
+                cure = "Pass `cursor_variable` to the field's `after`."
+                raise HostError("paging_failed", f"The API gave the same page again. {cure}")
+            cursors.add(cursor)
+            variables[str(query.cursor_variable)] = cursor
+        starts_later = query.variables.get(query.cursor_variable or "") is not None
+        if has_more:
+            sink.notify(Notice(Code.MORE_PAGES, _HAS_MORE))
+        elif not starts_later and (shortfall := tally.shortfall()):
+            cure = "Narrow the query. If that number counts something else, give it an alias."
+            sink.notify(Notice(Code.MORE_PAGES, f"{shortfall} {cure}"))
+        await rows.finish()
+
+    async def ping(self) -> None:
+        await self._data(await self._post({"query": "{ __typename }"}, Errand(retried_statuses=())))
+
+    async def _post(self, body: Mapping[str, Any], errand: Errand) -> Reply:
+        request = Request("POST", self.client.base_url, body=json_of(body))
+        reply = await self.client.send(request, errand)
+        if not reply.head.is_success:
+            raise self.failure(reply)
+        return reply
+
+    async def _data(self, reply: Reply) -> Any:
+        """Data beside errors has nulls where fields failed, which would pass for real ones."""
+        document = await reply.json()
+        if not isinstance(document, dict) or not document.keys() & {"data", "errors"}:
+            raise HostError("unexpected_reply", "The reply is not GraphQL's. Check the URL.")
+        if document.get("errors"):
+            errors = rows_at(document, "errors")
+            said = " ".join(str(x.get("message", x) if isinstance(x, dict) else x) for x in errors)
+            said = self.redactor.text(said)[:QUOTED_CHARACTERS]
+            raise HostError("query_failed", f"The API said: {said}")
+        return document.get("data")
+
+
+class GraphqlDriver(WebDriver[GraphqlConnection]):
+    about = About(
+        "GraphQL API",
+        "services",
+        "server",
+        limits=("It pages by `pageInfo` only, and only the list that holds the rows.",),
+    )
+    query_model = GraphqlQuery
+    session_kind = GraphqlSession
+
+    def prepare(
+        self,
+        connection: GraphqlConnection,
+        query: str | Mapping[str, Any],
+        values: Mapping[str, Value],
+    ) -> Statement:
+        given = parsed(GraphqlQuery, {"document": query} if isinstance(query, str) else query)
+        if found := PLACEHOLDER.search(given.document):
+            cure = f'Declare a GraphQL variable, and set it to "{found[0]}" in `variables`.'
+            raise Invalid.at("query.document", f"A parameter cannot stand here. {cure}")
+        _check_only_queries(given.document)
+        filler = Filler(with_offsets(values, connection.named_time_zone))
+        variables = filler.document(given.variables, "variables", joins=True)
+        return filler.statement(given, variables=variables)
+
+
+def _check_only_queries(document: str) -> None:
+    depth = 0
+    for token in _TOKEN.findall(document):
+        depth += (token in "{(") - (token in "})")
+        if depth <= 0 and token in ("mutation", "subscription"):
+            raise refusal(f"A query only reads. Remove the {token}.")

@@ -1,5 +1,0 @@
-"""MongoDB: a filter or an aggregation pipeline on one collection."""
-
-from headrace_query_runner.drivers.mongodb.driver import MongoDriver
-
-__all__ = ["MongoDriver"]

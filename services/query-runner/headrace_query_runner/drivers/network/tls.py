@@ -1,0 +1,38 @@
+"""A connection's TLS mode, as a context."""
+
+import functools
+import ssl
+
+from pydantic import SecretStr
+
+from headrace_query_runner.drivers.base import HostError
+from headrace_shared.models.connections.sql import TlsMode, TlsServerConnection
+from headrace_shared.net.tls import UnusableKey, client_context
+
+
+def tls_context(connection: TlsServerConnection) -> ssl.SSLContext | None:
+    if connection.tls == "disable":
+        return None
+    try:
+        return context_for(
+            connection.tls,
+            connection.ca_certificate,
+            connection.client_certificate,
+            connection.client_key,
+        )
+    except UnusableKey as error:
+        raise HostError("tls_failed", str(error)) from None
+
+
+@functools.lru_cache(maxsize=256)  # loading the system's authorities takes tens of milliseconds
+def context_for(
+    mode: TlsMode,
+    authority: str | None,
+    certificate: str | None = None,
+    key: SecretStr | None = None,
+) -> ssl.SSLContext:
+    context = client_context(authority, certificate, key)
+    context.check_hostname = mode == "verify-full"
+    if not mode.startswith("verify"):
+        context.verify_mode = ssl.CERT_NONE
+    return context

@@ -1,5 +1,0 @@
-"""Redis: one command that only reads, or the values of all the keys that match a pattern."""
-
-from headrace_query_runner.drivers.redis.driver import RedisDriver
-
-__all__ = ["RedisDriver"]

@@ -1,0 +1,172 @@
+"""What an entry of the adapter gives: one connection of a maker's client, in blocking calls."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import SecretStr
+
+from headrace_query_runner.drivers.base import HostError
+from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, kind_named
+from headrace_query_runner.drivers.values.collecting import table_schemas
+from headrace_query_runner.drivers.values.session_zones import is_offset, reported_zone, zone_named
+from headrace_query_runner.query.placeholders import SqlStatement
+from headrace_shared.core.notices import Notice
+from headrace_shared.models.connections.base import RemoteConnection
+from headrace_shared.models.results import ColumnType, TableSchema
+
+R = TypeVar("R", bound=RemoteConnection)
+
+OWN_QUERY_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: Sequence[ClientColumn]
+    fetch: Callable[[int], Sequence[Sequence[Any]]]
+    """Gives about so many more rows, and none at the end."""
+    notices: Sequence[Notice] = ()
+
+
+class Client(ABC, Generic[R]):
+    """Every method but `cancel` runs on the connection's own thread, and may raise anything."""
+
+    ping_query: ClassVar[str] = "select 1"
+    columns_query: ClassVar[str]
+    """Gives each column's table, name and type's name, table by table."""
+    time_zone_query: ClassVar[str]
+    """Gives the session's time zone in its last column, as an IANA name or an offset."""
+    kinds: ClassVar[Mapping[str, ColumnType]] = {}
+    """The type names that mean something else here than in standard SQL."""
+    failures: ClassVar[Mapping[str, Callable[[], HostError]]] = {}
+    """Patterns for the messages that have a cause with a code of its own."""
+
+    def __init__(self, connection: R) -> None:
+        self.connection = connection
+        self.handle: Any = None
+        self.time_zone = ""
+        """The session's, as `find_time_zone` last found it."""
+        self._knows_time_zone = False
+
+    @abstractmethod
+    def open(self) -> Any:
+        """Imports the client and logs in. What it returns becomes `handle`.
+
+        Where the connection has a `named_time_zone`, it puts the session in that zone.
+        """
+
+    @abstractmethod
+    def execute(self, statement: SqlStatement, timeout_seconds: int) -> Result:
+        """Give the server the timeout where it takes one, in case a cancel never reaches it."""
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """Called from another thread, again and again until `execute` or a fetch returns."""
+
+    def reset(self) -> None:
+        """After each result that was read to its end."""
+        return
+
+    def close(self) -> None:
+        self.handle.close()
+
+    def message(self, error: Exception) -> str:
+        return str(error)
+
+    def ping(self) -> None:
+        self.rows(self.ping_query)
+
+    def tables(self) -> list[TableSchema]:
+        found = self.rows(self.columns_query)
+        return table_schemas((table, name, self.kind(native)) for table, name, native in found)
+
+    def find_time_zone(self) -> str:
+        """Before each query. An offset is asked for each time, as it changes with the seasons."""
+        if not self._knows_time_zone:
+            name = self.session_time_zone()
+            self._knows_time_zone = not is_offset(name)
+            self.time_zone = "UTC" if name == "+00:00" else name
+        return self.time_zone
+
+    def session_time_zone(self) -> str:
+        named = self.connection.named_time_zone
+        return reported_zone(named) if named else self.ask_time_zone()
+
+    def ask_time_zone(self) -> str:
+        return reported_zone(str(self.rows(self.time_zone_query)[0][-1]))
+
+    @property
+    def run_zone(self) -> tzinfo | None:
+        """The zone that governs the run on this host, if one does."""
+        if not self.connection.time_zone:
+            return None
+        return zone_named(self.connection.named_time_zone or self.time_zone)
+
+    def kind(self, type_name: str) -> ColumnType:
+        return kind_named(type_name, self.kinds)
+
+    def rows(self, sql: str) -> list[Sequence[Any]]:
+        result = self.execute(SqlStatement(sql), OWN_QUERY_SECONDS)
+        rows: list[Sequence[Any]] = []
+        while more := result.fetch(10_000):
+            rows += more
+        self.reset()
+        return rows
+
+    @property
+    def login_seconds(self) -> int:
+        """A little past Headrace's own deadline, which gives the better message."""
+        return math.ceil(self.connection.connect_timeout_seconds) + 1
+
+
+class DbapiClient(Client[R]):
+    """For a client that follows PEP 249."""
+
+    cursor: Any = None
+
+    def execute(self, statement: SqlStatement, timeout_seconds: int) -> Result:
+        self.cursor = self.handle.cursor()
+        self.send(statement, timeout_seconds)
+        return Result([self.column(each) for each in self.cursor.description or ()], self.fetch)
+
+    def send(self, statement: SqlStatement, timeout_seconds: int) -> None:
+        self.cursor.execute(statement.query, statement.arguments or None)
+
+    def fetch(self, count: int) -> Sequence[Sequence[Any]]:
+        rows: Sequence[Sequence[Any]] = self.cursor.fetchmany(count)
+        return rows
+
+    def column(self, described: Any) -> ClientColumn:
+        """From an item of the cursor's `description`."""
+        return ClientColumn(described[0], self.kind(str(described[1])))
+
+    def reset(self) -> None:
+        cursor, self.cursor = self.cursor, None
+        if cursor is not None:
+            cursor.close()
+        self.roll_back()
+
+    def roll_back(self) -> None:
+        self.handle.rollback()
+
+    def close(self) -> None:
+        if self.cursor is not None:
+            with suppress(Exception):  # it may report the cancel
+                self.cursor.close()
+        super().close()
+
+
+def revealed(secret: SecretStr | None) -> str:
+    return secret.get_secret_value() if secret else ""
+
+
+def required(secret: SecretStr | None, field: str) -> str:
+    """A client that is given no secret would look for one on this machine, or open a browser."""
+    if not secret:
+        cure = f"The connection has no `{field}`. An admin can enter it."
+        raise HostError("authentication_failed", cure)
+    return secret.get_secret_value()

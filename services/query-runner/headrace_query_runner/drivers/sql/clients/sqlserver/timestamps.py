@@ -1,0 +1,103 @@
+"""Binding a timestamp in SQL Server, where the right form depends on the column that it meets.
+
+A `datetime` counts 300ths of a second, and is shown rounded: beside a `datetime2` parameter, its
+.003 is .0033333 and so not equal. And beside a `datetimeoffset`, any other type is taken as UTC.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+from headrace_query_runner.drivers.sql.adapter.markers import marker_positions
+from headrace_query_runner.drivers.values.session_zones import (
+    as_instant,
+    has_zone,
+    in_zone,
+    on_clock,
+)
+from headrace_query_runner.query.placeholders import SqlStatement
+from headrace_query_runner.query.statements import Value
+
+_CAST_AFTER = re.compile(r"\?\s*+as\s++(\w++)", re.IGNORECASE)
+_FIRST_DATETIME_YEAR = 1753
+_DECLARED = {
+    "text": "nvarchar(4000)",
+    "integer": "int",
+    "decimal": "decimal(38, 10)",
+    "boolean": "bit",
+    "timestamp": "datetime2",
+}
+
+
+class Timestamps:
+    """Those of one statement. `zone` is None where the run has no time zone."""
+
+    def __init__(self, statement: SqlStatement, outline: str, zone: tzinfo | None) -> None:
+        self._statement = statement
+        self._zone = zone
+        self._markers = marker_positions(outline)
+        self._types = {
+            index: cast[1].lower()
+            for index, position in enumerate(self._markers)
+            if (cast := _CAST_AFTER.match(outline, position))
+        }
+        self.undecided = {
+            index
+            for index, value in enumerate(statement.arguments)
+            if self._depends_on_type(value) and index not in self._types
+        }
+        """The values for which the server must be asked what type they meet."""
+
+    def question(self) -> tuple[str, str]:
+        """The two arguments of `sp_describe_undeclared_parameters`."""
+        names = [f"@p{index}" for index in range(len(self._markers))]
+        declared = [
+            f"{names[index]} {_declared_type(value)}"
+            for index, value in enumerate(self._statement.values)
+            if index not in self.undecided
+        ]
+        return self._with_markers(names), ", ".join(declared)
+
+    def bound(self, answer: Mapping[str, str | None]) -> tuple[str, list[Any]]:
+        """The query and its arguments, given the type that the server suggests for each name."""
+        markers, arguments = [], []
+        for index, value in enumerate(self._statement.arguments):
+            met = self._types.get(index) or answer.get(f"@p{index}") or ""
+            if isinstance(value, datetime) and self._zone:
+                value = _in_form_of(met.partition("(")[0], value, self._zone)
+            if index in self.undecided and met == "datetime" and _is_rounded(value):
+                markers.append("cast(? as datetime)")
+                arguments.append(on_clock(value, UTC))
+            else:
+                markers.append("?")
+                arguments.append(value)
+        return self._with_markers(markers), arguments
+
+    def _depends_on_type(self, value: object) -> bool:
+        if not isinstance(value, datetime):
+            return False
+        return _is_rounded(value) or bool(self._zone and as_instant(value, self._zone).utcoffset())
+
+    def _with_markers(self, markers: Sequence[str]) -> str:
+        sql, parts, start = self._statement.query, [], 0
+        for position, marker in zip(self._markers, markers, strict=True):
+            parts += [sql[start:position], marker]
+            start = position + 1
+        return "".join([*parts, sql[start:]])
+
+
+def _in_form_of(type_name: str, moment: datetime, zone: tzinfo) -> Any:
+    if type_name == "datetimeoffset":
+        return as_instant(moment, zone)
+    has_no_zone = type_name in ("date", "smalldatetime", "datetime", "datetime2")
+    return on_clock(moment, zone) if has_no_zone else in_zone(moment, zone)
+
+
+def _is_rounded(moment: datetime) -> bool:
+    """It is how a `datetime` that falls between two milliseconds is shown."""
+    return moment.microsecond % 10_000 in (3000, 7000) and moment.year >= _FIRST_DATETIME_YEAR
+
+
+def _declared_type(value: Value) -> str:
+    return "datetimeoffset" if has_zone(value.value) else _DECLARED.get(value.type, value.type)

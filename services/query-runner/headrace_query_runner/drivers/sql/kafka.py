@@ -1,0 +1,149 @@
+"""Kafka: SQL on a stream's window, which the stream window service holds and runs."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+from pydantic import Field, TypeAdapter
+from pydantic_core import to_jsonable_python
+
+from headrace_query_runner.drivers.base import About, Driver, HostError, RowSink, Unreachable
+from headrace_query_runner.query.dialects import DUCKDB
+from headrace_query_runner.query.placeholders import bind_sql
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.errors import Invalid, Problem, Unavailable
+from headrace_shared.core.identity import Caller
+from headrace_shared.http.validation import validated
+from headrace_shared.models.base import Model, Name
+from headrace_shared.models.connections.kafka import KafkaConnection
+from headrace_shared.models.internal.window_queries import (
+    ANSWER_KEY,
+    BoundValue,
+    WindowAnswer,
+    WindowQuery,
+)
+from headrace_shared.models.results import TableSchema
+from headrace_shared.models.sources.source import Sql
+
+if TYPE_CHECKING:
+    from headrace_shared.kafka.brokers import Brokers
+
+ROWS_AT_A_TIME = 65_536
+
+_TABLES = TypeAdapter(list[TableSchema])
+
+
+class StreamQuery(Model):
+    stream: Name
+    """A stream on this connection."""
+    sql: Sql
+    """DuckDB's SQL, over the table `events` and each rollup under its name."""
+    last_seconds: int | None = Field(None, ge=1, le=24 * 60 * 60)
+    """The period to read. Without it, the whole window and the whole day must have been watched."""
+
+
+_QUERY = TypeAdapter(StreamQuery)
+
+
+class KafkaDriver(Driver[KafkaConnection]):
+    about = About(
+        name="Apache Kafka",
+        group="not_relational",
+        verified="server",
+        limits=(
+            "A query reads a stream: the last 5 to 30 minutes of a topic, and a day of rollups.",
+            "A run is `unwatched` until the stream has been awake for all of the period it reads.",
+            "Messages must be JSON objects. Others, such as Avro, make a run `malformed`.",
+        ),
+    )
+    query_model = StreamQuery
+
+    def prepare(
+        self,
+        connection: KafkaConnection,
+        query: str | Mapping[str, Any],
+        values: Mapping[str, Value],
+    ) -> Statement:
+        if isinstance(query, str):
+            raise Invalid.at("query", 'On Kafka, a query is {"stream": "NAME", "sql": "…"}.')
+        try:
+            asked = validated(_QUERY, query)
+        except Invalid as refusal:
+            first = refusal.errors[0]
+            raise Invalid.at(f"query.{first.field}", f"{first.message}.") from None
+        bound = bind_sql(asked.sql, values, DUCKDB, "query.sql")
+        return Statement(asked.model_dump(exclude_none=True) | {"sql": bound.query}, bound.values)
+
+    @asynccontextmanager
+    async def connect(
+        self, connection: KafkaConnection, caller: Caller
+    ) -> AsyncIterator["_Session"]:
+        yield _Session(connection, caller, self.resources.peers)
+
+
+class _Session:
+    def __init__(self, connection: KafkaConnection, caller: Caller, peers: Peers) -> None:
+        self._connection = connection
+        self._caller = caller
+        self._peers = peers
+
+    async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
+        assert isinstance(statement.query, Mapping)
+        query = WindowQuery(
+            connection=str(self._connection.name),
+            sql=statement.query["sql"],
+            values=[
+                BoundValue(
+                    type=each.type, value=to_jsonable_python(each.value, inf_nan_mode="strings")
+                )
+                for each in statement.values
+            ],
+            last_seconds=statement.query.get("last_seconds"),
+            time_zone=self._connection.named_time_zone or "UTC",
+            timeout_seconds=timeout_seconds,
+            max_rows=sink.rows_wanted,
+            max_bytes=sink.bytes_wanted,
+        )
+        path = f"/internal/streams/{statement.query['stream']}/query"
+        table = pa.ipc.open_stream(await self._call("POST", path, query)).read_all()
+        answer = WindowAnswer.model_validate_json(table.schema.metadata[ANSWER_KEY])
+        sink.set_window(answer.window)
+        sink.set_time_zone(query.time_zone)
+        sink.notify(*answer.notices)
+        for start in range(0, max(table.num_rows, 1), ROWS_AT_A_TIME):
+            sink.add(table.slice(start, ROWS_AT_A_TIME).replace_schema_metadata())
+
+    async def ping(self) -> None:
+        async with self._brokers() as brokers:
+            await brokers.ping()
+
+    async def tables(self) -> list[TableSchema]:
+        """Streams have columns. A topic has none, and cannot be queried until it has a stream."""
+        async with self._brokers() as brokers:
+            topics = {name: TableSchema(name=name, columns=[]) for name in await brokers.topics()}
+        reply = await self._call("GET", f"/internal/connections/{self._connection.name}/streams")
+        streams = {table.name: table for table in _TABLES.validate_json(reply)}
+        return [*streams.values(), *(topics[name] for name in topics if name not in streams)]
+
+    async def _call(self, method: str, path: str, body: object = None) -> bytes:
+        try:
+            reply = await self._peers.call(
+                "stream-window", method, path, caller=self._caller, body=body
+            )
+        except Problem as problem:
+            kind = Unreachable if isinstance(problem, Unavailable) else HostError
+            raise kind(problem.code, problem.detail) from None
+        return reply.content
+
+    @asynccontextmanager
+    async def _brokers(self) -> AsyncIterator["Brokers"]:
+        from headrace_shared.kafka.brokers import Brokers, KafkaFailure
+
+        try:
+            async with Brokers(self._connection) as brokers:
+                yield brokers
+        except KafkaFailure as failure:
+            kind = Unreachable if failure.code == "unreachable" else HostError
+            raise kind(failure.code, failure.detail) from None

@@ -1,0 +1,305 @@
+"""One connection to MySQL: a read-only session, which is reset after each run.
+
+aiomysql makes a Python object of every cell, so the session reads a result's rows itself.
+
+The text protocol rounds a FLOAT, leaves a BIT with two readings, and writes a TIMESTAMP with no
+offset. So each query is prepared first, to learn its columns. A FLOAT makes it run as a prepared
+statement. A BIT adds a cursor, which puts the rows in a table. A TIMESTAMP makes it run at a fixed
+offset if it can, and otherwise MariaDB's cursor is fetched in UTC.
+"""
+
+import asyncio
+import functools
+import math
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+import aiomysql
+from pymysql.constants import FIELD_TYPE
+from pymysql.err import raise_mysql_exception
+
+from headrace_query_runner.drivers.base import HostError, RowSink
+from headrace_query_runner.drivers.network import failures
+from headrace_query_runner.drivers.sql.mysql import binary_rows, commands, literals, packets
+from headrace_query_runner.drivers.sql.mysql.columns import (
+    Spelling,
+    column_type,
+    wire_column,
+)
+from headrace_query_runner.drivers.sql.mysql.commands import Header, Prepared
+from headrace_query_runner.drivers.sql.mysql.copied_bits import copies_expressions
+from headrace_query_runner.drivers.sql.mysql.login import log_in
+from headrace_query_runner.drivers.sql.mysql.server_warnings import notices_of
+from headrace_query_runner.drivers.sql.mysql.zones.choice import ZoneChoice, Zoned
+from headrace_query_runner.drivers.sql.mysql.zones.session_zone import SessionZone
+from headrace_query_runner.drivers.values.collecting import Collected, table_schemas
+from headrace_query_runner.drivers.values.wire_rows import Cutter, WireColumn, WireRows
+from headrace_query_runner.query.dialects import MYSQL
+from headrace_query_runner.query.statements import Statement
+from headrace_shared.models.connections.sql import TlsServerConnection
+from headrace_shared.models.results import ColumnType, TableSchema
+
+BACKSTOP_SECONDS = 1
+"""The server's own timeout comes this long after ours, in case a kill never reaches it."""
+LONGEST_LISTING_SECONDS = 3600
+
+_WIDEST_PLAIN_BIT = 5
+"""No value of so few bits is the code of a digit."""
+_WRITES = {1792}
+_ACCOUNT = re.compile(r" '[^']*'@'[^']*'")
+_LOST = {1053, 1927, 2006, 2013}
+_CODES = {
+    **dict.fromkeys((1044, 1142, 1143, 1227, 1370), "permission_denied"),
+    **dict.fromkeys((1969, 3024), "query_timeout"),
+}
+_TABLES = """
+select if(table_schema = database(), table_name, concat(table_schema, '.', table_name)),
+  column_name, cast(data_type as char)
+from information_schema.columns
+where table_schema = coalesce(database(), table_schema) and privileges like '%select%'
+  and table_schema not in ('information_schema', 'performance_schema', 'mysql', 'sys')
+order by table_schema, cast(table_name as binary), ordinal_position
+"""
+
+
+class MysqlSession:
+    # MariaDB runs `truncate` inside a read-only transaction, but not in a read-only session.
+    settings: ClassVar[tuple[str, ...]] = (
+        "set names utf8mb4, autocommit = 0, sql_notes = 0, "
+        "sql_mode = replace(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', '') "
+        "/*M! , max_error_count = 65535 */",
+        "set session transaction read only",
+    )
+    tables_sql: ClassVar[str] = _TABLES
+    """Gives each column's table, name and type."""
+    zone_choice: ClassVar[type[ZoneChoice]] = ZoneChoice
+    rounds_floats: ClassVar[bool] = True
+    """In the text protocol. Where it does not, no query is prepared."""
+    has_cursors: ClassVar[bool] = True
+
+    def __init__(self, login: Any, connection: TlsServerConnection) -> None:
+        self._login = login
+        self._connection = connection
+        self._is_running = False
+        self._zones = self.zone_choice(self.own_rows, connection.time_zone)
+        self.kill_sql = f"kill {login.thread_id()}"
+
+    def sent(self, statement: Statement) -> str:
+        return literals.filled(statement, MYSQL.syntax, literals.native)
+
+    def column(self, field: Any, spelling: Spelling) -> WireColumn:
+        return wire_column(field, spelling)
+
+    def listed_type(self, native_type: str) -> ColumnType:
+        return column_type(native_type)
+
+    def limits(self, timeout_seconds: float, rows_wanted: int) -> str:
+        """Each product runs only its own comment. A lower timeout on the server stays in force."""
+        seconds = math.ceil(timeout_seconds + BACKSTOP_SECONDS)
+        mariadb = f"max_statement_time = {_lowered('max_statement_time', seconds)}"
+        lowered_ms = _lowered("max_execution_time", seconds * 1000)
+        mysql = f"max_execution_time = cast({lowered_ms} as unsigned)"  # `least` gives a decimal
+        # Otherwise a server's own sql_select_limit would cut a result short without a word.
+        return (
+            f"set sql_select_limit = {rows_wanted} /*M!100101 , {mariadb} */ /*!50708 , {mysql} */"
+        )
+
+    @property
+    def is_open(self) -> bool:
+        reader = self._login._reader
+        return reader is not None and not reader.eof_received and reader.exception() is None
+
+    async def set_up(self) -> None:
+        with self._translated():
+            for setting in self.settings:
+                await self._login.query(setting)
+
+    async def own_time_zone(self) -> str:
+        zone, _ = await self._zones.own()
+        return zone.name
+
+    async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
+        now, limits = datetime.now(UTC), self.limits(timeout_seconds, sink.rows_wanted)
+        with self._translated():
+            zoned = await self._zones.for_query(statement, now)
+            sql, prepared = await self._prepare(zoned, limits)
+            if _may_repeat_readings(prepared, zoned.zone) and (
+                fixed := await self._zones.at_one_offset(statement, zoned.zone, now)
+            ):
+                zoned = fixed
+                sql, prepared = await self._prepare(zoned, limits)
+            sink.set_time_zone(zoned.zone.name)
+            sink.notify(*zoned.notices)
+            with_cursor = self._needs_cursor(prepared, zoned.zone)
+            self._is_running = True
+            if prepared and (with_cursor or _columns_of_type(prepared, FIELD_TYPE.FLOAT)):
+                await self._run_prepared(prepared, zoned, sink, with_cursor=with_cursor)
+            else:
+                await self._run_as_text(sql, zoned.zone, sink)
+
+    async def ping(self) -> None:
+        with self._translated():
+            await self._login.ping(reconnect=False)
+
+    async def tables(self) -> list[TableSchema]:
+        listed = Collected()
+        await self.fetch(Statement(self.tables_sql), listed, LONGEST_LISTING_SECONDS)
+        return table_schemas(
+            (table, name, self.listed_type(kind)) for table, name, kind in listed.rows
+        )
+
+    async def own_rows(self, statement: Statement) -> list[tuple[Any, ...]]:
+        listed = Collected()
+        with self._translated():
+            self._is_running = True
+            header = await commands.query(self._login, self.sent(statement))
+            await self._read(self._columns(header, Spelling()), packets.columns_of_rows, listed)
+        return listed.rows
+
+    async def reset(self) -> None:
+        if self._is_running:
+            raise failures.connection_lost()
+        await commands.reset(self._login)
+        await self.set_up()
+
+    async def close(self) -> None:
+        if not self._is_running:
+            try:
+                await self._login.ensure_closed()
+            finally:
+                self._login.close()
+            return
+        self._login.close()
+        other = await log_in(self._connection)
+        try:
+            await other.query(self.kill_sql)
+            await other.ensure_closed()
+        finally:
+            other.close()
+
+    async def _prepare(self, zoned: Zoned, limits: str) -> tuple[str, Prepared | None]:
+        sql, zone = self.sent(zoned.statement), zoned.zone.setting
+        settings = f"{limits}, time_zone = '{zone}'" if zone else limits
+        if not self.rounds_floats:
+            await self._login.query(settings)
+            return sql, None
+        self._is_running = True  # it may wait for a table's lock
+        prepared = await commands.prepare(self._login, sql, after=settings)
+        self._is_running = False
+        return sql, prepared
+
+    def _needs_cursor(self, prepared: Prepared | None, zone: SessionZone) -> bool:
+        bits = _columns_of_type(prepared, FIELD_TYPE.BIT)
+        return self.has_cursors and (
+            any(field.length > _WIDEST_PLAIN_BIT for field in bits)
+            or (self._keeps_instants and _may_repeat_readings(prepared, zone))
+        )
+
+    @property
+    def _keeps_instants(self) -> bool:
+        """MySQL often copies a TIMESTAMP as a reading of the session's clock."""
+        return self._is_mariadb
+
+    @property
+    def _is_mariadb(self) -> bool:
+        return "MariaDB" in self._login.server_version
+
+    async def _run_as_text(self, sql: str, zone: SessionZone, sink: RowSink) -> None:
+        header = await commands.query(self._login, sql)
+        columns = self._columns(header, Spelling(zone.clock, rounds_floats=self.rounds_floats))
+        await self._report(await self._read(columns, packets.columns_of_rows, sink), sink)
+
+    async def _run_prepared(
+        self, prepared: Prepared, zoned: Zoned, sink: RowSink, *, with_cursor: bool
+    ) -> None:
+        zone, has_bits = zoned.zone, bool(_columns_of_type(prepared, FIELD_TYPE.BIT))
+        may_store_digits = (
+            has_bits
+            and self._is_mariadb
+            and await asyncio.to_thread(copies_expressions, zoned.statement)
+        )
+        await self._report(prepared.warning_count, sink)
+        self._is_running = True
+        header = await commands.execute(self._login, prepared, with_cursor=with_cursor)
+        cut = functools.partial(binary_rows.columns_of_rows, header.fields)
+        if not header.has_cursor:
+            columns = self._columns(header, Spelling(zone.clock))
+            await self._report(await self._read(columns, cut, sink), sink)
+            return
+        await self._report(header.warning_count, sink)
+        if self._keeps_instants:
+            await self._login.query("set time_zone = '+00:00'")
+        spelling = Spelling(
+            UTC if self._keeps_instants else zone.clock,
+            stores_bits=True,
+            may_store_digits=may_store_digits,
+        )
+        # In the cursor's table, a bare `null` has become an empty binary string.
+        fields = [
+            asked if asked.type_code == FIELD_TYPE.NULL else stored
+            for asked, stored in zip(prepared.fields, header.fields, strict=True)
+        ]
+        columns = self._columns(Header(fields), spelling)
+        self._is_running = True
+        await commands.fetch_all(self._login, prepared)
+        await self._read(columns, cut, sink)
+
+    def _columns(self, header: Header, spelling: Spelling) -> list[WireColumn]:
+        if not header.fields:
+            self._is_running = False
+            raise HostError("query_failed", "The statement gives no result. Remove its `into`.")
+        return [self.column(field, spelling) for field in header.fields]
+
+    async def _read(self, columns: list[WireColumn], cut: Cutter, sink: RowSink) -> int:
+        """Gives the number of the server's warnings."""
+        rows = WireRows(self._login._reader, sink, cut)
+        rows.columns = columns
+        while (last := packets.last_packet(rows)) is None:
+            await rows.read_more()
+        self._is_running = False
+        if last[0] == packets.ERROR:
+            raise_mysql_exception(last)
+        await rows.deliver()
+        return int(struct.unpack_from("<H", last, 1)[0])
+
+    async def _report(self, warning_count: int, sink: RowSink) -> None:
+        if warning_count:
+            listed = await self.own_rows(Statement(f"show warnings limit {warning_count}"))
+            for notice in notices_of(listed, warning_count):
+                sink.notify(replace(notice, text=self._connection.redact(notice.text)))
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, OSError):
+            raise failures.connection_lost() from None
+        except aiomysql.MySQLError as error:
+            number, said = error.args[0], self._connection.redact(str(error.args[-1]))
+            self._is_running = False
+            if number in _LOST or not isinstance(number, int):
+                raise failures.connection_lost() from None
+            if number in _WRITES:
+                raise failures.not_read_only(said) from None
+            # A refusal names the user and its host, which only admins may see.
+            said = _ACCOUNT.sub("", said)
+            raise HostError(
+                _CODES.get(number, "query_failed"), f"The database said: {said}"
+            ) from None
+
+
+def _lowered(variable: str, limit: int) -> str:
+    return f"if(@@{variable} > 0, least(@@{variable}, {limit}), {limit})"
+
+
+def _columns_of_type(prepared: Prepared | None, type_code: int) -> list[Any]:
+    return [field for field in prepared.fields if field.type_code == type_code] if prepared else []
+
+
+def _may_repeat_readings(prepared: Prepared | None, zone: SessionZone) -> bool:
+    return not zone.has_one_offset and bool(_columns_of_type(prepared, FIELD_TYPE.TIMESTAMP))

@@ -1,0 +1,172 @@
+"""Products that speak MySQL's protocol, and what each of them lacks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import pyarrow as pa
+from pymysql.constants import FIELD_TYPE
+
+from headrace_query_runner.drivers.base import About, HostError
+from headrace_query_runner.drivers.sql.mysql import literals
+from headrace_query_runner.drivers.sql.mysql.columns import Spelling, column_type, wire_column
+from headrace_query_runner.drivers.sql.mysql.driver import IN_UTC, MysqlDriver
+from headrace_query_runner.drivers.sql.mysql.read_only_guard import refuse_writes
+from headrace_query_runner.drivers.sql.mysql.session import MysqlSession
+from headrace_query_runner.drivers.sql.mysql.zones.choice import OwnZoneOnly
+from headrace_query_runner.drivers.values.wire_rows import WireColumn
+from headrace_query_runner.query.dialects import MYSQL
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.zone_names import iana_name
+from headrace_shared.core.notices import Code, Warn
+from headrace_shared.models.connections.sql import TlsServerConnection
+from headrace_shared.models.results import ColumnType
+
+_NO_READ_ONLY = (
+    "It has no read-only session. Headrace refuses a query with a word that writes, but cannot "
+    "see into a function, so connect as a user who may only read."
+)
+# Their `privileges` column says nothing, and they list only what the user can see.
+_TABLES = """
+select if(table_schema = database(), table_name, concat(table_schema, '.', table_name)),
+  column_name, data_type
+from information_schema.columns
+where table_schema = coalesce(nullif(database(), ''), table_schema)
+  and lower(table_schema) not in ('information_schema', 'performance_schema', 'metrics_schema',
+    'mysql', 'sys', 'memsql', 'cluster', '_statistics_')
+order by table_schema, table_name, ordinal_position
+"""
+
+
+class MariadbDriver(MysqlDriver):
+    about = replace(MysqlDriver.about, name="MariaDB", verified="server", runs_on="mysql")
+
+
+class _ClusterSession(MysqlSession):
+    tables_sql = _TABLES
+    has_cursors = False
+    identity_sql: ClassVar[str] = "select connection_id()"
+    """Gives what `kill` takes. The id in the handshake may be cut short, or only one node's."""
+
+    async def set_up(self) -> None:
+        await super().set_up()
+        (identity,) = await self.own_rows(Statement(self.identity_sql))
+        self.kill_sql = "kill connection " + " ".join(str(int(part)) for part in identity)
+
+
+class _PlainSession(_ClusterSession):
+    """It gets nothing beyond plain SQL: no character set on a literal, and no timeout."""
+
+    def limits(self, timeout_seconds: float, rows_wanted: int) -> str:
+        return f"set sql_select_limit = {rows_wanted}"
+
+    async def set_up(self) -> None:
+        await super().set_up()
+        ((mode,),) = await self.own_rows(Statement("select @@sql_mode"))
+        if "NO_BACKSLASH_ESCAPES" in str(mode).upper():
+            cause = "The server's sql_mode has NO_BACKSLASH_ESCAPES, which would change values."
+            raise HostError("not_ready", f"{cause} Remove it there.")
+
+
+class _UnguardedDriver(MysqlDriver):
+    def prepare(
+        self,
+        connection: TlsServerConnection,
+        query: str | Mapping[str, Any],
+        values: Mapping[str, Value],
+    ) -> Statement:
+        statement = super().prepare(connection, query, values)
+        refuse_writes(str(statement.query), self.dialect.syntax)
+        return statement
+
+
+class _TidbSession(_ClusterSession):
+    settings = ("set names utf8mb4, autocommit = 0",)
+
+
+class TidbDriver(_UnguardedDriver):
+    about = About(
+        "TiDB",
+        "databases",
+        "protocol",
+        runs_on="mysql",
+        limits=(IN_UTC, _NO_READ_ONLY, "It needs TiDB 6.1 or later."),
+    )
+    session_kind = _TidbSession
+
+
+class _SinglestoreSession(_PlainSession):
+    """Setting `time_zone` does nothing there, so a timestamp is not known to be in UTC."""
+
+    settings = ("set autocommit = 0",)
+    identity_sql = "select connection_id(), aggregator_id()"
+    zone_choice = OwnZoneOnly
+
+    def sent(self, statement: Statement) -> str:
+        return literals.filled(statement, MYSQL.syntax, literals.plain("datetime(6)"))
+
+    def column(self, field: Any, spelling: Spelling) -> WireColumn:
+        if field.type_code != FIELD_TYPE.TIMESTAMP:
+            return wire_column(field, spelling)
+        field.type_code = FIELD_TYPE.DATETIME
+        readings = wire_column(field, spelling)
+        named = self._connection.named_time_zone
+        if named is None or str(spelling.clock) == iana_name(named):
+            return readings
+
+        def convert(cells: pa.Array, warn: Warn) -> pa.Array:
+            warn(Code.TWO_READINGS, f"is on the server's clock, and not on that of {named}")
+            return readings.convert(cells, warn)
+
+        return replace(readings, convert=convert)
+
+    def listed_type(self, native_type: str) -> ColumnType:
+        kind = column_type(native_type)
+        return "timestamp" if kind == "timestamptz" else kind
+
+
+class SinglestoreDriver(_UnguardedDriver):
+    about = About(
+        "SingleStore",
+        "databases",
+        "protocol",
+        runs_on="mysql",
+        limits=(
+            _NO_READ_ONLY,
+            "A session cannot choose its time zone. A `timestamp` column arrives with no zone, on "
+            "the server's clock, and a query that depends on another `time_zone` is not complete.",
+            "Headrace kills a query at its timeout and sets none on the server, so give the user's "
+            "resource pool one in case Headrace dies.",
+        ),
+    )
+    session_kind = _SinglestoreSession
+
+
+# There `--` starts a comment with no space after it, and `#` starts none.
+_STARROCKS = replace(MYSQL, syntax=replace(MYSQL.syntax, line_comment=r"--[^\r\n]*"))
+
+
+class _StarrocksSession(_PlainSession):
+    settings = ()
+    rounds_floats = False
+
+    def sent(self, statement: Statement) -> str:
+        return literals.filled(statement, _STARROCKS.syntax, literals.plain("datetime"))
+
+
+class StarrocksDriver(_UnguardedDriver):
+    about = About(
+        "StarRocks",
+        "warehouses",
+        "protocol",
+        runs_on="mysql",
+        limits=(
+            IN_UTC,
+            _NO_READ_ONLY,
+            "The server's own `query_timeout` stays in force, whatever `timeout_seconds` is.",
+            "Give one frontend as the host, not a load balancer: a query is killed by an id that "
+            "another frontend may have given to another connection.",
+        ),
+    )
+    dialect = _STARROCKS
+    session_kind = _StarrocksSession

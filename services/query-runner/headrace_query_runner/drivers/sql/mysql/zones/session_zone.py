@@ -1,0 +1,126 @@
+"""A MySQL session's time zone, and bound instants as readings of its clock."""
+
+import functools
+from bisect import bisect_left
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from importlib import resources
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.zone_names import offset_text
+
+_LAST_TIMESTAMP = 2**31 - 1
+_WEEK_SECONDS = 7 * 86_400
+_TWICE_A_YEAR = range(_WEEK_SECONDS, _LAST_TIMESTAMP, 26 * _WEEK_SECONDS)
+READINGS_SQL = "select " + ", ".join(f"from_unixtime({at})" for at in _TWICE_A_YEAR)
+
+
+@dataclass(frozen=True)
+class SessionZone:
+    name: str
+    """As a run reports it."""
+    setting: str | None
+    """What `time_zone` is set to. None leaves the server's own."""
+    clock: tzinfo
+
+    @property
+    def has_one_offset(self) -> bool:
+        return isinstance(self.clock, timezone)
+
+
+UTC_SESSION = SessionZone("UTC", "+00:00", UTC)
+
+
+def at_present_offset(name: str, zone: tzinfo, now: datetime) -> SessionZone:
+    offset = _offset_at(zone, now.timestamp())
+    return SessionZone(name, offset_text(offset), timezone(offset))
+
+
+@functools.cache
+def changes_of(zone: ZoneInfo) -> tuple[int, ...]:
+    """The second at which each new offset starts, in the years that a TIMESTAMP can hold."""
+
+    def change_in(seconds: range) -> int:
+        before = _offset_at(zone, seconds[0])
+        return seconds[bisect_left(seconds, True, key=lambda at: _offset_at(zone, at) != before)]
+
+    weeks = [(at, _offset_at(zone, at)) for at in range(0, _LAST_TIMESTAMP, _WEEK_SECONDS)]
+    return tuple(
+        change_in(range(start, end + 1))
+        for (start, before), (end, after) in pairwise(weeks)
+        if before != after
+    )
+
+
+@functools.cache
+def same_clock_sql(zone: ZoneInfo) -> str:
+    """Asks whether the session's clock is the zone's: around each change, and twice a year."""
+    around_changes = [at + step for at in changes_of(zone) for step in (-1, 0)]
+    moments = [*around_changes, *_TWICE_A_YEAR]
+    return (
+        "select "
+        + " and ".join(
+            f"from_unixtime({at}) = '{datetime.fromtimestamp(at, zone):%F %T}'" for at in moments
+        )
+        + " as is_same"
+    )
+
+
+def zones_that_read(readings: Sequence[datetime]) -> list[ZoneInfo]:
+    """From the row of `READINGS_SQL`. IANA's table has one zone for each clock since 1970."""
+    table = resources.files("tzdata").joinpath("zoneinfo", "zone1970.tab").read_text("utf-8")
+    zones = (ZoneInfo(line.split("\t")[2]) for line in table.splitlines() if line[:1] != "#")
+    instants = [datetime.fromtimestamp(at, UTC) for at in _TWICE_A_YEAR]
+    return [
+        zone
+        for zone in zones
+        if all(_reading(at, zone) == read for at, read in zip(instants, readings, strict=True))
+    ]
+
+
+def instants_of(statement: Statement) -> list[datetime]:
+    values = (each.value for each in statement.values)
+    return [value for value in values if isinstance(value, datetime) and value.tzinfo]
+
+
+def is_in_fold(instant: datetime, clock: tzinfo) -> bool:
+    """Whether the clock shows its reading twice."""
+    reading = _reading(instant, clock).replace(tzinfo=clock)
+    return reading.replace(fold=0).utcoffset() != reading.replace(fold=1).utcoffset()
+
+
+def on_clock(statement: Statement, clock: tzinfo) -> Statement:
+    """MySQL has no literal for an instant, so each becomes a reading of the session's clock."""
+    return on_two_clocks(statement, clock, clock, ())
+
+
+def on_two_clocks(
+    statement: Statement, zone: tzinfo, session: tzinfo, beside_timestamps: Container[int]
+) -> Statement:
+    """For a session that is not in the run's `zone`. Only a TIMESTAMP is read on its clock."""
+
+    def written(position: int, bound: Value) -> Value:
+        value = bound.value
+        if position in beside_timestamps and isinstance(value, date):
+            moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+            instant = moment if moment.tzinfo else moment.replace(tzinfo=zone)
+            return Value("timestamp", _reading(instant, session))
+        if isinstance(value, datetime) and value.tzinfo:
+            return replace(bound, value=_reading(value, zone))
+        return bound
+
+    return Statement(statement.query, tuple(written(*each) for each in enumerate(statement.values)))
+
+
+def _reading(instant: datetime, clock: tzinfo) -> datetime:
+    try:
+        return instant.astimezone(clock).replace(tzinfo=None)
+    except OverflowError:  # the first or the last day of the calendar, which stands for "no end"
+        return instant.replace(tzinfo=None)
+
+
+def _offset_at(zone: tzinfo, epoch_seconds: float) -> timedelta:
+    return datetime.fromtimestamp(epoch_seconds, zone).utcoffset() or timedelta()

@@ -1,0 +1,222 @@
+"""One connection to PostgreSQL.
+
+A query is one write: begin read only, the settings, the statement with its values, roll back. No
+statement has a name and nothing outlives the transaction, so PgBouncer can stand in between.
+asyncpg can neither pipeline nor give rows other than as Python objects, and its COPY takes no
+bound values, so the session reads the socket itself.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any, ClassVar
+
+import asyncpg
+
+from headrace_query_runner.drivers.base import PING_SECONDS, HostError, RowSink
+from headrace_query_runner.drivers.network import failures
+from headrace_query_runner.drivers.sql.postgres import messages
+from headrace_query_runner.drivers.sql.postgres.columns import column_type, wire_column
+from headrace_query_runner.drivers.sql.postgres.conventions import (
+    ZONE_AND_MONEY_SQL,
+    Conventions,
+    MoneyFormat,
+)
+from headrace_query_runner.drivers.sql.postgres.messages import SYNC, execution
+from headrace_query_runner.drivers.sql.postgres.server_notices import add_notice
+from headrace_query_runner.drivers.values.collecting import Collected, table_schemas
+from headrace_query_runner.drivers.values.wire_rows import BATCH_BYTES, WireColumn, WireRows
+from headrace_query_runner.query.statements import Statement
+from headrace_shared.core.notices import Notice
+from headrace_shared.models.connections.sql import TlsServerConnection
+from headrace_shared.models.results import TableSchema
+
+BACKSTOP_SECONDS = 1
+"""The server's own timeout comes this long after ours, in case a cancel never reaches it."""
+CANCEL_AGAIN_SECONDS = 0.5
+CANCEL_FOR_SECONDS = 3
+LONGEST_LISTING_SECONDS = 3600
+
+# A lower statement_timeout that the database's owner has set stays in force.
+_SETTINGS = """
+select set_config('datestyle', 'iso', true), set_config('intervalstyle', 'iso_8601', true),
+  set_config('extra_float_digits', '3', true), set_config('bytea_output', 'hex', true),
+  set_config('statement_timeout', least($1::int8, nullif(
+    date_part('epoch', current_setting('statement_timeout')::interval) * 1000, 0
+  )::int8)::text, true),
+  set_config('standard_conforming_strings', 'on', true)
+"""
+_TABLES = """
+select case when pg_table_is_visible(c.oid) then '' else n.nspname || '.' end || c.relname,
+  a.attname, coalesce(nullif(t.typbasetype, 0), t.oid)
+from pg_class c
+  join pg_namespace n on n.oid = c.relnamespace
+  join pg_attribute a on a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped
+  join pg_type t on t.oid = a.atttypid
+where c.relkind in ('r', 'p', 'v', 'm', 'f')
+  and n.nspname <> 'information_schema' and n.nspname !~ '^(pg_|{own_schemas})'
+  and has_schema_privilege(n.oid, 'usage') and {is_readable}
+order by 1, c.oid, a.attnum
+"""
+
+
+def tables_query(
+    own_schemas: str = "pg_", is_readable: str = "has_column_privilege(c.oid, a.attnum, 'select')"
+) -> str:
+    """`own_schemas` matches the start of the names that the product keeps for itself."""
+    return _TABLES.format(own_schemas=own_schemas, is_readable=is_readable)
+
+
+class _Incoming(asyncio.StreamReaderProtocol):
+    def eof_received(self) -> bool:
+        super().eof_received()
+        return False  # closes the transport, which shows that the connection has died
+
+
+class PostgresSession:
+    rollback: ClassVar[bytes] = execution("rollback") + execution("select pg_advisory_unlock_all()")
+    """A session's advisory locks are all that a rollback leaves."""
+    tables_sql: ClassVar[str] = tables_query()
+    """Gives each column's table, name and type oid."""
+    conventions_sql: ClassVar[str] = ZONE_AND_MONEY_SQL
+
+    def __init__(self, login: "asyncpg.Connection[Any]", connection: TlsServerConnection) -> None:
+        self._login: Any = login
+        self._redact = connection.redact
+        self._time_zone = connection.named_time_zone
+        self._transport: asyncio.Transport = login._transport  # type: ignore[attr-defined]
+        self._reader = asyncio.StreamReader(limit=BATCH_BYTES // 2)
+        incoming = _Incoming(self._reader)
+        incoming.connection_made(self._transport)
+        self._transport.set_protocol(incoming)
+        self._is_running = False
+        self._needs_rollback = False
+
+    def begin(self, timeout_seconds: float) -> bytes:
+        timeout_ms = round((timeout_seconds + BACKSTOP_SECONDS) * 1000)
+        return execution("begin read only") + execution(_SETTINGS, [timeout_ms])
+
+    @property
+    def is_open(self) -> bool:
+        return not self._transport.is_closing()
+
+    async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
+        await self.fetch_after(self.begin(timeout_seconds), statement, sink)
+
+    async def fetch_after(self, begin: bytes, statement: Statement, sink: RowSink) -> None:
+        opening = begin + self._zone_setting() + execution(self.conventions_sql)
+        values = [each.value for each in statement.values]
+        query = execution(str(statement.query), values, describe=True)
+        rows = await self._exchange(opening + query + self.rollback, sink)
+        await rows.deliver()
+
+    async def own_time_zone(self) -> str:
+        asked = Collected()
+        await self.fetch(Statement("select 1"), asked, PING_SECONDS)
+        return asked.time_zone
+
+    def _zone_setting(self) -> bytes:
+        """`set` takes no bound value. The name is that of a file in the IANA database."""
+        return execution(f"set local timezone = '{self._time_zone}'") if self._time_zone else b""
+
+    async def ping(self) -> None:
+        await self._exchange(execution("select 1"), Collected())
+
+    async def tables(self) -> list[TableSchema]:
+        listed = Collected()
+        await self.fetch(Statement(self.tables_sql), listed, LONGEST_LISTING_SECONDS)
+        return table_schemas((table, name, column_type(oid)) for table, name, oid in listed.rows)
+
+    async def reset(self) -> None:
+        if self._is_running:
+            raise failures.connection_lost()
+        if self._needs_rollback:
+            await self._exchange(self.rollback, Collected())
+
+    async def close(self) -> None:
+        try:
+            if self._is_running and self.is_open:
+                await self._stop_query()
+        finally:
+            self._login.terminate()
+            self._transport.abort()
+
+    async def _stop_query(self) -> None:
+        """A cancel that overtakes its statement is ignored, so repeat it until one has worked."""
+        ended = asyncio.create_task(self._discard_the_rest())
+        deadline = time.monotonic() + CANCEL_FOR_SECONDS
+        try:
+            while not ended.done() and time.monotonic() < deadline:
+                await self._login._cancel(asyncio.get_running_loop().create_future())
+                await asyncio.wait([ended], timeout=CANCEL_AGAIN_SECONDS)
+        finally:
+            ended.cancel()
+
+    async def _discard_the_rest(self) -> None:
+        tail = b""
+        with suppress(OSError):
+            while not messages.ends_ready(tail) and (more := await self._reader.read(BATCH_BYTES)):
+                tail = tail[-8:] + more[-8:]
+
+    def _send(self, pipeline: bytes) -> None:
+        if not self.is_open:
+            raise failures.connection_lost()
+        self._is_running = True
+        self._transport.write(pipeline + SYNC)
+
+    async def _exchange(self, pipeline: bytes, sink: RowSink) -> WireRows:
+        self._send(pipeline)
+        rows = WireRows(self._reader, sink, messages.columns_of_rows)
+        in_result, failure, last_row = False, None, b""
+        notices: list[Notice] = []
+        while self._is_running:
+            match await _next_message(rows, keep_rows=in_result, failure=failure):
+                case messages.DATA_ROW, body:
+                    last_row = body
+                case messages.ROW_DESCRIPTION, body:
+                    rows.columns = _start_result(body, list(messages.texts(last_row)), sink)
+                    in_result = True
+                case messages.COMMAND_COMPLETE, _:
+                    in_result = False
+                case messages.NOTICE, body:
+                    said = messages.error_fields(body)
+                    add_notice(notices, said | {"M": self._redact(said.get("M", ""))})
+                case messages.ERROR, body:
+                    failure = failure or self._failure(messages.error_fields(body))
+                case messages.READY, status:
+                    self._is_running, self._needs_rollback = False, status != b"I"
+        if failure:
+            raise failure
+        sink.notify(*notices)
+        return rows
+
+    def _failure(self, error: dict[str, str]) -> HostError:
+        said = " ".join(error[part].rstrip(".") + "." for part in "MDH" if part in error)
+        said, state = self._redact(said), error.get("C", "")
+        if state == "25006":
+            return failures.not_read_only(said)
+        if state.startswith(("08", "57P")):
+            return failures.connection_lost()
+        is_timeout = state == "57014" and "statement timeout" in said
+        code = "query_timeout" if is_timeout else "permission_denied" if state == "42501" else None
+        return HostError(code or "query_failed", f"The database said: {said}")
+
+
+async def _next_message(
+    rows: WireRows, *, keep_rows: bool, failure: HostError | None
+) -> tuple[int, bytes]:
+    while (message := messages.next_other_message(rows, keep_rows=keep_rows)) is None:
+        try:
+            await rows.read_more()
+        except (EOFError, OSError):
+            raise failure or failures.connection_lost() from None
+    return message
+
+
+def _start_result(description: bytes, row_before: list[str], sink: RowSink) -> list[WireColumn]:
+    money = MoneyFormat()
+    if row_before:
+        conventions = Conventions.of(*row_before)
+        sink.set_time_zone(conventions.time_zone)
+        money = conventions.money
+    return [wire_column(field, money) for field in messages.fields(description)]

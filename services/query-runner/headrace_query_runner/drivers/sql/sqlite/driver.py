@@ -1,0 +1,125 @@
+"""Each session opens its file anew, on a thread of its own."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from headrace_query_runner.drivers.base import About, Driver, HostError, Resources, RowSink
+from headrace_query_runner.drivers.files.paths import member_path
+from headrace_query_runner.drivers.sql.sqlite.clock import clock_notices, on_clock
+from headrace_query_runner.drivers.sql.sqlite.file import SqliteFile
+from headrace_query_runner.query.dialects import SQLITE
+from headrace_query_runner.query.placeholders import bind_sql
+from headrace_query_runner.query.read_only_guard import one_read
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_shared.core.fair_semaphore import FairSemaphore
+from headrace_shared.core.identity import Caller
+from headrace_shared.models.connections.sql import SqliteConnection
+from headrace_shared.models.results import TableSchema
+from headrace_shared.models.sources.collections import Member
+
+FILES_OPEN_AT_ONCE = 16
+READS = ("select", "with", "values", "explain", "pragma")
+
+T = TypeVar("T")
+
+_FAILURES = {
+    "SQLITE_AUTH": ("not_read_only", "A query only reads, and only from its own file"),
+    "SQLITE_READONLY": ("not_read_only", "A query only reads"),
+    "SQLITE_NOTADB": ("unreadable_file", "This is not a SQLite database, or it is encrypted"),
+    "SQLITE_CORRUPT": ("unreadable_file", "The file is damaged"),
+    "SQLITE_CANTOPEN": ("unreadable_file", "The user that Headrace runs as cannot open the file"),
+    "SQLITE_BUSY": ("database_busy", "Another program is writing to the file. Try again"),
+}
+
+
+class SqliteDriver(Driver[SqliteConnection]):
+    about = About(
+        "SQLite",
+        "databases",
+        "server",
+        limits=(
+            "A computed column has no declared type, so with no rows it is text.",
+            "Double quotes always name a column. Put text in single ones.",
+            "Its date functions keep to UTC, so a query that reads the clock in another "
+            "`time_zone` is not complete.",
+        ),
+    )
+
+    def __init__(self, resources: Resources) -> None:
+        super().__init__(resources)
+        self._turns = FairSemaphore(FILES_OPEN_AT_ONCE)
+
+    def prepare(
+        self,
+        connection: SqliteConnection,
+        query: str | Mapping[str, Any],
+        values: Mapping[str, Value],
+    ) -> Statement:
+        return one_read(bind_sql(query, values, SQLITE), SQLITE.syntax, READS)
+
+    @asynccontextmanager
+    async def connect(
+        self, connection: SqliteConnection, caller: Caller
+    ) -> AsyncIterator["SqliteSession"]:
+        settings = self.resources.settings
+        async with self._turns.take():
+            file = SqliteFile()
+            session = SqliteSession(file, connection.named_time_zone)
+            try:
+                await session.on_thread(
+                    file.open, settings.files_dir, connection.path, settings.sqlite_memory_mb
+                )
+                yield session
+            finally:
+                session.close()
+
+    def check_fans_out(self, connection: SqliteConnection) -> None:
+        return None
+
+    def locate(self, connection: SqliteConnection, member: Member) -> SqliteConnection:
+        return connection.model_copy(update={"path": member_path(connection, member)})
+
+
+class SqliteSession:
+    def __init__(self, file: SqliteFile, time_zone: str | None) -> None:
+        self._time_zone = time_zone
+        self._file = file
+        self._thread = ThreadPoolExecutor(1, "sqlite")
+
+    async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
+        sink.notify(*clock_notices(str(statement.query), self._time_zone))
+        batches = self._file.batches(on_clock(statement, self._time_zone), sink.rows_wanted)
+        while batch := await self.on_thread(next, batches, None):
+            sink.notify(*batch.notices)
+            sink.add(batch.rows)
+            if batch.is_last:
+                return
+
+    async def ping(self) -> None:
+        await self.on_thread(self._file.ping)
+
+    async def tables(self) -> list[TableSchema]:
+        return await self.on_thread(self._file.tables)
+
+    def close(self) -> None:
+        self._file.stop()
+        self._thread.submit(self._file.close)
+        self._thread.shutdown(wait=False)
+
+    async def on_thread(self, work: Callable[..., T], *arguments: object) -> T:
+        try:
+            return await asyncio.wrap_future(self._thread.submit(work, *arguments))
+        except (MemoryError, sqlite3.DataError):
+            raise HostError(
+                "out_of_memory",
+                "The query needs more memory than SQLite may take. Make its values smaller, or "
+                "raise HEADRACE_SQLITE_MEMORY_MB.",
+            ) from None
+        except sqlite3.Error as error:
+            kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            code, cause = _FAILURES.get(kind, ("query_failed", "The query failed"))
+            raise HostError(code, f"{cause}. SQLite said: {error}.") from None

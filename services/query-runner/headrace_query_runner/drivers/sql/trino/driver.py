@@ -1,0 +1,206 @@
+"""A query is posted, its pages are followed, and one that is left unfinished is deleted."""
+
+import asyncio
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+
+from headrace_query_runner.drivers.base import PING_SECONDS, About, HostError, RowSink
+from headrace_query_runner.drivers.http.client import (
+    Errand,
+    WebClient,
+    basic_credentials,
+    failure_of,
+    linked,
+)
+from headrace_query_runner.drivers.http.replies import Request
+from headrace_query_runner.drivers.network import failures
+from headrace_query_runner.drivers.network.server import ServerDriver
+from headrace_query_runner.drivers.network.tls import context_for
+from headrace_query_runner.drivers.sql.trino.columns import column_type, table_of
+from headrace_query_runner.drivers.sql.trino.literals import literal, string_literal
+from headrace_query_runner.drivers.values.collecting import Collected, table_schemas
+from headrace_query_runner.drivers.values.session_zones import in_zone, reported_zone, zone_named
+from headrace_query_runner.query.dialects import Dialect
+from headrace_query_runner.query.read_only_guard import first_word, refusal
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_shared.core.errors import Invalid
+from headrace_shared.models.connections.stores import TrinoConnection
+from headrace_shared.models.results import TableSchema
+from headrace_shared.sql.scanner import Syntax
+
+DEFAULT_USER = "headrace"
+LONGEST_LISTING_SECONDS = 3600
+TRINO = Dialect(Syntax(line_comment=r"--[^\r\n]*"))
+
+_QUERIES = ("select", "with", "values", "table")
+_EXPLAIN_ANALYZE = re.compile(r"\s*+(explain\s*+(\([^()]*+\)\s*+)?+)++analyze(\s++verbose)?", re.I)
+_PASS_THROUGH = re.compile(r'\btable\s*+\([^()]*?\.\s*+(query\b|raw_query\b|procedure\b|")', re.I)
+_TRY_AGAIN = (429, 502, 503, 504)
+_CODES = {
+    "PERMISSION_DENIED": "permission_denied",
+    "EXCEEDED_TIME_LIMIT": "query_timeout",
+    "SERVER_STARTING_UP": "not_ready",
+}
+_TABLES = """
+select if(table_schema = current_schema, table_name, table_schema || '.' || table_name),
+  column_name, data_type
+from information_schema.columns
+where table_schema = coalesce(current_schema, table_schema) and table_schema <> 'information_schema'
+order by table_schema, table_name, ordinal_position
+"""
+
+
+class TrinoSession:
+    is_open = True  # the client dials again by itself
+
+    def __init__(self, connection: TrinoConnection, client: WebClient) -> None:
+        self._connection = connection
+        self._client = client
+        self._next: httpx.URL | None = None
+        self._time_zone = _zone_to_ask_for(connection)
+
+    async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
+        sink.set_time_zone(zone := await self.own_time_zone())
+        values = statement.values
+        if values and self._connection.time_zone:
+            # A timestamp's date and hour are those of its own offset, not of the session's.
+            values = tuple(Value(v.type, in_zone(v.value, zone_named(zone))) for v in values)
+        await self._run(Statement(statement.query, values), sink, timeout_seconds)
+
+    async def own_time_zone(self) -> str:
+        if self._time_zone is None:
+            found = Collected()
+            await self._run(Statement("select current_timezone()"), found, PING_SECONDS)
+            self._time_zone = reported_zone(found.rows[0][0])
+        return self._time_zone
+
+    async def _run(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
+        sql = str(statement.query)
+        if statement.values:
+            literals = ", ".join(map(literal, statement.values))
+            sql = f"execute immediate {string_literal(sql)} using {literals}"
+        errand = Errand(time.monotonic() + timeout_seconds, retried_statuses=_TRY_AGAIN)
+        plain = {"content-type": "text/plain; charset=utf-8"}
+        request = Request("POST", self._client.url("v1/statement"), plain, sql.encode())
+        has_rows = False
+        columns: list[Any] = []
+        while True:
+            page = await self._page(request, errand)
+            columns = page.get("columns") or columns
+            if page.get("data") or not (self._next or has_rows):
+                has_rows = True
+                rows, notices = await asyncio.to_thread(table_of, columns, page.get("data", []))
+                sink.notify(*notices)
+                sink.add(rows)
+            if self._next is None:
+                return
+            request = Request("GET", self._next)
+
+    async def ping(self) -> None:
+        # Trino lets `select 1` through whatever the catalog is.
+        sql = "show schemas" if self._connection.database else "select 1"
+        await self._run(Statement(sql), Collected(), LONGEST_LISTING_SECONDS)
+
+    async def tables(self) -> list[TableSchema]:
+        listed = Collected()
+        if self._connection.database:
+            await self._run(Statement(_TABLES), listed, LONGEST_LISTING_SECONDS)
+        return table_schemas((table, name, column_type(kind)) for table, name, kind in listed.rows)
+
+    async def reset(self) -> None:
+        unfinished, self._next = self._next, None
+        if unfinished:
+            await self._client.send(Request("DELETE", unfinished))
+
+    async def close(self) -> None:
+        try:
+            await self.reset()
+        finally:
+            await self._client.close()
+
+    async def _page(self, request: Request, errand: Errand) -> Any:
+        reply = await self._client.send(request, errand)
+        if not reply.head.is_success:
+            raise failure_of(reply, self._connection.redact(reply.text()))
+        page = await reply.json()
+        if not isinstance(page, dict) or "stats" not in page:
+            raise failures.wrong_protocol("Trino")
+        self._next = linked(request.url, page["nextUri"]) if page.get("nextUri") else None
+        if error := page.get("error"):
+            if error["errorName"] == "CATALOG_NOT_FOUND" and self._names_own_catalog(error):
+                raise failures.unknown_database()
+            said = self._connection.redact(error.get("message") or error["errorName"])
+            raise HostError(_CODES.get(error["errorName"], "query_failed"), f"Trino said: {said}")
+        return page
+
+    def _names_own_catalog(self, error: Mapping[str, Any]) -> bool:
+        return f"'{self._connection.database}'" in error.get("message", "")
+
+
+class TrinoDriver(ServerDriver[TrinoConnection]):
+    about = About(
+        "Trino",
+        "warehouses",
+        "server",
+        limits=(
+            "Parameters need Trino 418 or later.",
+            "Pass-through functions such as `system.query` are refused, because they can write.",
+        ),
+    )
+    dialect = TRINO
+    reads = (*_QUERIES, "show", "describe", "explain")
+
+    def prepare(
+        self,
+        connection: TrinoConnection,
+        query: str | Mapping[str, Any],
+        values: Mapping[str, Value],
+    ) -> Statement:
+        statement = super().prepare(connection, query, values)
+        check_no_hidden_write(str(statement.query))
+        if any(isinstance(each.value, str) and "\0" in each.value for each in statement.values):
+            raise Invalid.at("values", "A value holds a NUL character. Remove it.")
+        return statement
+
+    async def dial(self, connection: TrinoConnection) -> TrinoSession:
+        user = connection.user or DEFAULT_USER
+        headers = {
+            "x-trino-user": user,
+            "x-trino-catalog": connection.database,
+            "x-trino-schema": connection.default_schema,
+            "x-trino-source": "headrace",
+            "x-trino-time-zone": _zone_to_ask_for(connection),
+            "x-trino-client-capabilities": "PARAMETRIC_DATETIME",  # else times are rounded to ms
+        }
+        if password := connection.secrets().get("password"):
+            headers["authorization"] = f"Basic {basic_credentials(user, password)}"
+        if not all(text.isascii() and text.isprintable() for text in headers.values() if text):
+            raise HostError("query_failed", "Trino's user, catalog and schema must be ASCII.")
+        scheme = "http" if connection.tls == "disable" else "https"
+        client = WebClient(
+            httpx.URL(scheme=scheme, host=connection.host, port=connection.port),
+            {name: text for name, text in headers.items() if text},
+            context_for(connection.tls, connection.ca_certificate),
+            connection.connect_timeout_seconds,
+            self.resources.settings.max_reply_mb,
+        )
+        return TrinoSession(connection, client)
+
+
+def _zone_to_ask_for(connection: TrinoConnection) -> str | None:
+    """With none, the session is in the coordinator's zone."""
+    return connection.named_time_zone if connection.time_zone else "UTC"
+
+
+def check_no_hidden_write(sql: str) -> None:
+    """In Trino's grammar a query holds no other statement, but for these two."""
+    outline = TRINO.syntax.outline(sql)
+    analysed = _EXPLAIN_ANALYZE.match(outline)
+    if analysed and first_word(outline[analysed.end() :]) not in _QUERIES:
+        raise refusal("`explain analyze` runs its statement, so that must be a query.")
+    if _PASS_THROUGH.search(outline):
+        raise refusal("A pass-through function could write. Query the catalog's tables instead.")

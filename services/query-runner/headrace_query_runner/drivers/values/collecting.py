@@ -1,0 +1,54 @@
+"""For a driver's own queries, such as the one that lists its tables."""
+
+import sys
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+
+from headrace_query_runner.drivers.base import Shard
+from headrace_shared.core.notices import Notice
+from headrace_shared.models.exchanges import Exchange
+from headrace_shared.models.results import (
+    Column,
+    ColumnType,
+    TableSchema,
+    Window,
+)
+
+
+class Collected:
+    """A `RowSink` with no caps."""
+
+    rows_wanted = bytes_wanted = sys.maxsize
+
+    def __init__(self) -> None:
+        self.rows: list[tuple[Any, ...]] = []
+        self.time_zone = ""
+
+    def add(self, rows: pa.Table) -> None:
+        self.rows += zip(*(column.to_pylist() for column in rows.columns), strict=True)
+
+    def notify(self, *notices: Notice) -> None:
+        pass
+
+    def set_time_zone(self, name: str) -> None:
+        self.time_zone = name
+
+    def set_shard(self, shard: Shard) -> None:
+        pass
+
+    def set_window(self, window: Window) -> None:
+        pass
+
+    def note_exchange(self, exchange: Exchange) -> None:
+        pass
+
+
+def table_schemas(columns: Iterable[tuple[str, str, ColumnType]]) -> list[TableSchema]:
+    """From each column's table, name and type, in the order of the tables."""
+    return [
+        TableSchema(name=table, columns=[Column(name=name, type=kind) for _, name, kind in own])
+        for table, own in groupby(columns, key=lambda column: column[0])
+    ]

@@ -1,0 +1,149 @@
+"""Where hosts' rows arrive, and where a run's caps in rows and bytes stop them."""
+
+from typing import Protocol
+
+import pyarrow as pa
+
+from headrace_query_runner.drivers.base import FetchStopped, Shard
+from headrace_query_runner.fetch.exchanges import ExchangeLog
+from headrace_shared.core.notices import Notice, reasons_of
+from headrace_shared.core.settings import MB
+from headrace_shared.models.exchanges import Exchange
+from headrace_shared.models.results import Window
+
+OFFSET_BYTES = 4  # what Arrow adds to each string
+
+
+class Room(Protocol):
+    """A run's place in the result memory."""
+
+    @property
+    def room_bytes(self) -> int: ...
+
+    @property
+    def is_limited_by_share(self) -> bool: ...
+
+    def grow(self, by_bytes: int) -> None: ...
+
+
+class Intake:
+    """What all of one run's hosts may bring, together."""
+
+    def __init__(self, max_rows: int, max_bytes: int, memory: Room) -> None:
+        self.max_rows = max_rows
+        self.max_bytes = max_bytes
+        self.row_count = 0
+        self.exchanges = ExchangeLog()
+        self._nbytes = 0
+        self._memory = memory
+        self._hosts: list[HostRows] = []
+
+    def for_host(self, label: str | None) -> "HostRows":
+        """With a label, each row is also charged for its `_source`."""
+        self._hosts.append(HostRows(self, label))
+        return self._hosts[-1]
+
+    def close(self) -> None:
+        """Frees the hosts' rows, which a cancelled task's frames might keep for long."""
+        for host in self._hosts:
+            host.tables.clear()
+        self._hosts.clear()
+
+    def admit(self, rows: pa.Table, label_bytes: int) -> tuple[pa.Table, int, str | None]:
+        """The leading rows that fit, what they cost, and the cap that kept out the rest."""
+        cap = None
+        if rows.num_rows > self.max_rows - self.row_count:
+            rows = rows.slice(0, self.max_rows - self.row_count)
+            cap = f"max_rows ({self.max_rows:,}). Raise it, or ask for fewer rows"
+        own_room = self.max_bytes - self._nbytes
+        room = max(min(own_room, self._memory.room_bytes), 0)
+        while (cost := rows.nbytes + label_bytes * rows.num_rows) > room and rows.num_rows:
+            rows = rows.slice(0, rows.num_rows * room // cost)
+            cap = self._bytes_cap() if room == own_room else self._memory_cap()
+        if cap:  # a slice would keep all of its table alive
+            rows = rows.take(pa.arange(0, rows.num_rows))
+        cost = cost if rows.num_rows else 0
+        self._count(rows.num_rows, cost)
+        return rows, cost, cap
+
+    def give_back(self, row_count: int, nbytes: int) -> None:
+        self._count(-row_count, -nbytes)
+
+    def _count(self, row_count: int, nbytes: int) -> None:
+        self.row_count += row_count
+        self._nbytes += nbytes
+        self._memory.grow(nbytes)
+
+    def _bytes_cap(self) -> str:
+        return (
+            f"the {self.max_bytes / MB:g} MB that one run may hold. Ask for fewer rows or "
+            "columns, or raise HEADRACE_RESULT_MEMORY_MB"
+        )
+
+    def _memory_cap(self) -> str:
+        cause = (
+            "your share of the result memory, which your own runs and downloads were using"
+            if self._memory.is_limited_by_share
+            else "the end of the result memory, which other runs and downloads were using"
+        )
+        return f"{cause}. Try again, or raise HEADRACE_RESULT_MEMORY_MB"
+
+
+class HostRows:
+    """One host's answer as it arrives: the `RowSink` that its driver fills."""
+
+    def __init__(self, intake: Intake, label: str | None) -> None:
+        self.tables: list[pa.Table] = []
+        self.row_count = 0
+        self.notices: list[Notice] = []
+        self.time_zone: str | None = None
+        self.shard: Shard | None = None
+        self.window: Window | None = None
+        self.stopped_at: str | None = None
+        self._intake = intake
+        self._nbytes = 0
+        self._label_bytes = 0 if label is None else len(label.encode()) + OFFSET_BYTES
+
+    # These two ignore what other hosts have brought. One of those may yet fail and give its room
+    # back, and a limit sent ahead would then cut this host short without anybody knowing.
+    @property
+    def rows_wanted(self) -> int:
+        return self._intake.max_rows - self.row_count + 1
+
+    @property
+    def bytes_wanted(self) -> int:
+        return self._intake.max_bytes - self._nbytes + 1
+
+    @property
+    def is_truncated(self) -> bool:
+        return bool(self.stopped_at) or "truncated" in reasons_of(self.notices)
+
+    def add(self, rows: pa.Table) -> None:
+        if not self.stopped_at:
+            rows, cost, self.stopped_at = self._intake.admit(rows, self._label_bytes)
+            self.tables.append(rows)
+            self.row_count += rows.num_rows
+            self._nbytes += cost
+        if self.stopped_at:
+            raise FetchStopped
+
+    def notify(self, *notices: Notice) -> None:
+        self.notices += notices
+
+    def set_time_zone(self, name: str) -> None:
+        self.time_zone = name
+
+    def set_shard(self, shard: Shard) -> None:
+        self.shard = shard
+
+    def set_window(self, window: Window) -> None:
+        self.window = window
+
+    def note_exchange(self, exchange: Exchange) -> None:
+        self._intake.exchanges.add(exchange)
+
+    def discard(self) -> None:
+        """A host that fails halfway contributes nothing."""
+        self._intake.give_back(self.row_count, self._nbytes)
+        self.tables, self.notices, self.shard = [], [], None
+        self.row_count, self._nbytes, self.stopped_at = 0, 0, None

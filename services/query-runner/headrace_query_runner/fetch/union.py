@@ -1,0 +1,157 @@
+"""Many hosts' rows as one table. Where they disagree, nothing is lost and a notice says so."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from headrace_query_runner.drivers.base import COLUMNS_UNKNOWN, NATIVE_TYPE_KEY
+from headrace_query_runner.fetch.widening import as_json_values, widen
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.rows import distinct_names, type_name
+from headrace_shared.rows.casts import NUMBERS
+
+SOURCE_COLUMN = "_source"
+HOSTS_NAMED = 5
+SMALL_CHUNK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class _Piece:
+    host: str
+    rows: pa.Table
+
+
+def union(
+    answers: Mapping[str, Sequence[pa.Table]], notices: Sequence[Notice] = (), *, tagged: bool
+) -> tuple[pa.Table, list[Notice]]:
+    """The rows in the order given. With `tagged`, `_source` is the first column.
+
+    It gives the hosts' `notices` back under the result's column names, with its own added.
+    """
+    pieces = [_Piece(host, rows) for host, tables in answers.items() for rows in tables]
+    if not pieces:
+        return pa.table({}), list(notices)
+    notices = list(notices)
+    known = [piece for piece in pieces if piece.rows.schema.metadata != COLUMNS_UNKNOWN]
+    if not known:
+        notices.append(Notice(Code.COLUMNS_UNKNOWN, ""))
+    pieces = known or pieces[:1]
+    schema = pieces[0].rows.schema
+    if all(piece.rows.schema.equals(schema, check_metadata=True) for piece in pieces[1:]):
+        names, columns = schema.names, pa.concat_tables([piece.rows for piece in pieces]).columns
+    else:
+        names, columns = _reconcile(pieces, notices)
+    renamed = distinct_names(names, reserved=[SOURCE_COLUMN]) if tagged else names
+    final_names = dict(zip(map(str.lower, names), renamed, strict=True))
+    notices = [replace(n, column=n.column and final_names.get(n.column.lower())) for n in notices]
+    if tagged:
+        notices += [
+            Notice(
+                Code.COLUMN_RENAMED,
+                f"The query's own column '{old}' is named '{new}', since _source holds the host.",
+            )
+            for old, new in zip(names, renamed, strict=True)
+            if old != new
+        ]
+        labels = [pa.repeat(pa.scalar(p.host, pa.string()), p.rows.num_rows) for p in pieces]
+        names, columns = [SOURCE_COLUMN, *renamed], [pa.chunked_array(labels), *columns]
+    table = pa.Table.from_arrays(columns, names=names)
+    # Arrow's kernels are paid for by the chunk, and a fleet brings one from each host.
+    if len(pieces) > 1 and table.num_rows < len(pieces) * SMALL_CHUNK_ROWS:
+        table = table.combine_chunks()
+    return table, notices
+
+
+def name_hosts(hosts: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(hosts))
+    more = len(distinct) - HOSTS_NAMED
+    return ", ".join(distinct[:HOSTS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _reconcile(
+    pieces: list[_Piece], notices: list[Notice]
+) -> tuple[list[str], list[pa.ChunkedArray]]:
+    # Later steps cannot tell `SKU` from `sku`, so those are one column.
+    positions = [
+        {name.lower(): position for position, name in enumerate(piece.rows.schema.names)}
+        for piece in pieces
+    ]
+    number_texts = {str(n.column).lower() for n in notices if n.code == Code.NUMBERS_AS_TEXT}
+    names, columns = [], []
+    for key in dict.fromkeys(key for each in positions for key in each):
+        found = [(piece, each.get(key)) for piece, each in zip(pieces, positions, strict=True)]
+        present = [(piece, position) for piece, position in found if position is not None]
+        fields = [(piece.host, piece.rows.field(position)) for piece, position in present]
+        name = Counter(field.name for _, field in fields).most_common(1)[0][0]
+        given = [piece.rows.column(position) for piece, position in present]
+        # Where no type is declared, text is a string and not the spelling of a document.
+        is_json = any(each.type == pa.json_() for each in given if each.null_count < len(each))
+        is_declared = any(field.metadata for _, field in fields)
+        widened = as_json_values(given) if is_json and not is_declared else widen(given)
+        kind, remaining = widened[0].type, iter(widened)
+        chunks: list[pa.Array] = []
+        for piece, position in found:
+            is_absent = position is None
+            chunks += [pa.nulls(piece.rows.num_rows, kind)] if is_absent else next(remaining).chunks
+        names.append(name)
+        columns.append(pa.chunked_array(chunks, kind))
+        notices += _of_absence(name, [piece for piece, at in found if at is None], fields)
+        notices += _of_spelling(name, fields)
+        notices += _of_types(name, kind, fields, given, has_number_text=key in number_texts)
+    return names, columns
+
+
+def _of_absence(
+    name: str, lacking: list[_Piece], fields: list[tuple[str, pa.Field]]
+) -> list[Notice]:
+    having = dict.fromkeys(host for host, _ in fields)
+    if not (lacking := [piece for piece in lacking if piece.host not in having]):
+        return []
+    hosts = name_hosts(piece.host for piece in lacking)
+    text = (
+        f"Column '{name}' is missing on {hosts}, whose rows have null. "
+        f"It is on {name_hosts(having)}."
+    )
+    # Hosts with no rows add no null, so reading the column is then harmless.
+    has_nulls = any(piece.rows.num_rows for piece in lacking)
+    return [Notice(Code.COLUMN_ABSENT, text, name if has_nulls else None)]
+
+
+def _of_spelling(name: str, fields: list[tuple[str, pa.Field]]) -> list[Notice]:
+    others = [host for host, field in fields if field.name != name]
+    text = f"Column '{name}' is spelled in another case on {name_hosts(others)}."
+    return [Notice(Code.COLUMN_RENAMED, text, name)] if others else []
+
+
+def _of_types(
+    name: str,
+    kind: pa.DataType,
+    fields: list[tuple[str, pa.Field]],
+    given: list[pa.ChunkedArray],
+    *,
+    has_number_text: bool,
+) -> list[Notice]:
+    hosts_by_type = defaultdict(list)
+    for (host, field), values in zip(fields, given, strict=True):
+        native = (field.metadata or {}).get(NATIVE_TYPE_KEY, b"").decode()
+        # Where the data decides the type, as in SQLite, nulls say nothing about it.
+        if native or values.null_count < len(values):
+            hosts_by_type[type_name(field.type), native].append(host)
+    # Decimals of two scales are one type, until together they need too many digits.
+    if len(hosts_by_type) < 2 and (
+        kind != pa.string() or not any(o == "decimal" for o, _ in hosts_by_type)
+    ):
+        return []
+    rarest_first = sorted(hosts_by_type.items(), key=lambda item: len(item[1]))
+    kinds = "; ".join(
+        f"{f'{ours} ({native})' if native not in ('', ours) else ours} on {name_hosts(hosts)}"
+        for (ours, native), hosts in rarest_first
+    )
+    text = f"Column '{name}' is {kinds}. The result has {type_name(kind)}, which loses nothing."
+    filled = {type_name(values.type) for values in given if values.null_count < len(values)}
+    if type_name(kind) not in ("text", "json") or filled <= {type_name(kind)}:
+        return [Notice(Code.COLUMN_WIDENED, text, name)]
+    are_numbers = filled - ({"text"} if has_number_text else set()) <= set(NUMBERS)
+    return [Notice(Code.NUMBERS_AS_TEXT if are_numbers else Code.KEPT_AS_TEXT, text, name)]

@@ -1,0 +1,198 @@
+"""JSON values as typed columns: objects become structs, and arrays become lists.
+
+DuckDB's own reader passes numbers through a float, and takes its types from a sample.
+"""
+
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace_query_runner.files.inference.column import Column, Origin
+from headrace_query_runner.files.inference.columns import ColumnReader, check_declared_columns
+from headrace_query_runner.files.layout.cells import MOST_COLUMNS
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.models.connections.files import JsonConnection
+from headrace_shared.rows import distinct_names
+from headrace_shared.rows.strings import bytes_of, concatenate
+from headrace_shared.sandbox import UnreadableFile
+
+_ROWS_AT_A_TIME = 4096
+# An object with more keys than this is a dictionary, such as one keyed by id, and stays JSON.
+_MOST_FIELDS = 200
+_DEEPEST = 8
+_PAIRS = json.JSONDecoder(object_pairs_hook=list, parse_float=str, parse_int=str)
+
+
+def raw_texts(values: Sequence[msgspec.Raw]) -> pa.ChunkedArray:
+    return pa.chunked_array(map(_texts, _chunks(values)), pa.string())
+
+
+def columns_in(
+    rows: pa.ChunkedArray, options: JsonConnection, notices: list[Notice]
+) -> dict[str, pa.ChunkedArray]:
+    """Each key's values, still as JSON text. Rows that are not objects make one column, `value`."""
+    openings = _openings(rows)
+    if len(rows) == 0:
+        return dict.fromkeys(options.column_types or ["value"], rows)
+    if "{" not in openings:
+        return {"value": rows}
+    if len(openings) > 1:
+        first = pc.index(pc.starts_with(rows, "{"), False).as_py()
+        raise UnreadableFile(
+            f"Row {first + 1:,} is not a JSON object, as the others are. Remove it."
+        )
+    repeated: set[str] = set()
+    if (members := _members(rows, MOST_COLUMNS, repeated)) is None:
+        raise UnreadableFile(f"The rows have more than {MOST_COLUMNS:,} keys. Set `rows_path`.")
+    names = dict(zip(members, distinct_names(members), strict=True))
+    notices += (_repeated(names[key]) for key in sorted(repeated))
+    return members or {"value": rows}
+
+
+def typed_table(
+    columns: dict[str, pa.ChunkedArray], options: JsonConnection, notices: list[Notice]
+) -> pa.Table:
+    """Empties `columns` as it goes, to spare memory."""
+    names = distinct_names(columns)
+    check_declared_columns(options, names)
+    typer = _Typer(options, notices)
+    examined = list(map(typer.examine, names, map(columns.pop, list(columns))))
+    return pa.table(list(map(typer.finish, examined)), names=names)
+
+
+class _Typer:
+    def __init__(self, options: JsonConnection, notices: list[Notice]) -> None:
+        self._notices = notices
+        self._declared = options.column_types
+        self._reader = ColumnReader(options, notices, usual_mark=".")
+        self._decimal_mark = options.decimal_mark
+
+    def examine(self, name: str, texts: pa.ChunkedArray, depth: int = 0) -> Column | pa.Array:
+        openings = _openings(texts)
+        if name in self._declared or not openings & {"{", "["}:
+            cells = self._cells(texts, openings)
+            origin = Origin.JSON_STRINGS if openings == {'"'} else Origin.JSON_VALUES
+            return self._reader.examine(name, cells, origin)
+        nulls = texts.is_null().combine_chunks()
+        if depth < _DEEPEST and openings == {"["}:
+            lengths, elements = _elements(texts)
+            offsets = pa.array(itertools.accumulate(lengths, initial=0), pa.int32())
+            values = self._child(name, "[]", elements, depth)
+            return pa.ListArray.from_arrays(offsets, values, mask=nulls)
+        if depth < _DEEPEST and openings == {"{"}:
+            repeated: set[str] = set()
+            members = _members(texts, _MOST_FIELDS, repeated)
+            if members and distinct_names(members) == list(members):
+                for key in sorted(repeated):
+                    self._notices.append(replace(_repeated(f"{name}.{key}"), column=name))
+                fields = [
+                    self._child(name, f".{key}", each, depth) for key, each in members.items()
+                ]
+                return pa.StructArray.from_arrays(fields, list(members), mask=nulls)
+        return texts.combine_chunks().cast(pa.json_())
+
+    def finish(self, column: Column | pa.Array) -> pa.Array:
+        return self._reader.read(column).combine_chunks() if isinstance(column, Column) else column
+
+    def _cells(self, texts: pa.ChunkedArray, openings: set[str]) -> pa.ChunkedArray:
+        """As the values would stand in a CSV file, where 1e5 without its sign is a product code."""
+        if openings == {'"'}:
+            return _unquoted(texts)
+        cells = pc.replace_substring_regex(texts, r"^([-\d.]+[eE])(\d+)$", r"\1+\2")
+        if self._decimal_mark == ",":
+            cells = pc.replace_substring_regex(cells, r"^(-?\d+)\.", r"\1,")
+        if '"' not in openings:
+            return cells
+        is_string = pc.starts_with(texts, '"')
+        return pc.if_else(is_string, _unquoted(pc.if_else(is_string, texts, None)), cells)
+
+    def _child(self, parent: str, step: str, texts: pa.ChunkedArray, depth: int) -> pa.Array:
+        """A notice on a field is about the column that holds it."""
+        first = len(self._notices)
+        values = self.finish(self.examine(parent + step, texts, depth + 1))
+        self._notices[first:] = [replace(each, column=parent) for each in self._notices[first:]]
+        return values
+
+
+def _chunks(values: Any) -> Iterator[Any]:
+    return (values[at : at + _ROWS_AT_A_TIME] for at in range(0, len(values), _ROWS_AT_A_TIME))
+
+
+def _texts(values: Sequence[msgspec.Raw | None]) -> pa.Array:
+    encoded = [None if value is None else bytes(value) for value in values]
+    texts = pa.array(encoded, pa.binary()).view(pa.string())
+    return pc.if_else(pc.equal(texts, "null"), None, texts)
+
+
+def _openings(texts: pa.ChunkedArray) -> set[str]:
+    """The first character of a JSON value tells its kind."""
+    return set(pc.unique(pc.utf8_slice_codeunits(texts, 0, 1)).drop_null().to_pylist())
+
+
+def _decoded(texts: pa.ChunkedArray, kind: Any) -> Iterator[list[Any]]:
+    decoder = msgspec.json.Decoder(kind | None)
+    for chunk in _chunks(texts):
+        lines = concatenate(pc.fill_null(chunk.combine_chunks(), "null"), "\n")
+        yield decoder.decode_lines(bytes_of(lines))
+
+
+def _unquoted(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    chunks = [pa.array(chunk, pa.string()) for chunk in _decoded(texts, str)]
+    return pa.chunked_array(chunks, pa.string())
+
+
+def _elements(texts: pa.ChunkedArray) -> tuple[list[int], pa.ChunkedArray]:
+    lengths: list[int] = []
+    chunks = []
+    for arrays in _decoded(texts, list[msgspec.Raw]):
+        lengths += (len(array or ()) for array in arrays)
+        chunks.append(_texts([element for array in arrays for element in array or ()]))
+    return lengths, pa.chunked_array(chunks, pa.string())
+
+
+def _members(
+    texts: pa.ChunkedArray, most_keys: int, repeated: set[str]
+) -> dict[str, pa.ChunkedArray] | None:
+    """Each key that any of the objects has, with its values. None if there are too many.
+
+    Adds to `repeated` the keys to which one object gives two values.
+    """
+    chunks: dict[str, list[pa.Array]] = {}
+    rows_before = 0
+    for written, decoded in zip(
+        _chunks(texts), _decoded(texts, dict[str, msgspec.Raw]), strict=True
+    ):
+        objects = [each or {} for each in decoded]
+        for key in dict.fromkeys(itertools.chain.from_iterable(objects)):
+            if key not in chunks:
+                chunks[key] = [pa.nulls(rows_before, pa.string())]
+            if len(chunks) > most_keys:
+                return None
+        for key, column in chunks.items():
+            column.append(_texts([each.get(key) for each in objects]))
+        # Each member has a colon of its own, so without more of them the decoder dropped none.
+        kept = sum(map(len, objects)) + sum(_colons(column[-1]) for column in chunks.values())
+        if _colons(written.combine_chunks()) > kept:
+            repeated.update(*map(_repeated_keys, written.drop_null().to_pylist()))
+        rows_before += len(objects)
+    return {key: pa.chunked_array(column) for key, column in chunks.items()}
+
+
+def _colons(texts: pa.Array) -> int:
+    return bytes(bytes_of(texts)).count(b":")
+
+
+def _repeated_keys(text: str) -> list[str]:
+    first: dict[str, object] = {}
+    return [key for key, value in _PAIRS.decode(text) if first.setdefault(key, value) != value]
+
+
+def _repeated(name: str) -> Notice:
+    text = f"An object gives '{name}' two values, and the last was read. Remove one from the file."
+    return Notice(Code.TWO_READINGS, text, name)

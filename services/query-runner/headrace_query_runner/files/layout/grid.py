@@ -1,0 +1,153 @@
+"""The table within a grid of cells: its names, its rows of data, and its typed columns."""
+
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace_query_runner.files.inference.column import Origin
+from headrace_query_runner.files.inference.columns import (
+    ColumnReader,
+    check_declared_columns,
+    with_null_for,
+)
+from headrace_query_runner.files.layout.body import data_rows
+from headrace_query_runner.files.layout.cells import Row, Rows, is_filled
+from headrace_query_runner.files.layout.header import split_at_header
+from headrace_shared.core.notices import Code, Notice, warn_about
+from headrace_shared.models.connections.files import CsvConnection, GridConnection
+from headrace_shared.rows import distinct_names
+from headrace_shared.sandbox import UnreadableFile
+
+
+@dataclass(frozen=True)
+class CellRemark:
+    """What is said of a column if such cells are among its data."""
+
+    code: Code
+    text: str
+    """Ends a sentence that starts with the column's name. It has a place for `{cells}`."""
+    makes_null: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A file's cells, and what else its format says of them."""
+
+    cells: pa.Table
+    usual_mark: str | None = None
+    """The decimal mark that goes with its delimiter."""
+    is_padded: bool = False
+    """Spaces around its cells are layout, and not text."""
+    origins: Sequence[Origin] = ()
+    totals_rows: Collection[int] = ()
+    remarks: Mapping[int, Mapping[CellRemark, list[int]]] = field(default_factory=dict)
+    """By a column's position, the numbers of the rows that each remark is about."""
+
+
+def table_in(grid: Grid, options: GridConnection, notices: list[Notice]) -> pa.Table:
+    rows = Rows.of(grid.cells)
+    if len(rows) == 0:
+        raise UnreadableFile("The file is empty: it has no values. Export it again.")
+    header, body = split_at_header(rows, options.header_row, notices)
+    uncalculated = {
+        number
+        for remarks in grid.remarks.values()
+        for remark, numbers in remarks.items()
+        if remark.code is Code.VALUES_LOST
+        for number in numbers
+    }
+    body = data_rows(header, body, grid.totals_rows, uncalculated, options, notices)
+    if isinstance(options, CsvConnection):
+        _check_row_lengths(header, body, options, notices)
+
+    kept = [
+        position
+        for position, cells in enumerate(body.cells.columns)
+        if header[position] or pc.any(is_filled(cells)).as_py()
+    ]
+    names = distinct_names(_column_name(header[position] or "") for position in kept)
+    check_declared_columns(options, names)
+    reader = ColumnReader(options, notices, usual_mark=grid.usual_mark)
+    examined = [
+        reader.examine(
+            name,
+            _remarked(grid, body, position, name, notices),
+            grid.origins[position] if grid.origins else Origin.UNTYPED,
+        )
+        for name, position in zip(names, kept, strict=True)
+    ]
+    trims = grid.is_padded if options.trim_spaces is None else options.trim_spaces
+    columns = {}
+    for column, position in zip(examined, kept, strict=True):
+        values = reader.read(column)
+        if values.type == pa.string() and not trims:
+            written = _as_written(values, grid.cells.column(position), body, position)
+            if options.trim_spaces is None and written is not values:
+                remark = "has text with spaces around it. Set `trim_spaces` to keep or remove them"
+                warn_about(column.name, notices)(Code.FILE_LAYOUT, remark)
+            values = written
+        columns[column.name] = values
+    return pa.table(columns)
+
+
+def _column_name(cell: str) -> str:
+    """As someone would type it: on one line, and with é as one character."""
+    return unicodedata.normalize("NFC", " ".join(cell.split()))
+
+
+def _remarked(
+    grid: Grid, body: Rows, position: int, name: str, notices: list[Notice]
+) -> pa.ChunkedArray:
+    """A column's cells, with null for those that have no value."""
+    cells = with_null_for([""], body.cells.column(position))
+    for remark, row_numbers in grid.remarks.get(position, {}).items():
+        applies = pc.is_in(body.numbers, pa.array(row_numbers))
+        if applies.true_count:
+            which = (
+                f"{applies.true_count:,} cell(s), first in row {body.numbers.filter(applies)[0]}"
+            )
+            warn_about(name, notices)(remark.code, remark.text.format(cells=which))
+            cells = pc.if_else(applies, None, cells) if remark.makes_null else cells
+    return cells
+
+
+def _as_written(
+    text: pa.ChunkedArray, written: pa.ChunkedArray, body: Rows, position: int
+) -> pa.ChunkedArray:
+    """With the spaces that were set aside to find the column's type."""
+    written, trimmed = written.take(pc.subtract(body.numbers, 1)), body.cells.column(position)
+    if written.equals(trimmed):
+        return text
+    return pc.if_else(
+        pc.and_(text.is_null(), is_filled(trimmed)), None, with_null_for([""], written)
+    )
+
+
+def _check_row_lengths(
+    header: Row, body: Rows, options: CsvConnection, notices: list[Notice]
+) -> None:
+    width = sum(name is not None for name in header)
+    for cells in body.cells.columns[width:]:
+        if (index := pc.index(is_filled(cells), True).as_py()) >= 0:
+            raise UnreadableFile(
+                f"Row {body.number(index)} has more values than the header's {width}, so they "
+                "may be in the wrong columns. Put quotes around a value that holds the delimiter, "
+                "or set `delimiter` or `header_row`."
+            )
+    positions = [position for position, name in enumerate(header) if name] or [
+        position
+        for position, cells in enumerate(body.cells.columns)
+        if pc.any(is_filled(cells)).as_py()
+    ]
+    last = body.cells.column(max(positions, default=0))
+    if last.null_count and not options.allow_short_rows:
+        first = body.number(pc.index(last.is_null(), True).as_py())
+        text = (
+            f"{last.null_count:,} row(s) have fewer values than the others, first row {first}. "
+            "They are kept, with null for the rest. Set `allow_short_rows` if that is right, or "
+            "`footer_rows` if they are notes at the end."
+        )
+        notices.append(Notice(Code.ROWS_MALFORMED, text))

@@ -1,0 +1,203 @@
+"""`{{ name }}` becomes the database's marker for a bound value. The value never enters the text.
+
+statement = bind_sql("select * from data where day = {{ day }}", values, DUCKDB, "summarise")
+await sandbox.query(statement.query, parameters=statement.arguments)
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from headrace_query_runner.query.comparisons import Comparisons
+from headrace_query_runner.query.dialects import Dialect, Slot
+from headrace_query_runner.query.statements import Statement, Value
+from headrace_shared.core.errors import Invalid
+from headrace_shared.models.sources.parameters import PLACEHOLDER as PLACEHOLDER
+
+LONGEST_EXPANDED_LIST = 1000
+MAX_BOUND_VALUES = 250_000
+
+# What comes before a placeholder is matched backwards, on the reversed text.
+_IN_BEFORE = re.compile(r"\s*+\(\s*+ni(\s++ton)?\b", re.IGNORECASE)
+_ANY_BEFORE = re.compile(r"\s*+\(\s*+(yna|lla)\b", re.IGNORECASE)
+_TYPE_BEFORE = re.compile(r"\s*+(etad|pmatsemit|lavretni)\b", re.IGNORECASE)
+_CLOSE_AFTER = re.compile(r"\s*+\)")
+_IS_NULL_AFTER = re.compile(r"\s*+is\s++(not\s++)?null\b", re.IGNORECASE)
+_GROUPING = re.compile(r"\b(?:(?:group|order)\s++by|distinct\s++on)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class SqlStatement(Statement):
+    query: str
+
+    @property
+    def arguments(self) -> list[Any]:
+        return [value.value for value in self.values]
+
+
+def bind_sql(
+    sql: str | Mapping[str, Any],
+    values: Mapping[str, Value],
+    dialect: Dialect,
+    field: str = "query",
+) -> SqlStatement:
+    """Raises `Invalid` at `field`. The values are in the order of their markers."""
+    if not isinstance(sql, str):
+        raise Invalid.at(field, "This connection takes SQL text, not an object.")
+    return _Binding(sql.removeprefix("\ufeff"), values, dialect, field).statement()
+
+
+def value_named(name: str, values: Mapping[str, Value], field: str) -> Value:
+    if name in values:
+        return values[name]
+    if name.startswith("vars."):
+        cure = f"There is no variable '{name.removeprefix('vars.')}'. An admin can add it."
+        raise Invalid.at(field, cure, code="unknown_variable")
+    cure = f"'{name}' is not among the source's `parameters`. Declare it there, with its type."
+    raise Invalid.at(field, cure, code="unknown_parameter")
+
+
+class _Place(NamedTuple):
+    """Where markers are numbered, equal places have the same one."""
+
+    name: str
+    is_compared: bool = False
+    typed_by: str | int | None = None
+    part: str | int | None = None
+    """Of a list."""
+
+
+class _Binding:
+    def __init__(self, sql: str, values: Mapping[str, Value], dialect: Dialect, field: str) -> None:
+        self._sql = sql
+        self._values = values
+        self._dialect = dialect
+        self._field = field
+        self._outline = dialect.syntax.outline(sql)
+        self._reversed = self._outline[::-1]
+        self._bound: list[Value] = []
+        self._markers: dict[_Place, str] = {}
+        self._marker_count = 0
+        self._comparisons = Comparisons(sql, self._outline)
+        grouping = _GROUPING.search(self._outline)
+        self._names_after_grouping = set(
+            PLACEHOLDER.findall(sql, grouping.end()) if grouping else ()
+        )
+
+    def statement(self) -> SqlStatement:
+        self._refuse_other_markers()
+        parts, position = [], 0
+        for name, *span in self._placeholders():
+            start, end, text = self._replacement(name, *span)
+            gap = " " if self._sql[start - 1 : start].isalnum() else ""
+            parts += [
+                self._sql[position:start],
+                gap,
+                text,
+                " " * self._sql[end : end + 1].isalnum(),
+            ]
+            position = end
+        return SqlStatement("".join([*parts, self._sql[position:]]), tuple(self._bound))
+
+    def _refuse_other_markers(self) -> None:
+        own = self._dialect.own_markers
+        if own and (marker := re.search(own, self._outline)):
+            cure = "Write {{ name }} in its place, and declare it in `parameters`."
+            raise Invalid.at(self._field, f"Nothing gives '{marker[0]}' a value. {cure}")
+
+    def _placeholders(self) -> Iterator[tuple[str, int, int]]:
+        if "{{" not in self._sql:
+            return
+        start = 0
+        for kind, text in self._dialect.syntax.scan(self._sql):
+            for found in PLACEHOLDER.finditer(text) if kind != "comment" else ():
+                name = found[1]
+                if kind == "code":
+                    yield name, start + found.start(), start + found.end()
+                elif name not in self._values and found[0] == f"{{{{{name}}}}}" != text[1:-1]:
+                    continue  # part of a literal, such as the array '{{a},{{b}}}'
+                elif kind == "string" and found[0] == text[1:-1]:
+                    yield name, self._start_of_literal(name, start), start + len(text)
+                else:
+                    raise self._inside_quotes(name, start, is_string=kind == "string")
+            start += len(text)
+
+    def _start_of_literal(self, name: str, quote: int) -> int:
+        """In `date '{{ day }}'` the value takes the keyword's place too, if it has that type."""
+        keyword, start = self._type_before(quote)
+        return start if keyword == value_named(name, self._values, self._field).type else quote
+
+    def _type_before(self, position: int) -> tuple[str, int]:
+        found = self._before(_TYPE_BEFORE, position)
+        return (found[1][::-1].lower(), len(self._sql) - found.end()) if found else ("", position)
+
+    def _inside_quotes(self, name: str, quote: int, *, is_string: bool) -> Invalid:
+        if not is_string:
+            cure = "cannot name a table or a column. Remove the quotes around it"
+        elif self._type_before(quote)[0] == "interval":
+            example = self._dialect.interval.replace("name", name)
+            cure = f"cannot stand inside an interval's text. Make it an integer, as in {example}"
+        else:
+            example = self._dialect.concatenation.replace("name", name)
+            cure = f"cannot stand inside a longer string. Concatenate it, as in {example}"
+        return Invalid.at(self._field, f"{{{{ {name} }}}} is a bound value, and {cure}.")
+
+    def _replacement(self, name: str, start: int, end: int) -> tuple[int, int, str]:
+        """The span to replace, which may be wider than the placeholder, and its new text."""
+        value = value_named(name, self._values, self._field)
+        place = self._place(name, value, start, end)
+        if isinstance(value.value, tuple):
+            return self._list_replacement(value, place, start, end)
+        return start, end, self._marker(value, place)
+
+    def _place(self, name: str, value: Value, start: int, end: int) -> _Place:
+        other_side = self._comparisons.other_side(start, end)
+        if other_side is None or value.type != "text" or not self._dialect.infers_text_type:
+            return _Place(name, other_side is not None)
+        # A marker has one type, so each comparison needs its own. But an expression that
+        # `group by` repeats must have the same markers both times.
+        return _Place(name, True, other_side if name in self._names_after_grouping else start)
+
+    def _list_replacement(
+        self, value: Value, place: _Place, start: int, end: int
+    ) -> tuple[int, int, str]:
+        name = place.name
+        if _IS_NULL_AFTER.match(self._outline, end):  # asks whether a list was given at all
+            return start, end, self._marker(Value("boolean", True), _Place(name, part="given"))
+        opening, closing = self._before(_IN_BEFORE, start), _CLOSE_AFTER.match(self._outline, end)
+        if self._dialect.binds_arrays and closing:
+            if self._before(_ANY_BEFORE, start):
+                return start, end, self._marker(value, place)
+            if opening and not 0 < len(value.value) <= LONGEST_EXPANDED_LIST:
+                text = f"{'<> all' if opening[1] else '= any'}({self._marker(value, place)})"
+                return len(self._sql) - opening.end(), closing.end(), text
+        if not value.value and not (opening and closing):
+            cure = f"An empty list can only stand alone in `in ({{{{ {name} }}}})`."
+            raise Invalid.at(self._field, f"'{name}' is empty. {cure}")
+        markers = (
+            self._marker(Value(value.type, item), place._replace(part=number))
+            for number, item in enumerate(value.value)
+        )
+        return start, end, ", ".join(markers) or self._no_rows(name, value)
+
+    def _no_rows(self, name: str, empty: Value) -> str:
+        before, slot, after = self._dialect.no_rows.partition("{typed_null}")
+        null = slot and self._marker(Value(empty.type, None), _Place(name, part="null"))
+        return before + null + after
+
+    def _before(self, backwards: re.Pattern[str], position: int) -> re.Match[str] | None:
+        return backwards.match(self._reversed, len(self._sql) - position)
+
+    def _marker(self, value: Value, place: _Place) -> str:
+        self._marker_count += 1
+        if self._marker_count > MAX_BOUND_VALUES:
+            cure = "Use shorter lists, or each list once."
+            raise Invalid.at(self._field, f"It binds over {MAX_BOUND_VALUES:,} values. {cure}")
+        if marker := self._markers.get(place):
+            return marker
+        self._bound.append(value)
+        marker = self._dialect.marker(Slot(len(self._bound), value, place.is_compared))
+        if self._dialect.is_numbered:
+            self._markers[place] = marker
+        return marker

@@ -1,0 +1,38 @@
+"""What keeps an export's memory flat: rows go in by the slice, and bytes leave as they are made."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from headrace_shared.core.settings import MB
+
+PIECE_MB = 1
+_LEAST_BYTES_A_CELL = 8  # a null or a boolean is a bit in Arrow, and more in any text
+
+
+def batches(table: pa.Table, megabytes: int = PIECE_MB) -> Iterator[pa.RecordBatch]:
+    """Of about that size. A fleet's small chunks are joined, as kernels are paid by the call."""
+    size = max(table.nbytes, table.num_rows * table.num_columns * _LEAST_BYTES_A_CELL, 1)
+    rows_at_a_time = max(1, table.num_rows * megabytes * MB // size)
+    for start in range(0, table.num_rows, rows_at_a_time):
+        yield from table.slice(start, rows_at_a_time).combine_chunks().to_batches()
+
+
+class Outflow(io.RawIOBase):
+    """A file for a library to write to, which holds its bytes only until they are taken."""
+
+    def __init__(self) -> None:
+        self._written: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._written.append(bytes(data))
+        return len(self._written[-1])
+
+    def take(self) -> bytes:
+        written, self._written = self._written, []
+        return b"".join(written)

@@ -1,0 +1,156 @@
+"""The stored state of schedules: when each is due, its last verdict, and the calls not yet made."""
+
+from collections.abc import Collection, Container, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from headrace_query_runner.state.tables import schedules, webhook_calls
+from headrace_shared.core.cron import next_time
+from headrace_shared.models.checks import CheckStatus, Schedule, VerdictChange
+from headrace_shared.models.runs import RunRecord
+from headrace_shared.state.database import Database
+from headrace_shared.state.leases import Lease, Leases
+
+IDS_IN_A_QUERY = 500
+
+_schedule, _call = schedules.c, webhook_calls.c
+
+
+@dataclass(frozen=True)
+class Call:
+    run_id: str
+    check_id: str
+    body: str
+    attempts: int
+    created_at: datetime
+
+
+class ScheduleStore:
+    """All of it is by the id of a check, so one that is deleted and made again starts afresh."""
+
+    def __init__(self, database: Database, leases: Leases) -> None:
+        self._database = database
+        self._leases = leases
+
+    async def update(
+        self, wanted: Mapping[str, Schedule], deleted: Collection[str], now: datetime
+    ) -> None:
+        """A schedule whose timing is unchanged stays due when it was. Others are left alone."""
+        stored = await self._timings([*wanted, *deleted])
+        changed = [id for id, schedule in wanted.items() if stored.get(id) != _timing(schedule)]
+        gone = stored.keys() & deleted
+        if not (changed or gone):
+            return
+        async with self._database.write() as connection:
+            for check_id in sorted(changed):
+                timing = {
+                    "timing": _timing(wanted[check_id]),
+                    "due_at": _due(wanted[check_id], now),
+                }
+                insert = self._database.insert(schedules).values(check_id=check_id, **timing)
+                await connection.execute(
+                    insert.on_conflict_do_update(
+                        index_elements=["check_id"],
+                        set_=timing,
+                        where=_schedule.timing != insert.excluded.timing,
+                    )
+                )
+            await connection.execute(schedules.delete().where(_schedule.check_id.in_(gone)))
+
+    async def due(self, now: datetime) -> list[str]:
+        query = sa.select(_schedule.check_id).where(_schedule.due_at <= now)
+        async with self._database.read() as connection:
+            return list(await connection.scalars(query.order_by(_schedule.due_at)))
+
+    async def is_due(self, check_id: str, now: datetime) -> bool:
+        is_due = sa.exists().where(_schedule.check_id == check_id, _schedule.due_at <= now)
+        async with self._database.read() as connection:
+            return bool(await connection.scalar(sa.select(is_due)))
+
+    async def finish(
+        self, lease: Lease, check_id: str, schedule: Schedule, run: RunRecord, now: datetime
+    ) -> None:
+        """In one transaction, so a run that is cut short is run again and no change goes untold."""
+        this = _schedule.check_id == check_id
+        verdict = run.comparison and run.comparison.verdict
+        async with self._database.write() as connection:
+            await self._leases.check(connection, lease)
+            before = sa.select(_schedule.verdict, _schedule.timing).where(this).with_for_update()
+            if not (row := (await connection.execute(before)).first()):
+                return
+            changes: dict[str, object] = {"verdict": verdict, "last_run_id": run.id}
+            if row.timing == _timing(schedule):  # else it was edited meanwhile, and is set already
+                changes["due_at"] = _due(schedule, now)
+            await connection.execute(schedules.update().where(this).values(changes))
+            if schedule.webhook and verdict and verdict != row.verdict:
+                body = VerdictChange.of(run, previous_verdict=row.verdict).model_dump_json()
+                await connection.execute(
+                    webhook_calls.insert().values(
+                        run_id=run.id,
+                        check_id=check_id,
+                        body=body,
+                        attempts=0,
+                        created_at=now,
+                        attempt_at=now,
+                    )
+                )
+
+    async def take_calls(
+        self, check_ids: Container[str], now: datetime, until: datetime
+    ) -> list[Call]:
+        """Each check's oldest call, if it is due. No other replica gets it before `until`."""
+        oldest = sa.select(sa.func.min(_call.run_id)).group_by(_call.check_id)
+        is_due = _call.run_id.in_(oldest) & (_call.attempt_at <= now)
+        async with self._database.read() as connection:
+            due = await connection.scalars(sa.select(_call.check_id).where(is_due))
+        if not (wanted := [check_id for check_id in due if check_id in check_ids]):
+            return []
+        take = webhook_calls.update().where(is_due, _call.check_id.in_(wanted))
+        take = take.values(attempt_at=until, attempts=_call.attempts + 1)
+        fields = (_call.run_id, _call.check_id, _call.body, _call.attempts, _call.created_at)
+        async with self._database.write() as connection:
+            return [Call(*row) for row in await connection.execute(take.returning(*fields))]
+
+    async def settle(self, call: Call, error: str | None, retry_at: datetime | None) -> None:
+        this = _call.run_id == call.run_id
+        note = schedules.update().where(_schedule.check_id == call.check_id)
+        async with self._database.write() as connection:
+            await connection.execute(note.values(webhook_error=error))
+            if retry_at:
+                await connection.execute(
+                    webhook_calls.update().where(this).values(attempt_at=retry_at)
+                )
+            else:
+                await connection.execute(webhook_calls.delete().where(this))
+
+    async def status(self, check_id: str) -> CheckStatus:
+        pending = sa.select(sa.func.count()).where(_call.check_id == check_id).scalar_subquery()
+        query = sa.select(
+            _schedule.due_at.label("next_run_at"),
+            _schedule.last_run_id,
+            _schedule.verdict,
+            _schedule.webhook_error,
+            pending.label("webhook_calls_pending"),
+        )
+        async with self._database.read() as connection:
+            rows = await connection.execute(query.where(_schedule.check_id == check_id))
+            return CheckStatus.model_validate(dict(rows.mappings().first() or {}))
+
+    async def _timings(self, check_ids: list[str]) -> dict[str, str]:
+        query, timings = sa.select(_schedule.check_id, _schedule.timing), {}
+        async with self._database.read() as connection:
+            for start in range(0, len(check_ids), IDS_IN_A_QUERY):
+                some = _schedule.check_id.in_(check_ids[start : start + IDS_IN_A_QUERY])
+                rows = await connection.execute(query.where(some))
+                timings.update({row.check_id: row.timing for row in rows})
+        return timings
+
+
+def _timing(schedule: Schedule) -> str:
+    return f"{schedule.cron} {schedule.time_zone or 'UTC'}"
+
+
+def _due(schedule: Schedule, now: datetime) -> datetime:
+    return next_time(schedule.cron, schedule.time_zone or "UTC", now)

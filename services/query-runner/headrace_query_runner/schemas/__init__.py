@@ -1,1 +1,0 @@
-"""A connection's tables and columns, cached for autocomplete."""

@@ -1,0 +1,89 @@
+"""Filters: which rows a run leaves out, and how many."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace_query_runner.query.statements import Value
+from headrace_query_runner.steps.number_text import ranks
+from headrace_query_runner.steps.operands import resolved
+from headrace_query_runner.steps.shaping import (
+    Shaped,
+    StepContext,
+    column_of,
+    failing_at,
+    holds_nothing,
+    off_the_loop,
+)
+from headrace_shared.core.errors import Invalid
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.models.sources.filters import Condition, Filter
+from headrace_shared.rows.casts import cast_or_null
+from headrace_shared.rows.conditions import ORDERINGS, SEARCHES, compare, holds, spelled
+
+
+async def apply_filters(rows: Shaped, filters: Sequence[Filter], context: StepContext) -> Shaped:
+    for position, rule in enumerate(filters):
+        with failing_at(f"filters[{position}]"):
+            operands = operands_of(rule.condition, context.values)
+            work = partial(_filtered, rows, rule, operands, context.time_zone)
+            rows = await off_the_loop(work, rows.table.num_rows + len(operands))
+    return rows
+
+
+def operands_of(condition: Condition, values: Mapping[str, Value]) -> list[Any]:
+    """Raises `Invalid` for whatever is wrong with them that can be seen without rows."""
+    operands = resolved(condition.operands, values, lists=condition.op == "in")
+    if condition.op == "matches":
+        try:
+            pc.match_substring_regex("", spelled(operands)[0].as_py() or "")
+        except pa.ArrowInvalid as error:
+            cure = "Use RE2's syntax, or `contains` for literal text."
+            raise Invalid.at("value", f"{error}. {cure}") from None
+    return operands
+
+
+def _filtered(rows: Shaped, rule: Filter, operands: list[Any], time_zone: str | None) -> Shaped:
+    rows = rows.assuming([rule.condition.column])
+    rows, is_true = _truth(rows, rule.condition, operands, time_zone)
+    kept = is_true if rule.keep else pc.invert(is_true)
+    left = rows.table if pc.all(kept, min_count=0).as_py() else rows.table.filter(kept)
+    excluded = rows.rows_excluded + rows.table.num_rows - left.num_rows
+    return replace(rows.after("filter", left), rows_excluded=excluded)
+
+
+def _truth(
+    rows: Shaped, condition: Condition, operands: list[Any], time_zone: str | None
+) -> tuple[Shaped, pa.ChunkedArray]:
+    name, op = condition.column, condition.op
+    column = column_of(rows.table, name)
+    if op != "is_null" and holds_nothing(column):
+        return rows.reading([name]), pa.repeat(False, len(column))
+    if op == "is_null" or op in SEARCHES:
+        return rows.reading([name]), holds(name, column, op, operands)
+    if rows.has_numbers_as_text(name) and (ranked := ranks(column, spelled(operands))):
+        return rows.reading([name]), holds(name, ranked[0], op, ranked[1].to_pylist())
+    truth = holds(name, column, op, operands, time_zone)
+    rows = rows.comparing([name], by_order=op in ORDERINGS)
+    return rows.told(*_of_other_spellings(name, column, operands)), truth
+
+
+def _of_other_spellings(name: str, column: pa.ChunkedArray, operands: list[Any]) -> list[Notice]:
+    """On text, 7 finds "7". Whether it should find "007" too, only the user knows."""
+    numbers = [each for each in operands if not isinstance(each, str | bool)]
+    if column.type != pa.string() or not numbers:
+        return []
+    given, found = spelled(numbers), pa.chunked_array([column.unique()])
+    others = found.filter(pc.invert(compare("in", found, given)))
+    alike = compare("in", cast_or_null(others, "float"), cast_or_null(given, "float").drop_null())
+    if not pc.any(alike).as_py():
+        return []
+    text = (
+        f"Column '{name}' is text, and has a filter's number in another spelling, which did not "
+        "match. Give the value as text, or cast the column to a number."
+    )
+    return [Notice(Code.TWO_READINGS, text)]

@@ -1,0 +1,86 @@
+"""Normalise: a source's steps, in order, on the rows of all its hosts together."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from headrace_query_runner.steps.normalise import columns, conversions, order, values
+from headrace_query_runner.steps.normalise.dates import parse_date
+from headrace_query_runner.steps.normalise.derive import derive
+from headrace_query_runner.steps.shaping import (
+    Shaped,
+    StepContext,
+    column_of,
+    failing_at,
+    off_the_loop,
+)
+from headrace_shared.core.notices import WHEN_ORDERED, Code
+from headrace_shared.models.sources import steps
+
+
+async def normalise(rows: Shaped, definition: Sequence[steps.Step], context: StepContext) -> Shaped:
+    for position, step in enumerate(definition):
+        with failing_at(f"normalise[{position}] ({step.op})"):
+            rows = await _apply(rows, step, context)
+    return rows
+
+
+async def _apply(rows: Shaped, step: steps.Step, context: StepContext) -> Shaped:
+    rows = rows.assuming(_columns_named(step))
+    if isinstance(step, steps.ColumnStep):
+        rows = _reading(rows, step)
+    match step:
+        case steps.Derive():
+            return await derive(rows, step, context)
+        case steps.ParseDate():
+            return await parse_date(rows, step, context)
+        case _:
+            size = rows.table.num_rows + len(getattr(step, "values", ()))
+            return await off_the_loop(partial(_changed, rows, step, context), size)
+
+
+def _changed(rows: Shaped, step: steps.Step, context: StepContext) -> Shaped:
+    match step:
+        case steps.Rename():
+            return columns.rename(rows, step)
+        case steps.Select():
+            return columns.select(rows, step)
+        case steps.Drop():
+            return columns.drop(rows, step)
+        case steps.Dedupe():
+            return order.dedupe(rows, step)
+        case steps.Sort():
+            return order.sort(rows, step)
+        case steps.Cast():
+            return conversions.cast(rows, step, context)
+        case steps.ParseNumber():
+            return conversions.parse_number(rows, step)
+        case steps.MapValues():
+            return conversions.map_values(rows, step, context)
+        case _:
+            assert isinstance(step, steps.ColumnStep)
+            changed = values.change(column_of(rows.table, step.column), step, context)
+            return rows.after(step.op, columns.with_column(rows.table, step.column, changed))
+
+
+def _reading(rows: Shaped, step: steps.ColumnStep) -> Shaped:
+    """A conversion says what a column's text means, and a parse even how it is written."""
+    if isinstance(step, steps.Conversion):
+        rows = rows.forgetting([step.column], WHEN_ORDERED)
+        if (
+            not isinstance(step, steps.Cast)
+            and column_of(rows.table, step.column).type == pa.string()
+        ):
+            rows = rows.forgetting([step.column], [Code.TWO_READINGS])
+    return rows.reading([step.column])
+
+
+def _columns_named(step: steps.Step) -> list[str]:
+    match step:
+        case steps.Rename() | steps.ColumnStep():
+            return [step.column]
+        case steps.Select() | steps.Drop() | steps.Dedupe() | steps.Sort():
+            return [key if isinstance(key, str) else key.column for key in step.columns or ()]
+        case _:
+            return []

@@ -1,0 +1,129 @@
+"""The steps that some values may not survive. Each such value fails the run, or is counted."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace_query_runner.steps.normalise.columns import with_column
+from headrace_query_runner.steps.operands import literals
+from headrace_query_runner.steps.shaping import (
+    Shaped,
+    StepContext,
+    StepFailed,
+    column_of,
+    holds_nothing,
+    quoted,
+)
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.models.results import ColumnType
+from headrace_shared.models.sources.steps import (
+    Cast,
+    ColumnStep,
+    Conversion,
+    MapValues,
+    ParseNumber,
+)
+from headrace_shared.rows import as_text, type_name
+from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost
+from headrace_shared.rows.casts.patterns import matching
+from headrace_shared.rows.conditions import for_equality, in_one_type, spelled
+
+# As spreadsheets and locales write them: no-break spaces, and the typographer's apostrophe.
+_SEPARATOR_SPELLINGS = {" ": r"[ \x{a0}\x{202f}\x{2009}]", "'": r"['\x{2019}]"}
+
+
+def cast(rows: Shaped, step: Cast, context: StepContext) -> Shaped:
+    column = column_of(rows.table, step.column)
+    time_zone = step.time_zone or context.time_zone or "UTC"
+    after = cast_or_null(column, step.type, scale=step.scale, time_zone=time_zone)
+    scale = "" if step.scale is None else f" with scale {step.scale}"
+    return converted(rows, step, after, f"cannot be cast to {step.type}{scale} exactly")
+
+
+def parse_number(rows: Shaped, step: ParseNumber) -> Shaped:
+    text = column_of(rows.table, step.column)
+    if text.type == pa.string():  # any other has no separators to read, whatever the step says
+        text = _plain_numbers(pc.utf8_trim_whitespace(text), step)
+    return converted(rows, step, cast_or_null(text, step.type), f"is no {step.type} of this format")
+
+
+def _plain_numbers(text: pa.ChunkedArray, step: ParseNumber) -> pa.ChunkedArray:
+    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+    text = pc.replace_substring_regex(text, r"^\((.*)\)$", r"-\1")
+    whole, point, thousands = r"\d*", step.decimal_separator, None
+    if separator := step.thousands_separator:
+        thousands = _SEPARATOR_SPELLINGS.get(separator, re.escape(separator))
+        # Only where a separator belongs, or "1,5" would pass as 15. India groups by two.
+        whole += rf"|[1-9]\d{{0,2}}(?:{thousands}\d{{2,3}})*{thousands}\d{{3}}"
+    text = matching(text, rf"[+-]?(?:{whole})(?:{re.escape(point)}\d*)?(?:[eE][+-]?\d+)?")
+    if thousands:
+        text = pc.replace_substring_regex(text, thousands, "")
+    return pc.replace_substring(text, point, ".")
+
+
+def converted(rows: Shaped, step: Conversion, after: pa.ChunkedArray, fault: str) -> Shaped:
+    refused = lost(rows.table[step.column], after)
+    if refused and step.on_error == "fail":
+        raise StepFailed(
+            "cast_failed",
+            f"{_finding(step, refused, fault)} Correct or round it in an earlier step, or set "
+            '"on_error": "null".',
+        )
+    return _counted(rows, step, after, refused if step.on_error == "null" else None, fault)
+
+
+def map_values(rows: Shaped, step: MapValues, context: StepContext) -> Shaped:
+    column, targets = column_of(rows.table, step.column), list(step.values.values())
+    positions = _positions(column, step, context)
+    unmapped, fault = lost(column, positions), "is not among `values`"
+    if unmapped and step.on_unmapped == "fail":
+        raise StepFailed("unmapped_value", f"{_finding(step, unmapped, fault)} Add it.")
+    spellings = spelled(targets)
+    context.check_room(pc.sum(pc.binary_length(spellings).take(positions), min_count=0).as_py())
+    if step.on_unmapped != "keep":
+        after = literals(targets).take(positions)
+        return _counted(rows, step, after, unmapped if step.on_unmapped == "null" else None, fault)
+    if spellings.null_count == len(spellings):
+        after = column.take(pc.if_else(positions.is_null(), pa.arange(0, len(column)), None))
+    else:
+        text = pc.if_else(positions.is_valid(), spellings.take(positions), as_text(column))
+        after = cast_or_null(text, _type_for_both(column, literals(targets)))
+        after = text if lost(text, after) else after
+    return _counted(rows, step, after, None, fault)
+
+
+def _positions(column: pa.ChunkedArray, step: MapValues, context: StepContext) -> pa.ChunkedArray:
+    """Which entry each value has. Keys are read in the column's type, so "2.5" finds 2.50."""
+    if holds_nothing(column):
+        return pa.chunked_array([pa.nulls(len(column), pa.int32())])
+    column, keys = in_one_type(step.column, column, list(step.values), context.time_zone)
+    return pc.index_in(for_equality(column), for_equality(keys).combine_chunks())
+
+
+def _type_for_both(kept: pa.ChunkedArray, mapped: pa.ChunkedArray) -> ColumnType:
+    kinds = {type_name(kept.type), type_name(mapped.type)}
+    if kinds <= set(NUMBERS):
+        return max(kinds, key=NUMBERS.index)
+    return kinds.pop() if len(kinds) == 1 else "text"
+
+
+def _counted(
+    rows: Shaped,
+    step: ColumnStep,
+    after: pa.ChunkedArray,
+    nulled: pa.ChunkedArray | None,
+    fault: str,
+) -> Shaped:
+    table = with_column(rows.table, step.column, after)
+    if nulled is None:
+        return rows.after(step.op, table)
+    if nulled:
+        finding = _finding(step, nulled, fault)
+        rows = rows.told(Notice(Code.NULLED_AS_ASKED, f"{finding} `{step.op}` gave null."))
+    return rows.after(step.op, table, values_nulled=len(nulled))
+
+
+def _finding(step: ColumnStep, refused: pa.ChunkedArray, fault: str) -> str:
+    others = f" ({len(refused):,} such values in all)" if len(refused) > 1 else ""
+    return f"Column '{step.column}' has the value {quoted(refused)}, which {fault}{others}."

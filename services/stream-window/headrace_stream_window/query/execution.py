@@ -1,0 +1,79 @@
+"""SQL over a stream's window and rollups, in the sandbox."""
+
+import asyncio
+import re
+import time
+from weakref import WeakValueDictionary
+
+import pyarrow as pa
+
+from headrace_shared.core.errors import Invalid
+from headrace_shared.core.identity import Caller
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.models.internal.window_queries import WindowAnswer, WindowQuery
+from headrace_shared.sandbox import QueryFailed, QueryResult, Rows, Sandbox, SandboxError
+from headrace_stream_window.query.history import History
+from headrace_stream_window.query.notices import WAITING, judge
+from headrace_stream_window.rollups.periods import cut_minute, steps_of
+from headrace_stream_window.rollups.steps import Rolled, Steps
+from headrace_stream_window.settings import StreamWindowSettings
+from headrace_stream_window.streams.live import LiveStream
+from headrace_stream_window.streams.snapshot import Snapshot
+from headrace_stream_window.window.seconds import Span
+
+
+class Queries:
+    def __init__(self, sandbox: Sandbox, history: History, settings: StreamWindowSettings) -> None:
+        self._sandbox = sandbox
+        self._history = history
+        self._settings = settings
+        self._turns_by_user = WeakValueDictionary[str, asyncio.Semaphore]()
+
+    async def run(
+        self, live: LiveStream, query: WindowQuery, caller: Caller
+    ) -> tuple[pa.Table, WindowAnswer]:
+        """Raises `Invalid`, with the code and the words that the run should fail with."""
+        share = asyncio.Semaphore(self._settings.stream_query_workers // 2)
+        async with self._turns_by_user.setdefault(caller.user, share):
+            snapshot, now = live.snapshot, time.time()
+            if (failure := snapshot.failure_at(now)) and snapshot.is_waiting:
+                raise Invalid(failure.detail, code=failure.code)
+            period, end = snapshot.period(query.last_seconds, now), snapshot.end_at(now)
+            day = Steps.between(None, None, 1, end)
+            steps = steps_of(period, end) if query.last_seconds else day
+            first_minute = cut_minute(period, steps, snapshot.plans)
+            rollups = {
+                name: await self._history.read(
+                    live.origin, snapshot, plan, steps, caller.user, first_minute
+                )
+                for name, plan in snapshot.plans.items()
+                if re.search(rf"(?<!\w){name}(?!\w)", query.sql, re.IGNORECASE)
+            }
+            result = await self._ask(query, snapshot, period.span, rollups)
+        notices = await asyncio.to_thread(judge, query, snapshot, period, steps, rollups)
+        notices += result.notices
+        if result.truncated:
+            notices.append(Notice(Code.MORE_ROWS, ""))
+        return result.table, WindowAnswer(window=snapshot.window(period), notices=notices)
+
+    async def _ask(
+        self, query: WindowQuery, snapshot: Snapshot, span: Span, rollups: dict[str, Rolled]
+    ) -> QueryResult:
+        tables: dict[str, Rows] = {name: rolled.table for name, rolled in rollups.items()}
+        try:
+            return await self._sandbox.query(
+                query.sql,
+                parameters=[value.typed() for value in query.values],
+                tables=tables | {"_kept": span.segments or snapshot.empty_rows},
+                views={"events": span.events_view},
+                timeout_seconds=min(query.timeout_seconds, self._settings.stream_query_seconds),
+                max_rows=query.max_rows,
+                max_bytes=query.max_bytes,
+                time_zone=query.time_zone,
+            )
+        except SandboxError as error:
+            lacks_column = isinstance(error, QueryFailed) and "Binder Error" in error.detail
+            if lacks_column and snapshot.columns is None:
+                detail = f"{WAITING} Its columns are not known until then."
+                raise Invalid(detail, code="waiting_for_events") from None
+            raise Invalid(error.detail, code=error.code) from None

@@ -1,0 +1,57 @@
+"""Reading a rollup: what is stored, with the minutes that are still in memory."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from headrace_stream_window.rollups.minute import Minute
+from headrace_stream_window.rollups.plan import Plan
+from headrace_stream_window.rollups.steps import Rolled, Steps, roll_up
+from headrace_stream_window.storage.store import Origin, Storage
+from headrace_stream_window.streams.snapshot import Snapshot
+
+READS_AT_ONCE = 3  # each may hold a day of parts
+
+T = TypeVar("T")
+
+
+class History:
+    """A user has one read at a time, so a long one holds up nobody else."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._turns = asyncio.Semaphore(READS_AT_ONCE)
+        self._turns_by_user = WeakValueDictionary[str, asyncio.Lock]()
+        # A cancelled read keeps its thread to the end, so it must not be one that saving needs.
+        self._threads = ThreadPoolExecutor(READS_AT_ONCE, "history")
+
+    async def read(
+        self,
+        origin: Origin,
+        snapshot: Snapshot,
+        plan: Plan,
+        steps: Steps,
+        user: str,
+        first_minute: Minute | None = None,
+    ) -> Rolled:
+        """`snapshot` is older than the read, so a minute that is saved meanwhile is in both."""
+        rest = replace(steps, first=steps.first + 1) if first_minute else steps
+        minutes = [each for each in snapshot.minutes if rest.first <= each.number < rest.end]
+        minutes += [first_minute] if first_minute else []
+        async with self._turns_by_user.setdefault(user, asyncio.Lock()), self._turns:
+            parts = await self._in_thread(
+                lambda: [minute.part(plan, steps.now) for minute in minutes]
+            )
+            fresh = {part.id: part for part in parts if part}
+            stored = await self._storage.parts(origin, plan.name, rest)
+            stored = [part for part in stored if part.id not in fresh]
+            if any(each.aggregate.has_sketch for each in plan.measures.values()):
+                ids = {part.id for part in steps.to_be_merged([*stored, *fresh.values()])}
+                stored = await self._storage.with_sketches(origin, plan, stored, ids)
+            return await self._in_thread(lambda: roll_up(plan, [*stored, *fresh.values()], steps))
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)

@@ -1,0 +1,144 @@
+"""The notices on a query's answer: those of the tables and columns that it read. No I/O."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.models.internal.window_queries import WindowQuery
+from headrace_shared.models.streams.columns import by_reference
+from headrace_shared.sql.column_uses import after_sql, column_uses
+from headrace_stream_window.query.json_members import (
+    Member,
+    Names,
+    members_of,
+    without_other_members,
+)
+from headrace_stream_window.query.table_references import ordered_as_they_are, tables_read
+from headrace_stream_window.rollups.notices import about_folded_groups
+from headrace_stream_window.rollups.partials import IS_OTHER
+from headrace_stream_window.rollups.plan import Plan
+from headrace_stream_window.rollups.steps import Rolled, Steps
+from headrace_stream_window.streams.snapshot import Snapshot
+from headrace_stream_window.window.notices import (
+    about_columns,
+    about_failure,
+    about_ignored,
+    about_rows,
+)
+from headrace_stream_window.window.period import Period
+from headrace_stream_window.window.seconds import Span
+
+WAITING = "The stream is waiting for its first event. It starts at the topic's end."
+_UNNAMED = "\0"
+"""Stands for a field that has no column, which SQL can reach only as part of a whole."""
+
+
+def judge(
+    query: WindowQuery,
+    snapshot: Snapshot,
+    period: Period,
+    steps: Steps,
+    rollups: Mapping[str, Rolled],
+) -> list[Notice]:
+    """It parses the SQL, so call it off the event loop."""
+    tables = tables_read(query.sql, ["events", *rollups])
+    notices = list(about_failure(snapshot.failure_at(steps.now)))
+    if tables is None or "events" in tables:
+        notices += _about_window(query.sql, snapshot, period)
+    for name, rolled in rollups.items():
+        if tables is None or name in tables:
+            plan = snapshot.plans[name]
+            notices += [] if snapshot.columns is None else plan.notices
+            notices += _about_rollup(query.sql, plan, rolled)
+            notices += _about_first_minute(query.last_seconds, steps, plan, rolled)
+    return list(dict.fromkeys(notices))
+
+
+def _about_window(sql: str, snapshot: Snapshot, period: Period) -> Iterator[Notice]:
+    if snapshot.is_waiting:
+        yield Notice(Code.STREAM_NOTE, WAITING)
+    members = list(members_of(snapshot.columns or []))
+    yield from _about_columns(sql, period.span, members)
+    yield from _about_ignored(sql, period.span, members, is_frozen=snapshot.is_frozen)
+    yield from _about_json(sql, snapshot)
+    yield from about_rows(period)
+
+
+def _about_columns(sql: str, span: Span, members: Sequence[Member]) -> Iterator[Notice]:
+    of_whole_columns = []
+    for notice in about_columns(span):
+        for names in (each.names for each in members if ".".join(each.names) == notice.column):
+            if len(names) > 1:
+                yield from _about_member(sql, notice, names, members)
+            else:
+                of_whole_columns.append(notice)
+    yield from after_sql(of_whole_columns, sql)
+
+
+def _about_ignored(
+    sql: str, span: Span, members: Sequence[Member], *, is_frozen: bool
+) -> Iterator[Notice]:
+    objects = sorted((each for each in members if each.is_object), key=lambda x: -len(x.keys))
+    paths = span.ignored_paths
+    for member in objects:
+        if within := {path for path in paths if path[: len(member.keys)] == member.keys}:
+            paths -= within
+            notice = about_ignored(within, ".".join(member.names), is_frozen=is_frozen)
+            yield from _about_member(sql, notice, (*member.names, _UNNAMED), members)
+    if paths:
+        use = column_uses(sql, [_UNNAMED])[_UNNAMED]
+        if use.returned_as or use.is_read:
+            yield about_ignored(paths, None, is_frozen=is_frozen)
+
+
+def _about_member(
+    sql: str, notice: Notice, names: Names, members: Sequence[Member]
+) -> list[Notice]:
+    return after_sql([replace(notice, column=names[0])], without_other_members(sql, names, members))
+
+
+def _about_json(sql: str, snapshot: Snapshot) -> Iterator[Notice]:
+    untyped = snapshot.inferred.untyped if snapshot.inferred and not snapshot.is_frozen else ()
+    only_null = {".".join(path) for path in untyped}
+    documents = [
+        reference
+        for reference, column in by_reference(snapshot.columns or []).items()
+        if column.type == "json" and not column.fields and reference not in only_null
+    ]
+    for column in ordered_as_they_are(sql, documents) if documents else ():
+        yield Notice(
+            Code.COMPARED_AS_TEXT,
+            f"Column '{column}' is json, which is ordered as text, so 9 is more than 10. "
+            "Cast the value to the type that you mean.",
+        )
+
+
+def _about_rollup(sql: str, plan: Plan, rolled: Rolled) -> Iterator[Notice]:
+    labels = [
+        Notice(
+            Code.STREAM_NOTE,
+            f"In the rollup '{plan.name}', the accuracy of '{measure}' is {label}.",
+            measure,
+        )
+        for measure, label in rolled.accuracy.items()
+        if label not in ("exact", "unavailable")
+    ]
+    yield from after_sql([*rolled.notices, *labels], sql)
+    if rolled.has_tail:
+        # The rows are right as they stand, but not once they are picked or added up by group.
+        uses = column_uses(sql, [IS_OTHER, *plan.rollup.group_by])
+        shows_tail = bool(uses.pop(IS_OTHER).returned_as)
+        if any(use.is_read or (use.returned_as and not shows_tail) for use in uses.values()):
+            yield about_folded_groups(plan)
+
+
+def _about_first_minute(
+    last_seconds: int | None, steps: Steps, plan: Plan, rolled: Rolled
+) -> Iterator[Notice]:
+    extra_seconds = (int(steps.now) - last_seconds + 1) % 60 if last_seconds else 0
+    if extra_seconds > steps.seconds_left_out and rolled.coverage[0].events:
+        yield Notice(
+            Code.STREAM_NOTE,
+            f"The period starts before the window does, so the rollup '{plan.name}' gives all of "
+            "its first minute.",
+        )

@@ -1,0 +1,246 @@
+"""All that a running stream holds, and how each flush and each edit changes it. No I/O."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.core.settings import MB
+from headrace_shared.models.results import Failure
+from headrace_shared.models.streams.stream import Stream
+from headrace_stream_window.rollups.minute import Minute
+from headrace_stream_window.rollups.plan import plans_for
+from headrace_stream_window.rollups.steps import KEPT_MINUTES
+from headrace_stream_window.schema.inference import Inferred
+from headrace_stream_window.schema.retyping import only_types_nulls
+from headrace_stream_window.settings import StreamWindowSettings
+from headrace_stream_window.streams.flusher import Intake
+from headrace_stream_window.streams.memory import Share
+from headrace_stream_window.streams.snapshot import Snapshot
+from headrace_stream_window.topic.fetched import Fetched
+from headrace_stream_window.window.buffer import Holding
+from headrace_stream_window.window.period import Held
+from headrace_stream_window.window.seconds import Counts, Second
+from headrace_stream_window.window.sizing import Budget
+
+ROWS_PART = 3 / 4  # of a stream's memory; the rest is for summaries, and blocks partly in use
+
+
+class Contents:
+    """Call its methods from one thread at a time. `snapshot` may be read from any."""
+
+    def __init__(
+        self,
+        stream: Stream,
+        inferred: Inferred | None,
+        share: Share,
+        settings: StreamWindowSettings,
+    ) -> None:
+        self._stream = stream
+        self._share = share
+        self._settings = settings
+        self._intake = Intake(
+            stream.columns,
+            inferred,
+            settings.stream_max_columns,
+            settings.stream_max_message_kb * 1024,
+            share,
+        )
+        self._columns = self._intake.columns
+        self._plans = plans_for(stream.rollups, self._columns)
+        self._holding = Holding()
+        self._minutes: list[Minute] = []
+        self._counts = Counts()
+        self._read_at: float | None = None
+        self._flushed_at = 0.0
+        self._watched_until: int | None = None
+        self._failure: Failure | None = None
+        self._was_short_of_memory = False
+        self._publish()
+
+    def flush(self, fetched: Fetched, now: float) -> None:
+        elapsed = 0 if self._read_at is None else max(int(now) - int(self._read_at), 0)
+        seconds = min(elapsed, self._max_lag_seconds)
+        inferred = self._intake.inferred
+        by_key = self._stream.sample_by == "key"
+        budget = self._budget
+        with self._share.unpacked.briefly():
+            second = self._intake.take(
+                fetched, budget, by_key=by_key, seconds=max(seconds, 1), now=now
+            )
+        if budget.nbytes < self._settings.stream_window_mb * MB:
+            self._was_short_of_memory |= self._intake.is_sampling_for_size
+        if inferred and inferred is not self._intake.inferred:
+            self._keep_rows_if_possible(inferred)
+        self._follow_columns()
+        if fetched.runs or not fetched.failure:
+            self._read_at = now
+        self._flushed_at, self._failure = now, fetched.failure
+        second = replace(second, watched_seconds=self._watch(fetched, now))
+        self._counts = Counts.total(self._counts, second.counts)
+        self._holding.add(second)
+        self._add_to_minute(second)
+        self._trim(now)
+        self._publish()
+
+    def edit(self, stream: Stream, now: float) -> None:
+        before, self._stream = self._stream, stream
+        if stream.columns != before.columns:
+            self._intake.use(stream.columns)
+        self._follow_columns()
+        if stream.rollups != before.rollups:
+            self._plans = plans_for(stream.rollups, self._columns)
+            if self._open_minute:
+                self._open_minute.add_plans(self._plans)
+        self._trim(now)
+        self._publish()
+
+    def infer(self) -> None:
+        if self._stream.columns is None:
+            self._intake.infer()
+            self._follow_columns()
+            self._publish()
+
+    def close(self) -> None:
+        for minute in self._minutes:
+            minute.is_closed = True
+
+    @property
+    def _open_minute(self) -> Minute | None:
+        return self._minutes[-1] if self._minutes and not self._minutes[-1].is_closed else None
+
+    @property
+    def _budget(self) -> Budget:
+        fair_bytes = int(self._share.window.fair_limit() * ROWS_PART)
+        nbytes = min(self._settings.stream_window_mb * MB, fair_bytes)
+        return Budget(self._stream.row_budget, nbytes, self._stream.max_events_per_second)
+
+    @property
+    def _max_lag_seconds(self) -> int:
+        return int(self._settings.stream_max_lag_seconds)
+
+    def _trim(self, now: float) -> None:
+        self._holding.trim(self._budget, now)
+        limit = self._share.window.fair_limit()
+        summary_bytes = self._fit_minutes(limit // 2)
+        room = limit - min(summary_bytes, limit // 2)
+        if self._holding.memory_bytes > room:
+            self._holding.shrink_to(room)
+            self._was_short_of_memory = True
+        # The minutes point at the window's newest rows, so the larger of the two holds both.
+        row_bytes = sum(minute.row_bytes for minute in self._minutes)
+        self._share.window.held_bytes = max(self._holding.memory_bytes, row_bytes) + summary_bytes
+
+    def _fit_minutes(self, limit: int) -> int:
+        """Gives the size of their summaries. Closed ones pile up while the database is away."""
+        if sum(minute.row_bytes for minute in self._minutes) > limit:
+            self.close()
+            for minute in self._minutes:
+                minute.parts()
+        summary_bytes = sum(minute.summary_bytes for minute in self._minutes)
+        for minute in self._minutes[:-2]:  # the last two may be on their way to the database
+            if summary_bytes > limit and minute.summary_bytes:
+                summary_bytes -= minute.summary_bytes
+                minute.drop_summaries()
+                self._was_short_of_memory = True
+        return summary_bytes
+
+    def _watch(self, fetched: Fetched, now: float) -> int:
+        """How many seconds a flush vouches for."""
+        if fetched.failure:
+            return 0
+        if self._watched_until is None:
+            # What came earlier in this second was not seen.
+            self._watched_until = self._holding.whole_after = math.ceil(now)
+        elapsed = max(int(now) - self._watched_until, 0)
+        self._watched_until += elapsed
+        # What is older than the lag limit was skipped, not watched.
+        return 0 if fetched.has_break else min(elapsed, self._max_lag_seconds)
+
+    def _keep_rows_if_possible(self, before: Inferred) -> None:
+        """A field's first value gives it a type, and that must not cost the window."""
+        if not (self._intake.inferred and only_types_nulls(before, self._intake.inferred)):
+            return
+        if self._intake.columns == self._columns:
+            return
+        self._holding.rewrite(self._intake.retyped)
+        self._replan()
+
+    def _follow_columns(self) -> None:
+        if self._intake.columns == self._columns:
+            return
+        if self._columns is not None or self._counts.kept:
+            # Rows that were read by the old columns would pass for rows that lack the new ones.
+            after = self._holding.whole_after
+            self._holding = Holding(after and max(after, int(self._flushed_at)))
+            self.close()
+        self._replan()
+
+    def _replan(self) -> None:
+        self._columns = self._intake.columns
+        self._plans = plans_for(self._stream.rollups, self._columns)
+        if self._open_minute:
+            self._open_minute.rewrite(self._plans, self._intake.retyped)
+
+    def _add_to_minute(self, second: Second) -> None:
+        number, seconds_in = divmod(int(second.at), 60)
+        minutes = [minute for minute in self._minutes if not minute.is_stored][-KEPT_MINUTES:]
+        is_open = bool(minutes) and not minutes[-1].is_closed
+        if earlier := max(second.watched_seconds - seconds_in - 1, 0):
+            second = replace(second, watched_seconds=second.watched_seconds - earlier)
+            if is_open and minutes[-1].number == number - 1:
+                minutes[-1].add(Second(second.at, earlier))
+            else:
+                minutes.insert(0, Minute.of(number - 1, self._plans, [Second(second.at, earlier)]))
+        if not is_open or minutes[-1].number != number:
+            self.close()
+            minutes.append(Minute(number, self._plans))
+        minutes[-1].add(second)
+        self._minutes = minutes
+
+    def _publish(self) -> None:
+        holding = self._holding
+        self.snapshot = Snapshot(
+            columns=self._columns,
+            inferred=self._intake.inferred,
+            is_frozen=self._stream.columns is not None,
+            empty_rows=self._intake.empty_rows,
+            plans=self._plans,
+            held=Held(
+                tuple(holding.seconds),
+                holding.length_seconds,
+                holding.whole_after,
+                holding.has_been_full,
+            ),
+            minutes=tuple(self._minutes),
+            counts=self._counts,
+            read_at=self._read_at,
+            watched_until=self._watched_until,
+            max_lag_seconds=self._settings.stream_max_lag_seconds,
+            failure=self._failure,
+            ignored_fields=self._intake.parser.ignored_fields,
+            notices=list(self._notices()),
+        )
+
+    def _notices(self) -> Iterator[Notice]:
+        if self._columns is not None:
+            for plan in self._plans.values():
+                yield from plan.notices
+        if self._intake.saw_registry_framing:
+            yield Notice(
+                Code.EVENTS_MALFORMED,
+                "Some messages have the schema registry's framing. Avro and Protobuf are not "
+                "read: a stream takes plain JSON objects.",
+            )
+        if self._intake.saw_oversized:
+            yield Notice(
+                Code.EVENTS_SKIPPED,
+                f"Messages over {self._settings.stream_max_message_kb:,} KB were skipped. "
+                "To read them, raise HEADRACE_STREAM_MAX_MESSAGE_KB.",
+            )
+        if self._was_short_of_memory or self._intake.was_short_of_memory:
+            yield Notice(
+                Code.STREAM_NOTE,
+                "The stream has been sampled or cut short to fit its share of memory. "
+                "To keep more, add a replica or raise HEADRACE_STREAM_MEMORY_MB.",
+            )

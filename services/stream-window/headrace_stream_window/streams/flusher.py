@@ -1,0 +1,243 @@
+"""One flush: everything fetched since the last is sampled, parsed and stored, or counted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+import pyarrow as pa
+
+from headrace_shared.core.settings import MB
+from headrace_shared.models.streams.columns import StreamColumn, leaves
+from headrace_shared.rows import arrow_type
+from headrace_shared.sandbox import Segment, SharedStore
+from headrace_stream_window.schema.inference import Evidence, Inferred
+from headrace_stream_window.schema.parsing import Parsed, Parser
+from headrace_stream_window.schema.retyping import retyped
+from headrace_stream_window.streams.memory import Share
+from headrace_stream_window.topic.fetched import Fetched
+from headrace_stream_window.window.presampling import Candidates, Facts
+from headrace_stream_window.window.sampling import Array, Choice, Sampler, level_for, levels_of
+from headrace_stream_window.window.seconds import (
+    SAMPLING,
+    Counts,
+    Ranked,
+    Second,
+    packed_sampling,
+    tally_by_level,
+)
+from headrace_stream_window.window.sizing import Budget
+
+EVENTS_OBSERVED = 10  # of each second, so that inferring again has fresh evidence
+MESSAGE_BYTES = 150  # for the objects and facts of one, while it waits to be parsed
+CELL_BYTES = 8
+
+_INSTANT = arrow_type("timestamptz")
+_LAST_TIMESTAMP_MS = 253_402_300_799_999  # the year 9999
+_REGISTRY_HEADER_BYTES = 5  # a zero, then the schema's id
+
+
+class Intake:
+    def __init__(
+        self,
+        frozen: list[StreamColumn] | None,
+        inferred: Inferred | None,
+        max_columns: int,
+        max_message_bytes: int,
+        share: Share,
+    ) -> None:
+        self.inferred = inferred
+        self.saw_registry_framing = False
+        self.saw_oversized = False
+        self.was_short_of_memory = False
+        self.is_sampling_for_size = False
+        self._share = share
+        self._max_columns = max_columns
+        self._max_message_bytes = max_message_bytes
+        self._sampler = Sampler()
+        self._store, self._block_bytes = SharedStore(MB), MB
+        self._stored_per_raw_byte = 1.0
+        self.use(frozen)
+
+    @property
+    def columns(self) -> list[StreamColumn] | None:
+        return self.inferred.columns if self._frozen is None and self.inferred else self._frozen
+
+    def use(self, frozen: list[StreamColumn] | None) -> None:
+        """None goes back to the inferred columns, or has them inferred from the next events."""
+        self._frozen = frozen
+        self._parse_with(Parser(self.columns or []))
+        self._evidence = Evidence(self._max_columns, self.inferred)
+        self._infers_next = self.columns is None
+
+    def infer(self) -> None:
+        """From the events seen so far or, without any, from the next."""
+        if self._evidence.has_events:
+            self.inferred = self._evidence.inferred()
+            self.use(None)
+        else:
+            self._infers_next = True
+
+    def retyped(self, second: Second) -> Second:
+        """A copy in today's columns, which differ only in fields that had no value then."""
+        if second.segment is None:
+            return second
+        rows = retyped(second.segment.read(), self.empty_rows.schema)
+        return replace(second, segment=self._stored(rows))
+
+    def take(
+        self, fetched: Fetched, budget: Budget, *, by_key: bool, seconds: int, now: float
+    ) -> Second:
+        """`seconds` is how long `fetched` took to arrive on the topic."""
+        rate = fetched.count / seconds
+        found = Candidates(
+            level_for(rate / budget.ceiling(1)),
+            by_key,
+            self._max_message_bytes,
+            self._share.unpacked.reserve,
+            self._extra_bytes_each,
+        )
+        for run in fetched.runs:
+            found.add(run)
+        facts, raw_bytes_each = found.facts(), found.nbytes / max(len(found.values), 1)
+        ceiling = budget.ceiling(self._stored_per_raw_byte * raw_bytes_each)
+        overload = max(rate / ceiling, found.overload)
+        choice = self._sampler.choose(
+            facts.ranks, facts.position_ranks, overload, ceiling * seconds, now
+        )
+        self.is_sampling_for_size = ceiling < min(rate, budget.ceiling(1))
+        self.was_short_of_memory |= found.unheld > 0 or found.level > level_for(rate / ceiling)
+
+        facts, survives = facts.only(choice.survives), choice.survives.tolist()
+        messages, keys = (
+            list(compress(found.values, survives)),
+            list(compress(found.keys, survives)),
+        )
+        parsed = self._parse(messages)
+        levels, thinning = levels_of(facts.ranks), choice.thinning[choice.survives]
+        sampling = packed_sampling(levels, thinning, facts.is_ranked_by_position)
+        is_row = np.ones(len(messages), bool)
+        if parsed.malformed:
+            is_row[parsed.malformed] = False
+            facts, sampling = facts.only(is_row), sampling[is_row]
+            keys = list(compress(keys, is_row.tolist()))
+
+        segment = None
+        if keys:
+            rows = _rows(self.columns or [], parsed, keys, facts, sampling, now)
+            self._stored_per_raw_byte = rows.nbytes / sum(map(len, messages))
+            segment = self._stored(rows)
+        self.saw_oversized |= found.oversized > 0
+        return Second(
+            at=now,
+            watched_seconds=0,
+            counts=_counts(fetched, found, parsed, len(keys)),
+            level=choice.level,
+            ranked=_ranked(found, choice),
+            segment=segment,
+            by_level=tally_by_level(levels, thinning, is_row) if messages else None,
+            mistyped_columns=frozenset(parsed.mistyped_columns),
+            # An admin who sets a column to text means its numbers to be text.
+            mixed_columns=frozenset(parsed.mixed_columns if self._frozen is None else ()),
+            ignored_paths=self.parser.ignored_paths if keys else frozenset(),
+            has_break=fetched.has_break,
+        )
+
+    def _stored(self, rows: pa.Table | pa.RecordBatch) -> Segment:
+        """A block is freed whole, so it is kept small beside the window."""
+        block_bytes = min(2 ** (self._share.window.held_bytes // (16 * MB)).bit_length(), 16) * MB
+        if block_bytes != self._block_bytes:
+            self._store, self._block_bytes = SharedStore(block_bytes), block_bytes
+        return self._store.append(rows)
+
+    def _parse_with(self, parser: Parser) -> None:
+        self.parser = parser
+        self._extra_bytes_each = MESSAGE_BYTES + CELL_BYTES * len(list(leaves(self.columns or [])))
+        self.empty_rows = _rows(self.columns or [], parser.parse([]), [], Facts(), np.empty(0), 0)
+
+    def _parse(self, messages: list[bytes]) -> Parsed:
+        if not messages:
+            return Parsed()
+        if self._infers_next:
+            self._evidence.observe(messages)
+            self.infer()
+        parsed = self.parser.parse(messages)
+        if self._frozen is None:
+            if self._type_first_values(parsed):
+                parsed = self.parser.parse(messages)
+            self._observe(messages, parsed)
+        self.saw_registry_framing |= any(
+            messages[position][:1] == b"\0" and len(messages[position]) >= _REGISTRY_HEADER_BYTES
+            for position in parsed.malformed
+        )
+        return parsed
+
+    def _type_first_values(self, parsed: Parsed) -> bool:
+        """Whether a field that had only been null has had a value, and taken its type."""
+        first_values = {
+            path: values.storage.drop_null().to_pylist()
+            for path in sorted(self.inferred.untyped if self.inferred else ())
+            if (values := parsed.by_path[path]).null_count < len(values)
+        }
+        if first_values:
+            # Apart from the other evidence, which only an admin may have applied.
+            evidence = Evidence(self._max_columns, self.inferred)
+            evidence.observe_fields(first_values)
+            self._evidence.observe_fields(first_values)
+            self.inferred = evidence.inferred()
+            self._parse_with(self.parser.with_columns(self.inferred.columns))
+        return bool(first_values)
+
+    def _observe(self, messages: list[bytes], parsed: Parsed) -> None:
+        """Misfits are far likelier to be picked, so each sample is weighed by what it is from."""
+        fitting = [each for each in messages[-EVENTS_OBSERVED:] if each not in parsed.misfits]
+        self._evidence.observe(parsed.misfits, parsed.misfit_count)
+        self._evidence.observe(fitting, len(messages) - parsed.misfit_count)
+
+
+def _counts(fetched: Fetched, found: Candidates, parsed: Parsed, kept: int) -> Counts:
+    return Counts(
+        received=found.received,
+        kept=kept,
+        sampled_away=found.received - found.tombstones - kept - len(parsed.malformed),
+        malformed=len(parsed.malformed),
+        tombstones=found.tombstones,
+        skipped=fetched.skipped + found.oversized + found.unreadable + found.unheld,
+        mistyped=parsed.mistyped.total(),
+    )
+
+
+def _ranked(found: Candidates, choice: Choice) -> Ranked:
+    return found.ranked | Ranked.THINNED if choice.thinning.any() else found.ranked
+
+
+def _rows(
+    columns: Sequence[StreamColumn],
+    parsed: Parsed,
+    keys: list[bytes | None],
+    facts: Facts,
+    sampling: Array,
+    now: float,
+) -> pa.RecordBatch:
+    timestamps_ms = facts.timestamps_ms
+    is_unknown = (timestamps_ms < 0) | (timestamps_ms > _LAST_TIMESTAMP_MS)
+    return pa.record_batch(
+        {column.name: array for column, array in zip(columns, parsed.arrays, strict=True)}
+        | {
+            "_key": _key_texts(keys),
+            "_received_at": pa.array(np.full(len(keys), int(now * 1e6)), _INSTANT),
+            "_timestamp": pa.array(timestamps_ms * 1000, _INSTANT, mask=is_unknown),
+            "_partition": pa.array(facts.partitions, pa.int64()),
+            "_offset": pa.array(facts.offsets),
+            SAMPLING: pa.array(sampling, pa.uint16()),
+        }
+    )
+
+
+def _key_texts(keys: list[bytes | None]) -> pa.Array:
+    try:
+        return pa.array(keys, pa.binary()).cast(pa.string())
+    except pa.ArrowInvalid:
+        return pa.array(
+            [key and key.decode(errors="backslashreplace") for key in keys], pa.string()
+        )

@@ -1,0 +1,185 @@
+"""A stream that this replica consumes: one loop reads and flushes, and another saves."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import structlog
+
+from headrace_shared.core.background import stop
+from headrace_shared.core.errors import Unavailable
+from headrace_shared.models.connections.kafka import KafkaConnection
+from headrace_shared.models.internal.resolved import Definition, ResolvedConnection
+from headrace_shared.models.results import Failure
+from headrace_shared.models.streams.stream import Stream
+from headrace_shared.state.leases import Lease, LeaseLost
+from headrace_stream_window.rollups.minute import Minute
+from headrace_stream_window.schema.inference import Inferred
+from headrace_stream_window.settings import StreamWindowSettings
+from headrace_stream_window.storage.store import Origin, Storage
+from headrace_stream_window.streams.contents import Contents
+from headrace_stream_window.streams.memory import Memory, Share
+from headrace_stream_window.streams.snapshot import Snapshot
+from headrace_stream_window.topic.fetched import Fetched
+from headrace_stream_window.topic.reader import TopicReader
+
+SAVE_EVERY_SECONDS = 1
+CHECKPOINT_SECONDS = 20
+CHEAP_CHECKPOINT_ROWS = 10_000
+START_SECONDS = 5
+
+_BROKEN = Failure(
+    code="internal_error", detail="Headrace could not read some messages. Its log says why."
+)
+
+log = structlog.get_logger()
+
+
+def connection_of(definition: Definition[Stream]) -> ResolvedConnection:
+    return definition.connections[definition.document.connection]
+
+
+def origin_of(definition: Definition[Stream]) -> Origin:
+    return Origin(definition.id, f"{connection_of(definition).id}/{definition.document.topic}")
+
+
+class LiveStream:
+    def __init__(
+        self,
+        definition: Definition[Stream],
+        lease: Lease,
+        inferred: Inferred | None,
+        storage: Storage,
+        memory: Memory,
+        settings: StreamWindowSettings,
+    ) -> None:
+        self.definition = definition
+        self.origin = origin_of(definition)
+        self.lease = lease
+        self.looked_at = 0.0
+        self.lag_messages = 0
+        self.dismissed = asyncio.Event()
+        self.share = Share(memory)
+        self._storage = storage
+        self._settings = settings
+        self._contents = Contents(definition.document, inferred, self.share, settings)
+        # Its own thread puts flushes and edits in one order, and no query can occupy it.
+        self._thread = ThreadPoolExecutor(1, "flush")
+        self._has_flushed = asyncio.Event()
+        self._saving = asyncio.Lock()
+        self._remembered = (inferred, self.looked_at)
+        self._checkpoint = (0.0, 0)
+        self._loops = [asyncio.create_task(loop) for loop in (self._consume(), self._keep_saving())]
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._contents.snapshot
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.snapshot.failure_at(time.time())
+
+    async def started(self) -> None:
+        """Whatever is produced after this is read, unless the broker is slow or failing."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(START_SECONDS):
+                await self._has_flushed.wait()
+
+    def can_become(self, definition: Definition[Stream]) -> bool:
+        """Whether its offsets still mean the same."""
+        old, new = (
+            (origin_of(each), getattr(connection_of(each).settings, "bootstrap_servers", None))
+            for each in (self.definition, definition)
+        )
+        return old == new
+
+    async def edit(self, definition: Definition[Stream]) -> None:
+        before, self.definition = self.definition, definition
+        if definition.document != before.document:
+            await self._in_turn(lambda: self._contents.edit(definition.document, time.time()))
+
+    async def infer(self) -> None:
+        await self._in_turn(self._contents.infer)
+        with suppress(LeaseLost):
+            await self._save()
+
+    async def stop(self) -> None:
+        await stop(*self._loops)
+        # A cancelled task's traceback leads back here, and that cycle would hold the window.
+        self._loops.clear()
+        with closing(self.share), suppress(LeaseLost, Unavailable):
+            await self._in_turn(self._contents.close)
+            await self._save()
+
+    async def _in_turn(self, work: Callable[[], None]) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    async def _consume(self) -> None:
+        reader = TopicReader(
+            self.definition.document.topic,
+            self._settings.stream_max_lag_seconds,
+            self.share.fetched.reserve,
+        )
+        try:
+            while True:
+                next_second = int(time.time()) + 1
+                with self.share.fetched.briefly():
+                    await self._flush_once(reader)
+                self._has_flushed.set()
+                # A timer may fire a little early, and two flushes would then share a second.
+                await asyncio.sleep(min(next_second + 0.01 - time.time(), 1.01))
+        finally:
+            reader.close()
+
+    async def _flush_once(self, reader: TopicReader) -> None:
+        fetched, connection, now = Fetched(), connection_of(self.definition), time.time()
+        try:
+            if connection.unreadable or not isinstance(connection.settings, KafkaConnection):
+                fetched.failure = connection.unreadable or _BROKEN
+            else:
+                fetched = await reader.read(connection.settings)
+            if self.snapshot.watched_until is None:
+                now = time.time()  # watching starts once the end is found, which may take a while
+            self.lag_messages = fetched.unread
+            await self._in_turn(lambda: self._contents.flush(fetched, now))
+        except Exception:  # such as a batch that does not decompress
+            log.exception("flush_failed", stream=self.definition.name)
+            lost = Fetched([], fetched.skipped + fetched.count, fetched.has_break, failure=_BROKEN)
+            await self._in_turn(lambda: self._contents.flush(lost, now))
+
+    async def _keep_saving(self) -> None:
+        while True:
+            try:
+                await self._save()
+            except (LeaseLost, Unavailable):
+                pass  # renewing finds the first, and the minutes wait in memory for the second
+            except Exception:
+                log.exception("saving_rollups_failed", stream=self.definition.name)
+            await asyncio.sleep(SAVE_EVERY_SECONDS)
+
+    async def _save(self) -> None:
+        async with self._saving:
+            snapshot = self.snapshot
+            closed = [each for each in snapshot.minutes if each.is_closed and not each.is_stored]
+            parts = [await asyncio.to_thread(minute.parts) for minute in closed]
+            if (remembered := (snapshot.inferred, self.looked_at)) != self._remembered:
+                await self._storage.remember(self.lease, self.origin, *remembered)
+                self._remembered = remembered
+            for minute, its_parts in zip(closed, parts, strict=True):
+                await self._storage.save_parts(self.lease, self.origin, its_parts, is_final=True)
+                minute.is_stored = True
+            if snapshot.minutes and self._needs_checkpoint(snapshot.minutes[-1], snapshot):
+                checkpoint = (time.monotonic(), snapshot.counts.received)
+                open_parts = await asyncio.to_thread(snapshot.minutes[-1].parts)
+                await self._storage.save_parts(self.lease, self.origin, open_parts, is_final=False)
+                self._checkpoint = checkpoint
+
+    def _needs_checkpoint(self, minute: Minute, snapshot: Snapshot) -> bool:
+        """A crash costs the open minute what came since. Each checkpoint reads all its rows."""
+        saved_at, saved_messages = self._checkpoint
+        is_cheap = sum(second.counts.kept for second in minute.seconds) <= CHEAP_CHECKPOINT_ROWS
+        has_news = snapshot.counts.received != saved_messages
+        is_due = time.monotonic() - saved_at >= CHECKPOINT_SECONDS
+        return not minute.is_closed and (is_due or (has_news and is_cheap))

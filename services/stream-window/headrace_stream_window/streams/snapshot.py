@@ -1,0 +1,82 @@
+"""One moment of a stream. Readers take this, and so never wait for a flush."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from headrace_shared.core.notices import Notice, warnings_of
+from headrace_shared.models.results import Failure, Window
+from headrace_shared.models.streams.columns import StreamColumn
+from headrace_stream_window.models import StreamStatus
+from headrace_stream_window.rollups.minute import Minute
+from headrace_stream_window.rollups.plan import Plan
+from headrace_stream_window.schema.inference import Inferred
+from headrace_stream_window.window.buffer import latest
+from headrace_stream_window.window.description import WAITING, describe
+from headrace_stream_window.window.period import Held, Period
+from headrace_stream_window.window.seconds import Counts, Second, Span
+
+RATE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    columns: list[StreamColumn] | None
+    inferred: Inferred | None
+    is_frozen: bool
+    empty_rows: pa.RecordBatch
+    plans: dict[str, Plan]
+    held: Held
+    minutes: tuple[Minute, ...]
+    counts: Counts
+    read_at: float | None
+    """None until the topic's end has been found."""
+    watched_until: int | None
+    """The last second in which every partition was read."""
+    max_lag_seconds: float
+    failure: Failure | None
+    ignored_fields: list[str]
+    notices: list[Notice]
+    """What an admin may want to put right."""
+
+    @property
+    def seconds(self) -> Sequence[Second]:
+        return self.held.seconds
+
+    @property
+    def is_waiting(self) -> bool:
+        return not (self.counts.events or self.counts.skipped)
+
+    def failure_at(self, now: float) -> Failure | None:
+        """A broker that has gone silent fails no read until a timeout, so the clock must tell."""
+        if self.failure or self.read_at is None or now - self.read_at <= self.max_lag_seconds + 1:
+            return self.failure
+        return Failure(
+            code="stream_stalled",
+            detail=f"The topic was last read {now - self.read_at:.0f} seconds ago. "
+            "A broker is not answering, or Headrace is short of CPU.",
+        )
+
+    def end_at(self, now: float) -> float:
+        """Where a period ends: at the latest flush, unless that is overdue."""
+        return now if self.read_at is None or self.failure_at(now) else self.read_at
+
+    def period(self, last_seconds: int | None, now: float) -> Period:
+        return self.held.period(last_seconds, int(self.end_at(now)), self.watched_until)
+
+    def window(self, period: Period) -> Window:
+        return describe(period, WAITING if self.is_waiting else None)
+
+    def status(self, now: float) -> StreamStatus:
+        recent = Span(latest(reversed(self.seconds), now, RATE_SECONDS))
+        failure = self.failure_at(now)
+        return StreamStatus(
+            state="error" if failure else "starting" if self.read_at is None else "consuming",
+            error=failure,
+            warnings=warnings_of(self.notices),
+            window=self.window(self.period(None, now)),
+            events_per_second=round(recent.counts.events / max(recent.watched_seconds, 1), 1),
+            ignored_fields=self.ignored_fields,
+            **self.counts._asdict(),
+        )

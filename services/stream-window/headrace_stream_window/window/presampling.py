@@ -1,0 +1,154 @@
+"""The first look at a second's messages: unpack them, and drop early what sampling will."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from headrace_shared.core.settings import MB
+from headrace_shared.kafka.batches import Record, Run, TooLarge, UnreadableBatch
+from headrace_stream_window.window.sampling import (
+    TOP_LEVEL,
+    Array,
+    key_ranks,
+    levels_of,
+    position_ranks,
+)
+from headrace_stream_window.window.seconds import Ranked
+
+CHUNK = 1024  # stays in the cache, and lets other threads run in between
+KEY_AND_HEADER_BYTES = MB  # that a compressed message may have beside its value
+
+
+class Facts(NamedTuple):
+    """What is known of each message before it is parsed."""
+
+    ranks: Array = np.empty(0, np.uint64)
+    position_ranks: Array = np.empty(0, np.uint64)
+    is_ranked_by_position: Array = np.empty(0, bool)
+    partitions: Array = np.empty(0, np.int64)
+    offsets: Array = np.empty(0, np.int64)
+    timestamps_ms: Array = np.empty(0, np.int64)
+
+    def only(self, is_wanted: Array) -> "Facts":
+        return Facts(*(column[is_wanted] for column in self))
+
+
+@dataclass
+class Candidates:
+    """The messages that survive `level`, and the counts of all. It rises until they fit in memory.
+
+    No record outlives its chunk, or the garbage collector would walk them over and over.
+    """
+
+    level: int
+    by_key: bool
+    max_message_bytes: int
+    reserve: Callable[[int], int]
+    """Gives how many of the bytes that are wanted may be held."""
+    extra_bytes_each: int
+    keys: list[bytes | None] = field(default_factory=list)
+    values: list[bytes] = field(default_factory=list)
+    nbytes: int = 0
+    received: int = 0
+    tombstones: int = 0
+    oversized: int = 0
+    unreadable: int = 0
+    unheld: int = 0
+    """Left out, as there was no memory for one of them alone."""
+    overload: int = 0
+    """The N that memory has called for, if any."""
+    ranked: Ranked = Ranked.NOT_AT_ALL
+    _facts: list[Facts] = field(default_factory=list)
+    _key_bytes: int = 0
+
+    def add(self, run: Run) -> None:
+        for chunk in run.chunks(CHUNK, self.max_message_bytes + KEY_AND_HEADER_BYTES):
+            if isinstance(chunk, TooLarge):
+                self.oversized += len(chunk.offsets)
+            elif isinstance(chunk, UnreadableBatch):
+                self.unreadable += len(chunk.offsets)
+            else:
+                events = [record for record in chunk if record.value is not None]
+                self.received += len(chunk)
+                self.tombstones += len(chunk) - len(events)
+                if events:
+                    self._add_events(run.partition, events)
+                    self._fit_in_memory()
+
+    def facts(self) -> Facts:
+        return Facts(*map(np.concatenate, zip(*self._facts, strict=True)))
+
+    def _fit_in_memory(self) -> None:
+        while True:
+            wanted = self.nbytes + self._key_bytes + len(self.values) * self.extra_bytes_each
+            if (granted := self.reserve(wanted)) == wanted:
+                return
+            fits_alone = _sizes(self.values) + _sizes(self.keys) + self.extra_bytes_each <= granted
+            if fits_alone.all() and self.level < TOP_LEVEL:
+                self.level += 1
+                self.overload = 2**self.level
+                self._keep(levels_of(self.facts().ranks) >= self.level)
+            else:  # sampling would lose the small messages, and still not make room
+                is_kept = ~fits_alone if fits_alone.all() else fits_alone
+                left_out = len(self.values) - int(np.count_nonzero(is_kept))
+                self.unheld += left_out
+                self.received -= left_out
+                self._keep(is_kept)
+
+    def _keep(self, survives: Array) -> None:
+        self._facts = [self.facts().only(survives)]
+        self.keys = list(compress(self.keys, survives))
+        self.values = list(compress(self.values, survives))
+        self.nbytes, self._key_bytes = _nbytes(self.values), _nbytes(self.keys)
+
+    def _add_events(self, partition: int, events: list[Any]) -> None:
+        ranks, by_position = self._rank(partition, events)
+        if self.level:
+            survives = levels_of(ranks) >= self.level
+            events = [events[index] for index in np.flatnonzero(survives).tolist()]
+            ranks, by_position = ranks[survives], by_position[survives]
+        values = [event.value for event in events]
+        sizes = np.fromiter(map(len, values), np.int64, len(values))
+        if not (fits := sizes <= self.max_message_bytes).all():
+            oversized = len(events) - np.count_nonzero(fits)
+            self.oversized += int(oversized)
+            self.received -= int(oversized)
+            events, values = list(compress(events, fits)), list(compress(values, fits))
+            ranks, by_position, sizes = ranks[fits], by_position[fits], sizes[fits]
+        self.keys += (keys := [event.key for event in events])
+        self._key_bytes += _nbytes(keys)
+        self.values += values
+        self.nbytes += int(sizes.sum())
+        offsets, timestamps = _integers(events, "offset"), _integers(events, "timestamp")
+        positions, partitions = position_ranks(partition, offsets), np.full(len(events), partition)
+        self._facts.append(Facts(ranks, positions, by_position, partitions, offsets, timestamps))
+
+    def _rank(self, partition: int, events: list[Any]) -> tuple[Array, Array]:
+        keys = [event.key for event in events] if self.by_key else [None] * len(events)
+        if all(keys) or None not in keys:
+            self.ranked |= Ranked.BY_KEY
+            return key_ranks(keys), np.zeros(len(keys), bool)  # type: ignore[arg-type]
+        self.ranked |= Ranked.KEYLESS if self.by_key else Ranked.BY_POSITION
+        ranks = position_ranks(partition, _integers(events, "offset"))
+        by_position = np.ones(len(keys), bool)
+        if keyed := [index for index, key in enumerate(keys) if key is not None]:
+            self.ranked |= Ranked.BY_KEY
+            ranks[keyed] = key_ranks([events[index].key for index in keyed])
+            by_position[keyed] = False
+        return ranks, by_position
+
+
+def _integers(records: Sequence[Record], name: str) -> Array:
+    return np.fromiter(map(attrgetter(name), records), np.int64, len(records))
+
+
+def _sizes(parts: Sequence[bytes | None]) -> Array:
+    return np.fromiter((len(part or b"") for part in parts), np.int64, len(parts))
+
+
+def _nbytes(parts: Sequence[bytes | None]) -> int:
+    return sum(map(len, filter(None, parts)))

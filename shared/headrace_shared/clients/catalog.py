@@ -1,0 +1,111 @@
+"""How the other services ask the catalog for definitions."""
+
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.byte_cache import ByteCache
+from headrace_shared.core.identity import SYSTEM, Caller
+from headrace_shared.core.settings import MB
+from headrace_shared.models.checks import Check
+from headrace_shared.models.connections import Connection
+from headrace_shared.models.internal.changes import Changes, FollowedKind
+from headrace_shared.models.internal.resolved import (
+    Grant,
+    ResolvedCheck,
+    ResolvedConnection,
+    ResolvedSource,
+    ResolvedTargets,
+)
+from headrace_shared.models.pipelines import Pipeline
+from headrace_shared.models.sources.collections import Collection
+from headrace_shared.models.sources.source import Source
+from headrace_shared.models.streams.stream import Stream
+
+ANSWERS_BYTES = 32 * MB
+OBJECT_BYTES_PER_JSON_BYTE = 12
+BYTES_PER_ANSWER = 1024
+
+T = TypeVar("T")
+
+_GRANTS = TypeAdapter(dict[str, Grant])
+_CONNECTION = TypeAdapter(ResolvedConnection)
+_SOURCE = TypeAdapter(ResolvedSource)
+_TARGETS = TypeAdapter(ResolvedTargets)
+_CHECK = TypeAdapter(ResolvedCheck)
+
+
+class CatalogClient:
+    """The catalog decides what a caller may do, and its 403, 404 or 422 is raised here as it is.
+
+    An answer is reused for as long as callers come with the same revision.
+    """
+
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+        self._revision: str | None = None
+        self._answers = ByteCache[Any](ANSWERS_BYTES)
+
+    async def grants(self, caller: Caller) -> dict[str, Grant]:
+        """Every connection that the caller can see, by name."""
+        return await self._ask(_GRANTS, "/internal/grants", caller)
+
+    async def connection(self, name: str, caller: Caller = SYSTEM) -> ResolvedConnection:
+        """Needs `query` on it."""
+        return await self._ask(_CONNECTION, f"/internal/connections/{name}", caller)
+
+    async def require_may_ask(self, name: str, host_count: int, caller: Caller) -> None:
+        """Refuses as a run on so many hosts of that connection would be refused."""
+        await self._ask(_CONNECTION, f"/internal/connections/{name}?hosts={host_count}", caller)
+
+    async def source(self, source: str | Source, caller: Caller) -> ResolvedSource:
+        """All that a run needs. A saved source takes `view`, and a source body `query`."""
+        return await self._ask(_SOURCE, "/internal/resolve-source", caller, {"source": source})
+
+    async def check(self, name: str, caller: Caller) -> ResolvedCheck:
+        return await self._ask(_CHECK, f"/internal/checks/{name}", caller)
+
+    async def targets(
+        self, connection: str | Connection, collection: Collection | None, caller: Caller
+    ) -> ResolvedTargets:
+        """For a probe. An unsaved body with a `name` borrows the secrets that it leaves out."""
+        given = connection if isinstance(connection, str) else connection.revealed()
+        body = {"connection": given, "collection": collection}
+        return await self._ask(_TARGETS, "/internal/resolve-targets", caller, body)
+
+    async def streams(self, since: str | None) -> Changes[Stream]:
+        return Changes[Stream].model_validate_json(await self._changes("streams", since))
+
+    async def pipelines(self, since: str | None) -> Changes[Pipeline]:
+        return Changes[Pipeline].model_validate_json(await self._changes("pipelines", since))
+
+    async def checks(self, since: str | None) -> Changes[Check]:
+        return Changes[Check].model_validate_json(await self._changes("checks", since))
+
+    async def _changes(self, kind: FollowedKind, since: str | None) -> bytes:
+        path = f"/internal/changes/{kind}" + (f"?since={since}" if since else "")
+        return (await self._peers.call("catalog", "GET", path)).content
+
+    async def _ask(
+        self, answer: TypeAdapter[T], path: str, caller: Caller, body: object = None
+    ) -> T:
+        answers = self._answers_at(caller.revision)
+        asked = to_json(body)
+        question = (caller.user, path, asked)
+        known: T | None = answers.get(question)
+        if known is None:
+            method = "GET" if body is None else "POST"
+            reply = await self._peers.call("catalog", method, path, caller=caller, body=body)
+            known = answer.validate_json(reply.content)
+            object_bytes = OBJECT_BYTES_PER_JSON_BYTE * len(reply.content)
+            answers.put(question, known, BYTES_PER_ANSWER + len(asked) + object_bytes)
+        return known
+
+    def _answers_at(self, revision: str | None) -> ByteCache[Any]:
+        if revision is None:
+            return ByteCache(0)
+        if revision != self._revision:
+            self._revision, self._answers = revision, ByteCache(ANSWERS_BYTES)
+        return self._answers

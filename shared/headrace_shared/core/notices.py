@@ -1,0 +1,153 @@
+"""Everything that can be said about an answer, and what each thing means for `complete`.
+
+A reply's `warnings` and `incomplete_reasons` both come from its notices, so they cannot disagree.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Literal, Self, TypeAlias
+
+IncompleteReason = Literal[
+    "hosts_missing",
+    "truncated",
+    "sampled",
+    "skipped",
+    "mistyped",
+    "unwatched",
+    "malformed",
+    "values_lost",
+    "ambiguous",
+]
+Effect: TypeAlias = Literal["note", "failure"] | IncompleteReason
+"""The answer is right anyway; there is no answer; or the reason why it is not complete."""
+
+
+class Code(StrEnum):
+    """The manual's table of notices is generated from this one.
+
+    A user with only `view` gets the meaning in place of a notice's text, so it must stand alone.
+    """
+
+    effect: Effect
+    meaning: str
+
+    def __new__(cls, code: str, effect: Effect = "note", meaning: str = "") -> Self:
+        member = str.__new__(cls, code)
+        member._value_, member.effect, member.meaning = code, effect, meaning
+        return member
+
+    # Rows that are not there
+    HOST_MISSING = auto(), "hosts_missing", "A host did not answer, or a check left it out."
+    MORE_ROWS = auto(), "truncated", "Reading stopped at `max_rows` or at a memory cap."
+    MORE_PAGES = auto(), "truncated", "The server has more rows, pages or buckets than it gave."
+    INPUT_TRUNCATED = auto(), "failure", "`summarise` would have run on only some of the rows."
+    PART_SKIPPED = auto(), "skipped", "A shard, a node or some keys of the server were not read."
+    SHARD_REPEATED = auto(), "failure", "Two hosts gave the same shard of a cluster."
+    NO_ROWS = auto(), "note", "There were no rows to read or to compare."
+
+    # Values
+    VALUES_LOST = auto(), "values_lost", "Values are null or changed, as they could not be kept."
+    VALUE_CUT = auto(), "values_lost", "The server cut a value short at one of its own limits."
+    SERVER_WARNING = auto(), "values_lost", "The database warned that it misread or lost a value."
+    SERVER_NOTE = auto(), "note", "The server made a remark that does not affect the rows."
+    ESTIMATED = auto(), "sampled", "A figure is an estimate."
+    NULLED_AS_ASKED = auto(), "note", "A step gave null for a value, as the source told it to."
+    DECIMAL_DIVIDED = auto(), "note", "Dividing decimals gave a float or a rounded decimal."
+    TWO_READINGS = auto(), "ambiguous", "A column's values can be read in more than one way."
+    TIME_ZONES_DIFFER = auto(), "ambiguous", "Hosts, or parts of a query, use different time zones."
+
+    # Columns
+    COLUMN_RENAMED = auto(), "note", "A column has another name or spelling in the result."
+    COLUMN_WIDENED = auto(), "note", "A column has a wider type, which holds all of its values."
+    COLUMN_NOT_FOUND = auto(), "note", "No row has a column that `columns` names, so it is null."
+    COLUMNS_UNKNOWN = auto(), "note", "There are no rows to tell which columns the result has."
+    COLUMN_ABSENT = auto(), "note", "Some hosts lack a column, and their rows have null."
+    ABSENT_COLUMN_READ = (
+        auto(),
+        "values_lost",
+        "The answer reads a column that some hosts lack.",
+    )
+    KEPT_AS_TEXT = auto(), "note", "A column is text or json, as no other type holds every value."
+    FINE_TIMES = auto(), "note", "A column is text, to keep digits finer than a microsecond."
+    OWN_ORDER = (
+        auto(),
+        "note",
+        "A column is text, but does not sort as text: an enum, say.",
+    )
+    COMPARED_AS_TEXT = (
+        auto(),
+        "ambiguous",
+        "Values of another type were ordered or compared as text.",
+    )
+    NUMBERS_AS_TEXT = auto(), "note", "A column of numbers is text, as no number type holds them."
+    NUMBERS_COMPARED_AS_TEXT = auto(), "failure", "SQL would have compared numbers as text."
+
+    # Files
+    FILE_LAYOUT = auto(), "note", "Headrace chose a file's sheet, header, encoding or the like."
+    ROWS_LEFT_OUT = auto(), "note", "Rows that are not data, such as a totals row, were left out."
+    READ_AS_NULL = auto(), "note", "A common spelling of “no value” was read as null."
+    TWO_LAYOUTS = (
+        auto(),
+        "ambiguous",
+        "A file's header, table or encoding is in doubt.",
+    )
+    ROWS_MALFORMED = auto(), "malformed", "Some rows of a file or an external table are unreadable."
+
+    # Streams
+    EVENTS_SAMPLED = auto(), "sampled", "The window or the rollup kept only some of the events."
+    EVENTS_SKIPPED = auto(), "skipped", "Messages were passed over, or the topic cannot be read."
+    EVENTS_MALFORMED = auto(), "malformed", "Messages could not be decoded."
+    VALUES_MISTYPED = auto(), "mistyped", "Values that do not fit their column's type are null."
+    TIME_UNWATCHED = auto(), "unwatched", "The stream was not watched for all of the period."
+    STREAM_NOTE = auto(), "note", "There is a remark on the stream, which leaves the answer right."
+
+
+WHEN_READ = {Code.COLUMN_ABSENT: Code.ABSENT_COLUMN_READ}
+"""What a note on a column becomes once something is computed from the column."""
+WHEN_COMPARED = {
+    Code.KEPT_AS_TEXT: Code.COMPARED_AS_TEXT,
+    Code.FINE_TIMES: Code.COMPARED_AS_TEXT,
+    Code.NUMBERS_AS_TEXT: Code.NUMBERS_COMPARED_AS_TEXT,
+}
+"""What it becomes once the column's text is ordered or compared in place of its values."""
+WHEN_ORDERED = WHEN_COMPARED | {Code.OWN_ORDER: Code.COMPARED_AS_TEXT}
+
+
+@dataclass(frozen=True)
+class Notice:
+    code: Code
+    text: str
+    """The cause and, unless it is a note, the cure. Empty where there is nothing to tell."""
+    column: str | None = None
+    """The only column that it is about. It is dropped if nothing reads or returns that column."""
+
+
+Warn: TypeAlias = Callable[[Code, str], None]
+"""Takes the end of a sentence that starts with a column's name."""
+
+
+def warn_about(column: str, notices: list[Notice]) -> Warn:
+    def warn(code: Code, remark: str) -> None:
+        notice = Notice(code, remark and f"Column '{column}' {remark}.", column)
+        if notice not in notices:
+            notices.append(notice)
+
+    return warn
+
+
+def warnings_of(notices: Iterable[Notice]) -> list[str]:
+    return list(dict.fromkeys(notice.text for notice in notices if notice.text))
+
+
+def warning_codes_of(notices: Iterable[Notice]) -> list[str]:
+    return list(dict.fromkeys(notice.code.value for notice in notices if notice.text))
+
+
+def reasons_of(notices: Iterable[Notice]) -> list[IncompleteReason]:
+    effects = dict.fromkeys(notice.code.effect for notice in notices)
+    return [effect for effect in effects if effect != "note" and effect != "failure"]
+
+
+def first_failure(notices: Iterable[Notice]) -> Notice | None:
+    return next((notice for notice in notices if notice.code.effect == "failure"), None)

@@ -1,0 +1,96 @@
+"""The set-up that all five services share."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.exceptions import HTTPException
+
+from headrace_shared.core.errors import FieldError, MethodNotAllowed, NotFound, Problem
+from headrace_shared.core.fair_semaphore import FairSemaphore
+from headrace_shared.core.identity import Signer
+from headrace_shared.core.services import Service
+from headrace_shared.core.settings import MB, Settings
+from headrace_shared.http.body_memory import BodyMemory
+from headrace_shared.http.middleware import RequestLog, SignedCallsOnly, problem_response
+from headrace_shared.http.validation import field_error, invalid
+
+VERSION = version("headrace")
+
+Parts = Callable[[], AbstractAsyncContextManager[Sequence[object]]]
+"""Opens what a service holds while it runs. A route asks for one by its class: see `provided`."""
+
+
+def create_app(
+    service: Service,
+    settings: Settings,
+    routers: Sequence[APIRouter],
+    open_parts: Parts,
+) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with open_parts() as parts:
+            app.state.parts = {type(part): part for part in (settings, *parts)}
+            yield
+
+    app = FastAPI(
+        title=service,
+        version=VERSION,
+        lifespan=lifespan,
+        openapi_url=None if service == "gateway" else "/internal/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        separate_input_output_schemas=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={
+            RequestValidationError: _invalid_request,
+            HTTPException: _no_route,
+            Problem: _refused,
+        },
+        telemetry={"tracing": False, "metrics": False, "logs": False, "operation_spans": False},
+    )
+    app.state.settings = settings
+    app.state.body_memory = BodyMemory(settings.body_memory_mb * MB)
+    app.state.parsing_turns = FairSemaphore(1)
+    app.add_api_route("/healthz", _alive, include_in_schema=False)
+    if service != "gateway":
+        app.add_api_route("/metrics", metrics, include_in_schema=False)
+        app.add_middleware(SignedCallsOnly, Signer(service, settings.service_key))
+    app.add_middleware(RequestLog)
+    for router in routers:
+        app.include_router(router)
+    return app
+
+
+async def metrics() -> Response:
+    return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def _alive() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+async def _invalid_request(_request: Request, error: RequestValidationError) -> Response:
+    error.__traceback__ = None  # its frames are in a cycle, which would keep the body in memory
+    errors = []
+    for each in error.errors():
+        place, *location = each["loc"]
+        if place == "body":
+            errors.append(field_error({**each, "loc": location}, error.body))
+        else:
+            errors.append(FieldError(field=location[0], message=field_error(each, None).message))
+    return problem_response(invalid(errors))
+
+
+async def _no_route(_request: Request, error: HTTPException) -> Response:
+    if allowed := (error.headers or {}).get("Allow"):
+        return problem_response(MethodNotAllowed.only(allowed.split(", ")))
+    return problem_response(NotFound("There is no such route. /docs lists them all."))
+
+
+async def _refused(_request: Request, problem: Problem) -> Response:
+    return problem_response(problem)

@@ -1,0 +1,77 @@
+"""The memory of the request bodies that a service is handling, shared fairly between users."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from headrace_shared.core.errors import Problem, TooManyRequests, Unavailable
+
+WAIT_SECONDS = 60
+
+
+class BodyMemory:
+    """Two pools, so that bodies which wait to be parsed cannot take the room to parse them in."""
+
+    def __init__(self, capacity_bytes: int) -> None:
+        self.arriving = FairPool(capacity_bytes // 4)
+        self.parsed = FairPool(capacity_bytes * 3 // 4)
+
+
+class FairPool:
+    """One user gets half at most. Memory that is freed goes first to whoever holds the least."""
+
+    def __init__(self, capacity_bytes: int, wait_seconds: float = WAIT_SECONDS) -> None:
+        self._capacity_bytes = capacity_bytes
+        self._share_bytes = capacity_bytes // 2
+        self._wait_seconds = wait_seconds
+        self._held = Counter[str]()
+        self._waiting: dict[asyncio.Event, tuple[str, int]] = {}
+
+    @asynccontextmanager
+    async def reserve(self, user: str, nbytes: int) -> AsyncIterator[None]:
+        """A need that is over the share takes all of it, so it is never refused for good."""
+        nbytes, granted = min(nbytes, self._share_bytes), asyncio.Event()
+        self._waiting[granted] = user, nbytes
+        self._grant()
+        try:
+            await self._wait(granted, user)
+            yield
+        finally:
+            if granted.is_set():
+                self._held -= Counter({user: nbytes})
+            else:
+                del self._waiting[granted]
+            self._grant()
+
+    async def _wait(self, granted: asyncio.Event, user: str) -> None:
+        try:
+            async with asyncio.timeout(self._wait_seconds):
+                await granted.wait()
+        except TimeoutError:
+            raise self._refusal(user) from None
+
+    def _grant(self) -> None:
+        """A user who holds nothing, and cannot be served yet, is not passed by one who does."""
+        free_bytes, is_newcomer_waiting = self._capacity_bytes - self._held.total(), False
+        queue = sorted(self._waiting.items(), key=lambda each: self._held[each[1][0]])
+        for granted, (user, nbytes) in queue:
+            held_bytes = self._held[user]
+            if held_bytes and is_newcomer_waiting:
+                continue
+            if nbytes <= min(free_bytes, self._share_bytes - held_bytes):
+                del self._waiting[granted]
+                self._held[user] += nbytes
+                free_bytes -= nbytes
+                granted.set()
+            elif not held_bytes:
+                is_newcomer_waiting = True
+
+    def _refusal(self, user: str) -> Problem:
+        kind, whose = (TooManyRequests, "Your") if self._held[user] else (Unavailable, "Others'")
+        return kind(
+            f"{whose} large requests are using the memory that this one needs. Try again when "
+            "they have ended, or raise HEADRACE_BODY_MEMORY_MB.",
+            code="body_memory_full",
+            retry_after_seconds=5,
+        )

@@ -1,0 +1,251 @@
+"""The messages in a Kafka broker's reply to a fetch, left packed until they are wanted.
+
+aiokafka's consumer builds a Python object for each message, which costs more than parsing it, and
+decompresses a batch whole, however large that makes it.
+"""
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, dropwhile, islice
+from typing import Any, Protocol
+
+from aiokafka.errors import CorruptRecordException
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+from aiokafka.record.default_records import DefaultRecordBatch
+from aiokafka.record.util import decode_varint_py
+
+from headrace_shared.core.settings import MB
+from headrace_shared.kafka.brokers import KafkaFailure
+from headrace_shared.kafka.decompression import PIECE_BYTES, BlockTooLarge, decompressed
+
+NO_EPOCH = -1
+SNAPPY_BLOCK_BYTES = 64 * MB  # allowed whatever the limit on one message is
+
+# A batch's first offset, the length of the rest, its leader's epoch, and its format.
+_PREFIX = struct.Struct(">qiib")
+_LENGTH_END, _CODEC_AT, _COUNT_AT, _HEADER_BYTES = 12, 22, 57, 61
+_CODEC_MASK = 0b111
+_RECORD_PREFIX_BYTES = 21  # at most, up to the end of its offset
+
+
+class Record(Protocol):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+class UnreadableBatch(KafkaFailure):
+    def __init__(self, partition: int, offset: int, next_offset: int, why: str) -> None:
+        self.offsets = range(offset, max(next_offset, offset + 1))
+        super().__init__(
+            "unreadable_batch",
+            f"The messages of partition {partition} from offset {offset} to before "
+            f"{self.offsets.stop} cannot be read: {why}.",
+        )
+
+
+class TooLarge(KafkaFailure):
+    def __init__(self, partition: int, offsets: range, max_bytes: int) -> None:
+        self.offsets = offsets
+        what = "The message" if len(offsets) == 1 else f"A block of {len(offsets)} messages"
+        super().__init__(
+            "message_too_large",
+            f"{what} in partition {partition} at offset {offsets.start} decompresses to more "
+            f"than {max_bytes / MB:g} MB.",
+        )
+
+
+Chunk = list[Record] | UnreadableBatch | TooLarge
+
+
+@dataclass(frozen=True)
+class Run:
+    """Neighbouring messages of one partition, still as the broker packed them."""
+
+    partition: int
+    batches: Sequence[Any]
+    """Each is compressed, or can be iterated once for its records."""
+    count: int
+    next_offset: int = 0
+    oldest_timestamp_ms: int = 0
+    first_offset: int = 0
+    epochs: Sequence[tuple[int, int]] = ()
+    """For each leader that wrote some of the batches, the first one's offset and its epoch."""
+
+    def epoch_before(self, offset: int) -> int:
+        return next((epoch for first, epoch in reversed(self.epochs) if first < offset), NO_EPOCH)
+
+    def chunks(self, most: int, max_message_bytes: int) -> Iterator[Chunk]:
+        """The records in order, with a failure in the place of those that cannot be read.
+
+        A step decompresses a few megabytes at most, so a chunk may be short or empty.
+        """
+        chunk, nbytes = list[Record](), 0
+        for batch in self.batches:
+            try:
+                for part, part_bytes in self._parts(batch, max_message_bytes):
+                    if isinstance(part, TooLarge):
+                        yield from (chunk, part)
+                        chunk = []
+                        continue
+                    records = chain(part)  # a batch refuses a second `iter`
+                    while True:
+                        chunk += islice(records, most - len(chunk))
+                        if len(chunk) < most:
+                            break
+                        yield chunk
+                        chunk = []
+                    if (nbytes := nbytes + part_bytes) >= PIECE_BYTES:
+                        yield chunk
+                        chunk, nbytes = [], 0
+            except (ValueError, CorruptRecordException):
+                offset = max(batch.base_offset, self.first_offset)
+                why = "their producer packed them wrongly"
+                yield from (chunk, UnreadableBatch(self.partition, offset, batch.next_offset, why))
+                chunk = []
+        yield chunk
+
+    def _parts(
+        self, batch: Any, max_message_bytes: int
+    ) -> Iterable[tuple[Iterable[Record] | TooLarge, int]]:
+        is_compressed = isinstance(batch, _Compressed)
+        parts = batch.parts(self.partition, max_message_bytes) if is_compressed else [(batch, 0)]
+        if batch is not self.batches[0]:
+            return parts
+        return ((_from(self.first_offset, part), nbytes) for part, nbytes in parts)
+
+
+@dataclass(slots=True)
+class _Compressed:
+    base_offset: int
+    next_offset: int
+    packed: memoryview
+
+    def parts(
+        self, partition: int, max_message_bytes: int
+    ) -> Iterator[tuple[Iterable[Record] | TooLarge, int]]:
+        """Its records as plain batches, each with the bytes that were decompressed to reach it."""
+        codec, data = self.packed[_CODEC_AT] & _CODEC_MASK, self.packed[_HEADER_BYTES:]
+        max_block_bytes = max(max_message_bytes, SNAPPY_BLOCK_BYTES)
+        pieces = decompressed(codec, data, max_block_bytes)
+        try:
+            if len(first := next(pieces)) < PIECE_BYTES:
+                yield self._plain(first, self.packed[_COUNT_AT:_HEADER_BYTES]), len(first)
+            else:
+                yield from self._cut(chain([first], pieces), partition, max_message_bytes)
+        except BlockTooLarge:
+            yield TooLarge(partition, range(self.base_offset, self.next_offset), max_block_bytes), 0
+
+    def _cut(
+        self, pieces: Iterable[bytes], partition: int, max_bytes: int
+    ) -> Iterator[tuple[Iterable[Record] | TooLarge, int]]:
+        """Between records. One that is too large is passed over without being held."""
+        pending, to_drop = bytearray(), 0
+        for piece in pieces:
+            pending += piece[to_drop:]
+            to_drop = max(to_drop - len(piece), 0)
+            while True:
+                count, end, next_bytes = _whole_records(pending, max_bytes)
+                plain = self._plain(memoryview(pending)[:end], count.to_bytes(4))
+                del pending[:end]
+                yield plain, len(piece)
+                if next_bytes <= max_bytes or len(pending) < _RECORD_PREFIX_BYTES:
+                    break
+                offset = self.base_offset + _offset_delta(pending)
+                yield TooLarge(partition, range(offset, offset + 1), max_bytes), 0
+                to_drop = max(next_bytes - len(pending), 0)
+                del pending[:next_bytes]
+        if pending or to_drop:
+            raise ValueError("the last record is cut short")
+
+    def _plain(self, records: bytes | memoryview, count: bytes | memoryview) -> Iterable[Record]:
+        plain = bytearray().join([self.packed[:_COUNT_AT], count, records])
+        plain[_CODEC_AT] &= ~_CODEC_MASK
+        return DefaultRecordBatch(plain)  # type: ignore[no-any-return]
+
+
+def committed_run(reply: Sequence[Any], offset: int) -> Run:
+    """From one partition's reply, without markers and aborted transactions.
+
+    The run ends before a batch that cannot be read, and one that starts there raises.
+    """
+    partition, *_, packed = reply
+    # Pairs of a producer and a first offset. Their place varies with the broker's version.
+    aborted = next((part for part in reply if isinstance(part, list)), [])
+    upcoming = sorted(aborted, key=lambda transaction: -transaction[1])
+    aborting: set[int] = set()
+    batches, epochs, count, oldest_ms, asked = [], list[tuple[int, int]](), 0, 0, offset
+    try:
+        for batch, epoch, its_bytes in _sound_batches(partition, offset, packed or b""):
+            base_offset = batch.base_offset
+            start, offset = max(offset, base_offset), batch.next_offset
+            if not epochs or epochs[-1][1] != epoch:
+                epochs.append((base_offset, epoch))
+            while upcoming and upcoming[-1][1] <= base_offset:
+                aborting.add(upcoming.pop()[0])
+            if batch.is_control_batch:
+                if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in batch):
+                    aborting.discard(batch.producer_id)
+            elif not (batch.is_transactional and batch.producer_id in aborting):
+                oldest_ms = oldest_ms or batch.max_timestamp
+                if batch.compression_type:
+                    batches.append(_Compressed(base_offset, offset, its_bytes))
+                else:
+                    batches.append(batch)
+                count += offset - start
+    except UnreadableBatch:
+        if offset == asked:
+            raise
+    return Run(partition, batches, count, offset, oldest_ms, asked, epochs)
+
+
+def _sound_batches(
+    partition: int, offset: int, packed: bytes
+) -> Iterator[tuple[Any, int, memoryview]]:
+    """Each with its leader's epoch and its bytes. A reply may end in part of a batch."""
+    view, start = memoryview(packed), 0
+    while start + _PREFIX.size <= len(view):
+        base_offset, length, epoch, magic = _PREFIX.unpack_from(view, start)
+        if (end := start + _LENGTH_END + length) > len(view):
+            return
+        if magic in (0, 1):
+            why = "they are in the format that Kafka used before 0.11"
+            raise UnreadableBatch(partition, offset, base_offset + 1, why)
+        if end < start + _HEADER_BYTES:
+            raise UnreadableBatch(partition, offset, base_offset + 1, "their length is damaged")
+        batch = DefaultRecordBatch(its_bytes := view[start:end])
+        if not batch.validate_crc():
+            why = "their checksum shows that they are damaged"
+            raise UnreadableBatch(partition, offset, batch.next_offset, why)
+        yield batch, epoch, its_bytes
+        start = end
+
+
+def _whole_records(records: bytearray, max_bytes: int) -> tuple[int, int, int]:
+    """How many there are up to the first that is too large, their end, and the next one's size."""
+    count = end = 0
+    while True:
+        try:
+            length, start = decode_varint_py(records, end)
+        except IndexError:
+            return count, end, 0
+        if length < 0:
+            raise ValueError("a record has a negative length")
+        if (nbytes := start + length - end) > max_bytes or end + nbytes > len(records):
+            return count, end, nbytes
+        count, end = count + 1, end + nbytes
+
+
+def _offset_delta(record: bytearray) -> int:
+    _, attributes_at = decode_varint_py(record, 0)
+    _, offset_at = decode_varint_py(record, attributes_at + 1)  # past the timestamp
+    return int(decode_varint_py(record, offset_at)[0])
+
+
+def _from(offset: int, part: Iterable[Record] | TooLarge) -> Iterable[Record] | TooLarge:
+    if isinstance(part, TooLarge):
+        return part if part.offsets.stop > offset else ()
+    records = chain(part)
+    return chain(islice(dropwhile(lambda record: record.offset < offset, records), 1), records)

@@ -1,0 +1,57 @@
+"""The catalog's feed of changes. It holds secrets, and never reaches a user."""
+
+from collections.abc import Mapping
+from typing import Generic, Literal
+
+from headrace_shared.models.base import GenericModel, Model
+from headrace_shared.models.internal.resolved import D, Definition
+
+# How long a pipeline that is to be deleted gets to deliver what it holds.
+DRAIN_SECONDS = 5
+
+FollowedKind = Literal["streams", "pipelines", "checks"]
+
+
+class Deletion(Model):
+    id: str
+    forced: bool
+    """Whether a pipeline's undelivered rows and dead letters go with it."""
+
+
+class DeletionRequest(Model):
+    """The catalog's question to the ingest writer: do these pipelines hold any rows?"""
+
+    id: str
+    pipeline_ids: list[str]
+    dry_run: bool
+
+
+class HeldRows(Model):
+    outbox_rows: int
+    dead_letter_rows: int
+
+
+class Changes(GenericModel, Generic[D]):
+    """Of checks, it knows only those with a schedule: taking that away counts as a deletion."""
+
+    revision: str
+    is_whole: bool = False
+    """`changed` is all that there is, as at a start, or when the catalog has been replaced."""
+    changed: list[Definition[D]] = []
+    deleted: list[Deletion] = []
+    """Remove stored state for these alone. What is merely absent may come back."""
+    deletion_requests: list[DeletionRequest] = []
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.is_whole or self.changed or self.deleted or self.deletion_requests)
+
+    @property
+    def deleted_ids(self) -> set[str]:
+        return {deletion.id for deletion in self.deleted}
+
+    def gone_from(self, known: Mapping[str, object]) -> set[str]:
+        """The ids in `known` whose work must stop, whether they are deleted or only absent."""
+        if self.is_whole:
+            return known.keys() - {definition.id for definition in self.changed}
+        return {id for id in self.deleted_ids if id in known}

@@ -1,0 +1,130 @@
+"""A rollup: what a stream keeps of each minute, for a day."""
+
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from headrace_shared.models.base import Model, ShortText
+from headrace_shared.models.sources.filters import Condition
+from headrace_shared.models.streams.columns import StreamColumn
+
+DEFAULT_QUANTILES = (0.5, 0.9, 0.95, 0.99)
+NUMBERS = ("integer", "float", "decimal")
+ORDERED = (*NUMBERS, "text", "date", "time", "timestamp", "timestamptz")
+
+_BY_ORDER = ("lt", "le", "gt", "ge", "between")
+_TYPES_TAKEN = {
+    **dict.fromkeys(("sum", "avg", "quantiles"), NUMBERS),
+    **dict.fromkeys(("min", "max", *_BY_ORDER), ORDERED),
+    **dict.fromkeys(("contains", "starts_with", "matches"), ("text",)),
+}
+_PLACEHOLDER = re.compile(r"\{\{\s*[\w.]+\s*\}\}")
+
+
+class Measure(Model):
+    op: Literal["count", "sum", "min", "max", "avg", "distinct", "quantiles"]
+    column: ShortText | None = Field(None, exclude_if=lambda value: value is None)
+    """Needed by all but `count`, which with a column counts the events where it is not null."""
+    where: Condition | None = Field(None, exclude_if=lambda value: value is None)
+    """Measure only the events for which this is true."""
+    exact: bool = False
+    """For `distinct`: count exactly, which is known only for single minutes."""
+    quantiles: list[Annotated[float, Field(ge=0, le=1)]] | None = Field(
+        None, min_length=1, max_length=20, exclude_if=lambda value: value is None
+    )
+    """For `quantiles`: which, from 0 to 1. By default 0.5, 0.9, 0.95 and 0.99."""
+
+    @model_validator(mode="after")
+    def _has_what_its_op_takes(self) -> Self:
+        if self.column is None and self.op != "count":
+            raise ValueError(f"`{self.op}` needs a `column`")
+        if self.exact and self.op != "distinct":
+            raise ValueError("Only `distinct` takes `exact`")
+        if self.quantiles and self.op != "quantiles":
+            raise ValueError("Only the op `quantiles` takes `quantiles`")
+        if self.where and _PLACEHOLDER.search(str(self.where.value)):
+            raise ValueError("A rollup has no parameters. Give `where` the value itself")
+        if self.where and self.where.op == "matches":
+            _check_pattern(str(self.where.value))
+        return self
+
+    @property
+    def ranks(self) -> dict[str, float]:
+        """The quantiles by the names that a result gives them: `p50`, `p99_9`."""
+        return {
+            f"p{(Decimal(str(abs(rank))) * 100).normalize():f}".replace(".", "_"): rank
+            for rank in self.quantiles or DEFAULT_QUANTILES
+        }
+
+    def problems(self, columns: Mapping[str, StreamColumn]) -> Iterator[str]:
+        if self.column:
+            yield from _problems(self.column, self.op, columns)
+        if self.where:
+            yield from _problems(self.where.column, self.where.op, columns)
+            compared = columns.get(self.where.column)
+            if compared and not _can_compare(self.where, compared):
+                yield f"`where` compares '{self.where.column}' with what is not {compared.type}"
+
+
+class Rollup(Model):
+    group_by: list[ShortText] = Field([], max_length=8)
+    """Columns, `_key`, `_partition`, or members such as `shop.id`."""
+    measures: dict[ShortText, Measure] = Field(min_length=1, max_length=32)
+
+    @model_validator(mode="after")
+    def _has_distinct_columns(self) -> Self:
+        seen = set()
+        for name in ("minute", "is_other", *self.group_by, *self.measures):
+            if name.lower() in seen:
+                raise ValueError(
+                    f"The rollup would have two columns named '{name}'. `minute`, `is_other`, "
+                    "the groups and the measures each need a name of their own"
+                )
+            seen.add(name.lower())
+        return self
+
+    def grouping_problems(self, columns: Mapping[str, StreamColumn]) -> Iterator[str]:
+        for name in self.group_by:
+            yield from _problems(name, "group_by", columns)
+
+    def problems(self, columns: Mapping[str, StreamColumn]) -> Iterator[str]:
+        """Why it cannot be computed, or not all of it, over these columns."""
+        yield from self.grouping_problems(columns)
+        for measure in self.measures.values():
+            yield from measure.problems(columns)
+
+
+def _can_compare(condition: Condition, column: StreamColumn) -> bool:
+    # Late, as the catalog has no other use for Arrow.
+    import pyarrow as pa
+
+    from headrace_shared.rows import arrow_type
+    from headrace_shared.rows.conditions import TypeMismatch, holds
+
+    no_values = pa.chunked_array([], arrow_type(column.type, column.decimal_scale))
+    try:
+        holds(column.name, no_values, condition.op, condition.operands)
+    except TypeMismatch:
+        return False
+    return True
+
+
+def _check_pattern(pattern: str) -> None:
+    import pyarrow.compute as pc  # late, as the catalog has no other use for it
+
+    try:
+        pc.match_substring_regex("", pattern)
+    except ValueError as error:
+        raise ValueError(f"{error}. Use RE2's syntax, or `contains` for literal text") from None
+
+
+def _problems(name: str, use: str, columns: Mapping[str, StreamColumn]) -> Iterator[str]:
+    if name not in columns:
+        yield f"the stream has no column '{name}'"
+    elif columns[name].fields and use not in ("count", "is_null"):
+        yield f"'{name}' is an object, so name one of its members, as in '{name}.id'"
+    elif use in _TYPES_TAKEN and columns[name].type not in _TYPES_TAKEN[use]:
+        yield f"`{use}` cannot take '{name}', which is {columns[name].type}"

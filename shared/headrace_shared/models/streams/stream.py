@@ -1,0 +1,72 @@
+"""A stream: a window and rollups over a Kafka topic."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from headrace_shared.models.base import Document, Name, explained
+from headrace_shared.models.streams.columns import (
+    BUILT_IN_COLUMNS,
+    StreamColumn,
+    by_reference,
+    checked_columns,
+    leaves,
+)
+from headrace_shared.models.streams.rollups import Rollup
+
+MAX_COLUMNS = 2000
+MAX_ROLLUPS = 20
+
+Topic = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z0-9._-]{1,249}$"),
+    explained("A topic's name is up to 249 letters, digits, '.', '_' and '-'"),
+]
+_Columns = Annotated[
+    list[StreamColumn], Field(max_length=MAX_COLUMNS), AfterValidator(checked_columns)
+]
+_BUILT_IN = [StreamColumn(name=name, type=kind) for name, kind in BUILT_IN_COLUMNS.items()]
+
+
+def with_built_in(columns: Sequence[StreamColumn]) -> list[StreamColumn]:
+    """The columns of the table `events`."""
+    return [*columns, *_BUILT_IN]
+
+
+def rollup_inputs(columns: Sequence[StreamColumn]) -> dict[str, StreamColumn]:
+    """What a rollup can name. Its measures weigh rows themselves, so `_weight` is not there."""
+    return by_reference([each for each in with_built_in(columns) if each.name != "_weight"])
+
+
+class Stream(Document):
+    connection: Name
+    """A Kafka connection. Whoever can see it can see the stream."""
+    topic: Topic
+    """Its messages are JSON objects."""
+    row_budget: int = Field(5_000_000, gt=0, le=10**12)
+    """The most rows that the window holds."""
+    max_events_per_second: int = Field(20_000, gt=0, le=10**9)
+    """Above this rate, or above `row_budget` over 300 seconds, messages are sampled."""
+    sample_by: Literal["key", "position"] = "key"
+    """`key` keeps all events of some keys. `position` keeps some events of all keys."""
+    pinned: bool = False
+    """Consume at all times, and not only for a while after someone has looked."""
+    columns: _Columns | None = None
+    """Freezes the schema. Without it, columns are inferred from the first events."""
+    rollups: dict[Name, Rollup] = Field({}, max_length=MAX_ROLLUPS)
+    """Kept by the minute for 24 hours. SQL sees each as a table under its name."""
+
+    @model_validator(mode="after")
+    def _rollups_can_be_computed(self) -> Self:
+        for taken in self.rollups.keys() & {"events", "totals"}:
+            raise ValueError(f"Every stream has a table '{taken}'. Give the rollup another name")
+        if self.columns is None:
+            return self
+        if sum(1 for _ in leaves(self.columns)) > MAX_COLUMNS:
+            raise ValueError(f"`columns` may hold {MAX_COLUMNS:,} columns and members at most")
+        inputs = rollup_inputs(self.columns)
+        for name, rollup in self.rollups.items():
+            for problem in rollup.problems(inputs):
+                raise ValueError(f"In the rollup '{name}', {problem}. Change it, or `columns`")
+        return self

@@ -1,0 +1,84 @@
+"""What a user with only `view` is told in place of an error or a warning.
+
+Any text may quote a row or a variable, and a server's own words cannot be told from a value. So no
+text is passed on: a viewer gets the code, and a fixed sentence for it.
+"""
+
+from collections.abc import Iterable
+
+from headrace_shared.core.notices import Code
+from headrace_shared.models.results import Failure
+
+DETAILS_WITHHELD = "The details may quote data, so ask someone with `query` on the connection."
+
+_CODES_BY_CAUSE = {
+    "The host could not be reached.": (
+        "connect_timeout",
+        "connection_failed",
+        "connection_refused",
+        "host_unreachable",
+        "name_not_resolved",
+        "tls_failed",
+        "unreachable",
+        "wrong_protocol",
+    ),
+    "The connection ended during the query. Try again.": ("connection_lost",),
+    "The host could not be asked with the connection's login.": (
+        "authentication_failed",
+        "credential_unreadable",
+        "permission_denied",
+        "plaintext_refused",
+        "unknown_database",
+    ),
+    "The host is busy or not ready. Try again later.": (
+        "not_ready",
+        "rate_limited",
+        "too_many_connections",
+    ),
+    "The host was not asked, because its entry in the collection is wrong or not allowed.": (
+        "duplicate_host",
+        "duplicate_member",
+        "host_not_allowed",
+        "property_missing",
+    ),
+    "The collection has no hosts.": ("no_hosts",),
+    "No host answered. `hosts` has the error of each.": ("no_host_answered",),
+    "The file is missing or cannot be read.": ("file_not_found", "unreadable_file"),
+    "The query or a step failed. If you gave values, check that they fit it.": (
+        "query_failed",
+        "type_mismatch",
+    ),
+    "The query did not finish in time.": ("query_timeout",),
+    "A step could not convert a value.": ("cast_failed", "unmapped_value"),
+    "A step or a comparison names a column that the rows lack.": ("unknown_column",),
+    "There was more data than Headrace has memory for.": (
+        "file_too_large",
+        "memory_full",
+        "out_of_memory",
+        "reply_too_large",
+        "too_large",
+    ),
+    "The run was cancelled.": ("cancelled",),
+    "Headrace stopped before the run ended. Run it again.": ("interrupted",),
+    "Headrace failed unexpectedly.": ("internal_error",),
+    "The stream has had no event yet.": ("waiting_for_events",),
+    "The stream cannot read its topic just now.": (
+        "kafka_failed",
+        "stream_stalled",
+        "too_many_streams",
+        "topic_not_found",
+    ),
+}
+_MEANINGS = {code.value: code.meaning for code in Code}
+_CAUSES = _MEANINGS | {code: cause for cause, codes in _CODES_BY_CAUSE.items() for code in codes}
+
+
+def failure_for_viewers(failure: Failure | None) -> Failure | None:
+    if failure is None:
+        return None
+    cause = _CAUSES.get(failure.code, f"It failed as `{failure.code}`.")
+    return Failure(code=failure.code, detail=f"{cause} {DETAILS_WITHHELD}")
+
+
+def warnings_for_viewers(codes: Iterable[str]) -> list[str]:
+    return [_MEANINGS[code] for code in codes if code in _MEANINGS]

@@ -1,0 +1,53 @@
+"""TLS from the PEM text that a connection holds."""
+
+import secrets
+import ssl
+import tempfile
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from pydantic import SecretStr
+
+
+class UnusableKey(Exception):
+    """The message is for a user, and holds nothing of the key."""
+
+
+def client_context(
+    ca_certificate: str | None, client_certificate: str | None, client_key: SecretStr | None
+) -> ssl.SSLContext:
+    """Checks the server's certificate and name. Raises `UnusableKey`."""
+    context = ssl.create_default_context(cadata=ca_certificate and _bare(ca_certificate))
+    if client_certificate:
+        _load_identity(context, _bare(client_certificate), client_key)
+    return context
+
+
+def _bare(certificates: str) -> str:
+    """Without the comments that bundles carry, as `ssl` takes only ASCII."""
+    parsed = x509.load_pem_x509_certificates(certificates.encode())
+    return "".join(each.public_bytes(serialization.Encoding.PEM).decode() for each in parsed)
+
+
+def _load_identity(context: ssl.SSLContext, certificate: str, key: SecretStr | None) -> None:
+    try:
+        pem = key.get_secret_value().encode() if key else b""
+        private_key = serialization.load_pem_private_key(pem, password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise UnusableKey(
+            "`client_key` must be a private key as PEM, with no passphrase."
+        ) from None
+    # `ssl` reads a key only from a file, so it goes there under a passphrase that is never kept.
+    passphrase = secrets.token_hex().encode()
+    sealed = private_key.private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.PKCS8,
+        serialization.BestAvailableEncryption(passphrase),
+    )
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(sealed + certificate.encode())
+        try:
+            context.load_cert_chain(file.name, password=passphrase)
+        except ssl.SSLError:
+            raise UnusableKey("`client_key` is not the key of `client_certificate`.") from None

@@ -1,0 +1,334 @@
+"""Whether an incremental source's limits keep the lowest values of its cursor.
+
+Paging finds that a reply was cut, whatever cut it. It cannot always find that the cut left out
+lower values, since a reply with the highest rows looks like a table with no others. So a limit that
+the source shows must be ordered by the cursor, however large it is.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from re import Match
+from typing import Any
+
+import sqlglot
+from sqlglot import TokenType, exp
+from sqlglot.optimizer.simplify import simplify
+
+from headrace_shared.models.pipelines import Cursor
+from headrace_shared.models.sources.parameters import PLACEHOLDER
+from headrace_shared.models.sources.source import Source
+from headrace_shared.models.sources.steps import Rename
+from headrace_shared.sql.trees import tree_of, tree_of_step
+
+PARAMETER = "headrace_cursor"
+"""The column that stands for the cursor's parameter in a parsed query."""
+
+# By the connection's type, where sqlglot has another name for its SQL.
+_DIALECTS = {
+    "sqlserver": "tsql",
+    **dict.fromkeys(("mariadb", "tidb"), "mysql"),
+    **dict.fromkeys(("timescaledb", "greenplum", "yugabytedb", "cockroachdb"), "postgres"),
+    **dict.fromkeys(("csv", "excel", "json", "parquet", "kafka"), "duckdb"),
+}
+_UNORDERED = "a limit that does not keep the cursor's lowest values"
+_DROPS_ROWS = ("where", "group", "having", "qualify", "distinct")
+
+
+class CannotPage(ValueError):
+    """Its text names the cause and the cure, and quotes nothing but the cursor's column."""
+
+
+@dataclass(frozen=True)
+class QueryOrder:
+    by_cursor: bool = False
+    """The rows that are cut off then all lie at or above the last one."""
+    limit: int | None = None
+    """A reply of this many rows is known to be full."""
+    limit_is_unordered: bool = False
+    """A full reply may lack any row, so only one with fewer rows can be used."""
+    limit_is_unknown: bool = False
+    """It has one, but no number of rows shows that a reply is full."""
+
+
+def order_of(
+    source: Source, dialect: str, cursor: Cursor, values: Mapping[str, object]
+) -> QueryOrder:
+    """Raises `CannotPage`. A query that cannot be read promises nothing."""
+    column = cursor.column
+    if source.summarise and (summary := tree_of_step(source.summarise)):
+        column = _check_summary(summary, column, is_fleet=source.collection is not None)
+    for step in reversed(source.normalise):
+        if isinstance(step, Rename) and step.to == column:
+            column = step.column
+    sql = source.query
+    if isinstance(sql, dict):
+        if dialect == "mongodb":
+            return _order_of_mongodb_query(sql, column, values)
+        if dialect != "kafka":
+            return QueryOrder()
+        sql = str(sql.get("sql"))
+    tree = parsed(sql, dialect, cursor, values)
+    if not isinstance(tree, exp.Query):
+        _check_words(sql, column)
+        return QueryOrder()
+    return _order_of_sql(tree, column)
+
+
+def parsed(sql: str, dialect: str, cursor: Cursor, values: Mapping[str, object]) -> exp.Expr | None:
+    """The text made here is parsed, and never run."""
+
+    def stand_in(placeholder: Match[str]) -> str:
+        if placeholder[1] == cursor.parameter:
+            return PARAMETER
+        return str(_count(values.get(placeholder[1])) or "null")
+
+    dialect = _DIALECTS.get(dialect, dialect)
+    sql = PLACEHOLDER.sub(stand_in, sql).replace(f"'{PARAMETER}'", PARAMETER)
+    return tree_of(sql, dialect if sqlglot.Dialect.get(dialect) else "")
+
+
+def _order_of_sql(tree: exp.Query, column: str) -> QueryOrder:
+    by_cursor, own_limit = _is_ordered_by(tree, column), _limit(tree)
+    # A number that limits the whole result can be compared with the rows that came.
+    is_countable = own_limit is not None and not _skips_rows(tree) and not any(_ranks(tree))
+    limits = []
+    for level in _levels(tree, column):
+        totals_new_rows = _totals_the_cursor(level) and _filters_by_parameter(level.query)
+        if totals_new_rows and not _gives_only_latest_values(level):
+            raise _totalled(column)
+        if not (level.query is tree and is_countable) and (fault := _fault_of_cut(level)):
+            raise _cut_wrongly(fault, column)
+        if level.query.args.get("limit"):
+            is_joined = level.query is not tree and tree.find(exp.Join)
+            limits.append(None if is_joined else _limit(level.query))
+    limit = min(filter(None, limits), default=None)
+    return QueryOrder(by_cursor, limit, is_countable and not by_cursor, None in limits)
+
+
+def _check_summary(tree: exp.Expr, column: str, *, is_fleet: bool) -> str:
+    """Returns the cursor's name in `data`."""
+    name = column
+    for level in _levels(tree, column):
+        if _totals_the_cursor(level):
+            raise _totalled(column)
+        is_shared_by_hosts = is_fleet and level.query.args.get("limit")
+        if is_shared_by_hosts or _fault_of_cut(level):
+            raise CannotPage(
+                "A limit in `summarise` can pass over rows. Move it to the end of the query, "
+                f"after `order by {column}`."
+            )
+        name = _name_below(level.query, level.column)
+    return name
+
+
+@dataclass(frozen=True)
+class _Level:
+    query: exp.Query
+    column: str
+    """The cursor's name in its result."""
+    is_filtered: bool
+    """A query around it drops some of its rows, or adds those of another."""
+
+
+def _levels(query: exp.Expr, column: str, *, is_filtered: bool = False) -> Iterator[_Level]:
+    """The queries that the new rows pass through, outermost first. Lookups are left out."""
+    if not isinstance(query, exp.Query):
+        return
+    yield _Level(query, column, is_filtered)
+    name = _name_below(query, column)
+    drops_rows = isinstance(query, exp.SetOperation) or any(map(query.args.get, _DROPS_ROWS))
+    joins = query.args.get("joins", [])
+    for inner, is_first in _inner_queries(query):
+        gives_new_rows = _takes_parameter(inner) or (is_first and _limit(inner.unnest()) != 1)
+        if gives_new_rows and not _is_lookup(inner, query, column):
+            # A page that is dropped whole would look like the end of the rows.
+            is_joined = any(join.side != "LEFT" or not is_first for join in joins)
+            is_dropped = is_joined or (drops_rows and is_first)
+            yield from _levels(inner, name, is_filtered=is_filtered or is_dropped)
+
+
+def _is_lookup(inner: exp.Query, query: exp.Query, column: str) -> bool:
+    """It adds columns to each row of the query, and the cursor's is not among them."""
+    if not isinstance(query, exp.Select):
+        return False
+    cursor = selected_as(query, column)
+    if isinstance(inner.parent, exp.Lateral):
+        if isinstance(cursor, exp.Column) and cursor.table:
+            return cursor.table.lower() != inner.parent.alias.lower()
+        is_plain = cursor is None or isinstance(cursor, exp.Column)
+        return is_plain and not (inner.is_star or selected_as(inner, _name_below(query, column)))
+    others = (each for each in query.selects if each.unalias() is not cursor)
+    return any(node is inner for each in others for node in each.walk())
+
+
+def _inner_queries(query: exp.Query) -> Iterator[tuple[exp.Query, bool]]:
+    """Those one level down, each with whether it is what the query selects from."""
+    start = query.args.get("from_")
+
+    def is_inner(node: exp.Expr) -> bool:
+        return node is not query and isinstance(node, exp.Query | exp.With)
+
+    for node in query.walk(prune=is_inner):
+        inner = _definition_of(node) if isinstance(node, exp.Table) else node
+        if inner is not query and isinstance(inner, exp.Query):
+            is_operand = node.parent is query and node.arg_key in ("this", "expression")
+            yield inner, is_operand or (start is not None and node.parent is start)
+
+
+def _definition_of(table: exp.Table) -> exp.Expr | None:
+    """The common table expression that it names. Only an earlier one counts, so none recurs."""
+    node: exp.Expr = table
+    while node.parent and not table.db:
+        if isinstance(node.parent, exp.With):
+            visible = node.parent.expressions[: node.index]
+        else:
+            clause = node.parent.args.get("with_")
+            visible = clause.expressions if clause and clause is not node else []
+        for cte in visible:
+            if cte.alias.lower() == table.name.lower():
+                definition: exp.Expr = cte.this
+                return definition
+        node = node.parent
+    return None
+
+
+def _takes_parameter(node: exp.Expr) -> bool:
+    if any(column.name == PARAMETER for column in node.find_all(exp.Column)):
+        return True
+    return any(map(_takes_parameter, filter(None, map(_definition_of, node.find_all(exp.Table)))))
+
+
+def _filters_by_parameter(query: exp.Query) -> bool:
+    """Before it groups its rows."""
+    clauses = [query.args.get("from_"), query.args.get("where"), *query.args.get("joins", [])]
+    return any(map(_takes_parameter, filter(None, clauses)))
+
+
+def selected_as(query: exp.Query, column: str) -> exp.Expr | None:
+    named = (each for each in query.selects if each.alias_or_name.lower() == column.lower())
+    return next((each.unalias() for each in named), None)
+
+
+def _name_below(query: exp.Query, column: str) -> str:
+    selected = selected_as(query, column) if isinstance(query, exp.Select) else None
+    return selected.name if isinstance(selected, exp.Column) else column
+
+
+def _totals_the_cursor(level: _Level) -> bool:
+    selected = isinstance(level.query, exp.Select) and selected_as(level.query, level.column)
+    totals = selected.find_all(exp.AggFunc) if selected else ()
+    return any(total.parent_select is level.query for total in totals)
+
+
+def _gives_only_latest_values(level: _Level) -> bool:
+    """As in `select sku, max(at) … group by sku`, whose rows are the same from any start."""
+    query, selected = level.query, selected_as(level.query, level.column)
+    totals = (each for each in query.find_all(exp.AggFunc) if each.parent_select is query)
+    is_grouped = bool(query.args.get("group"))
+    return is_grouped and isinstance(selected, exp.Max) and all(each == selected for each in totals)
+
+
+def _totalled(column: str) -> CannotPage:
+    return CannotPage(
+        f"'{column}' is an aggregate of the rows after the cursor, and rows that are read again "
+        "would count twice. Group by the cursor's column, or compare the aggregate in `having`."
+    )
+
+
+def _fault_of_cut(level: _Level) -> str | None:
+    query = level.query
+    if _skips_rows(query):
+        return "an offset or a sample"
+    cuts: list[exp.Expr] = [*_ranks(query), *[query] * bool(query.args.get("limit"))]
+    if not all(_is_ordered_by(query, level.column, each) for each in cuts):
+        return _UNORDERED
+    if cuts and query.find_ancestor(exp.Lateral):
+        return "a limit for each row of another table"
+    if cuts and level.is_filtered:
+        return "a limit whose rows are then filtered, grouped, combined or inner-joined"
+    return None
+
+
+def _cut_wrongly(fault: str, column: str) -> CannotPage:
+    return CannotPage(
+        f"The query has {fault}, so it can pass over rows. End the outermost query with "
+        f"`order by {column}`, and put no more than a limit after that."
+    )
+
+
+def _skips_rows(query: exp.Query) -> bool:
+    offset, start = query.args.get("offset"), query.args.get("from_")
+    has_offset = offset and offset.expression != exp.Literal.number(0)
+    return bool(has_offset or query.args.get("sample") or (start and start.this.args.get("sample")))
+
+
+def _ranks(query: exp.Query) -> Iterator[exp.Window]:
+    """Numberings of all its rows that a condition compares, as in `qualify row_number() …`."""
+    conditions = list(query.root().find_all(exp.Where, exp.Qualify))
+    compared = {column.name for each in conditions for column in each.find_all(exp.Column)}
+    for window in query.find_all(exp.Window):
+        is_rank = isinstance(window.this, exp.RowNumber | exp.Rank | exp.DenseRank)
+        if is_rank and window.parent_select is query and not window.args.get("partition_by"):
+            alias = window.parent.alias if window.parent else ""
+            if window.find_ancestor(exp.Qualify) or alias in compared:
+                yield window
+
+
+def _is_ordered_by(query: exp.Query, column: str, ordered: exp.Expr | None = None) -> bool:
+    order = (ordered or query).args.get("order")
+    if order is None or order.expressions[0].args.get("desc"):
+        return False
+    first = order.expressions[0].this
+    has_its_name = isinstance(first, exp.Column) and first.name.lower() == column.lower()
+    for position, selected in enumerate(query.selects, start=1):
+        if selected.alias_or_name.lower() == column.lower():
+            # `b.id` is not the result's `id` when that is `a.id`.
+            is_plain = isinstance(selected, exp.Column) and not selected.table
+            is_named = has_its_name and (is_plain or not first.table)
+            return is_named or first in (selected.unalias(), exp.Literal.number(position))
+    return has_its_name
+
+
+def _limit(query: exp.Expr) -> int | None:
+    clause = query.args.get("limit")  # LIMIT, TOP or FETCH FIRST
+    count = clause and (clause.args.get("expression") or clause.args.get("count"))
+    options = clause and clause.args.get("limit_options")
+    if not count or (options and (options.args.get("percent") or options.args.get("with_ties"))):
+        return None
+    count = simplify(count.transform(lambda node: node.this if type(node) is exp.Cast else node))
+    return _count(count.unnest().sql())
+
+
+def _count(value: object) -> int | None:
+    text = str(value)
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
+
+
+def _check_words(sql: str, column: str) -> None:
+    """For SQL that sqlglot cannot parse: each limit must follow an ascending order."""
+    try:
+        tokens = sqlglot.tokenize(PLACEHOLDER.sub("null", sql))
+    except sqlglot.errors.TokenError:
+        return
+    kinds = {token.token_type for token in tokens}
+    is_cut = kinds & {TokenType.LIMIT, TokenType.FETCH, TokenType.TOP}
+    if is_cut and (TokenType.ORDER_BY not in kinds or TokenType.DESC in kinds):
+        raise _cut_wrongly(_UNORDERED, column)
+
+
+def _order_of_mongodb_query(
+    query: Mapping[str, Any], column: str, values: Mapping[str, object]
+) -> QueryOrder:
+    """The runner has accepted it. Its `sort` and `limit` are two last stages."""
+    last = [{f"${name}": query[name]} for name in ("sort", "limit") if query.get(name)]
+    order = QueryOrder()
+    for stage in [*query.get("pipeline", []), *last]:
+        if "$limit" not in stage:
+            first_key = next(iter(stage.get("$sort", {}).items()), None)
+            order = replace(order, by_cursor=first_key == (column, 1))
+        elif order.by_cursor:
+            named = PLACEHOLDER.fullmatch(str(stage["$limit"]))
+            order = replace(order, limit=_count(values.get(named[1]) if named else stage["$limit"]))
+        else:
+            raise CannotPage(f"The query's limit can pass over rows. Sort by '{column}' before it.")
+    return order

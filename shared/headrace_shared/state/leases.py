@@ -1,0 +1,159 @@
+"""One owner at a time for a piece of work, however many replicas there are.
+
+The expiry only decides when another replica may take over. Safety comes from the epoch: it rises
+with each new owner, and every write by an owner checks it in the same transaction.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, NoReturn, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from headrace_shared.core.background import stop
+from headrace_shared.core.errors import Unavailable
+from headrace_shared.state.database import Database, UtcDateTime
+
+LEASE_SECONDS = 10
+RENEW_EVERY_SECONDS = 2
+ACQUIRE_EVERY_SECONDS = 1
+RELEASE_WITHIN_SECONDS = 2
+
+T = TypeVar("T")
+
+
+def lease_columns() -> list[sa.Column[object]]:
+    """For a service's table of leases. Released migrations call this, so it must not change."""
+    return [
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("owner_url", sa.Text, nullable=False),
+        sa.Column("epoch", sa.BigInteger, nullable=False),
+        sa.Column("expires_at", UtcDateTime, nullable=False),
+    ]
+
+
+@dataclass(frozen=True)
+class Lease:
+    name: str
+    epoch: int
+
+
+class LeaseLost(Exception):
+    """Another replica owns the work now. Stop, and write nothing more."""
+
+
+class Leases:
+    def __init__(
+        self,
+        database: Database,
+        table: sa.Table,
+        own_url: str,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+    ) -> None:
+        self._database = database
+        self._table = table
+        self._own_url = own_url
+        self._clock = clock
+        self._expiries: dict[Lease, datetime] = {}
+
+    async def acquire(self, name: str) -> Lease | None:
+        """None while another replica holds it. One's own is taken anew, as after a restart."""
+        row, ours = self._table.c, {"owner_url": self._own_url, "expires_at": self._expiry()}
+        is_free = (row.expires_at <= self._clock()) | (row.owner_url == self._own_url)
+        take = (
+            self._database.insert(self._table)
+            .values(name=name, epoch=1, **ours)
+            .on_conflict_do_update(
+                index_elements=["name"],
+                set_={**ours, "epoch": row.epoch + 1},
+                where=is_free if self._database.is_shared else None,
+            )
+        )
+        async with self._database.write() as connection:
+            epoch = await connection.scalar(take.returning(row.epoch))
+        return None if epoch is None else Lease(name, epoch)
+
+    async def run_under(self, lease: Lease, work: Coroutine[Any, Any, T]) -> T:
+        """Renews the lease while the work lasts, and releases it once the work has ended.
+
+        If the lease is lost, the work is cancelled and `LeaseLost` is raised.
+        """
+        working, renewing = asyncio.create_task(work), asyncio.create_task(self._keep(lease))
+        try:
+            await asyncio.wait([working, renewing], return_when=asyncio.FIRST_COMPLETED)
+            return working.result() if working.done() else renewing.result()
+        finally:
+            try:
+                await stop(working)
+            finally:
+                await stop(renewing)
+            with suppress(Unavailable, TimeoutError):  # it then runs out by itself
+                async with asyncio.timeout(RELEASE_WITHIN_SECONDS):
+                    await self.release(lease)
+
+    async def run_whenever_held(
+        self, name: str, work: Callable[[], Coroutine[Any, Any, object]]
+    ) -> NoReturn:
+        """Starts the work anew each time that this replica gets the lease."""
+        while True:
+            with suppress(Unavailable, LeaseLost):
+                if lease := await self.acquire(name):
+                    await self.run_under(lease, work())
+            await asyncio.sleep(ACQUIRE_EVERY_SECONDS)
+
+    async def is_held(self, lease: Lease) -> bool:
+        """Asks the database only if the lease may have run out, as after a freeze."""
+        now = self._clock()
+        is_sure = not self._database.is_shared or now < self._expiries.get(lease, now)
+        return is_sure or await self.renew(lease)
+
+    async def renew(self, lease: Lease) -> bool:
+        """False if it has been lost."""
+        expiry = self._expiry()
+        extend = self._table.update().where(self._is(lease)).values(expires_at=expiry)
+        async with self._database.write() as connection:
+            is_held = (await connection.execute(extend)).rowcount == 1
+        if is_held:
+            self._expiries[lease] = expiry
+        return is_held
+
+    async def release(self, lease: Lease) -> None:
+        self._expiries.pop(lease, None)
+        expire = self._table.update().where(self._is(lease)).values(expires_at=self._clock())
+        async with self._database.write() as connection:
+            await connection.execute(expire)
+
+    async def check(self, connection: AsyncConnection, lease: Lease) -> None:
+        """Call it inside a write. No other replica can take over before that write has ended."""
+        held = sa.select(self._table.c.name).where(self._is(lease)).with_for_update(read=True)
+        if await connection.scalar(held) is None:
+            raise LeaseLost(lease.name)
+
+    async def other_owner_url(self, name: str) -> str | None:
+        """Where to forward a request. None when the work is this replica's, or nobody's."""
+        if not self._database.is_shared:
+            return None
+        row = self._table.c
+        owner = sa.select(row.owner_url).where(
+            row.name == name, row.expires_at > self._clock(), row.owner_url != self._own_url
+        )
+        async with self._database.read() as connection:
+            url: str | None = await connection.scalar(owner)
+        return url
+
+    async def _keep(self, lease: Lease) -> NoReturn:
+        while True:
+            await asyncio.sleep(RENEW_EVERY_SECONDS)
+            with suppress(Unavailable):  # the work goes on, since each of its writes is checked
+                if self._database.is_shared and not await self.renew(lease):
+                    raise LeaseLost(lease.name)
+
+    def _is(self, lease: Lease) -> sa.ColumnElement[bool]:
+        return (self._table.c.name == lease.name) & (self._table.c.epoch == lease.epoch)
+
+    def _expiry(self) -> datetime:
+        return self._clock() + timedelta(seconds=LEASE_SECONDS)
