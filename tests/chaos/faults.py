@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from headrace_shared.core.services import SERVICES
-from headrace_shared.state.leases import LEASE_SECONDS
+from headrace_shared.core.settings import DEFAULT_LEASE_SECONDS
 from tests.chaos.deployment import REPLICAS
 from tests.support.servers.server import START_TIMEOUT_SECONDS
 from tests.support.waiting import eventually
 
 # Long enough for leases to pass to others, so that it wakes up as a former owner.
-SHORTEST_FREEZE_SECONDS = LEASE_SECONDS + 3
+SHORTEST_FREEZE_SECONDS = DEFAULT_LEASE_SECONDS + 3
 LONGEST_FREEZE_SECONDS = 30
 LONGEST_ABSENCE_SECONDS = 15
 STORES = ("postgres", "redis", "kafka")

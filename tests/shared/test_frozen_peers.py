@@ -16,8 +16,8 @@ from tests.support.headrace import SERVICE_KEY
 
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):
-    monkeypatch.setattr(peers_module, "PULSE_SECONDS", 0.01)
-    monkeypatch.setattr(peers_module, "FROZEN_AFTER_SECONDS", 0.6)
+    monkeypatch.setattr(peers_module, "HEALTH_CHECKS_PER_LEASE", 1000)
+    monkeypatch.setattr(peers_module, "FROZEN_AFTER_LEASES", 0.06)
     monkeypatch.setattr(peers_module, "REFUSED_WITHIN_SECONDS", 0.5)
 
 

@@ -12,9 +12,9 @@ from alembic.migration import MigrationContext
 
 from headrace_catalog.store.tables import MIGRATIONS
 from headrace_shared.core.services import INNER_SERVICES
-from headrace_shared.core.settings import Settings
+from headrace_shared.core.settings import DEFAULT_LEASE_SECONDS, Settings
 from headrace_shared.state.database import open_database
-from headrace_shared.state.leases import LEASE_SECONDS, LeaseLost, Leases, lease_columns
+from headrace_shared.state.leases import LeaseLost, Leases, lease_columns
 from tests.support.headrace import SERVICE_KEY
 
 
@@ -71,9 +71,9 @@ async def test_a_lease_passes_on_at_its_expiry_and_fences_the_old_owner(on_postg
         first, second = (Leases(database, table, url, lambda: now) for url in ("first", "second"))
 
         old = await first.acquire("clicks")
-        now += timedelta(seconds=LEASE_SECONDS - 1)
+        now += timedelta(seconds=DEFAULT_LEASE_SECONDS - 1)
         assert await first.renew(old)
-        now += timedelta(seconds=LEASE_SECONDS - 1)
+        now += timedelta(seconds=DEFAULT_LEASE_SECONDS - 1)
         assert await second.acquire("clicks") is None
         assert await second.other_owner_url("clicks") == "first"
 

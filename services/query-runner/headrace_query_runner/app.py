@@ -54,7 +54,9 @@ def build() -> FastAPI:
             Drivers(settings, peers, sandbox) as drivers,
         ):
             catalog = CatalogClient(peers)
-            leases = Leases(database, tables.leases, settings.advertise_url)
+            leases = Leases(
+                database, tables.leases, settings.advertise_url, seconds=settings.lease_seconds
+            )
             sources = SourceRuns(settings, drivers, sandbox)
             async with (
                 Schemas(settings, catalog, drivers).renewing() as schemas,

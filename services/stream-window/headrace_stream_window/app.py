@@ -35,7 +35,9 @@ def build() -> FastAPI:
                 workers=settings.stream_query_workers, memory_mb=settings.stream_query_memory_mb
             ) as sandbox,
         ):
-            leases = Leases(database, tables.leases, settings.advertise_url)
+            leases = Leases(
+                database, tables.leases, settings.advertise_url, seconds=settings.lease_seconds
+            )
             placement = Placement(database, leases, settings.advertise_url)
             storage = Storage(database, leases, settings.stream_sketch_mb * MB)
             streams = Streams(CatalogClient(peers), leases, placement, storage, settings)

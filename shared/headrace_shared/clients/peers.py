@@ -25,8 +25,8 @@ from headrace_shared.core.services import Service
 from headrace_shared.core.settings import Settings
 
 REFUSED_WITHIN_SECONDS = 2
-PULSE_SECONDS = 2
-FROZEN_AFTER_SECONDS = 15
+HEALTH_CHECKS_PER_LEASE = 5
+FROZEN_AFTER_LEASES = 1.5
 # Behind a load balancer, a living replica's pulse can hide a frozen one. All work waits for the
 # catalog, and its answers are quick, so calls to it also have a deadline.
 CATALOG_SECONDS = 30
@@ -59,6 +59,7 @@ class Peers:
         self._settings = settings
         self._signer = Signer(service, settings.service_key)
         self._connections = PeerConnections()
+        self._frozen_after_seconds = settings.lease_seconds * FROZEN_AFTER_LEASES
 
     async def __aenter__(self) -> Self:
         return self
@@ -79,7 +80,9 @@ class Peers:
         """The whole reply. `body` goes as JSON, and a refusal is raised as the `Problem` it was."""
         base_url = replica_url or self._settings.url_of(service)
         signed = {CALLER_HEADER: self._signer.sign(caller, service, internal=True)}
-        request = _request(method, base_url + path, signed, None if body is None else to_json(body))
+        request = self._request(
+            method, base_url + path, signed, None if body is None else to_json(body)
+        )
         limit_seconds = CATALOG_SECONDS if service == "catalog" else None
         async with self._while_alive(service, base_url, limit_seconds=limit_seconds):
             reply = await self._send(service, request)
@@ -107,8 +110,10 @@ class Peers:
 
     async def _answers(self, url: str) -> bool:
         try:
-            async with asyncio.timeout(FROZEN_AFTER_SECONDS):
-                reply = await self._connections.handle_async_request(_request("GET", url, {}, None))
+            async with asyncio.timeout(self._frozen_after_seconds):
+                reply = await self._connections.handle_async_request(
+                    self._request("GET", url, {}, None)
+                )
                 await reply.aread()
         except (httpx.TransportError, TimeoutError):
             return False
@@ -121,7 +126,7 @@ class Peers:
         has_body = "content-length" in headers or "transfer-encoding" in request.headers
         target = request.scope["raw_path"].partition(b"?")[0] + b"?" + request.scope["query_string"]
         client = _Client(request, has_body)
-        inward = _request(
+        inward = self._request(
             request.method,
             base_url + target.decode("latin-1").removesuffix("?"),
             {**headers, **signed},
@@ -135,6 +140,20 @@ class Peers:
             if int(passed.get("content-length", WHOLE_REPLY_BYTES)) < WHOLE_REPLY_BYTES:
                 return Response(await _read(service, reply), reply.status_code, passed)
         return RelayedReply(reply, passed, self._while_alive(service, base_url))
+
+    def _request(
+        self, method: str, url: str, headers: Mapping[str, str], content: Any
+    ) -> httpx.Request:
+        if current := request_id.get():
+            headers = {**headers, REQUEST_ID_HEADER: current}
+        return httpx.Request(
+            method,
+            url,
+            headers=httpx.Headers(headers, encoding="latin-1"),
+            content=content,
+            # No shorter: the time also passes while this process is too busy to see the connection.
+            extensions={"timeout": {"connect": self._frozen_after_seconds}},
+        )
 
     async def _send(self, service: Service, request: httpx.Request) -> httpx.Response:
         try:
@@ -172,7 +191,7 @@ class Peers:
         """Ends the wait when the peer is frozen, or when nobody wants its answer any more."""
         clock = asyncio.get_running_loop().time
         while True:
-            await asyncio.sleep(PULSE_SECONDS)
+            await asyncio.sleep(self._settings.lease_seconds / HEALTH_CHECKS_PER_LEASE)
             if client and await client.has_left():
                 break
             asked_at = clock()
@@ -223,19 +242,6 @@ class RelayedReply(StreamingResponse):
 
     async def discard(self) -> None:
         await self._reply.aclose()
-
-
-def _request(method: str, url: str, headers: Mapping[str, str], content: Any) -> httpx.Request:
-    if current := request_id.get():
-        headers = {**headers, REQUEST_ID_HEADER: current}
-    return httpx.Request(
-        method,
-        url,
-        headers=httpx.Headers(headers, encoding="latin-1"),
-        content=content,
-        # No shorter: the time also passes while this process is too busy to see the connection.
-        extensions={"timeout": {"connect": FROZEN_AFTER_SECONDS}},
-    )
 
 
 async def _read(service: Service, reply: httpx.Response) -> bytes:

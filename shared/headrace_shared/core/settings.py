@@ -10,6 +10,7 @@ from headrace_shared.core.services import DEFAULT_DATA_DIR, DEFAULT_PORTS, Servi
 
 MB = 1024 * 1024
 SHORTEST_KEY = 16
+DEFAULT_LEASE_SECONDS = 10
 
 
 def _local_url(service: Service) -> str:
@@ -36,6 +37,13 @@ class Settings(BaseSettings):
     )
     advertise_url: str = Field(
         "", description="Where other replicas reach this one. By default, its host name and port."
+    )
+    lease_seconds: float = Field(
+        DEFAULT_LEASE_SECONDS,
+        ge=2,
+        le=60,
+        description="How long a replica may be silent before the others take over its work. A "
+        "call to a frozen service fails after about twice this. The same for all replicas.",
     )
     catalog_url: str = Field(_local_url("catalog"), description="Where the catalog listens.")
     query_runner_url: str = Field(

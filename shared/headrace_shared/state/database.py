@@ -24,7 +24,6 @@ from headrace_shared.state.purging import finish_purge
 
 MIGRATION_LOCK = 0x68656164  # any number that all replicas agree on
 CONNECT_SECONDS = 5
-IDLE_SECONDS = 10
 PROBE_WITHIN_SECONDS = 2
 # A small write can fit on a disk that has just refused a large one.
 UNWRITABLE_AFTER_FAILURE_SECONDS = 3
@@ -153,7 +152,7 @@ async def open_database(
     All services may share one PostgreSQL database, so a table's name says whose it is.
     """
     if settings.database_url:
-        engine = _postgres_engine(settings.database_url.get_secret_value())
+        engine = _postgres_engine(settings.database_url.get_secret_value(), settings.lease_seconds)
     else:
         engine = _sqlite_engine(settings.data_dir / f"{service}.db", sqlite_pragmas)
     version_table = f"{service.replace('-', '_')}_migration"
@@ -170,11 +169,11 @@ async def open_database(
         await engine.dispose()
 
 
-def _postgres_engine(url: str) -> AsyncEngine:
+def _postgres_engine(url: str, lease_seconds: float) -> AsyncEngine:
     async def connect() -> Any:  # asyncpg reads libpq's URL options, such as sslmode
         connection = await asyncpg.connect(url.replace("+asyncpg", "", 1), timeout=CONNECT_SECONDS)
-        # A frozen replica must not keep its locks.
-        await connection.execute(f"set idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'")
+        # A frozen replica must not keep its locks for longer than its leases.
+        await connection.execute(f"set idle_in_transaction_session_timeout = '{lease_seconds}s'")
         return connection
 
     return create_async_engine(

@@ -16,11 +16,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from headrace_shared.core.background import stop
 from headrace_shared.core.errors import Unavailable
+from headrace_shared.core.settings import DEFAULT_LEASE_SECONDS
 from headrace_shared.state.database import Database, UtcDateTime
 
-LEASE_SECONDS = 10
-RENEW_EVERY_SECONDS = 2
-ACQUIRE_EVERY_SECONDS = 1
+RENEWALS_PER_LEASE = 5
+POLLS_PER_LEASE = 10
 RELEASE_WITHIN_SECONDS = 2
 
 T = TypeVar("T")
@@ -53,7 +53,12 @@ class Leases:
         table: sa.Table,
         own_url: str,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        *,
+        seconds: float = DEFAULT_LEASE_SECONDS,
     ) -> None:
+        self.seconds = seconds
+        self.renew_every_seconds = seconds / RENEWALS_PER_LEASE
+        self.poll_every_seconds = seconds / POLLS_PER_LEASE
         self._database = database
         self._table = table
         self._own_url = own_url
@@ -103,7 +108,7 @@ class Leases:
             with suppress(Unavailable, LeaseLost):
                 if lease := await self.acquire(name):
                     await self.run_under(lease, work())
-            await asyncio.sleep(ACQUIRE_EVERY_SECONDS)
+            await asyncio.sleep(self.poll_every_seconds)
 
     async def is_held(self, lease: Lease) -> bool:
         """Asks the database only if the lease may have run out, as after a freeze."""
@@ -147,7 +152,7 @@ class Leases:
 
     async def _keep(self, lease: Lease) -> NoReturn:
         while True:
-            await asyncio.sleep(RENEW_EVERY_SECONDS)
+            await asyncio.sleep(self.renew_every_seconds)
             with suppress(Unavailable):  # the work goes on, since each of its writes is checked
                 if self._database.is_shared and not await self.renew(lease):
                     raise LeaseLost(lease.name)
@@ -156,4 +161,4 @@ class Leases:
         return (self._table.c.name == lease.name) & (self._table.c.epoch == lease.epoch)
 
     def _expiry(self) -> datetime:
-        return self._clock() + timedelta(seconds=LEASE_SECONDS)
+        return self._clock() + timedelta(seconds=self.seconds)

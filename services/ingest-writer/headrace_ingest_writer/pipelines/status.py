@@ -26,8 +26,6 @@ from headrace_shared.models.pipelines import SourceInput
 from headrace_shared.models.results import Failure
 from headrace_shared.state.database import Database
 
-REPORT_EVERY_SECONDS = 1
-REPORT_LIFETIME = timedelta(seconds=5)
 LAG_SECONDS = 2
 WORST_FIRST = ("failed", "retrying", "starting", "running")
 # The details of any other can hold a connection's fields, or a row's values.
@@ -107,14 +105,15 @@ class Statuses:
                         save.on_conflict_do_update(index_elements=["url"], set_=report)
                     )
                     await connection.execute(replicas.delete().where(long_gone))
-            await asyncio.sleep(REPORT_EVERY_SECONDS)
+            await asyncio.sleep(self._settings.lease_seconds / 10)
 
     async def _reported(self, pipeline_id: str) -> list[Condition]:
         if not self._database.is_shared:
             return []
         others = sa.select(replicas.c.conditions[pipeline_id]).where(
             replicas.c.url != self._settings.advertise_url,
-            replicas.c.reported_at > datetime.now(UTC) - REPORT_LIFETIME,
+            replicas.c.reported_at
+            > datetime.now(UTC) - timedelta(seconds=self._settings.lease_seconds / 2),
         )
         async with self._database.read() as connection:
             reports = await connection.scalars(others)

@@ -38,7 +38,9 @@ class Workers:
         self._catalog = catalog
         self._peers = peers
         self._settings = settings
-        self._leases = Leases(database, tables.leases, settings.advertise_url)
+        self._leases = Leases(
+            database, tables.leases, settings.advertise_url, seconds=settings.lease_seconds
+        )
         self._by_name: dict[str, tuple[Worker, asyncio.Task[None]]] = {}
         self._by_id: dict[str, Definition[Pipeline]] = {}
         self._tasks: set[asyncio.Task[None]] = set()

@@ -11,9 +11,10 @@ from headrace_query_runner.runs.lifecycle import INTERRUPTED
 from headrace_query_runner.runs.records import Records
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.core.background import repeat, running
-from headrace_shared.state.leases import RENEW_EVERY_SECONDS, Leases
+from headrace_shared.state.leases import Leases
 
 PURGE_EVERY_SECONDS = 600
+TIDY_EVERY_SECONDS = 2
 FAILED = "upkeep_failed"
 
 
@@ -23,6 +24,7 @@ class Replicas:
     def __init__(self, leases: Leases, own_url: str, *, are_several: bool) -> None:
         self.own_url = own_url
         self.are_several = are_several
+        self.renew_every_seconds = leases.renew_every_seconds
         self._leases = leases
 
     async def is_another_alive_at(self, url: str) -> bool:
@@ -45,7 +47,7 @@ async def keeping_up(
     async def fail_orphans() -> None:
         if suspects := await silent_replicas():
             # After an outage of the database every lease has run out: let the living renew theirs.
-            await asyncio.sleep(2 * RENEW_EVERY_SECONDS)
+            await asyncio.sleep(2 * replicas.renew_every_seconds)
             for url in suspects & await silent_replicas():
                 await records.fail_runs_of(url, INTERRUPTED)
 
@@ -61,12 +63,12 @@ async def keeping_up(
         if url == replicas.own_url or not replicas.are_several:  # left by its last life
             await records.fail_runs_of(url, INTERRUPTED)
     jobs = [
-        repeat(records.flush, RENEW_EVERY_SECONDS, FAILED),  # what the database could not take
+        repeat(records.flush, TIDY_EVERY_SECONDS, FAILED),  # what the database could not take
         repeat(purge, PURGE_EVERY_SECONDS, FAILED),
-        repeat(_return_freed_memory, RENEW_EVERY_SECONDS, FAILED),
+        repeat(_return_freed_memory, TIDY_EVERY_SECONDS, FAILED),
     ]
     if replicas.are_several:
-        jobs.append(repeat(fail_orphans, RENEW_EVERY_SECONDS, FAILED))
+        jobs.append(repeat(fail_orphans, replicas.renew_every_seconds, FAILED))
     async with running(*jobs), replicas.joined():
         yield
 

@@ -14,7 +14,7 @@ from headrace_shared.core.settings import MB
 from headrace_shared.models.internal.changes import Changes
 from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.streams.stream import Stream
-from headrace_shared.state.leases import RENEW_EVERY_SECONDS, LeaseLost, Leases
+from headrace_shared.state.leases import LeaseLost, Leases
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.storage.store import Storage
 from headrace_stream_window.streams.live import LiveStream, origin_of
@@ -55,7 +55,7 @@ class Streams:
         try:
             async with running(
                 self._follower.follow(),
-                repeat(self._placement.announce, RENEW_EVERY_SECONDS, FAILED),
+                repeat(self._placement.announce, self._leases.renew_every_seconds, FAILED),
                 repeat(self._tend, TEND_EVERY_SECONDS, FAILED),
                 repeat(lambda: self._storage.expire(time.time()), EXPIRE_EVERY_SECONDS, FAILED),
             ):
