@@ -9,12 +9,12 @@ import msgspec
 import pyarrow as pa
 import sqlalchemy as sa
 
-from headrace_ingest_writer.delivery.sender import Courier
+from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.inputs.source.poller import SourcePoller
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.sinks.tidepool_responses import Written
-from headrace_ingest_writer.state.store import Ledger, store_pipelines
+from headrace_ingest_writer.state.store import StateStore, store_pipelines
 from headrace_ingest_writer.state.tables import MIGRATIONS, sent_rows
 from headrace_shared.clients.tidepool import Table, TableColumn
 from headrace_shared.models.pipelines import Pipeline
@@ -111,7 +111,7 @@ class MockSource:
         self.now = START
         self.runner = MockRunner(lambda: self.now)
         self.database = database
-        self.ledger = Ledger(database, "p")
+        self.state_store = StateStore(database, "p")
         self._settings = settings
         self._destination = None
 
@@ -127,11 +127,11 @@ class MockSource:
             output={"type": "tidepool", "connection": "out", "table": "orders"},
         )
         self._destination = self._destination or MockDestination(pipeline.output, table)
-        parts = (pipeline, self.ledger, self._destination, self._settings, lambda: self.now)
-        courier = Courier("p", *parts)
-        courier.health.set_running = _end_poll
+        parts = (pipeline, self.state_store, self._destination, self._settings, lambda: self.now)
+        sender = BatchSender("p", *parts)
+        sender.health.set_running = _end_poll
         dialect = "postgres" if isinstance(query, str) else "kafka"
-        self._poller = SourcePoller(courier, pipeline.input, dialect, self.runner)
+        self._poller = SourcePoller(sender, pipeline.input, dialect, self.runner)
 
     async def poll(self, after_seconds=1):
         """Starts from what is stored, as after a restart."""
@@ -149,10 +149,10 @@ class MockSource:
 
     @property
     def last_run(self):
-        return self.ledger.last_seen.last_run
+        return self.state_store.last_seen.last_run
 
     async def values_remembered(self):
-        async with self.ledger.read() as transaction:
+        async with self.state_store.read() as transaction:
             count = sa.select(sa.func.count()).select_from(sent_rows)
             return await transaction.connection.scalar(count)
 

@@ -12,8 +12,8 @@ import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_ingest_writer.errors import Blocked
-from headrace_ingest_writer.inputs.source.cursors import LANE, HostCursor
+from headrace_ingest_writer.errors import NeedsAction
+from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION, HostCursor
 from headrace_ingest_writer.inputs.source.unsent import ROWS_AT_A_TIME
 from headrace_ingest_writer.outbox import sent_rows
 from headrace_ingest_writer.outbox.sent_rows import sortable
@@ -90,7 +90,7 @@ async def test_a_hidden_limit_in_no_order_holds_and_passes_over_nothing(source, 
     source.configure(ORDERED)
 
     for _ in range(2):
-        with pytest.raises(Blocked, match="lowest values"):
+        with pytest.raises(NeedsAction, match="lowest values"):
             await source.poll(1000)
 
     runner.cut = lowest(95)
@@ -110,7 +110,7 @@ async def test_more_rows_of_one_value_than_a_hidden_limit_takes_hold(source, val
     source.configure()
 
     for _ in range(2):
-        with pytest.raises(Blocked, match="share one value"):
+        with pytest.raises(NeedsAction, match="share one value"):
             await source.poll(1000)
 
     runner.cut = lowest(8)
@@ -126,7 +126,7 @@ async def test_a_filter_after_a_hidden_limit_is_paged_or_holds(source, gap, hold
     source.configure()
 
     if holds:
-        with pytest.raises(Blocked, match="filtered out"):
+        with pytest.raises(NeedsAction, match="filtered out"):
             await source.poll()
         runner.cut = lowest(20)
     await source.poll()
@@ -182,7 +182,7 @@ async def test_a_hidden_random_sample_of_a_large_table_holds(source):
     runner.hosts["db"], runner.cut = rows_of(*range(20_000)), lambda rows: _any(chance, rows, 20)
     source.configure()
 
-    with pytest.raises(Blocked, match="lowest values"):
+    with pytest.raises(NeedsAction, match="lowest values"):
         await source.poll()
 
     assert source.written == []
@@ -257,7 +257,7 @@ async def test_a_row_that_comes_after_one_of_its_value_left_is_not_taken_for_it(
 
     rows += rows_of(1, first_id=2)
 
-    with pytest.raises(Blocked, match=r"cursor\.key"):
+    with pytest.raises(NeedsAction, match=r"cursor\.key"):
         await source.poll()
     assert source.ids == [0, 1]
 
@@ -279,8 +279,10 @@ async def test_a_position_stored_by_the_first_release_goes_on(source, inclusive)
     source.runner.hosts["db"], source.runner.inclusive = rows_of(1, 2, 2, 2, 3), inclusive
     sent = [b'{"id":%d,"n":2,"_source":"db"}' % each for each in (1, 2)]
     cursor = {"value": 2, "ties": list(map(xxhash.xxh3_64_hexdigest, sent))}
-    async with source.ledger.write() as transaction:
-        await transaction.move({LANE: {"input_digest": "", "cursors": {"n": {"db": cursor}}}})
+    async with source.state_store.write() as transaction:
+        await transaction.move(
+            {INPUT_PARTITION: {"input_digest": "", "cursors": {"n": {"db": cursor}}}}
+        )
     source.configure()
 
     for _ in range(3):
@@ -300,7 +302,7 @@ async def test_values_that_no_cursor_can_follow_hold(source, values, cause):
 
     source.runner.cut = lambda _: rows_of(*values)
 
-    with pytest.raises(Blocked, match=cause):
+    with pytest.raises(NeedsAction, match=cause):
         await source.poll()
 
 
@@ -311,7 +313,7 @@ async def test_text_that_a_collation_orders_otherwise_holds(source):
 
     source.runner.cut = lambda _: rows_of("b", "C")
 
-    with pytest.raises(Blocked, match="went down"):
+    with pytest.raises(NeedsAction, match="went down"):
         await source.poll()
 
 
@@ -345,7 +347,7 @@ async def test_the_last_run_is_incomplete_when_a_host_stays_cut(source):
     runner.hosts, runner.max_rows = {"db": rows_of(*[1] * 9), "b": rows_of(1, 2, first_id=9)}, 4
     source.configure(ORDERED)
 
-    with pytest.raises(Blocked, match="'db'"):
+    with pytest.raises(NeedsAction, match="'db'"):
         await source.poll()
 
     assert source.ids == [9, 10]
@@ -360,7 +362,7 @@ async def test_a_first_load_takes_a_run_for_each_page_and_leaves_a_small_positio
 
     assert source.ids == list(range(3000))
     assert source.runner.runs <= 34
-    async with source.ledger.read() as transaction:
+    async with source.state_store.read() as transaction:
         assert len(str(await transaction.positions())) < 300
 
 
@@ -379,7 +381,7 @@ async def test_a_large_load_is_forgotten_in_short_transactions(source, monkeypat
     source.runner.hosts = {"db": rows_of(*range(25)), "b": rows_of(*range(25), first_id=25)}
     source.configure()
     await source.poll()
-    write, remembered = source.ledger.write, [50]
+    write, remembered = source.state_store.write, [50]
 
     @asynccontextmanager
     async def write_and_count(*claim):
@@ -387,7 +389,7 @@ async def test_a_large_load_is_forgotten_in_short_transactions(source, monkeypat
             yield transaction
         remembered.append(await source.values_remembered())
 
-    monkeypatch.setattr(source.ledger, "write", write_and_count)
+    monkeypatch.setattr(source.state_store, "write", write_and_count)
     await source.poll(300)
 
     assert max(before - after for before, after in itertools.pairwise(remembered)) == 10

@@ -130,7 +130,7 @@ async def test_a_closed_pipeline_takes_no_rows_that_leave_its_cursor_where_it_is
         source.configure()
         source.runner.hosts["db"] += [{"id": 2, "n": 2}]
         await source.poll()
-        async with source.ledger.write() as transaction:
+        async with source.state_store.write() as transaction:
             transaction.totals.closed_by = "a request"
         source.runner.hosts["db"] += [{"id": 3, "n": 3}]
 
@@ -157,13 +157,13 @@ async def test_a_refused_request_that_arrives_again_closes_nothing(
     catalog = MockCatalog()
 
     async def closed_by_after(request_id, waiting_rows):
-        async with source.ledger.write() as transaction:
+        async with source.state_store.write() as transaction:
             transaction.totals.waiting_rows = waiting_rows
         request = DeletionRequest(id=request_id, pipeline_ids=["p"], dry_run=False)
         tasks_before = asyncio.all_tasks()
         deletions.Deletions(source.database, catalog).answer(request, paused_ids)
         await asyncio.gather(*(asyncio.all_tasks() - tasks_before))
-        async with source.ledger.read() as transaction:
+        async with source.state_store.read() as transaction:
             return transaction.totals.closed_by
 
     async with mock_source(tmp_path) as source:

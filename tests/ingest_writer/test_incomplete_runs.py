@@ -7,7 +7,7 @@ from typing import get_args
 import pyarrow as pa
 import pytest
 
-from headrace_ingest_writer.errors import Blocked, Outage
+from headrace_ingest_writer.errors import NeedsAction, TransientError
 from headrace_ingest_writer.inputs.source.completeness import require_deliverable
 from headrace_ingest_writer.inputs.source.replies import rows_by_host
 from headrace_shared.core.notices import IncompleteReason
@@ -26,15 +26,15 @@ WINDOW = {"seconds": 300, "covered_seconds": 9, "rows": 1, "events": 1, "sample_
 OF_A_STREAM = {"window": WINDOW | {"sampled_by": None, "caption": ""}}
 # For each mode, None where the rows are delivered.
 OUTCOMES = {
-    "hosts_missing": (None, Outage, None),
-    "sampled": (None, Outage, Outage),
-    "skipped": (None, Outage, Outage),
-    "unwatched": (Outage,) * 3,
-    "mistyped": (Outage,) * 3,
-    "malformed": (Outage,) * 3,
-    "truncated": (Blocked,) * 3,
-    "values_lost": (Blocked,) * 3,
-    "ambiguous": (Blocked,) * 3,
+    "hosts_missing": (None, TransientError, None),
+    "sampled": (None, TransientError, TransientError),
+    "skipped": (None, TransientError, TransientError),
+    "unwatched": (TransientError,) * 3,
+    "mistyped": (TransientError,) * 3,
+    "malformed": (TransientError,) * 3,
+    "truncated": (NeedsAction,) * 3,
+    "values_lost": (NeedsAction,) * 3,
+    "ambiguous": (NeedsAction,) * 3,
 }
 
 
@@ -60,7 +60,7 @@ def test_each_reason_is_delivered_retried_or_held(mode, reason):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("reasons", [["malformed"], ["hosts_missing", "unwatched", "ambiguous"]])
 def test_a_reason_that_will_not_pass_is_not_shown_as_an_outage(mode, reasons):
-    with pytest.raises(Blocked, match=reasons[-1]):
+    with pytest.raises(NeedsAction, match=reasons[-1]):
         judge(mode, incomplete_reasons=reasons)
 
 
@@ -68,7 +68,7 @@ def test_a_reason_that_will_not_pass_is_not_shown_as_an_outage(mode, reasons):
 @pytest.mark.parametrize("mode", MODES)
 def test_rows_that_mix_hosts_are_delivered_from_no_incomplete_run(mode, reason):
     hosts = [ANSWERED | {"truncated": reason == "truncated"}]
-    with pytest.raises((Outage, Blocked), match="mix hosts"):
+    with pytest.raises((TransientError, NeedsAction), match="mix hosts"):
         judge(mode, mixes_hosts=True, incomplete_reasons=[reason], hosts=hosts)
 
 

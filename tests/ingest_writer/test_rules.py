@@ -36,7 +36,7 @@ async def test_retry_after_is_honoured_and_otherwise_it_backs_off_with_jitter(
             await sleep(seconds)
 
     monkeypatch.setattr(asyncio, "sleep", note_instead_of_sleeping)
-    await Health("p", retry_seconds=30).persist(lambda: client.describe("t"))
+    await Health("p", retry_seconds=30).retry(lambda: client.describe("t"))
     await client.close()
 
     told, *chosen = pauses

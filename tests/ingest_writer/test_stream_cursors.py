@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.errors import NeedsAction
 from tests.ingest_writer.mock_source import START
 
 
@@ -44,7 +44,7 @@ async def test_a_rollups_minutes_end_up_whole_and_are_appended_once(source, comp
         assert totals[1] == (2, "31")  # the open minute
         totals = list(dict(totals).items())
     assert totals == [(minute, "60") for minute in range(1, 7)]
-    assert source.ledger.last_seen.gaps_skipped == 0
+    assert source.state_store.last_seen.gaps_skipped == 0
 
 
 @pytest.mark.parametrize(("pause_seconds", "gaps"), [(60, 0), (240, 1)])
@@ -55,7 +55,7 @@ async def test_minutes_that_leave_the_period_unread_are_counted(source, pause_se
     for seconds in 150, pause_seconds, 30, 30:
         await source.poll(seconds)
 
-    totals = source.ledger.last_seen
+    totals = source.state_store.last_seen
     assert (totals.gaps_skipped, totals.gaps_of_unknown_size) == (gaps, gaps)
     assert (source.ids != list(range(1, max(source.ids) + 1))) == bool(gaps)
 
@@ -67,14 +67,14 @@ async def test_events_that_leave_the_window_unread_are_counted(source):
 
     for seconds, gaps in (1000, 0), (299, 0), (301, 1), (10, 1):
         await source.poll(seconds)
-        assert source.ledger.last_seen.gaps_skipped == gaps
+        assert source.state_store.last_seen.gaps_skipped == gaps
 
 
 async def test_a_period_that_holds_no_whole_minute_is_not_appended_from(source):
     counting_each_second(source, 30, until_second=60)
     source.configure(rollup(">=", 30))
 
-    with pytest.raises(Blocked, match="`last_seconds` to 90"):
+    with pytest.raises(NeedsAction, match="`last_seconds` to 90"):
         await source.poll(20)
 
     assert source.written == []

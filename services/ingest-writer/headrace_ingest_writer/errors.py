@@ -24,7 +24,7 @@ log = structlog.get_logger()
 _backoff = wait_random_exponential(multiplier=0.2, min=0.05, max=LONGEST_BACKOFF_SECONDS)
 
 
-class Setback(Exception):
+class PipelineError(Exception):
     """`code` is stable. `detail` names the cause and the cure, and holds no secret."""
 
     def __init__(self, code: str, detail: str, *, wait_seconds: float = 0) -> None:
@@ -33,15 +33,15 @@ class Setback(Exception):
         self.wait_seconds = wait_seconds
 
 
-class Outage(Setback):
+class TransientError(PipelineError):
     """It is expected to pass by itself."""
 
 
-class Blocked(Setback):
+class NeedsAction(PipelineError):
     """Somebody has to change something."""
 
 
-class Condition(Model):
+class TaskStatus(Model):
     state: State
     error: Failure | None = None
 
@@ -56,19 +56,19 @@ class Health:
         self._retry_seconds = retry_seconds
         self._clock = clock
         self._has_started = False
-        self._setback: Setback | None = None
+        self._setback: PipelineError | None = None
         self._set_back_at = 0.0
 
-    def condition(self) -> Condition:
+    def condition(self) -> TaskStatus:
         error = self._setback.failure if self._setback else None
-        if isinstance(self._setback, Blocked):
-            return Condition(state="failed", error=error)
+        if isinstance(self._setback, NeedsAction):
+            return TaskStatus(state="failed", error=error)
         if not self._has_started:
-            return Condition(state="starting", error=error)
+            return TaskStatus(state="starting", error=error)
         if self._setback is None:
-            return Condition(state="running")
+            return TaskStatus(state="running")
         has_time = self._clock() - self._set_back_at < self._retry_seconds
-        return Condition(state="retrying" if has_time else "failed", error=error)
+        return TaskStatus(state="retrying" if has_time else "failed", error=error)
 
     def set_started(self) -> None:
         self._has_started = True
@@ -76,7 +76,7 @@ class Health:
     def set_running(self) -> None:
         self._has_started, self._setback = True, None
 
-    def set_back(self, setback: Setback) -> None:
+    def set_error(self, setback: PipelineError) -> None:
         if self._setback is None:
             self._set_back_at = self._clock()
         if self._setback is None or self._setback.failure.code != setback.failure.code:
@@ -86,33 +86,33 @@ class Health:
             )
         self._setback = setback
 
-    async def persist(self, step: Callable[[], Awaitable[T]]) -> T:
+    async def retry(self, step: Callable[[], Awaitable[T]]) -> T:
         """Tries the step until it meets no setback, backing off with jitter."""
         earlier = self._setback
 
         async def attempt() -> T:
             try:
                 return await step()
-            except (Setback, Unavailable, KafkaFailure) as error:
-                setback = as_setback(error)
-                self.set_back(setback)
+            except (PipelineError, Unavailable, KafkaFailure) as error:
+                setback = as_pipeline_error(error)
+                self.set_error(setback)
                 raise setback from None
 
-        retrying = AsyncRetrying(retry=retry_if_exception_type(Setback), wait=_pause_seconds)
+        retrying = AsyncRetrying(retry=retry_if_exception_type(PipelineError), wait=_pause_seconds)
         result: T = await retrying(attempt)
         if self._setback is not earlier:  # it was this step's, and is over
             self._setback = None
         return result
 
 
-def as_setback(error: Setback | Unavailable | KafkaFailure) -> Setback:
-    if isinstance(error, Setback):
+def as_pipeline_error(error: PipelineError | Unavailable | KafkaFailure) -> PipelineError:
+    if isinstance(error, PipelineError):
         return error
     passes = isinstance(error, Unavailable) or error.code in ("unreachable", "kafka_failed")
-    return (Outage if passes else Blocked)(error.code, error.detail)
+    return (TransientError if passes else NeedsAction)(error.code, error.detail)
 
 
 def _pause_seconds(attempts: RetryCallState) -> float:
     setback = attempts.outcome and attempts.outcome.exception()
-    assert isinstance(setback, Setback)
+    assert isinstance(setback, PipelineError)
     return max(setback.wait_seconds, _backoff(attempts))

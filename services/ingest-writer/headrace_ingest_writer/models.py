@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from headrace_ingest_writer.errors import State
-from headrace_ingest_writer.inputs.restores import GoOnFrom
 from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import Model, explained
 from headrace_shared.models.pipelines import ColumnMappings, OnExtraFields
@@ -15,6 +14,7 @@ from headrace_shared.models.results import Column, Failure
 MAX_REPLAY_IDS = 10_000
 ID_PATTERN = r"^[0-9]{1,18}$"
 
+ResumeFrom = Literal["consumer_group", "saved"]
 Attention = Literal["dead_letters", "run_incomplete"]
 DeadLetterId = Annotated[
     str,
@@ -74,7 +74,7 @@ class GapSkipped(Model):
 
 
 class ResolveRestoreRequest(Model):
-    position: GoOnFrom
+    position: ResumeFrom
     """`consumer_group` goes on from where the pipeline had really got to. `saved` goes on from the
     older copy's position, and sends again all that was sent since."""
 

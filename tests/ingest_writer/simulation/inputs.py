@@ -26,11 +26,11 @@ SETTLE_SECONDS = 10
 class PostedMessages(World):
     input = {"type": "http"}
 
-    def job(self, process, courier):
-        return posted.PostedSender(courier, 0.1, posted.LANE, asyncio.Event())
+    def job(self, process, sender):
+        return posted.PostedInput(sender, 0.1, posted.INPUT_PARTITION, asyncio.Event())
 
     async def tick(self):
-        async with self.ledger.write() as transaction:
+        async with self.state_store.write() as transaction:
             ids = self.new_ids(self.chance.randint(1, 2))
             await waiting.add(transaction, [b'{"id":%d}' % each for each in ids], now())
 
@@ -44,21 +44,21 @@ class Topic(World):
     def __init__(self, seed):
         super().__init__(seed)
         self.broker = MockBroker()
-        member, (courier, _) = MockMember(self.broker, None), self.courier()
-        self.admin = TopicPositions(courier, self.pipeline.input, MockCluster(self.broker), member)
+        member, (sender, _) = MockMember(self.broker, None), self.sender()
+        self.admin = TopicPositions(sender, self.pipeline.input, MockCluster(self.broker), member)
         self.gaps_before_loss = {}
         """For each row that Kafka lost, how many gaps had been skipped by then."""
         self.lost_unseen = set()
         """Rows cut from a log's end before any reader could know of them."""
 
-    async def work(self, url, process, courier):
+    async def work(self, url, process, sender):
         cluster, member = MockCluster(self.broker, process), MockMember(self.broker, process)
-        await keep_at(TopicReader(courier, self.pipeline.input, 0.1, cluster, member))
+        await keep_at(TopicReader(sender, self.pipeline.input, 0.1, cluster, member))
 
     async def tick(self):
         for row_id in self.new_ids(self.chance.randint(0, 3)):
             self.chance.choice(self.broker.logs).append(row_id)
-        async with self.ledger.read() as transaction:
+        async with self.state_store.read() as transaction:
             places = await self.admin.read(transaction)
         if not places:
             return
@@ -87,7 +87,7 @@ class Topic(World):
         self.faults.seen["takeover"] += self.broker.rebalance()
         if self.chance.random() < 0.9 and self.faults.are_on:
             return
-        async with self.ledger.read() as transaction:
+        async with self.state_store.read() as transaction:
             places = await self.admin.read(transaction)
         assert not restores.held_up(places)
         if gaps.held_up(places) or (await MockCluster(self.broker).extent()).is_other_topic(places):
@@ -97,7 +97,7 @@ class Topic(World):
     async def check(self):
         """A row may be missing only if Kafka has lost it, and an admin has since accepted that."""
         missing = await self.rows_unaccounted_for() - self.lost_unseen
-        skipped = self.ledger.last_seen.gaps_skipped
+        skipped = self.state_store.last_seen.gaps_skipped
         assert {
             row for row in missing if self.gaps_before_loss.get(row, skipped) >= skipped
         } == set()
@@ -132,8 +132,8 @@ class IncrementalSource(World):
         limit = self.chance.randint(20, 60)
         self.runner.cut = lambda rows: sorted(rows, key=lambda row: row["n"])[:limit]
 
-    def job(self, process, courier):
-        return SourcePoller(courier, self.pipeline.input, "postgres", _Peers(self.runner, process))
+    def job(self, process, sender):
+        return SourcePoller(sender, self.pipeline.input, "postgres", _Peers(self.runner, process))
 
     async def tick(self):
         for row_id in self.new_ids(self.chance.randint(0, 1)):

@@ -11,12 +11,12 @@ import httpx
 from headrace_cli.demo.tidepool_stand_in.store import Store
 from headrace_cli.demo.tidepool_stand_in.tables import Table
 from headrace_ingest_writer.delivery.destination import Destination
-from headrace_ingest_writer.delivery.sender import Courier
+from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.outbox import dead_letters
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.sinks import tidepool
 from headrace_ingest_writer.state import tables
-from headrace_ingest_writer.state.store import ClaimLost, Ledger
+from headrace_ingest_writer.state.store import ClaimLost, StateStore
 from headrace_shared.models.internal.resolved import ResolvedConnection
 from headrace_shared.models.pipelines import Pipeline
 from headrace_shared.state.leases import Leases
@@ -51,7 +51,7 @@ class World:
         self.disk.connection.commit()
         self.store = Store(now)
         self.store.tables[NAME] = Table(NAME, {"id": "int64", "note": "string"}, (), None)
-        self.ledger = Ledger(MockDatabase(self.disk), NAME)
+        self.state_store = StateStore(MockDatabase(self.disk), NAME)
         self.row_count = 0
         self._last_owner = None
 
@@ -78,7 +78,7 @@ class World:
         while calm_seconds < CALM_SECONDS:
             await self.tend()
             await asyncio.sleep(1)
-            async with self.ledger.read() as transaction:
+            async with self.state_store.read() as transaction:
                 before, written = written, transaction.totals.rows_written
             assert written <= self.row_count
             calm_seconds = calm_seconds + 1 if written == before else 0
@@ -87,7 +87,7 @@ class World:
         """Those neither in the table nor set aside. None may be in two places, unless in doubt."""
         written = Counter(row["id"] for row in self.store.tables[NAME].rows())
         refused, in_doubt = Counter(), Counter()
-        async with self.ledger.read() as transaction:
+        async with self.state_store.read() as transaction:
             letters, _ = await dead_letters.page(transaction, after=0, limit=self.row_count)
         for letter in (each.letter for each in letters):
             ids = [json.loads(message)["id"] for message in letter.messages]
@@ -99,23 +99,25 @@ class World:
         assert written.total() > transaction.totals.dead_rows
         return set(range(self.row_count)) - doubled.keys()
 
-    def courier(self, process=None):
+    def sender(self, process=None):
         transport = process and MockNetwork(self.store, process)
         client = httpx.AsyncClient(base_url="http://127.0.0.1/v1/tables/", transport=transport)
         with mock.patch.object(tidepool, "tables_client", return_value=client):
             destination = Destination(self.pipeline, CONNECTION)
         destination.tidepool.credential = "the only one"
-        ledger = Ledger(MockDatabase(self.disk, process), NAME)
-        return Courier(NAME, self.pipeline, ledger, destination, SETTINGS, now), destination
+        state_store = StateStore(MockDatabase(self.disk, process), NAME)
+        return BatchSender(
+            NAME, self.pipeline, state_store, destination, SETTINGS, now
+        ), destination
 
-    async def work(self, url, process, courier):
+    async def work(self, url, process, sender):
         """By default under a lease."""
 
         async def as_owner():
             if self._last_owner not in (None, url):
                 self.faults.seen["takeover"] += 1
             self._last_owner = url
-            await keep_at(self.job(process, courier))
+            await keep_at(self.job(process, sender))
 
         leases = Leases(MockDatabase(self.disk, process), tables.leases, url, now)
         await leases.run_whenever_held(NAME, as_owner)
@@ -126,9 +128,9 @@ class World:
     async def _replica(self, url):
         while True:
             process = Process(self.faults)
-            courier, destination = self.courier(process)
+            sender, destination = self.sender(process)
             async with asyncio.TaskGroup() as tasks:
-                working = tasks.create_task(self.work(url, process, courier))
+                working = tasks.create_task(self.work(url, process, sender))
                 await process.has_crashed.wait()
                 working.cancel()
                 await destination.tidepool.close()
@@ -139,5 +141,5 @@ async def keep_at(job):
     """As the worker does, except that an unexpected error fails the test."""
     while True:
         with suppress(ClaimLost):
-            await job.courier.health.persist(job.run)
+            await job.sender.health.retry(job.run)
         await asyncio.sleep(0.5)

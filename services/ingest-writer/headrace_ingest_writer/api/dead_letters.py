@@ -35,7 +35,7 @@ async def list_dead_letters(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Page[DeadLetter]:
     """Oldest first. A page holds fewer than `limit` when the letters are large."""
-    async with worker.ledger.read() as transaction:
+    async with worker.state_store.read() as transaction:
         found, has_more = await dead_letters.page(transaction, after=int(cursor or 0), limit=limit)
     items = [_shown(each) for each in found]
     return Page(items=items, next=items[-1].id if has_more else None)
@@ -44,7 +44,7 @@ async def list_dead_letters(
 @router.delete(LETTERS, status_code=204, responses=REFUSALS)
 async def delete_all_dead_letters(worker: Administered, audit: Audit) -> None:
     await audit.record("delete", AUDITED_AS, worker.definition.name, ["all"])
-    async with worker.ledger.write() as transaction:
+    async with worker.state_store.write() as transaction:
         await dead_letters.remove(transaction, None)
 
 
@@ -55,20 +55,20 @@ async def replay_dead_letters(
     """Puts their messages back in the outbox, to go through the mapping as it is then."""
     numbers = None if request.ids is None else {int(each) for each in request.ids}
     if numbers:
-        async with worker.ledger.read() as transaction:
+        async with worker.state_store.read() as transaction:
             if absent := numbers - await dead_letters.existing(transaction, numbers):
                 raise _no_such(str(min(absent)))
     await audit.record("replay", AUDITED_AS, worker.definition.name, _chosen(request))
     in_doubt = request.include_in_doubt or not request.all
     selection = Selection(numbers, in_doubt, request.include_named_rows)
-    replayed, left = await replay(worker.ledger, selection)
+    replayed, left = await replay(worker.state_store, selection)
     worker.messages_arrived.set()
     return Replayed(replayed=replayed, left=left)
 
 
 @router.get(f"{LETTERS}/{{id}}", responses=REFUSALS)
 async def get_dead_letter(worker: Administered, letter_id: LetterId) -> DeadLetter:
-    async with worker.ledger.read() as transaction:
+    async with worker.state_store.read() as transaction:
         found, _ = await dead_letters.page(transaction, after=0, limit=1, among=_numbers(letter_id))
     if not found:
         raise _no_such(letter_id)
@@ -77,11 +77,11 @@ async def get_dead_letter(worker: Administered, letter_id: LetterId) -> DeadLett
 
 @router.delete(f"{LETTERS}/{{id}}", status_code=204, responses=REFUSALS)
 async def delete_dead_letter(worker: Administered, letter_id: LetterId, audit: Audit) -> None:
-    async with worker.ledger.read() as transaction:
+    async with worker.state_store.read() as transaction:
         if not await dead_letters.existing(transaction, _numbers(letter_id)):
             raise _no_such(letter_id)
     await audit.record("delete", AUDITED_AS, worker.definition.name, [letter_id])
-    async with worker.ledger.write() as transaction:
+    async with worker.state_store.write() as transaction:
         if not await dead_letters.remove(transaction, _numbers(letter_id)):
             raise _no_such(letter_id)
 

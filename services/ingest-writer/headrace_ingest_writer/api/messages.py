@@ -55,7 +55,7 @@ async def _accept(
     messages: list[bytes], worker: Writable, caller: AnyCaller, settings: OwnSettings, key: str
 ) -> MessagesAccepted:
     now = datetime.now(UTC)
-    async with worker.ledger.write() as transaction:
+    async with worker.state_store.write() as transaction:
         if not (key and await waiting.is_repeat(transaction, caller.user, key, messages, now)):
             transaction.require_open()
             if transaction.totals.waiting_bytes >= settings.max_outbox_mb * MB:

@@ -11,7 +11,7 @@ from pydantic import Tag
 from headrace_ingest_writer.api.dependencies import OwnSettings, Writable
 from headrace_ingest_writer.api.posted_bodies import messages_in
 from headrace_ingest_writer.delivery.destination import Destination
-from headrace_ingest_writer.errors import Outage, Setback
+from headrace_ingest_writer.errors import PipelineError, TransientError
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.models import Preview, PreviewRequest
 from headrace_ingest_writer.pipelines.status import shown_to
@@ -58,9 +58,9 @@ async def preview_pipeline(
     destination = Destination(pipeline, worker.output_connection)
     try:
         mapper = await destination.mapper()
-    except Setback as setback:
+    except PipelineError as setback:
         failure = shown_to(caller, setback.failure)
-        kind = Unavailable if isinstance(setback, Outage) else Conflict
+        kind = Unavailable if isinstance(setback, TransientError) else Conflict
         raise kind(failure.detail, code=failure.code) from None
     finally:
         await destination.tidepool.close()

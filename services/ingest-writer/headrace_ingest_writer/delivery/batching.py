@@ -44,14 +44,14 @@ class BatchSizer:
 
 @dataclass
 class Prepared:
-    drafts: list[Rows] = field(default_factory=list)
+    bodies: list[Rows] = field(default_factory=list)
     letters: list[Letter] = field(default_factory=list)
     skipped: int = 0
 
     def as_one_batch(self) -> "Prepared":
         """Also when there are no rows, since a table can be replaced with none."""
-        body = b"".join(rows.body for rows in self.drafts)
-        messages = [message for rows in self.drafts for message in rows.messages]
+        body = b"".join(rows.body for rows in self.bodies)
+        messages = [message for rows in self.bodies for message in rows.messages]
         return Prepared([Rows(body, messages)], self.letters, self.skipped)
 
 
@@ -62,7 +62,7 @@ def prepare(
     for start in range(0, len(messages), limits.max_rows):
         mapped = mapper.map(messages[start : start + limits.max_rows])
         if mapped.messages:
-            prepared.drafts += _within(Rows(mapped.body, mapped.messages), limits.max_bytes)
+            prepared.bodies += _within(Rows(mapped.body, mapped.messages), limits.max_bytes)
         for row, problems in mapped.problems.items():
             prepared.letters.append(_letter(messages[start + row], problems, origin(start + row)))
         prepared.skipped += len(mapped.skipped)

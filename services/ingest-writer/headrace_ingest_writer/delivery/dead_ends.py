@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.outbox.batches import Batch
 from headrace_ingest_writer.sinks.tidepool_responses import Answer, NotNow, Refused
 
@@ -37,4 +37,6 @@ def held(refusal: Refused) -> NotNow:
         "It describes the table but takes no writes to it, as its public listener does. Give the "
         "connection the `url` of the listener for ingest."
     )
-    return NotNow(Blocked("table_not_writable", f"{refusal.detail} {cure}"), may_have_landed=False)
+    return NotNow(
+        NeedsAction("table_not_writable", f"{refusal.detail} {cure}"), may_have_landed=False
+    )

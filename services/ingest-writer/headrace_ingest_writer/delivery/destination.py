@@ -3,7 +3,7 @@
 import asyncio
 import math
 
-from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.mapping.table import misfits
 from headrace_ingest_writer.sinks.tidepool import Tidepool
@@ -25,7 +25,7 @@ class Destination:
         self._turn = asyncio.Lock()
 
     async def mapper(self, max_age_seconds: float = DESCRIPTION_SECONDS) -> Mapper:
-        """The same one for as long as the table is the same. Raises a `Setback`."""
+        """The same one for as long as the table is the same. Raises a `PipelineError`."""
         async with self._turn:
             clock = asyncio.get_running_loop().time
             if self._mapper is None or clock() - self._described_at >= max_age_seconds:
@@ -40,13 +40,13 @@ class Destination:
 
     async def _checked(self) -> Mapper:
         if self._unreadable:
-            raise Blocked(self._unreadable.code, self._unreadable.detail)
+            raise NeedsAction(self._unreadable.code, self._unreadable.detail)
         output = self._pipeline.output
         table = await self.tidepool.describe(output.table)
         if self._mapper and self._mapper.table == table:
             return self._mapper
         if reasons := misfits(table, output.columns or [], replaces=self._pipeline.replaces_table):
-            raise Blocked(
+            raise NeedsAction(
                 "mapping_misfit",
                 f"The mapping does not fit the table '{output.table}': {'; '.join(reasons)}.",
             )

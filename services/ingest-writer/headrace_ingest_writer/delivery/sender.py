@@ -23,13 +23,13 @@ from headrace_ingest_writer.delivery.idempotency_window import (
     in_doubt_detail,
     why_key_may_be_forgotten,
 )
-from headrace_ingest_writer.errors import Blocked, Health
+from headrace_ingest_writer.errors import Health, NeedsAction
 from headrace_ingest_writer.outbox import batches, dead_letters
 from headrace_ingest_writer.outbox.batches import Batch, OpenAttempt, Rows
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.sinks.tidepool_responses import Answer, NotNow, Refused, Written
-from headrace_ingest_writer.state.store import Claim, Ledger, Totals, Transaction
+from headrace_ingest_writer.state.store import Claim, StateStore, Totals, Transaction
 from headrace_shared.core.settings import MB
 from headrace_shared.models.pipelines import Pipeline
 
@@ -38,12 +38,12 @@ GRACE_SECONDS = 5
 T = TypeVar("T")
 
 
-class Courier:
+class BatchSender:
     def __init__(
         self,
         name: str,
         pipeline: Pipeline,
-        ledger: Ledger,
+        state_store: StateStore,
         destination: Destination,
         settings: IngestWriterSettings,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
@@ -54,7 +54,7 @@ class Courier:
         self._destination = destination
         self._tidepool = destination.tidepool
         self.settings = settings
-        self.ledger = ledger
+        self.state_store = state_store
         self.health = Health(name, pipeline.output.retry_seconds)
         full_size = BatchLimits(pipeline.buffer.max_messages, int(settings.max_batch_mb * MB))
         self._sizer = BatchSizer(full_size, lambda: clock().timestamp())
@@ -65,19 +65,19 @@ class Courier:
         return self._sizer.limits()
 
     async def upserts(self) -> bool:
-        """Whether a row replaces the one with its key. Raises a `Setback`."""
+        """Whether a row replaces the one with its key. Raises a `PipelineError`."""
         return (await self._destination.mapper()).table.mode == "upsert"
 
-    async def take_over(self, lanes: Sequence[str]) -> Claim:
+    async def take_over(self, input_partitions: Sequence[str]) -> Claim:
         """Checks the table, claims the lanes, and settles what their last owner left."""
         await self._destination.mapper()
-        claim = await self.ledger.claim(lanes)
+        claim = await self.state_store.claim(input_partitions)
         await self.drain(claim)
         return claim
 
     async def drain(self, claim: Claim) -> None:
         while True:
-            async with self.ledger.read() as transaction:
+            async with self.state_store.read() as transaction:
                 batch = await batches.oldest(transaction, claim)
             if batch is None:
                 return
@@ -95,7 +95,7 @@ class Courier:
                 return await asyncio.to_thread(prepare, fresh, messages, self.limits, origin)
             return prepared
 
-        return await self.health.persist(attempt)
+        return await self.health.retry(attempt)
 
     async def store(
         self,
@@ -115,7 +115,7 @@ class Courier:
             transaction,
             claim,
             self.name,
-            prepared.drafts,
+            prepared.bodies,
             table_name=self._pipeline.output.table,
             replaces_table=replaces,
         )
@@ -129,14 +129,14 @@ class Courier:
                 await self._destination.mapper()
                 return await _uninterrupted(self._send(claim, batch))
 
-            halves = await self.health.persist(attempt)
-            await self.health.persist(self._destination.mapper)  # a refusal may mean a new table
+            halves = await self.health.retry(attempt)
+            await self.health.retry(self._destination.mapper)  # a refusal may mean a new table
             await self.deliver(claim, halves)
 
     async def _send(self, claim: Claim, batch: Batch) -> list[Batch]:
         """One request, noted before it leaves. Returns the batches that take this one's place."""
         credential, now = self._tidepool.credential, self.clock()
-        async with self.ledger.write(claim) as transaction:
+        async with self.state_store.write(claim) as transaction:
             earlier = await batches.open_attempt(transaction, batch, credential, now)
             if earlier and (cause := self._doubt(batch, earlier, now)):
                 await self._set_aside(transaction, batch, cause)
@@ -144,10 +144,10 @@ class Courier:
         answer = await self._write(batch, was_sent_before=bool(earlier))
         if isinstance(answer, NotNow):
             if not earlier and not answer.may_have_landed:
-                async with self.ledger.write(claim) as transaction:
+                async with self.state_store.write(claim) as transaction:
                     await batches.close_attempt(transaction, batch)
             raise answer.setback
-        async with self.ledger.write(claim) as transaction:
+        async with self.state_store.write(claim) as transaction:
             if isinstance(answer, Written):
                 await batches.remove(transaction, batch)
                 _count_written(transaction.totals, batch)
@@ -165,7 +165,7 @@ class Courier:
             self._sizer.note_too_large(len(batch.rows.messages))
             return answer
         self._destination.distrust()
-        is_repeated = answer.detail == (self.ledger.last_seen.last_refusal or {}).get("detail")
+        is_repeated = answer.detail == (self.state_store.last_seen.last_refusal or {}).get("detail")
         must_hold = answer.reason == "not_found" and (is_repeated or was_sent_before)
         return held(answer) if must_hold else answer
 
@@ -183,17 +183,17 @@ class Courier:
         transaction.totals.last_refusal = {"code": cause.code, "detail": cause.detail}
 
     async def _require_room(self) -> None:
-        if dead_letters_full(self.ledger.last_seen, self.settings):
-            async with self.ledger.read() as transaction:
+        if dead_letters_full(self.state_store.last_seen, self.settings):
+            async with self.state_store.read() as transaction:
                 if full := dead_letters_full(transaction.totals, self.settings):
                     raise full
 
 
-def dead_letters_full(totals: Totals, settings: IngestWriterSettings) -> Blocked | None:
+def dead_letters_full(totals: Totals, settings: IngestWriterSettings) -> NeedsAction | None:
     max_rows, max_mb = settings.max_dead_letter_rows, settings.max_dead_letter_mb
     if totals.dead_rows < max_rows and totals.dead_bytes < max_mb * MB:
         return None
-    return Blocked(
+    return NeedsAction(
         "dead_letters_full",
         f"The dead letters have reached their cap of {max_rows:,} rows or {max_mb:g} MB. The "
         "input waits until an admin replays or deletes some.",

@@ -3,30 +3,30 @@
 import asyncio
 import contextlib
 
-from headrace_ingest_writer.delivery.sender import Courier
+from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.outbox import batches, waiting
 from headrace_ingest_writer.state.store import Claim
 
-LANE = "posted"
+INPUT_PARTITION = "posted"
 POLL_SECONDS = 1  # for what another replica has taken in
 
 
-class PostedSender:
+class PostedInput:
     """Every pipeline has this job. It also sends the batches of an input that was edited away."""
 
     def __init__(
-        self, courier: Courier, buffer_seconds: float, input_lanes: str, arrived: asyncio.Event
+        self, sender: BatchSender, buffer_seconds: float, input_lanes: str, arrived: asyncio.Event
     ) -> None:
         """`input_lanes` is how the lanes of the pipeline's present input begin."""
-        self.courier = courier
-        self._ledger = courier.ledger
+        self.sender = sender
+        self._state_store = sender.state_store
         self._buffer_seconds = buffer_seconds
         self._input_lanes = input_lanes
         self._arrived = arrived
 
     async def run(self) -> None:
-        claim = await self.courier.take_over([LANE])
-        self.courier.health.set_running()
+        claim = await self.sender.take_over([INPUT_PARTITION])
+        self.sender.health.set_running()
         while True:
             self._arrived.clear()
             if (pause_seconds := await self._deliver_what_is_due(claim)) > 0:
@@ -36,28 +36,30 @@ class PostedSender:
 
     async def _deliver_what_is_due(self, claim: Claim) -> float:
         """Returns how long until more is due."""
-        limits = self.courier.limits
-        async with self._ledger.read() as transaction:
-            in_use = await batches.lanes_in_use(transaction)
+        limits = self.sender.limits
+        async with self._state_store.read() as transaction:
+            in_use = await batches.input_partitions_in_use(transaction)
             front = await waiting.front(transaction, limits.max_rows, limits.max_bytes)
             is_closed = transaction.totals.closed_by is not None
-        if strays := [each for each in in_use if each == LANE or self._has_no_input(each)]:
-            async with self._ledger.write(claim) as transaction:
-                await batches.change_lane(transaction, strays, LANE)
-            await self.courier.drain(claim)
+        if strays := [
+            each for each in in_use if each == INPUT_PARTITION or self._has_no_input(each)
+        ]:
+            async with self._state_store.write(claim) as transaction:
+                await batches.reassign(transaction, strays, INPUT_PARTITION)
+            await self.sender.drain(claim)
         if front is None:
             return POLL_SECONDS
-        waited_seconds = (self.courier.clock() - front.since).total_seconds()
+        waited_seconds = (self.sender.clock() - front.since).total_seconds()
         if not (front.is_full or is_closed) and waited_seconds < self._buffer_seconds:
             return self._buffer_seconds - waited_seconds
-        async with self._ledger.read() as transaction:
+        async with self._state_store.read() as transaction:
             messages = await waiting.messages_of(transaction, front)
-        prepared = await self.courier.prepare(messages)
-        async with self._ledger.write(claim) as transaction:
+        prepared = await self.sender.prepare(messages)
+        async with self._state_store.write(claim) as transaction:
             await waiting.remove(transaction, front)
-            stored = await self.courier.store(transaction, claim, prepared, were_waiting=True)
-        await self.courier.deliver(claim, stored)
+            stored = await self.sender.store(transaction, claim, prepared, were_waiting=True)
+        await self.sender.deliver(claim, stored)
         return 0
 
-    def _has_no_input(self, lane: str) -> bool:
-        return not lane.startswith(self._input_lanes)
+    def _has_no_input(self, input_partition: str) -> bool:
+        return not input_partition.startswith(self._input_lanes)

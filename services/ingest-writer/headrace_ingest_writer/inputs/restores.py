@@ -5,16 +5,13 @@ that was settled, with the batch under way as messages in doubt. A mark is writt
 ledger, so only a ledger that has gone back can be behind one.
 """
 
-from typing import Literal
-
 import msgspec
 from msgspec.structs import replace
 
-from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.kafka.offsets import Place, Places
+from headrace_ingest_writer.models import ResumeFrom
 from headrace_shared.kafka.batches import NO_EPOCH
-
-GoOnFrom = Literal["consumer_group", "saved"]
 
 UNMARKED = -1
 """The generation of an offset with no mark, as a tool commits. It is behind every place."""
@@ -55,7 +52,7 @@ def newly_held(known: Places, marks: Places, *, has_batches: bool) -> dict[int, 
     return {each: replace(known[each], group_place=at) for each, at in (furthest | ahead).items()}
 
 
-def held_up(known: Places) -> Blocked | None:
+def held_up(known: Places) -> NeedsAction | None:
     pairs = [(place, place.group_place) for place in known.values() if place.group_place]
     if not pairs:
         return None
@@ -64,7 +61,7 @@ def held_up(known: Places) -> Blocked | None:
         since = f"read {count:,} more messages" if count else "sent the batches in its outbox"
     else:
         since = "been moved on by an admin"
-    return Blocked(
+    return NeedsAction(
         "restored",
         "Headrace's database seems to be an older copy: the consumer group shows that this "
         f"pipeline has {since} since. To send nothing twice, it waits until an admin chooses where "
@@ -72,7 +69,7 @@ def held_up(known: Places) -> Blocked | None:
     )
 
 
-def resolved(known: Places, choice: GoOnFrom) -> dict[int, Place]:
+def resolved(known: Places, choice: ResumeFrom) -> dict[int, Place]:
     """In a new generation, so that the marks there are now no longer count."""
     pairs = {each: (place, place.group_place or place) for each, place in known.items()}
     generation = max(group.generation for _, group in pairs.values()) + 1

@@ -27,7 +27,7 @@ class Rows:
 @dataclass(frozen=True)
 class Batch:
     number: int
-    lane: str
+    input_partition: str
     place: int
     first_row: int
     key: str
@@ -69,7 +69,11 @@ _EARLIER_ATTEMPT = sa.select(
 ).where(_ONE)
 _CLOSE_ATTEMPT = batches.update().where(_ONE).values(sent_at=None, sent_with=None, keys_before=None)
 _REMOVE = batches.delete().where(_ONE)
-_DESCRIBING = ("number", "lane", "place", "first_row", "key", "table_name", "replaces_table")
+_COLUMN_OF_FIELD = {
+    "input_partition": "lane",
+    **{name: name for name in ("number", "place", "first_row", "key")},
+    **{name: name for name in ("table_name", "replaces_table")},
+}
 
 
 async def add(
@@ -86,7 +90,9 @@ async def add(
         number = transaction.next_number()
         key = _key(pipeline_name, claim, number)
         added.append(
-            Batch(number, claim.lanes[0], number, 0, key, table_name, replaces_table, rows)
+            Batch(
+                number, claim.input_partitions[0], number, 0, key, table_name, replaces_table, rows
+            )
         )
     await _insert(transaction, added)
     return added
@@ -114,8 +120,8 @@ async def remove(transaction: Transaction, batch: Batch) -> None:
 
 async def oldest(transaction: Transaction, claim: Claim) -> Batch | None:
     first = (
-        sa.select(*(batches.c[name] for name in _DESCRIBING))
-        .where(_OWN, batches.c.lane.in_(claim.lanes))
+        sa.select(*(batches.c[column].label(field) for field, column in _COLUMN_OF_FIELD.items()))
+        .where(_OWN, batches.c.lane.in_(claim.input_partitions))
         .order_by(batches.c.place, batches.c.first_row)
         .limit(1)
     )
@@ -148,19 +154,23 @@ async def close_attempt(transaction: Transaction, batch: Batch) -> None:
     await transaction.execute(_CLOSE_ATTEMPT, **_which(batch))
 
 
-async def any_older(transaction: Transaction, claim: Claim, lane_prefix: str) -> bool:
+async def any_older(transaction: Transaction, claim: Claim, input_partition_prefix: str) -> bool:
     """Whether these lanes hold a batch from before the claim."""
-    older = sa.exists().where(_OWN, _starts_with(lane_prefix), batches.c.place < claim.epoch)
+    older = sa.exists().where(
+        _OWN, _starts_with(input_partition_prefix), batches.c.place < claim.epoch
+    )
     return bool((await transaction.execute(sa.select(older))).scalar_one())
 
 
-async def lanes_in_use(transaction: Transaction) -> set[str]:
+async def input_partitions_in_use(transaction: Transaction) -> set[str]:
     in_use = sa.select(batches.c.lane).where(_OWN).distinct()
     return set((await transaction.execute(in_use)).scalars())
 
 
-async def change_lane(transaction: Transaction, old_lanes: Sequence[str], lane: str) -> None:
-    moved = batches.update().where(_OWN, batches.c.lane.in_(old_lanes)).values(lane=lane)
+async def reassign(
+    transaction: Transaction, old_names: Sequence[str], input_partition: str
+) -> None:
+    moved = batches.update().where(_OWN, batches.c.lane.in_(old_names)).values(lane=input_partition)
     await transaction.execute(moved)
 
 
@@ -171,7 +181,7 @@ async def row_count(transaction: Transaction) -> int:
 
 async def _insert(transaction: Transaction, added: Sequence[Batch]) -> None:
     described = [
-        {name: getattr(batch, name) for name in _DESCRIBING}
+        {column: getattr(batch, field) for field, column in _COLUMN_OF_FIELD.items()}
         | {"row_count": len(batch.rows.messages)}
         for batch in added
     ]
@@ -186,7 +196,7 @@ def _key(pipeline_name: str, claim: Claim, number: int) -> str:
 
 
 def _which(batch: Batch) -> dict[str, object]:
-    return {"batch": batch.number, "held": batch.lane}
+    return {"batch": batch.number, "held": batch.input_partition}
 
 
 def _starts_with(prefix: str) -> sa.ColumnElement[bool]:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from headrace_ingest_writer.outbox import dead_letters, waiting
 from headrace_ingest_writer.outbox.dead_letters import Letter
-from headrace_ingest_writer.state.store import Ledger
+from headrace_ingest_writer.state.store import StateStore
 
 LETTERS_AT_A_TIME = 5000
 
@@ -19,17 +19,17 @@ class Selection:
     named_rows: bool
 
 
-async def replay(ledger: Ledger, selection: Selection) -> tuple[int, int]:
+async def replay(state_store: StateStore, selection: Selection) -> tuple[int, int]:
     """Returns how many rows were replayed, and how many of those chosen were left where they are.
 
     Each letter moves in one transaction, so two replays at once cannot both take it.
     """
-    async with ledger.read() as transaction:
+    async with state_store.read() as transaction:
         newest = transaction.totals.last_number  # what fails again must not be taken again
     after = replayed = left = 0
     has_more = True
     while has_more and after < newest:
-        async with ledger.write() as transaction:
+        async with state_store.write() as transaction:
             found, has_more = await dead_letters.page(
                 transaction, after=after, limit=LETTERS_AT_A_TIME, among=selection.numbers
             )

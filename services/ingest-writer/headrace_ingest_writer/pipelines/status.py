@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from headrace_ingest_writer.delivery.sender import dead_letters_full
-from headrace_ingest_writer.errors import Condition
+from headrace_ingest_writer.errors import TaskStatus
 from headrace_ingest_writer.inputs import restores
 from headrace_ingest_writer.inputs.kafka import gaps
 from headrace_ingest_writer.inputs.kafka.offsets import Places
@@ -60,7 +60,7 @@ class Statuses:
         reported = await self._reported(worker.definition.id)
         while True:
             own = worker.conditions()
-            async with worker.ledger.read() as transaction:
+            async with worker.state_store.read() as transaction:
                 totals = transaction.totals
                 outbox_rows = totals.waiting_rows + await batches.row_count(transaction)
                 places = await worker.reader.positions.read(transaction) if worker.reader else {}
@@ -68,7 +68,7 @@ class Statuses:
                 break
         unread, conditions = await _unread(worker, places), own + reported
         if held := restores.held_up(places) or gaps.held_up(places):
-            conditions.append(Condition(state="failed", error=held.failure))
+            conditions.append(TaskStatus(state="failed", error=held.failure))
         condition = self._overall(conditions, totals, paused=worker.pipeline.paused)
         return PipelineStatus(
             state=condition.state,
@@ -107,7 +107,7 @@ class Statuses:
                     await connection.execute(replicas.delete().where(long_gone))
             await asyncio.sleep(self._settings.lease_seconds / 10)
 
-    async def _reported(self, pipeline_id: str) -> list[Condition]:
+    async def _reported(self, pipeline_id: str) -> list[TaskStatus]:
         if not self._database.is_shared:
             return []
         others = sa.select(replicas.c.conditions[pipeline_id]).where(
@@ -117,17 +117,17 @@ class Statuses:
         )
         async with self._database.read() as connection:
             reports = await connection.scalars(others)
-            return [Condition.model_validate(each) for report in reports for each in report or []]
+            return [TaskStatus.model_validate(each) for report in reports for each in report or []]
 
-    def _overall(self, jobs: Sequence[Condition], totals: Totals, *, paused: bool) -> Condition:
+    def _overall(self, jobs: Sequence[TaskStatus], totals: Totals, *, paused: bool) -> TaskStatus:
         if paused:
-            return Condition(state="paused")
+            return TaskStatus(state="paused")
         if full := dead_letters_full(totals, self._settings):
-            return Condition(state="failed", error=full.failure)
+            return TaskStatus(state="failed", error=full.failure)
         return min(
             jobs,
             key=lambda job: (WORST_FIRST.index(job.state), job.error is None),
-            default=Condition(state="starting"),
+            default=TaskStatus(state="starting"),
         )
 
 

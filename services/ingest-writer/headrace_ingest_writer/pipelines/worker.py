@@ -6,16 +6,16 @@ from typing import Protocol
 import structlog
 
 from headrace_ingest_writer.delivery.destination import Destination
-from headrace_ingest_writer.delivery.sender import Courier
-from headrace_ingest_writer.errors import LONGEST_BACKOFF_SECONDS, Blocked, Condition
+from headrace_ingest_writer.delivery.sender import BatchSender
+from headrace_ingest_writer.errors import LONGEST_BACKOFF_SECONDS, NeedsAction, TaskStatus
 from headrace_ingest_writer.inputs import posted
 from headrace_ingest_writer.inputs.kafka.cluster import Cluster
 from headrace_ingest_writer.inputs.kafka.group import GroupMember
-from headrace_ingest_writer.inputs.kafka.offsets import lane_prefix
+from headrace_ingest_writer.inputs.kafka.offsets import input_partition_prefix
 from headrace_ingest_writer.inputs.kafka.topic import TopicReader
 from headrace_ingest_writer.inputs.source import poller
 from headrace_ingest_writer.settings import IngestWriterSettings
-from headrace_ingest_writer.state.store import ClaimLost, Ledger, PipelineDeleted
+from headrace_ingest_writer.state.store import ClaimLost, PipelineDeleted, StateStore
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.background import running
 from headrace_shared.models.internal.resolved import Definition
@@ -29,8 +29,8 @@ RECLAIM_SECONDS = 0.5
 log = structlog.get_logger()
 
 
-class Job(Protocol):
-    courier: Courier
+class InputTask(Protocol):
+    sender: BatchSender
 
     async def run(self) -> None:
         """Ends only by raising, and starts each time from what the ledger holds."""
@@ -52,16 +52,16 @@ class Worker:
         self._leases = leases
         self._peers = peers
         self._settings = settings
-        self.ledger = Ledger(database, definition.id)
+        self.state_store = StateStore(database, definition.id)
         self.output_connection = definition.connections[pipeline.output.connection]
         self.destination = Destination(pipeline, self.output_connection)
         self.messages_arrived = asyncio.Event()
         self.reader = self._topic_reader()
-        self._leased_jobs: list[Job] = []
+        self._leased_jobs: list[InputTask] = []
 
-    def conditions(self) -> list[Condition]:
+    def conditions(self) -> list[TaskStatus]:
         jobs = [self.reader, *self._leased_jobs] if self.reader else self._leased_jobs
-        return [] if self.pipeline.paused else [job.courier.health.condition() for job in jobs]
+        return [] if self.pipeline.paused else [job.sender.health.condition() for job in jobs]
 
     async def run(self) -> None:
         """Until it is cancelled. A request to Tidepool that is under way gets time to end."""
@@ -86,17 +86,17 @@ class Worker:
         finally:
             self._leased_jobs = []
 
-    def _jobs_for_one_replica(self) -> list[Job]:
-        given, jobs, input_lanes = self.pipeline.input, list[Job](), posted.LANE
+    def _jobs_for_one_replica(self) -> list[InputTask]:
+        given, jobs, input_lanes = self.pipeline.input, list[InputTask](), posted.INPUT_PARTITION
         if isinstance(given, KafkaInput):
-            input_lanes = lane_prefix(given.topic)
+            input_lanes = input_partition_prefix(given.topic)
         elif isinstance(given, SourceInput):
             assert isinstance(given.source, Source)
             dialect = self.definition.connections[given.source.connection].settings.type
-            jobs.append(poller.SourcePoller(self._courier(), given, dialect, self._peers))
-            input_lanes = poller.LANE
+            jobs.append(poller.SourcePoller(self._new_sender(), given, dialect, self._peers))
+            input_lanes = poller.INPUT_PARTITION
         seconds, arrived = self.pipeline.buffer.seconds, self.messages_arrived
-        return [*jobs, posted.PostedSender(self._courier(), seconds, input_lanes, arrived)]
+        return [*jobs, posted.PostedInput(self._new_sender(), seconds, input_lanes, arrived)]
 
     def _topic_reader(self) -> TopicReader | None:
         given, definition = self.pipeline.input, self.definition
@@ -104,21 +104,21 @@ class Worker:
             return None
         cluster = Cluster(definition.connections[given.connection], given.topic)
         member = GroupMember(cluster, f"headrace.{definition.name}.{definition.id}", self._settings)
-        return TopicReader(self._courier(), given, self.pipeline.buffer.seconds, cluster, member)
+        return TopicReader(self._new_sender(), given, self.pipeline.buffer.seconds, cluster, member)
 
-    def _courier(self) -> Courier:
+    def _new_sender(self) -> BatchSender:
         name = self.definition.name
-        return Courier(name, self.pipeline, self.ledger, self.destination, self._settings)
+        return BatchSender(name, self.pipeline, self.state_store, self.destination, self._settings)
 
 
-async def _keep_at(job: Job) -> None:
+async def _keep_at(job: InputTask) -> None:
     while True:
         try:
-            await job.courier.health.persist(job.run)
+            await job.sender.health.retry(job.run)
         except (ClaimLost, PipelineDeleted):
             await asyncio.sleep(RECLAIM_SECONDS)
         except Exception:
-            log.exception("pipeline_job_failed", pipeline=job.courier.name)
+            log.exception("pipeline_job_failed", pipeline=job.sender.name)
             detail = "The ingest writer met an error of its own, which is in its log."
-            job.courier.health.set_back(Blocked("internal_error", detail))
+            job.sender.health.set_error(NeedsAction("internal_error", detail))
             await asyncio.sleep(LONGEST_BACKOFF_SECONDS)

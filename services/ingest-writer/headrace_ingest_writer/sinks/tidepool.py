@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import httpx
 import msgspec
 
-from headrace_ingest_writer.errors import Blocked, Outage
+from headrace_ingest_writer.errors import NeedsAction, TransientError
 from headrace_ingest_writer.outbox.batches import Batch
 from headrace_ingest_writer.sinks.tidepool_responses import (
     Answer,
@@ -33,7 +33,7 @@ TIMEOUTS_IN_FLIGHT = 10
 """For how many timeouts a write may be under way in Tidepool, before its outcome is in doubt."""
 
 
-class _NoReply(Outage):
+class _NoReply(TransientError):
     def __init__(self, detail: str, *, was_sent: bool) -> None:
         super().__init__("tidepool_unreachable", detail)
         self.was_sent = was_sent
@@ -62,7 +62,7 @@ class Tidepool:
         return hashlib.pbkdf2_hmac("sha256", token.encode(), self.url.encode(), HASH_ROUNDS).hex()
 
     async def describe(self, table: str) -> Table:
-        """Raises a `Setback`."""
+        """Raises a `PipelineError`."""
         headers = authorization(self._connection, to_read=True)
         reply = await self._reply_to(self._client.get(table, headers=headers))
         if reply.status_code == 200:
@@ -74,7 +74,7 @@ class Tidepool:
         detail = f"{self._heading(table, reply)}: {body.summary()}."
         if reply.status_code == 404 and body.error:
             cure = "Create it in Tidepool, or correct `output.table`: Headrace never creates one."
-            raise Blocked("table_not_found", f"{detail} {cure}")
+            raise NeedsAction("table_not_found", f"{detail} {cure}")
         cure = cure_for_refused_read(self._connection)
         raise setback_for(reply.status_code, detail, _wait_seconds(reply), cure)
 

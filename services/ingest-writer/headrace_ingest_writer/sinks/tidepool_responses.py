@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from headrace_ingest_writer.errors import Blocked, Outage, Setback
+from headrace_ingest_writer.errors import NeedsAction, PipelineError, TransientError
 from headrace_ingest_writer.mapping.mapper import RowProblem
 
 PROBLEMS_QUOTED = 3
@@ -46,7 +46,7 @@ class Deadline:
 class NotNow:
     """The same key and bytes are to be sent again."""
 
-    setback: Setback
+    setback: PipelineError
     may_have_landed: bool
     deadline: Deadline | None = None
 
@@ -82,7 +82,7 @@ def answer_to_write(
     if status == 200 and body.written is not None:
         return Written()
     detail = f"{heading}: {body.summary()}."
-    outage = Outage("tidepool_unavailable", detail, wait_seconds=wait_seconds)
+    outage = TransientError("tidepool_unavailable", detail, wait_seconds=wait_seconds)
     if status == 409 and KEY_IN_FLIGHT in (body.error or ""):
         return NotNow(
             outage, True, Deadline(in_flight_seconds, Refused(detail, [], "key_in_flight"))
@@ -105,16 +105,18 @@ def answer_to_write(
     return NotNow(setback, may_have_landed=not was_turned_away)
 
 
-def setback_for(status: int, detail: str, wait_seconds: float, cure_for_token: str) -> Setback:
+def setback_for(
+    status: int, detail: str, wait_seconds: float, cure_for_token: str
+) -> PipelineError:
     if status >= 500 or status in (408, 429):
-        return Outage("tidepool_unavailable", detail, wait_seconds=wait_seconds)
+        return TransientError("tidepool_unavailable", detail, wait_seconds=wait_seconds)
     if status in (401, 403):
-        return Blocked("token_refused", f"{detail} {cure_for_token}")
+        return NeedsAction("token_refused", f"{detail} {cure_for_token}")
     if 300 <= status < 400:
         cure = "Redirects are not followed, so give the connection the final `url`."
-        return Blocked("redirected", f"{detail} {cure}")
+        return NeedsAction("redirected", f"{detail} {cure}")
     cure = "That is not an answer of Tidepool's. Check the connection's `url`."
-    return Blocked("unexpected_answer", f"{detail} {cure}")
+    return NeedsAction("unexpected_answer", f"{detail} {cure}")
 
 
 def retry_after_seconds(header: str, now: datetime) -> float:

@@ -12,7 +12,7 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from headrace_ingest_writer.state.tables import lanes, leases, pipelines
+from headrace_ingest_writer.state.tables import input_partitions, leases, pipelines
 from headrace_shared.core.errors import NotFound, Unavailable
 from headrace_shared.state.database import Database
 
@@ -27,7 +27,7 @@ class ClaimLost(Exception):
 class Claim:
     """Ownership of lanes, until somebody claims any one of them with a higher epoch."""
 
-    lanes: Sequence[str]
+    input_partitions: Sequence[str]
     """The owner's batches all stand in the first."""
     epoch: int
     run: str
@@ -58,11 +58,11 @@ _TOTALS = sa.select(*(pipelines.c[field.name] for field in dataclasses.fields(To
 )
 _LOCK_TOTALS = _TOTALS.with_for_update(key_share=True)
 _SAVE_TOTALS = pipelines.update().where(pipelines.c.id == sa.bindparam("pipeline"))
-_OWN_LANES = lanes.c.pipeline_id == sa.bindparam("pipeline")
+_OWN_LANES = input_partitions.c.pipeline_id == sa.bindparam("pipeline")
 _COUNT_CLAIMED = sa.select(sa.func.count()).where(
-    _OWN_LANES, lanes.c.epoch == sa.bindparam("epoch")
+    _OWN_LANES, input_partitions.c.epoch == sa.bindparam("epoch")
 )
-_POSITIONS = sa.select(lanes.c.lane, lanes.c.position).where(_OWN_LANES)
+_POSITIONS = sa.select(input_partitions.c.lane, input_partitions.c.position).where(_OWN_LANES)
 
 
 @dataclass(frozen=True)
@@ -107,11 +107,11 @@ class Transaction:
         await self._set("epoch", dict.fromkeys(names, epoch))
         return Claim(names, epoch, run=secrets.token_hex(8))
 
-    async def _set(self, column: str, by_lane: Mapping[str, object]) -> None:
-        if by_lane:
+    async def _set(self, column: str, by_input_partition: Mapping[str, object]) -> None:
+        if by_input_partition:
             rows = [
-                {"pipeline": self.pipeline_id, "name": lane, "value": value}
-                for lane, value in by_lane.items()
+                {"pipeline": self.pipeline_id, "name": input_partition, "value": value}
+                for input_partition, value in by_input_partition.items()
             ]
             await self.connection.execute(_set_in_lane(column), rows)
 
@@ -120,12 +120,13 @@ class Transaction:
 def _set_in_lane(column: str) -> sa.Executable:
     """An upsert that SQLite and PostgreSQL spell alike."""
     return sa.text(
-        f"insert into {lanes.name} (pipeline_id, lane, {column}) values (:pipeline, :name, :value) "
+        f"insert into {input_partitions.name} (pipeline_id, lane, {column}) "
+        "values (:pipeline, :name, :value) "
         f"on conflict (pipeline_id, lane) do update set {column} = excluded.{column}"
-    ).bindparams(sa.bindparam("value", type_=lanes.c[column].type))
+    ).bindparams(sa.bindparam("value", type_=input_partitions.c[column].type))
 
 
-class Ledger:
+class StateStore:
     def __init__(self, database: Database, pipeline_id: str) -> None:
         self._database = database
         self._pipeline_id = pipeline_id
@@ -144,7 +145,7 @@ class Ledger:
             transaction = await self._begin(connection, _LOCK_TOTALS)
             if claim:
                 held = await transaction.execute(_COUNT_CLAIMED, epoch=claim.epoch)
-                if held.scalar_one() != len(claim.lanes):
+                if held.scalar_one() != len(claim.input_partitions):
                     raise ClaimLost
             before = dataclasses.replace(transaction.totals)
             yield transaction

@@ -48,7 +48,7 @@ pipelines = sa.Table(
 )
 
 # A lane has one owner and delivers in order: a Kafka partition, a source, or posted messages.
-lanes = sa.Table(
+input_partitions = sa.Table(
     "ingest_writer_lanes",
     metadata,
     _pipeline_id(),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.kafka.offsets import Extent, Hold, Place, Places
 from headrace_shared.kafka.batches import NO_EPOCH, TooLarge, UnreadableBatch
 from headrace_shared.kafka.brokers import KafkaFailure
@@ -29,8 +29,8 @@ class Diverged:
 Fault = OutOfRange | Diverged | KafkaFailure
 
 
-def topic_replaced(topic: str) -> Blocked:
-    return Blocked(
+def topic_replaced(topic: str) -> NeedsAction:
+    return NeedsAction(
         "topic_replaced",
         f"The topic '{topic}' is not the one that this pipeline was reading: it was made anew, or "
         f"is in another cluster. {_MOVE_ON}",
@@ -87,14 +87,14 @@ def may_heal(hold: Hold) -> bool:
     return hold.code not in (*_CUT_BACK, "message_too_large")
 
 
-def held_up(known: Places) -> Blocked | None:
+def held_up(known: Places) -> NeedsAction | None:
     holds = [place.hold for _, place in sorted(known.items()) if place.hold]
     if not holds:
         return None
     details = [hold.detail for hold in holds[:PARTITIONS_NAMED]]
     if len(holds) > PARTITIONS_NAMED:
         details.append(f"In all, {len(holds)} partitions are held.")
-    return Blocked(holds[0].code, " ".join([*details, _MOVE_ON]))
+    return NeedsAction(holds[0].code, " ".join([*details, _MOVE_ON]))
 
 
 def past_the_gaps(

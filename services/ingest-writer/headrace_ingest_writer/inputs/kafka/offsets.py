@@ -80,25 +80,28 @@ class Extent:
         }
 
 
-def lane_prefix(topic: str) -> str:
+def input_partition_prefix(topic: str) -> str:
     return f"topic/{topic}/"
 
 
-def lane_of(topic: str, partition: int) -> str:
-    return f"{lane_prefix(topic)}{partition}"
+def input_partition_of(topic: str, partition: int) -> str:
+    return f"{input_partition_prefix(topic)}{partition}"
 
 
-def places_in(topic: str, by_lane: Mapping[str, Position | None]) -> dict[int, Place]:
-    prefix = lane_prefix(topic)
+def places_in(topic: str, by_input_partition: Mapping[str, Position | None]) -> dict[int, Place]:
+    prefix = input_partition_prefix(topic)
     return {
-        int(lane.removeprefix(prefix)): msgspec.convert(position, Place)
-        for lane, position in by_lane.items()
-        if position and lane.startswith(prefix)
+        int(input_partition.removeprefix(prefix)): msgspec.convert(position, Place)
+        for input_partition, position in by_input_partition.items()
+        if position and input_partition.startswith(prefix)
     }
 
 
 def positions_of(topic: str, places: Mapping[int, Place | None]) -> dict[str, Position | None]:
-    return {lane_of(topic, each): msgspec.to_builtins(place) for each, place in places.items()}
+    return {
+        input_partition_of(topic, each): msgspec.to_builtins(place)
+        for each, place in places.items()
+    }
 
 
 def new_places(known: Places, extent: Extent, *, at_end: bool) -> dict[int, Place]:

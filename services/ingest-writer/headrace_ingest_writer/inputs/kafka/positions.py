@@ -2,12 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 
-from headrace_ingest_writer.delivery.sender import Courier
+from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.inputs import posted, restores
 from headrace_ingest_writer.inputs.kafka import gaps, offsets
 from headrace_ingest_writer.inputs.kafka.cluster import Cluster
 from headrace_ingest_writer.inputs.kafka.group import GroupMember
-from headrace_ingest_writer.inputs.kafka.offsets import Place, Places, lane_of
+from headrace_ingest_writer.inputs.kafka.offsets import Place, Places, input_partition_of
+from headrace_ingest_writer.models import ResumeFrom
 from headrace_ingest_writer.outbox import batches, dead_letters
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.state.store import Claim, Transaction
@@ -20,17 +21,17 @@ Announce = Callable[[], Awaitable[None]]
 
 class TopicPositions:
     def __init__(
-        self, courier: Courier, settings: KafkaInput, cluster: Cluster, member: GroupMember
+        self, sender: BatchSender, settings: KafkaInput, cluster: Cluster, member: GroupMember
     ) -> None:
-        self._ledger = courier.ledger
-        self._clock = courier.clock
+        self._state_store = sender.state_store
+        self._clock = sender.clock
         self._topic = settings.topic
         self._starts_at_end = settings.start == "latest"
         self._cluster = cluster
         self._member = member
 
-    def lanes(self, partitions: list[int]) -> list[str]:
-        return [lane_of(self._topic, partition) for partition in partitions]
+    def input_partitions(self, partitions: list[int]) -> list[str]:
+        return [input_partition_of(self._topic, partition) for partition in partitions]
 
     async def read(self, transaction: Transaction) -> dict[int, Place]:
         return offsets.places_in(self._topic, await transaction.positions())
@@ -49,16 +50,19 @@ class TopicPositions:
         if at_end and not await self._known():
             # With marks, this is a copy from before the first start, and the end was elsewhere.
             at_end = not await self._member.marks(sorted(extent.partitions))
-        async with self._ledger.write() as transaction:
+        async with self._state_store.write() as transaction:
             known = await self.read(transaction)
             await self.move(transaction, offsets.new_places(known, extent, at_end=at_end))
 
     async def check_for_restore(self) -> dict[int, Place]:
         """Holds every partition if the ledger is behind the group. Returns all the places."""
         marks = await self._member.marks(sorted(await self._known()))
-        async with self._ledger.write() as transaction:
-            known, in_use = await self.read(transaction), await batches.lanes_in_use(transaction)
-            has_batches = not in_use.isdisjoint(self.lanes(list(known)))
+        async with self._state_store.write() as transaction:
+            known, in_use = (
+                await self.read(transaction),
+                await batches.input_partitions_in_use(transaction),
+            )
+            has_batches = not in_use.isdisjoint(self.input_partitions(list(known)))
             if held := restores.newly_held(known, marks, has_batches=has_batches):
                 await self._take(transaction, held)
         return known | held
@@ -72,24 +76,24 @@ class TopicPositions:
         if moved:
             await announce()
         counts = [size for size in sizes if size is not None]
-        async with self._ledger.write() as transaction:
+        async with self._state_store.write() as transaction:
             now = await self.read(transaction)
             # A place that has moved meanwhile was in no gap, and must not be moved back.
             if not moved or any(now.get(each) != before.get(each) for each in moved):
                 raise Conflict("This pipeline has no gap to skip.", code="no_gap")
             await self._take(transaction, moved)
-            gone = self.lanes([each for each in moved if each not in extent.partitions])
-            await batches.change_lane(transaction, gone, posted.LANE)
+            gone = self.input_partitions([each for each in moved if each not in extent.partitions])
+            await batches.reassign(transaction, gone, posted.INPUT_PARTITION)
             transaction.totals.gaps_skipped += len(sizes)
             transaction.totals.gaps_of_unknown_size += len(sizes) - len(counts)
             transaction.totals.rows_passed_over += sum(counts)
         return sum(counts) if counts == sizes else None
 
-    async def resolve_restore(self, choice: restores.GoOnFrom, announce: Announce) -> int:
+    async def resolve_restore(self, choice: ResumeFrom, announce: Announce) -> int:
         """Returns how many messages are set aside as in doubt, now or once they are read."""
         if was_held := restores.held_up(await self.check_for_restore()):
             await announce()
-        async with self._ledger.write() as transaction:
+        async with self._state_store.write() as transaction:
             known = await self.read(transaction)
             if not (was_held and restores.held_up(known)):
                 raise Conflict("This pipeline is not held as restored.", code="not_restored")
@@ -110,8 +114,8 @@ class TopicPositions:
     async def _take(self, transaction: Transaction, places: Mapping[int, Place | None]) -> Claim:
         """Moves the places from under whoever reads them."""
         await self.move(transaction, places)
-        return await transaction.claim(self.lanes(list(places)))
+        return await transaction.claim(self.input_partitions(list(places)))
 
     async def _known(self) -> dict[int, Place]:
-        async with self._ledger.read() as transaction:
+        async with self._state_store.read() as transaction:
             return await self.read(transaction)

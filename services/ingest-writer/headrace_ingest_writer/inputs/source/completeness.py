@@ -1,6 +1,6 @@
 """Whether a run that failed, or is not complete, may be delivered, and how it is shown. No I/O."""
 
-from headrace_ingest_writer.errors import Blocked, Outage
+from headrace_ingest_writer.errors import NeedsAction, TransientError
 from headrace_ingest_writer.models import LastRun
 from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.pipelines import SourceMode
@@ -66,16 +66,18 @@ def answered(run: RunRecord) -> list[str]:
 
 
 def require_deliverable(run: RunRecord, mode: SourceMode, *, mixes_hosts: bool) -> None:
-    """Raises an `Outage` for a cause that passes by itself, and `Blocked` for any other."""
+    """Raises an error for a cause that passes by itself, and it for any other."""
     if run.status in ("failed", "cancelled"):
         cause = run.error.detail if run.error else "It was cancelled."
         outcomes = {host.outcome for host in run.hosts}
         is_away = "unreachable" in outcomes and "answered" not in outcomes
-        raise (Outage if is_away else Blocked)("run_failed", f"The source's run failed. {cause}")
+        raise (TransientError if is_away else NeedsAction)(
+            "run_failed", f"The source's run failed. {cause}"
+        )
     tolerated = set() if mixes_hosts else _tolerated(run, mode)
     if reasons := [reason for reason in run.incomplete_reasons if reason not in tolerated]:
         causes = [_CAUSES[reason] for reason in reasons] + [_MIXES_HOSTS] * mixes_hosts
-        raise (Outage if _passing(run).issuperset(reasons) else Blocked)(
+        raise (TransientError if _passing(run).issuperset(reasons) else NeedsAction)(
             "run_incomplete",
             f"The source's run was not complete ({', '.join(reasons)}), so {_CONSEQUENCES[mode]}. "
             f"{' '.join(causes)} See the run in `last_run`.",

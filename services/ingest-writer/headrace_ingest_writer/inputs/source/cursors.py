@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.errors import NeedsAction
 
-LANE = "source"
+INPUT_PARTITION = "source"
 MARKS_PER_PERIOD = 10
 
 Stored = str | int | float
@@ -100,9 +100,9 @@ def _as_type_of(example: object, stored: Stored) -> Any:
     return value
 
 
-def _changed_type() -> Blocked:
+def _changed_type() -> NeedsAction:
     return unusable("its column has changed its type. Rename it to start from the beginning")
 
 
-def unusable(reason: str) -> Blocked:
-    return Blocked("cursor_unusable", f"The cursor cannot be used: {reason}.")
+def unusable(reason: str) -> NeedsAction:
+    return NeedsAction("cursor_unusable", f"The cursor cannot be used: {reason}.")

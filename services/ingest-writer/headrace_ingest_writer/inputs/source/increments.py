@@ -9,7 +9,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.source.completeness import answered
 from headrace_ingest_writer.inputs.source.cursors import HostCursor, Stored, kind_of
 from headrace_ingest_writer.inputs.source.paging import Page, Scan, Span
@@ -45,16 +45,16 @@ class IncrementalPoll:
         self._dialect = dialect
         self._most_fetched = most_fetched
         self._cursors = dict(poll.progress.cursors.get(self._cursor.column, {}))
-        self._started_at = poll.courier.clock()
+        self._started_at = poll.sender.clock()
         self._scans: dict[str, Scan] = {}
-        self._holds: list[Blocked] = []
+        self._holds: list[NeedsAction] = []
         self._upserts = False
         self._totals: StreamTotals | None = None
         self._last_closed_minute: datetime | None = None
 
     async def run(self) -> None:
-        """Raises a `Setback`. One host's waits until the others have been read."""
-        self._upserts = await self._poll.courier.upserts()
+        """Raises a `PipelineError`. One host's waits until the others have been read."""
+        self._upserts = await self._poll.sender.upserts()
         run, table = await self._ask(None)
         order, hosts = await asyncio.to_thread(self._plan, run), answered(run)
         self._poll.follows_a_gap = self._follows_a_gap(run)
@@ -89,12 +89,12 @@ class IncrementalPoll:
         self._totals = stream_totals(self._poll.input)
         if self._totals and not self._upserts:
             if self._totals.cannot_append:
-                raise Blocked("cursor_stuck", self._totals.cannot_append)
+                raise NeedsAction("cursor_stuck", self._totals.cannot_append)
             self._last_closed_minute = last_closed_minute(run.started_at)
         try:
             return order_of(self._poll.source, self._dialect, self._cursor, run.request.values)
         except CannotPage as refusal:
-            raise Blocked("cursor_stuck", str(refusal)) from None
+            raise NeedsAction("cursor_stuck", str(refusal)) from None
 
     def _follows_a_gap(self, run: RunRecord) -> bool:
         """Whether a stream's rows have left the query's period since the last poll."""
@@ -129,7 +129,7 @@ class IncrementalPoll:
                 spans += [(host, self._final(span, run)) for span in scan.receive(page)]
                 if scan.is_done:
                     self._poll.runs.note_read_to_end(host)
-            except Blocked as hold:
+            except NeedsAction as hold:
                 self._hold(host, hold)
         return spans, crowded
 
@@ -159,7 +159,7 @@ class IncrementalPoll:
         return span.within(first, self._last_closed_minute)
 
     async def _deliver(self, part: list[tuple[str, Span]]) -> None:
-        async with self._poll.courier.ledger.read() as transaction:
+        async with self._poll.sender.state_store.read() as transaction:
             stored = [await self._stored(transaction, host, span) for host, span in part]
         found = await asyncio.to_thread(self._unsent, part, stored)
         if not found:
@@ -193,7 +193,7 @@ class IncrementalPoll:
     async def _settle(self, hosts: list[str]) -> None:
         # A stream's totals are by the time of arrival, so no row comes late.
         seconds = 0 if self._totals else self._cursor.settle_seconds
-        now, moved, floors = self._poll.courier.clock(), {}, []
+        now, moved, floors = self._poll.sender.clock(), {}, []
         for host in hosts:
             scan = self._scans.pop(host)
             self._most_fetched[host] = scan.most_fetched
@@ -207,15 +207,15 @@ class IncrementalPoll:
         while floors:
             await self._poll.commit(also=partial(sent_rows.forget_some, floors=floors))
 
-    def _hold(self, host: str, hold: Blocked) -> None:
+    def _hold(self, host: str, hold: NeedsAction) -> None:
         del self._scans[host]
         self._holds.append(hold)
 
     def _id_of(self, host: str) -> int:
         return xxh3_64_intdigest(f"{self._cursor.column}\0{host}".encode()) >> 1
 
-    def _ambiguous(self, host: str) -> Blocked:
-        return Blocked(
+    def _ambiguous(self, host: str) -> NeedsAction:
+        return NeedsAction(
             "cursor_ambiguous",
             f"Among the rows of '{host}' that share a value of '{self._cursor.column}', some are "
             "not as they were sent, and it cannot be told whether one is new. Name the columns "

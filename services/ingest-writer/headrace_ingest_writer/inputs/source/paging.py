@@ -18,7 +18,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.source.cursors import unusable
 from headrace_shared.sql.query_order import QueryOrder
 
@@ -156,7 +156,7 @@ class Scan:
         self.is_done = False
 
     def receive(self, page: Page) -> list[Span]:
-        """The rows that are now proved. Raises `Blocked` where going on would pass over some."""
+        """The rows that are now proved. Raises it where going on would pass over some."""
         self._require_usable(page)
         try:
             if self._asking is None:
@@ -287,16 +287,16 @@ class Scan:
     def _first_to_take(self, page: Page) -> int:
         return 0 if self._taken_below is None else bisect_left(page.values, self._taken_below)
 
-    def _stuck(self) -> Blocked:
-        return Blocked(
+    def _stuck(self) -> NeedsAction:
+        return NeedsAction(
             "cursor_stuck",
             f"The rows of '{self._host}' were cut short, and its cursor cannot move without "
             f"passing over some. End the query with `order by {self._column}`, and set `max_rows` "
             "and any limit above the number of rows that share one value, or are filtered out.",
         )
 
-    def _out_of_order(self) -> Blocked:
-        return Blocked(
+    def _out_of_order(self) -> NeedsAction:
+        return NeedsAction(
             "cursor_stuck",
             f"Which rows '{self._host}' gives depends on where it is asked from, so its cursor "
             "cannot move without passing over some. A limit in a view, a function or an API must "

@@ -6,9 +6,9 @@ import importlib
 import msgspec
 import xxhash
 
-from headrace_ingest_writer.delivery.sender import Courier
-from headrace_ingest_writer.errors import Setback
-from headrace_ingest_writer.inputs.source.cursors import LANE as LANE
+from headrace_ingest_writer.delivery.sender import BatchSender
+from headrace_ingest_writer.errors import PipelineError
+from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION as INPUT_PARTITION
 from headrace_ingest_writer.inputs.source.cursors import Progress
 from headrace_ingest_writer.state.store import Claim
 from headrace_shared.clients.peers import Peers
@@ -18,9 +18,11 @@ LONGEST_WAIT_AFTER_FAILURE_SECONDS = 60
 
 
 class SourcePoller:
-    def __init__(self, courier: Courier, settings: SourceInput, dialect: str, peers: Peers) -> None:
-        self.courier = courier
-        self._ledger = courier.ledger
+    def __init__(
+        self, sender: BatchSender, settings: SourceInput, dialect: str, peers: Peers
+    ) -> None:
+        self.sender = sender
+        self._state_store = sender.state_store
         self._input = settings
         self._digest = xxhash.xxh3_64_hexdigest(settings.model_dump_json().encode())
         self._dialect = dialect
@@ -28,16 +30,18 @@ class SourcePoller:
         self._most_fetched: dict[str, int] = {}
 
     async def run(self) -> None:
-        claim = await self.courier.take_over([LANE])
-        async with self._ledger.read() as transaction:
-            progress = msgspec.convert((await transaction.positions())[LANE] or {}, Progress)
+        claim = await self.sender.take_over([INPUT_PARTITION])
+        async with self._state_store.read() as transaction:
+            progress = msgspec.convert(
+                (await transaction.positions())[INPUT_PARTITION] or {}, Progress
+            )
         while True:
             if (pause_seconds := self._seconds_until_due(progress)) > 0:
-                self.courier.health.set_running()
+                self.sender.health.set_running()
                 await asyncio.sleep(pause_seconds)
             try:
                 progress = await self._poll(claim, progress)
-            except Setback as setback:  # a fleet is not asked again at the pace of a retry
+            except PipelineError as setback:  # a fleet is not asked again at the pace of a retry
                 every_seconds = self._input.every_seconds
                 setback.wait_seconds = min(every_seconds, LONGEST_WAIT_AFTER_FAILURE_SECONDS)
                 raise
@@ -51,25 +55,25 @@ class SourcePoller:
         from headrace_ingest_writer.inputs.source.polls import Poll
         from headrace_ingest_writer.inputs.source.replies import messages_of
 
-        started_at, prepared = self.courier.clock(), None
-        poll = await asyncio.to_thread(Poll, self.courier, claim, self._input, self._peers, before)
+        started_at, prepared = self.sender.clock(), None
+        poll = await asyncio.to_thread(Poll, self.sender, claim, self._input, self._peers, before)
         try:
             if self._input.cursor:
                 await IncrementalPoll(poll, self._dialect, self._most_fetched).run()
             else:
                 _, table = await poll.run()
                 prepared = await poll.prepare(await asyncio.to_thread(messages_of, table))
-        except Setback:
+        except PipelineError:
             if poll.runs.summary():  # the status names the run that it blames
                 await poll.commit()
             raise
         poll.progress = Progress(self._digest, started_at, poll.progress.cursors)
         await poll.commit(prepared)
-        self.courier.health.set_running()
+        self.sender.health.set_running()
         return poll.progress
 
     def _seconds_until_due(self, progress: Progress) -> float:
         if progress.ran_at is None or progress.input_digest != self._digest:
             return 0
-        waited_seconds = (self.courier.clock() - progress.ran_at).total_seconds()
+        waited_seconds = (self.sender.clock() - progress.ran_at).total_seconds()
         return self._input.every_seconds - max(waited_seconds, 0)

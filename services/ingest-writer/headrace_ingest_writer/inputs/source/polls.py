@@ -8,14 +8,14 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from headrace_ingest_writer.delivery.batching import Prepared
-from headrace_ingest_writer.delivery.sender import Courier
-from headrace_ingest_writer.errors import Blocked
+from headrace_ingest_writer.delivery.sender import BatchSender
+from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.source.completeness import (
     RunsOfPoll,
     answered,
     require_deliverable,
 )
-from headrace_ingest_writer.inputs.source.cursors import LANE, HostCursor, Progress
+from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION, HostCursor, Progress
 from headrace_ingest_writer.inputs.source.replies import read_run
 from headrace_ingest_writer.state.store import Claim, Transaction
 from headrace_shared.clients.peers import Peers
@@ -30,10 +30,15 @@ Write = Callable[[Transaction], Awaitable[None]]
 
 class Poll:
     def __init__(
-        self, courier: Courier, claim: Claim, settings: SourceInput, peers: Peers, before: Progress
+        self,
+        sender: BatchSender,
+        claim: Claim,
+        settings: SourceInput,
+        peers: Peers,
+        before: Progress,
     ) -> None:
         assert isinstance(settings.source, Source)
-        self.courier = courier
+        self.sender = sender
         self.input = settings
         self.source = settings.source
         self.mixes_hosts = mixes_hosts(self.source)
@@ -47,7 +52,7 @@ class Poll:
         self._peers = peers
 
     async def run(self, **options: object) -> tuple[RunRecord, pa.Table]:
-        """Raises a `Setback` when nothing of the run may be delivered."""
+        """Raises a `PipelineError` when nothing of the run may be delivered."""
         request = self.input.model_dump(mode="json", include={"source", "values", "time_zone"})
         try:
             reply = await self._peers.call(
@@ -56,7 +61,7 @@ class Poll:
         except Unavailable:
             raise
         except Problem as refusal:
-            raise Blocked("run_refused", f"The source cannot run. {refusal.detail}") from None
+            raise NeedsAction("run_refused", f"The source cannot run. {refusal.detail}") from None
         run, table = await asyncio.to_thread(read_run, reply.content)
         self.runs.add(run)
         # It fails when no host answers, but others of the fleet have.
@@ -67,11 +72,11 @@ class Poll:
 
     async def prepare(self, messages: Sequence[bytes]) -> Prepared:
         """They are stored whole or not at all, since they can be read again."""
-        prepared = await self.courier.prepare(messages)
+        prepared = await self.sender.prepare(messages)
         replaces, count = self.input.mode == "replace", len(prepared.letters)
-        if count > (0 if replaces else self.courier.settings.max_dead_letter_rows):
+        if count > (0 if replaces else self.sender.settings.max_dead_letter_rows):
             why = "would vanish from the table" if replaces else "would overfill the dead letters"
-            raise Blocked(
+            raise NeedsAction(
                 "rows_not_mapped",
                 f"The source's rows were not written, as {count:,} of them cannot be mapped and "
                 f"{why}. The first: {prepared.letters[0].cause.detail}",
@@ -84,19 +89,19 @@ class Poll:
 
     async def commit(self, prepared: Prepared | None = None, also: Write | None = None) -> None:
         """Stores the batches with all that says they were read, and then sends them."""
-        courier, claim, stored = self.courier, self._claim, []
-        async with courier.ledger.write(claim) as transaction:
+        sender, claim, stored = self.sender, self._claim, []
+        async with sender.state_store.write(claim) as transaction:
             if prepared:
                 replaces = self.input.mode == "replace"
-                stored = await courier.store(transaction, claim, prepared, replaces=replaces)
+                stored = await sender.store(transaction, claim, prepared, replaces=replaces)
             if also:
                 await also(transaction)
             if self.progress != self._stored_progress:
-                await transaction.move({LANE: msgspec.to_builtins(self.progress)})
+                await transaction.move({INPUT_PARTITION: msgspec.to_builtins(self.progress)})
             if self.follows_a_gap and self.progress.ran_at != self._stored_progress.ran_at:
                 transaction.totals.gaps_skipped += 1
                 transaction.totals.gaps_of_unknown_size += 1
             if last_run := self.runs.summary():
                 transaction.totals.last_run = last_run.model_dump(mode="json")
         self._stored_progress = self.progress
-        await courier.deliver(claim, stored)
+        await sender.deliver(claim, stored)

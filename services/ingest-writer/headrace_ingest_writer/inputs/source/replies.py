@@ -43,7 +43,7 @@ def messages_of(table: pa.Table) -> list[bytes]:
 def rows_by_host(
     run: RunRecord, table: pa.Table, cursor: Cursor, *, is_fleet: bool
 ) -> dict[str, HostRows]:
-    """Raises `Blocked` for rows that no cursor can be kept on."""
+    """Raises `NeedsAction` for rows that no cursor can be kept on."""
     if not table.num_rows:  # an API with nothing new gives no columns either
         return {}
     for needed in [cursor.column, *(cursor.key or []), *["_source"] * is_fleet]:
