@@ -16,7 +16,7 @@ from headrace_ingest_writer.sinks.tidepool_responses import (
     answer_to_write,
     retry_after_seconds,
 )
-from headrace_shared.models.connections.tidepool import TidepoolConnection
+from headrace_shared.models.connections.web import TidepoolConnection
 
 NOW = datetime(2026, 1, 31, 12, tzinfo=UTC)
 

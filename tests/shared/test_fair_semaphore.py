@@ -1,7 +1,7 @@
 import asyncio
 import random
 
-from headrace_shared.core.fair_semaphore import FairSemaphore, queries_of
+from headrace_shared.core.fair_semaphore import FairSemaphore, on_behalf_of
 
 
 class Queries:
@@ -14,7 +14,7 @@ class Queries:
 
     async def start(self, *names):
         for name in names:
-            with queries_of(name[0]):
+            with on_behalf_of(name[0]):
                 self.tasks[name] = asyncio.create_task(self._run(name))
         await asyncio.sleep(0)
 

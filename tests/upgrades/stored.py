@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from headrace_ingest_writer.sinks.tidepool import Tidepool
-from headrace_shared.models.connections.tidepool import TidepoolConnection
+from headrace_shared.models.connections.web import TidepoolConnection
 from tests.support.furnishing import CSV
 
 RELEASES = Path(__file__).with_name("releases")

@@ -22,7 +22,7 @@ def build() -> FastAPI:
     settings = CatalogSettings()
 
     @asynccontextmanager
-    async def open_parts() -> AsyncIterator[list[object]]:
+    async def open_components() -> AsyncIterator[list[object]]:
         async with open_database("catalog", settings, MIGRATIONS) as database:
             yield [database, Editor(database), Keyring(settings.secret_keys())]
 
@@ -35,7 +35,7 @@ def build() -> FastAPI:
         administration.router,
         administration.internal,
     ]
-    return create_app("catalog", settings, routers, open_parts)
+    return create_app("catalog", settings, routers, open_components)
 
 
 async def rotate_without_serving(settings: CatalogSettings) -> Rotation:

@@ -38,7 +38,7 @@ def build() -> FastAPI:
     rate_limit = RateLimit(settings.requests_per_minute)
 
     @asynccontextmanager
-    async def open_parts() -> AsyncIterator[list[object]]:
+    async def open_components() -> AsyncIterator[list[object]]:
         jobs = [directory.keep_fresh()]
         if settings.redis_url:
             jobs.append(rate_limit.trade_counts(settings.redis_url.get_secret_value()))
@@ -46,7 +46,7 @@ def build() -> FastAPI:
             yield [peers, directory, authenticator]
 
     routers = [open_routes.router, metrics.router, console.router]
-    app = create_app("gateway", settings, routers, open_parts)
+    app = create_app("gateway", settings, routers, open_components)
     forwarder = Forwarder(peers, authenticator, rate_limit, directory, settings.max_upload_mb)
     app.router.routes.insert(0, Route("/v1/{rest:path}", forwarder))
     if origins := settings.allowed_origins():

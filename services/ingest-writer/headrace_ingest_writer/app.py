@@ -30,7 +30,7 @@ def build() -> FastAPI:
     settings = IngestWriterSettings()
 
     @asynccontextmanager
-    async def open_parts() -> AsyncIterator[list[object]]:
+    async def open_components() -> AsyncIterator[list[object]]:
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         async with (
             Peers("ingest-writer", settings) as peers,
@@ -47,4 +47,4 @@ def build() -> FastAPI:
             ):
                 yield [database, peers, catalog, workers, statuses]
 
-    return create_app("ingest-writer", settings, ROUTERS, open_parts)
+    return create_app("ingest-writer", settings, ROUTERS, open_components)

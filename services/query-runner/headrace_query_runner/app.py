@@ -44,7 +44,7 @@ def build() -> FastAPI:
     settings = QueryRunnerSettings()
 
     @asynccontextmanager
-    async def open_parts() -> AsyncIterator[list[object]]:
+    async def open_components() -> AsyncIterator[list[object]]:
         async with (
             open_database("query-runner", settings, tables.MIGRATIONS) as database,
             Peers("query-runner", settings) as peers,
@@ -64,4 +64,4 @@ def build() -> FastAPI:
             ):
                 yield [database, leases, peers, catalog, sandbox, drivers, schemas, *run_parts]
 
-    return create_app("query-runner", settings, ROUTERS, open_parts)
+    return create_app("query-runner", settings, ROUTERS, open_components)

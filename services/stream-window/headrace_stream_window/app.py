@@ -27,7 +27,7 @@ def build() -> FastAPI:
     settings = StreamWindowSettings()
 
     @asynccontextmanager
-    async def open_parts() -> AsyncIterator[list[object]]:
+    async def open_components() -> AsyncIterator[list[object]]:
         async with (
             Peers("stream-window", settings) as peers,
             open_database("stream-window", settings, tables.MIGRATIONS) as database,
@@ -48,4 +48,4 @@ def build() -> FastAPI:
                     yield [database, peers, storage, streams, history, queries]
 
     routers = [readiness.router, status.router, internal.router]
-    return create_app("stream-window", settings, routers, open_parts)
+    return create_app("stream-window", settings, routers, open_components)

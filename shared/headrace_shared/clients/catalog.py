@@ -56,7 +56,7 @@ class CatalogClient:
         """Needs `query` on it."""
         return await self._ask(_CONNECTION, f"/internal/connections/{name}", caller)
 
-    async def require_may_ask(self, name: str, host_count: int, caller: Caller) -> None:
+    async def require_may_query(self, name: str, host_count: int, caller: Caller) -> None:
         """Refuses as a run on so many hosts of that connection would be refused."""
         await self._ask(_CONNECTION, f"/internal/connections/{name}?hosts={host_count}", caller)
 
@@ -71,7 +71,7 @@ class CatalogClient:
         self, connection: str | Connection, collection: Collection | None, caller: Caller
     ) -> ResolvedTargets:
         """For a probe. An unsaved body with a `name` borrows the secrets that it leaves out."""
-        given = connection if isinstance(connection, str) else connection.revealed()
+        given = connection if isinstance(connection, str) else connection.with_secrets()
         body = {"connection": given, "collection": collection}
         return await self._ask(_TARGETS, "/internal/resolve-targets", caller, body)
 

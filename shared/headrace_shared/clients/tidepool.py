@@ -6,7 +6,7 @@ import ssl
 import httpx
 import msgspec
 
-from headrace_shared.models.connections.tidepool import TidepoolConnection
+from headrace_shared.models.connections.web import TidepoolConnection
 from headrace_shared.models.results import ColumnType
 
 _API_TYPES: dict[str, ColumnType] = {
@@ -61,7 +61,7 @@ def authorization(connection: TidepoolConnection, *, to_read: bool) -> dict[str,
     return {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
 
 
-def cure_for_refused_read(connection: TidepoolConnection) -> str:
+def advice_for_refused_read(connection: TidepoolConnection) -> str:
     if connection.read_token:
         return "Correct the connection's `read_token`."
     return (

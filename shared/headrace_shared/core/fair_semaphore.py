@@ -10,7 +10,7 @@ _user: ContextVar[str] = ContextVar("user", default="")
 
 
 @contextmanager
-def queries_of(user: str) -> Iterator[None]:
+def on_behalf_of(user: str) -> Iterator[None]:
     """The queries made in the block, and in tasks that it starts, are this user's."""
     token = _user.set(user)
     try:

@@ -28,12 +28,12 @@ def create_app(
     service: Service,
     settings: Settings,
     routers: Sequence[APIRouter],
-    open_parts: Parts,
+    open_components: Parts,
 ) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with open_parts() as parts:
-            app.state.parts = {type(part): part for part in (settings, *parts)}
+        async with open_components() as parts:
+            app.state.components = {type(part): part for part in (settings, *parts)}
             yield
 
     app = FastAPI(

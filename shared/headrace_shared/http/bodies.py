@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from starlette.datastructures import MutableHeaders
 
 from headrace_shared.core.errors import Invalid, TooLarge, TooSlow
-from headrace_shared.core.fair_semaphore import queries_of
+from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.core.settings import MB, Settings
 from headrace_shared.http.body_memory import BodyMemory
 from headrace_shared.http.json_counts import count_messages, count_values
@@ -212,7 +212,7 @@ class JsonRoute(APIRoute):
 
 async def _in_turn(request: Request, parse: Callable[[], Any]) -> Any:
     """Each thread that parses slows the event loop, and more of them finish no sooner."""
-    with queries_of(request.scope["caller"].user):
+    with on_behalf_of(request.scope["caller"].user):
         async with request.app.state.parsing_turns.take():
             return await asyncio.to_thread(parse)
 

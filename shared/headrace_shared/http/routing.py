@@ -23,7 +23,7 @@ def provided(kind: type) -> Any:
     """One of the parts that the service opened, as in `Annotated[Runs, provided(Runs)]`."""
 
     async def part(request: Request) -> object:
-        return request.app.state.parts[kind]
+        return request.app.state.components[kind]
 
     return Depends(part)
 

@@ -11,8 +11,7 @@ GIL: call it in a thread for more than a few thousand rows.
 """
 
 from headrace_shared.rows.convert.canonical import canonical
-from headrace_shared.rows.encode.json_text import as_json
-from headrace_shared.rows.encode.loose_json import mend_json
+from headrace_shared.rows.encode.json_text import as_json, repair_json
 from headrace_shared.rows.encode.replies import encode_ndjson, encode_rows
 from headrace_shared.rows.encode.text import as_text
 from headrace_shared.rows.names import distinct_names
@@ -29,7 +28,7 @@ __all__ = [
     "distinct_names",
     "encode_ndjson",
     "encode_rows",
-    "mend_json",
+    "repair_json",
     "type_name",
 ]
 

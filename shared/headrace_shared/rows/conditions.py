@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from headrace_shared.models.sources.filters import Operator
 from headrace_shared.rows import DECIMAL_DIGITS, as_text, type_name
-from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost
+from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost_values
 from headrace_shared.rows.infinity import keeping_infinity
 
 Column: TypeAlias = pa.ChunkedArray
@@ -34,7 +34,7 @@ class TypeMismatch(ValueError):
     """An operand cannot be compared with its column. The message is for a user."""
 
 
-def holds(
+def evaluate(
     name: str, column: Column, op: Operator, operands: Sequence[Any], time_zone: str | None = None
 ) -> Column:
     """Never null: on a null, only `is_null` is true. Raises `TypeMismatch`, whatever the rows."""
@@ -45,7 +45,7 @@ def holds(
     if None in operands:
         return pa.chunked_array([pa.repeat(False, len(column))])
     if op in SEARCHES:
-        return SEARCHES[op](as_text(column), spelled(operands)[0].as_py()).fill_null(False)
+        return SEARCHES[op](as_text(column), operands_as_text(operands)[0].as_py()).fill_null(False)
     if op in ORDERINGS:
         _refuse_ordering_as_text(name, column, operands)
     elif column.type == pa.json_():  # a word finds that JSON string too
@@ -53,7 +53,7 @@ def holds(
             *operands,
             *(json.dumps(o, ensure_ascii=False) for o in operands if type(o) is str),
         ]
-    return compare(op, *in_one_type(name, column, operands, time_zone))
+    return compare(op, *to_common_type(name, column, operands, time_zone))
 
 
 def compare(op: Operator, column: Column, given: Column) -> Column:
@@ -90,7 +90,7 @@ def for_equality(column: Column) -> Column:
     return as_text(column) if column.type == pa.json_() else column
 
 
-def spelled(operands: Sequence[Any]) -> Column:
+def operands_as_text(operands: Sequence[Any]) -> Column:
     return pa.chunked_array([[_spelling(operand) for operand in operands]], pa.string())
 
 
@@ -102,12 +102,14 @@ def _spelling(operand: Any) -> str | None:
     return None if operand is None else str(operand)
 
 
-def in_one_type(
+def to_common_type(
     name: str, column: Column, operands: Sequence[Any], time_zone: str | None = None
 ) -> tuple[Column, Column]:
     """The column and the operands in a type that rounds neither, ready to be compared."""
     kind = type_name(column.type)
-    text = spelled([int(o) if isinstance(o, bool) and kind in NUMBERS else o for o in operands])
+    text = operands_as_text(
+        [int(o) if isinstance(o, bool) and kind in NUMBERS else o for o in operands]
+    )
     match kind:
         case "text" | "json":
             if any(isinstance(operand, datetime) for operand in operands):
@@ -126,7 +128,7 @@ def in_one_type(
             kind = "timestamp"
             column = keeping_infinity(column, lambda finite: finite.cast(pa.timestamp("us")))
     given = cast_or_null(text, kind, time_zone=time_zone or "UTC")
-    if refused := lost(text, given):
+    if refused := lost_values(text, given):
         raise _unfit(name, kind, refused[0].as_py())
     return column, given
 
@@ -142,7 +144,7 @@ def _refuse_ordering_as_text(name: str, column: Column, operands: Sequence[Any])
 def _exact_numbers(name: str, column: Column, text: Column) -> tuple[Column, Column]:
     kind = type_name(column.type)
     alike = cast_or_null(text, kind, scale=column.type.scale if kind == "decimal" else None)
-    if not lost(text, alike):
+    if not lost_values(text, alike):
         return column, alike
     return column.cast(_ANY_NUMBER), _each_as(_ANY_NUMBER, _finite, name, "number", text)
 

@@ -23,3 +23,12 @@ def bytes_of(strings: pa.Array) -> pa.Buffer:
         return pa.py_buffer(b"")
     offsets = offsets_of(strings)
     return data[offsets[0].as_py() : offsets[-1].as_py()]
+
+
+def matching(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
+    """Null in place of each value that is not wholly of the pattern."""
+    return only_where(pc.match_substring_regex(text, f"^(?:{pattern})$"), text)
+
+
+def only_where(condition: pa.ChunkedArray, values: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(condition, values, None)

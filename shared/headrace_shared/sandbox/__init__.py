@@ -20,7 +20,7 @@ Rows that many queries read go into a store, and are then never copied again:
         views={"events": "select *, 4 as _weight from kept"},      # trusted SQL, made in order
     )
 
-Ask inside `with queries_of(caller.user)`, and the workers are shared fairly between users.
+Ask inside `with on_behalf_of(caller.user)`, and the workers are shared fairly between users.
 
 A failure is a `SandboxError`, with a `code` and a message fit for a user. Cancelling the awaiting
 task, like a timeout, kills the worker. A worker has an operating-system memory limit, an empty
@@ -28,7 +28,6 @@ environment, no extensions, no network, no file that its `setup` did not open, a
 configuration. Each query gets a database of its own. The service itself never imports DuckDB.
 """
 
-from headrace_shared.core.fair_semaphore import queries_of
 from headrace_shared.sandbox.errors import (
     OutOfMemory,
     QueryFailed,
@@ -52,5 +51,4 @@ __all__ = [
     "Segment",
     "SharedStore",
     "UnreadableFile",
-    "queries_of",
 ]

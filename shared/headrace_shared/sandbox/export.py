@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
 from headrace_shared.core.notices import Code, Warn
-from headrace_shared.rows import DECIMAL_DIGITS, arrow_type, mend_json
+from headrace_shared.rows import DECIMAL_DIGITS, arrow_type, repair_json
 
 # Exported, these overflow, lose their zone, or arrive as DuckDB's private bytes.
 _WIDE_INTEGERS = {"hugeint", "uhugeint", "bignum"}
@@ -92,6 +92,6 @@ def _narrowest_integers(digits: pa.Array) -> pa.Array:
 def _strict_json(documents: pa.Array) -> pa.Array:
     suspect = pc.fill_null(pc.match_substring_regex(documents, _SUSPECT_JSON), False)
     if suspect.true_count:
-        mended = [mend_json(text) for text in documents.filter(suspect).to_pylist()]
+        mended = [repair_json(text) for text in documents.filter(suspect).to_pylist()]
         documents = pc.replace_with_mask(documents, suspect, pa.array(mended, pa.string()))
     return documents.cast(pa.json_())

@@ -31,7 +31,7 @@ class QueryResult:
 class Sandbox:
     """Runs up to `workers` queries at once, each within `memory_mb`. Others wait their turn.
 
-    One more may run for a user who has none running: see `queries_of`. A worker starts when it
+    One more may run for a user who has none running: see `on_behalf_of`. A worker starts when it
     is first needed, so a sandbox that nobody uses costs nothing.
     """
 

@@ -13,7 +13,7 @@ from headrace_catalog.store.tables import audit
 from headrace_shared.http.audit import AuditedAction
 from headrace_shared.http.routing import Admin, internal_router, public_router
 from headrace_shared.models.base import Page, ShortText
-from headrace_shared.models.internal.named_files import NamedFiles
+from headrace_shared.models.internal.resolved import NamedFiles
 
 router = public_router("administration")
 internal = internal_router()

@@ -15,7 +15,7 @@ from headrace_catalog.store.kinds import (
     SOURCES,
     Kind,
 )
-from headrace_shared.models.internal.named_files import NamedFiles
+from headrace_shared.models.internal.resolved import NamedFiles
 from headrace_shared.models.sources.collections import (
     Collection,
     LibraryCollection,

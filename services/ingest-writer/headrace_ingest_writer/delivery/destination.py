@@ -7,7 +7,7 @@ from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.mapping.table import misfits
 from headrace_ingest_writer.sinks.tidepool import Tidepool
-from headrace_shared.models.connections.tidepool import TidepoolConnection
+from headrace_shared.models.connections.web import TidepoolConnection
 from headrace_shared.models.internal.resolved import ResolvedConnection
 from headrace_shared.models.pipelines import Pipeline
 

@@ -21,11 +21,11 @@ from headrace_ingest_writer.sinks.tidepool_responses import (
 )
 from headrace_shared.clients.tidepool import (
     Table,
+    advice_for_refused_read,
     authorization,
-    cure_for_refused_read,
     tables_client,
 )
-from headrace_shared.models.connections.tidepool import TidepoolConnection
+from headrace_shared.models.connections.web import TidepoolConnection
 
 LONGEST_CONNECT_SECONDS = 10
 HASH_ROUNDS = 10_000
@@ -75,7 +75,7 @@ class Tidepool:
         if reply.status_code == 404 and body.error:
             cure = "Create it in Tidepool, or correct `output.table`: Headrace never creates one."
             raise NeedsAction("table_not_found", f"{detail} {cure}")
-        cure = cure_for_refused_read(self._connection)
+        cure = advice_for_refused_read(self._connection)
         raise setback_for(reply.status_code, detail, _wait_seconds(reply), cure)
 
     async def write(self, batch: Batch) -> Answer:

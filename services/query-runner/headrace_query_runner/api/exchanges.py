@@ -5,7 +5,7 @@ from fastapi import Request, Response
 from headrace_query_runner.api.runs import Finder, OtherReplicas
 from headrace_shared.core.errors import Forbidden, Gone, NotFound
 from headrace_shared.http.routing import AnyCaller, public_router, refusals
-from headrace_shared.models.exchanges import Exchanges
+from headrace_shared.models.runs import Exchanges
 
 router = public_router("runs")
 

@@ -17,7 +17,7 @@ from headrace_shared.http.audit import Audit
 from headrace_shared.http.routing import Admin, provided, public_router, refusals
 from headrace_shared.http.uploads import within_upload_limit
 from headrace_shared.models.base import Page
-from headrace_shared.models.internal.named_files import NamedFiles
+from headrace_shared.models.internal.resolved import NamedFiles
 
 router = public_router("files")
 

@@ -16,7 +16,7 @@ from headrace_query_runner.fetch.unexpected import report_unexpected
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Forbidden, NotFound
-from headrace_shared.core.fair_semaphore import queries_of
+from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.core.identity import Caller
 from headrace_shared.http.bodies import screened_by
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
@@ -78,7 +78,7 @@ async def probe_connection(
         async with turns:
             return await _probe_host(driver, connection, member, caller)
 
-    with queries_of(caller.user):
+    with on_behalf_of(caller.user):
         return summary(await asyncio.gather(*map(in_turn, members)))
 
 

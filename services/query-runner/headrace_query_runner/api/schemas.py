@@ -9,7 +9,7 @@ from headrace_query_runner.fetch.schema_cache import Copy
 from headrace_query_runner.fetch.schema_refresher import Schemas
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Forbidden, Incomplete, NotFound
-from headrace_shared.core.fair_semaphore import queries_of
+from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
 from headrace_shared.models.base import Model, Name
 from headrace_shared.models.results import Failure, TableSchema
@@ -37,7 +37,7 @@ async def get_schema(
 ) -> ConnectionSchema:
     """The tables that the connection's user may read, from the cache. Needs `query`."""
     found = await catalog.connection(connection, caller)
-    with queries_of(caller.user):
+    with on_behalf_of(caller.user):
         return _reply(await schemas.read(found, refresh=False))
 
 
@@ -47,7 +47,7 @@ async def refresh_schema(
 ) -> ConnectionSchema:
     """Reads them from the database now. If that fails, the old copy comes back with `error`."""
     found = await catalog.connection(connection, caller)
-    with queries_of(caller.user):
+    with on_behalf_of(caller.user):
         return _reply(await schemas.read(found, refresh=True))
 
 

@@ -35,8 +35,8 @@ async def _screen(request: Request, targets: bytes, field: str) -> None:
         name = _NAME.validate_json(json_at(targets, "connection") or b"null")
     except ValidationError:
         raise Invalid.at(field, "Give the name of a saved connection.") from None
-    catalog: CatalogClient = request.app.state.parts[CatalogClient]
-    await catalog.require_may_ask(name, _host_count(targets), caller)
+    catalog: CatalogClient = request.app.state.components[CatalogClient]
+    await catalog.require_may_query(name, _host_count(targets), caller)
 
 
 def _host_count(targets: bytes) -> int:

@@ -14,7 +14,7 @@ from headrace_query_runner.steps.shaping import (
 from headrace_shared.models.checks import Compare, ComparedValue
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import arrow_type, as_text, type_name
-from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost
+from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost_values
 from headrace_shared.rows.conditions import for_equality
 from headrace_shared.rows.infinity import keeping_infinity
 
@@ -83,7 +83,7 @@ def _alike(name: str, columns: Columns, if_empty: ColumnType = "text") -> Column
     alike = {source: pa.nulls(len(column), common) for source, column in columns.items()}
     for source, column in filled.items():
         alike[source] = column if column.type == common else _widened(column, common)
-        if lost(column, alike[source]):
+        if lost_values(column, alike[source]):
             raise StepFailed(
                 "type_mismatch",
                 f"Column '{name}' is {_each_kind(kinds)}, and no one type holds every digit of "

@@ -19,8 +19,8 @@ from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.connections.base import BaseConnection
-from headrace_shared.models.exchanges import Exchange
 from headrace_shared.models.results import TableSchema, Window
+from headrace_shared.models.runs import Exchange
 from headrace_shared.models.sources.collections import Member
 from headrace_shared.sandbox import Sandbox
 

@@ -8,8 +8,8 @@ from headrace_query_runner.drivers.base import FetchStopped, Shard
 from headrace_query_runner.fetch.exchanges import ExchangeLog
 from headrace_shared.core.notices import Notice, reasons_of
 from headrace_shared.core.settings import MB
-from headrace_shared.models.exchanges import Exchange
 from headrace_shared.models.results import Window
+from headrace_shared.models.runs import Exchange
 
 OFFSET_BYTES = 4  # what Arrow adds to each string
 

@@ -1,6 +1,6 @@
 """What a run keeps of its HTTP exchanges. Like its rows, they are never stored."""
 
-from headrace_shared.models.exchanges import Exchange, Exchanges
+from headrace_shared.models.runs import Exchange, Exchanges
 
 EXCHANGES_KEPT = 5
 

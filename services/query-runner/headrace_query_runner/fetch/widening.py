@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_shared.rows import arrow_type, as_json, as_text, type_name
-from headrace_shared.rows.casts import cast_or_null, lost
+from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.infinity import keeping_infinity
 
 
@@ -37,7 +37,7 @@ def as_json_values(parts: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
 def _as_decimals(numbers: list[pa.ChunkedArray]) -> list[pa.ChunkedArray] | None:
     """A float counts as the number that it prints as."""
     text = pa.chunked_array([chunk for part in numbers for chunk in part.chunks], pa.string())
-    if lost(text, decimals := cast_or_null(text, "decimal")):
+    if lost_values(text, decimals := cast_or_null(text, "decimal")):
         return None
     starts = accumulate(map(len, numbers), initial=0)
     return [decimals.slice(start, len(part)) for start, part in zip(starts, numbers, strict=False)]

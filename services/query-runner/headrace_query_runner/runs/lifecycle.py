@@ -20,7 +20,7 @@ from headrace_query_runner.runs.live import Job, LiveRun, RunFailed
 from headrace_query_runner.runs.records import Records, StoredRun
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.core.errors import TooManyRequests, Unavailable
-from headrace_shared.core.fair_semaphore import queries_of
+from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.core.identity import SYSTEM, Caller
 from headrace_shared.core.settings import MB
 from headrace_shared.models.results import Failure
@@ -201,7 +201,7 @@ class Runs:
 
 
 async def _do(job: Job, run: LiveRun) -> pa.Table:
-    with queries_of(run.record.author):
+    with on_behalf_of(run.record.author):
         table = await job.work(run)
     if table.nbytes - run.holding.nbytes > max(run.holding.room_bytes, BYTES_PER_RUN):
         raise RunFailed(

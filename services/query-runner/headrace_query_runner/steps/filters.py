@@ -23,7 +23,7 @@ from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.sources.filters import Condition, Filter
 from headrace_shared.rows.casts import cast_or_null
-from headrace_shared.rows.conditions import ORDERINGS, SEARCHES, compare, holds, spelled
+from headrace_shared.rows.conditions import ORDERINGS, SEARCHES, compare, evaluate, operands_as_text
 
 
 async def apply_filters(rows: Shaped, filters: Sequence[Filter], context: StepContext) -> Shaped:
@@ -40,7 +40,7 @@ def operands_of(condition: Condition, values: Mapping[str, Value]) -> list[Any]:
     operands = resolved(condition.operands, values, lists=condition.op == "in")
     if condition.op == "matches":
         try:
-            pc.match_substring_regex("", spelled(operands)[0].as_py() or "")
+            pc.match_substring_regex("", operands_as_text(operands)[0].as_py() or "")
         except pa.ArrowInvalid as error:
             cure = "Use RE2's syntax, or `contains` for literal text."
             raise Invalid.at("value", f"{error}. {cure}") from None
@@ -64,10 +64,10 @@ def _truth(
     if op != "is_null" and holds_nothing(column):
         return rows.reading([name]), pa.repeat(False, len(column))
     if op == "is_null" or op in SEARCHES:
-        return rows.reading([name]), holds(name, column, op, operands)
-    if rows.has_numbers_as_text(name) and (ranked := ranks(column, spelled(operands))):
-        return rows.reading([name]), holds(name, ranked[0], op, ranked[1].to_pylist())
-    truth = holds(name, column, op, operands, time_zone)
+        return rows.reading([name]), evaluate(name, column, op, operands)
+    if rows.has_numbers_as_text(name) and (ranked := ranks(column, operands_as_text(operands))):
+        return rows.reading([name]), evaluate(name, ranked[0], op, ranked[1].to_pylist())
+    truth = evaluate(name, column, op, operands, time_zone)
     rows = rows.comparing([name], by_order=op in ORDERINGS)
     return rows.told(*_of_other_spellings(name, column, operands)), truth
 
@@ -77,7 +77,7 @@ def _of_other_spellings(name: str, column: pa.ChunkedArray, operands: list[Any])
     numbers = [each for each in operands if not isinstance(each, str | bool)]
     if column.type != pa.string() or not numbers:
         return []
-    given, found = spelled(numbers), pa.chunked_array([column.unique()])
+    given, found = operands_as_text(numbers), pa.chunked_array([column.unique()])
     others = found.filter(pc.invert(compare("in", found, given)))
     alike = compare("in", cast_or_null(others, "float"), cast_or_null(given, "float").drop_null())
     if not pc.any(alike).as_py():

@@ -10,8 +10,8 @@ from headrace_query_runner.query.placeholders import PLACEHOLDER, value_named
 from headrace_query_runner.query.statements import Value
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.results import ColumnType
-from headrace_shared.rows.casts import cast_or_null, lost
-from headrace_shared.rows.conditions import spelled
+from headrace_shared.rows.casts import cast_or_null, lost_values
+from headrace_shared.rows.conditions import operands_as_text
 
 
 def resolved(
@@ -33,7 +33,7 @@ def resolved(
 
 def literals(operands: Sequence[Any]) -> pa.ChunkedArray:
     """As booleans or as exact numbers where all are such, and otherwise as text."""
-    text, kinds = spelled(operands), {type(operand) for operand in operands} - {type(None)}
+    text, kinds = operands_as_text(operands), {type(operand) for operand in operands} - {type(None)}
     candidates: dict[ColumnType, set[type]] = {
         "boolean": {bool},
         "integer": {int},
@@ -41,6 +41,6 @@ def literals(operands: Sequence[Any]) -> pa.ChunkedArray:
         "float": {int, float},
     }
     for kind, accepted in candidates.items():
-        if kinds and kinds <= accepted and not lost(text, typed := cast_or_null(text, kind)):
+        if kinds and kinds <= accepted and not lost_values(text, typed := cast_or_null(text, kind)):
             return typed
     return text

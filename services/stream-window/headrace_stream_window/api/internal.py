@@ -9,7 +9,11 @@ from fastapi import Request, Response
 
 from headrace_shared.core.errors import NotFound
 from headrace_shared.http.routing import AnyCaller, internal_router, provided
-from headrace_shared.models.internal.window_queries import ANSWER_KEY, WindowAnswer, WindowQuery
+from headrace_shared.models.internal.window_queries import (
+    RESULT_INFO_KEY,
+    WindowQuery,
+    WindowResultInfo,
+)
 from headrace_shared.models.results import Column, TableSchema
 from headrace_shared.models.streams.stream import with_built_in
 from headrace_shared.sandbox.store import write_stream
@@ -72,7 +76,7 @@ async def _while_wanted(request: Request, work: Coroutine[Any, Any, Response]) -
         hung_up.cancel()
 
 
-def _as_arrow(table: pa.Table, about: WindowAnswer) -> memoryview:
+def _as_arrow(table: pa.Table, about: WindowResultInfo) -> memoryview:
     sink = pa.BufferOutputStream()
-    write_stream(table.replace_schema_metadata({ANSWER_KEY: about.model_dump_json()}), sink)
+    write_stream(table.replace_schema_metadata({RESULT_INFO_KEY: about.model_dump_json()}), sink)
     return memoryview(sink.getvalue())

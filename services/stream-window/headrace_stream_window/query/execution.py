@@ -10,7 +10,7 @@ import pyarrow as pa
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code, Notice
-from headrace_shared.models.internal.window_queries import WindowAnswer, WindowQuery
+from headrace_shared.models.internal.window_queries import WindowQuery, WindowResultInfo
 from headrace_shared.sandbox import QueryFailed, QueryResult, Rows, Sandbox, SandboxError
 from headrace_stream_window.query.history import History
 from headrace_stream_window.query.notices import WAITING, judge
@@ -31,7 +31,7 @@ class Queries:
 
     async def run(
         self, live: LiveStream, query: WindowQuery, caller: Caller
-    ) -> tuple[pa.Table, WindowAnswer]:
+    ) -> tuple[pa.Table, WindowResultInfo]:
         """Raises `Invalid`, with the code and the words that the run should fail with."""
         share = asyncio.Semaphore(self._settings.stream_query_workers // 2)
         async with self._turns_by_user.setdefault(caller.user, share):
@@ -54,7 +54,7 @@ class Queries:
         notices += result.notices
         if result.truncated:
             notices.append(Notice(Code.MORE_ROWS, ""))
-        return result.table, WindowAnswer(window=snapshot.window(period), notices=notices)
+        return result.table, WindowResultInfo(window=snapshot.window(period), notices=notices)
 
     async def _ask(
         self, query: WindowQuery, snapshot: Snapshot, span: Span, rollups: dict[str, Rolled]

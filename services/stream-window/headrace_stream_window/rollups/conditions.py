@@ -11,5 +11,5 @@ def holds(condition: Condition, column: StreamColumn, values: pa.Array) -> pa.Ar
     chunks = pa.chunked_array([values])
     if column.type == "json" and not column.fields:
         chunks = chunks.cast(pa.json_())
-    truth = conditions.holds(column.name, chunks, condition.op, condition.operands)
+    truth = conditions.evaluate(column.name, chunks, condition.op, condition.operands)
     return truth.combine_chunks()

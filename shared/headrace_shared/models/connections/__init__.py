@@ -10,7 +10,6 @@ from headrace_shared.models.connections import (
     kafka,
     sql,
     stores,
-    tidepool,
     warehouses,
     web,
 )
@@ -52,7 +51,7 @@ Connection = Annotated[
     | web.RestConnection
     | web.GraphqlConnection
     | kafka.KafkaConnection
-    | tidepool.TidepoolConnection,
+    | web.TidepoolConnection,
     Field(discriminator="type"),
 ]
 # fmt: on

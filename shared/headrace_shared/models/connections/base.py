@@ -59,7 +59,7 @@ class BaseConnection(Document):
     def without_secrets(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude=self.secret_fields())
 
-    def revealed(self) -> dict[str, Any]:
+    def with_secrets(self) -> dict[str, Any]:
         """With the secrets in clear, for a call between services."""
         secrets, given = self.secrets(), self.secret_fields() & self.model_fields_set
         return self.without_secrets() | {name: secrets.get(name) for name in given}

@@ -43,7 +43,7 @@ class KafkaConnection(PlaintextRule, BaseConnection):
     connect_timeout_seconds: float = Field(10, gt=0, le=600)
     """How long a broker may take to accept a connection."""
 
-    tls_cure = "Set `tls` to true, use SCRAM"
+    tls_advice = "Set `tls` to true, use SCRAM"
 
     def has_exposed_credential(self) -> bool:
         return self.sasl_mechanism == "PLAIN" and bool(self.password) and not self.tls

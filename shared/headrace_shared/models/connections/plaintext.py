@@ -24,7 +24,7 @@ class PlaintextRule(Model):
 
     sends_only_when_asked: ClassVar[bool] = False
     """Most servers of its kind ask only for a proof, so the driver decides during the login."""
-    tls_cure: ClassVar[str] = "Set `tls` to verify-full"
+    tls_advice: ClassVar[str] = "Set `tls` to verify-full"
 
     @abstractmethod
     def has_exposed_credential(self) -> bool:
@@ -56,7 +56,7 @@ class PlaintextRule(Model):
     def plaintext_refusal(self) -> str:
         return (
             "The credential would leave this machine in readable form, without verified TLS. "
-            f"{self.tls_cure}, or set `allow_plaintext` to true"
+            f"{self.tls_advice}, or set `allow_plaintext` to true"
         )
 
     @model_validator(mode="after")
@@ -70,7 +70,7 @@ class HttpPlaintextRule(PlaintextRule):
     allow_http: bool = False
     """Another name for `allow_plaintext`. Either one is enough."""
 
-    tls_cure = "Use https://"
+    tls_advice = "Use https://"
 
     def allows_plaintext(self) -> bool:
         return self.allow_plaintext or self.allow_http

@@ -101,7 +101,7 @@ class CloudConnection(PlaintextRule, RemoteConnection):
     endpoint: Endpoint | None = None
     """A private endpoint, in place of the public one."""
 
-    tls_cure = "Use an https:// `endpoint`"
+    tls_advice = "Use an https:// `endpoint`"
 
     def own_hosts(self) -> list[str]:
         return [host_of(self.endpoint)] if self.endpoint else []

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from headrace_shared.models.base import ShortText, explained
-from headrace_shared.models.connections.base import Certificates, RemoteConnection
+from headrace_shared.models.connections.base import BaseConnection, Certificates, RemoteConnection
 from headrace_shared.models.connections.plaintext import HttpPlaintextRule
 from headrace_shared.models.connections.urls import BaseUrl, HeaderSecret, host_of, is_plain_http
 
@@ -76,8 +76,8 @@ class WebConnection(HttpPlaintextRule, RemoteConnection):
         headers = {f"headers.{name}": value for name, value in self.header_values().items()}
         return super().secrets() | headers
 
-    def revealed(self) -> dict[str, Any]:
-        body = super().revealed()
+    def with_secrets(self) -> dict[str, Any]:
+        body = super().with_secrets()
         if self.headers is not None:
             body["headers"] = dict.fromkeys(self.headers) | self.header_values()
         return body
@@ -137,3 +137,19 @@ class OpenSearchConnection(WebConnection):
 
 class PrometheusConnection(WebConnection):
     type: Literal["prometheus"]
+
+
+class TidepoolConnection(HttpPlaintextRule, BaseConnection):
+    type: Literal["tidepool"]
+    url: BaseUrl
+    """Where the server listens, such as `https://live.example`. Redirects are not followed."""
+    token: HeaderSecret = None
+    """An ingest or admin token, for a server that guards writes."""
+    read_token: HeaderSecret = None
+    """For a server that guards reads with a token of their own. It only describes tables."""
+
+    def has_exposed_credential(self) -> bool:
+        return is_plain_http(self.url) and bool(self.secrets())
+
+    def own_hosts(self) -> list[str]:
+        return [host_of(self.url)]

@@ -67,3 +67,13 @@ class Definition(GenericModel, Generic[D]):
     document: D
     connections: dict[str, ResolvedConnection]
     """All that it uses. Whoever can see them all can see it."""
+
+
+class NamedFiles(Model):
+    """The paths that one connection may be asked to open, spelt as they were saved."""
+
+    connection: str
+    path: str
+    allowed_hosts: list[str]
+    members: dict[str, list[str]]
+    """By the document that lists them, as in "the source 'sales'". Not all need be allowed."""

@@ -11,8 +11,8 @@ from headrace_shared.models.base import Model, Name, Scalar
 from headrace_shared.models.results import Window
 from headrace_shared.models.sources.parameters import ValueType
 
-ANSWER_KEY = b"headrace.answer"
-"""The reply is an Arrow IPC stream, with a `WindowAnswer` under this key in its metadata."""
+RESULT_INFO_KEY = b"headrace.answer"
+"""The reply is an Arrow IPC stream, with a `WindowResultInfo` under this key in its metadata."""
 
 _TYPES = {"decimal": Decimal, "date": date, "timestamp": datetime, "float": float}
 
@@ -39,7 +39,7 @@ class WindowQuery(Model):
     max_bytes: int
 
 
-class WindowAnswer(Model):
+class WindowResultInfo(Model):
     window: Window
     notices: list[Notice]
     """A notice's `column` is one of the result's."""

@@ -102,11 +102,11 @@ def _can_compare(condition: Condition, column: StreamColumn) -> bool:
     import pyarrow as pa
 
     from headrace_shared.rows import arrow_type
-    from headrace_shared.rows.conditions import TypeMismatch, holds
+    from headrace_shared.rows.conditions import TypeMismatch, evaluate
 
     no_values = pa.chunked_array([], arrow_type(column.type, column.decimal_scale))
     try:
-        holds(column.name, no_values, condition.op, condition.operands)
+        evaluate(column.name, no_values, condition.op, condition.operands)
     except TypeMismatch:
         return False
     return True

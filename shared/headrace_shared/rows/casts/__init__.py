@@ -47,7 +47,7 @@ def cast_or_null(
             return pa.chunked_array([pa.nulls(len(column), arrow_type(to))])
 
 
-def lost(before: pa.ChunkedArray, after: pa.ChunkedArray) -> pa.ChunkedArray:
+def lost_values(before: pa.ChunkedArray, after: pa.ChunkedArray) -> pa.ChunkedArray:
     """The values that a conversion turned into null."""
     if before.null_count == after.null_count:
         return before.slice(0, 0)

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type
-from headrace_shared.rows.casts.patterns import matching, only_where
+from headrace_shared.rows.strings import matching, only_where
 
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)"
 _NOT_FINITE = r"(?i:nan|[+-]?inf(?:inity)?)"

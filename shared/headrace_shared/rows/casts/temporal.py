@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import arrow_type
-from headrace_shared.rows.casts.patterns import matching, only_where
+from headrace_shared.rows.strings import matching, only_where
 
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,6})?)?"

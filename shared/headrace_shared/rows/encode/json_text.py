@@ -1,6 +1,7 @@
 """The API's spelling of each canonical type as JSON, a whole column at a time."""
 
 import json
+import re
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -72,3 +73,18 @@ def _on_one_line(documents: pa.Array) -> pa.Array:
 def _control_bytes(text: pa.Array) -> bytes:
     """One pass over the column finds the few characters that need a pass of their own."""
     return bytes_of(text).to_pybytes().translate(None, _NEVER_ESCAPED)  # type: ignore[no-any-return]
+
+
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(-?)\b(nan|inf(?:inity)?)\b|(,)(?=\s*+[\]}])', re.I)
+
+
+def repair_json(text: str) -> str:
+    """Quote bare NaN and Infinity as the API spells them, and drop trailing commas."""
+    return _TOKEN.sub(_mend, text)
+
+
+def _mend(token: re.Match[str]) -> str:
+    sign, word, trailing_comma = token.groups()
+    if word:
+        return '"NaN"' if word.lower() == "nan" else f'"{sign}Infinity"'
+    return "" if trailing_comma else token[0]

@@ -8,7 +8,7 @@ from pathlib import Path
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.files.paths import member_path
 from headrace_shared.core.errors import Conflict
-from headrace_shared.models.internal.named_files import NamedFiles
+from headrace_shared.models.internal.resolved import NamedFiles
 from headrace_shared.models.sources.collections import Member
 
 USES_NAMED = 20

@@ -10,7 +10,7 @@ from headrace_query_runner.drivers.http.fence import path_within
 from headrace_query_runner.drivers.http.replies import Reply
 from headrace_shared.core.settings import MB
 from headrace_shared.models.connections.web import WebConnection
-from headrace_shared.models.exchanges import Exchange
+from headrace_shared.models.runs import Exchange
 
 HIDDEN = "***"
 BODY_SHOWN_BYTES = MB

@@ -17,13 +17,13 @@ from headrace_query_runner.drivers.network.failures import (
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.clients.tidepool import (
     Table,
+    advice_for_refused_read,
     authorization,
-    cure_for_refused_read,
     tables_client,
 )
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
-from headrace_shared.models.connections.tidepool import TidepoolConnection
+from headrace_shared.models.connections.web import TidepoolConnection
 from headrace_shared.models.results import Column, TableSchema
 
 CONNECT_SECONDS = 10
@@ -101,7 +101,7 @@ class _Session:
     def _refusal(self, reply: httpx.Response) -> HostError:
         answered = f"The server answered {reply.status_code}."
         if reply.status_code in (401, 403):
-            cure = cure_for_refused_read(self._connection)
+            cure = advice_for_refused_read(self._connection)
             return HostError("authentication_failed", f"{answered} {cure}")
         if reply.is_redirect:
             cure = "Redirects are not followed, so give the connection the final `url`."

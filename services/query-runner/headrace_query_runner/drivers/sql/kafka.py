@@ -19,10 +19,10 @@ from headrace_shared.http.validation import validated
 from headrace_shared.models.base import Model, Name
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.internal.window_queries import (
-    ANSWER_KEY,
+    RESULT_INFO_KEY,
     BoundValue,
-    WindowAnswer,
     WindowQuery,
+    WindowResultInfo,
 )
 from headrace_shared.models.results import TableSchema
 from headrace_shared.models.sources.source import Sql
@@ -108,7 +108,7 @@ class _Session:
         )
         path = f"/internal/streams/{statement.query['stream']}/query"
         table = pa.ipc.open_stream(await self._call("POST", path, query)).read_all()
-        answer = WindowAnswer.model_validate_json(table.schema.metadata[ANSWER_KEY])
+        answer = WindowResultInfo.model_validate_json(table.schema.metadata[RESULT_INFO_KEY])
         sink.set_window(answer.window)
         sink.set_time_zone(query.time_zone)
         sink.notify(*answer.notices)

@@ -25,9 +25,9 @@ from headrace_shared.models.sources.steps import (
     ParseNumber,
 )
 from headrace_shared.rows import as_text, type_name
-from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost
-from headrace_shared.rows.casts.patterns import matching
-from headrace_shared.rows.conditions import for_equality, in_one_type, spelled
+from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost_values
+from headrace_shared.rows.conditions import for_equality, operands_as_text, to_common_type
+from headrace_shared.rows.strings import matching
 
 # As spreadsheets and locales write them: no-break spaces, and the typographer's apostrophe.
 _SEPARATOR_SPELLINGS = {" ": r"[ \x{a0}\x{202f}\x{2009}]", "'": r"['\x{2019}]"}
@@ -63,7 +63,7 @@ def _plain_numbers(text: pa.ChunkedArray, step: ParseNumber) -> pa.ChunkedArray:
 
 
 def converted(rows: Shaped, step: Conversion, after: pa.ChunkedArray, fault: str) -> Shaped:
-    refused = lost(rows.table[step.column], after)
+    refused = lost_values(rows.table[step.column], after)
     if refused and step.on_error == "fail":
         raise StepFailed(
             "cast_failed",
@@ -76,10 +76,10 @@ def converted(rows: Shaped, step: Conversion, after: pa.ChunkedArray, fault: str
 def map_values(rows: Shaped, step: MapValues, context: StepContext) -> Shaped:
     column, targets = column_of(rows.table, step.column), list(step.values.values())
     positions = _positions(column, step, context)
-    unmapped, fault = lost(column, positions), "is not among `values`"
+    unmapped, fault = lost_values(column, positions), "is not among `values`"
     if unmapped and step.on_unmapped == "fail":
         raise StepFailed("unmapped_value", f"{_finding(step, unmapped, fault)} Add it.")
-    spellings = spelled(targets)
+    spellings = operands_as_text(targets)
     context.check_room(pc.sum(pc.binary_length(spellings).take(positions), min_count=0).as_py())
     if step.on_unmapped != "keep":
         after = literals(targets).take(positions)
@@ -89,7 +89,7 @@ def map_values(rows: Shaped, step: MapValues, context: StepContext) -> Shaped:
     else:
         text = pc.if_else(positions.is_valid(), spellings.take(positions), as_text(column))
         after = cast_or_null(text, _type_for_both(column, literals(targets)))
-        after = text if lost(text, after) else after
+        after = text if lost_values(text, after) else after
     return _counted(rows, step, after, None, fault)
 
 
@@ -97,7 +97,7 @@ def _positions(column: pa.ChunkedArray, step: MapValues, context: StepContext) -
     """Which entry each value has. Keys are read in the column's type, so "2.5" finds 2.50."""
     if holds_nothing(column):
         return pa.chunked_array([pa.nulls(len(column), pa.int32())])
-    column, keys = in_one_type(step.column, column, list(step.values), context.time_zone)
+    column, keys = to_common_type(step.column, column, list(step.values), context.time_zone)
     return pc.index_in(for_equality(column), for_equality(keys).combine_chunks())
 
 

@@ -14,8 +14,8 @@ from headrace_shared.models.sources.steps import (
     Round,
 )
 from headrace_shared.rows import arrow_type, type_name
-from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost
-from headrace_shared.rows.conditions import spelled
+from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost_values
+from headrace_shared.rows.conditions import operands_as_text
 
 _TEXT_CHANGES = {"trim": pc.utf8_trim_whitespace, "upper": pc.utf8_upper, "lower": pc.utf8_lower}
 _HALF_AWAY_FROM_ZERO = "half_towards_infinity"
@@ -52,8 +52,8 @@ def _fill_nulls(column: pa.ChunkedArray, step: FillNulls, context: StepContext) 
         kind, column = type_name(given.type), column.cast(given.type)
     scale = column.type.scale if kind == "decimal" else None
     typed = cast_or_null(given, kind, scale=scale, time_zone=context.time_zone or "UTC")
-    filling = spelled(operands) if kind == "text" else typed
-    if lost(given, filling):
+    filling = operands_as_text(operands) if kind == "text" else typed
+    if lost_values(given, filling):
         raise StepFailed(
             "type_mismatch",
             f"Column '{step.column}' is {kind}, and cannot hold {quoted(given)} exactly. Change "
