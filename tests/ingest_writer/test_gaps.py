@@ -4,8 +4,8 @@ import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Stall
 from headrace_ingest_writer.inputs.kafka.fetch_request import TopicFetch
-from headrace_ingest_writer.inputs.kafka.fetching import Fetcher, Stopped
-from headrace_ingest_writer.inputs.kafka.offsets import Place
+from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition
+from headrace_ingest_writer.inputs.kafka.prefetcher import PartitionStopped, Prefetcher
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.brokers import Brokers
 from headrace_shared.models.connections.kafka import KafkaConnection
@@ -43,17 +43,17 @@ async def test_no_fetch_reads_a_new_topic_at_the_old_ones_offsets(
     topic = kafka.create_topic()
     kafka.produce(topic, numbered(2))
     brokers = Brokers(KafkaConnection(**kafka.connection()))
-    async with Fetcher(brokers, topic, kafka.topic_id(topic), MB) as fetcher:
-        fetcher.follow(0, (kafka.host, kafka.port), Place(0, None))
-        assert (await fetcher.take(10, 60)).offset == 2
-        while fetcher.has_untaken:
-            await fetcher.take(10, 60)
+    async with Prefetcher(brokers, topic, kafka.topic_id(topic), MB) as prefetcher:
+        prefetcher.start_at(0, (kafka.host, kafka.port), PartitionPosition(0, None))
+        assert (await prefetcher.poll(10, 60)).offset == 2
+        while prefetcher.has_buffered:
+            await prefetcher.poll(10, 60)
 
         kafka.delete_topic(topic)
         kafka.create_topic(name=topic)
         kafka.produce(topic, numbered(5))
 
-        assert isinstance(await fetcher.take(10, 60), Stopped)
+        assert isinstance(await prefetcher.poll(10, 60), PartitionStopped)
 
 
 def test_a_truncated_log_stays_failed_however_it_grows(headrace, pipeline, other_pipeline):

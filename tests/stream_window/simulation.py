@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from headrace_shared.core.notices import reasons_of
 from headrace_shared.core.settings import MB
-from headrace_shared.kafka.batches import Run
+from headrace_shared.kafka.batches import PartitionFetch
 from headrace_shared.models.internal.window_queries import WindowQuery
 from headrace_shared.models.streams.stream import Stream
 from headrace_stream_window.query.notices import judge
@@ -16,7 +16,7 @@ from headrace_stream_window.rollups.steps import Steps, roll_up
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.streams.contents import Contents
 from headrace_stream_window.streams.memory import Memory, Share
-from headrace_stream_window.topic.fetched import Fetched
+from headrace_stream_window.topic.reader import Fetched
 from headrace_stream_window.window.seconds import Span
 
 MIDNIGHT = 20_000 * 86_400
@@ -50,7 +50,9 @@ class Simulation:
         ]
         self._offset += len(records)
         self.now += after_seconds
-        self.contents.flush(Fetched([Run(0, [records], len(records))], **fetched), self.now)
+        self.contents.flush(
+            Fetched([PartitionFetch(0, [records], len(records))], **fetched), self.now
+        )
         return self
 
     def next_minute(self):

@@ -61,7 +61,7 @@ Chunk = list[Record] | UnreadableBatch | TooLarge
 
 
 @dataclass(frozen=True)
-class Run:
+class PartitionFetch:
     """Neighbouring messages of one partition, still as the broker packed them."""
 
     partition: int
@@ -166,7 +166,7 @@ class _Compressed:
         return DefaultRecordBatch(plain)  # type: ignore[no-any-return]
 
 
-def committed_run(reply: Sequence[Any], offset: int) -> Run:
+def committed_run(reply: Sequence[Any], offset: int) -> PartitionFetch:
     """From one partition's reply, without markers and aborted transactions.
 
     The run ends before a batch that cannot be read, and one that starts there raises.
@@ -198,7 +198,7 @@ def committed_run(reply: Sequence[Any], offset: int) -> Run:
     except UnreadableBatch:
         if offset == asked:
             raise
-    return Run(partition, batches, count, offset, oldest_ms, asked, epochs)
+    return PartitionFetch(partition, batches, count, offset, oldest_ms, asked, epochs)
 
 
 def _sound_batches(

@@ -3,10 +3,10 @@
 import asyncio
 from contextlib import suppress
 
-from headrace_ingest_writer.inputs import posted, restores
-from headrace_ingest_writer.inputs.kafka import gaps
-from headrace_ingest_writer.inputs.kafka.positions import TopicPositions
-from headrace_ingest_writer.inputs.kafka.topic import TopicReader
+from headrace_ingest_writer.inputs import posted
+from headrace_ingest_writer.inputs.kafka import gaps, restores
+from headrace_ingest_writer.inputs.kafka.position_store import PositionStore
+from headrace_ingest_writer.inputs.kafka.reader import TopicReader
 from headrace_ingest_writer.inputs.source.poller import SourcePoller
 from headrace_ingest_writer.outbox import waiting
 from headrace_shared.core.errors import Conflict, Unavailable
@@ -45,7 +45,7 @@ class Topic(World):
         super().__init__(seed)
         self.broker = MockBroker()
         member, (sender, _) = MockMember(self.broker, None), self.sender()
-        self.admin = TopicPositions(sender, self.pipeline.input, MockCluster(self.broker), member)
+        self.admin = PositionStore(sender, self.pipeline.input, MockCluster(self.broker), member)
         self.gaps_before_loss = {}
         """For each row that Kafka lost, how many gaps had been skipped by then."""
         self.lost_unseen = set()
@@ -59,17 +59,17 @@ class Topic(World):
         for row_id in self.new_ids(self.chance.randint(0, 3)):
             self.chance.choice(self.broker.logs).append(row_id)
         async with self.state_store.read() as transaction:
-            places = await self.admin.read(transaction)
-        if not places:
+            positions = await self.admin.read(transaction)
+        if not positions:
             return
         partition, lost = self.chance.choice(PARTITIONS), []
-        log, place = self.broker.logs[partition], places[partition]
-        offset = min(max(place.offset + self.chance.randint(-6, 6), log.start), len(log.records))
+        log, position = self.broker.logs[partition], positions[partition]
+        offset = min(max(position.offset + self.chance.randint(-6, 6), log.start), len(log.records))
         if self.faults.strikes("topic made anew", 0.001):
-            lost = [row for each in PARTITIONS for row in self._unread(each, places[each])]
+            lost = [row for each in PARTITIONS for row in self._unread(each, positions[each])]
             self.broker.make_topic()
         elif self.faults.strikes("retention", 0.003):
-            lost = [row for row in self._unread(partition, place) if row.offset < offset]
+            lost = [row for row in self._unread(partition, position) if row.offset < offset]
             log.start = offset
         elif self.faults.strikes("log truncated", 0.004):
             self.lost_unseen.update(record.id for record in log.records[offset:])
@@ -77,20 +77,22 @@ class Topic(World):
         for record in lost:
             self.gaps_before_loss.setdefault(record.id, transaction.totals.gaps_skipped)
 
-    def _unread(self, partition, place):
+    def _unread(self, partition, position):
         log = self.broker.logs[partition]
-        is_sound = place.topic_id == self.broker.topic_id and not place.hold
-        is_sound = is_sound and not log.fault_at(place.offset, place.epoch)
-        return log.records[place.offset if is_sound else log.start :]
+        is_sound = position.topic_id == self.broker.topic_id and not position.gap
+        is_sound = is_sound and not log.fault_at(position.offset, position.epoch)
+        return log.records[position.offset if is_sound else log.start :]
 
     async def tend(self):
         self.faults.seen["takeover"] += self.broker.rebalance()
         if self.chance.random() < 0.9 and self.faults.are_on:
             return
         async with self.state_store.read() as transaction:
-            places = await self.admin.read(transaction)
-        assert not restores.held_up(places)
-        if gaps.held_up(places) or (await MockCluster(self.broker).extent()).is_other_topic(places):
+            positions = await self.admin.read(transaction)
+        assert not restores.blocking_error(positions)
+        if gaps.blocking_error(positions) or (
+            await MockCluster(self.broker).log_ranges()
+        ).is_other_topic(positions):
             with suppress(Conflict):
                 await self.admin.skip_gap(announce=lambda: asyncio.sleep(0))
 

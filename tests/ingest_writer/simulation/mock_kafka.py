@@ -5,10 +5,10 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from headrace_ingest_writer.inputs.kafka.fetching import Stopped, Taken
 from headrace_ingest_writer.inputs.kafka.gaps import Diverged, OutOfRange
-from headrace_ingest_writer.inputs.kafka.group import Share
-from headrace_ingest_writer.inputs.kafka.offsets import Extent
+from headrace_ingest_writer.inputs.kafka.group import Assignment
+from headrace_ingest_writer.inputs.kafka.positions import LogRanges
+from headrace_ingest_writer.inputs.kafka.prefetcher import PartitionStopped, PolledRecords
 from headrace_ingest_writer.state.store import ClaimLost
 from headrace_shared.kafka.batches import NO_EPOCH
 from headrace_shared.kafka.brokers import KafkaFailure
@@ -55,7 +55,7 @@ class Log:
 
 class MockBroker:
     def __init__(self):
-        self.members, self.shares, self.topics_made = [], {}, 0
+        self.members, self.assignments, self.topics_made = [], {}, 0
         self.make_topic()
 
     def make_topic(self):
@@ -70,9 +70,9 @@ class MockBroker:
         has_lost_one = living != self.members
         if has_lost_one or joining:
             self.members = living + [joining] * bool(joining)
-            self.shares = {
-                member: Share(list(PARTITIONS[place :: len(self.members)]))
-                for place, member in enumerate(self.members)
+            self.assignments = {
+                member: Assignment(list(PARTITIONS[index :: len(self.members)]))
+                for index, member in enumerate(self.members)
             }
         return has_lost_one and bool(living)
 
@@ -87,27 +87,27 @@ class MockMember:
     def is_silent(self):
         return self._process.seconds_silent > SESSION_SECONDS
 
-    async def share(self, timeout_seconds):
+    async def assignment(self, timeout_seconds):
         await self._process.step("joining")
         if self not in self._broker.members:
             self._broker.rebalance(joining=self)
-        self._share = self._broker.shares[self]
+        self._share = self._broker.assignments[self]
         return self._share
 
-    def require(self, share):
+    def require(self, assignment):
         if self._process.faults.chance.random() < 0.1:
-            self._share = self._broker.shares.get(self)
-        if share is not self._share:
+            self._share = self._broker.assignments.get(self)
+        if assignment is not self._share:
             raise ClaimLost
 
-    async def confirm(self, share):
-        self._share = self._broker.shares.get(self)
-        self.require(share)
+    async def confirm(self, assignment):
+        self._share = self._broker.assignments.get(self)
+        self.require(assignment)
 
-    async def publish(self, marks):
+    async def commit(self, marks):
         await self._process.step("before an offset commit")
-        if is_current := self._share and self._share is self._broker.shares.get(self):
-            self._broker.marks |= {partition: mark.bare for partition, mark in marks.items()}
+        if is_current := self._share and self._share is self._broker.assignments.get(self):
+            self._broker.marks |= {partition: mark.for_commit for partition, mark in marks.items()}
         return bool(is_current)
 
     async def marks(self, partitions):
@@ -118,23 +118,23 @@ class MockCluster:
     def __init__(self, broker, process=None):
         self._broker, self._process = broker, process
 
-    async def extent(self):
+    async def log_ranges(self):
         held = {
             each: range(log.start, len(log.records)) for each, log in enumerate(self._broker.logs)
         }
-        extent = Extent(self._broker.topic_id, held, dict.fromkeys(held, LEADER))
+        log_ranges = LogRanges(self._broker.topic_id, held, dict.fromkeys(held, LEADER))
         if self._process:
             await self._process.step("after reading the extent")
-        return extent
+        return log_ranges
 
-    def fetcher(self, topic_id, max_message_bytes):
-        return MockFetcher(self._broker, self._process, topic_id)
+    def prefetcher(self, topic_id, max_message_bytes):
+        return MockPrefetcher(self._broker, self._process, topic_id)
 
 
-class MockFetcher:
+class MockPrefetcher:
     def __init__(self, broker, process, topic_id):
         self._broker, self._process, self._topic_id = broker, process, topic_id
-        self._wanted, self._unanswered, self._untaken = {}, set(), deque()
+        self._wanted, self._unanswered, self._buffered = {}, set(), deque()
 
     async def __aenter__(self):
         return self
@@ -142,37 +142,39 @@ class MockFetcher:
     async def __aexit__(self, *details):
         pass
 
-    def follow(self, partition, leader, place):
-        self._wanted[partition] = place.offset, place.epoch
+    def start_at(self, partition, leader, position):
+        self._wanted[partition] = position.offset, position.epoch
         self._unanswered.add(partition)
 
     @property
-    def has_untaken(self):
-        return bool(self._untaken)
+    def has_buffered(self):
+        return bool(self._buffered)
 
-    async def take(self, most, timeout_seconds):
-        if not self._untaken:
-            self._untaken.extend(filter(None, map(self._fetch, list(self._wanted))))
-            if not self._untaken:
+    async def poll(self, most, timeout_seconds):
+        if not self._buffered:
+            self._buffered.extend(filter(None, map(self._fetch, list(self._wanted))))
+            if not self._buffered:
                 return await asyncio.sleep(timeout_seconds)
             await self._process.step("after a fetch")
-        front = self._untaken.popleft()
-        if isinstance(front, Stopped):
+        front = self._buffered.popleft()
+        if isinstance(front, PartitionStopped):
             del self._wanted[front.partition]
             return front
         partition, records = front
         if records[most:]:
-            self._untaken.appendleft((partition, records[most:]))
+            self._buffered.appendleft((partition, records[most:]))
         if records := records[:most]:
             self._wanted[partition] = records[-1].offset + 1, records[-1].epoch
         self._unanswered.discard(partition)
-        return Taken(partition, records, *self._wanted[partition])
+        return PolledRecords(partition, records, *self._wanted[partition])
 
     def _fetch(self, partition):
         if self._topic_id != self._broker.topic_id:
-            return Stopped(partition, KafkaFailure("kafka_failed", "The topic's id is unknown."))
+            return PartitionStopped(
+                partition, KafkaFailure("kafka_failed", "The topic's id is unknown.")
+            )
         log, (offset, epoch) = self._broker.logs[partition], self._wanted[partition]
         if fault := log.fault_at(offset, epoch):
-            return Stopped(partition, fault)
+            return PartitionStopped(partition, fault)
         records = log.records[offset:]
         return (partition, records) if records or partition in self._unanswered else None

@@ -9,9 +9,8 @@ import sqlalchemy as sa
 
 from headrace_ingest_writer.delivery.sender import dead_letters_full
 from headrace_ingest_writer.errors import TaskStatus
-from headrace_ingest_writer.inputs import restores
-from headrace_ingest_writer.inputs.kafka import gaps
-from headrace_ingest_writer.inputs.kafka.offsets import Places
+from headrace_ingest_writer.inputs.kafka import gaps, restores
+from headrace_ingest_writer.inputs.kafka.positions import Positions
 from headrace_ingest_writer.models import Attention, PipelineStatus
 from headrace_ingest_writer.outbox import batches
 from headrace_ingest_writer.pipelines.worker import Worker
@@ -63,18 +62,18 @@ class Statuses:
             async with worker.state_store.read() as transaction:
                 totals = transaction.totals
                 outbox_rows = totals.waiting_rows + await batches.row_count(transaction)
-                places = await worker.reader.positions.read(transaction) if worker.reader else {}
+                positions = await worker.reader.positions.read(transaction) if worker.reader else {}
             if own == worker.conditions():  # else the two are from different moments
                 break
-        unread, conditions = await _unread(worker, places), own + reported
-        if held := restores.held_up(places) or gaps.held_up(places):
+        unread, conditions = await _unread(worker, positions), own + reported
+        if held := restores.blocking_error(positions) or gaps.blocking_error(positions):
             conditions.append(TaskStatus(state="failed", error=held.failure))
         condition = self._overall(conditions, totals, paused=worker.pipeline.paused)
         return PipelineStatus(
             state=condition.state,
             error=condition.error or totals.last_refusal,
             needs_attention=_attention(worker, totals),
-            partitions_held=sorted(each for each, place in places.items() if place.hold),
+            partitions_held=sorted(each for each, position in positions.items() if position.gap),
             rows_written=totals.rows_written,
             batches_written=totals.batches_written,
             rows_dead_lettered=totals.rows_dead_lettered,
@@ -146,11 +145,11 @@ def _attention(worker: Worker, totals: Totals) -> list[Attention]:
     return reasons
 
 
-async def _unread(worker: Worker, places: Places) -> int | None:
+async def _unread(worker: Worker, positions: Positions) -> int | None:
     if worker.reader is None:
         return 0
     try:
         async with asyncio.timeout(LAG_SECONDS):
-            return await worker.reader.positions.unread(places)
+            return await worker.reader.positions.unread(positions)
     except (KafkaFailure, TimeoutError):
         return None

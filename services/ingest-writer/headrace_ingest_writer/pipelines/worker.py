@@ -11,8 +11,8 @@ from headrace_ingest_writer.errors import LONGEST_BACKOFF_SECONDS, NeedsAction, 
 from headrace_ingest_writer.inputs import posted
 from headrace_ingest_writer.inputs.kafka.cluster import Cluster
 from headrace_ingest_writer.inputs.kafka.group import GroupMember
-from headrace_ingest_writer.inputs.kafka.offsets import input_partition_prefix
-from headrace_ingest_writer.inputs.kafka.topic import TopicReader
+from headrace_ingest_writer.inputs.kafka.positions import input_partition_prefix
+from headrace_ingest_writer.inputs.kafka.reader import TopicReader
 from headrace_ingest_writer.inputs.source import poller
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.state.store import ClaimLost, PipelineDeleted, StateStore

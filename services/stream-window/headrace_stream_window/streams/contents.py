@@ -17,7 +17,7 @@ from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.streams.flusher import Intake
 from headrace_stream_window.streams.memory import Share
 from headrace_stream_window.streams.snapshot import Snapshot
-from headrace_stream_window.topic.fetched import Fetched
+from headrace_stream_window.topic.reader import Fetched
 from headrace_stream_window.window.buffer import Holding
 from headrace_stream_window.window.period import Held
 from headrace_stream_window.window.seconds import Counts, Second
@@ -73,7 +73,7 @@ class Contents:
         if inferred and inferred is not self._intake.inferred:
             self._keep_rows_if_possible(inferred)
         self._follow_columns()
-        if fetched.runs or not fetched.failure:
+        if fetched.fetches or not fetched.failure:
             self._read_at = now
         self._flushed_at, self._failure = now, fetched.failure
         second = replace(second, watched_seconds=self._watch(fetched, now))

@@ -15,8 +15,8 @@ from headrace_stream_window.schema.inference import Evidence, Inferred
 from headrace_stream_window.schema.parsing import Parsed, Parser
 from headrace_stream_window.schema.retyping import retyped
 from headrace_stream_window.streams.memory import Share
-from headrace_stream_window.topic.fetched import Fetched
-from headrace_stream_window.window.presampling import Candidates, Facts
+from headrace_stream_window.topic.reader import Fetched
+from headrace_stream_window.window.presampling import Candidates, RecordMetadata
 from headrace_stream_window.window.sampling import Array, Choice, Sampler, level_for, levels_of
 from headrace_stream_window.window.seconds import (
     SAMPLING,
@@ -97,34 +97,34 @@ class Intake:
             self._share.unpacked.reserve,
             self._extra_bytes_each,
         )
-        for run in fetched.runs:
-            found.add(run)
-        facts, raw_bytes_each = found.facts(), found.nbytes / max(len(found.values), 1)
+        for fetch in fetched.fetches:
+            found.add(fetch)
+        metadata, raw_bytes_each = found.metadata(), found.nbytes / max(len(found.values), 1)
         ceiling = budget.ceiling(self._stored_per_raw_byte * raw_bytes_each)
         overload = max(rate / ceiling, found.overload)
         choice = self._sampler.choose(
-            facts.ranks, facts.position_ranks, overload, ceiling * seconds, now
+            metadata.ranks, metadata.position_ranks, overload, ceiling * seconds, now
         )
         self.is_sampling_for_size = ceiling < min(rate, budget.ceiling(1))
         self.was_short_of_memory |= found.unheld > 0 or found.level > level_for(rate / ceiling)
 
-        facts, survives = facts.only(choice.survives), choice.survives.tolist()
+        metadata, survives = metadata.only(choice.survives), choice.survives.tolist()
         messages, keys = (
             list(compress(found.values, survives)),
             list(compress(found.keys, survives)),
         )
         parsed = self._parse(messages)
-        levels, thinning = levels_of(facts.ranks), choice.thinning[choice.survives]
-        sampling = packed_sampling(levels, thinning, facts.is_ranked_by_position)
+        levels, thinning = levels_of(metadata.ranks), choice.thinning[choice.survives]
+        sampling = packed_sampling(levels, thinning, metadata.is_ranked_by_position)
         is_row = np.ones(len(messages), bool)
         if parsed.malformed:
             is_row[parsed.malformed] = False
-            facts, sampling = facts.only(is_row), sampling[is_row]
+            metadata, sampling = metadata.only(is_row), sampling[is_row]
             keys = list(compress(keys, is_row.tolist()))
 
         segment = None
         if keys:
-            rows = _rows(self.columns or [], parsed, keys, facts, sampling, now)
+            rows = _rows(self.columns or [], parsed, keys, metadata, sampling, now)
             self._stored_per_raw_byte = rows.nbytes / sum(map(len, messages))
             segment = self._stored(rows)
         self.saw_oversized |= found.oversized > 0
@@ -153,7 +153,9 @@ class Intake:
     def _parse_with(self, parser: Parser) -> None:
         self.parser = parser
         self._extra_bytes_each = MESSAGE_BYTES + CELL_BYTES * len(list(leaves(self.columns or [])))
-        self.empty_rows = _rows(self.columns or [], parser.parse([]), [], Facts(), np.empty(0), 0)
+        self.empty_rows = _rows(
+            self.columns or [], parser.parse([]), [], RecordMetadata(), np.empty(0), 0
+        )
 
     def _parse(self, messages: list[bytes]) -> Parsed:
         if not messages:
@@ -215,11 +217,11 @@ def _rows(
     columns: Sequence[StreamColumn],
     parsed: Parsed,
     keys: list[bytes | None],
-    facts: Facts,
+    metadata: RecordMetadata,
     sampling: Array,
     now: float,
 ) -> pa.RecordBatch:
-    timestamps_ms = facts.timestamps_ms
+    timestamps_ms = metadata.timestamps_ms
     is_unknown = (timestamps_ms < 0) | (timestamps_ms > _LAST_TIMESTAMP_MS)
     return pa.record_batch(
         {column.name: array for column, array in zip(columns, parsed.arrays, strict=True)}
@@ -227,8 +229,8 @@ def _rows(
             "_key": _key_texts(keys),
             "_received_at": pa.array(np.full(len(keys), int(now * 1e6)), _INSTANT),
             "_timestamp": pa.array(timestamps_ms * 1000, _INSTANT, mask=is_unknown),
-            "_partition": pa.array(facts.partitions, pa.int64()),
-            "_offset": pa.array(facts.offsets),
+            "_partition": pa.array(metadata.partitions, pa.int64()),
+            "_offset": pa.array(metadata.offsets),
             SAMPLING: pa.array(sampling, pa.uint16()),
         }
     )

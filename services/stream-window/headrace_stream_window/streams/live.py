@@ -22,8 +22,7 @@ from headrace_stream_window.storage.store import Origin, Storage
 from headrace_stream_window.streams.contents import Contents
 from headrace_stream_window.streams.memory import Memory, Share
 from headrace_stream_window.streams.snapshot import Snapshot
-from headrace_stream_window.topic.fetched import Fetched
-from headrace_stream_window.topic.reader import TopicReader
+from headrace_stream_window.topic.reader import Fetched, TopicReader
 
 SAVE_EVERY_SECONDS = 1
 CHECKPOINT_SECONDS = 20

@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from aiokafka.errors import CorruptRecordException, OffsetOutOfRangeError
@@ -18,11 +18,10 @@ from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from headrace_shared.core.settings import MB
-from headrace_shared.kafka.batches import UnreadableBatch, committed_run
+from headrace_shared.kafka.batches import PartitionFetch, UnreadableBatch, committed_run
 from headrace_shared.kafka.brokers import Address, Brokers, KafkaFailure, raise_for, translated
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.results import Failure
-from headrace_stream_window.topic.fetched import Fetched
 
 READ_SECONDS = 1
 REPLY_BYTES = 16 * MB
@@ -30,6 +29,24 @@ PARTITION_BYTES = 4 * MB
 
 _READ_COMMITTED = 1
 _CONSUMER = _LATEST = -1
+
+
+@dataclass
+class Fetched:
+    """All that has come since the last flush."""
+
+    fetches: list[PartitionFetch] = field(default_factory=list)
+    skipped: int = 0
+    has_break: bool = False
+    """The log was replaced or cut, so an unknown number of messages may be lost."""
+    unread: int = 0
+    """Left on the broker for the next read."""
+    failure: Failure | None = None
+    """Why some partition, or all, could not be read."""
+
+    @property
+    def count(self) -> int:
+        return sum(fetch.count for fetch in self.fetches)
 
 
 @dataclass
@@ -125,7 +142,7 @@ class TopicReader:
         with suppress(KafkaFailure):
             self._follow_topic((await brokers.listing(self._topic)).topic_id, fetched)
         if not self._positions:
-            fetched.runs.clear()
+            fetched.fetches.clear()
 
     async def _read_from(
         self, brokers: Brokers, address: Address | None, partitions: list[int], fetched: Fetched
@@ -202,17 +219,17 @@ class TopicReader:
             return self._jump(position, end, fetched)
         raise_for(error_code, self._topic)
         try:
-            run = committed_run(reply, position.offset or 0)
+            fetch = committed_run(reply, position.offset or 0)
         except UnreadableBatch:
             return self._jump(position, end, fetched)
         self._bytes_read += len(packed or b"")
         # After an outage the waiting messages may well be fresh, and their timestamps tell.
-        is_stale = run.count and now - run.oldest_timestamp_ms / 1000 > self._max_lag_seconds
+        is_stale = fetch.count and now - fetch.oldest_timestamp_ms / 1000 > self._max_lag_seconds
         if is_stale and self._is_late(position, now):
             return self._jump(position, end, fetched)
-        fetched.runs.append(run)
-        position.offset = run.next_offset
-        if run.next_offset >= end:
+        fetched.fetches.append(fetch)
+        position.offset = fetch.next_offset
+        if fetch.next_offset >= end:
             position.caught_up_at = now
         return None
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace_shared.core.settings import MB
-from headrace_shared.kafka.batches import Record, Run, TooLarge, UnreadableBatch
+from headrace_shared.kafka.batches import PartitionFetch, Record, TooLarge, UnreadableBatch
 from headrace_stream_window.window.sampling import (
     TOP_LEVEL,
     Array,
@@ -23,7 +23,7 @@ CHUNK = 1024  # stays in the cache, and lets other threads run in between
 KEY_AND_HEADER_BYTES = MB  # that a compressed message may have beside its value
 
 
-class Facts(NamedTuple):
+class RecordMetadata(NamedTuple):
     """What is known of each message before it is parsed."""
 
     ranks: Array = np.empty(0, np.uint64)
@@ -33,8 +33,8 @@ class Facts(NamedTuple):
     offsets: Array = np.empty(0, np.int64)
     timestamps_ms: Array = np.empty(0, np.int64)
 
-    def only(self, is_wanted: Array) -> "Facts":
-        return Facts(*(column[is_wanted] for column in self))
+    def only(self, is_wanted: Array) -> "RecordMetadata":
+        return RecordMetadata(*(column[is_wanted] for column in self))
 
 
 @dataclass
@@ -62,11 +62,11 @@ class Candidates:
     overload: int = 0
     """The N that memory has called for, if any."""
     ranked: Ranked = Ranked.NOT_AT_ALL
-    _facts: list[Facts] = field(default_factory=list)
+    _metadata: list[RecordMetadata] = field(default_factory=list)
     _key_bytes: int = 0
 
-    def add(self, run: Run) -> None:
-        for chunk in run.chunks(CHUNK, self.max_message_bytes + KEY_AND_HEADER_BYTES):
+    def add(self, fetch: PartitionFetch) -> None:
+        for chunk in fetch.chunks(CHUNK, self.max_message_bytes + KEY_AND_HEADER_BYTES):
             if isinstance(chunk, TooLarge):
                 self.oversized += len(chunk.offsets)
             elif isinstance(chunk, UnreadableBatch):
@@ -76,11 +76,11 @@ class Candidates:
                 self.received += len(chunk)
                 self.tombstones += len(chunk) - len(events)
                 if events:
-                    self._add_events(run.partition, events)
+                    self._add_events(fetch.partition, events)
                     self._fit_in_memory()
 
-    def facts(self) -> Facts:
-        return Facts(*map(np.concatenate, zip(*self._facts, strict=True)))
+    def metadata(self) -> RecordMetadata:
+        return RecordMetadata(*map(np.concatenate, zip(*self._metadata, strict=True)))
 
     def _fit_in_memory(self) -> None:
         while True:
@@ -91,7 +91,7 @@ class Candidates:
             if fits_alone.all() and self.level < TOP_LEVEL:
                 self.level += 1
                 self.overload = 2**self.level
-                self._keep(levels_of(self.facts().ranks) >= self.level)
+                self._keep(levels_of(self.metadata().ranks) >= self.level)
             else:  # sampling would lose the small messages, and still not make room
                 is_kept = ~fits_alone if fits_alone.all() else fits_alone
                 left_out = len(self.values) - int(np.count_nonzero(is_kept))
@@ -100,7 +100,7 @@ class Candidates:
                 self._keep(is_kept)
 
     def _keep(self, survives: Array) -> None:
-        self._facts = [self.facts().only(survives)]
+        self._metadata = [self.metadata().only(survives)]
         self.keys = list(compress(self.keys, survives))
         self.values = list(compress(self.values, survives))
         self.nbytes, self._key_bytes = _nbytes(self.values), _nbytes(self.keys)
@@ -125,7 +125,9 @@ class Candidates:
         self.nbytes += int(sizes.sum())
         offsets, timestamps = _integers(events, "offset"), _integers(events, "timestamp")
         positions, partitions = position_ranks(partition, offsets), np.full(len(events), partition)
-        self._facts.append(Facts(ranks, positions, by_position, partitions, offsets, timestamps))
+        self._metadata.append(
+            RecordMetadata(ranks, positions, by_position, partitions, offsets, timestamps)
+        )
 
     def _rank(self, partition: int, events: list[Any]) -> tuple[Array, Array]:
         keys = [event.key for event in events] if self.by_key else [None] * len(events)

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from headrace_ingest_writer.inputs.kafka.fetching import Stopped, Taken
 from headrace_ingest_writer.inputs.kafka.gaps import Fault
-from headrace_ingest_writer.inputs.kafka.offsets import Places
+from headrace_ingest_writer.inputs.kafka.positions import Positions
+from headrace_ingest_writer.inputs.kafka.prefetcher import PartitionStopped, PolledRecords
 
 
 @dataclass
 class Buffer:
     skips_tombstones: bool
-    starts: Places
+    starts: Positions
     messages: list[bytes] = field(default_factory=list)
     """A tombstone that is not skipped is an empty message."""
     in_doubt: list[bytes] = field(default_factory=list)
@@ -26,8 +26,8 @@ class Buffer:
     def count(self) -> int:
         return len(self.messages) + len(self.in_doubt) + self.skipped
 
-    def add(self, taken: Taken | Stopped | None) -> None:
-        if isinstance(taken, Stopped):
+    def add(self, taken: PolledRecords | PartitionStopped | None) -> None:
+        if isinstance(taken, PartitionStopped):
             self.faults[taken.partition] = taken.fault
         elif taken:
             self.reached[taken.partition] = taken.offset, taken.epoch
@@ -36,14 +36,14 @@ class Buffer:
     def origin(self, row: int) -> str:
         return f"partition {self._partitions[row]}, offset {self._offsets[row]}"
 
-    def _add_records(self, taken: Taken) -> None:
+    def _add_records(self, taken: PolledRecords) -> None:
         kept = taken.records
         if self.skips_tombstones:
             kept = [record for record in kept if record.value is not None]
         self.skipped += len(taken.records) - len(kept)
         messages = [record.value or b"" for record in kept]
         self.nbytes += sum(map(len, messages))
-        if until := self.starts[taken.partition].doubt_until:
+        if until := self.starts[taken.partition].in_doubt_until:
             count = sum(record.offset < until for record in kept)
             self.in_doubt += messages[:count]
             kept, messages = kept[count:], messages[count:]

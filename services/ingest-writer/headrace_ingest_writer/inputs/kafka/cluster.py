@@ -11,8 +11,8 @@ from aiokafka.protocol.group import LeaveGroupRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from headrace_ingest_writer.inputs.kafka.fetch_request import AS_CONSUMER, READ_COMMITTED
-from headrace_ingest_writer.inputs.kafka.fetching import Fetcher
-from headrace_ingest_writer.inputs.kafka.offsets import Extent
+from headrace_ingest_writer.inputs.kafka.positions import LogRanges
+from headrace_ingest_writer.inputs.kafka.prefetcher import Prefetcher
 from headrace_shared.kafka.brokers import Address, Brokers, KafkaFailure, raise_for, translated
 from headrace_shared.kafka.topic_ids import TopicIdRequest, topic_id_in
 from headrace_shared.models.connections.kafka import KafkaConnection
@@ -38,11 +38,11 @@ class Cluster:
         if self._opened:
             self._opened.close()
 
-    def fetcher(self, topic_id: str | None, max_message_bytes: int) -> Fetcher:
+    def prefetcher(self, topic_id: str | None, max_message_bytes: int) -> Prefetcher:
         brokers = Brokers(self.connection, FETCH_SECONDS)
-        return Fetcher(brokers, self.topic, topic_id, max_message_bytes)
+        return Prefetcher(brokers, self.topic, topic_id, max_message_bytes)
 
-    async def extent(self) -> Extent:
+    async def log_ranges(self) -> LogRanges:
         """Raises only if no partition at all can be read."""
         async with self._turn:
             led, unavailable = defaultdict(list), {}
@@ -67,7 +67,7 @@ class Cluster:
         if not offsets:
             no_partitions = KafkaFailure("unreachable", "The topic has no partitions yet.")
             raise next(iter(unavailable.values()), no_partitions)
-        return Extent(topic_id, dict(sorted(offsets.items())), leaders, unavailable)
+        return LogRanges(topic_id, dict(sorted(offsets.items())), leaders, unavailable)
 
     async def committed(self, group: str, partitions: list[int]) -> dict[int, tuple[int, str]]:
         """The offset and its metadata, for each partition that has one."""

@@ -13,9 +13,9 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 
-from headrace_ingest_writer.inputs import restores
+from headrace_ingest_writer.inputs.kafka import restores
 from headrace_ingest_writer.inputs.kafka.cluster import Cluster
-from headrace_ingest_writer.inputs.kafka.offsets import Place, Places
+from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition, Positions
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.state.store import ClaimLost
 from headrace_shared.kafka.brokers import KafkaFailure, consumer_options, translated
@@ -30,7 +30,7 @@ _leaving: set[asyncio.Task[None]] = set()
 
 
 @dataclass(frozen=True)
-class Share:
+class Assignment:
     """The partitions of one assignment."""
 
     partitions: list[int]
@@ -39,18 +39,18 @@ class Share:
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, consumer: Any = None) -> None:
         self._consumer = consumer
-        self.share: Share | None = None
+        self.assignment: Assignment | None = None
         self.assigned = asyncio.Event()
 
     def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
-        self.share = None
+        self.assignment = None
         self.assigned.clear()
 
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         for partition in assigned:  # the consumer only holds the membership, and reads nothing
             self._consumer.seek(partition, 0)
             self._consumer.pause(partition)
-        self.share = Share(sorted(each.partition for each in assigned))
+        self.assignment = Assignment(sorted(each.partition for each in assigned))
         self.assigned.set()
 
 
@@ -67,7 +67,7 @@ class GroupMember:
         self._consumer: Any = None
         self._listener = _Listener()
 
-    async def share(self, timeout_seconds: float) -> Share | None:
+    async def assignment(self, timeout_seconds: float) -> Assignment | None:
         """Joins if need be. None while the group is still deciding."""
         async with self._leaving_on_failure():
             if self._consumer is None:
@@ -76,23 +76,23 @@ class GroupMember:
                 async with asyncio.timeout(timeout_seconds):
                     await self._listener.assigned.wait()
             await self._raise_any_error()
-        return self._listener.share
+        return self._listener.assignment
 
-    def require(self, share: Share) -> None:
-        if share is not self._listener.share:
+    def require(self, assignment: Assignment) -> None:
+        if assignment is not self._listener.assignment:
             raise ClaimLost
 
-    async def confirm(self, share: Share) -> None:
+    async def confirm(self, assignment: Assignment) -> None:
         """Also raises what has gone wrong in the group."""
         async with self._leaving_on_failure():
             await self._raise_any_error()
-        self.require(share)
+        self.require(assignment)
 
-    async def publish(self, marks: Places) -> bool:
+    async def commit(self, marks: Positions) -> bool:
         """Whether they were committed. Kafka's own tools then show the lag."""
         if self._consumer is None:
             return False
-        offsets = {self._named(p): (at.offset, restores.encoded(at)) for p, at in marks.items()}
+        offsets = {self._named(p): (at.offset, restores.to_metadata(at)) for p, at in marks.items()}
         try:
             async with asyncio.timeout(COMMIT_SECONDS):
                 await self._consumer.commit(offsets)
@@ -100,10 +100,10 @@ class GroupMember:
             return False
         return True
 
-    async def marks(self, partitions: list[int]) -> dict[int, Place]:
+    async def marks(self, partitions: list[int]) -> dict[int, PartitionPosition]:
         """What any member has published last. This one need not have joined."""
         committed = await self._cluster.committed(self._group, partitions)
-        return {each: restores.decoded(*found) for each, found in committed.items()}
+        return {each: restores.from_metadata(*found) for each, found in committed.items()}
 
     async def leave(self) -> None:
         consumer, self._consumer, self._listener = self._consumer, None, _Listener()

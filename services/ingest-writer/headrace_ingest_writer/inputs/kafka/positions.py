@@ -1,121 +1,132 @@
-"""A pipeline's places in its topic as the ledger holds them, and an admin's ways to move them."""
+"""A pipeline's place in a topic, against what the topic holds now. No I/O."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from headrace_ingest_writer.delivery.sender import BatchSender
-from headrace_ingest_writer.inputs import posted, restores
-from headrace_ingest_writer.inputs.kafka import gaps, offsets
-from headrace_ingest_writer.inputs.kafka.cluster import Cluster
-from headrace_ingest_writer.inputs.kafka.group import GroupMember
-from headrace_ingest_writer.inputs.kafka.offsets import Place, Places, input_partition_of
-from headrace_ingest_writer.models import ResumeFrom
-from headrace_ingest_writer.outbox import batches, dead_letters
-from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
-from headrace_ingest_writer.state.store import Claim, Transaction
-from headrace_shared.core.errors import Conflict
-from headrace_shared.models.pipelines import KafkaInput
+import msgspec
+from msgspec.structs import replace
 
-Announce = Callable[[], Awaitable[None]]
-"""Called once there is something to change, before it is changed."""
+from headrace_ingest_writer.state.store import Position
+from headrace_shared.kafka.batches import NO_EPOCH
+from headrace_shared.kafka.brokers import Address, KafkaFailure
 
 
-class TopicPositions:
-    def __init__(
-        self, sender: BatchSender, settings: KafkaInput, cluster: Cluster, member: GroupMember
-    ) -> None:
-        self._state_store = sender.state_store
-        self._clock = sender.clock
-        self._topic = settings.topic
-        self._starts_at_end = settings.start == "latest"
-        self._cluster = cluster
-        self._member = member
+class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Why a partition cannot be read on, and what skipping the gap would do."""
 
-    def input_partitions(self, partitions: list[int]) -> list[str]:
-        return [input_partition_of(self._topic, partition) for partition in partitions]
+    code: str
+    detail: str
+    resume_at: int
+    lost: int | None
+    """How many messages that passes over, where it can be known."""
+    epoch: int = NO_EPOCH
 
-    async def read(self, transaction: Transaction) -> dict[int, Place]:
-        return offsets.places_in(self._topic, await transaction.positions())
 
-    async def move(self, transaction: Transaction, places: Mapping[int, Place | None]) -> None:
-        await transaction.move(offsets.positions_of(self._topic, places))
+_STORED_NAMES = {"in_doubt_until": "doubt_until", "gap": "hold", "group_position": "group_place"}
 
-    async def unread(self, known: Places) -> int | None:
-        """How many offsets lie beyond these places, as the brokers say now."""
-        extent = await self._cluster.extent()
-        new = offsets.new_places(known, extent, at_end=self._starts_at_end)
-        return offsets.unread({**known, **new}, extent)
 
-    async def note_new_partitions(self) -> None:
-        extent, at_end = await self._cluster.extent(), self._starts_at_end
-        if at_end and not await self._known():
-            # With marks, this is a copy from before the first start, and the end was elsewhere.
-            at_end = not await self._member.marks(sorted(extent.partitions))
-        async with self._state_store.write() as transaction:
-            known = await self.read(transaction)
-            await self.move(transaction, offsets.new_places(known, extent, at_end=at_end))
+class PartitionPosition(msgspec.Struct, frozen=True, omit_defaults=True, rename=_STORED_NAMES):
+    """Where a pipeline stands in one partition."""
 
-    async def check_for_restore(self) -> dict[int, Place]:
-        """Holds every partition if the ledger is behind the group. Returns all the places."""
-        marks = await self._member.marks(sorted(await self._known()))
-        async with self._state_store.write() as transaction:
-            known, in_use = (
-                await self.read(transaction),
-                await batches.input_partitions_in_use(transaction),
+    offset: int
+    """The next to read."""
+    topic_id: str | None
+    epoch: int = NO_EPOCH
+    """That of the leader which wrote what stands just before `offset`."""
+    generation: int = 0
+    """Rises when an admin moves it. Within one generation, the offset only grows."""
+    in_doubt_until: int = 0
+    """The messages from `offset` to before this may have been written already."""
+    gap: Gap | None = None
+    group_position: "PartitionPosition | None" = None
+    """While the pipeline is held as restored, how far it had got according to its group."""
+
+    @property
+    def for_commit(self) -> "PartitionPosition":
+        return replace(self, gap=None, group_position=None)
+
+    def read_to(self, offset: int, epoch: int, topic_id: str | None) -> "PartitionPosition":
+        in_doubt_until = self.in_doubt_until if self.in_doubt_until > offset else 0
+        return PartitionPosition(offset, topic_id, epoch, self.generation, in_doubt_until)
+
+
+Positions = Mapping[int, PartitionPosition]
+"""By partition."""
+
+
+@dataclass(frozen=True)
+class LogRanges:
+    """What a topic holds: for each partition, the range of offsets that can be read, and where."""
+
+    topic_id: str | None
+    offsets: Mapping[int, range]
+    leaders: Mapping[int, Address]
+    unavailable: Mapping[int, KafkaFailure] = field(default_factory=dict)
+    """The partitions that are missing from `offsets` just now."""
+
+    @property
+    def partitions(self) -> set[int]:
+        return self.offsets.keys() | self.unavailable.keys()
+
+    def is_other_topic(self, known: Positions) -> bool:
+        ids = {position.topic_id for position in known.values()} - {None, self.topic_id}
+        return bool((self.topic_id and ids) or known.keys() - self.partitions)
+
+    def first_positions(self, *, at_end: bool, generation: int = 0) -> dict[int, PartitionPosition]:
+        for failure in self.unavailable.values():
+            raise failure
+        return {
+            partition: PartitionPosition(
+                held.stop if at_end else held.start, self.topic_id, NO_EPOCH, generation
             )
-            has_batches = not in_use.isdisjoint(self.input_partitions(list(known)))
-            if held := restores.newly_held(known, marks, has_batches=has_batches):
-                await self._take(transaction, held)
-        return known | held
+            for partition, held in self.offsets.items()
+        }
 
-    async def skip_gap(self, announce: Announce) -> int | None:
-        """Returns how many messages were passed over, where that can be known."""
-        before = await self.check_for_restore()
-        if restored := restores.held_up(before):
-            raise Conflict(restored.failure.detail, code=restored.failure.code)
-        moved, sizes = gaps.past_the_gaps(before, extent := await self._cluster.extent())
-        if moved:
-            await announce()
-        counts = [size for size in sizes if size is not None]
-        async with self._state_store.write() as transaction:
-            now = await self.read(transaction)
-            # A place that has moved meanwhile was in no gap, and must not be moved back.
-            if not moved or any(now.get(each) != before.get(each) for each in moved):
-                raise Conflict("This pipeline has no gap to skip.", code="no_gap")
-            await self._take(transaction, moved)
-            gone = self.input_partitions([each for each in moved if each not in extent.partitions])
-            await batches.reassign(transaction, gone, posted.INPUT_PARTITION)
-            transaction.totals.gaps_skipped += len(sizes)
-            transaction.totals.gaps_of_unknown_size += len(sizes) - len(counts)
-            transaction.totals.rows_passed_over += sum(counts)
-        return sum(counts) if counts == sizes else None
 
-    async def resolve_restore(self, choice: ResumeFrom, announce: Announce) -> int:
-        """Returns how many messages are set aside as in doubt, now or once they are read."""
-        if was_held := restores.held_up(await self.check_for_restore()):
-            await announce()
-        async with self._state_store.write() as transaction:
-            known = await self.read(transaction)
-            if not (was_held and restores.held_up(known)):
-                raise Conflict("This pipeline is not held as restored.", code="not_restored")
-            claim = await self._take(transaction, places := restores.resolved(known, choice))
-            set_aside = 0 if choice == "saved" else await self._set_aside(transaction, claim)
-        return set_aside + restores.in_doubt_count(places)
+def input_partition_prefix(topic: str) -> str:
+    return f"topic/{topic}/"
 
-    async def _set_aside(self, transaction: Transaction, claim: Claim) -> int:
-        """The copy cannot know what became of its batches, or whether their keys still count."""
-        count = 0
-        while batch := await batches.oldest(transaction, claim):
-            await batches.remove(transaction, batch)
-            cause = Cause("in_doubt", restores.IN_DOUBT, batch_key=batch.key)
-            await dead_letters.add(transaction, [Letter(cause, batch.rows.messages)], self._clock())
-            count += len(batch.rows.messages)
-        return count
 
-    async def _take(self, transaction: Transaction, places: Mapping[int, Place | None]) -> Claim:
-        """Moves the places from under whoever reads them."""
-        await self.move(transaction, places)
-        return await transaction.claim(self.input_partitions(list(places)))
+def input_partition_of(topic: str, partition: int) -> str:
+    return f"{input_partition_prefix(topic)}{partition}"
 
-    async def _known(self) -> dict[int, Place]:
-        async with self._state_store.read() as transaction:
-            return await self.read(transaction)
+
+def from_stored(topic: str, stored: Mapping[str, Position | None]) -> dict[int, PartitionPosition]:
+    prefix = input_partition_prefix(topic)
+    return {
+        int(name.removeprefix(prefix)): msgspec.convert(position, PartitionPosition)
+        for name, position in stored.items()
+        if position and name.startswith(prefix)
+    }
+
+
+def to_stored(
+    topic: str, positions: Mapping[int, PartitionPosition | None]
+) -> dict[str, Position | None]:
+    return {
+        input_partition_of(topic, each): msgspec.to_builtins(position)
+        for each, position in positions.items()
+    }
+
+
+def initial_positions(
+    known: Positions, log_ranges: LogRanges, *, at_end: bool
+) -> dict[int, PartitionPosition]:
+    """For the partitions that have none. One that was added later is read from its first offset."""
+    if not known:
+        return log_ranges.first_positions(at_end=at_end)
+    newest = max(known.values(), key=lambda position: position.generation)
+    start = PartitionPosition(0, newest.topic_id, generation=newest.generation)
+    return dict.fromkeys(log_ranges.partitions - known.keys(), start)
+
+
+def unread(known: Positions, log_ranges: LogRanges) -> int | None:
+    """None when the places are not all in what can be read of this topic."""
+    if log_ranges.is_other_topic(known) or log_ranges.unavailable:
+        return None
+    left = [
+        log_ranges.offsets[partition].stop
+        - max(position.offset, log_ranges.offsets[partition].start)
+        for partition, position in known.items()
+    ]
+    return sum(left) if min(left, default=0) >= 0 else None

@@ -4,49 +4,60 @@ from msgspec.structs import replace
 
 from headrace_ingest_writer.inputs.kafka import gaps
 from headrace_ingest_writer.inputs.kafka.buffer import Buffer
-from headrace_ingest_writer.inputs.kafka.offsets import Extent, Hold, Place, Places
+from headrace_ingest_writer.inputs.kafka.positions import (
+    Gap,
+    LogRanges,
+    PartitionPosition,
+    Positions,
+)
 from headrace_shared.kafka.brokers import KafkaFailure
 
 
 class Progress:
-    def __init__(self, places: Places, extent: Extent) -> None:
-        self.places = dict(places)
-        self.extent = extent
+    def __init__(self, positions: Positions, log_ranges: LogRanges) -> None:
+        self.positions = dict(positions)
+        self.log_ranges = log_ranges
         """As last seen."""
-        self._outages = {p: failure for p, failure in extent.unavailable.items() if p in places}
-        self._to_follow = {each for each, place in places.items() if gaps.may_be_read(place)}
+        self._outages = {
+            p: failure for p, failure in log_ranges.unavailable.items() if p in positions
+        }
+        self._due = {each for each, position in positions.items() if gaps.is_readable(position)}
 
-    def is_outdated_by(self, extent: Extent) -> bool:
+    def is_outdated_by(self, log_ranges: LogRanges) -> bool:
         """Whether to start over. A fetch may hang for long at a leader that was lost."""
-        leaders = [[each.leaders.get(p) for p in self.places] for each in (self.extent, extent)]
-        return extent.topic_id != self.extent.topic_id or leaders[0] != leaders[1]
+        leaders = [
+            [each.leaders.get(p) for p in self.positions] for each in (self.log_ranges, log_ranges)
+        ]
+        return log_ranges.topic_id != self.log_ranges.topic_id or leaders[0] != leaders[1]
 
-    def to_follow(self) -> list[int]:
+    def take_due(self) -> list[int]:
         """The partitions to start reading, or to try again. From here on they count as read."""
-        due = self._to_follow & self.extent.offsets.keys()
-        self._to_follow -= due
+        due = self._due & self.log_ranges.offsets.keys()
+        self._due -= due
         return sorted(due)
 
-    def advance(self, buffer: Buffer) -> dict[int, Place]:
+    def advance(self, buffer: Buffer) -> dict[int, PartitionPosition]:
         """Returns the places that the buffer has changed."""
-        places = dict(self.places)
+        positions = dict(self.positions)
         for partition, (offset, epoch) in buffer.reached.items():
             self._outages.pop(partition, None)
-            if offset != places[partition].offset:
-                places[partition] = places[partition].read_to(offset, epoch, self.extent.topic_id)
-            elif epoch != places[partition].epoch:
-                places[partition] = replace(places[partition], epoch=epoch)
+            if offset != positions[partition].offset:
+                positions[partition] = positions[partition].read_to(
+                    offset, epoch, self.log_ranges.topic_id
+                )
+            elif epoch != positions[partition].epoch:
+                positions[partition] = replace(positions[partition], epoch=epoch)
         for partition, fault in buffer.faults.items():
-            cause = gaps.judged(partition, places[partition], fault, self.extent)
-            if isinstance(cause, Hold):
+            cause = gaps.diagnose(partition, positions[partition], fault, self.log_ranges)
+            if isinstance(cause, Gap):
                 self._outages.pop(partition, None)
-                places[partition] = replace(places[partition], hold=cause)
+                positions[partition] = replace(positions[partition], gap=cause)
             else:
                 self._outages[partition] = cause
-            if not isinstance(cause, Hold) or gaps.may_heal(cause):
-                self._to_follow.add(partition)
-        before, self.places = self.places, places
-        return {each: place for each, place in places.items() if place != before[each]}
+            if not isinstance(cause, Gap) or gaps.is_worth_retrying(cause):
+                self._due.add(partition)
+        before, self.positions = self.positions, positions
+        return {each: position for each, position in positions.items() if position != before[each]}
 
     def outage(self) -> KafkaFailure | None:
         if not self._outages:

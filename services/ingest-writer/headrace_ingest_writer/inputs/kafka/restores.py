@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from headrace_ingest_writer.errors import NeedsAction
-from headrace_ingest_writer.inputs.kafka.offsets import Place, Places
+from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition, Positions
 from headrace_ingest_writer.models import ResumeFrom
 from headrace_shared.kafka.batches import NO_EPOCH
 
@@ -22,26 +22,30 @@ IN_DOUBT = (
 )
 
 
-def encoded(mark: Place) -> str:
-    return msgspec.json.encode(mark.bare).decode()
+def to_metadata(mark: PartitionPosition) -> str:
+    return msgspec.json.encode(mark.for_commit).decode()
 
 
-def decoded(offset: int, metadata: str) -> Place:
+def from_metadata(offset: int, metadata: str) -> PartitionPosition:
     try:
-        return msgspec.json.decode(metadata, type=Place)
+        return msgspec.json.decode(metadata, type=PartitionPosition)
     except msgspec.DecodeError:
-        return Place(offset, None, generation=UNMARKED)
+        return PartitionPosition(offset, None, generation=UNMARKED)
 
 
-def under_way(settled: Place, stored: Place) -> Place:
+def in_flight(settled: PartitionPosition, stored: PartitionPosition) -> PartitionPosition:
     """The mark for as long as the messages between the two are being sent."""
-    return replace(settled, doubt_until=_reach(stored))
+    return replace(settled, in_doubt_until=_reach(stored))
 
 
-def newly_held(known: Places, marks: Places, *, has_batches: bool) -> dict[int, Place]:
+def detect_restore(
+    known: Positions, marks: Positions, *, has_batches: bool
+) -> dict[int, PartitionPosition]:
     """The places to change. The marks must have been read before the ledger was."""
     marks = _counting_unmarked(known, marks)
-    furthest = {each: place.group_place or place.bare for each, place in known.items()}
+    furthest = {
+        each: position.group_position or position.for_commit for each, position in known.items()
+    }
     ahead = {
         each: marks[each] for each in marks.keys() & known if _is_ahead(marks[each], furthest[each])
     }
@@ -49,11 +53,17 @@ def newly_held(known: Places, marks: Places, *, has_batches: bool) -> dict[int, 
     holds_settled_batch = has_batches and marks == furthest
     if not ahead and not holds_settled_batch:
         return {}
-    return {each: replace(known[each], group_place=at) for each, at in (furthest | ahead).items()}
+    return {
+        each: replace(known[each], group_position=at) for each, at in (furthest | ahead).items()
+    }
 
 
-def held_up(known: Places) -> NeedsAction | None:
-    pairs = [(place, place.group_place) for place in known.values() if place.group_place]
+def blocking_error(known: Positions) -> NeedsAction | None:
+    pairs = [
+        (position, position.group_position)
+        for position in known.values()
+        if position.group_position
+    ]
     if not pairs:
         return None
     if all(saved.generation == group.generation for saved, group in pairs):
@@ -69,47 +79,51 @@ def held_up(known: Places) -> NeedsAction | None:
     )
 
 
-def resolved(known: Places, choice: ResumeFrom) -> dict[int, Place]:
+def resolved(known: Positions, choice: ResumeFrom) -> dict[int, PartitionPosition]:
     """In a new generation, so that the marks there are now no longer count."""
-    pairs = {each: (place, place.group_place or place) for each, place in known.items()}
+    pairs = {
+        each: (position, position.group_position or position) for each, position in known.items()
+    }
     generation = max(group.generation for _, group in pairs.values()) + 1
     return {
         each: replace(
             saved if choice == "saved" else _further(saved, group),
             generation=generation,
-            group_place=None,
+            group_position=None,
         )
         for each, (saved, group) in pairs.items()
     }
 
 
-def in_doubt_count(places: Places) -> int:
-    return sum(_reach(place) - place.offset for place in places.values())
+def in_doubt_count(positions: Positions) -> int:
+    return sum(_reach(position) - position.offset for position in positions.values())
 
 
-def _counting_unmarked(known: Places, marks: Places) -> Places:
-    """Places with no epoch may be release 0.1.0's, whose readers committed offsets alone."""
-    if any(place.epoch != NO_EPOCH or place.generation for place in known.values()):
+def _counting_unmarked(known: Positions, marks: Positions) -> Positions:
+    """Positions with no epoch may come from release 0.1.0, which committed bare offsets."""
+    if any(position.epoch != NO_EPOCH or position.generation for position in known.values()):
         return marks
     return {
-        each: Place(mark.offset, known[each].topic_id) if mark.generation == UNMARKED else mark
+        each: PartitionPosition(mark.offset, known[each].topic_id)
+        if mark.generation == UNMARKED
+        else mark
         for each, mark in marks.items()
         if each in known
     }
 
 
-def _further(saved: Place, group: Place) -> Place:
+def _further(saved: PartitionPosition, group: PartitionPosition) -> PartitionPosition:
     if group.generation > saved.generation or group.offset > saved.offset:
         return group
-    return replace(saved, doubt_until=group.doubt_until)
+    return replace(saved, in_doubt_until=group.in_doubt_until)
 
 
-def _is_ahead(mark: Place, place: Place) -> bool:
-    if mark.generation != place.generation:
-        return mark.generation > place.generation
-    is_same_topic = mark.topic_id == place.topic_id or None in (mark.topic_id, place.topic_id)
-    return is_same_topic and (mark.offset > place.offset or _reach(mark) > _reach(place))
+def _is_ahead(mark: PartitionPosition, position: PartitionPosition) -> bool:
+    if mark.generation != position.generation:
+        return mark.generation > position.generation
+    is_same_topic = mark.topic_id == position.topic_id or None in (mark.topic_id, position.topic_id)
+    return is_same_topic and (mark.offset > position.offset or _reach(mark) > _reach(position))
 
 
-def _reach(place: Place) -> int:
-    return max(place.offset, place.doubt_until)
+def _reach(position: PartitionPosition) -> int:
+    return max(position.offset, position.in_doubt_until)

@@ -10,8 +10,8 @@ from aiokafka.errors import OffsetOutOfRangeError
 
 from headrace_ingest_writer.inputs.kafka.fetch_request import FetchByIdResponse, TopicFetch, Wanted
 from headrace_ingest_writer.inputs.kafka.gaps import Diverged, Fault, OutOfRange
-from headrace_ingest_writer.inputs.kafka.offsets import Place
-from headrace_shared.kafka.batches import NO_EPOCH, Chunk, Record, Run, committed_run
+from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition
+from headrace_shared.kafka.batches import NO_EPOCH, Chunk, PartitionFetch, Record, committed_run
 from headrace_shared.kafka.brokers import Address, Brokers, KafkaFailure, raise_for, translated
 from headrace_shared.kafka.topic_ids import TopicIdRequest, topic_id_in
 
@@ -21,7 +21,7 @@ OTHER_TOPIC_ERRORS = (100, 103)  # UNKNOWN_TOPIC_ID and INCONSISTENT_TOPIC_ID, w
 _OTHER_TOPIC = "The broker does not have the topic that was being read."
 
 
-class Taken(NamedTuple):
+class PolledRecords(NamedTuple):
     partition: int
     records: Sequence[Record]
     offset: int
@@ -30,14 +30,14 @@ class Taken(NamedTuple):
     """That of the leader which wrote what stands just before `offset`."""
 
 
-class Stopped(NamedTuple):
+class PartitionStopped(NamedTuple):
     """The partition is not read any further until it is followed again."""
 
     partition: int
     fault: Fault
 
 
-class Fetcher:
+class Prefetcher:
     """Gives only records of the topic with this id, whichever has the topic's name by then."""
 
     def __init__(
@@ -51,8 +51,8 @@ class Fetcher:
         self._wanted: dict[int, Wanted] = {}
         self._unanswered: set[int] = set()
         self._led = defaultdict[Address, deque[int]](deque)
-        self._fetches: dict[Address, asyncio.Task[list[Run | Stopped]]] = {}
-        self._untaken = deque[_Unpacking | Stopped]()
+        self._fetches: dict[Address, asyncio.Task[list[PartitionFetch | PartitionStopped]]] = {}
+        self._buffered = deque[_Unpacking | PartitionStopped]()
 
     async def __aenter__(self) -> Self:
         return self
@@ -65,45 +65,47 @@ class Fetcher:
         finally:
             self._brokers.close()
 
-    def follow(self, partition: int, leader: Address, place: Place) -> None:
+    def start_at(self, partition: int, leader: Address, position: PartitionPosition) -> None:
         """For one that is not being read. Its first answer is given even if it has no records."""
-        self._wanted[partition] = Wanted(partition, place.offset, place.epoch)
+        self._wanted[partition] = Wanted(partition, position.offset, position.epoch)
         self._unanswered.add(partition)
         self._led[leader].append(partition)
 
     @property
-    def has_untaken(self) -> bool:
+    def has_buffered(self) -> bool:
         """Whether `take` would answer without a fetch."""
-        return bool(self._untaken)
+        return bool(self._buffered)
 
-    async def take(self, most: int, timeout_seconds: float) -> Taken | Stopped | None:
+    async def poll(
+        self, most: int, timeout_seconds: float
+    ) -> PolledRecords | PartitionStopped | None:
         """What comes next in some partition. After None, ask again: the time may not be up."""
-        if not self._untaken:
+        if not self._buffered:
             await self._wait_for_a_reply(timeout_seconds)
-        if not self._untaken:
+        if not self._buffered:
             return None
-        if isinstance(front := self._untaken[0], Stopped):
+        if isinstance(front := self._buffered[0], PartitionStopped):
             return self._stop(front)
-        run, records = front.run, front.take(most)
+        fetch, records = front.fetch, front.poll(most)
         if isinstance(records, KafkaFailure):
-            return self._stop(Stopped(run.partition, records))
+            return self._stop(PartitionStopped(fetch.partition, records))
         if records is None:
-            self._untaken.popleft()
-            return self._reach(run, [], run.next_offset)
+            self._buffered.popleft()
+            return self._reach(fetch, [], fetch.next_offset)
         if len(records) < min(most, CHUNK):
             await asyncio.sleep(0)  # large messages take long to decompress
-        return self._reach(run, records, records[-1].offset + 1) if records else None
+        return self._reach(fetch, records, records[-1].offset + 1) if records else None
 
-    def _reach(self, run: Run, records: list[Record], offset: int) -> Taken:
-        wanted = self._wanted[run.partition]
+    def _reach(self, fetch: PartitionFetch, records: list[Record], offset: int) -> PolledRecords:
+        wanted = self._wanted[fetch.partition]
         if offset != wanted.offset:
-            wanted = Wanted(run.partition, offset, run.epoch_before(offset))
-            self._wanted[run.partition] = wanted
-        self._unanswered.discard(run.partition)
-        return Taken(run.partition, records, offset, wanted.epoch)
+            wanted = Wanted(fetch.partition, offset, fetch.epoch_before(offset))
+            self._wanted[fetch.partition] = wanted
+        self._unanswered.discard(fetch.partition)
+        return PolledRecords(fetch.partition, records, offset, wanted.epoch)
 
-    def _stop(self, stopped: Stopped) -> Stopped:
-        self._untaken.popleft()
+    def _stop(self, stopped: PartitionStopped) -> PartitionStopped:
+        self._buffered.popleft()
         for partitions in self._led.values():
             if stopped.partition in partitions:
                 partitions.remove(stopped.partition)
@@ -122,30 +124,34 @@ class Fetcher:
         )
         for leader in [leader for leader, fetch in self._fetches.items() if fetch.done()]:
             for found in self._fetches.pop(leader).result():
-                if isinstance(found, Stopped):
-                    self._untaken.append(found)
+                if isinstance(found, PartitionStopped):
+                    self._buffered.append(found)
                 elif found.next_offset > found.first_offset or found.partition in self._unanswered:
                     chunks = found.chunks(CHUNK, self._max_message_bytes)
-                    self._untaken.append(_Unpacking(found, chunks))
+                    self._buffered.append(_Unpacking(found, chunks))
         return None
 
-    async def _fetch(self, leader: Address, partitions: list[int]) -> list[Run | Stopped]:
+    async def _fetch(
+        self, leader: Address, partitions: list[int]
+    ) -> list[PartitionFetch | PartitionStopped]:
         try:
             for partition in self._unanswered.intersection(partitions):
                 await self._learn_epoch(leader, self._wanted[partition])
             return await self._ask(leader, {each: self._wanted[each] for each in partitions})
         except KafkaFailure as failure:
-            return [Stopped(partition, failure) for partition in partitions]
+            return [PartitionStopped(partition, failure) for partition in partitions]
 
     async def _learn_epoch(self, leader: Address, wanted: Wanted) -> None:
         """For a place that was not reached by reading. With no epoch, a cut could pass unseen."""
         partition, offset, epoch = wanted
         if epoch == NO_EPOCH and offset > 0:
             for found in await self._ask(leader, {partition: wanted._replace(offset=offset - 1)}):
-                if isinstance(found, Run):
+                if isinstance(found, PartitionFetch):
                     self._wanted[partition] = wanted._replace(epoch=found.epoch_before(offset))
 
-    async def _ask(self, leader: Address, wanted: Mapping[int, Wanted]) -> list[Run | Stopped]:
+    async def _ask(
+        self, leader: Address, wanted: Mapping[int, Wanted]
+    ) -> list[PartitionFetch | PartitionStopped]:
         request = TopicFetch(self._topic, self._topic_id, list(wanted.values()))
         reply = await self._brokers.send(leader, request)
         self._raise_for(getattr(reply, "error_code", 0))
@@ -173,21 +179,23 @@ class Fetcher:
         diverging: tuple[int, int] | None,
         *,
         has_room: bool,
-    ) -> Run | Stopped:
+    ) -> PartitionFetch | PartitionStopped:
         """A reply has room for a batch of any size until some partition has given messages."""
         partition, error_code, _, committed_end, *_ = reply
         if error_code == OffsetOutOfRangeError.errno:
-            return Stopped(partition, OutOfRange())
+            return PartitionStopped(partition, OutOfRange())
         try:
             self._raise_for(error_code)
             if diverging and diverging[1] >= 0:
-                return Stopped(partition, Diverged(epoch=diverging[0], end_offset=diverging[1]))
-            run = committed_run(reply, wanted.offset)
+                return PartitionStopped(
+                    partition, Diverged(epoch=diverging[0], end_offset=diverging[1])
+                )
+            fetch = committed_run(reply, wanted.offset)
         except KafkaFailure as failure:
-            return Stopped(partition, failure)
-        if has_room and run.next_offset == wanted.offset < committed_end:
-            return Stopped(partition, _withheld(wanted.offset))
-        return run if _follows_on(run, wanted) else Stopped(partition, OutOfRange())
+            return PartitionStopped(partition, failure)
+        if has_room and fetch.next_offset == wanted.offset < committed_end:
+            return PartitionStopped(partition, _withheld(wanted.offset))
+        return fetch if _follows_on(fetch, wanted) else PartitionStopped(partition, OutOfRange())
 
     def _raise_for(self, error_code: int) -> None:
         if error_code in OTHER_TOPIC_ERRORS:
@@ -199,11 +207,11 @@ class Fetcher:
 
 @dataclass
 class _Unpacking:
-    run: Run
+    fetch: PartitionFetch
     chunks: Iterator[Chunk]
     rest: list[Record] = field(default_factory=list)
 
-    def take(self, most: int) -> Chunk | None:
+    def poll(self, most: int) -> Chunk | None:
         """None at the run's end."""
         chunk = self.rest if self.rest else next(self.chunks, None)
         if not isinstance(chunk, list):
@@ -220,9 +228,9 @@ def _withheld(offset: int) -> KafkaFailure:
     )
 
 
-def _follows_on(run: Run, wanted: Wanted) -> bool:
+def _follows_on(fetch: PartitionFetch, wanted: Wanted) -> bool:
     """What the records show of a cut, for a broker that does not check the epoch itself."""
-    if not run.epochs or wanted.epoch == NO_EPOCH:
+    if not fetch.epochs or wanted.epoch == NO_EPOCH:
         return True
-    first_offset, epoch = run.epochs[0]
+    first_offset, epoch = fetch.epochs[0]
     return epoch == wanted.epoch if first_offset < wanted.offset else epoch >= wanted.epoch

@@ -1,0 +1,133 @@
+"""A pipeline's places in its topic as the ledger holds them, and an admin's ways to move them."""
+
+from collections.abc import Awaitable, Callable, Mapping
+
+from headrace_ingest_writer.delivery.sender import BatchSender
+from headrace_ingest_writer.inputs import posted
+from headrace_ingest_writer.inputs.kafka import gaps, positions, restores
+from headrace_ingest_writer.inputs.kafka.cluster import Cluster
+from headrace_ingest_writer.inputs.kafka.group import GroupMember
+from headrace_ingest_writer.inputs.kafka.positions import (
+    PartitionPosition,
+    Positions,
+    input_partition_of,
+)
+from headrace_ingest_writer.models import ResumeFrom
+from headrace_ingest_writer.outbox import batches, dead_letters
+from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
+from headrace_ingest_writer.state.store import Claim, Transaction
+from headrace_shared.core.errors import Conflict
+from headrace_shared.models.pipelines import KafkaInput
+
+Announce = Callable[[], Awaitable[None]]
+"""Called once there is something to change, before it is changed."""
+
+
+class PositionStore:
+    def __init__(
+        self, sender: BatchSender, settings: KafkaInput, cluster: Cluster, member: GroupMember
+    ) -> None:
+        self._state_store = sender.state_store
+        self._clock = sender.clock
+        self._topic = settings.topic
+        self._starts_at_end = settings.start == "latest"
+        self._cluster = cluster
+        self._member = member
+
+    def input_partitions(self, partitions: list[int]) -> list[str]:
+        return [input_partition_of(self._topic, partition) for partition in partitions]
+
+    async def read(self, transaction: Transaction) -> dict[int, PartitionPosition]:
+        return positions.from_stored(self._topic, await transaction.positions())
+
+    async def move(
+        self, transaction: Transaction, changes: Mapping[int, PartitionPosition | None]
+    ) -> None:
+        await transaction.move(positions.to_stored(self._topic, changes))
+
+    async def unread(self, known: Positions) -> int | None:
+        """How many offsets lie beyond these places, as the brokers say now."""
+        log_ranges = await self._cluster.log_ranges()
+        new = positions.initial_positions(known, log_ranges, at_end=self._starts_at_end)
+        return positions.unread({**known, **new}, log_ranges)
+
+    async def note_new_partitions(self) -> None:
+        log_ranges, at_end = await self._cluster.log_ranges(), self._starts_at_end
+        if at_end and not await self._known():
+            # With marks, this is a copy from before the first start, and the end was elsewhere.
+            at_end = not await self._member.marks(sorted(log_ranges.partitions))
+        async with self._state_store.write() as transaction:
+            known = await self.read(transaction)
+            await self.move(
+                transaction, positions.initial_positions(known, log_ranges, at_end=at_end)
+            )
+
+    async def check_for_restore(self) -> dict[int, PartitionPosition]:
+        """Holds every partition if the ledger is behind the group. Returns all the places."""
+        marks = await self._member.marks(sorted(await self._known()))
+        async with self._state_store.write() as transaction:
+            known, in_use = (
+                await self.read(transaction),
+                await batches.input_partitions_in_use(transaction),
+            )
+            has_batches = not in_use.isdisjoint(self.input_partitions(list(known)))
+            if held := restores.detect_restore(known, marks, has_batches=has_batches):
+                await self._take(transaction, held)
+        return known | held
+
+    async def skip_gap(self, announce: Announce) -> int | None:
+        """Returns how many messages were passed over, where that can be known."""
+        before = await self.check_for_restore()
+        if restored := restores.blocking_error(before):
+            raise Conflict(restored.failure.detail, code=restored.failure.code)
+        moved, sizes = gaps.skip_gaps(before, log_ranges := await self._cluster.log_ranges())
+        if moved:
+            await announce()
+        counts = [size for size in sizes if size is not None]
+        async with self._state_store.write() as transaction:
+            now = await self.read(transaction)
+            # A place that has moved meanwhile was in no gap, and must not be moved back.
+            if not moved or any(now.get(each) != before.get(each) for each in moved):
+                raise Conflict("This pipeline has no gap to skip.", code="no_gap")
+            await self._take(transaction, moved)
+            gone = self.input_partitions(
+                [each for each in moved if each not in log_ranges.partitions]
+            )
+            await batches.reassign(transaction, gone, posted.INPUT_PARTITION)
+            transaction.totals.gaps_skipped += len(sizes)
+            transaction.totals.gaps_of_unknown_size += len(sizes) - len(counts)
+            transaction.totals.rows_passed_over += sum(counts)
+        return sum(counts) if counts == sizes else None
+
+    async def resolve_restore(self, choice: ResumeFrom, announce: Announce) -> int:
+        """Returns how many messages are set aside as in doubt, now or once they are read."""
+        if was_held := restores.blocking_error(await self.check_for_restore()):
+            await announce()
+        async with self._state_store.write() as transaction:
+            known = await self.read(transaction)
+            if not (was_held and restores.blocking_error(known)):
+                raise Conflict("This pipeline is not held as restored.", code="not_restored")
+            claim = await self._take(transaction, changes := restores.resolved(known, choice))
+            set_aside = 0 if choice == "saved" else await self._set_aside(transaction, claim)
+        return set_aside + restores.in_doubt_count(changes)
+
+    async def _set_aside(self, transaction: Transaction, claim: Claim) -> int:
+        """The copy cannot know what became of its batches, or whether their keys still count."""
+        count = 0
+        while batch := await batches.oldest(transaction, claim):
+            await batches.remove(transaction, batch)
+            cause = Cause("in_doubt", restores.IN_DOUBT, batch_key=batch.key)
+            await dead_letters.add(transaction, [Letter(cause, batch.rows.messages)], self._clock())
+            count += len(batch.rows.messages)
+        return count
+
+    async def _take(
+        self, transaction: Transaction, changes: Mapping[int, PartitionPosition | None]
+    ) -> Claim:
+        """Moves the places from under whoever reads them."""
+        await self.move(transaction, changes)
+        return await transaction.claim(self.input_partitions(list(changes)))
+
+    async def _known(self) -> dict[int, PartitionPosition]:
+        async with self._state_store.read() as transaction:
+            return await self.read(transaction)
