@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 import pyarrow as pa
 
-from headrace_query_runner.fetch.budget import Intake
-from headrace_query_runner.fetch.fanout import FanOut, Question, Target
+from headrace_query_runner.fetch.budget import FetchBudget
+from headrace_query_runner.fetch.fanout import FanOut, FleetRequest, Target
 from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.results.memory import ResultMemory
 from headrace_shared.core.identity import SYSTEM
@@ -32,9 +32,9 @@ class MockDriver:
 
 def ask(fan_out, driver, queries):
     targets = [Target(str(n), Statement(query)) for n, query in enumerate(queries)]
-    intake = Intake(1000, 10**6, ResultMemory(10**6).open("ada", list))
-    question = Question(driver, None, SYSTEM, targets, 600)
-    return asyncio.create_task(fan_out.ask(question, intake, lambda outcome: None))
+    budget = FetchBudget(1000, 10**6, ResultMemory(10**6).reserve("ada", list))
+    request = FleetRequest(driver, None, SYSTEM, targets, 600)
+    return asyncio.create_task(fan_out.ask(request, budget, lambda outcome: None))
 
 
 async def test_stalled_fleets_are_bounded_and_leave_a_small_one_free():

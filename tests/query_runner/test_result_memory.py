@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace_query_runner.drivers.base import FetchStopped
-from headrace_query_runner.fetch.budget import HostRows, Intake
+from headrace_query_runner.fetch.budget import FetchBudget, HostRows
 from headrace_query_runner.results.memory import LOAN, SHARE, ResultMemory
 from headrace_shared.core.errors import TooManyRequests, Unavailable
 
@@ -37,14 +37,14 @@ class Policy(SimpleNamespace):
 
     def start(self, choice, _):
         result = Result(f"source {choice % 3}")
-        result.holding = self.memory.open(f"user {choice % 2}", lambda: self.leave(result))
+        result.reservation = self.memory.reserve(f"user {choice % 2}", lambda: self.leave(result))
         self.results.append(result)
 
     def grow(self, choice, nbytes):
         if result := self.pick(choice, lambda each: each.is_running):
-            nbytes = min(nbytes, result.holding.room_bytes)
+            nbytes = min(nbytes, result.reservation.available_bytes)
             result.nbytes += nbytes
-            result.holding.grow(nbytes)
+            result.reservation.grow(nbytes)
 
     def end(self, choice, _):
         if result := self.pick(choice, lambda each: each.is_running):
@@ -53,12 +53,12 @@ class Policy(SimpleNamespace):
                 other.is_superseded |= other.identity == result.identity and not other.is_running
             self.results.append(result)
             result.is_running = False
-            self.memory.keep(result.holding, result.identity)
+            self.memory.retain(result.reservation, result.identity)
 
     def read(self, choice, _):
         if result := self.pick(choice, lambda each: True):
             result.readers.append(reader := ExitStack())
-            reader.enter_context(self.memory.attending(result.holding))
+            reader.enter_context(self.memory.pinned_for_author(result.reservation))
 
     def stop_reading(self, choice, _):
         if result := self.pick(choice, lambda each: each.readers):
@@ -101,10 +101,10 @@ def test_whatever_a_few_users_pin_another_has_room(script, hog_count):
     loan = memory.cap_bytes * LOAN
 
     def run(user, nbytes):
-        memory.require_room(user, 1)
-        holding = memory.open(user, lambda: results.remove(holding))
-        holding.grow(min(nbytes, holding.room_bytes))
-        return holding
+        memory.require_available(user, 1)
+        reservation = memory.reserve(user, lambda: results.remove(reservation))
+        reservation.grow(min(nbytes, reservation.available_bytes))
+        return reservation
 
     for number, (move, choice, nbytes) in enumerate(script):
         user = f"hog {choice % hog_count}"
@@ -113,16 +113,18 @@ def test_whatever_a_few_users_pin_another_has_room(script, hog_count):
                 run(user, nbytes)
             elif move == "run and end":
                 results.append(run(user, nbytes))
-                memory.keep(results[-1], str(number))
+                memory.retain(results[-1], str(number))
             elif move == "download" and results:
                 downloads.append(download := ExitStack())
-                download.enter_context(memory.downloading(results[choice % len(results)], user, 30))
+                download.enter_context(
+                    memory.pinned_for_download(results[choice % len(results)], user, 30)
+                )
             elif move == "stop" and downloads:
                 downloads.pop(choice % len(downloads)).close()
 
         assert memory.held_bytes <= memory.cap_bytes
         assert hog_count > 1 or memory.pinned_bytes <= memory.cap_bytes * SHARE + loan
-        assert memory.open("modest", list).room_bytes >= loan
+        assert memory.reserve("modest", list).available_bytes >= loan
 
 
 @given(
@@ -134,8 +136,8 @@ def test_a_fetch_keeps_within_its_caps_and_says_when_it_left_rows_out(
     arrivals, max_rows, max_bytes
 ):
     memory = ResultMemory(500)
-    intake = Intake(max_rows, max_bytes, memory.open("ada", list))
-    hosts = [(HostRows(intake, "host"), []) for _ in range(3)]
+    budget = FetchBudget(max_rows, max_bytes, memory.reserve("ada", list))
+    hosts = [(HostRows(budget, "host"), []) for _ in range(3)]
 
     for host, texts in arrivals:
         sink, sent = hosts[host]
@@ -145,7 +147,7 @@ def test_a_fetch_keeps_within_its_caps_and_says_when_it_left_rows_out(
         except FetchStopped:
             assert sink.is_truncated
 
-    assert sum(sink.row_count for sink, _ in hosts) == intake.row_count <= max_rows
+    assert sum(sink.row_count for sink, _ in hosts) == budget.row_count <= max_rows
     assert memory.held_bytes <= min(max_bytes, 500)
     for sink, sent in hosts:
         kept = [text for table in sink.tables for text in table["x"].to_pylist()]
@@ -155,8 +157,8 @@ def test_a_fetch_keeps_within_its_caps_and_says_when_it_left_rows_out(
 
 def test_a_host_that_fails_gives_its_room_back():
     memory = ResultMemory(1000)
-    intake = Intake(3, 1000, memory.open("ada", list))
-    failing, other = HostRows(intake, None), HostRows(intake, None)
+    budget = FetchBudget(3, 1000, memory.reserve("ada", list))
+    failing, other = HostRows(budget, None), HostRows(budget, None)
     failing.add(pa.table({"x": [1, 2, 3]}))
     assert other.rows_wanted == 4  # or a limit sent now would hide rows that fit later
 

@@ -7,8 +7,8 @@ import pytest
 
 from headrace_query_runner.runs.identity import new_run_id
 from headrace_query_runner.runs.lifecycle import Runs
-from headrace_query_runner.runs.live import Job
-from headrace_query_runner.runs.records import SIZED_AT_A_TIME, Records, Search, StoredRun
+from headrace_query_runner.runs.live import RunPlan
+from headrace_query_runner.runs.records import SIZED_AT_A_TIME, RecordStore, RunFilter, StoredRun
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.state import tables
 from headrace_shared.core.errors import Unavailable
@@ -34,8 +34,8 @@ def stored(days_old, status="succeeded", connection="a", **fields):
     return StoredRun(record, {connection}, "identity", "http://replica")
 
 
-def holding(database, *runs):
-    records = Records(database)
+def store_with(database, *runs):
+    records = RecordStore(database)
     for run in runs:
         records.put(run)
     return records
@@ -46,12 +46,12 @@ def mock_outage():
 
 
 async def newest(records, **search):
-    return [run async for run in records.newest(Search(**search), None)]
+    return [run async for run in records.newest(RunFilter(**search), None)]
 
 
 async def test_retention_takes_only_old_runs_that_have_ended(database):
     young, old, long_running = stored(29), stored(31), stored(32, "running")
-    records = holding(database, young, old, long_running)
+    records = store_with(database, young, old, long_running)
     await records.flush()
 
     await records.delete_started_before(NOW - timedelta(days=30))
@@ -61,7 +61,7 @@ async def test_retention_takes_only_old_runs_that_have_ended(database):
 
 async def test_a_readers_search_leaves_out_what_they_cannot_see(database):
     own, saved = stored(1), stored(2, author="bo", source="library/x")
-    records = holding(database, own, saved, stored(3, author="bo"), stored(4, connection="b"))
+    records = store_with(database, own, saved, stored(3, author="bo"), stored(4, connection="b"))
 
     assert await newest(records, reader="ada", connection_ids={"a"}) == [own, saved]
     assert await newest(records, reader="ada", connection_ids=set()) == []
@@ -72,31 +72,31 @@ async def test_a_search_gives_each_record_once_whatever_their_sizes(database):
     ages = range(2 * SIZED_AT_A_TIME)
     runs = [stored(age, request={"query": "x" * large.get(age, 1)}) for age in ages]
 
-    assert await newest(holding(database, *runs)) == runs
+    assert await newest(store_with(database, *runs)) == runs
 
 
 async def test_new_runs_are_refused_while_too_many_records_wait(database, monkeypatch):
     async def no_rows(_run):
         return pa.table({})
 
-    records = Records(database)
+    records = RecordStore(database)
     runs = Runs(QueryRunnerSettings(service_key="k" * 16, result_memory_mb=1), records)
-    job = Job(no_rows, "identity", frozenset("a"), SentRequest(query="x" * 10_000))
+    plan = RunPlan(no_rows, "identity", frozenset("a"), SentRequest(query="x" * 10_000))
     started = []
     with monkeypatch.context() as during, pytest.raises(Unavailable, match="own database"):
         during.setattr(database, "write", mock_outage)
         for _ in range(100):
-            started.append(runs.start(job, Caller("ada")))
+            started.append(runs.start(plan, Caller("ada")))
             await started[-1].ended.wait()
 
     assert len(await newest(records)) == len(started) > 1
-    await runs.start(job, Caller("ada")).ended.wait()
+    await runs.start(plan, Caller("ada")).ended.wait()
     assert records.unstored_bytes == 0
 
 
 async def test_a_record_waits_out_an_outage(database, monkeypatch):
     run = stored(0, warnings=["a NUL \0 in a message"])
-    records = holding(database, run)
+    records = store_with(database, run)
     with monkeypatch.context() as during, pytest.raises(Unavailable):
         during.setattr(database, "write", mock_outage)
         await records.flush()

@@ -2,15 +2,15 @@ from datetime import UTC, datetime
 
 from pydantic import SecretStr
 
-from headrace_query_runner.fetch.schema_cache import OWN_COPIES_BYTES, Copy, SchemaCache
+from headrace_query_runner.fetch.schema_cache import LOCAL_CACHE_BYTES, CachedSchema, SchemaCache
 from headrace_shared.models.results import TableSchema
 from tests.support.cancelling import ends_wherever_it_is_cancelled
 
 
 async def test_the_schema_read_longest_ago_leaves_when_they_do_not_all_fit():
     now, cache = datetime.now(UTC), SchemaCache(None)
-    table = TableSchema(name="x" * (OWN_COPIES_BYTES // 3), columns=[])
-    copy = Copy(tables=[table], refreshed_at=now, tried_at=now)
+    table = TableSchema(name="x" * (LOCAL_CACHE_BYTES // 3), columns=[])
+    copy = CachedSchema(tables=[table], refreshed_at=now, tried_at=now)
 
     await cache.put("read again", copy)
     await cache.put("forgotten", copy)

@@ -13,8 +13,8 @@ from headrace_query_runner.api import schedules as check_routes
 from headrace_query_runner.api import schemas as schema_routes
 from headrace_query_runner.dependencies import open_runs
 from headrace_query_runner.drivers.registry import Drivers
-from headrace_query_runner.fetch.schema_refresher import Schemas
-from headrace_query_runner.runs.source_run import SourceRuns
+from headrace_query_runner.fetch.schema_refresher import SchemaRefresher
+from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.state import tables
 from headrace_shared.clients.catalog import CatalogClient
@@ -57,9 +57,9 @@ def build() -> FastAPI:
             leases = Leases(
                 database, tables.leases, settings.advertise_url, seconds=settings.lease_seconds
             )
-            sources = SourceRuns(settings, drivers, sandbox)
+            sources = SourceRunner(settings, drivers, sandbox)
             async with (
-                Schemas(settings, catalog, drivers).renewing() as schemas,
+                SchemaRefresher(settings, catalog, drivers).renewing() as schemas,
                 open_runs(settings, database, leases, catalog, sources, sandbox) as run_parts,
             ):
                 yield [database, leases, peers, catalog, sandbox, drivers, schemas, *run_parts]

@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from headrace_query_runner.checks.check_run import CheckRuns
+from headrace_query_runner.checks.check_run import CheckRunner
 from headrace_query_runner.runs.access import RunFinder
 from headrace_query_runner.runs.lifecycle import Runs
-from headrace_query_runner.runs.records import Records
-from headrace_query_runner.runs.source_run import SourceRuns
+from headrace_query_runner.runs.records import RecordStore
+from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.runs.starter import Starter
 from headrace_query_runner.runs.upkeep import Replicas, keeping_up
 from headrace_query_runner.schedules.dependencies import open_schedules
@@ -24,13 +24,13 @@ async def open_runs(
     database: Database,
     leases: Leases,
     catalog: CatalogClient,
-    sources: SourceRuns,
+    sources: SourceRunner,
     sandbox: Sandbox,
 ) -> AsyncIterator[list[object]]:
-    records = Records(database)
+    records = RecordStore(database)
     replicas = Replicas(leases, settings.advertise_url, are_several=database.is_shared)
     runs = Runs(settings, records)
-    checks = CheckRuns(settings, runs, sources, sandbox)
+    checks = CheckRunner(settings, runs, sources, sandbox)
     starter = Starter(runs, records, replicas, catalog, sources, checks)
     async with (
         keeping_up(records, replicas, settings),

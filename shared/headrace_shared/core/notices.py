@@ -151,3 +151,10 @@ def reasons_of(notices: Iterable[Notice]) -> list[IncompleteReason]:
 
 def first_failure(notices: Iterable[Notice]) -> Notice | None:
     return next((notice for notice in notices if notice.code.effect == "failure"), None)
+
+
+def name_hosts(hosts: Iterable[str], at_most: int = 5) -> str:
+    """Lists the first few hosts for a message, and counts the rest."""
+    distinct = list(dict.fromkeys(hosts))
+    more = len(distinct) - at_most
+    return ", ".join(distinct[:at_most]) + (f" and {more:,} more" if more > 0 else "")

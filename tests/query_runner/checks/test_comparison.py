@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace_query_runner.checks.comparison import compare_rows
-from headrace_query_runner.checks.unverifiable_keys import BlindSpot
+from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 from headrace_query_runner.steps.shaping import StepFailed
 from headrace_shared.models.checks import Compare
 from headrace_shared.rows import canonical
@@ -20,12 +20,12 @@ NAN, INF = float("nan"), float("inf")
 
 @pytest.fixture(scope="module")
 def compared(in_sandbox):
-    def run(sources, keys=(), values=(), blind_spots=None, max_bytes=2**24):
+    def run(sources, keys=(), values=(), unverifiable=None, max_bytes=2**24):
         tables = {name: canonical(pa.table(columns))[0] for name, columns in sources.items()}
         compare = Compare(keys=list(keys), values=list(values))
         limits = {"timeout_seconds": 300, "max_bytes": max_bytes}
         return in_sandbox(
-            lambda sandbox: compare_rows(tables, blind_spots or {}, compare, sandbox, **limits)
+            lambda sandbox: compare_rows(tables, unverifiable or {}, compare, sandbox, **limits)
         )
 
     return run
@@ -203,7 +203,7 @@ def naive_reasons(made, aggregate, tolerance, relative):
     st.sampled_from(["0", "0", "0.5"]),
 )
 def test_it_agrees_with_a_naive_comparison(compared, made, aggregate, tolerance, relative):
-    tables, blind_spots = {}, {}
+    tables, unverifiable = {}, {}
     for scale, (name, (rows, silent, stands)) in enumerate(made.items(), start=1):
         amounts = [None if row[2] is None else D(row[2]) / 10 for row in rows]
         tables[name] = {
@@ -212,16 +212,16 @@ def test_it_agrees_with_a_naive_comparison(compared, made, aggregate, tolerance,
             "amount": pa.array(amounts, pa.decimal128(38, scale)),
         }
         if silent == "any":
-            blind_spots[name] = BlindSpot(rows_stand=stands)
+            unverifiable[name] = UnverifiableKeys(rows_are_valid=stands)
         elif silent:
-            blind_spots[name] = BlindSpot("host", pa.chunked_array([silent]), stands)
+            unverifiable[name] = UnverifiableKeys("host", pa.chunked_array([silent]), stands)
     value = {"tolerance": float(tolerance), "relative_tolerance": float(relative)}
 
     result = compared(
         tables,
         ["host", "sku"],
         [{"column": "amount", "aggregate": aggregate, **value}],
-        blind_spots,
+        unverifiable,
     )
 
     expected = naive_reasons(made, aggregate, tolerance, relative)
@@ -230,7 +230,7 @@ def test_it_agrees_with_a_naive_comparison(compared, made, aggregate, tolerance,
     counts = Counter(expected.values())
     certain = counts["duplicate"] + counts["missing"] + counts["different"]
     assert result.comparison.model_dump() == {
-        "verdict": "mismatch" if certain else "inconclusive" if blind_spots else "match",
+        "verdict": "mismatch" if certain else "inconclusive" if unverifiable else "match",
         "duplicate_keys": counts["duplicate"],
         **{reason: counts[reason] for reason in ("matched", "different", "missing", "unknown")},
     }

@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
-from headrace_query_runner.runs.access import Found
+from headrace_query_runner.runs.access import FoundRun
 from headrace_query_runner.runs.live import LiveRun
 
 LOOK_EVERY_SECONDS = 0.1
 LOOKS_BETWEEN_HEARTBEATS = 100  # a proxy closes a silent connection
 
 
-async def events_of(found: Found) -> AsyncIterator[bytes]:
+async def events_of(found: FoundRun) -> AsyncIterator[bytes]:
     """`host` for each host, `progress` on each change, and last `done` with the record."""
     run = found.live
     if run:
@@ -22,12 +22,12 @@ async def events_of(found: Found) -> AsyncIterator[bytes]:
     yield _event("done", found.shown(run.record if run else found.record))
 
 
-async def _until_ended(run: LiveRun, found: Found) -> AsyncIterator[bytes]:
+async def _until_ended(run: LiveRun, found: FoundRun) -> AsyncIterator[bytes]:
     hosts_told, progress_told, silent_looks = 0, None, 0
     while True:
         has_ended, progress = run.ended.is_set(), run.current_progress()
         if progress != progress_told:
-            news = run.record.model_copy(update={"hosts": run.hosts_heard[hosts_told:]})
+            news = run.record.model_copy(update={"hosts": run.finished_hosts[hosts_told:]})
             hosts = [_event("host", host) for host in found.shown(news).hosts]
             hosts_told, progress_told, silent_looks = progress.hosts_done, progress, 0
             yield b"".join([*hosts, _event("progress", progress)])

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Tag
 
-from headrace_query_runner.api.screening import screen_probe
+from headrace_query_runner.api.prechecks import precheck_probe
 from headrace_query_runner.drivers.base import Driver, HostError, Unreachable
 from headrace_query_runner.drivers.registry import Drivers
-from headrace_query_runner.fetch.members import members_to_ask
-from headrace_query_runner.fetch.unexpected import report_unexpected
+from headrace_query_runner.fetch.failures import report_internal_error
+from headrace_query_runner.fetch.members import select_members
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Forbidden, NotFound
@@ -58,7 +58,7 @@ class Probe(Model):
 
 
 @router.post("/probes", responses=refusals(Forbidden, NotFound))
-@screened_by(screen_probe)
+@screened_by(precheck_probe)
 async def probe_connection(
     request: ProbeRequest,
     caller: AnyCaller,
@@ -68,7 +68,7 @@ async def probe_connection(
 ) -> Probe:
     """Makes a new connection to each host. It answers 200 whatever it finds."""
     targets = await catalog.targets(request.connection, request.collection, caller)
-    connection, members = targets.connection, members_to_ask(targets)
+    connection, members = targets.connection, select_members(targets)
     driver = drivers.of(connection.settings)
     if targets.members is not None:
         driver.check_fans_out(connection.settings)
@@ -117,6 +117,6 @@ async def _probe_host(
         outcome = "unreachable" if isinstance(failure, Unreachable) else "failed"
         error = Failure(code=failure.code, detail=settings.redact(failure.detail))
     except Exception as failure:
-        error = report_unexpected(failure)
+        error = report_internal_error(failure)
     duration_ms = round((time.perf_counter() - started) * 1000)
     return ProbedHost(host=target.label, outcome=outcome, duration_ms=duration_ms, error=error)

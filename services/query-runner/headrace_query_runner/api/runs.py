@@ -28,7 +28,7 @@ from headrace_query_runner.results.exports.caveats import Caveats
 from headrace_query_runner.runs.access import RunFinder
 from headrace_query_runner.runs.identity import RUN_ID_PATTERN
 from headrace_query_runner.runs.lifecycle import Runs
-from headrace_query_runner.runs.records import Search
+from headrace_query_runner.runs.records import RunFilter
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.errors import Conflict, Forbidden, Gone, NotFound, Problem
 from headrace_shared.http.routing import (
@@ -93,7 +93,7 @@ async def list_runs(
     max_hosts: MaxHosts = None,
 ) -> Response:
     """The records that you may see, newest first. A page has fewer when they are large."""
-    records = finder.newest(Search(source, check, status), cursor, caller)
+    records = finder.newest(RunFilter(source, check, status), cursor, caller)
     return await page_of_records(records, limit, max_hosts)
 
 
@@ -160,7 +160,7 @@ async def get_run_rows(
         rows = rows.take(pa.arange(0, rows.num_rows))
     else:
         buffers = buffer_bytes(rows, format)
-        pinning = partial(runs.memory.downloading, run.holding, caller.user, buffers)
+        pinning = partial(runs.memory.pinned_for_download, run.reservation, caller.user, buffers)
     with pinning():
         file = await asyncio.to_thread(export, rows, format, caveats)
     headers = headers_for(file.caveats) | access_check_for(id)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from fastapi import Path
 
-from headrace_query_runner.fetch.schema_cache import Copy
-from headrace_query_runner.fetch.schema_refresher import Schemas
+from headrace_query_runner.fetch.schema_cache import CachedSchema
+from headrace_query_runner.fetch.schema_refresher import SchemaRefresher
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Forbidden, Incomplete, NotFound
 from headrace_shared.core.fair_semaphore import on_behalf_of
@@ -19,7 +19,7 @@ router = public_router("schemas")
 _REFUSALS = refusals(Forbidden, NotFound, Incomplete)
 ConnectionName = Annotated[Name, Path()]
 Catalog = Annotated[CatalogClient, provided(CatalogClient)]
-Keeper = Annotated[Schemas, provided(Schemas)]
+Refresher = Annotated[SchemaRefresher, provided(SchemaRefresher)]
 
 
 class ConnectionSchema(Model):
@@ -33,7 +33,7 @@ class ConnectionSchema(Model):
 
 @router.get("/schemas/{connection}", responses=_REFUSALS)
 async def get_schema(
-    connection: ConnectionName, caller: AnyCaller, catalog: Catalog, schemas: Keeper
+    connection: ConnectionName, caller: AnyCaller, catalog: Catalog, schemas: Refresher
 ) -> ConnectionSchema:
     """The tables that the connection's user may read, from the cache. Needs `query`."""
     found = await catalog.connection(connection, caller)
@@ -43,7 +43,7 @@ async def get_schema(
 
 @router.post("/schemas/{connection}/refresh", responses=_REFUSALS)
 async def refresh_schema(
-    connection: ConnectionName, caller: AnyCaller, catalog: Catalog, schemas: Keeper
+    connection: ConnectionName, caller: AnyCaller, catalog: Catalog, schemas: Refresher
 ) -> ConnectionSchema:
     """Reads them from the database now. If that fails, the old copy comes back with `error`."""
     found = await catalog.connection(connection, caller)
@@ -51,7 +51,7 @@ async def refresh_schema(
         return _reply(await schemas.read(found, refresh=True))
 
 
-def _reply(copy: Copy) -> ConnectionSchema:
+def _reply(copy: CachedSchema) -> ConnectionSchema:
     age_seconds = max(int((datetime.now(UTC) - copy.refreshed_at).total_seconds()), 0)
     return ConnectionSchema(
         tables=copy.tables,

@@ -9,11 +9,11 @@ import pyarrow as pa
 from fastapi import Header, Request, Response
 from starlette.requests import ClientDisconnect
 
+from headrace_query_runner.api.prechecks import precheck_run
 from headrace_query_runner.api.replies import JSON, Download, page_of, run_reply
-from headrace_query_runner.api.screening import screen_run
 from headrace_query_runner.results.exports import MEDIA_TYPES, buffer_bytes
 from headrace_query_runner.results.exports.columnar import ipc_chunks
-from headrace_query_runner.results.exports.pieces import batches
+from headrace_query_runner.results.exports.streaming import batches
 from headrace_query_runner.runs.access import AsReader
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
@@ -67,7 +67,7 @@ _OTHER_REPLIES: dict[int | str, dict[str, Any]] = {
 
 
 @router.post("/runs", response_model=Run, responses=_OTHER_REPLIES)
-@screened_by(screen_run)
+@screened_by(precheck_run)
 async def create_run(
     body: RunRequest,
     request: Request,
@@ -96,8 +96,10 @@ async def create_run(
     _check_complete(record, body)
     rows = None if table is None else page_of(table, 0, body.limit)
     if rows is None or body.max_age_seconds is None:
-        return run_reply(record, rows, runs.memory.attending(run.holding))
-    shared = runs.memory.downloading(run.holding, caller.user, buffer_bytes(rows, "json"))
+        return run_reply(record, rows, runs.memory.pinned_for_author(run.reservation))
+    shared = runs.memory.pinned_for_download(
+        run.reservation, caller.user, buffer_bytes(rows, "json")
+    )
     return run_reply(record, rows, shared)
 
 
@@ -129,7 +131,7 @@ async def _wait_for(run: LiveRun, runs: Runs, request: Request) -> pa.Table | No
         return run.table
     # The body has been read, so all that the client can still send is that it has hung up.
     waits = [asyncio.ensure_future(run.ended.wait()), asyncio.ensure_future(request.receive())]
-    with runs.attending(run):
+    with runs.waiting_for(run):
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -150,8 +152,8 @@ def _check_complete(record: RunRecord, body: RunRequest) -> None:
 def _read_once(run: LiveRun, runs: Runs) -> Iterator[None]:
     """Nobody comes back for a pipeline's rows, so they need not push users' results out."""
     try:
-        with runs.memory.attending(run.holding):
+        with runs.memory.pinned_for_author(run.reservation):
             yield
     finally:
         if not run.is_detached:
-            runs.memory.drop(run.holding)
+            runs.memory.evict(run.reservation)

@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from headrace_query_runner.checks import source_runs
 from headrace_query_runner.checks.comparison import compare_rows
-from headrace_query_runner.checks.sides import as_compared, time_zone_doubts
+from headrace_query_runner.checks.inputs import as_compared, time_zone_doubts
 from headrace_query_runner.checks.source_requests import source_requests
-from headrace_query_runner.checks.unverifiable_keys import blind_spot_of
+from headrace_query_runner.checks.unverifiable_keys import unverifiable_keys_of
+from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.runs.identity import identity_of
 from headrace_query_runner.runs.lifecycle import Runs
-from headrace_query_runner.runs.live import Job, LiveRun, RunFailed
-from headrace_query_runner.runs.source_run import SourceRuns
+from headrace_query_runner.runs.live import LiveRun, RunPlan
+from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.shaping import Shaped, StepFailed
 from headrace_shared.core.errors import Invalid
@@ -33,16 +34,16 @@ NOTHING_COMPARED = Comparison(
 )
 
 
-class CheckRuns:
+class CheckRunner:
     def __init__(
-        self, settings: QueryRunnerSettings, runs: Runs, sources: SourceRuns, sandbox: Sandbox
+        self, settings: QueryRunnerSettings, runs: Runs, sources: SourceRunner, sandbox: Sandbox
     ) -> None:
         self._settings = settings
         self._runs = runs
         self._sources = sources
         self._sandbox = sandbox
 
-    def plan(self, resolved: ResolvedCheck, request: RunRequest, caller: Caller) -> Job:
+    def plan(self, resolved: ResolvedCheck, request: RunRequest, caller: Caller) -> RunPlan:
         """Raises `Invalid` for whatever can be refused without asking a host."""
         connection_ids = frozenset(each.connection.id for each in resolved.sources.values())
         jobs, now = {}, datetime.now(UTC)  # one `today` for all, even at midnight
@@ -55,7 +56,7 @@ class CheckRuns:
             # Its record names the check, so it is only for those who can see the check.
             jobs[name] = replace(job, check=resolved.name, connection_ids=connection_ids)
         asked = (resolved.id, resolved.check.compare, [job.identity for job in jobs.values()])
-        return Job(
+        return RunPlan(
             work=partial(self._run, resolved, request, jobs, caller),
             identity=identity_of(self._settings.service_key, asked),
             connection_ids=connection_ids,
@@ -71,7 +72,7 @@ class CheckRuns:
         self,
         resolved: ResolvedCheck,
         request: RunRequest,
-        jobs: Mapping[str, Job],
+        jobs: Mapping[str, RunPlan],
         caller: Caller,
         run: LiveRun,
     ) -> pa.Table:
@@ -92,7 +93,7 @@ class CheckRuns:
                 doubts = {} if request.time_zone else time_zone_doubts(resolved.sources, records)
                 return await self._compare(resolved, resolved.check.compare, parts, doubts, run)
             except (RunFailed, StepFailed) as failure:
-                run.note(comparison=NOTHING_COMPARED)
+                run.update_record(comparison=NOTHING_COMPARED)
                 if isinstance(failure, StepFailed):
                     raise RunFailed(failure.code, failure.detail) from None
                 raise
@@ -105,20 +106,22 @@ class CheckRuns:
         doubts: Mapping[str, Notice],
         run: LiveRun,
     ) -> pa.Table:
-        run.note_progress(stage="comparing")
+        run.update_progress(stage="comparing")
         answered = {
             name: Shaped(part.table, notices=part.notices)
             for name, part in parts.items()
             if part.table is not None
         }
         sides = await asyncio.to_thread(as_compared, answered, compare)
-        notices, blind_spots = {}, {}
+        notices, unverifiable = {}, {}
         for name, part in parts.items():
             own = notices[name] = list(sides[name].notices if name in sides else part.notices)
             own += [doubts[name]] if name in doubts else []
             source = resolved.sources[name]
-            if spot := await blind_spot_of(source, part.record, own, compare.keys, self._sandbox):
-                blind_spots[name] = spot
+            if spot := await unverifiable_keys_of(
+                source, part.record, own, compare.keys, self._sandbox
+            ):
+                unverifiable[name] = spot
                 if not reasons_of(own):
                     own.append(
                         Notice(Code.HOST_MISSING, "`only_hosts` left some of its hosts out.")
@@ -126,16 +129,16 @@ class CheckRuns:
         source_runs.set_notices(run, notices)
         compared = await compare_rows(
             {name: sides[name].table if name in sides else None for name in parts},
-            blind_spots,
+            unverifiable,
             compare,
             self._sandbox,
             timeout_seconds=self._settings.compare_timeout_seconds,
-            max_bytes=run.holding.room_bytes // 2,
+            max_bytes=run.reservation.available_bytes // 2,
         )
-        run.note(comparison=compared.comparison)
+        run.update_record(comparison=compared.comparison)
         if compared.comparison.verdict == "match" and not compared.comparison.matched:
-            run.notify(Notice(Code.NO_ROWS, "No source has any rows to compare."))
+            run.add_notices(Notice(Code.NO_ROWS, "No source has any rows to compare."))
         if compared.is_truncated:
             cause = "The result memory holds only some unmatched keys. The counts are of all."
-            run.notify(Notice(Code.MORE_ROWS, cause))
+            run.add_notices(Notice(Code.MORE_ROWS, cause))
         return compared.unmatched

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from headrace_query_runner.checks.alignment import stacked
 from headrace_query_runner.checks.comparison_sql import REASONS, comparison_sql
-from headrace_query_runner.checks.unverifiable_keys import BlindSpot
+from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 from headrace_query_runner.checks.value_sql import Side
 from headrace_query_runner.steps.shaping import StepFailed
 from headrace_shared.models.checks import Compare
@@ -31,7 +31,7 @@ class Compared:
 
 async def compare_rows(
     tables: Mapping[str, pa.Table | None],
-    blind_spots: Mapping[str, BlindSpot],
+    unverifiable: Mapping[str, UnverifiableKeys],
     compare: Compare,
     sandbox: Sandbox,
     *,
@@ -42,9 +42,9 @@ async def compare_rows(
     data = await asyncio.to_thread(stacked, tables, compare)
     inputs, sides = {"data": data}, []
     for number, source in enumerate(tables):
-        spot = blind_spots.get(source)
+        spot = unverifiable.get(source)
         is_blind = _blindness(spot, compare, inputs) if spot else "false"
-        sides.append(Side(number, is_blind, rows_stand=bool(spot and spot.rows_stand)))
+        sides.append(Side(number, is_blind, rows_are_valid=bool(spot and spot.rows_are_valid)))
     try:
         result = await sandbox.query(
             await asyncio.to_thread(comparison_sql, compare, sides, data.schema),
@@ -58,11 +58,11 @@ async def compare_rows(
     first_rows = result.table.select(["reason", "key_count"]).slice(0, len(REASONS)).to_pylist()
     counts = {REASONS[row["reason"]]: row["key_count"] for row in first_rows if row["key_count"]}
     unmatched = _named(result.table.slice(len(counts)), compare, list(tables))
-    comparison = _comparison(Counter(counts), is_complete=not blind_spots)
+    comparison = _comparison(Counter(counts), is_complete=not unverifiable)
     return Compared(comparison, unmatched, result.truncated)
 
 
-def _blindness(spot: BlindSpot, compare: Compare, inputs: dict[str, pa.Table]) -> str:
+def _blindness(spot: UnverifiableKeys, compare: Compare, inputs: dict[str, pa.Table]) -> str:
     """SQL that is true for the keys in the blind spot. It adds the table that it reads."""
     if spot.key is None or spot.values is None:
         return "true"

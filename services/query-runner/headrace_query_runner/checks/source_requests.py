@@ -1,7 +1,7 @@
 """Each source's share of the request for a check's run."""
 
-from headrace_query_runner.fetch.union import name_hosts
 from headrace_shared.core.errors import Invalid
+from headrace_shared.core.notices import name_hosts
 from headrace_shared.models.internal.resolved import ResolvedCheck
 from headrace_shared.models.runs import RunRequest
 

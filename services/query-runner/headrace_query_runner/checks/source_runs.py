@@ -7,7 +7,8 @@ from functools import partial
 
 import pyarrow as pa
 
-from headrace_query_runner.runs.live import LiveRun, RunFailed
+from headrace_query_runner.fetch.failures import RunFailed
+from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.runs.masking import without_connection_fields
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.runs import HostOutcome, RunRecord
@@ -17,7 +18,7 @@ PROGRESS_EVERY_SECONDS = 0.1
 
 async def follow(run: LiveRun, parts: Mapping[str, LiveRun]) -> None:
     """Until all have ended, their progress and their hosts are the check's."""
-    run.note(source_runs={name: part.record.id for name, part in parts.items()})
+    run.update_record(source_runs={name: part.record.id for name, part in parts.items()})
     run.count_rows = lambda: sum(part.current_progress().rows_fetched for part in parts.values())
     told = dict.fromkeys(parts, 0)
     try:
@@ -25,10 +26,10 @@ async def follow(run: LiveRun, parts: Mapping[str, LiveRun]) -> None:
             with suppress(TimeoutError):
                 async with asyncio.timeout(PROGRESS_EVERY_SECONDS):
                     await part.ended.wait()
-            run.note_progress(hosts_total=sum(p.progress.hosts_total for p in parts.values()))
+            run.update_progress(hosts_total=sum(p.progress.hosts_total for p in parts.values()))
             for name, each in parts.items():
-                news = each.record.model_copy(update={"hosts": each.hosts_heard[told[name] :]})
-                run.hosts_heard += _hosts_of(name, news)
+                news = each.record.model_copy(update={"hosts": each.finished_hosts[told[name] :]})
+                run.finished_hosts += _hosts_of(name, news)
                 told[name] += len(news.hosts)
     finally:
         # Otherwise this run would keep their rows alive after they have left the result memory.
@@ -36,13 +37,13 @@ async def follow(run: LiveRun, parts: Mapping[str, LiveRun]) -> None:
 
 
 def note_sources(run: LiveRun, records: Mapping[str, RunRecord]) -> None:
-    run.note(
+    run.update_record(
         hosts=[host for name, record in records.items() for host in _hosts_of(name, record)],
         rows_excluded=sum(record.rows_excluded for record in records.values()),
     )
     if len(records) == 1:
         [record] = records.values()
-        run.note(steps=record.steps, window=record.window)
+        run.update_record(steps=record.steps, window=record.window)
 
 
 def set_notices(run: LiveRun, by_source: Mapping[str, Sequence[Notice]]) -> None:

@@ -33,12 +33,12 @@ _LABELS_MAX_BYTES = 16 * MB
 
 
 @dataclass(frozen=True)
-class BlindSpot:
+class UnverifiableKeys:
     key: str | None = None
     """The key column that tells a row's host. None when any key may be affected."""
     values: pa.ChunkedArray | None = None
     """What that column holds for the silent hosts."""
-    rows_stand: bool = False
+    rows_are_valid: bool = False
     """A complete run would have had all of these rows too."""
 
 
@@ -51,20 +51,22 @@ class _HostColumn:
     """Those that lead from `_source` to its values."""
 
 
-async def blind_spot_of(
+async def unverifiable_keys_of(
     resolved: ResolvedSource,
     record: RunRecord,
     notices: Sequence[Notice],
     keys: Sequence[str],
     sandbox: Sandbox,
-) -> BlindSpot | None:
+) -> UnverifiableKeys | None:
     """None if nothing puts its rows in doubt. A host that `only_hosts` left out is silent too."""
     source, faults = resolved.source, {each.code for each in notices if each.code.effect != "note"}
     heard = {host.host for host in record.hosts if not (host.error or host.truncated)}
     silent = [member for member in resolved.members or [] if member.label not in heard]
     if not (faults or silent or record.error):
         return None
-    anywhere = BlindSpot(rows_stand=await asyncio.to_thread(_rows_stand, source, faults))
+    anywhere = UnverifiableKeys(
+        rows_are_valid=await asyncio.to_thread(_rows_are_valid, source, faults)
+    )
     # A summary that was cut short has lost rows of any host.
     of_hosts = {Code.HOST_MISSING} if source.summarise else _OF_HOSTS
     if not (silent and faults <= of_hosts and all(member.has_own_label for member in silent)):
@@ -108,7 +110,7 @@ def _ends_the_trail(step: Step, name: str) -> bool:
             return False
 
 
-def _rows_stand(source: Source, faults: Set[Code]) -> bool:
+def _rows_are_valid(source: Source, faults: Set[Code]) -> bool:
     """Rows were only left out, and no step makes one row depend on the others."""
     if source.summarise or not faults <= _OF_HOSTS:
         return False

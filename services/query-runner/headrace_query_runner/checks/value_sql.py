@@ -18,14 +18,14 @@ class Side:
     number: int
     is_blind: str = "false"
     """SQL: whether the part of it that is missing could bear on the key."""
-    rows_stand: bool = False
+    rows_are_valid: bool = False
 
     @property
     def sees(self) -> str:
         return f"not blind{self.number}"
 
     def surely_has(self, least_rows: int) -> str:
-        return f"(n{self.number} >= {least_rows} and ({self.rows_stand} or {self.sees}))"
+        return f"(n{self.number} >= {least_rows} and ({self.rows_are_valid} or {self.sees}))"
 
 
 def any_of(conditions: Iterable[str]) -> str:

@@ -18,7 +18,7 @@ class Room(Protocol):
     """A run's place in the result memory."""
 
     @property
-    def room_bytes(self) -> int: ...
+    def available_bytes(self) -> int: ...
 
     @property
     def is_limited_by_share(self) -> bool: ...
@@ -26,7 +26,7 @@ class Room(Protocol):
     def grow(self, by_bytes: int) -> None: ...
 
 
-class Intake:
+class FetchBudget:
     """What all of one run's hosts may bring, together."""
 
     def __init__(self, max_rows: int, max_bytes: int, memory: Room) -> None:
@@ -56,7 +56,7 @@ class Intake:
             rows = rows.slice(0, self.max_rows - self.row_count)
             cap = f"max_rows ({self.max_rows:,}). Raise it, or ask for fewer rows"
         own_room = self.max_bytes - self._nbytes
-        room = max(min(own_room, self._memory.room_bytes), 0)
+        room = max(min(own_room, self._memory.available_bytes), 0)
         while (cost := rows.nbytes + label_bytes * rows.num_rows) > room and rows.num_rows:
             rows = rows.slice(0, rows.num_rows * room // cost)
             cap = self._bytes_cap() if room == own_room else self._memory_cap()
@@ -92,7 +92,7 @@ class Intake:
 class HostRows:
     """One host's answer as it arrives: the `RowSink` that its driver fills."""
 
-    def __init__(self, intake: Intake, label: str | None) -> None:
+    def __init__(self, budget: FetchBudget, label: str | None) -> None:
         self.tables: list[pa.Table] = []
         self.row_count = 0
         self.notices: list[Notice] = []
@@ -100,7 +100,7 @@ class HostRows:
         self.shard: Shard | None = None
         self.window: Window | None = None
         self.stopped_at: str | None = None
-        self._intake = intake
+        self._budget = budget
         self._nbytes = 0
         self._label_bytes = 0 if label is None else len(label.encode()) + OFFSET_BYTES
 
@@ -108,11 +108,11 @@ class HostRows:
     # back, and a limit sent ahead would then cut this host short without anybody knowing.
     @property
     def rows_wanted(self) -> int:
-        return self._intake.max_rows - self.row_count + 1
+        return self._budget.max_rows - self.row_count + 1
 
     @property
     def bytes_wanted(self) -> int:
-        return self._intake.max_bytes - self._nbytes + 1
+        return self._budget.max_bytes - self._nbytes + 1
 
     @property
     def is_truncated(self) -> bool:
@@ -120,7 +120,7 @@ class HostRows:
 
     def add(self, rows: pa.Table) -> None:
         if not self.stopped_at:
-            rows, cost, self.stopped_at = self._intake.admit(rows, self._label_bytes)
+            rows, cost, self.stopped_at = self._budget.admit(rows, self._label_bytes)
             self.tables.append(rows)
             self.row_count += rows.num_rows
             self._nbytes += cost
@@ -140,10 +140,10 @@ class HostRows:
         self.window = window
 
     def note_exchange(self, exchange: Exchange) -> None:
-        self._intake.exchanges.add(exchange)
+        self._budget.exchanges.add(exchange)
 
     def discard(self) -> None:
         """A host that fails halfway contributes nothing."""
-        self._intake.give_back(self.row_count, self._nbytes)
+        self._budget.give_back(self.row_count, self._nbytes)
         self.tables, self.notices, self.shard = [], [], None
         self.row_count, self._nbytes, self.stopped_at = 0, 0, None

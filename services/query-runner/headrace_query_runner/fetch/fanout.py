@@ -15,8 +15,8 @@ from headrace_query_runner.drivers.base import (
     Unreachable,
     ZonedSession,
 )
-from headrace_query_runner.fetch.budget import HostRows, Intake
-from headrace_query_runner.fetch.unexpected import report_unexpected
+from headrace_query_runner.fetch.budget import FetchBudget, HostRows
+from headrace_query_runner.fetch.failures import report_internal_error
 from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.connections.base import BaseConnection
@@ -38,7 +38,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Question:
+class FleetRequest:
     driver: Driver[Any]
     connection: BaseConnection
     caller: Caller
@@ -47,7 +47,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer:
+class HostResult:
     outcome: HostOutcome
     rows: HostRows
 
@@ -58,11 +58,11 @@ class FanOut:
         self._per_run = hosts_at_once_per_run
 
     async def ask(
-        self, question: Question, intake: Intake, report: Callable[[HostOutcome], None]
-    ) -> list[Answer]:
+        self, question: FleetRequest, budget: FetchBudget, report: Callable[[HostOutcome], None]
+    ) -> list[HostResult]:
         """An answer for each target, in their order. `report` hears of each as it comes."""
         waiting = deque(question.targets)
-        answers: dict[str, Answer] = {}
+        answers: dict[str, HostResult] = {}
         idle: set[asyncio.Task[None]] = set()
 
         async def work(turn: AbstractAsyncContextManager[None]) -> None:
@@ -74,7 +74,7 @@ class FanOut:
                     if not waiting:  # nobody need go on queueing for a turn
                         for helper in idle:
                             helper.cancel()
-                    answers[target.label] = answer = await _ask_host(question, target, intake)
+                    answers[target.label] = answer = await _ask_host(question, target, budget)
                     report(answer.outcome)
                 if me in helpers:
                     idle.add(me)
@@ -88,8 +88,8 @@ class FanOut:
         return [answers[target.label] for target in question.targets]
 
 
-async def _ask_host(question: Question, target: Target, intake: Intake) -> Answer:
-    rows = intake.for_host(target.label if target.member else None)
+async def _ask_host(question: FleetRequest, target: Target, budget: FetchBudget) -> HostResult:
+    rows = budget.for_host(target.label if target.member else None)
     started = time.perf_counter()
     outcome: Outcome = "failed"
     error = target.error
@@ -101,7 +101,7 @@ async def _ask_host(question: Question, target: Target, intake: Intake) -> Answe
         outcome = "unreachable" if isinstance(failure, Unreachable) else "failed"
         error = Failure(code=failure.code, detail=question.connection.redact(failure.detail))
     except Exception as failure:
-        error = report_unexpected(failure)
+        error = report_internal_error(failure)
     if error:
         rows.discard()
     summary = HostOutcome(
@@ -113,10 +113,10 @@ async def _ask_host(question: Question, target: Target, intake: Intake) -> Answe
         error=error,
         time_zone=rows.time_zone,
     )
-    return Answer(summary, rows)
+    return HostResult(summary, rows)
 
 
-async def _fetch(question: Question, target: Target, rows: HostRows) -> None:
+async def _fetch(question: FleetRequest, target: Target, rows: HostRows) -> None:
     driver, connection = question.driver, question.connection
     if target.member:
         connection = driver.locate(connection, target.member)

@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 
-from headrace_query_runner.fetch.union import name_hosts
 from headrace_shared.core.errors import Invalid
+from headrace_shared.core.notices import name_hosts
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.connections.hosts import plain_host
 from headrace_shared.models.connections.sql import HostConnection
@@ -14,7 +14,7 @@ from headrace_shared.models.results import Failure
 from headrace_shared.models.sources.collections import Member
 
 
-def members_to_ask(
+def select_members(
     resolved: ResolvedTargets, only_hosts: Sequence[str] | None = None
 ) -> list[ResolvedMember]:
     """In the collection's order. With no collection, one that has the connection's name."""

@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from redis.asyncio import Redis
 
 KEPT_SECONDS = 7 * 86_400
-OWN_COPIES_BYTES = 32 * MB
+LOCAL_CACHE_BYTES = 32 * MB
 REDIS_TIMEOUT_SECONDS = 1
 
 log = structlog.get_logger()
 
 
-class Copy(BaseModel):
+class CachedSchema(BaseModel):
     tables: list[TableSchema]
     refreshed_at: datetime
     tried_at: datetime
@@ -33,7 +33,7 @@ class SchemaCache:
     """Without Redis, or while it is down, each replica goes by its own copies."""
 
     def __init__(self, redis_url: SecretStr | None) -> None:
-        self._own = ByteCache[str](OWN_COPIES_BYTES)  # as JSON, a fraction of the objects' size
+        self._own = ByteCache[str](LOCAL_CACHE_BYTES)  # as JSON, a fraction of the objects' size
         self._redis: Redis | None = None
         if redis_url:
             from redis import asyncio as redis
@@ -41,12 +41,12 @@ class SchemaCache:
             # With a timeout of its own, the client can swallow a cancellation in Python 3.11.
             self._redis = redis.Redis.from_url(redis_url.get_secret_value(), socket_timeout=None)
 
-    async def get(self, key: str) -> Copy | None:
+    async def get(self, key: str) -> CachedSchema | None:
         shared = await self._ask(lambda redis: redis.get(f"headrace:schema:{key}"), otherwise=None)
-        copies = map(Copy.model_validate_json, filter(None, [self._own.get(key), shared]))
+        copies = map(CachedSchema.model_validate_json, filter(None, [self._own.get(key), shared]))
         return max(copies, key=lambda copy: copy.tried_at, default=None)
 
-    async def put(self, key: str, copy: Copy) -> None:
+    async def put(self, key: str, copy: CachedSchema) -> None:
         text = copy.model_dump_json()
         self._own.put(key, text, len(text))
         await self._ask(

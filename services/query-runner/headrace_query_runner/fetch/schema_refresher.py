@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.registry import Drivers
-from headrace_query_runner.fetch.schema_cache import KEPT_SECONDS, Copy, SchemaCache
-from headrace_query_runner.fetch.unexpected import report_unexpected
+from headrace_query_runner.fetch.failures import report_internal_error
+from headrace_query_runner.fetch.schema_cache import KEPT_SECONDS, CachedSchema, SchemaCache
 from headrace_query_runner.runs.identity import identity_of
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.catalog import CatalogClient
@@ -36,7 +36,7 @@ class _Watch:
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class Schemas:
+class SchemaRefresher:
     def __init__(
         self, settings: QueryRunnerSettings, catalog: CatalogClient, drivers: Drivers
     ) -> None:
@@ -47,12 +47,12 @@ class Schemas:
         self._watches: dict[str, _Watch] = {}
 
     @asynccontextmanager
-    async def renewing(self) -> AsyncIterator["Schemas"]:
+    async def renewing(self) -> AsyncIterator["SchemaRefresher"]:
         async with running(self._renew_for_ever()):
             yield self
         await self._cache.close()
 
-    async def read(self, connection: ResolvedConnection, *, refresh: bool) -> Copy:
+    async def read(self, connection: ResolvedConnection, *, refresh: bool) -> CachedSchema:
         """Raises `Incomplete` only when the database fails and there is no old copy to give."""
         watch = self._watch(connection)
         watch.read_at = time.monotonic()
@@ -72,14 +72,14 @@ class Schemas:
 
     async def _refresh(
         self, connection: ResolvedConnection, watch: _Watch, not_before: datetime | None
-    ) -> Copy:
+    ) -> CachedSchema:
         async with watch.turn:
             old, now = await self._cache.get(watch.key), datetime.now(UTC)
             if old and (not_before is None or old.tried_at >= not_before):
                 return old  # another caller has just done it
             listed = connection.unreadable or await self._list_tables(connection)
             if not isinstance(listed, Failure):
-                copy = Copy(tables=listed, refreshed_at=now, tried_at=now)
+                copy = CachedSchema(tables=listed, refreshed_at=now, tried_at=now)
             elif old:
                 copy = old.model_copy(update={"tried_at": now, "error": listed})
             else:
@@ -106,7 +106,7 @@ class Schemas:
             cure = "Try again, or raise HEADRACE_SCHEMA_TIMEOUT_SECONDS."
             return Failure(code="query_timeout", detail=f"{cause} {cure}")
         except Exception as error:
-            return report_unexpected(error)
+            return report_internal_error(error)
 
     async def _renew_for_ever(self) -> None:
         turns = asyncio.Semaphore(RENEWED_AT_ONCE)
@@ -117,7 +117,7 @@ class Schemas:
                     with suppress(Problem):  # the catalog or the database is away: next time
                         await self._renew_if_due(name)
                 except Exception as error:
-                    report_unexpected(error)
+                    report_internal_error(error)
 
         while True:
             await asyncio.sleep(self._settings.schema_refresh_seconds / LOOKS_PER_PERIOD)

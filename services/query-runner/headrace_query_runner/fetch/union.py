@@ -1,19 +1,18 @@
 """Many hosts' rows as one table. Where they disagree, nothing is lost and a notice says so."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from headrace_query_runner.drivers.base import COLUMNS_UNKNOWN, NATIVE_TYPE_KEY
 from headrace_query_runner.fetch.widening import as_json_values, widen
-from headrace_shared.core.notices import Code, Notice
+from headrace_shared.core.notices import Code, Notice, name_hosts
 from headrace_shared.rows import distinct_names, type_name
 from headrace_shared.rows.casts import NUMBERS
 
 SOURCE_COLUMN = "_source"
-HOSTS_NAMED = 5
 SMALL_CHUNK_ROWS = 2048
 
 
@@ -62,12 +61,6 @@ def union(
     if len(pieces) > 1 and table.num_rows < len(pieces) * SMALL_CHUNK_ROWS:
         table = table.combine_chunks()
     return table, notices
-
-
-def name_hosts(hosts: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(hosts))
-    more = len(distinct) - HOSTS_NAMED
-    return ", ".join(distinct[:HOSTS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _reconcile(

@@ -14,23 +14,23 @@ from headrace_shared.core.errors import TooManyRequests, Unavailable
 from headrace_shared.core.identity import SYSTEM
 
 SHARE = 3 / 4
-RESERVE = 1 / 16
+HEADROOM = 1 / 16
 LOAN = 1 / 256
 
 
-class Holding:
+class MemoryReservation:
     """The bytes of one run, or of one download's buffers."""
 
     def __init__(
         self,
         memory: "ResultMemory",
         user: str,
-        on_leaving: Callable[[], None],
-        part_of: "Holding | None",
+        on_eviction: Callable[[], None],
+        parent: "MemoryReservation | None",
     ) -> None:
         self.user = user
-        self.on_leaving = on_leaving
-        self.part_of = part_of
+        self.on_eviction = on_eviction
+        self.parent = parent
         self.nbytes = 0
         self.borrowed_bytes = 0
         """What it took past its user's share, or from the reserve."""
@@ -39,17 +39,17 @@ class Holding:
         self._memory = memory
 
     @property
-    def whole(self) -> "Holding":
+    def root(self) -> "MemoryReservation":
         """A check and its sources count as a single run."""
-        return self.part_of or self
+        return self.parent or self
 
     @property
-    def room_bytes(self) -> int:
-        return self._memory.room_for(self)
+    def available_bytes(self) -> int:
+        return self._memory.available_to(self)
 
     @property
     def is_limited_by_share(self) -> bool:
-        return self._memory.share_left(self) < self._memory.common_bytes
+        return self._memory.share_left(self) < self._memory.pinnable_bytes
 
     def grow(self, by_bytes: int) -> None:
         self._memory.grow(self, by_bytes)
@@ -63,36 +63,36 @@ class ResultMemory:
         self.held_bytes = 0
         self.pinned_bytes = 0
         self._loan_bytes = int(cap_bytes * LOAN)
-        self._pins_by_user: dict[str, Counter[Holding]] = {}
-        self._superseded: OrderedDict[Holding, None] = OrderedDict()
-        self._latest: OrderedDict[str, Holding] = OrderedDict()
+        self._pins_by_user: dict[str, Counter[MemoryReservation]] = {}
+        self._superseded: OrderedDict[MemoryReservation, None] = OrderedDict()
+        self._latest: OrderedDict[str, MemoryReservation] = OrderedDict()
 
     @property
-    def common_bytes(self) -> int:
+    def pinnable_bytes(self) -> int:
         """What could still be pinned outside the reserve, if every idle result left."""
-        return max(self.cap_bytes - int(self.cap_bytes * RESERVE) - self.pinned_bytes, 0)
+        return max(self.cap_bytes - int(self.cap_bytes * HEADROOM) - self.pinned_bytes, 0)
 
-    def share_left(self, holding: Holding) -> int:
-        pinned = self._pinned_by(holding.user)
-        beside_it = sum(each.nbytes for each in pinned if each.whole is not holding.whole)
-        if beside_it <= self._loan_bytes or holding.user == SYSTEM.user:
+    def share_left(self, reservation: MemoryReservation) -> int:
+        pinned = self._pinned_by(reservation.user)
+        other_runs_bytes = sum(each.nbytes for each in pinned if each.root is not reservation.root)
+        if other_runs_bytes <= self._loan_bytes or reservation.user == SYSTEM.user:
             return self.cap_bytes
         return max(int(self.cap_bytes * SHARE) - sum(each.nbytes for each in pinned), 0)
 
-    def room_for(self, holding: Holding) -> int:
-        return max(self._own_room(holding), self._loan_left(holding))
+    def available_to(self, reservation: MemoryReservation) -> int:
+        return max(self._available_without_loan(reservation), self._loan_left(reservation))
 
-    def open(
-        self, user: str, on_leaving: Callable[[], None], part_of: Holding | None = None
-    ) -> Holding:
+    def reserve(
+        self, user: str, on_eviction: Callable[[], None], parent: MemoryReservation | None = None
+    ) -> MemoryReservation:
         """It is pinned until `keep`."""
-        holding = Holding(self, user, on_leaving, part_of)
-        self._pin(holding, user)
-        return holding
+        reservation = MemoryReservation(self, user, on_eviction, parent)
+        self._pin(reservation, user)
+        return reservation
 
-    def require_room(self, user: str, nbytes: int, already_pinned_bytes: int = 0) -> None:
+    def require_available(self, user: str, nbytes: int, already_pinned_bytes: int = 0) -> None:
         """Raises unless the user may pin so much more, of which others may have pinned some."""
-        new = Holding(self, user, lambda: None, None)
+        new = MemoryReservation(self, user, lambda: None, None)
         if nbytes <= self._loan_left(new):
             return
         if nbytes > self.share_left(new):
@@ -101,103 +101,111 @@ class ResultMemory:
                 "for one or end one, or raise HEADRACE_RESULT_MEMORY_MB.",
                 code="memory_share_used",
             )
-        if nbytes - already_pinned_bytes > self.common_bytes:
+        if nbytes - already_pinned_bytes > self.pinnable_bytes:
             raise Unavailable(
                 "Runs and downloads in progress fill the result memory. Try again shortly, or "
                 "raise HEADRACE_RESULT_MEMORY_MB.",
                 code="memory_full",
             )
 
-    def grow(self, holding: Holding, by_bytes: int) -> None:
-        """For a run under way. The caller keeps within `room_for` it."""
-        self._note_loan(holding, by_bytes)
-        self._add(holding, by_bytes)
+    def grow(self, reservation: MemoryReservation, by_bytes: int) -> None:
+        """For a run under way. The caller keeps within `available_to` it."""
+        self._update_loan(reservation, by_bytes)
+        self._add(reservation, by_bytes)
 
-    def keep(self, holding: Holding, identity: str) -> None:
+    def retain(self, reservation: MemoryReservation, identity: str) -> None:
         """The run has ended. Its result supersedes the last one with the same identity."""
         if earlier := self._latest.pop(identity, None):
             earlier.identity = None
             self._superseded[earlier] = None
-        holding.identity = identity
-        self._latest[identity] = holding
-        self._unpin(holding, holding.user)
+        reservation.identity = identity
+        self._latest[identity] = reservation
+        self._unpin(reservation, reservation.user)
 
-    def drop(self, holding: Holding) -> None:
+    def evict(self, reservation: MemoryReservation) -> None:
         """Lets a result leave now, unless it is being read."""
-        if holding.pins:
+        if reservation.pins:
             return
-        self._superseded.pop(holding, None)
-        if holding.identity is not None:
-            del self._latest[holding.identity]
-        self.held_bytes -= holding.nbytes
-        holding.nbytes, holding.identity = 0, None
-        holding.on_leaving()
+        self._superseded.pop(reservation, None)
+        if reservation.identity is not None:
+            del self._latest[reservation.identity]
+        self.held_bytes -= reservation.nbytes
+        reservation.nbytes, reservation.identity = 0, None
+        reservation.on_eviction()
 
     @contextmanager
-    def attending(self, holding: Holding) -> Iterator[None]:
+    def pinned_for_author(self, reservation: MemoryReservation) -> Iterator[None]:
         """Keeps a run pinned for its author past its end. It was given room when it ran."""
-        self._pin(holding, holding.user)
+        self._pin(reservation, reservation.user)
         try:
             yield
         finally:
-            self._unpin(holding, holding.user)
+            self._unpin(reservation, reservation.user)
 
     @contextmanager
-    def downloading(self, holding: Holding, user: str, buffer_bytes: int) -> Iterator[None]:
+    def pinned_for_download(
+        self, reservation: MemoryReservation, user: str, buffer_bytes: int
+    ) -> Iterator[None]:
         """Pins a result for a reader, or raises. Each reader but the first pays for its buffers."""
-        buffer_bytes = buffer_bytes if holding.pins else 0
-        rows_bytes = 0 if holding in self._pinned_by(user) else holding.nbytes
-        self.require_room(user, rows_bytes + buffer_bytes, rows_bytes if holding.pins else 0)
-        buffers = self.open(user, lambda: None)
-        self._note_loan(buffers, rows_bytes + buffer_bytes)
-        self._pin(holding, user)
+        buffer_bytes = buffer_bytes if reservation.pins else 0
+        rows_bytes = 0 if reservation in self._pinned_by(user) else reservation.nbytes
+        self.require_available(
+            user, rows_bytes + buffer_bytes, rows_bytes if reservation.pins else 0
+        )
+        buffers = self.reserve(user, lambda: None)
+        self._update_loan(buffers, rows_bytes + buffer_bytes)
+        self._pin(reservation, user)
         try:
             self._add(buffers, buffer_bytes)
             yield
         finally:
-            self._unpin(holding, user)
+            self._unpin(reservation, user)
             self._unpin(buffers, user)
-            self.drop(buffers)
+            self.evict(buffers)
 
-    def _own_room(self, holding: Holding) -> int:
-        return min(self.share_left(holding), self.common_bytes)
+    def _available_without_loan(self, reservation: MemoryReservation) -> int:
+        return min(self.share_left(reservation), self.pinnable_bytes)
 
-    def _loan_left(self, holding: Holding) -> int:
+    def _loan_left(self, reservation: MemoryReservation) -> int:
         """Only what is small may borrow, so a large run leaves its user's loan for a small one."""
-        borrowed = sum(each.borrowed_bytes for each in self._pinned_by(holding.user))
+        borrowed = sum(each.borrowed_bytes for each in self._pinned_by(reservation.user))
         free = self.cap_bytes - self.pinned_bytes
-        return min(self._loan_bytes - max(borrowed, holding.nbytes), free)
+        return min(self._loan_bytes - max(borrowed, reservation.nbytes), free)
 
-    def _note_loan(self, holding: Holding, by_bytes: int) -> None:
-        change = max(by_bytes - self._own_room(holding), 0) if by_bytes > 0 else by_bytes
-        holding.borrowed_bytes = max(holding.borrowed_bytes + change, 0)
+    def _update_loan(self, reservation: MemoryReservation, by_bytes: int) -> None:
+        change = (
+            max(by_bytes - self._available_without_loan(reservation), 0)
+            if by_bytes > 0
+            else by_bytes
+        )
+        reservation.borrowed_bytes = max(reservation.borrowed_bytes + change, 0)
 
-    def _add(self, holding: Holding, by_bytes: int) -> None:
-        holding.nbytes += by_bytes
+    def _add(self, reservation: MemoryReservation, by_bytes: int) -> None:
+        reservation.nbytes += by_bytes
         self.held_bytes += by_bytes
         self.pinned_bytes += by_bytes
         while self.held_bytes > self.cap_bytes:
             candidates = chain(self._superseded, self._latest.values())
             if not (idle := next((each for each in candidates if not each.pins), None)):
                 break
-            self.drop(idle)
+            self.evict(idle)
 
-    def _pinned_by(self, user: str) -> Counter[Holding]:
+    def _pinned_by(self, user: str) -> Counter[MemoryReservation]:
         return self._pins_by_user.get(user) or Counter()
 
-    def _pin(self, holding: Holding, user: str) -> None:
-        self._pins_by_user.setdefault(user, Counter())[holding] += 1
-        if not holding.pins:
-            self.pinned_bytes += holding.nbytes
-        holding.pins += 1
+    def _pin(self, reservation: MemoryReservation, user: str) -> None:
+        self._pins_by_user.setdefault(user, Counter())[reservation] += 1
+        if not reservation.pins:
+            self.pinned_bytes += reservation.nbytes
+        reservation.pins += 1
 
-    def _unpin(self, holding: Holding, user: str) -> None:
+    def _unpin(self, reservation: MemoryReservation, user: str) -> None:
         pins = self._pins_by_user[user]
-        pins[holding] -= 1
-        if not pins[holding]:
-            del pins[holding]
+        pins[reservation] -= 1
+        if not pins[reservation]:
+            del pins[reservation]
         if not pins:
             del self._pins_by_user[user]
-        holding.pins -= 1
-        if not holding.pins:
-            self.pinned_bytes -= holding.nbytes
+        reservation.pins -= 1
+        if not reservation.pins:
+            self.pinned_bytes -= reservation.nbytes

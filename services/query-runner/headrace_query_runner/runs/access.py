@@ -9,7 +9,7 @@ from fastapi import Depends
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.runs.masking import for_viewers, without_connection_fields
-from headrace_query_runner.runs.records import Records, Search
+from headrace_query_runner.runs.records import RecordStore, RunFilter
 from headrace_query_runner.runs.upkeep import Replicas
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import NotFound
@@ -52,7 +52,7 @@ AsReader = Annotated[Reader, Depends(Reader.of)]
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundRun:
     record: RunRecord
     """Whole. A reply takes `shown(record)`."""
     connection_ids: Set[str]
@@ -67,26 +67,26 @@ class Found:
 
 class RunFinder:
     def __init__(
-        self, runs: Runs, records: Records, replicas: Replicas, catalog: CatalogClient
+        self, runs: Runs, records: RecordStore, replicas: Replicas, catalog: CatalogClient
     ) -> None:
         self._runs = runs
         self._records = records
         self._replicas = replicas
         self._catalog = catalog
 
-    async def find(self, run_id: str, caller: Caller) -> Found:
+    async def find(self, run_id: str, caller: Caller) -> FoundRun:
         reader = await Reader.of(caller, self._catalog)
         run = self._runs.get(run_id) or await self._records.get(run_id)
         if run is None or not reader.may_see(run.record, run.connection_ids):
             raise NotFound.named("run", run_id)
-        found = Found(run.record, run.connection_ids, reader)
+        found = FoundRun(run.record, run.connection_ids, reader)
         if isinstance(run, LiveRun):
             return replace(found, live=run)
         is_alive = await self._replicas.is_another_alive_at(run.replica_url)
         return replace(found, replica_url=run.replica_url if is_alive else None)
 
     async def newest(
-        self, search: Search, cursor: str | None, caller: Caller
+        self, search: RunFilter, cursor: str | None, caller: Caller
     ) -> AsyncIterator[RunRecord]:
         reader = await Reader.of(caller, self._catalog)
         if not caller.admin:

@@ -11,13 +11,13 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import structlog
 
-from headrace_query_runner.fetch.unexpected import report_unexpected
+from headrace_query_runner.fetch.failures import RunFailed, report_internal_error
 from headrace_query_runner.results.memory import ResultMemory
 from headrace_query_runner.results.overhead import BYTES_PER_RUN, bytes_once_ended, bytes_under_way
 from headrace_query_runner.runs import metrics
 from headrace_query_runner.runs.identity import new_run_id
-from headrace_query_runner.runs.live import Job, LiveRun, RunFailed
-from headrace_query_runner.runs.records import Records, StoredRun
+from headrace_query_runner.runs.live import LiveRun, RunPlan
+from headrace_query_runner.runs.records import RecordStore, StoredRun
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.core.errors import TooManyRequests, Unavailable
 from headrace_shared.core.fair_semaphore import on_behalf_of
@@ -49,7 +49,7 @@ class _UnderWay:
 
 
 class Runs:
-    def __init__(self, settings: QueryRunnerSettings, records: Records) -> None:
+    def __init__(self, settings: QueryRunnerSettings, records: RecordStore) -> None:
         self.memory = ResultMemory(settings.result_memory_mb * MB)
         self._settings = settings
         self._records = records
@@ -70,7 +70,7 @@ class Runs:
             return None if self._under_way[run].stopped_for else run
         return run if run and run.table is not None and run.record.started_at >= since else None
 
-    def start(self, job: Job, caller: Caller, *, part_of: LiveRun | None = None) -> LiveRun:
+    def start(self, job: RunPlan, caller: Caller, *, part_of: LiveRun | None = None) -> LiveRun:
         """A part of another run, as a check's source is, counts but is never refused."""
         counted_for = None if caller.user == SYSTEM.user else caller.user
         now = datetime.now(UTC)
@@ -89,10 +89,10 @@ class Runs:
         overhead_bytes = min(bytes_under_way(record, job.host_count), self.memory.cap_bytes // 4)
         if not part_of:
             self._admit(caller, overhead_bytes)
-        whole = part_of.holding if part_of else None
-        holding = self.memory.open(caller.user, lambda: self._forget(run_id), whole)
-        holding.grow(min(overhead_bytes, holding.room_bytes))
-        run = LiveRun(record, job, holding)
+        whole = part_of.reservation if part_of else None
+        reservation = self.memory.reserve(caller.user, lambda: self._forget(run_id), whole)
+        reservation.grow(min(overhead_bytes, reservation.available_bytes))
+        run = LiveRun(record, job, reservation)
         self._by_id[run_id] = self._by_identity[job.identity] = run
         self._queue_record(run)
         if counted_for:
@@ -109,9 +109,9 @@ class Runs:
             under_way.stopped_for = reason
 
     @contextmanager
-    def attending(self, run: LiveRun) -> Iterator[None]:
+    def waiting_for(self, run: LiveRun) -> Iterator[None]:
         """Keeps its rows in memory for the block. Leaving early cancels it, unless detached."""
-        with self.memory.attending(run.holding):
+        with self.memory.pinned_for_author(run.reservation):
             try:
                 yield
             finally:
@@ -139,7 +139,7 @@ class Runs:
             )
         if self._records.unstored_bytes > self.memory.cap_bytes:
             raise DatabaseUnavailable
-        self.memory.require_room(caller.user, overhead_bytes + LEAST_ROOM_FOR_ROWS_BYTES)
+        self.memory.require_available(caller.user, overhead_bytes + LEAST_ROOM_FOR_ROWS_BYTES)
 
     async def _live(
         self, run: LiveRun, work: asyncio.Task[pa.Table], counted_for: str | None
@@ -150,7 +150,7 @@ class Runs:
             if not work.done():
                 await self.store_records()
                 await asyncio.wait([work])
-            run.note(duration_ms=round((time.perf_counter() - started) * 1000))
+            run.update_record(duration_ms=round((time.perf_counter() - started) * 1000))
             self._conclude(run, work)
             metrics.count_ended(run.record)
             self._queue_record(run)
@@ -160,25 +160,29 @@ class Runs:
             if counted_for:
                 self._count_by_user[counted_for] -= 1
             # A run without rows supersedes nothing.
-            self.memory.keep(run.holding, run.record.id if run.table is None else run.identity)
+            self.memory.retain(
+                run.reservation, run.record.id if run.table is None else run.identity
+            )
             run.ended.set()
 
     def _conclude(self, run: LiveRun, work: asyncio.Task[pa.Table]) -> None:
         stopped_for = self._under_way[run].stopped_for
         if not run.record.hosts:
-            run.note(hosts=list(run.hosts_heard))
+            run.update_record(hosts=list(run.finished_hosts))
         if failure := _failure_of(work, stopped_for):
-            run.note(status="cancelled" if failure.code == "cancelled" else "failed", error=failure)
+            run.update_record(
+                status="cancelled" if failure.code == "cancelled" else "failed", error=failure
+            )
         else:
             run.table = work.result()
             reasons = run.record.incomplete_reasons
-            run.note(
+            run.update_record(
                 status="partial" if "hosts_missing" in reasons else "succeeded",
                 complete=not reasons,
                 row_count=run.table.num_rows,
             )
         kept_bytes = run.exchanges.nbytes + (0 if run.table is None else run.table.nbytes)
-        run.holding.grow(kept_bytes + bytes_once_ended(run.record) - run.holding.nbytes)
+        run.reservation.grow(kept_bytes + bytes_once_ended(run.record) - run.reservation.nbytes)
 
     def _queue_record(self, run: LiveRun) -> None:
         own_url = self._settings.advertise_url
@@ -200,16 +204,16 @@ class Runs:
                 del self._by_identity[run.identity]
 
 
-async def _do(job: Job, run: LiveRun) -> pa.Table:
+async def _do(job: RunPlan, run: LiveRun) -> pa.Table:
     with on_behalf_of(run.record.author):
         table = await job.work(run)
-    if table.nbytes - run.holding.nbytes > max(run.holding.room_bytes, BYTES_PER_RUN):
+    if table.nbytes - run.reservation.nbytes > max(run.reservation.available_bytes, BYTES_PER_RUN):
         raise RunFailed(
             "memory_full",
             f"The result grew to {table.nbytes / MB:.1f} MB, which the result memory has no room "
             "for. Ask for less, or raise HEADRACE_RESULT_MEMORY_MB.",
         )
-    run.note(columns=columns_of(table.schema))
+    run.update_record(columns=columns_of(table.schema))
     return table
 
 
@@ -220,4 +224,4 @@ def _failure_of(work: asyncio.Task[pa.Table], stopped_for: Failure | None) -> Fa
         return stopped_for or INTERRUPTED
     if error is None:
         return None
-    return error.failure if isinstance(error, RunFailed) else report_unexpected(error)
+    return error.failure if isinstance(error, RunFailed) else report_internal_error(error)

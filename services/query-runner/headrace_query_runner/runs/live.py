@@ -8,24 +8,15 @@ from typing import Any
 import pyarrow as pa
 
 from headrace_query_runner.fetch.exchanges import ExchangeLog
-from headrace_query_runner.results.memory import Holding
+from headrace_query_runner.results.memory import MemoryReservation
 from headrace_shared.core.notices import Notice, reasons_of, warning_codes_of, warnings_of
-from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import HostOutcome, RunProgress, RunRecord, SentRequest
 
 WARNINGS_KEPT = 100
 
 
-class RunFailed(Exception):
-    """Ends a run as failed. `detail` is for its user."""
-
-    def __init__(self, code: str, detail: str) -> None:
-        super().__init__(detail)
-        self.failure = Failure(code=code, detail=detail)
-
-
 @dataclass(frozen=True)
-class Job:
+class RunPlan:
     """What a run is to do, worked out in full before it starts."""
 
     work: Callable[["LiveRun"], Coroutine[Any, Any, pa.Table]]
@@ -42,17 +33,17 @@ class Job:
 
 
 class LiveRun:
-    def __init__(self, record: RunRecord, job: Job, holding: Holding) -> None:
+    def __init__(self, record: RunRecord, job: RunPlan, reservation: MemoryReservation) -> None:
         self.record = record
         self.identity = job.identity
         self.connection_ids = job.connection_ids
-        self.holding = holding
+        self.reservation = reservation
         self.table: pa.Table | None = None
         """Set once the run has ended with rows."""
         self.notices: Sequence[Notice] = ()
         self.exchanges = ExchangeLog()
         self.progress = RunProgress()
-        self.hosts_heard: list[HostOutcome] = []
+        self.finished_hosts: list[HostOutcome] = []
         """In the order of their answers."""
         self.count_rows: Callable[[], int] = int
         """Tells how many rows have been fetched so far."""
@@ -61,7 +52,7 @@ class LiveRun:
         self.ended = asyncio.Event()
         """Set once the last record is stored."""
 
-    def note(self, **fields: object) -> None:
+    def update_record(self, **fields: object) -> None:
         """Sets fields of the record. Its status and `complete` follow from them at the end."""
         self.record = self.record.model_copy(update=fields)
 
@@ -74,14 +65,16 @@ class LiveRun:
             warnings = warnings_of(sorted(notices, key=lambda each: each.code.effect == "note"))
             warnings[WARNINGS_KEPT:] = [f"And {more:,} more warnings."]
         codes = warning_codes_of(notices)
-        self.note(warnings=warnings, warning_codes=codes, incomplete_reasons=reasons_of(notices))
+        self.update_record(
+            warnings=warnings, warning_codes=codes, incomplete_reasons=reasons_of(notices)
+        )
 
-    def notify(self, *notices: Notice) -> None:
+    def add_notices(self, *notices: Notice) -> None:
         self.set_notices([*self.notices, *notices])
 
-    def note_progress(self, **fields: object) -> None:
+    def update_progress(self, **fields: object) -> None:
         self.progress = self.progress.model_copy(update=fields)
 
     def current_progress(self) -> RunProgress:
-        counts = {"hosts_done": len(self.hosts_heard), "rows_fetched": self.count_rows()}
+        counts = {"hosts_done": len(self.finished_hosts), "rows_fetched": self.count_rows()}
         return self.progress.model_copy(update=counts)

@@ -37,7 +37,7 @@ class StoredRun:
 
 
 @dataclass(frozen=True)
-class Search:
+class RunFilter:
     source: str | None = None
     check: str | None = None
     status: RunStatus | None = None
@@ -46,7 +46,7 @@ class Search:
     connection_ids: Collection[str] = ()
 
 
-class Records:
+class RecordStore:
     """`put` only queues. All that is queued when a `flush` gets its turn shares one commit."""
 
     def __init__(self, database: Database) -> None:
@@ -87,7 +87,7 @@ class Records:
             return None
         return next(map(_as_stored, await self._read(_STORED.where(_row.id == run_id))), None)
 
-    async def newest(self, search: Search, before_id: str | None) -> AsyncIterator[StoredRun]:
+    async def newest(self, search: RunFilter, before_id: str | None) -> AsyncIterator[StoredRun]:
         """One record may take megabytes, so they are sized first, and loaded as they are wanted."""
         sized = sa.select(_row.id, sa.func.length(_row.record)).order_by(_row.id.desc())
         found = _matching(search)
@@ -143,7 +143,7 @@ class Records:
             return (await connection.execute(query)).all()
 
 
-def _matching(search: Search) -> list[sa.ColumnElement[bool]]:
+def _matching(search: RunFilter) -> list[sa.ColumnElement[bool]]:
     conditions = []
     if search.source:
         conditions.append(_row.source == search.source)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from headrace_query_runner.runs.access import Reader
-from headrace_query_runner.runs.live import Job
+from headrace_query_runner.runs.live import RunPlan
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
@@ -19,8 +19,8 @@ _OTHER_STAND_IN = "919"  # it passes for text and for any kind of number
 
 
 async def planned(
-    plan: Callable[[R], Job], resolved: R, caller: Caller, catalog: CatalogClient
-) -> Job:
+    plan: Callable[[R], RunPlan], resolved: R, caller: Caller, catalog: CatalogClient
+) -> RunPlan:
     """`plan(resolved)`. A refusal reaches a viewer only if it tells nothing of a variable."""
     try:
         return plan(resolved)
@@ -31,7 +31,7 @@ async def planned(
     raise Invalid(f"The source cannot run with its variables as they are. {DETAILS_WITHHELD}")
 
 
-def _comes_anyway(refusal: Invalid, plan: Callable[[R], Job], resolved: R) -> bool:
+def _comes_anyway(refusal: Invalid, plan: Callable[[R], RunPlan], resolved: R) -> bool:
     """Word for word with other values in the variables, as it does for the caller's own mistake."""
     try:
         plan(_with_stand_ins(resolved))

@@ -8,21 +8,22 @@ from functools import cache, partial
 import pyarrow as pa
 
 from headrace_query_runner.drivers.registry import Drivers
-from headrace_query_runner.fetch.budget import Intake
-from headrace_query_runner.fetch.fanout import FanOut, Question, Target
-from headrace_query_runner.fetch.members import members_to_ask
+from headrace_query_runner.fetch.budget import FetchBudget
+from headrace_query_runner.fetch.combine import notices_of, notices_of_shards, require_an_answer
+from headrace_query_runner.fetch.failures import RunFailed
+from headrace_query_runner.fetch.fanout import FanOut, FleetRequest, Target
+from headrace_query_runner.fetch.members import select_members
 from headrace_query_runner.fetch.union import union
 from headrace_query_runner.query.nesting import check_nesting
 from headrace_query_runner.query.parameters import bind
 from headrace_query_runner.query.statements import Statement, Value
-from headrace_query_runner.runs.host_results import notices_of, notices_of_shards, require_an_answer
+from headrace_query_runner.runs.binding import sent_request
 from headrace_query_runner.runs.identity import identity_of
-from headrace_query_runner.runs.live import Job, LiveRun, RunFailed
-from headrace_query_runner.runs.sent_request import sent_request
-from headrace_query_runner.runs.time_zones import ValuesIn, time_zone_of_steps
+from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import check_steps, shape
 from headrace_query_runner.steps.shaping import Shaped, StepFailed
+from headrace_query_runner.steps.time_zones import ValuesIn, time_zone_of_steps
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import first_failure
 from headrace_shared.core.settings import MB
@@ -35,7 +36,7 @@ from headrace_shared.sandbox import Sandbox
 FEW_HOSTS, FEW_ROWS = 16, 10_000
 
 
-class SourceRuns:
+class SourceRunner:
     def __init__(self, settings: QueryRunnerSettings, drivers: Drivers, sandbox: Sandbox) -> None:
         self._key = settings.service_key
         # The other half is for the copy that a step makes, and for everybody else.
@@ -47,7 +48,7 @@ class SourceRuns:
 
     def plan(
         self, resolved: ResolvedSource, request: RunRequest, caller: Caller, now: datetime
-    ) -> Job:
+    ) -> RunPlan:
         """Raises `Invalid` for whatever can be refused without asking a host."""
         source, connection = resolved.source, resolved.connection
         time_zone = request.time_zone or connection.settings.time_zone
@@ -78,13 +79,13 @@ class SourceRuns:
         statement = statement_in(zone, host=None)
         if resolved.members is not None:
             driver.check_fans_out(settings)
-        targets = list(map(target, members_to_ask(resolved, request.only_hosts)))
-        question = Question(driver, settings, caller, targets, source.timeout_seconds)
+        targets = list(map(target, select_members(resolved, request.only_hosts)))
+        question = FleetRequest(driver, settings, caller, targets, source.timeout_seconds)
         sent = sent_request(connection, statement, values, request)
         # Nobody shares another's unsaved run, which they may not even see.
         owner = None if resolved.reference else caller.user
         asked = (sent.values, time_zone, by_host, [target.label for target in targets])
-        return Job(
+        return RunPlan(
             work=partial(self._run, resolved, values_in, question),
             identity=identity_of(self._key, resolved, settings.secrets(), owner, asked),
             connection_ids=frozenset([connection.id]),
@@ -94,12 +95,12 @@ class SourceRuns:
         )
 
     async def _run(
-        self, resolved: ResolvedSource, values_in: ValuesIn, question: Question, run: LiveRun
+        self, resolved: ResolvedSource, values_in: ValuesIn, question: FleetRequest, run: LiveRun
     ) -> pa.Table:
         source = resolved.source
-        with closing(Intake(source.max_rows, self._max_bytes, run.holding)) as intake:
-            rows = await self._fetch(question, intake, run, is_fleet=resolved.members is not None)
-        run.note_progress(stage="shaping")
+        with closing(FetchBudget(source.max_rows, self._max_bytes, run.reservation)) as budget:
+            rows = await self._fetch(question, budget, run, is_fleet=resolved.members is not None)
+        run.update_progress(stage="shaping")
         zone, doubts = time_zone_of_steps(
             question.connection.time_zone,
             source,
@@ -118,31 +119,31 @@ class SourceRuns:
             )
         except StepFailed as failure:
             raise RunFailed(failure.code, failure.detail) from None
-        run.note(steps=list(rows.steps), rows_excluded=rows.rows_excluded)
+        run.update_record(steps=list(rows.steps), rows_excluded=rows.rows_excluded)
         run.set_notices(rows.notices)
         return rows.table
 
     async def _fetch(
-        self, question: Question, intake: Intake, run: LiveRun, *, is_fleet: bool
+        self, question: FleetRequest, budget: FetchBudget, run: LiveRun, *, is_fleet: bool
     ) -> Shaped:
-        run.exchanges = intake.exchanges
-        run.count_rows = lambda: intake.row_count
-        run.note_progress(hosts_total=len(question.targets))
-        answers = await self._fan_out.ask(question, intake, run.hosts_heard.append)
-        run.note(
+        run.exchanges = budget.exchanges
+        run.count_rows = lambda: budget.row_count
+        run.update_progress(hosts_total=len(question.targets))
+        answers = await self._fan_out.ask(question, budget, run.finished_hosts.append)
+        run.update_record(
             hosts=[answer.outcome for answer in answers],
             window=next((answer.rows.window for answer in answers if answer.rows.window), None),
         )
         run.set_notices(notices_of(answers, is_fleet=is_fleet))
         require_an_answer(answers)
         lacks_hosts = run.record.request.only_hosts or any(each.outcome.error for each in answers)
-        run.notify(*notices_of_shards(answers, expects_all=not lacks_hosts))
+        run.add_notices(*notices_of_shards(answers, expects_all=not lacks_hosts))
         if failure := first_failure(run.notices):
             raise RunFailed(failure.code.value, failure.text)
         tables = {answer.outcome.host: answer.rows.tables for answer in answers}
         unite = partial(union, tables, run.notices, tagged=is_fleet)
-        are_few = len(answers) <= FEW_HOSTS and intake.row_count <= FEW_ROWS
+        are_few = len(answers) <= FEW_HOSTS and budget.row_count <= FEW_ROWS
         table, notices = unite() if are_few else await asyncio.to_thread(unite)
-        run.note(fetched_columns=columns_of(table.schema))
+        run.update_record(fetched_columns=columns_of(table.schema))
         run.set_notices(notices)
         return Shaped(table, notices=notices)

@@ -3,12 +3,12 @@
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from headrace_query_runner.checks.check_run import CheckRuns
+from headrace_query_runner.checks.check_run import CheckRunner
 from headrace_query_runner.runs.lifecycle import Runs
-from headrace_query_runner.runs.live import Job, LiveRun
-from headrace_query_runner.runs.records import Records
+from headrace_query_runner.runs.live import LiveRun, RunPlan
+from headrace_query_runner.runs.records import RecordStore
 from headrace_query_runner.runs.refusals import planned
-from headrace_query_runner.runs.source_run import SourceRuns
+from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.runs.upkeep import Replicas
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.identity import Caller
@@ -19,11 +19,11 @@ class Starter:
     def __init__(
         self,
         runs: Runs,
-        records: Records,
+        records: RecordStore,
         replicas: Replicas,
         catalog: CatalogClient,
-        sources: SourceRuns,
-        checks: CheckRuns,
+        sources: SourceRunner,
+        checks: CheckRunner,
     ) -> None:
         self._runs = runs
         self._records = records
@@ -32,7 +32,7 @@ class Starter:
         self._sources = sources
         self._checks = checks
 
-    async def plan(self, request: RunRequest, caller: Caller) -> Job:
+    async def plan(self, request: RunRequest, caller: Caller) -> RunPlan:
         """The catalog refuses here what the caller may not run, and so may not share either."""
         if request.check is not None:
             check = await self._catalog.check(request.check, caller)
@@ -43,7 +43,7 @@ class Starter:
         plan = partial(self._sources.plan, request=request, caller=caller, now=datetime.now(UTC))
         return await planned(plan, resolved, caller, self._catalog)
 
-    def start_or_share(self, job: Job, request: RunRequest, caller: Caller) -> LiveRun:
+    def start_or_share(self, job: RunPlan, request: RunRequest, caller: Caller) -> LiveRun:
         if request.max_age_seconds is None:
             return self._runs.start(job, caller)
         shared = self._runs.shareable(job.identity, _ago(request.max_age_seconds))
@@ -51,7 +51,7 @@ class Starter:
         run.is_detached = True  # others wait for it, or will
         return run
 
-    async def replica_to_share_with(self, job: Job, request: RunRequest) -> str | None:
+    async def replica_to_share_with(self, job: RunPlan, request: RunRequest) -> str | None:
         """Another replica that has a run to share, when this one has none."""
         if request.max_age_seconds is None or not self._replicas.are_several:
             return None

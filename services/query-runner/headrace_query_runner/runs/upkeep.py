@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 
 from headrace_query_runner.runs.lifecycle import INTERRUPTED
-from headrace_query_runner.runs.records import Records
+from headrace_query_runner.runs.records import RecordStore
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.core.background import repeat, running
 from headrace_shared.state.leases import Leases
@@ -42,7 +42,7 @@ class Replicas:
 
 @asynccontextmanager
 async def keeping_up(
-    records: Records, replicas: Replicas, settings: QueryRunnerSettings
+    records: RecordStore, replicas: Replicas, settings: QueryRunnerSettings
 ) -> AsyncIterator[None]:
     async def fail_orphans() -> None:
         if suspects := await silent_replicas():

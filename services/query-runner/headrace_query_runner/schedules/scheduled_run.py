@@ -6,8 +6,9 @@ from functools import partial
 import pyarrow as pa
 
 from headrace_query_runner.checks.check_run import NOTHING_COMPARED
+from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.runs.lifecycle import INTERRUPTED, Runs
-from headrace_query_runner.runs.live import Job, LiveRun, RunFailed
+from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.starter import Starter
 from headrace_shared.core.errors import Invalid, NotFound
 from headrace_shared.core.identity import SYSTEM
@@ -24,7 +25,7 @@ async def run_on_schedule(starter: Starter, runs: Runs, check: Definition[Check]
     try:
         job = await starter.plan(request, SYSTEM)
     except (Invalid, NotFound) as refusal:
-        job = Job(
+        job = RunPlan(
             work=partial(_fail, refusal),
             identity=f"refused {check.id}",
             connection_ids=frozenset(each.id for each in check.connections.values()),

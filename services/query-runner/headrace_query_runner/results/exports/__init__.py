@@ -20,7 +20,7 @@ from headrace_query_runner.results.exports.losses import (
     NULL_AS_EMPTY,
     Loss,
 )
-from headrace_query_runner.results.exports.pieces import PIECE_MB
+from headrace_query_runner.results.exports.streaming import BATCH_MB
 from headrace_query_runner.results.exports.xlsx import xlsx_chunks
 from headrace_shared.core.settings import MB
 
@@ -66,7 +66,7 @@ class Export:
 
 def buffer_bytes(table: pa.Table, format: Format) -> int:
     """What an export holds while its reader waits: a piece as rows, encoded, and being sent."""
-    return 3 * min(int(table.nbytes), (ROW_GROUP_MB if format == "parquet" else PIECE_MB) * MB)
+    return 3 * min(int(table.nbytes), (ROW_GROUP_MB if format == "parquet" else BATCH_MB) * MB)
 
 
 def export(table: pa.Table, format: Format, caveats: Caveats) -> Export:

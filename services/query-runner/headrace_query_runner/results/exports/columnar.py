@@ -7,7 +7,7 @@ import pyarrow as pa
 from pydantic_core import to_json
 
 from headrace_query_runner.results.exports.caveats import Caveats
-from headrace_query_runner.results.exports.pieces import Outflow, batches
+from headrace_query_runner.results.exports.streaming import DrainableFile, batches
 from headrace_shared.rows.infinity import without_infinity
 
 ROW_GROUP_MB = 16
@@ -18,7 +18,7 @@ def arrow_chunks(table: pa.Table, caveats: Caveats) -> Iterator[bytes]:
 
 
 def ipc_chunks(schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
-    file = Outflow()
+    file = DrainableFile()
     with pa.ipc.new_stream(file, schema) as writer:
         for batch in rows:
             writer.write_batch(batch)
@@ -29,7 +29,7 @@ def ipc_chunks(schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> Iterator[by
 def parquet_chunks(table: pa.Table, caveats: Caveats) -> Iterator[bytes]:
     from pyarrow.parquet import ParquetWriter  # most services never need its memory
 
-    file = Outflow()
+    file = DrainableFile()
     with ParquetWriter(file, _schema(table, caveats)) as writer:
         for batch in batches(table, ROW_GROUP_MB):
             writer.write_batch(_finite(batch))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.results.exports.pieces import batches
+from headrace_query_runner.results.exports.streaming import batches
 from headrace_shared.rows import as_text, type_name
 from headrace_shared.rows.strings import bytes_of, concatenate
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from headrace_query_runner.results.exports.caveats import Caveats
-from headrace_query_runner.results.exports.pieces import batches
+from headrace_query_runner.results.exports.streaming import batches
 from headrace_shared.models.base import Model
 from headrace_shared.models.runs import RunRows
 from headrace_shared.rows import columns_of, encode_ndjson, encode_rows

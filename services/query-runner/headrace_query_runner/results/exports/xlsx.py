@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_query_runner.results.exports.caveats import Caveats
-from headrace_query_runner.results.exports.pieces import Outflow, batches
+from headrace_query_runner.results.exports.streaming import DrainableFile, batches
 from headrace_query_runner.results.exports.xlsx_cells import cells
 from headrace_query_runner.results.exports.xlsx_package import MAIN, XML, package_parts, sheet_path
 from headrace_shared.core.errors import Invalid
@@ -69,7 +69,7 @@ def _workbook(table: pa.Table, caveats: Caveats) -> Iterator[bytes]:
         table.nbytes * _MOST_ESCAPED_BYTES_A_BYTE
         + table.num_rows * table.num_columns * _MOST_MARKUP_BYTES_A_CELL
     )
-    file = Outflow()
+    file = DrainableFile()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, part in package_parts(sheet_names).items():
             archive.writestr(name, XML + part)

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from headrace_query_runner.checks.unverifiable_keys import blind_spot_of
+from headrace_query_runner.checks.unverifiable_keys import unverifiable_keys_of
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.internal.resolved import ResolvedMember, ResolvedSource
 from headrace_shared.models.runs import HostOutcome, RunRecord
@@ -12,7 +12,7 @@ RENAME = {"op": "rename", "column": "_source", "to": "store"}
 
 
 @pytest.fixture
-def blind_spot(in_sandbox):
+def unverifiable(in_sandbox):
     """Of a fleet of the stores 17 and 18, of which 18 gave only some rows, or none."""
 
     def find(reasons=("hosts_missing",), has_own_label=True, **fields):
@@ -22,8 +22,10 @@ def blind_spot(in_sandbox):
         ]
         source = Source(connection="db", query="select 1", **fields)
         resolved = ResolvedSource.model_construct(source=source, members=members)
-        heard = HostOutcome(host="17", outcome="answered", row_count=1, duration_ms=1, error=None)
-        cut_short = heard.model_copy(update={"host": "18", "truncated": True})
+        answered = HostOutcome(
+            host="17", outcome="answered", row_count=1, duration_ms=1, error=None
+        )
+        cut_short = answered.model_copy(update={"host": "18", "truncated": True})
         record = RunRecord(
             id="1",
             author="admin",
@@ -31,11 +33,13 @@ def blind_spot(in_sandbox):
             complete=False,
             incomplete_reasons=reasons,
             started_at=datetime.now(UTC),
-            hosts=[heard, cut_short] if "truncated" in reasons else [heard],
+            hosts=[answered, cut_short] if "truncated" in reasons else [answered],
         )
         notices = [Notice(next(c for c in Code if c.effect == each), "") for each in reasons]
         keys = ["sku", "store", "_source"]
-        return in_sandbox(lambda sandbox: blind_spot_of(resolved, record, notices, keys, sandbox))
+        return in_sandbox(
+            lambda sandbox: unverifiable_keys_of(resolved, record, notices, keys, sandbox)
+        )
 
     return find
 
@@ -58,9 +62,9 @@ def blind_spot(in_sandbox):
         ({"summarise": "select d._source, max(x) from data d group by all"}, "_source", "18"),
     ],
 )
-def test_only_the_silent_hosts_keys_are_in_doubt(blind_spot, fields, key, value):
-    spot = blind_spot(**fields)
-    assert (spot.key, spot.values.to_pylist()) == (key, [value])
+def test_only_the_silent_hosts_keys_are_in_doubt(unverifiable, fields, key, value):
+    found = unverifiable(**fields)
+    assert (found.key, found.values.to_pylist()) == (key, [value])
 
 
 @pytest.mark.parametrize(
@@ -87,8 +91,8 @@ def test_only_the_silent_hosts_keys_are_in_doubt(blind_spot, fields, key, value)
         {"summarise": "select _source from data", "reasons": ["truncated"]},
     ],
 )
-def test_any_key_is_in_doubt_when_hosts_rows_may_have_mixed(blind_spot, fields):
-    assert blind_spot(**fields).key is None
+def test_any_key_is_in_doubt_when_hosts_rows_may_have_mixed(unverifiable, fields):
+    assert unverifiable(**fields).key is None
 
 
 @pytest.mark.parametrize(
@@ -100,5 +104,5 @@ def test_any_key_is_in_doubt_when_hosts_rows_may_have_mixed(blind_spot, fields):
         ({"reasons": ["sampled"]}, False),
     ],
 )
-def test_the_rows_that_came_stand_unless_they_depend_on_the_others(blind_spot, fields, stand):
-    assert blind_spot(**fields).rows_stand == stand
+def test_the_rows_that_came_stand_unless_they_depend_on_the_others(unverifiable, fields, stand):
+    assert unverifiable(**fields).rows_are_valid == stand

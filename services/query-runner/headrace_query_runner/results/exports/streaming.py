@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from headrace_shared.core.settings import MB
 
-PIECE_MB = 1
+BATCH_MB = 1
 _LEAST_BYTES_A_CELL = 8  # a null or a boolean is a bit in Arrow, and more in any text
 
 
-def batches(table: pa.Table, megabytes: int = PIECE_MB) -> Iterator[pa.RecordBatch]:
+def batches(table: pa.Table, megabytes: int = BATCH_MB) -> Iterator[pa.RecordBatch]:
     """Of about that size. A fleet's small chunks are joined, as kernels are paid by the call."""
     size = max(table.nbytes, table.num_rows * table.num_columns * _LEAST_BYTES_A_CELL, 1)
     rows_at_a_time = max(1, table.num_rows * megabytes * MB // size)
@@ -20,7 +20,7 @@ def batches(table: pa.Table, megabytes: int = PIECE_MB) -> Iterator[pa.RecordBat
         yield from table.slice(start, rows_at_a_time).combine_chunks().to_batches()
 
 
-class Outflow(io.RawIOBase):
+class DrainableFile(io.RawIOBase):
     """A file for a library to write to, which holds its bytes only until they are taken."""
 
     def __init__(self) -> None:

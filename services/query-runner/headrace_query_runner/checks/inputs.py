@@ -9,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_query_runner.query.statements import Statement, Value
-from headrace_query_runner.runs.time_zones import (
+from headrace_query_runner.steps.normalise.columns import with_column
+from headrace_query_runner.steps.number_text import in_one_spelling
+from headrace_query_runner.steps.shaping import Shaped, column_of, failing_at
+from headrace_query_runner.steps.time_zones import (
     NAME_A_ZONE,
     hosts_by_zone,
     involves_time,
     zones_differ,
 )
-from headrace_query_runner.steps.normalise.columns import with_column
-from headrace_query_runner.steps.number_text import in_one_spelling
-from headrace_query_runner.steps.shaping import Shaped, column_of, failing_at
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.checks import Compare
 from headrace_shared.models.internal.resolved import ResolvedSource

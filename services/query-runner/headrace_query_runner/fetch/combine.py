@@ -3,13 +3,12 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from headrace_query_runner.fetch.fanout import Answer
-from headrace_query_runner.fetch.union import name_hosts
-from headrace_query_runner.runs.live import RunFailed
-from headrace_shared.core.notices import Code, Notice
+from headrace_query_runner.fetch.failures import RunFailed
+from headrace_query_runner.fetch.fanout import HostResult
+from headrace_shared.core.notices import Code, Notice, name_hosts
 
 
-def notices_of(answers: list[Answer], *, is_fleet: bool) -> list[Notice]:
+def notices_of(answers: list[HostResult], *, is_fleet: bool) -> list[Notice]:
     notices = []
     if not answers or any(answer.outcome.error for answer in answers):
         notices.append(Notice(Code.HOST_MISSING, ""))
@@ -29,7 +28,7 @@ def notices_of(answers: list[Answer], *, is_fleet: bool) -> list[Notice]:
     ]
 
 
-def notices_of_shards(answers: list[Answer], *, expects_all: bool) -> list[Notice]:
+def notices_of_shards(answers: list[HostResult], *, expects_all: bool) -> list[Notice]:
     """A cluster's rows are whole when each of its shards has answered once."""
     shards = {each.outcome.host: each.rows.shard for each in answers if each.rows.shard}
     counts = Counter(shard.id for shard in shards.values())
@@ -43,7 +42,7 @@ def notices_of_shards(answers: list[Answer], *, expects_all: bool) -> list[Notic
     return []
 
 
-def require_an_answer(answers: list[Answer]) -> None:
+def require_an_answer(answers: list[HostResult]) -> None:
     errors = [answer.outcome.error for answer in answers if answer.outcome.error]
     if not answers:
         raise RunFailed(

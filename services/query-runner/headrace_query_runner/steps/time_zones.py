@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from headrace_query_runner.fetch.union import name_hosts
 from headrace_query_runner.query.dialects import DUCKDB
 from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_query_runner.query.statements import Statement, Value
@@ -13,7 +12,7 @@ from headrace_query_runner.query.zone_names import iana_name
 from headrace_query_runner.steps.filters import operands_of
 from headrace_query_runner.steps.operands import resolved
 from headrace_query_runner.steps.sql import bound
-from headrace_shared.core.notices import Code, Notice
+from headrace_shared.core.notices import Code, Notice, name_hosts
 from headrace_shared.models.results import Column
 from headrace_shared.models.runs import HostOutcome, RunRecord
 from headrace_shared.models.sources.source import Source

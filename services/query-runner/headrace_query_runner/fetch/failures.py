@@ -10,7 +10,15 @@ from headrace_shared.models.results import Failure
 log = structlog.get_logger()
 
 
-def report_unexpected(error: BaseException) -> Failure:
+class RunFailed(Exception):
+    """Ends a run as failed. `detail` is for its user."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.failure = Failure(code=code, detail=detail)
+
+
+def report_internal_error(error: BaseException) -> Failure:
     """Logs its kind and place. Its message may quote a secret or a row, so that is left out."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]

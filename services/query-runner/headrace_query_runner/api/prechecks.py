@@ -14,20 +14,20 @@ from headrace_shared.models.base import Name
 _NAME = TypeAdapter(Name)
 
 
-async def screen_run(request: Request, body: bytes) -> None:
+async def precheck_run(request: Request, body: bytes) -> None:
     if (source := json_at(body, "source")) and source.startswith(b"{"):
-        await _screen(request, source, "source.connection")
+        await _check_access(request, source, "source.connection")
 
 
-async def screen_probe(request: Request, body: bytes) -> None:
+async def precheck_probe(request: Request, body: bytes) -> None:
     connection = json_at(body, "connection")
     if connection and connection.startswith(b"{"):
         require_admin(request.scope["caller"], "try a connection that is not saved")
     elif json_at(body, "collection"):
-        await _screen(request, body, "connection")
+        await _check_access(request, body, "connection")
 
 
-async def _screen(request: Request, targets: bytes, field: str) -> None:
+async def _check_access(request: Request, targets: bytes, field: str) -> None:
     caller: Caller = request.scope["caller"]
     if caller.admin:
         return
