@@ -13,8 +13,8 @@ from pydantic.fields import FieldInfo
 from headrace_gateway.proxy.openapi import merged
 from headrace_query_runner.api.drivers import DriverInfo, described_drivers
 from headrace_query_runner.drivers.base import Group
-from headrace_query_runner.drivers.out_of_reach import OUT_OF_REACH
 from headrace_query_runner.drivers.registry import DRIVERS
+from headrace_query_runner.drivers.unsupported import UNSUPPORTED
 from headrace_shared.core.notices import Code
 from headrace_shared.core.services import INNER_SERVICES, SERVICES, Service
 from headrace_shared.core.settings import Settings
@@ -99,12 +99,14 @@ def drivers_tables() -> str:
         lines += ["|---|---|---|---|---|---|---|"]
         lines += [driver_row(driver) for driver in drivers if driver.group == group]
     lines += ["", "## Out of reach", "", "| system | why |", "|---|---|"]
-    lines += [f"| {about.name} | {' '.join(about.limits)} |" for about in OUT_OF_REACH.values()]
+    lines += [
+        f"| {metadata.name} | {' '.join(metadata.limits)} |" for metadata in UNSUPPORTED.values()
+    ]
     return "\n".join(lines) + "\n"
 
 
 def driver_row(driver: DriverInfo) -> str:
-    names = driver.type, driver.verified, driver.runs_on, DRIVERS[driver.type].about.extra
+    names = driver.type, driver.verified, driver.runs_on, DRIVERS[driver.type].metadata.extra
     cells = [driver.name, *(f"`{name}`" if name else "" for name in names)]
     cells += ["yes" if driver.fans_out else "", " ".join(driver.limits).replace("|", r"\|")]
     return f"| {' | '.join(cells)} |"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pydantic import TypeAdapter
 
 from headrace_query_runner.drivers.base import FetchStopped
-from headrace_query_runner.drivers.values.collecting import Collected
+from headrace_query_runner.drivers.values.row_collector import RowCollector
 from headrace_query_runner.query.statements import Value
 from headrace_shared.models.connections import Connection
 from headrace_shared.rows import columns_of
@@ -15,7 +15,7 @@ from headrace_shared.rows import columns_of
 connection_from = TypeAdapter(Connection).validate_python
 
 
-class Sink(Collected):
+class Sink(RowCollector):
     def __init__(self, cap):
         super().__init__()
         self.rows_wanted, self.notices, self.batch_bytes = cap, [], []

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import authentication_failed
 from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, revealed
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn
@@ -44,6 +44,6 @@ class ExampleClient(DbapiClient):
 
 
 class ExampleDriver(HostClientDriver):
-    about = About("Example", "databases", "adapter", module="pymysql", extra="example")
+    metadata = DriverMetadata("Example", "databases", "adapter", module="pymysql", extra="example")
     client = ExampleClient
     dialect = replace(MYSQL, marker=lambda slot: "%s")

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace_query_runner.drivers.sql.adapter.quotients import Quotients
-from headrace_query_runner.drivers.values.session_zones import in_zone, on_clock
 from headrace_query_runner.drivers.values.time_text import times_of
+from headrace_query_runner.drivers.values.time_zones import to_local, to_offset
 from headrace_shared.rows import as_text
 from headrace_shared.rows.convert.intervals import interval_text, iso_interval
 
@@ -46,11 +46,11 @@ def test_no_digit_of_a_timestamp_is_lost(moment, picoseconds):
 
 @given(st.datetimes(timezones=st.just(UTC)), ZONES)
 def test_an_instant_stays_the_same_in_any_zone(moment, zone):
-    moved = in_zone(moment, zone)
+    moved = to_offset(moment, zone)
     assert moved == moment
     assert moved.utcoffset().seconds % 60 == 0
 
 
 def test_the_last_instant_is_still_last_on_a_clock_that_is_ahead():
     last = datetime.max.replace(tzinfo=UTC)
-    assert on_clock(last, ZoneInfo("Asia/Tokyo")) == last.replace(tzinfo=None)
+    assert to_local(last, ZoneInfo("Asia/Tokyo")) == last.replace(tzinfo=None)

@@ -50,7 +50,7 @@ async def outcome(body, member=None):
     settings = SimpleNamespace(max_reply_mb=1)
     driver = DRIVERS[connection.type](Resources(settings, None, None, pool, None))
     try:
-        await driver.probe(driver.locate(connection, member) if member else connection, None)
+        await driver.probe(driver.for_member(connection, member) if member else connection, None)
     except HostError as error:
         assert PASSWORD not in error.detail
         return error.code

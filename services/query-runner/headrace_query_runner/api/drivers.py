@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 from fastapi import Response
 
-from headrace_query_runner.drivers.base import About, Driver, Group, Verified
-from headrace_query_runner.drivers.out_of_reach import OUT_OF_REACH
+from headrace_query_runner.drivers.base import Driver, DriverMetadata, Group, Verified
 from headrace_query_runner.drivers.registry import DRIVERS, why_unavailable
+from headrace_query_runner.drivers.unsupported import UNSUPPORTED
 from headrace_shared.http.routing import public_router
 from headrace_shared.models.base import Model, Page
 from headrace_shared.models.connections import Connection
@@ -51,25 +51,25 @@ def _page() -> str:
 
 
 def described_drivers() -> list[DriverInfo]:
-    return [_described(kind, driver.about, driver) for kind, driver in DRIVERS.items()] + [
-        _described(kind, about, None) for kind, about in OUT_OF_REACH.items()
+    return [_described(kind, driver.metadata, driver) for kind, driver in DRIVERS.items()] + [
+        _described(kind, metadata, None) for kind, metadata in UNSUPPORTED.items()
     ]
 
 
-def _described(kind: str, about: About, driver: type[Driver[Any]] | None) -> DriverInfo:
-    reason = why_unavailable(about)
+def _described(kind: str, metadata: DriverMetadata, driver: type[Driver[Any]] | None) -> DriverInfo:
+    reason = why_unavailable(metadata)
     query_model = driver.query_model if driver else None
     return DriverInfo(
         type=kind,
-        name=about.name,
-        group=about.group,
-        runs_on=about.runs_on,
+        name=metadata.name,
+        group=metadata.group,
+        runs_on=metadata.runs_on,
         available=reason is None,
         reason=reason,
-        verified=about.verified,
-        limits=list(about.limits) if driver else [],
-        takes_queries=driver is not None and about.takes_queries,
-        fans_out=driver is not None and driver.locate is not Driver.locate,
+        verified=metadata.verified,
+        limits=list(metadata.limits) if driver else [],
+        takes_queries=driver is not None and metadata.takes_queries,
+        fans_out=driver is not None and driver.for_member is not Driver.for_member,
         connection_schema=_connection_schema(kind) if driver else None,
         query_schema=query_model.model_json_schema() if query_model else None,
     )

@@ -110,7 +110,7 @@ async def _probe_host(
     error = target.error
     try:
         if error is None:
-            located = driver.locate(settings, target.member) if target.member else settings
+            located = driver.for_member(settings, target.member) if target.member else settings
             await driver.probe(located, caller)
             outcome = "answered"
     except HostError as failure:

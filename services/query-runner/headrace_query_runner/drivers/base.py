@@ -37,7 +37,7 @@ Verified = Literal["server", "protocol", "adapter"]
 
 
 @dataclass(frozen=True)
-class About:
+class DriverMetadata:
     """What can be said of a driver without importing its client."""
 
     name: str
@@ -120,7 +120,7 @@ class RowSink(Protocol):
 
     def set_window(self, window: Window) -> None: ...
 
-    def note_exchange(self, exchange: Exchange) -> None:
+    def record_exchange(self, exchange: Exchange) -> None:
         """Kept even if the host then fails."""
 
 
@@ -149,7 +149,7 @@ class Driver(ABC, Generic[C]):
     In a run, a connection's `time_zone` is the one that governs the run.
     """
 
-    about: ClassVar[About]
+    metadata: ClassVar[DriverMetadata]
     query_model: ClassVar[type[BaseModel] | None] = None
     """What its queries look like, where they are objects and not SQL text."""
 
@@ -186,7 +186,7 @@ class Driver(ABC, Generic[C]):
             "collection", f"A {connection.type} connection has no hosts to fan out to."
         )
 
-    def locate(self, connection: C, member: Member) -> C:
+    def for_member(self, connection: C, member: Member) -> C:
         """The connection as it reaches a member. Raises `HostError` where that is not allowed."""
         raise NotImplementedError
 

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from typing import Any, Self
 
 from headrace_query_runner.drivers import files
-from headrace_query_runner.drivers.base import About, Driver, Resources
+from headrace_query_runner.drivers.base import Driver, DriverMetadata, Resources
 from headrace_query_runner.drivers.documents import mongodb, redis
 from headrace_query_runner.drivers.http import graphql, opensearch, prometheus, rest, tidepool
 from headrace_query_runner.drivers.pool import Pool
@@ -54,21 +54,22 @@ DRIVERS: dict[str, type[Driver[Any]]] = {
 
 
 @functools.cache
-def why_unavailable(about: About) -> str | None:
-    if about.verified is None:
-        return " ".join(about.limits)
+def why_unavailable(metadata: DriverMetadata) -> str | None:
+    if metadata.verified is None:
+        return " ".join(metadata.limits)
     try:
-        if about.module is None or importlib.util.find_spec(about.module):
+        if metadata.module is None or importlib.util.find_spec(metadata.module):
             return None
     except ModuleNotFoundError:  # the parent package of a dotted name
         pass
-    if platform.machine() == "aarch64" and not about.has_arm_linux_client:
+    name = metadata.name
+    if platform.machine() == "aarch64" and not metadata.has_arm_linux_client:
         return (
-            f"There is no client for {about.name} on Linux on ARM. Run the query runner on x86-64, "
+            f"There is no client for {name} on Linux on ARM. Run the query runner on x86-64, "
             "or from an image built for linux/amd64."
         )
-    install = f"pip install 'headrace[{about.extra}]'"
-    return f"The client for {about.name} is not installed. Run `{install}` and restart Headrace."
+    install = f"pip install 'headrace[{metadata.extra}]'"
+    return f"The client for {name} is not installed. Run `{install}` and restart Headrace."
 
 
 class Drivers:
@@ -93,7 +94,7 @@ class Drivers:
         """Raises `Invalid` where the driver's client is not installed."""
         if connection.type not in self._made:
             kind = DRIVERS.get(connection.type)
-            reason = why_unavailable(kind.about) if kind else f"{connection.type} has no driver."
+            reason = why_unavailable(kind.metadata) if kind else f"{connection.type} has no driver."
             if kind is None or reason:
                 raise Invalid.at("connection", str(reason), code="driver_unavailable")
             self._made[connection.type] = driver = kind(self._resources)

@@ -139,7 +139,7 @@ class HostRows:
     def set_window(self, window: Window) -> None:
         self.window = window
 
-    def note_exchange(self, exchange: Exchange) -> None:
+    def record_exchange(self, exchange: Exchange) -> None:
         self._budget.exchanges.add(exchange)
 
     def discard(self) -> None:

@@ -119,7 +119,7 @@ async def _ask_host(question: FleetRequest, target: Target, budget: FetchBudget)
 async def _fetch(question: FleetRequest, target: Target, rows: HostRows) -> None:
     driver, connection = question.driver, question.connection
     if target.member:
-        connection = driver.locate(connection, target.member)
+        connection = driver.for_member(connection, target.member)
     try:
         async with (
             driver.connect(connection, question.caller) as session,

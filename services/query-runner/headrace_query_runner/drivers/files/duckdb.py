@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.files.paths import member_path
 from headrace_query_runner.drivers.files.session import FileDriver, FileSession
 from headrace_query_runner.files.opening import attach_database
@@ -35,7 +35,7 @@ _TYPE_PATTERNS: dict[ColumnType, str] = {
 
 
 class DuckdbDriver(FileDriver[DuckdbConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "DuckDB",
         "databases",
         "server",
@@ -61,7 +61,7 @@ class DuckdbDriver(FileDriver[DuckdbConnection]):
     def check_fans_out(self, connection: DuckdbConnection) -> None:
         return None
 
-    def locate(self, connection: DuckdbConnection, member: Member) -> DuckdbConnection:
+    def for_member(self, connection: DuckdbConnection, member: Member) -> DuckdbConnection:
         return connection.model_copy(update={"path": member_path(connection, member)})
 
 

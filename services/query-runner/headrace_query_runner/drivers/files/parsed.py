@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from headrace_query_runner.drivers.base import About, HostError
+from headrace_query_runner.drivers.base import DriverMetadata, HostError
 from headrace_query_runner.drivers.files.session import TABLE, F, FileDriver
 from headrace_query_runner.files.cache import ParsedFile
 from headrace_query_runner.files.opening import parse
@@ -95,17 +95,17 @@ def _with_untyped(columns: list[str]) -> str:
 
 
 class CsvDriver(ParsedFileDriver[CsvConnection]):
-    about = About("CSV and TSV", "files", "server")
+    metadata = DriverMetadata("CSV and TSV", "files", "server")
     reader = "delimited"
 
 
 class JsonDriver(ParsedFileDriver[JsonConnection]):
-    about = About("JSON and JSON Lines", "files", "server")
+    metadata = DriverMetadata("JSON and JSON Lines", "files", "server")
     reader = "json_rows"
 
 
 class ExcelDriver(ParsedFileDriver[ExcelConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "Excel",
         "files",
         "server",

@@ -19,7 +19,7 @@ class ApiSession(WebSession[W]):
         self, sink: RowSink, timeout_seconds: float, check: Callable[[Request], None] = Errand.check
     ) -> Errand:
         def watch(reply: Reply) -> None:
-            sink.note_exchange(self.redactor.exchange(reply, self.client))
+            sink.record_exchange(self.redactor.exchange(reply, self.client))
 
         return Errand(time.monotonic() + timeout_seconds, check, watch)
 

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import httpx
 
 from headrace_query_runner.drivers.base import HostError
-from headrace_query_runner.drivers.http.fence import path_within, under
+from headrace_query_runner.drivers.http.base_url import path_within, under
 from headrace_query_runner.drivers.http.replies import Reply, Request
 from headrace_query_runner.drivers.http.retries import MOST_RETRIES, wait_seconds
 from headrace_query_runner.drivers.network import failures

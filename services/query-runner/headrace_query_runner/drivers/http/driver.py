@@ -9,7 +9,7 @@ from headrace_query_runner.drivers.base import HostError, RowSink
 from headrace_query_runner.drivers.http.client import WebClient, basic_credentials, failure_of
 from headrace_query_runner.drivers.http.redaction import Redactor
 from headrace_query_runner.drivers.http.replies import Reply
-from headrace_query_runner.drivers.network.dialling import DiallingDriver, PooledSession
+from headrace_query_runner.drivers.network.pooled_driver import DiallingDriver, PooledSession
 from headrace_query_runner.drivers.network.tls import context_for
 from headrace_query_runner.query.statements import Statement
 from headrace_shared.models.connections.web import WebConnection

@@ -12,8 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
-from headrace_query_runner.drivers.base import About, HostError, RowSink
-from headrace_query_runner.drivers.documents.clock import instant_of, other_than_utc
+from headrace_query_runner.drivers.base import DriverMetadata, HostError, RowSink
 from headrace_query_runner.drivers.documents.queries import (
     Filler,
     filled_of,
@@ -25,8 +24,10 @@ from headrace_query_runner.drivers.documents.rows import MOST_COLUMNS, with_unkn
 from headrace_query_runner.drivers.http.driver import WebDriver, WebSession
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.network import failures
+from headrace_query_runner.drivers.values.time_zones import to_aware
 from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.zone_names import is_utc, zone_named
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.base import Model, ShortText
@@ -115,7 +116,7 @@ class PrometheusSession(WebSession[PrometheusConnection]):
 
 
 class PrometheusDriver(WebDriver[PrometheusConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "Prometheus",
         "not_relational",
         "server",
@@ -151,7 +152,7 @@ def _code_of(remark: str, *, is_info: bool) -> Code:
 
 def _calendar_notices(promql: str, zone: str | None) -> Iterator[Notice]:
     code = " ".join(text for kind, text in _PROMQL.scan(promql) if kind == "code")
-    if other_than_utc(zone) and (found := _CALENDAR_FUNCTION.search(code)):
+    if zone and not is_utc(zone) and (found := _CALENDAR_FUNCTION.search(code)):
         cause = f"PromQL's {found[1]}() goes by UTC, and not by {zone}."
         yield Notice(Code.TIME_ZONES_DIFFER, f"{cause} Run it with the `time_zone` UTC.")
 
@@ -208,7 +209,7 @@ def _moment(given: object, field: str, now: datetime, zone: str | None) -> str:
     if not isinstance(given, date):
         cure = "Give an ISO 8601 date or time, `now`, or one such as `now-6h` (s, m, h or d)."
         raise Invalid.at(f"query.{field}", cure)
-    return text_of(instant_of(given, zone))
+    return text_of(to_aware(given, zone_named(zone)))
 
 
 def _chosen(rows: pa.Table, names: list[str], sink: RowSink) -> pa.Table:

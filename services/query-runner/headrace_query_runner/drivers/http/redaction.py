@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import quote
 
+from headrace_query_runner.drivers.http.base_url import path_within
 from headrace_query_runner.drivers.http.client import WebClient, basic_credentials
-from headrace_query_runner.drivers.http.fence import path_within
 from headrace_query_runner.drivers.http.replies import Reply
 from headrace_shared.core.settings import MB
 from headrace_shared.models.connections.web import WebConnection

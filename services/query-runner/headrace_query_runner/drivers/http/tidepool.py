@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 import msgspec
 
-from headrace_query_runner.drivers.base import About, Driver, HostError, RowSink
+from headrace_query_runner.drivers.base import Driver, DriverMetadata, HostError, RowSink
 from headrace_query_runner.drivers.network.failures import (
     network_failure,
     socket_error_behind,
@@ -31,7 +31,7 @@ TAKES_NO_QUERIES = "Tidepool is a destination: pipelines write to it, and it tak
 
 
 class TidepoolDriver(Driver[TidepoolConnection]):
-    about = About(
+    metadata = DriverMetadata(
         name="Tidepool",
         group="services",
         verified="adapter",

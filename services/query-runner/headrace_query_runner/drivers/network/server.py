@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
 from headrace_query_runner.drivers.network.allowed_hosts import allowed_target
-from headrace_query_runner.drivers.network.dialling import DiallingDriver
 from headrace_query_runner.drivers.network.failures import plaintext_refused
+from headrace_query_runner.drivers.network.pooled_driver import DiallingDriver
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import bind_sql
 from headrace_query_runner.query.read_only_guard import one_read
@@ -21,7 +21,7 @@ class FleetDriver(DiallingDriver[S]):
     def check_fans_out(self, connection: S) -> None:
         return None
 
-    def locate(self, connection: S, member: Member) -> S:
+    def for_member(self, connection: S, member: Member) -> S:
         host, port = allowed_target(
             connection.host, connection.port, connection.allowed_hosts, member
         )

@@ -8,7 +8,13 @@ import pyarrow as pa
 from pydantic import Field, TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from headrace_query_runner.drivers.base import About, Driver, HostError, RowSink, Unreachable
+from headrace_query_runner.drivers.base import (
+    Driver,
+    DriverMetadata,
+    HostError,
+    RowSink,
+    Unreachable,
+)
 from headrace_query_runner.query.dialects import DUCKDB
 from headrace_query_runner.query.placeholders import bind_sql
 from headrace_query_runner.query.statements import Statement, Value
@@ -48,7 +54,7 @@ _QUERY = TypeAdapter(StreamQuery)
 
 
 class KafkaDriver(Driver[KafkaConnection]):
-    about = About(
+    metadata = DriverMetadata(
         name="Apache Kafka",
         group="not_relational",
         verified="server",

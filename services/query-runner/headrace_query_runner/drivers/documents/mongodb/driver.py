@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Mapping
 from typing import Any
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.documents.mongodb.query import (
     MongoQuery,
     marked,
@@ -13,7 +13,7 @@ from headrace_query_runner.drivers.documents.mongodb.query import (
     with_literals,
 )
 from headrace_query_runner.drivers.documents.queries import Filler, parsed
-from headrace_query_runner.drivers.network.dialling import PooledSession
+from headrace_query_runner.drivers.network.pooled_driver import PooledSession
 from headrace_query_runner.drivers.network.server import FleetDriver
 from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_query_runner.query.statements import Statement, Value
@@ -22,7 +22,7 @@ from headrace_shared.models.connections.stores import MongoConnection
 
 
 class MongoDriver(FleetDriver[MongoConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "MongoDB",
         "not_relational",
         "server",

@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from headrace_query_runner.drivers.documents.clock import instant_of, other_than_utc
-from headrace_query_runner.drivers.documents.mongodb.time_zones import in_zone
+from headrace_query_runner.drivers.documents.mongodb.time_zones import with_time_zone
 from headrace_query_runner.drivers.documents.queries import Columns, text_of
+from headrace_query_runner.drivers.values.time_zones import to_aware
 from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_query_runner.query.read_only_guard import refusal
 from headrace_query_runner.query.statements import Value
+from headrace_query_runner.query.zone_names import is_utc, zone_named
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.base import Model, ShortText
 
@@ -74,7 +75,9 @@ def pipeline_of(query: MongoQuery, zone: str | None) -> list[dict[str, Any]]:
         cure = "Use `$expr` and its operators."
         raise Invalid.at("query", f"{min(found)} would run a value as JavaScript. {cure}")
     stages = [_as_bson(stage, zone, in_expression=True) for stage in stages]
-    return [in_zone(stage, zone) for stage in stages] if zone and other_than_utc(zone) else stages
+    return (
+        [with_time_zone(stage, zone) for stage in stages] if zone and not is_utc(zone) else stages
+    )
 
 
 def _keys(node: Any) -> Iterator[str]:
@@ -112,7 +115,7 @@ def _bson_date(given: date, zone: str | None) -> Any:
     """As a number, since in UTC the calendar's first or last day may fall outside Python's."""
     from bson import DatetimeMS
 
-    return DatetimeMS((instant_of(given, zone) - _EPOCH) // timedelta(milliseconds=1))
+    return DatetimeMS((to_aware(given, zone_named(zone)) - _EPOCH) // timedelta(milliseconds=1))
 
 
 def _extended(kind: str, given: Any, zone: str | None = None) -> Any:

@@ -13,13 +13,13 @@ _WITH_OPTIONS = {
 }
 
 
-def in_zone(node: Any, zone: str) -> Any:
+def with_time_zone(node: Any, zone: str) -> Any:
     """An operator that names a zone keeps it."""
     if isinstance(node, list):
-        return [in_zone(item, zone) for item in node]
+        return [with_time_zone(item, zone) for item in node]
     if not isinstance(node, dict) or "$literal" in node:
         return node
-    return {key: _argument(key, in_zone(item, zone), zone) for key, item in node.items()}
+    return {key: _argument(key, with_time_zone(item, zone), zone) for key, item in node.items()}
 
 
 def _argument(operator: str, given: Any, zone: str) -> Any:

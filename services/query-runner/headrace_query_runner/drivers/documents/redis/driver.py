@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from pydantic import Field, StrictFloat, StrictInt, StrictStr, model_validator
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.documents.queries import Columns, Filler, parsed, text_of
 from headrace_query_runner.drivers.documents.redis.commands import COMMANDS
-from headrace_query_runner.drivers.network.dialling import PooledSession
+from headrace_query_runner.drivers.network.pooled_driver import PooledSession
 from headrace_query_runner.drivers.network.server import FleetDriver
 from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_query_runner.query.read_only_guard import refusal
@@ -40,7 +40,7 @@ class RedisQuery(Model):
 
 
 class RedisDriver(FleetDriver[RedisConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "Redis",
         "not_relational",
         "server",

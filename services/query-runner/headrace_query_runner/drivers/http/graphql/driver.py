@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from headrace_query_runner.drivers.base import About, HostError, RowSink
-from headrace_query_runner.drivers.documents.clock import with_offsets
+from headrace_query_runner.drivers.base import DriverMetadata, HostError, RowSink
 from headrace_query_runner.drivers.documents.paths import listing_at, rows_at
 from headrace_query_runner.drivers.documents.queries import Columns, Filler, filled_of, parsed
 from headrace_query_runner.drivers.documents.rows import DocumentRows
@@ -26,6 +25,7 @@ from headrace_query_runner.drivers.http.graphql.paging import (
 )
 from headrace_query_runner.drivers.http.replies import Reply, Request
 from headrace_query_runner.drivers.values.python_values import json_of
+from headrace_query_runner.drivers.values.time_zones import with_offsets
 from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_query_runner.query.read_only_guard import refusal
 from headrace_query_runner.query.statements import Statement, Value
@@ -118,7 +118,7 @@ class GraphqlSession(ApiSession[GraphqlConnection]):
 
 
 class GraphqlDriver(WebDriver[GraphqlConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "GraphQL API",
         "services",
         "server",

@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from headrace_query_runner.drivers.base import About, HostError, RowSink
-from headrace_query_runner.drivers.documents.clock import other_than_utc
+from headrace_query_runner.drivers.base import DriverMetadata, HostError, RowSink
 from headrace_query_runner.drivers.documents.paths import value_at
 from headrace_query_runner.drivers.documents.queries import (
     Columns,
@@ -27,12 +26,13 @@ from headrace_query_runner.drivers.http.opensearch.buckets import (
     has_buckets,
     next_page,
 )
-from headrace_query_runner.drivers.http.opensearch.time_zones import in_zone
+from headrace_query_runner.drivers.http.opensearch.time_zones import with_time_zone
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.values.python_values import json_of
 from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.zone_names import is_utc
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.base import Model, ShortText
@@ -89,8 +89,8 @@ class SearchSession(WebSession[OpenSearchConnection]):
         await rows.finish()
 
     async def ping(self) -> None:
-        about, _ = await self._ask("GET", "")
-        if "version" not in about:
+        info, _ = await self._ask("GET", "")
+        if "version" not in info:
             raise failures.wrong_protocol("OpenSearch")
 
     async def tables(self) -> list[TableSchema]:
@@ -181,7 +181,7 @@ class SearchSession(WebSession[OpenSearchConnection]):
 
 
 class OpenSearchDriver(WebDriver[OpenSearchConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "OpenSearch",
         "not_relational",
         "server",
@@ -203,20 +203,20 @@ class OpenSearchDriver(WebDriver[OpenSearchConnection]):
         _check_values_stay_values([given.query, given.sort, given.aggs])
         parts = {x: filler.document(getattr(given, x), x) for x in ("query", "sort", "aggs")}
         notices: list[Notice] = []
-        if zone := other_than_utc(connection.named_time_zone):
-            parts, notices = in_zone(parts, zone)
+        if (zone := connection.named_time_zone) and not is_utc(zone):
+            parts, notices = with_time_zone(parts, zone)
         size = filler.count(given.size, "size")
         return filler.statement(given, notices, index=index, size=size, **parts)
 
 
 class ElasticsearchDriver(OpenSearchDriver):
-    about = replace(
-        OpenSearchDriver.about,
+    metadata = replace(
+        OpenSearchDriver.metadata,
         name="Elasticsearch",
         verified="protocol",
         runs_on="opensearch",
         limits=(
-            *OpenSearchDriver.about.limits,
+            *OpenSearchDriver.metadata.limits,
             "It takes the query DSL, not ES|QL, and needs the scroll API.",
         ),
     )

@@ -6,7 +6,8 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from headrace_query_runner.drivers.documents.clock import instant_of
+from headrace_query_runner.drivers.values.time_zones import to_aware
+from headrace_query_runner.query.zone_names import zone_named
 from headrace_shared.core.notices import Code, Notice
 
 _BOUNDS = ("gt", "gte", "lt", "lte", "from", "to")
@@ -16,7 +17,7 @@ _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _DATE_OR_EPOCH = re.compile(r"[0-9]{4}[-/\\]+[0-9]{2}|\bnow\b|\b[0-9]{10,}\b")
 
 
-def in_zone(search: dict[str, Any], zone: str) -> tuple[dict[str, Any], list[Notice]]:
+def with_time_zone(search: dict[str, Any], zone: str) -> tuple[dict[str, Any], list[Notice]]:
     """A clause that names a zone keeps it. The notices are for those that can take none."""
     zoning = _Zoning(zone)
     return zoning.applied(search), zoning.notices
@@ -33,7 +34,7 @@ class _Zoning:
         if isinstance(node, dict):
             return {key: self._member(key, item, is_matched) for key, item in node.items()}
         if isinstance(node, datetime):
-            return instant_of(node, self._zone)
+            return to_aware(node, zone_named(self._zone))
         if isinstance(node, date) and is_matched:
             self._doubt("`term` and `match` take a date as a day in UTC", "Use `range`")
         return node

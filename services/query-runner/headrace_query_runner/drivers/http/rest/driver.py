@@ -7,14 +7,13 @@ from typing import Any
 
 import httpx
 
-from headrace_query_runner.drivers.base import About, HostError, RowSink
-from headrace_query_runner.drivers.documents.clock import with_offsets
+from headrace_query_runner.drivers.base import DriverMetadata, HostError, RowSink
 from headrace_query_runner.drivers.documents.queries import Filler, filled_of, parsed
 from headrace_query_runner.drivers.documents.rows import DocumentRows
 from headrace_query_runner.drivers.http.api_session import ApiSession
+from headrace_query_runner.drivers.http.base_url import path_within, under
 from headrace_query_runner.drivers.http.client import Errand
 from headrace_query_runner.drivers.http.driver import WebDriver
-from headrace_query_runner.drivers.http.fence import path_within, under
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.http.rest.completeness import PageAudit
 from headrace_query_runner.drivers.http.rest.paging import CountedPaging, Page
@@ -25,6 +24,7 @@ from headrace_query_runner.drivers.http.rest.query import (
     filled_path,
 )
 from headrace_query_runner.drivers.values.python_values import json_of
+from headrace_query_runner.drivers.values.time_zones import with_offsets
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.web import RestConnection
@@ -76,7 +76,7 @@ class RestSession(ApiSession[RestConnection]):
 
 
 class RestDriver(WebDriver[RestConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "REST API",
         "services",
         "server",

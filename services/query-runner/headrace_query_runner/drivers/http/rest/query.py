@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.documents.queries import Columns, Filler, text_of
-from headrace_query_runner.drivers.http.fence import path_within
+from headrace_query_runner.drivers.http.base_url import path_within
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.http.rest.paging import LinkPaging, Paging
 from headrace_query_runner.query.placeholders import PLACEHOLDER

@@ -12,9 +12,10 @@ from pydantic import SecretStr
 
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, kind_named
-from headrace_query_runner.drivers.values.collecting import table_schemas
-from headrace_query_runner.drivers.values.session_zones import is_offset, reported_zone, zone_named
+from headrace_query_runner.drivers.values.row_collector import table_schemas
+from headrace_query_runner.drivers.values.time_zones import host_zone, reported_zone
 from headrace_query_runner.query.placeholders import SqlStatement
+from headrace_query_runner.query.zone_names import is_offset
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.connections.base import RemoteConnection
 from headrace_shared.models.results import ColumnType, TableSchema
@@ -104,7 +105,7 @@ class Client(ABC, Generic[R]):
         """The zone that governs the run on this host, if one does."""
         if not self.connection.time_zone:
             return None
-        return zone_named(self.connection.named_time_zone or self.time_zone)
+        return host_zone(self.connection.named_time_zone or self.time_zone)
 
     def kind(self, type_name: str) -> ColumnType:
         return kind_named(type_name, self.kinds)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Any, ClassVar, TypeVar
 
 from headrace_query_runner.drivers.base import HostError
-from headrace_query_runner.drivers.network.dialling import DiallingDriver, PooledSession
+from headrace_query_runner.drivers.network.pooled_driver import DiallingDriver, PooledSession
 from headrace_query_runner.drivers.network.server import FleetDriver
 from headrace_query_runner.drivers.sql.adapter.client import Client, R
 from headrace_query_runner.drivers.sql.adapter.read_only_guard import WRITES, refuse_writes
@@ -53,7 +53,7 @@ class ClientDriver(DiallingDriver[R]):
         return session
 
     def load_client(self) -> None:
-        importlib.import_module(str(self.about.module))
+        importlib.import_module(str(self.metadata.module))
 
     @asynccontextmanager
     async def _lease(self, key: Hashable, connection: R) -> AsyncIterator[PooledSession]:
@@ -62,7 +62,7 @@ class ClientDriver(DiallingDriver[R]):
             try:
                 await asyncio.to_thread(self.load_client)
             except ImportError as error:  # such as for a system library that it needs
-                cause = f"The client for {self.about.name} does not load: {error}"
+                cause = f"The client for {self.metadata.name} does not load: {error}"
                 raise HostError("driver_unavailable", cause) from None
             self._is_loaded = True
         async with super()._lease(key, connection) as session:

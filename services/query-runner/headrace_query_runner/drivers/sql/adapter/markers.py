@@ -6,7 +6,7 @@ from datetime import UTC, date
 from decimal import Decimal
 from typing import Any
 
-from headrace_query_runner.drivers.values.session_zones import has_zone, on_clock
+from headrace_query_runner.drivers.values.time_zones import has_zone, to_local
 from headrace_query_runner.query.dialects import Slot
 from headrace_query_runner.query.statements import Value
 
@@ -31,7 +31,7 @@ def spelled(value: Any) -> Any:
     """Decimals, dates and timestamps as the text that SQL casts from, in UTC."""
     if isinstance(value, Decimal):
         return f"{value:f}"
-    return str(on_clock(value, UTC)) if isinstance(value, date) else value
+    return str(to_local(value, UTC)) if isinstance(value, date) else value
 
 
 def by_name(arguments: list[Any]) -> dict[str, Any]:

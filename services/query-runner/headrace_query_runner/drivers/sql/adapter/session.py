@@ -14,7 +14,7 @@ import pyarrow as pa
 from headrace_query_runner.drivers.base import HostError, RowSink
 from headrace_query_runner.drivers.sql.adapter.client import Client
 from headrace_query_runner.drivers.sql.adapter.columns import table_from
-from headrace_query_runner.drivers.values.session_zones import zone_named
+from headrace_query_runner.drivers.values.time_zones import host_zone
 from headrace_query_runner.drivers.values.wire_rows import BATCH_BYTES
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.statements import Statement
@@ -62,7 +62,7 @@ class ClientSession:
 
     async def own_time_zone(self) -> str:
         name = await self._on_thread(self._client.find_time_zone)
-        zone_named(name)  # raises if the run could not use it
+        host_zone(name)  # raises if the run could not use it
         return name
 
     async def ping(self) -> None:

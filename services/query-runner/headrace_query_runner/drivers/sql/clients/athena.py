@@ -7,17 +7,21 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import authentication_failed
 from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, Result, required, revealed
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, padded, time_text
 from headrace_query_runner.drivers.sql.adapter.driver import ClientDriver
-from headrace_query_runner.drivers.sql.adapter.host_clock import of_host_clock
 from headrace_query_runner.drivers.sql.adapter.markers import marker_positions
 from headrace_query_runner.drivers.sql.trino.columns import instants_of
 from headrace_query_runner.drivers.sql.trino.driver import check_no_hidden_write
 from headrace_query_runner.drivers.sql.trino.literals import literal
-from headrace_query_runner.drivers.values.session_zones import as_instant, zone_named
+from headrace_query_runner.drivers.values.time_zones import (
+    host_clock_notices,
+    host_zone,
+    to_aware,
+    to_offset,
+)
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.statements import Statement, Value
@@ -30,7 +34,7 @@ _KEPT_AS_TEXT = ("array", "map", "row")
 # The client would drop their digits past the sixth.
 _TIMES = ("time", "timestamp", "timestamp with time zone")
 _SYNTAX = Syntax(name=quoted('"') + "|" + quoted("`"))
-_CLOCK_WORDS = (
+_CLOCK_FUNCTIONS = (
     r"current_date|current_time|localtime|localtimestamp"
     r"|(?:current_timestamp|now(?=\s*+\())(?![\s()]*+at\s++time\b)"
 )
@@ -103,7 +107,9 @@ class AthenaClient(DbapiClient[AthenaConnection]):
         outline = _SYNTAX.outline(statement.query)
         values, notices = _in_time_zone(statement.values, outline, named)
         result = super().execute(replace(statement, values=values), timeout_seconds)
-        return replace(result, notices=notices + of_host_clock(_CLOCK_WORDS, outline, named, "UTC"))
+        return replace(
+            result, notices=notices + host_clock_notices(_CLOCK_FUNCTIONS, outline, named, "UTC")
+        )
 
     def send(self, statement: SqlStatement, timeout_seconds: int) -> None:
         values = [literal(value) for value in statement.values]
@@ -134,11 +140,11 @@ def _in_time_zone(
     values: Sequence[Value], outline: str, name: str
 ) -> tuple[tuple[Value, ...], list[Notice]]:
     """Athena takes a column with no zone as UTC, and the run as its own zone. A query must say."""
-    bound, notices = list(values), []
+    bound, notices, zone = list(values), [], host_zone(name)
     for index, position in enumerate(marker_positions(outline)):
         if not isinstance(moment := values[index].value, datetime):
             continue
-        instant = as_instant(moment, zone_named(name))
+        instant = to_offset(to_aware(moment, zone), zone)
         if _SAYS_WHICH_CLOCK.match(outline, position):
             bound[index] = Value("timestamp", instant)
         elif instant.utcoffset():
@@ -152,7 +158,7 @@ def _in_time_zone(
 
 
 class AthenaDriver(ClientDriver[AthenaConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "Athena",
         "warehouses",
         "adapter",

@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from headrace_query_runner.drivers.base import About, HostError
+from headrace_query_runner.drivers.base import DriverMetadata, HostError
 from headrace_query_runner.drivers.network.failures import (
     authentication_failed,
 )
@@ -26,7 +26,7 @@ from headrace_query_runner.drivers.sql.adapter.markers import (
     spelled,
     type_name,
 )
-from headrace_query_runner.drivers.values.collecting import table_schemas
+from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.statements import Value
@@ -169,7 +169,7 @@ def _typed(value: Value) -> tuple[str, Any]:
 
 
 class BigQueryDriver(ClientDriver[BigQueryConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "BigQuery",
         "warehouses",
         "adapter",

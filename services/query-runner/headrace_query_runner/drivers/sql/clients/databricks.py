@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import authentication_failed
 from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, required
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, padded, single_precision
@@ -98,7 +98,7 @@ def _marker(slot: Slot) -> str:
 
 
 class DatabricksDriver(HostClientDriver[DatabricksConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "Databricks",
         "warehouses",
         "adapter",

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from headrace_query_runner.drivers.base import About, HostError
+from headrace_query_runner.drivers.base import DriverMetadata, HostError
 from headrace_query_runner.drivers.network.failures import (
     authentication_failed,
     too_many_connections,
@@ -20,10 +20,9 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
     single_precision,
 )
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
-from headrace_query_runner.drivers.sql.adapter.host_clock import of_host_clock
 from headrace_query_runner.drivers.sql.adapter.markers import casting, spelled
 from headrace_query_runner.drivers.sql.adapter.quotients import Quotients
-from headrace_query_runner.drivers.values.session_zones import has_zone, on_clock
+from headrace_query_runner.drivers.values.time_zones import has_zone, host_clock_notices, to_local
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.zone_names import offset_text
@@ -32,7 +31,7 @@ from headrace_shared.models.results import ColumnType
 from headrace_shared.sql.scanner import Syntax
 
 _SYNTAX = Syntax(comments_nest=True)
-_CLOCK_WORDS = r"current[\s_]++(?:date|time|timestamp)|sysdate|localtimestamp|now(?=\s*+\()"
+_CLOCK_FUNCTIONS = r"current[\s_]++(?:date|time|timestamp)|sysdate|localtimestamp|now(?=\s*+\()"
 _DECFLOAT_DIGITS = (16, 34)
 _REAL_DIGITS = 7
 
@@ -95,7 +94,7 @@ class Db2Client(Client[Db2Connection]):
         prepared = ibm_db.prepare(self.handle, statement.query)
         ibm_db.set_option(prepared, {ibm_db.SQL_ATTR_QUERY_TIMEOUT: timeout_seconds}, 0)
         clocks = [
-            on_clock(v, self.run_zone or UTC) if has_zone(v) else v for v in statement.arguments
+            to_local(v, self.run_zone or UTC) if has_zone(v) else v for v in statement.arguments
         ]
         ibm_db.execute(prepared, tuple(map(spelled, clocks)))
         described = ibm_db.field_name, ibm_db.field_type, ibm_db.field_precision, ibm_db.field_scale
@@ -105,7 +104,7 @@ class Db2Client(Client[Db2Connection]):
         ]
         rows = iter(lambda: ibm_db.fetch_tuple(prepared) or None, None)
         outline, named = _SYNTAX.outline(statement.query), self.connection.named_time_zone
-        notices = of_host_clock(_CLOCK_WORDS, outline, named, self.time_zone)
+        notices = host_clock_notices(_CLOCK_FUNCTIONS, outline, named, self.time_zone)
         return Result(columns, lambda count: list(islice(rows, count)), notices)
 
     def _column(self, name: str, native: str, precision: int, scale: int) -> ClientColumn:
@@ -157,7 +156,7 @@ _CONVERSIONS: dict[ColumnType, Any] = {"decimal": _decimal, "integer": int, "boo
 
 
 class Db2Driver(HostClientDriver[Db2Connection]):
-    about = About(
+    metadata = DriverMetadata(
         "Db2",
         "databases",
         "adapter",

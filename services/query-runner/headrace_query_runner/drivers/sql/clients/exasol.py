@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import authentication_failed
 from headrace_query_runner.drivers.sql.adapter.client import Client, Result, revealed
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, padded, time_text
@@ -15,8 +15,8 @@ from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
 from headrace_query_runner.drivers.sql.adapter.markers import casting, spelled
 from headrace_query_runner.drivers.sql.adapter.read_only_guard import WRITES
 from headrace_query_runner.drivers.sql.adapter.tls import own_context
-from headrace_query_runner.drivers.values.session_zones import on_clock, zone_named
 from headrace_query_runner.drivers.values.time_text import in_utc, times_of
+from headrace_query_runner.drivers.values.time_zones import host_zone, to_local
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.core.notices import Warn
@@ -86,7 +86,7 @@ class ExasolClient(Client[ExasolConnection]):
         self.handle.set_query_timeout(timeout_seconds)
         if statement.values:  # `execute` would paste them into the text
             self._statement = self.handle.create_prepared_statement(statement.query)
-            clocks = (on_clock(value, zone_named(self.time_zone)) for value in statement.arguments)
+            clocks = (to_local(value, host_zone(self.time_zone)) for value in statement.arguments)
             self._statement.execute_prepared([tuple(map(spelled, clocks))])
         else:
             self._statement = self.handle.execute(statement.query)
@@ -106,7 +106,7 @@ class ExasolClient(Client[ExasolConnection]):
         return ClientColumn(name, kind, _CONVERSIONS.get(kind))
 
     def _instants(self, clocks: Sequence[str | None], warn: Warn) -> pa.Array:
-        zone = zone_named(self.time_zone)
+        zone = host_zone(self.time_zone)
         texts = [clock and in_utc(clock, zone, warn) for clock in clocks]
         return times_of(texts, "timestamptz", warn)
 
@@ -119,7 +119,7 @@ class ExasolClient(Client[ExasolConnection]):
 
 
 class ExasolDriver(HostClientDriver[ExasolConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "Exasol",
         "warehouses",
         "adapter",

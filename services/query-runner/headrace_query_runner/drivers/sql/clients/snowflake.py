@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import (
     authentication_failed,
 )
@@ -22,7 +22,7 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
 )
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
 from headrace_query_runner.drivers.sql.adapter.read_only_guard import WRITES
-from headrace_query_runner.drivers.values.session_zones import has_zone, reported_zone
+from headrace_query_runner.drivers.values.time_zones import has_zone, reported_zone
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.core.notices import Warn
@@ -160,7 +160,7 @@ def _typed(value: Any) -> Any:
 
 
 class SnowflakeDriver(HostClientDriver[SnowflakeConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "Snowflake",
         "warehouses",
         "adapter",

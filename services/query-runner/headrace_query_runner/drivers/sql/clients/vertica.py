@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import (
     authentication_failed,
     plaintext_refused,
@@ -20,7 +20,7 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
 )
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
 from headrace_query_runner.drivers.sql.adapter.markers import casting, spelled
-from headrace_query_runner.drivers.values.session_zones import has_zone
+from headrace_query_runner.drivers.values.time_zones import has_zone
 from headrace_query_runner.query.dialects import POSTGRES, Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.zone_names import iana_name, offset_text
@@ -129,7 +129,7 @@ class VerticaClient(DbapiClient[VerticaConnection]):
 
 
 class VerticaDriver(HostClientDriver[VerticaConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "Vertica",
         "warehouses",
         "adapter",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.server import ServerDriver
 from headrace_query_runner.drivers.sql.mysql.login import log_in
 from headrace_query_runner.drivers.sql.mysql.session import MysqlSession
@@ -16,7 +16,7 @@ IN_UTC = "With no `time_zone`, queries run in UTC, so `now()` and `curdate()` ar
 
 
 class MysqlDriver(ServerDriver[TlsServerConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "MySQL",
         "databases",
         "server",

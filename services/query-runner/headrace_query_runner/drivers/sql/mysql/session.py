@@ -37,7 +37,7 @@ from headrace_query_runner.drivers.sql.mysql.login import log_in
 from headrace_query_runner.drivers.sql.mysql.server_warnings import notices_of
 from headrace_query_runner.drivers.sql.mysql.zones.choice import ZoneChoice, Zoned
 from headrace_query_runner.drivers.sql.mysql.zones.session_zone import SessionZone
-from headrace_query_runner.drivers.values.collecting import Collected, table_schemas
+from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
 from headrace_query_runner.drivers.values.wire_rows import Cutter, WireColumn, WireRows
 from headrace_query_runner.query.dialects import MYSQL
 from headrace_query_runner.query.statements import Statement
@@ -147,14 +147,14 @@ class MysqlSession:
             await self._login.ping(reconnect=False)
 
     async def tables(self) -> list[TableSchema]:
-        listed = Collected()
+        listed = RowCollector()
         await self.fetch(Statement(self.tables_sql), listed, LONGEST_LISTING_SECONDS)
         return table_schemas(
             (table, name, self.listed_type(kind)) for table, name, kind in listed.rows
         )
 
     async def own_rows(self, statement: Statement) -> list[tuple[Any, ...]]:
-        listed = Collected()
+        listed = RowCollector()
         with self._translated():
             self._is_running = True
             header = await commands.query(self._login, self.sent(statement))

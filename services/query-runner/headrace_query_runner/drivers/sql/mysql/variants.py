@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 from pymysql.constants import FIELD_TYPE
 
-from headrace_query_runner.drivers.base import About, HostError
+from headrace_query_runner.drivers.base import DriverMetadata, HostError
 from headrace_query_runner.drivers.sql.mysql import literals
 from headrace_query_runner.drivers.sql.mysql.columns import Spelling, column_type, wire_column
 from headrace_query_runner.drivers.sql.mysql.driver import IN_UTC, MysqlDriver
@@ -39,7 +39,7 @@ order by table_schema, table_name, ordinal_position
 
 
 class MariadbDriver(MysqlDriver):
-    about = replace(MysqlDriver.about, name="MariaDB", verified="server", runs_on="mysql")
+    metadata = replace(MysqlDriver.metadata, name="MariaDB", verified="server", runs_on="mysql")
 
 
 class _ClusterSession(MysqlSession):
@@ -85,7 +85,7 @@ class _TidbSession(_ClusterSession):
 
 
 class TidbDriver(_UnguardedDriver):
-    about = About(
+    metadata = DriverMetadata(
         "TiDB",
         "databases",
         "protocol",
@@ -126,7 +126,7 @@ class _SinglestoreSession(_PlainSession):
 
 
 class SinglestoreDriver(_UnguardedDriver):
-    about = About(
+    metadata = DriverMetadata(
         "SingleStore",
         "databases",
         "protocol",
@@ -155,7 +155,7 @@ class _StarrocksSession(_PlainSession):
 
 
 class StarrocksDriver(_UnguardedDriver):
-    about = About(
+    metadata = DriverMetadata(
         "StarRocks",
         "warehouses",
         "protocol",

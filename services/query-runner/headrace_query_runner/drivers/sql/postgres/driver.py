@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import asyncpg
 from asyncpg.connect_utils import SessionAttribute
 
-from headrace_query_runner.drivers.base import About, HostError, Unreachable
+from headrace_query_runner.drivers.base import DriverMetadata, HostError, Unreachable
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.network.server import ServerDriver
 from headrace_query_runner.drivers.network.tls import tls_context
@@ -22,7 +22,7 @@ from headrace_shared.models.connections.sql import TlsServerConnection
 
 
 class PostgresDriver(ServerDriver[TlsServerConnection]):
-    about = About("PostgreSQL", "databases", "server")
+    metadata = DriverMetadata("PostgreSQL", "databases", "server")
     dialect = POSTGRES
     reads = ("select", "with", "values", "table", "show", "explain")
     default_user: ClassVar[str] = "postgres"
@@ -57,7 +57,7 @@ class PostgresDriver(ServerDriver[TlsServerConnection]):
             cause = connection.redact(str(error))
             raise HostError("authentication_failed", f"The login failed: {cause}.") from None
         except (asyncpg.InternalClientError, asyncio.InvalidStateError):
-            raise failures.wrong_protocol(self.about.name) from None
+            raise failures.wrong_protocol(self.metadata.name) from None
         return self.session_kind(login, connection)
 
 

@@ -24,7 +24,7 @@ from headrace_query_runner.drivers.sql.postgres.conventions import (
 )
 from headrace_query_runner.drivers.sql.postgres.messages import SYNC, execution
 from headrace_query_runner.drivers.sql.postgres.server_notices import add_notice
-from headrace_query_runner.drivers.values.collecting import Collected, table_schemas
+from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
 from headrace_query_runner.drivers.values.wire_rows import BATCH_BYTES, WireColumn, WireRows
 from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.notices import Notice
@@ -111,7 +111,7 @@ class PostgresSession:
         await rows.deliver()
 
     async def own_time_zone(self) -> str:
-        asked = Collected()
+        asked = RowCollector()
         await self.fetch(Statement("select 1"), asked, PING_SECONDS)
         return asked.time_zone
 
@@ -120,10 +120,10 @@ class PostgresSession:
         return execution(f"set local timezone = '{self._time_zone}'") if self._time_zone else b""
 
     async def ping(self) -> None:
-        await self._exchange(execution("select 1"), Collected())
+        await self._exchange(execution("select 1"), RowCollector())
 
     async def tables(self) -> list[TableSchema]:
-        listed = Collected()
+        listed = RowCollector()
         await self.fetch(Statement(self.tables_sql), listed, LONGEST_LISTING_SECONDS)
         return table_schemas((table, name, column_type(oid)) for table, name, oid in listed.rows)
 
@@ -131,7 +131,7 @@ class PostgresSession:
         if self._is_running:
             raise failures.connection_lost()
         if self._needs_rollback:
-            await self._exchange(self.rollback, Collected())
+            await self._exchange(self.rollback, RowCollector())
 
     async def close(self) -> None:
         try:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 
-from headrace_query_runner.drivers.base import About, HostError, RowSink
+from headrace_query_runner.drivers.base import DriverMetadata, HostError, RowSink
 from headrace_query_runner.drivers.sql.postgres.conventions import ZONE_SQL
 from headrace_query_runner.drivers.sql.postgres.driver import PostgresDriver
 from headrace_query_runner.drivers.sql.postgres.messages import execution
@@ -30,7 +30,7 @@ class _TimescaledbSession(PostgresSession):
 
 
 class TimescaledbDriver(PostgresDriver):
-    about = About(
+    metadata = DriverMetadata(
         "TimescaleDB",
         "databases",
         "protocol",
@@ -45,7 +45,7 @@ class _GreenplumSession(PostgresSession):
 
 
 class GreenplumDriver(PostgresDriver):
-    about = About(
+    metadata = DriverMetadata(
         "Greenplum",
         "warehouses",
         "protocol",
@@ -61,7 +61,7 @@ class _YugabytedbSession(PostgresSession):
 
 
 class YugabytedbDriver(PostgresDriver):
-    about = About(
+    metadata = DriverMetadata(
         "YugabyteDB",
         "databases",
         "protocol",
@@ -87,7 +87,7 @@ class _CockroachdbSession(PostgresSession):
 
 
 class CockroachdbDriver(PostgresDriver):
-    about = About(
+    metadata = DriverMetadata(
         "CockroachDB",
         "databases",
         "protocol",
@@ -144,7 +144,7 @@ def _redshift_marker(slot: Slot) -> str:
 
 
 class RedshiftDriver(PostgresDriver):
-    about = About(
+    metadata = DriverMetadata(
         "Amazon Redshift",
         "warehouses",
         "protocol",

@@ -1,25 +1,37 @@
 """Each session opens its file anew, on a thread of its own."""
 
 import asyncio
+import re
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
-from headrace_query_runner.drivers.base import About, Driver, HostError, Resources, RowSink
+from headrace_query_runner.drivers.base import Driver, DriverMetadata, HostError, Resources, RowSink
 from headrace_query_runner.drivers.files.paths import member_path
-from headrace_query_runner.drivers.sql.sqlite.clock import clock_notices, on_clock
 from headrace_query_runner.drivers.sql.sqlite.file import SqliteFile
+from headrace_query_runner.drivers.values.time_zones import with_local_times
 from headrace_query_runner.query.dialects import SQLITE
 from headrace_query_runner.query.placeholders import bind_sql
 from headrace_query_runner.query.read_only_guard import one_read
 from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.zone_names import is_utc, zone_named
 from headrace_shared.core.fair_semaphore import FairSemaphore
 from headrace_shared.core.identity import Caller
+from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.sql import SqliteConnection
 from headrace_shared.models.results import TableSchema
 from headrace_shared.models.sources.collections import Member
+
+_CLOCK_CALL = re.compile(
+    r"\bcurrent_(?:date|time|timestamp)\b|\b(?:date|time|datetime|julianday)\s*\(\s*\)",
+    re.IGNORECASE,
+)
+_DATE_FUNCTION = re.compile(
+    r"\b(?:date|time|datetime|julianday|strftime|timediff)\s*\(", re.IGNORECASE
+)
+_CLOCK_WORDS = {"'now'", "'localtime'", "'utc'", "'unixepoch'", "'auto'"}
 
 FILES_OPEN_AT_ONCE = 16
 READS = ("select", "with", "values", "explain", "pragma")
@@ -37,7 +49,7 @@ _FAILURES = {
 
 
 class SqliteDriver(Driver[SqliteConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "SQLite",
         "databases",
         "server",
@@ -80,7 +92,7 @@ class SqliteDriver(Driver[SqliteConnection]):
     def check_fans_out(self, connection: SqliteConnection) -> None:
         return None
 
-    def locate(self, connection: SqliteConnection, member: Member) -> SqliteConnection:
+    def for_member(self, connection: SqliteConnection, member: Member) -> SqliteConnection:
         return connection.model_copy(update={"path": member_path(connection, member)})
 
 
@@ -91,8 +103,9 @@ class SqliteSession:
         self._thread = ThreadPoolExecutor(1, "sqlite")
 
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
-        sink.notify(*clock_notices(str(statement.query), self._time_zone))
-        batches = self._file.batches(on_clock(statement, self._time_zone), sink.rows_wanted)
+        sink.notify(*_clock_notices(str(statement.query), self._time_zone))
+        statement = with_local_times(statement, zone_named(self._time_zone))
+        batches = self._file.batches(statement, sink.rows_wanted)
         while batch := await self.on_thread(next, batches, None):
             sink.notify(*batch.notices)
             sink.add(batch.rows)
@@ -123,3 +136,19 @@ class SqliteSession:
             kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
             code, cause = _FAILURES.get(kind, ("query_failed", "The query failed"))
             raise HostError(code, f"{cause}. SQLite said: {error}.") from None
+
+
+def _clock_notices(sql: str, time_zone: str | None) -> list[Notice]:
+    """SQLite has no time zone to set: its date functions always work in UTC."""
+    if time_zone is None or is_utc(time_zone):
+        return []
+    outline = SQLITE.syntax.outline(sql)
+    uses = _CLOCK_CALL.findall(outline)
+    if _DATE_FUNCTION.search(outline):
+        pieces = SQLITE.syntax.scan(sql)
+        uses += [text for kind, text in pieces if kind == "string" and text.lower() in _CLOCK_WORDS]
+    text = (
+        f"SQLite cannot work out {', '.join(dict.fromkeys(uses))} in {time_zone}. Use a parameter "
+        "such as `now` or `today` in its place, or set `time_zone` to UTC."
+    )
+    return [Notice(Code.TIME_ZONES_DIFFER, text)] if uses else []

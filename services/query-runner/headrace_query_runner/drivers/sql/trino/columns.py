@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from headrace_query_runner.drivers.base import NATIVE_TYPE_KEY
 from headrace_query_runner.drivers.values.python_values import column_of
-from headrace_query_runner.drivers.values.session_zones import zone_named
 from headrace_query_runner.drivers.values.text_values import from_text
 from headrace_query_runner.drivers.values.time_text import in_utc, times_of
+from headrace_query_runner.drivers.values.time_zones import host_zone
 from headrace_shared.core.notices import Notice, Warn, warn_about
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import arrow_type, distinct_names
@@ -111,7 +111,7 @@ def _nested(value: Any, signature: Signature, warn: Warn) -> Any:
 
 def _in_utc(text: str, warn: Warn) -> str:
     parts = _CLOCK_AND_ZONE.fullmatch(text)
-    return in_utc(parts[1], zone_named(parts[2]), warn) if parts else text
+    return in_utc(parts[1], host_zone(parts[2]), warn) if parts else text
 
 
 def _interval(text: str) -> tuple[int, int, int]:

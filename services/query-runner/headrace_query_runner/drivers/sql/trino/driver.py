@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from headrace_query_runner.drivers.base import PING_SECONDS, About, HostError, RowSink
+from headrace_query_runner.drivers.base import PING_SECONDS, DriverMetadata, HostError, RowSink
 from headrace_query_runner.drivers.http.client import (
     Errand,
     WebClient,
@@ -22,8 +22,8 @@ from headrace_query_runner.drivers.network.server import ServerDriver
 from headrace_query_runner.drivers.network.tls import context_for
 from headrace_query_runner.drivers.sql.trino.columns import column_type, table_of
 from headrace_query_runner.drivers.sql.trino.literals import literal, string_literal
-from headrace_query_runner.drivers.values.collecting import Collected, table_schemas
-from headrace_query_runner.drivers.values.session_zones import in_zone, reported_zone, zone_named
+from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
+from headrace_query_runner.drivers.values.time_zones import host_zone, reported_zone, to_offset
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.read_only_guard import first_word, refusal
 from headrace_query_runner.query.statements import Statement, Value
@@ -68,14 +68,15 @@ class TrinoSession:
         values = statement.values
         if values and self._connection.time_zone:
             # A timestamp's date and hour are those of its own offset, not of the session's.
-            values = tuple(Value(v.type, in_zone(v.value, zone_named(zone))) for v in values)
+            values = tuple(Value(v.type, to_offset(v.value, host_zone(zone))) for v in values)
         await self._run(Statement(statement.query, values), sink, timeout_seconds)
 
     async def own_time_zone(self) -> str:
         if self._time_zone is None:
-            found = Collected()
+            found = RowCollector()
             await self._run(Statement("select current_timezone()"), found, PING_SECONDS)
             self._time_zone = reported_zone(found.rows[0][0])
+        host_zone(self._time_zone)  # raises if the run could not use it
         return self._time_zone
 
     async def _run(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
@@ -103,10 +104,10 @@ class TrinoSession:
     async def ping(self) -> None:
         # Trino lets `select 1` through whatever the catalog is.
         sql = "show schemas" if self._connection.database else "select 1"
-        await self._run(Statement(sql), Collected(), LONGEST_LISTING_SECONDS)
+        await self._run(Statement(sql), RowCollector(), LONGEST_LISTING_SECONDS)
 
     async def tables(self) -> list[TableSchema]:
-        listed = Collected()
+        listed = RowCollector()
         if self._connection.database:
             await self._run(Statement(_TABLES), listed, LONGEST_LISTING_SECONDS)
         return table_schemas((table, name, column_type(kind)) for table, name, kind in listed.rows)
@@ -142,7 +143,7 @@ class TrinoSession:
 
 
 class TrinoDriver(ServerDriver[TrinoConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "Trino",
         "warehouses",
         "server",

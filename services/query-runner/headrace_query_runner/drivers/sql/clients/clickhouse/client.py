@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import chain, islice
 from typing import Any
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import authentication_failed, unknown_database
 from headrace_query_runner.drivers.sql.adapter.client import (
     OWN_QUERY_SECONDS,
@@ -29,7 +29,7 @@ from headrace_query_runner.drivers.sql.clients.clickhouse.settings import (
     of_locked,
     of_own,
 )
-from headrace_query_runner.drivers.values.session_zones import has_zone, reported_zone
+from headrace_query_runner.drivers.values.time_zones import has_zone, reported_zone
 from headrace_query_runner.query.dialects import Dialect, Slot
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.read_only_guard import first_word
@@ -189,7 +189,7 @@ def _zoned_marker(slot: Slot) -> str:
 
 
 class ClickHouseDriver(HostClientDriver[ClickHouseConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "ClickHouse",
         "warehouses",
         "adapter",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from headrace_query_runner.drivers.base import About
+from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import (
     authentication_failed,
     too_many_connections,
@@ -24,7 +24,7 @@ from headrace_query_runner.drivers.sql.clients.oracle.columns import (
     selecting_text,
 )
 from headrace_query_runner.drivers.sql.trino.literals import string_literal
-from headrace_query_runner.drivers.values.session_zones import has_zone, on_clock, reported_zone
+from headrace_query_runner.drivers.values.time_zones import has_zone, reported_zone, to_local
 from headrace_query_runner.query.dialects import Dialect, Slot
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.core.errors import Invalid
@@ -124,7 +124,7 @@ class OracleClient(DbapiClient[OracleConnection]):
         return Result(columns, self.fetch)
 
     def send(self, statement: SqlStatement, timeout_seconds: int) -> None:
-        values = by_name([on_clock(value, UTC) for value in statement.arguments])
+        values = by_name([to_local(value, UTC) for value in statement.arguments])
         if types := {name: kind for name, value in values.items() if (kind := _bind_type(value))}:
             self.cursor.setinputsizes(**types)
         self.cursor.execute(statement.query, values, fetch_lobs=False, fetch_decimals=True)
@@ -163,7 +163,7 @@ def _marker(slot: Slot) -> str:
 
 
 class OracleDriver(HostClientDriver[OracleConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "Oracle",
         "databases",
         "adapter",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from headrace_query_runner.drivers.base import About, HostError
+from headrace_query_runner.drivers.base import DriverMetadata, HostError
 from headrace_query_runner.drivers.network.failures import authentication_failed, unknown_database
 from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, Result, revealed
 from headrace_query_runner.drivers.sql.adapter.columns import (
@@ -14,10 +14,10 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
     single_precision,
 )
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
-from headrace_query_runner.drivers.sql.adapter.host_clock import of_host_clock
 from headrace_query_runner.drivers.sql.adapter.markers import casting
 from headrace_query_runner.drivers.sql.clients.sqlserver.timestamps import Timestamps
 from headrace_query_runner.drivers.values.python_values import kind_of
+from headrace_query_runner.drivers.values.time_zones import host_clock_notices
 from headrace_query_runner.query.dialects import Dialect, Slot
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.core.notices import Code, Notice
@@ -31,7 +31,7 @@ _WRITES = """
     revoke rollback save set setuser shutdown trigger truncate update updatetext use writetext
 """
 _SYNTAX = Syntax(name=quoted('"') + r"|\[(?:[^\]]++|\]\])*+\]?", comments_nest=True)
-_CLOCK_WORDS = "getdate|sysdatetime|current_timestamp|current_date"
+_CLOCK_FUNCTIONS = "getdate|sysdatetime|current_timestamp|current_date"
 _DESCRIBE = """
     set nocount on;
     declare @query nvarchar(max) = ?, @declared nvarchar(max) = nullif(?, '');
@@ -93,7 +93,7 @@ class SqlServerClient(DbapiClient[SqlServerConnection]):
         self.handle.timeout = timeout_seconds  # a cursor takes it when it is made
         self.cursor = self.handle.cursor()
         outline, named = _SYNTAX.outline(statement.query), self.connection.named_time_zone
-        notices = of_host_clock(_CLOCK_WORDS, outline, named, self.time_zone)
+        notices = host_clock_notices(_CLOCK_FUNCTIONS, outline, named, self.time_zone)
         query, arguments = statement.query, statement.arguments
         if any(isinstance(value, datetime) for value in arguments):
             timestamps = Timestamps(statement, outline, self.run_zone)
@@ -148,7 +148,7 @@ _typed_null = casting(text="nvarchar(1)", decimal="decimal", boolean="bit", time
 
 
 class SqlServerDriver(HostClientDriver[SqlServerConnection]):
-    about = About(
+    metadata = DriverMetadata(
         "SQL Server",
         "databases",
         "adapter",

@@ -10,11 +10,11 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from headrace_query_runner.drivers.sql.adapter.markers import marker_positions
-from headrace_query_runner.drivers.values.session_zones import (
-    as_instant,
+from headrace_query_runner.drivers.values.time_zones import (
     has_zone,
-    in_zone,
-    on_clock,
+    to_aware,
+    to_local,
+    to_offset,
 )
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.statements import Value
@@ -68,7 +68,7 @@ class Timestamps:
                 value = _in_form_of(met.partition("(")[0], value, self._zone)
             if index in self.undecided and met == "datetime" and _is_rounded(value):
                 markers.append("cast(? as datetime)")
-                arguments.append(on_clock(value, UTC))
+                arguments.append(to_local(value, UTC))
             else:
                 markers.append("?")
                 arguments.append(value)
@@ -77,7 +77,7 @@ class Timestamps:
     def _depends_on_type(self, value: object) -> bool:
         if not isinstance(value, datetime):
             return False
-        return _is_rounded(value) or bool(self._zone and as_instant(value, self._zone).utcoffset())
+        return _is_rounded(value) or bool(self._zone and _in_zone(value, self._zone).utcoffset())
 
     def _with_markers(self, markers: Sequence[str]) -> str:
         sql, parts, start = self._statement.query, [], 0
@@ -89,9 +89,13 @@ class Timestamps:
 
 def _in_form_of(type_name: str, moment: datetime, zone: tzinfo) -> Any:
     if type_name == "datetimeoffset":
-        return as_instant(moment, zone)
+        return _in_zone(moment, zone)
     has_no_zone = type_name in ("date", "smalldatetime", "datetime", "datetime2")
-    return on_clock(moment, zone) if has_no_zone else in_zone(moment, zone)
+    return to_local(moment, zone) if has_no_zone else to_offset(moment, zone)
+
+
+def _in_zone(moment: datetime, zone: tzinfo) -> Any:
+    return to_offset(to_aware(moment, zone), zone)
 
 
 def _is_rounded(moment: datetime) -> bool:

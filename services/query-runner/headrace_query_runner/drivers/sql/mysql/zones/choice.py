@@ -13,8 +13,9 @@ from zoneinfo import ZoneInfo
 from headrace_query_runner.drivers.sql.mysql.zones import session_zone, uses
 from headrace_query_runner.drivers.sql.mysql.zones.session_zone import UTC_SESSION, SessionZone
 from headrace_query_runner.drivers.sql.mysql.zones.uses import ZoneUse
+from headrace_query_runner.drivers.values.time_zones import with_local_times
 from headrace_query_runner.query.statements import Statement, Value
-from headrace_query_runner.query.zone_names import iana_name, zone_name
+from headrace_query_runner.query.zone_names import iana_name, is_offset, zone_name
 from headrace_shared.core.notices import Code, Notice
 
 Ask: TypeAlias = Callable[[Statement], Awaitable[list[tuple[Any, ...]]]]
@@ -62,7 +63,7 @@ class ZoneChoice:
             return SessionZone(rules.key, None, rules), True
         offset = timedelta(seconds=int(seconds))
         zone = SessionZone(zone_name(setting, offset), None, timezone(offset))
-        return zone, setting.startswith(("+", "-"))
+        return zone, is_offset(setting)
 
     async def for_query(self, statement: Statement, now: datetime) -> Zoned:
         if self._time_zone == "local":
@@ -84,7 +85,7 @@ class ZoneChoice:
             cause = f"A parameter is a time that the clock in {zone.name} shows twice"
             cure = "Set `time_zone` to UTC"
             return await self._at_present_offset(statement, zone, now, cause, cure)
-        return Zoned(zone, session_zone.on_clock(statement, zone.clock), [])
+        return Zoned(zone, with_local_times(statement, zone.clock), [])
 
     async def at_one_offset(
         self, statement: Statement, zone: SessionZone, now: datetime
@@ -169,11 +170,9 @@ class OwnZoneOnly(ZoneChoice):
     async def for_query(self, statement: Statement, now: datetime) -> Zoned:
         if self._time_zone == "local" or not self._is_named:
             own, _ = await self.own()
-            return Zoned(
-                own, session_zone.on_clock(statement, own.clock if self._is_named else UTC), []
-            )
+            return Zoned(own, with_local_times(statement, own.clock if self._is_named else UTC), [])
         rules = ZoneInfo(str(self._time_zone))
-        written = session_zone.on_clock(statement, rules)
+        written = with_local_times(statement, rules)
         if zone := await self._named_zone():
             return Zoned(zone, written, [])
         (own, _), use = await self.own(), await self._use(statement)

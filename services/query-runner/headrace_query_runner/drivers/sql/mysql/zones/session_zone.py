@@ -4,11 +4,12 @@ import functools
 from bisect import bisect_left
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from importlib import resources
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
+from headrace_query_runner.drivers.values.time_zones import to_aware, to_local
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.query.zone_names import offset_text
 
@@ -77,7 +78,7 @@ def zones_that_read(readings: Sequence[datetime]) -> list[ZoneInfo]:
     return [
         zone
         for zone in zones
-        if all(_reading(at, zone) == read for at, read in zip(instants, readings, strict=True))
+        if all(to_local(at, zone) == read for at, read in zip(instants, readings, strict=True))
     ]
 
 
@@ -88,13 +89,8 @@ def instants_of(statement: Statement) -> list[datetime]:
 
 def is_in_fold(instant: datetime, clock: tzinfo) -> bool:
     """Whether the clock shows its reading twice."""
-    reading = _reading(instant, clock).replace(tzinfo=clock)
+    reading: datetime = to_local(instant, clock).replace(tzinfo=clock)
     return reading.replace(fold=0).utcoffset() != reading.replace(fold=1).utcoffset()
-
-
-def on_clock(statement: Statement, clock: tzinfo) -> Statement:
-    """MySQL has no literal for an instant, so each becomes a reading of the session's clock."""
-    return on_two_clocks(statement, clock, clock, ())
 
 
 def on_two_clocks(
@@ -105,21 +101,10 @@ def on_two_clocks(
     def written(position: int, bound: Value) -> Value:
         value = bound.value
         if position in beside_timestamps and isinstance(value, date):
-            moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-            instant = moment if moment.tzinfo else moment.replace(tzinfo=zone)
-            return Value("timestamp", _reading(instant, session))
-        if isinstance(value, datetime) and value.tzinfo:
-            return replace(bound, value=_reading(value, zone))
-        return bound
+            return Value("timestamp", to_local(to_aware(value, zone), session))
+        return replace(bound, value=to_local(value, zone))
 
     return Statement(statement.query, tuple(written(*each) for each in enumerate(statement.values)))
-
-
-def _reading(instant: datetime, clock: tzinfo) -> datetime:
-    try:
-        return instant.astimezone(clock).replace(tzinfo=None)
-    except OverflowError:  # the first or the last day of the calendar, which stands for "no end"
-        return instant.replace(tzinfo=None)
 
 
 def _offset_at(zone: tzinfo, epoch_seconds: float) -> timedelta:

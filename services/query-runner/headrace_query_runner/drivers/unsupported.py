@@ -1,15 +1,15 @@
 """Systems that users look for and that have no driver. Each gives the reason in `limits`."""
 
-from headrace_query_runner.drivers.base import About, Group
+from headrace_query_runner.drivers.base import DriverMetadata, Group
 
 _JAVA_ONLY = "Its own client is a JDBC driver, and Headrace runs no Java."
 
 
-def _entry(name: str, group: Group, *reason: str) -> About:
-    return About(name, group, verified=None, limits=reason)
+def _entry(name: str, group: Group, *reason: str) -> DriverMetadata:
+    return DriverMetadata(name, group, verified=None, limits=reason)
 
 
-OUT_OF_REACH = {
+UNSUPPORTED = {
     "hive": _entry(
         "Hive",
         "warehouses",

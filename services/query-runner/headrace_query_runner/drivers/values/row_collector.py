@@ -18,7 +18,7 @@ from headrace_shared.models.results import (
 from headrace_shared.models.runs import Exchange
 
 
-class Collected:
+class RowCollector:
     """A `RowSink` with no caps."""
 
     rows_wanted = bytes_wanted = sys.maxsize
@@ -42,7 +42,7 @@ class Collected:
     def set_window(self, window: Window) -> None:
         pass
 
-    def note_exchange(self, exchange: Exchange) -> None:
+    def record_exchange(self, exchange: Exchange) -> None:
         pass
 
 

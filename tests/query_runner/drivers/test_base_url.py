@@ -7,7 +7,7 @@ import httpx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.drivers.http.fence import path_within, under
+from headrace_query_runner.drivers.http.base_url import path_within, under
 
 BASE = httpx.URL("https://api.example/v1")
 PIECES = ["/", "/", "..", ".", "%2e", "%2E%2e", "%2f", "%252e", "%5c", "a", "v1", "?", "@", ";"]
