@@ -36,8 +36,8 @@ def reference_files() -> dict[Path, str]:
     settings = {service: type(app.state.settings) for service, app in apps.items()}
     sections = settings_by_reader(settings)
     endings = {
-        DOCS / "settings.md": settings_tables(sections),
-        DOCS / "limits.md": limits_table(sections),
+        DOCS / "reference" / "settings.md": settings_tables(sections),
+        DOCS / "reference" / "limits.md": limits_table(sections),
         DOCS / "drivers.md": drivers_tables(),
         DOCS / "completeness.md": notices_table(),
     }
