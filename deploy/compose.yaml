@@ -1,5 +1,5 @@
 # Headrace's five services with PostgreSQL and Redis, beside a sample Kafka and a sample fleet.
-# docs/deploying.md tells how to start, scale and upgrade it.
+# docs/operating/deploying.md tells how to start it, and links to scaling and upgrading.
 name: headrace
 
 x-settings: &settings
