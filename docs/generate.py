@@ -39,7 +39,7 @@ def reference_files() -> dict[Path, str]:
         DOCS / "reference" / "settings.md": settings_tables(sections),
         DOCS / "reference" / "limits.md": limits_table(sections),
         DOCS / "drivers.md": drivers_tables(),
-        DOCS / "completeness.md": notices_table(),
+        DOCS / "reference" / "notices.md": notices_table(),
     }
     return {
         DOCS / "openapi.json": json.dumps(openapi, indent=1, ensure_ascii=False) + "\n",
