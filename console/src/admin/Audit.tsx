@@ -1,5 +1,5 @@
 import type { Api } from "../api/types";
-import { usePages } from "../api/usePages";
+import { usePages } from "../api/useLoad";
 import { moment } from "../format";
 import { Await } from "../ui/Await";
 import { Badge } from "../ui/Badge";

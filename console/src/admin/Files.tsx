@@ -2,7 +2,7 @@ import { useRef, useState } from "preact/hooks";
 import { listAll, send } from "../api/client";
 import type { Api } from "../api/types";
 import { useAction } from "../api/useAction";
-import { usePages } from "../api/usePages";
+import { usePages } from "../api/useLoad";
 import { count, moment } from "../format";
 import { TextInput } from "../forms/inputs";
 import { Await } from "../ui/Await";

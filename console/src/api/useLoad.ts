@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { get, listAll } from "./client";
+import { get, getPage, listAll } from "./client";
 
 export type Loaded<T> = { data?: T; error?: Error; reload: () => void };
 
@@ -53,4 +53,17 @@ export function useList<T>(path: string | null) {
 
 export function useNames(path: string | null): string[] {
   return useList<{ name: string }>(path).data?.map((each) => each.name) ?? [];
+}
+
+/** A long list, one page at a time. */
+export function usePages<T>(path: string, query: Record<string, string>, version = "") {
+  const [cursors, setCursors] = useState<string[]>([]);
+  const asked = { ...query, cursor: cursors.at(-1) };
+  const page = useLoad(JSON.stringify([path, asked, version]), () => getPage<T>(path, asked));
+  const next = page.data?.next;
+  return {
+    ...page,
+    forward: next ? () => setCursors([...cursors, next]) : undefined,
+    back: cursors.length ? () => setCursors(cursors.slice(0, -1)) : undefined,
+  };
 }

@@ -1,4 +1,4 @@
-import type { Api, Run } from "../api/types";
+import type { Api, Column, Row, Run } from "../api/types";
 import { cellText, count, labelOf, moment } from "../format";
 import { Facts } from "../ui/Facts";
 
@@ -35,4 +35,23 @@ export function Verdict({ run, comparison }: { run: Run; comparison: Api["Compar
       />
     </div>
   );
+}
+
+/**
+ * Tints a key's reason, and the cells that it speaks of. After the keys, a check's columns are
+ * `reason`, `detail`, `SOURCE.VALUE` for each value and source, and `SOURCE._rows`.
+ */
+export function differenceClass(columns: Column[]) {
+  const reasonAt = columns.findIndex((column) => column.name === "reason");
+  const values = columns.map(
+    ({ name }, at) => at > reasonAt + 1 && name.slice(name.indexOf(".") + 1),
+  );
+  return (row: Row, at: number) => {
+    const reason = row[reasonAt];
+    if (at === reasonAt) return reason === "unknown" ? "unsure" : "differs";
+    if (!values[at] || reason === "unknown") return undefined;
+    if ((values[at] === "_rows") === (reason === "different")) return undefined;
+    const sides = row.filter((_, other) => values[other] === values[at]);
+    return new Set(sides.map(cellText)).size > 1 ? "differs" : undefined;
+  };
 }

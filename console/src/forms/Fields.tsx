@@ -2,14 +2,46 @@
 import type { Body } from "../api/types";
 import { labelOf } from "../format";
 import { Button } from "../ui/Button";
-import { applies } from "./applies";
 import { type FieldProps, useHints } from "./context";
 import { Entries, Items } from "./Items";
 import { Select } from "./inputs";
 import { Group, Labelled } from "./Labelled";
 import { PlainField } from "./PlainField";
 import { blankOf, resolve, type Schema, shapeOf, valuesOf } from "./schema";
-import { wordsFor } from "./wording";
+
+/** What one item of a list or a map is called, and the two halves of a map's entry. */
+const WORDS = new Map<string, [noun: string, key?: string, value?: string]>([
+  ["normalise", ["step"]],
+  ["groups", ["group", "Group", "Access"]],
+  ["recodes", ["recode", "Parameter", ""]],
+  ["recode", ["code", "Given", "Sent as"]],
+  ["properties", ["property"]],
+  ["column_types", ["column type", "Column", "Type"]],
+  ["values", ["value", "For"]],
+  ["where", ["condition", "Property"]],
+  ["compare", ["comparison"]],
+  ["params", ["parameter"]],
+]);
+
+function wordsFor(field: string) {
+  const singular = field.replace(/s$/, "").replaceAll("_", " ");
+  const [noun, key = "Name", value = "Value"] = WORDS.get(field) ?? [singular];
+  return { noun, key, value };
+}
+
+/** Fields that mean something only beside one value of another. */
+const NEEDS = new Map([
+  ["scale", ["type", "decimal"]],
+  ["fields", ["type", "json"]],
+  ["exact", ["op", "distinct"]],
+  ["quantiles", ["op", "quantiles"]],
+]);
+
+/** One that has a value always applies, so that nothing is sent unseen. */
+function applies(field: string, body: Body): boolean {
+  const [other, wanted] = NEEDS.get(field) ?? [];
+  return !other || !(other in body) || body[other] === wanted || (body[field] ?? false) !== false;
+}
 
 type FieldsProps<T> = {
   /** A schema, or the name of one of the API's models. */

@@ -5,7 +5,8 @@ import type { Body } from "../api/types";
 import { useLoad } from "../api/useLoad";
 import { Await } from "../ui/Await";
 import type { Models, Schema } from "./schema";
-import { TIME_ZONES } from "./timeZones";
+
+export const TIME_ZONES = [...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")])];
 
 export type FieldProps<T = unknown> = {
   name: string;

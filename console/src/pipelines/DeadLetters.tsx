@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { post, send } from "../api/client";
 import type { Api } from "../api/types";
 import { useAction } from "../api/useAction";
-import { usePages } from "../api/usePages";
+import { usePages } from "../api/useLoad";
 import { counted, moment } from "../format";
 import { Await } from "../ui/Await";
 import { Badge } from "../ui/Badge";

@@ -1,5 +1,5 @@
 import type { Run } from "../api/types";
-import { usePages } from "../api/usePages";
+import { usePages } from "../api/useLoad";
 import { count, duration, moment } from "../format";
 import { Await } from "../ui/Await";
 import { Badge } from "../ui/Badge";

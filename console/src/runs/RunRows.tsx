@@ -1,6 +1,6 @@
 import { Problem } from "../api/client";
 import type { Run } from "../api/types";
-import { differenceClass } from "../checks/differences";
+import { differenceClass } from "../checks/Verdict";
 import { Grid } from "../ui/Grid";
 import { Empty, ErrorNotice } from "../ui/Notice";
 import { useRows } from "./useRows";

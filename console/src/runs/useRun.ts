@@ -1,6 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { post } from "../api/client";
-import { eventsOf } from "../api/events";
+import { eventsOf, post } from "../api/client";
 import type { Api, Run } from "../api/types";
 
 export type Progress = {

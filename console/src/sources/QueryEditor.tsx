@@ -1,5 +1,6 @@
+import { useMemo } from "preact/hooks";
 import { post } from "../api/client";
-import type { Api, Body, Named, Source } from "../api/types";
+import type { Api, Body, Column, Named, Source } from "../api/types";
 import { useAction } from "../api/useAction";
 import { useGet, useList } from "../api/useLoad";
 import { counted, moment } from "../format";
@@ -7,9 +8,26 @@ import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import type { Schema } from "../forms/schema";
 import { useSession } from "../shell/session";
-import { useStreamTables } from "../streams/useStreamTables";
 import { Button } from "../ui/Button";
 import { SqlEditor } from "../ui/SqlEditor";
+
+const BUILT_IN: Column[] = [
+  { name: "_key", type: "text" },
+  { name: "_received_at", type: "timestamptz" },
+  { name: "_timestamp", type: "timestamptz" },
+  { name: "_partition", type: "integer" },
+  { name: "_offset", type: "integer" },
+  { name: "_weight", type: "integer" },
+];
+
+/** What SQL on a stream can complete. */
+function useStreamTables(stream?: Named<Api["Stream"]>) {
+  const schema = useGet<Api["StreamSchema"]>(stream ? `streams/${stream.name}/schema` : null).data;
+  return useMemo(
+    () => [{ name: "events", columns: [...(schema?.columns ?? []), ...BUILT_IN] }],
+    [schema],
+  );
+}
 
 type Props = { source: Source; onChange: (source: Source) => void };
 

@@ -4,8 +4,7 @@ import type { Params } from "../shell/Routes";
 import { useSession } from "../shell/session";
 import { Empty, Notice } from "../ui/Notice";
 import { Page } from "../ui/Page";
-import { blankSource } from "./blank";
-import { decodeDraft, encodeDraft, queryLink } from "./draftLink";
+import { blankSource, decodeDraft, encodeDraft, queryLink } from "./drafts";
 import { Workbench } from "./Workbench";
 
 const ADDRESS_AFTER_MS = 400;

@@ -7,8 +7,8 @@ import { useSession } from "../shell/session";
 import { Prose } from "../ui/Notice";
 import { SqlEditor } from "../ui/SqlEditor";
 import { type Tab, Tabs } from "../ui/Tabs";
-import { blankSource } from "./blank";
 import { CollectionEditor } from "./CollectionEditor";
+import { blankSource } from "./drafts";
 import { FiltersEditor } from "./FiltersEditor";
 import { QueryEditor } from "./QueryEditor";
 

@@ -9,8 +9,7 @@ import { useRun } from "../runs/useRun";
 import type { Params } from "../shell/Routes";
 import { useSession } from "../shell/session";
 import { Card } from "../ui/Page";
-import { blankSource } from "./blank";
-import { decodeDraft } from "./draftLink";
+import { blankSource, decodeDraft } from "./drafts";
 import { SourceFacts } from "./SourceFacts";
 import { Workbench } from "./Workbench";
 

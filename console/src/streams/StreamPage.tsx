@@ -7,7 +7,7 @@ import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import type { Params } from "../shell/Routes";
 import { useSession } from "../shell/session";
-import { queryLink } from "../sources/draftLink";
+import { queryLink } from "../sources/drafts";
 import { Badge } from "../ui/Badge";
 import { Button } from "../ui/Button";
 import { Card } from "../ui/Page";

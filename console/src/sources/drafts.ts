@@ -1,6 +1,7 @@
 /** An unsaved source inside an address, so that a query can be shared. Opening it runs nothing. */
 import { parseJson, toJson } from "../api/json";
 import type { Source } from "../api/types";
+import type { Session } from "../shell/session";
 
 export function encodeDraft(source: Source): string {
   const bytes = new TextEncoder().encode(toJson({ ...source, name: undefined }));
@@ -21,3 +22,15 @@ export function decodeDraft(draft: string): Source | null {
 }
 
 export const queryLink = (source: Source) => `#/query/${encodeDraft(source)}`;
+
+export function blankSource(session: Session, connection?: string): Source {
+  const takesSql = (name: string) => !session.driverOf(name)?.query_schema;
+  const chosen = connection ?? session.queryable.find(takesSql) ?? session.queryable[0] ?? "";
+  return { connection: chosen, query: takesSql(chosen) ? "" : {} };
+}
+
+/** The names of the parameters that take a list. */
+export const listsAmong = (sources: Source[]) =>
+  sources
+    .flatMap((source) => Object.entries(source.parameters ?? {}))
+    .flatMap(([name, parameter]) => (parameter.list ? [name] : []));
