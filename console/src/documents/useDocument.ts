@@ -3,7 +3,7 @@ import { navigate } from "wouter-preact/use-hash-location";
 import { bodyOf, Problem, send } from "../api/client";
 import { toJson } from "../api/json";
 import { useAction } from "../api/useAction";
-import { everyControlIsValid } from "../forms/context";
+import { everyControlIsValid } from "../ui/Page";
 import type { Kind } from "./kinds";
 
 export type Stored<T> = { body: T; name?: string; etag?: string };

@@ -1,7 +1,7 @@
 /** Forms made from JSON Schema. */
 import type { Body } from "../api/types";
-import { labelOf } from "../format";
 import { Button } from "../ui/Button";
+import { labelOf } from "../ui/format";
 import { type FieldProps, useHints } from "./context";
 import { Entries, Items } from "./Items";
 import { Select } from "./inputs";

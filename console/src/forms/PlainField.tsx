@@ -1,6 +1,6 @@
 import { parseJson, toJson } from "../api/json";
-import { labelOf } from "../format";
 import { Button } from "../ui/Button";
+import { labelOf } from "../ui/format";
 import { type FieldProps, useHints } from "./context";
 import { ParsedInput, Select, TextInput, WordsInput } from "./inputs";
 import { Labelled } from "./Labelled";

@@ -77,9 +77,3 @@ export function WithApiModels({ children }: { children: ComponentChildren }) {
   });
   return <Await loaded={models}>{(all) => <WithHints models={all}>{children}</WithHints>}</Await>;
 }
-
-/** False, and the browser says why, while a control holds text that is not yet a value. */
-export function everyControlIsValid(within = document.querySelector("main") as Element | null) {
-  const invalid = within?.querySelector<HTMLInputElement>(":is(input, textarea):invalid");
-  return invalid?.reportValidity() ?? true;
-}

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import type { Api, Run } from "../api/types";
-import { count, counted } from "../format";
+import { count, counted } from "../ui/format";
 import { Notice } from "../ui/Notice";
 
 const HOSTS_NAMED = 6;

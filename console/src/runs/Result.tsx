@@ -1,11 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { useSession } from "../api/session";
 import type { Run } from "../api/types";
 import { useAction } from "../api/useAction";
-import { Verdict } from "../checks/Verdict";
-import { counted, duration } from "../format";
-import { useSession } from "../shell/session";
 import { Button } from "../ui/Button";
+import { counted, duration } from "../ui/format";
 import { Icon } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
 import { ErrorNotice, Notice } from "../ui/Notice";
@@ -17,6 +16,7 @@ import { RunBadge } from "./RunHistory";
 import { Running } from "./Running";
 import { RunRows } from "./RunRows";
 import type { Runner } from "./useRun";
+import { Verdict } from "./Verdict";
 
 const HTTP_DRIVERS = ["rest", "graphql"];
 

@@ -1,13 +1,14 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import { toJson } from "../api/json";
 import type { Api, Source } from "../api/types";
-import { cellText } from "../format";
-import { everyControlIsValid, TIME_ZONES } from "../forms/context";
+import { TIME_ZONES } from "../forms/context";
 import { Select, TextInput } from "../forms/inputs";
 import { Labelled } from "../forms/Labelled";
 import { formatList, splitList, unquoted } from "../forms/scalars";
 import { Button } from "../ui/Button";
+import { cellText } from "../ui/format";
 import { Notice } from "../ui/Notice";
+import { everyControlIsValid } from "../ui/Page";
 import type { Runner } from "./useRun";
 
 type Parameters = Record<string, Api["Parameter"]>;

@@ -1,8 +1,8 @@
 import type { Run } from "../api/types";
 import { usePages } from "../api/useLoad";
-import { count, duration, moment } from "../format";
 import { Await } from "../ui/Await";
 import { Badge } from "../ui/Badge";
+import { count, duration, moment } from "../ui/format";
 import { Empty } from "../ui/Notice";
 import { type Cells, Pager, Table } from "../ui/Table";
 import { isWhole } from "./Caveats";

@@ -1,9 +1,9 @@
 import { Problem } from "../api/client";
 import type { Run } from "../api/types";
-import { differenceClass } from "../checks/Verdict";
 import { Grid } from "../ui/Grid";
 import { Empty, ErrorNotice } from "../ui/Notice";
 import { useRows } from "./useRows";
+import { differenceClass } from "./Verdict";
 
 export function RunRows({ run }: { run: Run }) {
   const { columns = [], row_count: rowCount = 0 } = run;

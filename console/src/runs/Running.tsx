@@ -1,5 +1,5 @@
-import { count, counted, labelOf } from "../format";
 import { Button } from "../ui/Button";
+import { count, counted, labelOf } from "../ui/format";
 import type { Runner } from "./useRun";
 
 const HOSTS_SHOWN = 200;

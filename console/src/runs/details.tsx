@@ -3,10 +3,10 @@ import { useState } from "preact/hooks";
 import { toJson } from "../api/json";
 import type { Api, Run } from "../api/types";
 import { useGet } from "../api/useLoad";
-import { cellText, count, duration, moment } from "../format";
 import { Await } from "../ui/Await";
 import { Badge } from "../ui/Badge";
 import { Code, Facts } from "../ui/Facts";
+import { cellText, count, duration, moment } from "../ui/format";
 import { Empty, Notice, Prose } from "../ui/Notice";
 import { Pager, Table } from "../ui/Table";
 

@@ -1,13 +1,13 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import { Router } from "wouter-preact";
 import { useHashLocation } from "wouter-preact/use-hash-location";
+import { loadSession, SessionContext } from "../api/session";
 import { currentToken, takeTokenFromAddress, tokenChanges } from "../api/token";
 import { useLoad } from "../api/useLoad";
 import { Await } from "../ui/Await";
 import { Routes } from "./Routes";
 import { Sidebar } from "./Sidebar";
 import { SignIn } from "./SignIn";
-import { loadSession, SessionContext } from "./session";
 
 takeTokenFromAddress();
 addEventListener("hashchange", takeTokenFromAddress);

@@ -1,28 +1,26 @@
 import type { ComponentType } from "preact";
 import { Redirect, Route, Switch } from "wouter-preact";
-import { Audit } from "../admin/Audit";
-import { Files } from "../admin/Files";
-import { GroupList, GroupPage, UserList, UserPage } from "../admin/People";
-import { CheckList } from "../checks/CheckList";
-import { CheckPage } from "../checks/CheckPage";
-import { ConnectionList } from "../connections/ConnectionList";
-import { ConnectionPage } from "../connections/ConnectionPage";
-import { DriverMenu } from "../connections/DriverMenu";
+import { useSession } from "../api/session";
 import { WithApiModels } from "../forms/context";
-import { CollectionPage, LocationPage, VariablePage } from "../library/LinkedPages";
-import { CollectionList, LocationList, SourceList, VariableList } from "../library/Lists";
-import { PipelineList } from "../pipelines/PipelineList";
-import { PipelinePage } from "../pipelines/PipelinePage";
-import { RunList, RunPage } from "../runs/RunPages";
-import { QueryPage } from "../sources/QueryPage";
-import { SourcePage } from "../sources/SourcePage";
-import { StreamList } from "../streams/StreamList";
-import { StreamPage } from "../streams/StreamPage";
+import { Audit } from "../pages/admin/Audit";
+import { Files } from "../pages/admin/Files";
+import { GroupList, GroupPage, UserList, UserPage } from "../pages/admin/People";
+import { CheckList } from "../pages/checks/CheckList";
+import { CheckPage } from "../pages/checks/CheckPage";
+import { ConnectionList } from "../pages/connections/ConnectionList";
+import { ConnectionPage } from "../pages/connections/ConnectionPage";
+import { DriverMenu } from "../pages/connections/DriverMenu";
+import { CollectionPage, LocationPage, VariablePage } from "../pages/library/LinkedPages";
+import { CollectionList, LocationList, SourceList, VariableList } from "../pages/library/Lists";
+import { SourcePage } from "../pages/library/SourcePage";
+import { PipelineList } from "../pages/pipelines/PipelineList";
+import { PipelinePage } from "../pages/pipelines/PipelinePage";
+import { QueryPage } from "../pages/query/QueryPage";
+import { RunList, RunPage } from "../pages/runs/RunPages";
+import { StreamList } from "../pages/streams/StreamList";
+import { StreamPage } from "../pages/streams/StreamPage";
 import { Empty } from "../ui/Notice";
-import { Page } from "../ui/Page";
-import { useSession } from "./session";
-
-export type Params = { name?: string; tab?: string; type?: string; draft?: string };
+import { Page, type Params } from "../ui/Page";
 
 export function Routes() {
   const { me, writesQueries } = useSession();

@@ -1,9 +1,9 @@
 import { useLocation } from "wouter-preact";
+import { useSession } from "../api/session";
 import { signOut } from "../api/token";
-import logo from "../logo.svg";
 import { Button } from "../ui/Button";
 import { Icon, type IconName } from "../ui/Icon";
-import { useSession } from "./session";
+import logo from "./logo.svg";
 import { toggleTheme } from "./theme";
 
 type Entry = [label: string, path: string, icon: IconName, shown?: boolean];

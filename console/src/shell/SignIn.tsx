@@ -1,8 +1,8 @@
 import { send } from "../api/client";
 import { signIn } from "../api/token";
 import { useAction } from "../api/useAction";
-import logo from "../logo.svg";
 import { ErrorNotice } from "../ui/Notice";
+import logo from "./logo.svg";
 
 export function SignIn() {
   const action = useAction();

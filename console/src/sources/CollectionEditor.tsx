@@ -1,11 +1,11 @@
 import { useId } from "preact/hooks";
 import type { Api, Source } from "../api/types";
 import { useList, useNames } from "../api/useLoad";
-import { ProbeResult, useProbe } from "../connections/Probe";
 import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import { Button } from "../ui/Button";
 import { HostsField } from "./HostsField";
+import { ProbeResult, useProbe } from "./Probe";
 
 const WAYS = {
   own: { label: "One host", blank: undefined, about: "The connection's own." },

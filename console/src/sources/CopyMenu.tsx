@@ -1,6 +1,6 @@
+import { useSession } from "../api/session";
 import type { Named, Source } from "../api/types";
 import { useList } from "../api/useLoad";
-import { useSession } from "../shell/session";
 import { Menu } from "../ui/Menu";
 
 export const COPIED =

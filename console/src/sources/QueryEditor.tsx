@@ -1,15 +1,15 @@
 import { useMemo } from "preact/hooks";
 import { post } from "../api/client";
+import { useSession } from "../api/session";
 import type { Api, Body, Column, Named, Source } from "../api/types";
 import { useAction } from "../api/useAction";
 import { useGet, useList } from "../api/useLoad";
-import { counted, moment } from "../format";
 import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import type { Schema } from "../forms/schema";
-import { useSession } from "../shell/session";
 import { Button } from "../ui/Button";
-import { SqlEditor } from "../ui/SqlEditor";
+import { counted, moment } from "../ui/format";
+import { SqlEditor } from "./SqlEditor";
 
 const BUILT_IN: Column[] = [
   { name: "_key", type: "text" },

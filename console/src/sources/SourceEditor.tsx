@@ -1,16 +1,16 @@
 import { useMemo, useRef } from "preact/hooks";
+import { useSession } from "../api/session";
 import type { Column, Driver, Source } from "../api/types";
 import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import { Select } from "../forms/inputs";
-import { useSession } from "../shell/session";
 import { Prose } from "../ui/Notice";
-import { SqlEditor } from "../ui/SqlEditor";
 import { type Tab, Tabs } from "../ui/Tabs";
 import { CollectionEditor } from "./CollectionEditor";
 import { blankSource } from "./drafts";
 import { FiltersEditor } from "./FiltersEditor";
 import { QueryEditor } from "./QueryEditor";
+import { SqlEditor } from "./SqlEditor";
 
 type Props = {
   source: Source;

@@ -1,7 +1,7 @@
 import { toJson } from "../api/json";
 import type { Source } from "../api/types";
-import { counted } from "../format";
 import { Code, Facts } from "../ui/Facts";
+import { counted } from "../ui/format";
 
 export function hostsOf({ collection }: Source): string {
   if (collection?.library) return `Collection ${collection.library}`;

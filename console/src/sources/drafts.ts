@@ -1,7 +1,7 @@
 /** An unsaved source inside an address, so that a query can be shared. Opening it runs nothing. */
 import { parseJson, toJson } from "../api/json";
+import type { Session } from "../api/session";
 import type { Source } from "../api/types";
-import type { Session } from "../shell/session";
 
 export function encodeDraft(source: Source): string {
   const bytes = new TextEncoder().encode(toJson({ ...source, name: undefined }));

@@ -1,8 +1,8 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Column, Row } from "../api/types";
-import { cellText, count } from "../format";
 import { Button } from "./Button";
 import { Code } from "./Facts";
+import { cellText, count } from "./format";
 
 const ROW_PX = 28;
 const ROWS_SHOWN = 14;

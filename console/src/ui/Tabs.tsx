@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useId, useRef, useState } from "preact/hooks";
 import { useLocation } from "wouter-preact";
-import { everyControlIsValid } from "../forms/context";
+import { everyControlIsValid } from "./Page";
 
 export type Tab = { name: string; count?: number; shown?: boolean; body: () => ComponentChildren };
 

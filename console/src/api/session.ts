@@ -1,0 +1,39 @@
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+import { get, listAll } from "./client";
+import type { Api, Connection, Driver, Named } from "./types";
+
+/** Who is signed in, and what they may do. The API decides; this only hides what it would refuse. */
+export async function loadSession() {
+  const [me, connections, drivers] = await Promise.all([
+    get<Api["Me"]>("me"),
+    listAll<Named<Connection>>("connections"),
+    // Streams and pipelines are still worth showing while the query runner is down.
+    get<{ items: Driver[] }>("drivers").then(
+      (page) => page.items,
+      () => [],
+    ),
+  ]);
+  const driverOf = (name: string) => {
+    const type = connections.find((each) => each.name === name)?.type;
+    return drivers.find((driver) => driver.type === type);
+  };
+  const mayQuery = (name: string) => me.admin || me.connections[name] === "query";
+  const names = connections.map((each) => each.name);
+  return {
+    me,
+    connections,
+    drivers,
+    driverOf,
+    mayQuery,
+    writesQueries: me.admin || names.some(mayQuery),
+    queryable: names.filter((name) => mayQuery(name) && driverOf(name)?.takes_queries),
+    ofType: (type: string) => connections.filter((c) => c.type === type).map((c) => c.name),
+  };
+}
+
+export type Session = Awaited<ReturnType<typeof loadSession>> & { reload: () => void };
+
+export const SessionContext = createContext<Session | null>(null);
+
+export const useSession = () => useContext(SessionContext) as Session;

@@ -1,0 +1,95 @@
+import { useSession } from "../../api/session";
+import type { Api, Named } from "../../api/types";
+import { useList, useNames } from "../../api/useLoad";
+import { DocumentPage, Naming, OpenDocument } from "../../documents/DocumentPage";
+import { GROUPS, USERS } from "../../documents/kinds";
+import { ListPage } from "../../documents/ListPage";
+import { WithHints } from "../../forms/context";
+import { Fields } from "../../forms/Fields";
+import { Badge } from "../../ui/Badge";
+import { Facts } from "../../ui/Facts";
+import { Card, type Params } from "../../ui/Page";
+import { Tokens } from "./Tokens";
+
+export function UserList() {
+  return (
+    <ListPage<Api["User"]>
+      kind={USERS}
+      about="People and programs. Each signs in with a token, and gets its rights from groups."
+      mayAdd
+      cells={{
+        Groups: (user) => user.groups?.join(", "),
+        Role: (user) => <Badge>{user.admin ? "admin" : "member"}</Badge>,
+      }}
+    />
+  );
+}
+
+export function UserPage({ name }: Params) {
+  const groups = useNames("groups");
+  return (
+    <OpenDocument<Api["User"]> kind={USERS} name={name} blank={{}}>
+      {(draft) => (
+        <DocumentPage draft={draft} editable>
+          <Card>
+            <Naming draft={draft} />
+            <WithHints suggestions={{ groups }}>
+              <Fields
+                of="User"
+                only={["groups", "admin"]}
+                value={draft.body}
+                onChange={draft.setBody}
+              />
+            </WithHints>
+          </Card>
+          {!draft.isNew && <Tokens path={`${draft.path}/tokens`} />}
+        </DocumentPage>
+      )}
+    </OpenDocument>
+  );
+}
+
+function useGroupFacts() {
+  const { connections } = useSession();
+  const users = useList<Named<Api["User"]>>("users").data ?? [];
+  return {
+    Members: ({ name }: { name: string }) =>
+      users
+        .filter((user) => user.groups?.includes(name))
+        .map((user) => user.name)
+        .join(", "),
+    Access: ({ name }: { name: string }) =>
+      connections
+        .filter((each) => Object.hasOwn(each.groups ?? {}, name))
+        .map((each) => `${each.name}: ${each.groups?.[name]}`)
+        .join(", "),
+  };
+}
+
+export function GroupList() {
+  const about = "A connection gives access to groups, and a user's highest grant counts.";
+  return <ListPage<Api["Group"]> kind={GROUPS} about={about} mayAdd cells={useGroupFacts()} />;
+}
+
+export function GroupPage({ name }: Params) {
+  const { Members, Access } = useGroupFacts();
+  return (
+    <OpenDocument<Api["Group"]> kind={GROUPS} name={name} blank={{}}>
+      {(draft) => (
+        <DocumentPage draft={draft} editable>
+          <Card>
+            <Naming draft={draft} />
+            {!draft.isNew && (
+              <Facts
+                of={{
+                  Members: Members(draft) || "None. Add the group on a user's page.",
+                  Access: Access(draft) || "None. Grant it on a connection's page.",
+                }}
+              />
+            )}
+          </Card>
+        </DocumentPage>
+      )}
+    </OpenDocument>
+  );
+}

@@ -1,0 +1,44 @@
+import { get, type Page } from "../../api/client";
+import { useSession } from "../../api/session";
+import type { Api, Run } from "../../api/types";
+import { useLoad } from "../../api/useLoad";
+import { CHECKS } from "../../documents/kinds";
+import { ListPage } from "../../documents/ListPage";
+import { RunBadge } from "../../runs/RunHistory";
+import { Badge } from "../../ui/Badge";
+import { moment } from "../../ui/format";
+
+export function useLatestRun(check: string) {
+  return useLoad(
+    check,
+    async () => (await get<Page<Run>>(`runs?check=${check}&limit=1&max_hosts=0`)).items[0] ?? null,
+  );
+}
+
+function Latest({ check }: { check: string }) {
+  const { data: run, error } = useLatestRun(check);
+  if (!run)
+    return <span class="muted">{error ? "Unknown" : run === null ? "Never run" : "…"}</span>;
+  return (
+    <div class="row">
+      {run.comparison ? <Badge>{run.comparison.verdict}</Badge> : <RunBadge run={run} />}
+      <span class="muted">{moment(run.started_at)}</span>
+    </div>
+  );
+}
+
+export function CheckList() {
+  return (
+    <ListPage<Api["Check"]>
+      kind={CHECKS}
+      about="Sources that run together and are compared, by hand or on a schedule."
+      mayAdd={useSession().writesQueries}
+      cells={{
+        "Last run": (check) => <Latest check={check.name} />,
+        Sources: (check) => Object.keys(check.sources).join(", "),
+        Schedule: ({ schedule }) =>
+          schedule ? <code>{schedule.cron}</code> : <span class="muted">By hand</span>,
+      }}
+    />
+  );
+}

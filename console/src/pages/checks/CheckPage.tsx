@@ -1,0 +1,100 @@
+import { useEffect } from "preact/hooks";
+import { useSession } from "../../api/session";
+import type { Api } from "../../api/types";
+import { useGet } from "../../api/useLoad";
+import { DocumentPage, OpenDocument } from "../../documents/DocumentPage";
+import { CHECKS } from "../../documents/kinds";
+import type { Draft } from "../../documents/useDocument";
+import { Result } from "../../runs/Result";
+import { RunBar } from "../../runs/RunBar";
+import { RunHistory } from "../../runs/RunHistory";
+import { useRun } from "../../runs/useRun";
+import { SourceFacts } from "../../sources/SourceFacts";
+import { moment } from "../../ui/format";
+import { Empty, ErrorNotice, Notice } from "../../ui/Notice";
+import { Card, type Params } from "../../ui/Page";
+import { PageTabs } from "../../ui/Tabs";
+import { type Check, CheckEditor } from "./CheckEditor";
+import { useLatestRun } from "./CheckList";
+
+export function CheckPage({ name, tab }: Params) {
+  return (
+    <OpenDocument<Check> kind={CHECKS} name={name} blank={{ sources: {} }}>
+      {(draft) => <Opened draft={draft} tab={tab} />}
+    </OpenDocument>
+  );
+}
+
+function Opened({ draft, tab }: { draft: Draft<Check>; tab?: string }) {
+  const { me, mayQuery } = useSession();
+  const { saved, name, isNew, path } = draft;
+  const sources = Object.entries(saved.sources);
+  const editable =
+    me.admin || (!saved.schedule && sources.every(([, each]) => mayQuery(each.connection)));
+
+  function body() {
+    if (tab === "history") return <RunHistory filter={{ check: name }} />;
+    if (!isNew && tab !== "definition") return <LatestVerdict draft={draft} />;
+    if (editable) return <CheckEditor draft={draft} />;
+    return sources.map(([title, source]) => (
+      <Card key={title} title={title}>
+        <SourceFacts source={source} />
+      </Card>
+    ));
+  }
+
+  return (
+    <DocumentPage draft={draft} editable={editable}>
+      {!isNew && (
+        <PageTabs
+          links={[
+            ["Verdict", `/${path}`],
+            ["History", `/${path}/history`],
+            ["Definition", `/${path}/definition`],
+          ]}
+        />
+      )}
+      {body()}
+    </DocumentPage>
+  );
+}
+
+function LatestVerdict({ draft: { name, saved, isChanged } }: { draft: Draft<Check> }) {
+  const { me } = useSession();
+  const runner = useRun();
+  const latest = useLatestRun(name);
+  const status = useGet<Api["CheckStatus"]>(saved.schedule ? `checks/${name}/status` : null).data;
+  const latestId = latest.data?.id;
+  useEffect(() => {
+    if (latestId && !runner.request) runner.open(latestId);
+  }, [latestId]);
+  const parameters = Object.assign(
+    {},
+    ...Object.values(saved.sources).map((each) => each.parameters),
+  );
+  return (
+    <>
+      {isChanged && (
+        <Notice tone="info">Run uses the check as it is saved, without your changes.</Notice>
+      )}
+      {status?.webhook_error && (
+        <Notice tone="warn" title="The webhook fails.">
+          {status.webhook_error}
+        </Notice>
+      )}
+      <div class="row">
+        <div class="grow">
+          <RunBar runner={runner} parameters={parameters} what={{ check: name }} />
+        </div>
+        {status?.next_run_at && <span class="muted">Next run: {moment(status.next_run_at)}</span>}
+      </div>
+      <ErrorNotice error={latest.error} />
+      <Result
+        runner={runner}
+        mayCancel={me.admin || Boolean(runner.request) || latest.data?.author === me.name}
+      >
+        {latest.data === null && <Empty title="It has not run yet">Press Run for a verdict.</Empty>}
+      </Result>
+    </>
+  );
+}

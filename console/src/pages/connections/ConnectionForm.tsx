@@ -1,0 +1,133 @@
+import type { Api, Body, Connection, Driver } from "../../api/types";
+import { useList, useNames } from "../../api/useLoad";
+import { Naming } from "../../documents/DocumentPage";
+import type { Draft } from "../../documents/useDocument";
+import { TIME_ZONES, WithHints } from "../../forms/context";
+import { Fields } from "../../forms/Fields";
+import { Select } from "../../forms/inputs";
+import { Labelled } from "../../forms/Labelled";
+import type { Schema } from "../../forms/schema";
+import { Prose } from "../../ui/Notice";
+import { Card } from "../../ui/Page";
+import { VERIFIED } from "./DriverMenu";
+import { HeadersField } from "./HeadersField";
+
+const NOT_SETTINGS = ["name", "description", "groups", "allowed_hosts"];
+const ACCESS = { "": "No access", view: "View", query: "Query" };
+
+type Props = { draft: Draft<Connection>; driver: Driver };
+
+export function ConnectionForm({ draft, driver }: Props) {
+  const schema = (driver.connection_schema ?? {}) as Schema;
+  // `allow_http` is another name for `allow_plaintext`, so it shows only where it is in use.
+  const hidden = (draft.saved as Body).allow_http ? NOT_SETTINGS : [...NOT_SETTINGS, "allow_http"];
+  const names = Object.keys(schema.properties ?? {}).filter((name) => !hidden.includes(name));
+  const rank = (name: string) =>
+    schema.required?.includes(name)
+      ? 0
+      : /timeout|time_zone|^allow_(plaintext|http)/.test(name)
+        ? 2
+        : 1;
+  const files = useList<Api["StoredFile"]>(names.includes("path") ? "files" : null).data ?? [];
+  const form = { of: schema, value: draft.body, onChange: draft.setBody };
+  return (
+    <WithHints
+      models={schema.$defs}
+      controls={{ headers: HeadersField }}
+      secretsSet={draft.saved.secrets_set ?? []}
+      suggestions={{ path: files.map((file) => file.path), time_zone: ["local", ...TIME_ZONES] }}
+    >
+      <div class="with-aside">
+        <div class="stack">
+          <Card title="Settings">
+            <Naming draft={draft} />
+            <Fields {...form} only={names.toSorted((one, other) => rank(one) - rank(other))} />
+          </Card>
+          {schema.properties?.allowed_hosts && (
+            <Card
+              title="Fleet"
+              about="A collection can point this connection, and its password, at other hosts."
+            >
+              <Fields {...form} only={["allowed_hosts"]} />
+            </Card>
+          )}
+          <Access connection={draft.body} onChange={draft.setBody} />
+        </div>
+        <div class="stack">
+          <Card title={`About ${driver.name}`}>
+            <ul class="notes">
+              {driver.verified && <li>{VERIFIED[driver.verified]}</li>}
+              {[driver.reason, ...driver.limits].map(
+                (note) =>
+                  note && (
+                    <li key={note}>
+                      <Prose text={note} />
+                    </li>
+                  ),
+              )}
+            </ul>
+          </Card>
+          {!draft.isNew && <Uses path={draft.path} />}
+        </div>
+      </div>
+    </WithHints>
+  );
+}
+
+function Access({
+  connection,
+  onChange,
+}: {
+  connection: Connection;
+  onChange: (body: Connection) => void;
+}) {
+  const groups = useNames("groups");
+  const granted = new Map(Object.entries(connection.groups ?? {}));
+  function grant(group: string, access: string) {
+    if (access === "view" || access === "query") granted.set(group, access);
+    else granted.delete(group);
+    onChange({ ...connection, groups: Object.fromEntries(granted) });
+  }
+  return (
+    <Card
+      title="Access"
+      about="View runs saved sources. Query also writes new ones. Admins may always do both."
+    >
+      <div class="fields">
+        {groups.map((group) => (
+          <Labelled key={group} label={group}>
+            {(id) => (
+              <Select
+                id={id}
+                options={ACCESS}
+                value={granted.get(group) ?? ""}
+                onChange={(access) => grant(group, access)}
+              />
+            )}
+          </Labelled>
+        ))}
+        {!groups.length && (
+          <p class="muted wide">
+            Access goes to <a href="#/groups">groups</a>, and there are none yet.
+          </p>
+        )}
+      </div>
+    </Card>
+  );
+}
+
+function Uses({ path }: { path: string }) {
+  const uses = useList<Api["Use"]>(`${path}/uses`).data;
+  return (
+    <Card title="Used by">
+      <ul class="notes">
+        {uses?.length === 0 && <li>Nothing yet.</li>}
+        {uses?.map(({ kind, name }) => (
+          <li key={`${kind}/${name}`}>
+            <a href={`#/${kind}/${name}`}>{`${kind}/${name}`}</a>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}

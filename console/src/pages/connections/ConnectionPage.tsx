@@ -1,0 +1,78 @@
+import { useSession } from "../../api/session";
+import type { Connection } from "../../api/types";
+import { DocumentPage, OpenDocument } from "../../documents/DocumentPage";
+import { CONNECTIONS } from "../../documents/kinds";
+import type { Draft } from "../../documents/useDocument";
+import { WithHints } from "../../forms/context";
+import { blankSource, queryLink } from "../../sources/drafts";
+import { ProbeResult, useProbe } from "../../sources/Probe";
+import { Badge } from "../../ui/Badge";
+import { Button } from "../../ui/Button";
+import { Facts } from "../../ui/Facts";
+import { Card, everyControlIsValid, type Params } from "../../ui/Page";
+import { ConnectionForm } from "./ConnectionForm";
+
+const ACCESS = {
+  view: "view: you may run its saved sources",
+  query: "query: you may also write and run new queries",
+};
+
+export function ConnectionPage({ name, type = "" }: Params) {
+  const { reload } = useSession();
+  return (
+    <OpenDocument<Connection> kind={CONNECTIONS} name={name} blank={{ type }} onStored={reload}>
+      {(draft) => <Opened draft={draft} />}
+    </OpenDocument>
+  );
+}
+
+function Opened({ draft }: { draft: Draft<Connection> }) {
+  const session = useSession();
+  const probe = useProbe();
+  const { name, body, isNew, isChanged } = draft;
+  const driver = session.drivers.find((each) => each.type === body.type);
+  const title = driver?.name ?? body.type;
+  // With its name, a changed connection is tried with the secrets that it has already.
+  const test = () =>
+    everyControlIsValid() && probe.test({ connection: isNew || isChanged ? body : name });
+  function edit(changed: Connection) {
+    probe.forget();
+    draft.setBody(changed);
+  }
+  const actions = (
+    <>
+      {!isNew && session.queryable.includes(name) && (
+        <a class="button" href={queryLink(blankSource(session, name))}>
+          Query
+        </a>
+      )}
+      {session.mayQuery(name) && (
+        <Button disabled={probe.busy} onClick={test}>
+          Test connection
+        </Button>
+      )}
+    </>
+  );
+  return (
+    <DocumentPage
+      draft={draft}
+      editable={session.me.admin}
+      title={`New ${title} connection`}
+      badges={!isNew && <Badge>{title}</Badge>}
+      actions={actions}
+    >
+      <ProbeResult probe={probe} />
+      {session.me.admin && driver ? (
+        <WithHints error={probe.error}>
+          <ConnectionForm draft={{ ...draft, setBody: edit }} driver={driver} />
+        </WithHints>
+      ) : (
+        <Card>
+          <Facts
+            of={{ Driver: title, "Your access": ACCESS[session.me.connections[name] ?? "view"] }}
+          />
+        </Card>
+      )}
+    </DocumentPage>
+  );
+}

@@ -1,0 +1,75 @@
+/** What sources link to: collections, variables and locations. */
+import { toJson } from "../../api/json";
+import { useSession } from "../../api/session";
+import type { Body } from "../../api/types";
+import { DocumentPage, Naming, OpenDocument } from "../../documents/DocumentPage";
+import { COLLECTIONS, type Kind, LOCATIONS, VARIABLES } from "../../documents/kinds";
+import { type FieldProps, WithHints } from "../../forms/context";
+import { Fields, StandardField } from "../../forms/Fields";
+import { HostsField } from "../../sources/HostsField";
+import { Code } from "../../ui/Facts";
+import { Notice } from "../../ui/Notice";
+import { Card, type Params } from "../../ui/Page";
+
+/** Commas make a variable a list, unless they are in quotes. */
+function VariableValue(props: FieldProps) {
+  const schema = {
+    ...props.schema,
+    description: "With commas between, a list. Put text that has a comma in quotes.",
+  };
+  const change = (value: unknown) =>
+    props.onChange(Array.isArray(value) && value.length === 1 ? value[0] : value);
+  return <StandardField {...props} schema={schema} siblings={{ list: true }} onChange={change} />;
+}
+
+function LinkedPage({
+  kind,
+  model,
+  name,
+  blank,
+}: Params & { kind: Kind; model: string; blank: Body }) {
+  const { admin } = useSession().me;
+  return (
+    <OpenDocument<Body & { description?: string }> kind={kind} name={name} blank={blank}>
+      {(draft) => (
+        <DocumentPage draft={draft} editable={admin}>
+          <Notice tone="info" title="Linked, not copied.">
+            {`Every source that uses this ${kind.noun} reads it anew at each run.`}
+          </Notice>
+          <Card>
+            {admin ? (
+              <WithHints
+                controls={{
+                  hosts: HostsField,
+                  ...(kind === VARIABLES && { value: VariableValue }),
+                }}
+              >
+                <Naming draft={draft} />
+                <Fields
+                  of={model}
+                  omit={["name", "description"]}
+                  value={draft.body}
+                  onChange={draft.setBody}
+                />
+              </WithHints>
+            ) : (
+              <Code>{toJson(draft.body, 2)}</Code>
+            )}
+          </Card>
+        </DocumentPage>
+      )}
+    </OpenDocument>
+  );
+}
+
+export const CollectionPage = ({ name }: Params) => (
+  <LinkedPage kind={COLLECTIONS} model="LibraryCollection" name={name} blank={{ hosts: [] }} />
+);
+
+export const VariablePage = ({ name }: Params) => (
+  <LinkedPage kind={VARIABLES} model="Variable" name={name} blank={{ type: "text" }} />
+);
+
+export const LocationPage = ({ name }: Params) => (
+  <LinkedPage kind={LOCATIONS} model="Location" name={name} blank={{}} />
+);

@@ -1,0 +1,90 @@
+import { useSession } from "../../api/session";
+import type { Api, Source } from "../../api/types";
+import { COLLECTIONS, LOCATIONS, SOURCES, VARIABLES } from "../../documents/kinds";
+import { ListPage } from "../../documents/ListPage";
+import { formatList } from "../../forms/scalars";
+import { hostsOf } from "../../sources/SourceFacts";
+import { count } from "../../ui/format";
+import { PageTabs } from "../../ui/Tabs";
+
+function Shelves() {
+  const { writesQueries } = useSession();
+  return (
+    <PageTabs
+      links={[
+        ["Sources", "/library/sources"],
+        ["Collections", "/library/collections", writesQueries],
+        ["Variables", "/library/variables", writesQueries],
+        ["Locations", "/locations", writesQueries],
+      ]}
+    />
+  );
+}
+
+export function SourceList() {
+  return (
+    <ListPage<Source>
+      kind={SOURCES}
+      about="Saved queries. A check or a pipeline takes a copy, which later edits here leave alone."
+      mayAdd={useSession().writesQueries}
+      cells={{
+        Connection: (source) => (
+          <a href={`#/connections/${source.connection}`}>{source.connection}</a>
+        ),
+        Hosts: hostsOf,
+        Parameters: (source) => Object.keys(source.parameters ?? {}).join(", "),
+      }}
+    >
+      <Shelves />
+    </ListPage>
+  );
+}
+
+export function CollectionList() {
+  return (
+    <ListPage<Api["LibraryCollection"]>
+      kind={COLLECTIONS}
+      title="Library"
+      about="Lists of hosts. They are linked: an edit reaches every source that names one."
+      mayAdd={useSession().me.admin}
+      cells={{ "#Hosts": (collection) => count(collection.hosts.length) }}
+    >
+      <Shelves />
+    </ListPage>
+  );
+}
+
+export function VariableList() {
+  return (
+    <ListPage<Api["Variable"]>
+      kind={VARIABLES}
+      title="Library"
+      about="Values that a query reads as {{ vars.name }}. They are linked: an edit reaches every source."
+      mayAdd={useSession().me.admin}
+      cells={{ Type: (each) => each.type, Value: (each) => <code>{formatList(each.value)}</code> }}
+    >
+      <Shelves />
+    </ListPage>
+  );
+}
+
+export function LocationList() {
+  const properties = ({ properties = {} }: Api["Location"]) => (
+    <div class="row">
+      {Object.entries(properties).map(([key, value]) => (
+        <span key={key} class="badge">{`${key}: ${value}`}</span>
+      ))}
+    </div>
+  );
+  return (
+    <ListPage<Api["Location"]>
+      kind={LOCATIONS}
+      title="Library"
+      about="Shops, sites or tenants. They are linked: a source takes its hosts from them at each run."
+      mayAdd={useSession().me.admin}
+      cells={{ Properties: properties }}
+    >
+      <Shelves />
+    </ListPage>
+  );
+}

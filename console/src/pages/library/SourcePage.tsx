@@ -1,0 +1,63 @@
+import { useSession } from "../../api/session";
+import type { Source } from "../../api/types";
+import { DocumentPage, Naming, OpenDocument } from "../../documents/DocumentPage";
+import { SOURCES } from "../../documents/kinds";
+import type { Draft } from "../../documents/useDocument";
+import { Result } from "../../runs/Result";
+import { RunBar } from "../../runs/RunBar";
+import { RunHistory } from "../../runs/RunHistory";
+import { useRun } from "../../runs/useRun";
+import { blankSource, decodeDraft } from "../../sources/drafts";
+import { SourceFacts } from "../../sources/SourceFacts";
+import { Workbench } from "../../sources/Workbench";
+import { Card, type Params } from "../../ui/Page";
+
+export function SourcePage({ name, draft }: Params) {
+  const session = useSession();
+  const blank = (draft && decodeDraft(draft)) || blankSource(session);
+  return (
+    <OpenDocument kind={SOURCES} name={name} blank={blank}>
+      {(opened) => <Opened draft={opened} />}
+    </OpenDocument>
+  );
+}
+
+function Opened({ draft }: { draft: Draft<Source> }) {
+  const runner = useRun();
+  const { body, isNew, isChanged } = draft;
+  const editable = useSession().mayQuery(draft.saved.connection) || isNew;
+  const reference = isNew ? undefined : `library/${draft.name}`;
+  const history = reference && (
+    <Card title="Earlier runs">
+      <RunHistory filter={{ source: reference, limit: "8" }} />
+    </Card>
+  );
+  return (
+    <DocumentPage draft={draft} editable={editable}>
+      {isNew && (
+        <Card>
+          <Naming draft={draft} />
+        </Card>
+      )}
+      {editable ? (
+        <Workbench
+          runner={runner}
+          source={body}
+          onChange={draft.setBody}
+          reference={reference}
+          runs={reference && !isChanged ? reference : body}
+        >
+          {history}
+        </Workbench>
+      ) : (
+        <>
+          <Card>
+            <SourceFacts source={body} />
+            <RunBar runner={runner} parameters={body.parameters} what={{ source: reference }} />
+          </Card>
+          <Result runner={runner}>{history}</Result>
+        </>
+      )}
+    </DocumentPage>
+  );
+}

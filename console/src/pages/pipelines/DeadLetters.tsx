@@ -1,0 +1,133 @@
+import { useState } from "preact/hooks";
+import { post, send } from "../../api/client";
+import type { Api } from "../../api/types";
+import { useAction } from "../../api/useAction";
+import { usePages } from "../../api/useLoad";
+import { Await } from "../../ui/Await";
+import { Badge } from "../../ui/Badge";
+import { Button } from "../../ui/Button";
+import { Code } from "../../ui/Facts";
+import { counted, moment } from "../../ui/format";
+import { Empty, ErrorNotice, Notice, Prose } from "../../ui/Notice";
+import { Card } from "../../ui/Page";
+import { Pager } from "../../ui/Table";
+import { Problems } from "./Problems";
+
+const MESSAGES_SHOWN = 20;
+const IN_DOUBT =
+  "These rows may be in the table already, so a replay may write them twice. Replay?";
+
+export function DeadLetters({ path }: { path: string }) {
+  const letters = usePages<Api["DeadLetter"]>(path, { limit: "20" });
+  const { perform, busy, error } = useAction();
+  const [outcome, setOutcome] = useState<Api["Replayed"]>();
+  const [withNamed, setWithNamed] = useState(false);
+
+  const replay = (request: Api["ReplayRequest"]) =>
+    perform(async () => {
+      setOutcome(
+        await post<Api["Replayed"]>(`${path}/replay`, {
+          ...request,
+          include_named_rows: withNamed,
+        }),
+      );
+      letters.reload();
+    });
+  const remove = (target: string, what: string) =>
+    confirm(`Delete ${what}? The rows will never be written.`) &&
+    perform(() => send("DELETE", target).then(letters.reload));
+
+  function card(letter: Api["DeadLetter"]) {
+    const { id, messages } = letter;
+    const actions = (
+      <>
+        {letter.in_doubt && <Badge>in doubt</Badge>}
+        <Button
+          kind="danger"
+          disabled={busy}
+          onClick={() => remove(`${path}/${id}`, "this dead letter")}
+        >
+          Delete
+        </Button>
+        <Button
+          disabled={busy}
+          onClick={() => (!letter.in_doubt || confirm(IN_DOUBT)) && replay({ ids: [id] })}
+        >
+          Replay
+        </Button>
+      </>
+    );
+    const about = [
+      moment(letter.created_at),
+      letter.origin,
+      letter.encoding === "base64" && "shown as base64",
+    ];
+    return (
+      <Card
+        key={id}
+        title={`${counted(letter.row_count, "row")}, ${letter.error.code.replaceAll("_", " ")}`}
+        about={about.filter(Boolean).join(" · ")}
+        actions={actions}
+      >
+        <p>
+          <Prose text={letter.error.detail} />
+        </p>
+        {!letter.problems.every(({ message }) => letter.error.detail.includes(message)) && (
+          <Problems problems={letter.problems} />
+        )}
+        <Code>{messages.slice(0, MESSAGES_SHOWN).join("\n")}</Code>
+        {messages.length > MESSAGES_SHOWN && (
+          <p class="muted">And {counted(messages.length - MESSAGES_SHOWN, "more message")}.</p>
+        )}
+      </Card>
+    );
+  }
+
+  return (
+    <>
+      <ErrorNotice error={error} />
+      {outcome && (
+        <Notice tone={outcome.left ? "warn" : "good"}>
+          {`${counted(outcome.replayed, "row")} went back to the outbox, and ${counted(outcome.left, "row")} stayed.`}
+        </Notice>
+      )}
+      <Await loaded={letters}>
+        {({ items }) =>
+          items.length ? (
+            <>
+              <div class="row">
+                <p class="muted grow">
+                  A replay uses the mapping as it is saved now. Replay all leaves those in doubt.
+                </p>
+                <label class="row">
+                  <input
+                    type="checkbox"
+                    checked={withNamed}
+                    onChange={() => setWithNamed(!withNamed)}
+                  />
+                  Also the rows that Tidepool named
+                </label>
+                <Button
+                  kind="danger"
+                  disabled={busy}
+                  onClick={() => remove(path, "every dead letter")}
+                >
+                  Delete all
+                </Button>
+                <Button kind="primary" disabled={busy} onClick={() => replay({ all: true })}>
+                  Replay all
+                </Button>
+              </div>
+              {items.map(card)}
+            </>
+          ) : (
+            <Empty title="No dead letters">
+              A message that cannot be written waits here, with the reason.
+            </Empty>
+          )
+        }
+      </Await>
+      <Pager {...letters} />
+    </>
+  );
+}

@@ -1,0 +1,153 @@
+import { useRef } from "preact/hooks";
+import { get, post } from "../../api/client";
+import { useSession } from "../../api/session";
+import type { Api } from "../../api/types";
+import { useAction } from "../../api/useAction";
+import { useLoad } from "../../api/useLoad";
+import { LiveChart } from "../../charts/LiveChart";
+import { Await } from "../../ui/Await";
+import { Badge } from "../../ui/Badge";
+import { Button } from "../../ui/Button";
+import { Facts } from "../../ui/Facts";
+import { count, counted, moment } from "../../ui/format";
+import { ErrorNotice, Notice } from "../../ui/Notice";
+import { Card } from "../../ui/Page";
+import { inputOf, outputOf, type Pipeline } from "./describe";
+
+const EVERY_MS = 1500;
+const RATE_OVER_SECONDS = 10;
+
+type WayOn = {
+  label: string;
+  question: string;
+  route: string;
+  body?: Api["ResolveRestoreRequest"];
+};
+
+const SKIP: WayOn = {
+  label: "Skip the gap",
+  question: "The messages in the gap will never be written. Go on without them?",
+  route: "skip-gap",
+};
+/** What an admin can do about each error that waits for one. */
+const WAYS_ON: Record<string, WayOn[]> = {
+  log_truncated: [SKIP],
+  message_too_large: [SKIP],
+  offsets_removed: [SKIP],
+  topic_replaced: [SKIP],
+  unreadable_batch: [SKIP],
+  restored: [
+    {
+      label: "Go on from the group",
+      question: "What was read since the copy was made will not be sent again. Go on?",
+      route: "resolve-restore",
+      body: { position: "consumer_group" },
+    },
+    {
+      label: "Send again",
+      question: "All that was sent since the copy was made will be written a second time. Go on?",
+      route: "resolve-restore",
+      body: { position: "saved" },
+    },
+  ],
+};
+
+/** The status, with the rate between the oldest and the newest of its recent readings. */
+function useStatus(path: string) {
+  const readings = useRef<{ second: number; rows: number }[]>([]);
+  async function read() {
+    const status = await get<Api["PipelineStatus"]>(`${path}/status`);
+    const now = { second: Date.now() / 1000, rows: status.rows_written };
+    const recent = readings.current.filter((each) => each.second > now.second - RATE_OVER_SECONDS);
+    readings.current = [...recent, now];
+    const [oldest] = recent;
+    const rate = oldest ? (now.rows - oldest.rows) / (now.second - oldest.second) : null;
+    return { ...status, second: now.second, rate };
+  }
+  return useLoad(path, read, EVERY_MS);
+}
+
+function passedOver(messages: number, uncounted: number) {
+  const known = `${counted(messages, "message")} passed over`;
+  return uncounted
+    ? `${known}, besides ${counted(uncounted, "gap")} of unknown size.`
+    : `${known}.`;
+}
+
+export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pipeline }) {
+  const { admin } = useSession().me;
+  const loaded = useStatus(path);
+  const movingOn = useAction();
+  const buttonsFor = (code: string) =>
+    WAYS_ON[code]?.map(({ label, question, route, body }) => (
+      <Button
+        key={label}
+        disabled={movingOn.busy}
+        onClick={() => confirm(question) && movingOn.perform(() => post(`${path}/${route}`, body))}
+      >
+        {label}
+      </Button>
+    ));
+  return (
+    <Await loaded={loaded}>
+      {({ error, last_run: run, ...status }) => (
+        <>
+          <ErrorNotice error={movingOn.error} />
+          {error && (
+            <Notice
+              tone={status.state === "failed" ? "bad" : "warn"}
+              title="Last error:"
+              action={admin && buttonsFor(error.code)}
+            >
+              {error.detail}
+            </Notice>
+          )}
+          {status.dead_letter_rows > 0 && (
+            <Notice
+              tone="warn"
+              title={`${counted(status.dead_letter_rows, "row")} in dead letters.`}
+            >
+              {admin ? (
+                <a href={`#/${path}/dead-letters`}>See why, and replay</a>
+              ) : (
+                "An admin can see why, and replay them."
+              )}
+            </Notice>
+          )}
+          {status.gaps_skipped > 0 && (
+            <Notice tone="info" title={`${counted(status.gaps_skipped, "gap")} skipped.`}>
+              {passedOver(status.rows_passed_over, status.gaps_of_unknown_size)}
+            </Notice>
+          )}
+          {run && (
+            <Notice tone={run.complete ? "info" : "warn"}>
+              <a href={`#/runs/${run.id}`}>The source's last run</a>, {moment(run.started_at)}, gave{" "}
+              {counted(run.row_count, "row")}
+              {run.complete ? "." : ` and was not complete: ${run.incomplete_reasons.join(", ")}.`}
+            </Notice>
+          )}
+          <Card
+            title={
+              status.rate === null ? "Measuring the rate…" : `${count(status.rate)} rows a second`
+            }
+            about={`${inputOf(pipeline)} → ${outputOf(pipeline)}`}
+            actions={<Badge>{status.state}</Badge>}
+          >
+            <LiveChart label="Rows a second" second={status.second} value={status.rate} />
+            <Facts
+              look="figures"
+              of={{
+                Lag: status.lag === null ? "unknown" : count(status.lag),
+                "In the outbox": count(status.outbox_rows),
+                "Rows written": count(status.rows_written),
+                Batches: count(status.batches_written),
+                "Rows skipped": count(status.rows_skipped),
+                "Ever dead-lettered": count(status.rows_dead_lettered),
+              }}
+            />
+          </Card>
+        </>
+      )}
+    </Await>
+  );
+}

@@ -1,0 +1,54 @@
+import { useEffect, useState } from "preact/hooks";
+import { useSession } from "../../api/session";
+import type { Run } from "../../api/types";
+import { useGet } from "../../api/useLoad";
+import { Select } from "../../forms/inputs";
+import { Result } from "../../runs/Result";
+import { RunHistory, WhatRan } from "../../runs/RunHistory";
+import { useRun } from "../../runs/useRun";
+import { Await } from "../../ui/Await";
+import { moment } from "../../ui/format";
+import { Page, type Params } from "../../ui/Page";
+
+const STATUSES = {
+  "": "Any status",
+  running: "Running",
+  succeeded: "Succeeded",
+  partial: "Partial",
+  failed: "Failed",
+  cancelled: "Cancelled",
+};
+
+export function RunList() {
+  const [status, setStatus] = useState("");
+  return (
+    <Page
+      title="Runs"
+      about="What was asked, by whom, and how it ended."
+      actions={<Select label="Status" options={STATUSES} value={status} onChange={setStatus} />}
+    >
+      <RunHistory key={status} filter={{ status }} />
+    </Page>
+  );
+}
+
+export function RunPage({ name: id = "" }: Params) {
+  const record = useGet<Run>(`runs/${encodeURIComponent(id)}?max_hosts=0`);
+  return <Await loaded={record}>{(run) => <Followed run={run} />}</Await>;
+}
+
+function Followed({ run }: { run: Run }) {
+  const { me } = useSession();
+  const runner = useRun();
+  useEffect(() => void runner.open(run.id), [run.id]);
+  const about = (
+    <>
+      <WhatRan run={run} />, run by {run.author}
+    </>
+  );
+  return (
+    <Page title={moment(run.started_at)} parent={["Runs", "/runs"]} about={about}>
+      <Result runner={runner} mayCancel={me.admin || run.author === me.name} />
+    </Page>
+  );
+}

@@ -1,0 +1,99 @@
+import { useState } from "preact/hooks";
+import { get } from "../../api/client";
+import type { Api } from "../../api/types";
+import { useLoad } from "../../api/useLoad";
+import { Chart } from "../../charts/Chart";
+import { Select } from "../../forms/inputs";
+import { Await } from "../../ui/Await";
+import { Badge } from "../../ui/Badge";
+import { Button } from "../../ui/Button";
+import { counted } from "../../ui/format";
+import { Grid } from "../../ui/Grid";
+import { Empty, Notice } from "../../ui/Notice";
+import { Card } from "../../ui/Page";
+import { figuresOf, seriesOf } from "./rollupSeries";
+
+const EVERY_MS = 10_000;
+const SPANS = {
+  15: "Last 15 minutes",
+  60: "Last hour",
+  360: "Last 6 hours",
+  1440: "Last 24 hours",
+};
+const MOST_STEPS = 96;
+
+type Props = { path: string; title: string; rollup: Api["Rollup"] };
+
+export function RollupCard({ path, title, rollup }: Props) {
+  const [span, setSpan] = useState("15");
+  const [chosen, choose] = useState("");
+  const [asTable, setAsTable] = useState(false);
+  const stepMinutes = Math.ceil(Number(span) / MOST_STEPS);
+  const since = () => new Date(Date.now() - Number(span) * 60_000).toISOString();
+  const read = () => get<Api["RollupRows"]>(`${path}?since=${since()}&step_minutes=${stepMinutes}`);
+  const loaded = useLoad(`${path} ${span}`, read, EVERY_MS);
+  const figures = loaded.data && figuresOf(rollup, loaded.data);
+  const names = [...(figures?.keys() ?? [])];
+  const name = names.includes(chosen) ? chosen : (names[0] ?? "");
+  const figure = figures?.get(name);
+  const accuracy = figure && loaded.data?.accuracy[figure.measure];
+
+  function body(reply: Api["RollupRows"]) {
+    if (!figure || !reply.rows.length)
+      return <Empty title="No events in this time">Choose a longer one, or wait for some.</Empty>;
+    if (asTable)
+      return (
+        <Grid
+          columns={reply.columns}
+          rowCount={reply.rows.length}
+          rowAt={(at) => reply.rows.at(-1 - at)}
+        />
+      );
+    const { groupsNotDrawn, ...lines } = seriesOf(rollup, reply, figure);
+    const inPart = reply.coverage.flatMap(({ seconds }, at) =>
+      seconds > 0 && seconds < stepMinutes * 60 ? [at] : [],
+    );
+    return (
+      <>
+        <Chart label={`${title}: ${name}`} shaded={inPart} {...lines} />
+        <p class="footnote">
+          A gap is time that was not watched.
+          {inPart.length > 0 && " A shaded step is still open, or was watched only in part."}
+          {groupsNotDrawn > 0 && ` Only in the table: ${counted(groupsNotDrawn, "smaller group")}.`}
+        </p>
+      </>
+    );
+  }
+
+  const actions = (
+    <>
+      {accuracy && <Badge>{accuracy}</Badge>}
+      {names.length > 1 && (
+        <Select label={`Measure of ${title}`} options={names} value={name} onChange={choose} />
+      )}
+      <Select label={`Time span of ${title}`} options={SPANS} value={span} onChange={setSpan} />
+      <Button onClick={() => setAsTable(!asTable)}>{asTable ? "Show chart" : "Show table"}</Button>
+    </>
+  );
+  const by = rollup.group_by?.length ? ` by ${rollup.group_by.join(", ")}` : "";
+  const reasons = loaded.data?.incomplete_reasons ?? [];
+  return (
+    <Card
+      title={title}
+      about={`${name}${by}, in steps of ${counted(stepMinutes, "minute")}`}
+      actions={actions}
+    >
+      {reasons.length > 0 && (
+        <Notice tone="warn" title="Not complete:">
+          {reasons.join(", ")}
+        </Notice>
+      )}
+      {loaded.data?.warnings.map((warning) => (
+        <Notice key={warning} tone="warn">
+          {warning}
+        </Notice>
+      ))}
+      <Await loaded={loaded}>{body}</Await>
+    </Card>
+  );
+}

@@ -1,0 +1,25 @@
+import { useSession } from "../../api/session";
+import type { Api } from "../../api/types";
+import { STREAMS } from "../../documents/kinds";
+import { ListPage } from "../../documents/ListPage";
+import { LiveState } from "../../documents/LiveState";
+
+export function StreamList() {
+  return (
+    <ListPage<Api["Stream"]>
+      kind={STREAMS}
+      about="The last minutes of a Kafka topic as a table, and the last day as rollups."
+      mayAdd={useSession().me.admin}
+      cells={{
+        State: ({ name }) => (
+          <LiveState<Api["StreamStatus"]>
+            path={`streams/${name}`}
+            describe={(status) => status.window.caption}
+          />
+        ),
+        Topic: ({ connection, topic }) => `${connection} / ${topic}`,
+        Reads: ({ pinned }) => (pinned ? "Always (pinned)" : "While watched"),
+      }}
+    />
+  );
+}
