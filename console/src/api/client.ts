@@ -35,16 +35,16 @@ export async function send(method: string, path: string, options: Options = {}) 
   throw new Problem(detail, code, errors);
 }
 
-export async function bodyOf<T>(reply: Response): Promise<T> {
+export async function readJson<T>(reply: Response): Promise<T> {
   return parseJson(await reply.text()) as T;
 }
 
 export async function get<T>(path: string): Promise<T> {
-  return bodyOf(await send("GET", path));
+  return readJson(await send("GET", path));
 }
 
 export async function post<T>(path: string, body?: unknown, options?: Options): Promise<T> {
-  return bodyOf(await send("POST", path, { body, ...options }));
+  return readJson(await send("POST", path, { body, ...options }));
 }
 
 export type Page<T> = { items: T[]; next?: string | null };
@@ -66,7 +66,7 @@ export async function listAll<T>(path: string): Promise<T[]> {
 }
 
 /** Server-sent events. The browser's own EventSource cannot send a token. */
-export async function* eventsOf(path: string, signal: AbortSignal) {
+export async function* readEvents(path: string, signal: AbortSignal) {
   const { body } = await send("GET", path, { signal });
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";

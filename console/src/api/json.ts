@@ -1,9 +1,9 @@
-/** JSON with every digit of its numbers. */
+/** JSON that keeps every digit of large numbers, which JSON.parse would round. */
 import { isSafeNumber, LosslessNumber, parse, stringify } from "lossless-json";
 
 const lastWins = ({ newValue }: { newValue: unknown }) => newValue;
 
-/** Numbers are JavaScript's own wherever that keeps their value. */
+/** Uses a native number wherever that loses no precision. */
 export function parseJson(text: string): unknown {
   return parse(text, null, {
     parseNumber: (digits) => (isSafeNumber(digits) ? Number(digits) : new LosslessNumber(digits)),

@@ -28,7 +28,8 @@ export async function loadSession() {
     mayQuery,
     writesQueries: me.admin || names.some(mayQuery),
     queryable: names.filter((name) => mayQuery(name) && driverOf(name)?.takes_queries),
-    ofType: (type: string) => connections.filter((c) => c.type === type).map((c) => c.name),
+    connectionsOfType: (type: string) =>
+      connections.filter((c) => c.type === type).map((c) => c.name),
   };
 }
 

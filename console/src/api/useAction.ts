@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 
-/** Something that a user sets off: whether it is under way, and how it last failed. */
+/** Tracks a user's action: whether it is in progress, and its last error. */
 export function useAction() {
   const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
   async function perform(work: () => Promise<unknown>) {

@@ -16,16 +16,16 @@ export function useLoad<T>(key: string | null, load: () => Promise<T>, everyMs =
   useEffect(() => {
     if (key === null) return;
     let timer = 0;
-    let turn = 0;
+    let latestRequest = 0;
     const tick = async () => {
       clearTimeout(timer);
-      const mine = ++turn;
+      const request = ++latestRequest;
       if (everyMs && document.hidden) return;
       const outcome = await latest.current().then(
         (data) => ({ data, error: undefined }),
         (error: Error) => ({ error }),
       );
-      if (mine !== turn) return;
+      if (request !== latestRequest) return;
       setState((earlier) => ({ ...(earlier.key === key && earlier), key, ...outcome }));
       if (everyMs) timer = setTimeout(tick, everyMs);
     };
@@ -33,7 +33,7 @@ export function useLoad<T>(key: string | null, load: () => Promise<T>, everyMs =
     tick();
     if (everyMs) document.addEventListener("visibilitychange", tick);
     return () => {
-      turn++;
+      latestRequest++;
       clearTimeout(timer);
       refresh.current = () => {};
       document.removeEventListener("visibilitychange", tick);
@@ -58,8 +58,8 @@ export function useNames(path: string | null): string[] {
 /** A long list, one page at a time. */
 export function usePages<T>(path: string, query: Record<string, string>, version = "") {
   const [cursors, setCursors] = useState<string[]>([]);
-  const asked = { ...query, cursor: cursors.at(-1) };
-  const page = useLoad(JSON.stringify([path, asked, version]), () => getPage<T>(path, asked));
+  const params = { ...query, cursor: cursors.at(-1) };
+  const page = useLoad(JSON.stringify([path, params, version]), () => getPage<T>(path, params));
   const next = page.data?.next;
   return {
     ...page,

@@ -9,7 +9,7 @@ type Props = {
   label: string;
   seconds: number[];
   series: Series[];
-  /** The points to shade, by their place in `seconds`. */
+  /** The points to shade, by their index in `seconds`. */
   shaded?: number[];
 };
 
@@ -18,8 +18,12 @@ export const SERIES_COLOURS = 8;
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-function optionsFor(holder: HTMLElement, series: Series[], shaded: () => number[]): uPlot.Options {
-  const style = getComputedStyle(holder);
+function optionsFor(
+  container: HTMLElement,
+  series: Series[],
+  shaded: () => number[],
+): uPlot.Options {
+  const style = getComputedStyle(container);
   const colour = (name: string) => style.getPropertyValue(`--${name}`);
   const axis = {
     stroke: colour("muted"),
@@ -28,7 +32,7 @@ function optionsFor(holder: HTMLElement, series: Series[], shaded: () => number[
     ticks: { show: false },
   };
   return {
-    width: holder.clientWidth,
+    width: container.clientWidth,
     height: HEIGHT,
     hooks: { drawClear: [(plot) => shade(plot, shaded(), colour("warn-wash"))] },
     cursor: { y: false, drag: { x: false } },
@@ -47,7 +51,7 @@ function optionsFor(holder: HTMLElement, series: Series[], shaded: () => number[
           width: 1.75,
           dash: isRest ? [5, 4] : undefined,
           fill: series.length === 1 ? `${stroke}18` : undefined,
-          points: { show: true, size: 4, fill: stroke, filter: lonePoints },
+          points: { show: true, size: 4, fill: stroke, filter: isolatedPoints },
           value: (_, value) => (value == null ? "–" : Math.abs(value) < 100 ? value : count(value)),
         };
       }),
@@ -72,39 +76,39 @@ function clockTime(second: number) {
 }
 
 /** A value between two gaps has no line, so it gets a dot. */
-function lonePoints(plot: uPlot, series: number) {
+function isolatedPoints(plot: uPlot, series: number) {
   const values = Array.from(plot.data[series] ?? []);
-  const isLone = (at: number) => values[at - 1] == null && values[at + 1] == null;
-  return [...values.keys()].filter((at) => values[at] != null && isLone(at));
+  const isIsolated = (at: number) => values[at - 1] == null && values[at + 1] == null;
+  return [...values.keys()].filter((at) => values[at] != null && isIsolated(at));
 }
 
 export function Chart({ label, seconds, series, shaded = [] }: Props) {
   const latestShaded = useRef(shaded);
   latestShaded.current = shaded;
-  const holder = useRef<HTMLElement>(null);
+  const container = useRef<HTMLElement>(null);
   const plot = useRef<uPlot>();
   const [theme, setTheme] = useState("");
   const look = JSON.stringify([theme, series.map((each) => each.label)]);
 
   useEffect(() => {
-    const element = holder.current as HTMLElement;
+    const element = container.current as HTMLElement;
     const options = optionsFor(element, series, () => latestShaded.current);
-    const made = new uPlot(options, [[], ...series.map(() => [])], element);
+    const chart = new uPlot(options, [[], ...series.map(() => [])], element);
     const sizes = new ResizeObserver(() =>
-      made.setSize({ width: element.clientWidth, height: HEIGHT }),
+      chart.setSize({ width: element.clientWidth, height: HEIGHT }),
     );
     const repaint = () => setTheme(document.documentElement.dataset.theme ?? "");
-    plot.current = made;
+    plot.current = chart;
     sizes.observe(element);
     addEventListener("themechange", repaint);
     return () => {
       removeEventListener("themechange", repaint);
       sizes.disconnect();
-      made.destroy();
+      chart.destroy();
     };
   }, [look]);
 
   useEffect(() => plot.current?.setData([seconds, ...series.map((each) => each.values)]));
 
-  return <figure class="chart" ref={holder} aria-label={label} />;
+  return <figure class="chart" ref={container} aria-label={label} />;
 }

@@ -7,7 +7,7 @@ const GAP_SECONDS = 8;
 
 type Reading = { second: number; value: number | null };
 
-/** The readings that it has been given since it appeared. Time without any is a gap. */
+/** Plots the readings received since it mounted. A period without readings is a gap. */
 export function LiveChart({ label, second, value }: Reading & { label: string }) {
   const kept = useRef<Reading[]>([{ second: second - SHORTEST_SECONDS, value: null }]);
   const readings = useMemo(() => {

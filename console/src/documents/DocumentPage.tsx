@@ -10,7 +10,7 @@ import { Button } from "../ui/Button";
 import { ErrorNotice } from "../ui/Notice";
 import { Page } from "../ui/Page";
 import type { Kind } from "./kinds";
-import { type Draft, type Stored, storedIn, useDocument } from "./useDocument";
+import { type Draft, readStored, type Stored, useDocument } from "./useDocument";
 
 type Described = { description?: string };
 
@@ -25,7 +25,7 @@ type OpenProps<T> = {
 
 export function OpenDocument<T>(props: OpenProps<T>) {
   const path = props.name ? `${props.kind.path}/${encodeURIComponent(props.name)}` : null;
-  const loaded = useLoad(path, async () => storedIn<T>(await send("GET", path ?? "")));
+  const loaded = useLoad(path, async () => readStored<T>(await send("GET", path ?? "")));
   if (!path) return <Opened {...props} stored={{ body: props.blank }} />;
   return <Await loaded={loaded}>{(stored) => <Opened {...props} stored={stored} />}</Await>;
 }
@@ -87,7 +87,7 @@ export function DocumentPage<T extends Described>(props: PageProps<T>) {
 }
 
 /** The name, which only a new document may choose, and the description. */
-export function Naming<T extends Described>({ draft }: { draft: Draft<T> }) {
+export function NameFields<T extends Described>({ draft }: { draft: Draft<T> }) {
   const describe = (description: string) => draft.setBody({ ...draft.body, description });
   return (
     <div class="fields naming">

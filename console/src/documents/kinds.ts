@@ -1,4 +1,4 @@
-/** The kinds of thing that the catalog keeps. A page's address is its path in the API. */
+/** The catalog's document types. A page's route is the same as its API path. */
 export type Kind = { path: string; noun: string; plural: string };
 
 const kind = (path: string, noun: string, plural: string): Kind => ({ path, noun, plural });

@@ -1,21 +1,21 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { navigate } from "wouter-preact/use-hash-location";
-import { bodyOf, Problem, send } from "../api/client";
+import { Problem, readJson, send } from "../api/client";
 import { toJson } from "../api/json";
 import { useAction } from "../api/useAction";
-import { everyControlIsValid } from "../ui/Page";
+import { validateControls } from "../ui/Page";
 import type { Kind } from "./kinds";
 
 export type Stored<T> = { body: T; name?: string; etag?: string };
 
-export async function storedIn<T>(reply: Response): Promise<Stored<T>> {
-  const body = await bodyOf<T & { name: string }>(reply);
+export async function readStored<T>(reply: Response): Promise<Stored<T>> {
+  const body = await readJson<T & { name: string }>(reply);
   return { body, name: body.name, etag: reply.headers.get("ETag") ?? undefined };
 }
 
 export type Draft<T> = ReturnType<typeof useDocument<T>>;
 
-/** A document as it is being edited. A save fails rather than undo what another person saved. */
+/** A document being edited. Saves send the ETag, so they cannot overwrite someone else's. */
 export function useDocument<T>(kind: Kind, initial: Stored<T>, onStored?: () => void) {
   const [stored, setStored] = useState(initial);
   const [body, setBody] = useState(initial.body);
@@ -32,7 +32,7 @@ export function useDocument<T>(kind: Kind, initial: Stored<T>, onStored?: () => 
   async function put(changed: T) {
     if (!name.trim()) throw new Error(`Give the ${kind.noun} a name.`);
     const request = { body: { ...changed, name: undefined }, headers };
-    const saved = await storedIn<T>(await send("PUT", path, request));
+    const saved = await readStored<T>(await send("PUT", path, request));
     setStored(saved);
     onStored?.();
     if (isNew) navigate(`/${path}`);
@@ -43,7 +43,7 @@ export function useDocument<T>(kind: Kind, initial: Stored<T>, onStored?: () => 
     ...{ kind, path, name, setName, body, isNew, isChanged, ...action },
     setBody: (changed: T) => setBody(changed),
     saved: stored.body,
-    save: () => everyControlIsValid() && perform(async () => setBody(await put(body))),
+    save: () => validateControls() && perform(async () => setBody(await put(body))),
     discard: () => setBody(stored.body),
     /** Saves these fields alone, such as a pin, and leaves other edits unsaved. */
     saveOnly: (fields: Partial<T>) =>

@@ -9,8 +9,8 @@ import { Group, Labelled } from "./Labelled";
 import { PlainField } from "./PlainField";
 import { blankOf, resolve, type Schema, shapeOf, valuesOf } from "./schema";
 
-/** What one item of a list or a map is called, and the two halves of a map's entry. */
-const WORDS = new Map<string, [noun: string, key?: string, value?: string]>([
+/** The noun for one item of a list or map, and the labels of a map's key and value. */
+const ITEM_LABELS = new Map<string, [noun: string, key?: string, value?: string]>([
   ["normalise", ["step"]],
   ["groups", ["group", "Group", "Access"]],
   ["recodes", ["recode", "Parameter", ""]],
@@ -23,23 +23,23 @@ const WORDS = new Map<string, [noun: string, key?: string, value?: string]>([
   ["params", ["parameter"]],
 ]);
 
-function wordsFor(field: string) {
+function itemLabels(field: string) {
   const singular = field.replace(/s$/, "").replaceAll("_", " ");
-  const [noun, key = "Name", value = "Value"] = WORDS.get(field) ?? [singular];
+  const [noun, key = "Name", value = "Value"] = ITEM_LABELS.get(field) ?? [singular];
   return { noun, key, value };
 }
 
-/** Fields that mean something only beside one value of another. */
-const NEEDS = new Map([
+/** Fields that apply only when another field has a given value. */
+const DEPENDS_ON = new Map([
   ["scale", ["type", "decimal"]],
   ["fields", ["type", "json"]],
   ["exact", ["op", "distinct"]],
   ["quantiles", ["op", "quantiles"]],
 ]);
 
-/** One that has a value always applies, so that nothing is sent unseen. */
+/** A field that has a value always applies, so that no hidden value is submitted. */
 function applies(field: string, body: Body): boolean {
-  const [other, wanted] = NEEDS.get(field) ?? [];
+  const [other, wanted] = DEPENDS_ON.get(field) ?? [];
   return !other || !(other in body) || body[other] === wanted || (body[field] ?? false) !== false;
 }
 
@@ -98,7 +98,7 @@ export function StandardField(given: FieldProps) {
   const { name, path, value, onChange, label = labelOf(name) } = props;
   const group = { label, path, help: label ? schema.description : undefined };
   const shape = shapeOf(schema, models);
-  const { noun, key, value: valueLabel } = wordsFor(name);
+  const { noun, key, value: valueLabel } = itemLabels(name);
 
   switch (shape) {
     case "list": {
@@ -196,7 +196,7 @@ function Part(props: FieldProps) {
     case "tagged":
       return <Tagged {...props} schema={schema} />;
     case "shorthand": {
-      // Text stands for an object with only its first field.
+      // A string is shorthand for an object with only its first field set.
       const full = schema.anyOf?.find((member) => member.properties) ?? {};
       const [first = ""] = Object.keys(full.properties ?? {});
       const expanded = typeof value === "string" ? { [first]: value } : value;
@@ -213,7 +213,7 @@ function Tagged({ schema, path, value, onChange }: FieldProps) {
   const { propertyName: tag = "", mapping = {} } = schema.discriminator ?? {};
   const body = (value ?? {}) as Body;
   const memberFor = (kind: unknown) => resolve({ $ref: mapping[String(kind)] }, models);
-  function become(kind: string) {
+  function changeKind(kind: string) {
     const member = memberFor(kind);
     const kept = member.properties?.column && body.column ? { column: body.column } : {};
     onChange({ ...(blankOf(member, models) as Body), ...kept, [tag]: kind });
@@ -228,7 +228,7 @@ function Tagged({ schema, path, value, onChange }: FieldProps) {
             id={id}
             value={String(body[tag])}
             options={Object.keys(mapping)}
-            onChange={become}
+            onChange={changeKind}
           />
         )}
       </Labelled>

@@ -69,7 +69,7 @@ type EntriesProps<T> = {
   children: (value: T, change: (value: T) => void, key: string) => ComponentChildren;
 };
 
-/** A map. It holds its rows itself, as a key may be there twice while it is being typed. */
+/** Edits a map. Rows are kept in state because keys can be duplicated while typing. */
 export function Entries<T>({
   keyLabel,
   keys,
@@ -80,17 +80,17 @@ export function Entries<T>({
   children,
 }: EntriesProps<T>) {
   const [rows, setRows] = useState<[string, T][]>([]);
-  const lastGiven = useRef<unknown>(null);
-  const entries = lastGiven.current === value ? rows : Object.entries(value ?? {});
+  const lastEmitted = useRef<unknown>(null);
+  const entries = lastEmitted.current === value ? rows : Object.entries(value ?? {});
   function change(changed: [string, T][]) {
     const map = Object.fromEntries(changed);
-    lastGiven.current = map;
+    lastEmitted.current = map;
     setRows(changed);
     onChange(map);
   }
   return (
     <Items<[string, T]> noun={noun} items={entries} onChange={change} blank={() => ["", blank()]}>
-      {([key, held], changeEntry, index) => (
+      {([key, entryValue], changeEntry, index) => (
         <>
           <div class="field">
             <span class="label">{keyLabel}</span>
@@ -101,10 +101,10 @@ export function Entries<T>({
               fault={
                 entries.findIndex(([other]) => other === key) < index ? "It is here twice." : ""
               }
-              onChange={(text) => changeEntry([text, held])}
+              onChange={(text) => changeEntry([text, entryValue])}
             />
           </div>
-          {children(held, (changed) => changeEntry([key, changed]), key)}
+          {children(entryValue, (changed) => changeEntry([key, changed]), key)}
         </>
       )}
     </Items>

@@ -5,7 +5,7 @@ import { useHints } from "./context";
 
 type Props = { label: string; help?: string; path?: string; required?: boolean; wide?: boolean };
 
-function Remarks({ help, path }: Pick<Props, "help" | "path">) {
+function HelpAndError({ help, path }: Pick<Props, "help" | "path">) {
   const error = useHints().errors[path ?? ""];
   return (
     <>
@@ -23,7 +23,7 @@ function Remarks({ help, path }: Pick<Props, "help" | "path">) {
   );
 }
 
-/** One control, with its label, its help and what the API said against it. */
+/** One control, with its label, help text and API validation error. */
 export function Labelled(props: Props & { children: (id: string) => ComponentChildren }) {
   const id = useId();
   return (
@@ -32,17 +32,17 @@ export function Labelled(props: Props & { children: (id: string) => ComponentChi
         <label for={id}>{props.label}</label>
       </div>
       {props.children(id)}
-      <Remarks {...props} />
+      <HelpAndError {...props} />
     </div>
   );
 }
 
 /** The same for several controls. */
-export function Group({ label, children, ...remarks }: Props & { children: ComponentChildren }) {
+export function Group({ label, children, ...rest }: Props & { children: ComponentChildren }) {
   return (
     <fieldset class="group wide">
       {label && <legend>{label}</legend>}
-      <Remarks {...remarks} />
+      <HelpAndError {...rest} />
       {children}
     </fieldset>
   );

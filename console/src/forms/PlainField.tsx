@@ -72,7 +72,7 @@ function Control(props: FieldProps & { shape: Shape; id: string }) {
       );
     case "scalar": {
       const takesList = siblings?.list === true || ["in", "between"].includes(`${siblings?.op}`);
-      // Of these fields, only a parameter's default means something by null.
+      // For a parameter's default, null is a value. In other optional fields it means unset.
       const given = name === "default" || required ? value : (value ?? undefined);
       return takesList || Array.isArray(value) ? (
         <ParsedInput<unknown>
@@ -129,14 +129,14 @@ function Choice(props: FieldProps & { id: string; options: unknown[] }) {
 /** The API never returns a secret: one that is left out is kept, and null clears it. */
 function Secret({ id, name, path, value, onChange }: FieldProps & { id: string }) {
   const isSaved = useHints().secretsSet.includes(path);
-  const fate = value === null ? "Will be cleared" : "Saved. Type to replace it";
+  const savedPlaceholder = value === null ? "Will be cleared" : "Saved. Type to replace it";
   return (
     <div class="row unbroken">
       <TextInput
         id={id}
         type="password"
         lines={PEM.test(name) ? 2 : undefined}
-        placeholder={isSaved ? fate : ""}
+        placeholder={isSaved ? savedPlaceholder : ""}
         value={String(value ?? "")}
         onChange={(text) => onChange(text || undefined)}
       />

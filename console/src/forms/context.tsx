@@ -20,7 +20,7 @@ export type FieldProps<T = unknown> = {
   siblings?: Body;
 };
 
-/** What a form knows beyond its schema. The maps go by a field's name. */
+/** What a form knows beyond its schema. The maps are keyed by field name. */
 type Hints = {
   models: Models;
   errors: Record<string, string>;
@@ -52,13 +52,13 @@ type Props = Partial<Hints> & { error?: Error; children: ComponentChildren };
 export function WithHints({ children, error, ...added }: Props) {
   const outer = useHints();
   // A run names its draft's fields `source.query`, where a save names them `query`.
-  const refused = (error instanceof Problem ? error.fields : []).map(({ field, message }) => [
+  const fieldErrors = (error instanceof Problem ? error.fields : []).map(({ field, message }) => [
     field.replace(/^source\./, ""),
     message,
   ]);
   const hints: Hints = {
     models: { ...outer.models, ...added.models },
-    errors: { ...outer.errors, ...Object.fromEntries(refused) },
+    errors: { ...outer.errors, ...Object.fromEntries(fieldErrors) },
     suggestions: { ...outer.suggestions, ...added.suggestions },
     choices: { ...outer.choices, ...added.choices },
     controls: { ...outer.controls, ...added.controls },
@@ -68,7 +68,7 @@ export function WithHints({ children, error, ...added }: Props) {
   return <HintsContext.Provider value={hints}>{children}</HintsContext.Provider>;
 }
 
-/** Forms are made from the running gateway's own models, so they cannot fall behind it. */
+/** Forms are made from the running gateway's own models, so they always match its API. */
 export function WithApiModels({ children }: { children: ComponentChildren }) {
   const models = useLoad<Models>("models", async () => {
     const reply = await fetch("openapi.json");

@@ -65,21 +65,21 @@ type ParsedProps<T> = Shared & {
   lines?: number;
 };
 
-/** Keeps the text as it was typed for as long as it stands for the value. Blank is no value. */
+/** Keeps the typed text while it still parses to `value`. Blank text means undefined. */
 export function ParsedInput<T>({ value, onChange, parse, format, ...rest }: ParsedProps<T>) {
-  const spell = (given: T | undefined) => (given === undefined ? "" : format(given));
-  const [typed, setTyped] = useState<{ text: string; standsFor: string; fault?: string }>();
-  const current = typed?.standsFor === spell(value) ? typed : undefined;
+  const toText = (given: T | undefined) => (given === undefined ? "" : format(given));
+  const [typed, setTyped] = useState<{ text: string; formatted: string; fault?: string }>();
+  const current = typed?.formatted === toText(value) ? typed : undefined;
   function read(text: string) {
     try {
       const parsed = text.trim() ? parse(text) : undefined;
-      setTyped({ text, standsFor: spell(parsed) });
+      setTyped({ text, formatted: toText(parsed) });
       onChange(parsed);
     } catch (error) {
-      setTyped({ text, standsFor: spell(value), fault: (error as Error).message });
+      setTyped({ text, formatted: toText(value), fault: (error as Error).message });
     }
   }
-  const text = current?.text ?? spell(value);
+  const text = current?.text ?? toText(value);
   return <TextInput {...rest} value={text} fault={current?.fault} onChange={read} />;
 }
 

@@ -11,7 +11,7 @@ export function unquoted(text: string): string {
   return /^".*"$/s.test(text) ? text.slice(1, -1).replaceAll('""', '"') : text;
 }
 
-/** A number that JavaScript would spell differently stays text, which the API reads exactly. */
+/** A number that JavaScript would format differently stays text, which the API reads exactly. */
 export function parseScalar(typed: string): unknown {
   const text = typed.trim();
   if (KEYWORDS.has(text)) return KEYWORDS.get(text);

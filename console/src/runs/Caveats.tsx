@@ -5,13 +5,14 @@ import { Notice } from "../ui/Notice";
 
 const HOSTS_NAMED = 6;
 
-/** With `only_hosts`, `complete` speaks only of the hosts that were asked. */
-export const isWhole = (run: Run) => run.complete && !run.request?.only_hosts;
+/** With `only_hosts`, `complete` covers only those hosts, not the whole collection. */
+export const isComplete = (run: Run) => run.complete && !run.request?.only_hosts;
 
-export const silentHosts = (run: Run) => (run.hosts ?? []).filter((h) => h.outcome !== "answered");
+export const unansweredHosts = (run: Run) =>
+  (run.hosts ?? []).filter((h) => h.outcome !== "answered");
 
 function missingHosts(run: Run) {
-  const names = silentHosts(run).map((each) => each.host);
+  const names = unansweredHosts(run).map((each) => each.host);
   const more = names.length > HOSTS_NAMED ? ` and ${count(names.length - HOSTS_NAMED)} more` : "";
   const named = names.slice(0, HOSTS_NAMED).join(", ") + more;
   return `${count(names.length)} of ${counted(run.hosts?.length, "host")} did not answer: ${named}.`;
@@ -58,14 +59,14 @@ function reasonsOf(run: Run): Record<Reason, [title: string, text: string]> {
   };
 }
 
-/** All that keeps a result from being the whole answer. It stands above the rows, on every tab. */
-export function Caveats({ run, askAgain }: { run: Run; askAgain?: ComponentChildren }) {
+/** Why a result is incomplete. Shown above the tabs, so that it cannot be missed. */
+export function Caveats({ run, retryButton }: { run: Run; retryButton?: ComponentChildren }) {
   const reasons = reasonsOf(run);
   const onlyHosts = run.request?.only_hosts;
   return (
     <>
       {run.status === "failed" && (
-        <Notice tone="bad" title="The run failed." action={askAgain}>
+        <Notice tone="bad" title="The run failed." action={retryButton}>
           {run.error?.detail}
         </Notice>
       )}
@@ -83,7 +84,7 @@ export function Caveats({ run, askAgain }: { run: Run; askAgain?: ComponentChild
               key={reason}
               tone="warn"
               title={title}
-              action={reason === "hosts_missing" && askAgain}
+              action={reason === "hosts_missing" && retryButton}
             >
               {text}
             </Notice>

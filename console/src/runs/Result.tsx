@@ -9,7 +9,7 @@ import { Icon } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
 import { ErrorNotice, Notice } from "../ui/Notice";
 import { type Tab, Tabs } from "../ui/Tabs";
-import { Caveats, silentHosts } from "./Caveats";
+import { Caveats, unansweredHosts } from "./Caveats";
 import { ColumnTable, Exchanges, Hosts, SentQuery, SentRequest, Steps } from "./details";
 import { download, FORMATS } from "./download";
 import { RunBadge } from "./RunHistory";
@@ -22,12 +22,12 @@ const HTTP_DRIVERS = ["rest", "graphql"];
 
 type Props = { runner: Runner; mayCancel?: boolean; children?: ComponentChildren };
 
-/** A run in whatever state it is in. Before there is one, its children. */
+/** A run's progress, error or result. Shows `children` until a run starts. */
 export function Result({ runner, mayCancel = true, children }: Props) {
   const { run, request, busy, error } = runner;
-  const silent = run ? silentHosts(run).map((each) => each.host) : [];
-  const askAgain = request?.source && silent.length > 0 && (run?.hosts?.length ?? 0) > 1 && (
-    <Button icon="refresh" onClick={() => runner.start({ ...request, only_hosts: silent })}>
+  const unanswered = run ? unansweredHosts(run).map((each) => each.host) : [];
+  const retryButton = request?.source && unanswered.length > 0 && (run?.hosts?.length ?? 0) > 1 && (
+    <Button icon="refresh" onClick={() => runner.start({ ...request, only_hosts: unanswered })}>
       Ask these again
     </Button>
   );
@@ -35,13 +35,13 @@ export function Result({ runner, mayCancel = true, children }: Props) {
     <>
       <ErrorNotice error={error} />
       {busy && <Running runner={runner} mayCancel={mayCancel} />}
-      {run && <Ended key={run.id} run={run} askAgain={askAgain} />}
+      {run && <FinishedRun key={run.id} run={run} retryButton={retryButton} />}
       {!busy && !run && !error && children}
     </>
   );
 }
 
-function Ended({ run, askAgain }: { run: Run; askAgain: ComponentChildren }) {
+function FinishedRun({ run, retryButton }: { run: Run; retryButton: ComponentChildren }) {
   const { mayQuery } = useSession();
   const saving = useAction();
   const [saved, setSaved] = useState<{ label: string; loss?: string }>();
@@ -101,7 +101,7 @@ function Ended({ run, askAgain }: { run: Run; askAgain: ComponentChildren }) {
   return (
     <section class="stack tight" aria-label="Result">
       {run.comparison && <Verdict run={run} comparison={run.comparison} />}
-      <Caveats run={run} askAgain={askAgain} />
+      <Caveats run={run} retryButton={retryButton} />
       <ErrorNotice error={saving.error} />
       {saved?.loss && (
         <Notice tone="warn" title={`The ${saved.label} file lost values.`}>

@@ -8,7 +8,7 @@ import { formatList, splitList, unquoted } from "../forms/scalars";
 import { Button } from "../ui/Button";
 import { cellText } from "../ui/format";
 import { Notice } from "../ui/Notice";
-import { everyControlIsValid } from "../ui/Page";
+import { validateControls } from "../ui/Page";
 import type { Runner } from "./useRun";
 
 type Parameters = Record<string, Api["Parameter"]>;
@@ -18,7 +18,7 @@ const ZONE_CHOICES = {
   ...Object.fromEntries(TIME_ZONES.map((zone) => [zone, zone])),
 };
 
-/** All go as text, which the API reads in each parameter's type. Blank takes the default. */
+/** Values are sent as text for the API to parse. Blank ones are omitted to get the default. */
 function valuesFrom(typed: Map<string, string>, parameters: Parameters) {
   const given = [...typed].filter(([name, text]) => text && Object.hasOwn(parameters, name));
   return Object.fromEntries(
@@ -42,12 +42,12 @@ export function RunBar({ runner, parameters = {}, what, edited }: Props) {
   const [typed, setTyped] = useState(new Map<string, string>());
   const [zone, setZone] = useState("");
   const given = { values: valuesFrom(typed, parameters), time_zone: zone || undefined };
-  const basis = toJson([{ ...edited, description: undefined }, given]);
-  const isStale = runner.run && runner.basis && runner.basis !== basis;
+  const inputKey = toJson([{ ...edited, description: undefined }, given]);
+  const isStale = runner.run && runner.inputKey && runner.inputKey !== inputKey;
 
   function run() {
-    if (runner.busy || !everyControlIsValid()) return;
-    runner.start({ ...what, ...given }, basis);
+    if (runner.busy || !validateControls()) return;
+    runner.start({ ...what, ...given }, inputKey);
   }
 
   useLayoutEffect(() => {

@@ -2,18 +2,20 @@ import type { Run } from "../api/types";
 import { usePages } from "../api/useLoad";
 import { Await } from "../ui/Await";
 import { Badge } from "../ui/Badge";
-import { count, duration, moment } from "../ui/format";
+import { count, dateTime, duration } from "../ui/format";
 import { Empty } from "../ui/Notice";
 import { type Cells, Pager, Table } from "../ui/Table";
-import { isWhole } from "./Caveats";
+import { isComplete } from "./Caveats";
 
-/** Never a plain "succeeded" for a run that is not the whole answer. */
+/** Shows "incomplete" instead of "succeeded" when the result is not complete. */
 export function RunBadge({ run }: { run: Run }) {
   if (run.status === "running") return <span class="badge info">running</span>;
-  return <Badge>{run.status === "succeeded" && !isWhole(run) ? "incomplete" : run.status}</Badge>;
+  return (
+    <Badge>{run.status === "succeeded" && !isComplete(run) ? "incomplete" : run.status}</Badge>
+  );
 }
 
-export function WhatRan({ run }: { run: Run }) {
+export function RunSubject({ run }: { run: Run }) {
   const [place, name] = run.source?.split("/") ?? ["checks", run.check];
   if (!name) return <>A query on {String(run.request?.connection?.name ?? "a connection")}</>;
   const address = place === "library" ? `#/library/sources/${name}` : `#/checks/${name}`;
@@ -25,8 +27,8 @@ type Props = { filter: Record<string, string>; version?: string };
 export function RunHistory({ filter, version }: Props) {
   const runs = usePages<Run>("runs", { limit: "25", max_hosts: "0", ...filter }, version);
   const cells: Cells<Run> = {
-    Started: (run) => <a href={`#/runs/${run.id}`}>{moment(run.started_at)}</a>,
-    ...(!filter.check && !filter.source && { What: (run) => <WhatRan run={run} /> }),
+    Started: (run) => <a href={`#/runs/${run.id}`}>{dateTime(run.started_at)}</a>,
+    ...(!filter.check && !filter.source && { What: (run) => <RunSubject run={run} /> }),
     Outcome: (run) => (
       <div class="row">
         {run.comparison && <Badge>{run.comparison.verdict}</Badge>}

@@ -1,6 +1,6 @@
 import type { Api, Column, Row, Run } from "../api/types";
 import { Facts } from "../ui/Facts";
-import { cellText, count, labelOf, moment } from "../ui/format";
+import { cellText, count, dateTime, labelOf } from "../ui/format";
 
 const MEANINGS = {
   match: ["good", "The sources agree on every key."],
@@ -21,7 +21,7 @@ export function Verdict({ run, comparison }: { run: Run; comparison: Api["Compar
       <div>
         <h2>{labelOf(comparison.verdict)}</h2>
         <p>{meaning}</p>
-        <p class="muted">{[moment(run.started_at), ...values].join(" · ")}</p>
+        <p class="muted">{[dateTime(run.started_at), ...values].join(" · ")}</p>
       </div>
       <Facts
         look="figures"
@@ -38,7 +38,7 @@ export function Verdict({ run, comparison }: { run: Run; comparison: Api["Compar
 }
 
 /**
- * Tints a key's reason, and the cells that it speaks of. After the keys, a check's columns are
+ * Highlights a row's reason and the cells that differ. After the keys, a check's columns are
  * `reason`, `detail`, `SOURCE.VALUE` for each value and source, and `SOURCE._rows`.
  */
 export function differenceClass(columns: Column[]) {

@@ -6,7 +6,7 @@ import { useGet } from "../api/useLoad";
 import { Await } from "../ui/Await";
 import { Badge } from "../ui/Badge";
 import { Code, Facts } from "../ui/Facts";
-import { cellText, count, duration, moment } from "../ui/format";
+import { cellText, count, dateTime, duration } from "../ui/format";
 import { Empty, Notice, Prose } from "../ui/Notice";
 import { Pager, Table } from "../ui/Table";
 
@@ -20,7 +20,7 @@ export function ColumnTable({ columns }: { columns: Api["Column"][] }) {
   );
 }
 
-/** Those that did not answer come first. */
+/** Hosts that did not answer come first. */
 export function Hosts({ run }: Props) {
   const [start, setStart] = useState(0);
   const rank = (host: Api["HostOutcome"]) => Number(host.outcome === "answered");
@@ -86,7 +86,7 @@ export function SentRequest({ run }: Props) {
   const facts = {
     Run: run.id,
     By: run.author,
-    Started: moment(run.started_at),
+    Started: dateTime(run.started_at),
     "Time zone": time_zone,
   };
   return (

@@ -1,6 +1,6 @@
 import { send } from "../api/client";
 import type { Run } from "../api/types";
-import { isWhole } from "./Caveats";
+import { isComplete } from "./Caveats";
 
 export const FORMATS = {
   csv: "CSV",
@@ -11,11 +11,11 @@ export const FORMATS = {
   arrow: "Arrow",
 };
 
-const SAVING_MS = 60_000;
+const REVOKE_AFTER_MS = 60_000;
 
 /**
- * A file leaves the page's warnings behind, so its name says when it is not the whole answer.
- * Gives the warning of a format that lost values, if it did.
+ * A file cannot show the page's warnings, so its name says when it is incomplete.
+ * Returns the export warning if the format lost values.
  */
 export async function download(run: Run, format: string) {
   const reply = await send("GET", `runs/${run.id}/rows?format=${format}`);
@@ -23,8 +23,8 @@ export async function download(run: Run, format: string) {
   const loss = reply.headers.get("Headrace-Export-Warning") ?? undefined;
   const link = document.createElement("a");
   link.href = URL.createObjectURL(await reply.blob());
-  link.download = `${name}${isWhole(run) && !loss ? "" : "-incomplete"}.${format}`;
+  link.download = `${name}${isComplete(run) && !loss ? "" : "-incomplete"}.${format}`;
   link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), SAVING_MS);
+  setTimeout(() => URL.revokeObjectURL(link.href), REVOKE_AFTER_MS);
   return loss;
 }

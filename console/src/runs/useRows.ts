@@ -10,22 +10,22 @@ const SETTLE_MS = 40;
 export function useRows(runId: string, rowCount: number) {
   const [pages, setPages] = useState<Record<number, Row[]>>({});
   const [error, setError] = useState<Error>();
-  const asked = useRef(new Set<number>());
+  const requested = useRef(new Set<number>());
   const timer = useRef(0);
 
   const onShow = useCallback(
     (first: number, last: number) => {
       async function fetchPage(page: number) {
-        if (asked.current.has(page)) return;
-        asked.current.add(page);
+        if (requested.current.has(page)) return;
+        requested.current.add(page);
         try {
           const query = `format=json&offset=${page * PAGE_ROWS}&limit=${PAGE_ROWS}`;
           const reply = await send("GET", `runs/${runId}/rows?${query}`);
           const { rows } = parseVerbatim(await reply.text()) as { rows: Row[] };
-          setPages((held) => ({ ...held, [page]: rows }));
+          setPages((loaded) => ({ ...loaded, [page]: rows }));
           setError(undefined);
         } catch (failure) {
-          asked.current.delete(page);
+          requested.current.delete(page);
           setError(failure as Error);
         }
       }

@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { eventsOf, post } from "../api/client";
+import { post, readEvents } from "../api/client";
 import type { Api, Run } from "../api/types";
 
 export type Progress = {
@@ -13,11 +13,11 @@ type State = {
   busy: boolean;
   id?: string;
   request?: Api["RunRequest"];
-  /** What was in the editor and the boxes when it started. */
-  basis?: string;
+  /** The source and parameter values at the start, to detect a stale result. */
+  inputKey?: string;
   hosts: Api["HostOutcome"][];
   progress?: Progress;
-  /** Only once it has ended. */
+  /** Set once the run has ended. */
   run?: Run;
   error?: Error;
 };
@@ -30,35 +30,38 @@ export function useRun() {
   const following = useRef<AbortController>();
   useEffect(() => () => following.current?.abort(), []);
 
-  async function follow(begin: () => Promise<string>, asked?: Pick<State, "request" | "basis">) {
+  async function follow(
+    begin: () => Promise<string>,
+    initial?: Pick<State, "request" | "inputKey">,
+  ) {
     following.current?.abort();
     following.current = new AbortController();
     const { signal } = following.current;
-    const note = (news: Partial<State>) =>
-      signal.aborted || setState((earlier) => ({ ...earlier, ...news }));
-    setState({ busy: true, hosts: [], ...asked });
+    const update = (changes: Partial<State>) =>
+      signal.aborted || setState((earlier) => ({ ...earlier, ...changes }));
+    setState({ busy: true, hosts: [], ...initial });
     try {
       const id = await begin();
       const hosts: State["hosts"] = [];
       let run: Run | undefined;
-      note({ id });
-      for await (const { name, data } of eventsOf(`runs/${id}/events`, signal)) {
+      update({ id });
+      for await (const { name, data } of readEvents(`runs/${id}/events`, signal)) {
         if (name === "host") hosts.push(data as Api["HostOutcome"]);
-        if (name === "progress") note({ progress: data as Progress, hosts: [...hosts] });
+        if (name === "progress") update({ progress: data as Progress, hosts: [...hosts] });
         if (name === "done") run = data as Run;
       }
       if (!run) throw new Error("The connection broke. The run may go on: look under Runs.");
-      note({ busy: false, run });
+      update({ busy: false, run });
     } catch (error) {
-      note({ busy: false, error: error as Error });
+      update({ busy: false, error: error as Error });
     }
   }
 
   const headers = { Prefer: "respond-async" };
   return {
     ...state,
-    start: (request: Api["RunRequest"], basis = state.basis) =>
-      follow(async () => (await post<Run>("runs", request, { headers })).id, { request, basis }),
+    start: (request: Api["RunRequest"], inputKey = state.inputKey) =>
+      follow(async () => (await post<Run>("runs", request, { headers })).id, { request, inputKey }),
     open: (id: string) => follow(async () => encodeURIComponent(id)),
     cancel: () =>
       post(`runs/${state.id}/cancel`).catch((error) => setState((now) => ({ ...now, error }))),

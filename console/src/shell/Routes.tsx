@@ -20,11 +20,11 @@ import { RunList, RunPage } from "../pages/runs/RunPages";
 import { StreamList } from "../pages/streams/StreamList";
 import { StreamPage } from "../pages/streams/StreamPage";
 import { Empty } from "../ui/Notice";
-import { Page, type Params } from "../ui/Page";
+import { Page, type RouteParams } from "../ui/Page";
 
 export function Routes() {
   const { me, writesQueries } = useSession();
-  const pages: [path: string, page: ComponentType<Params>, allowed?: boolean][] = [
+  const pages: [path: string, page: ComponentType<RouteParams>, allowed?: boolean][] = [
     ["/query/:draft?", QueryPage, writesQueries],
     ["/library/sources", SourceList],
     ["/library/sources/:name", SourcePage],
@@ -66,7 +66,9 @@ export function Routes() {
     .filter(([, , allowed = true]) => allowed)
     .map(([path, Shown]) => (
       <Route key={path} path={path}>
-        {(params: Params) => <Shown key={params.name ?? params.type ?? params.draft} {...params} />}
+        {(params: RouteParams) => (
+          <Shown key={params.name ?? params.type ?? params.draft} {...params} />
+        )}
       </Route>
     ));
   return (

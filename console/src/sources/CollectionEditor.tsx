@@ -7,7 +7,7 @@ import { Button } from "../ui/Button";
 import { HostsField } from "./HostsField";
 import { ProbeResult, useProbe } from "./Probe";
 
-const WAYS = {
+const MODES = {
   own: { label: "One host", blank: undefined, about: "The connection's own." },
   hosts: {
     label: "Own list",
@@ -32,10 +32,10 @@ export function CollectionEditor({ source, onChange }: Props) {
   const group = useId();
   const probe = useProbe();
   const { connection, collection } = source;
-  const way =
+  const mode =
     (["hosts", "library", "locations"] as const).find((key) => collection?.[key] != null) ?? "own";
-  const collections = useNames(way === "library" ? "library/collections" : null);
-  const locations = useList<Api["Location"]>(way === "locations" ? "locations" : null).data ?? [];
+  const collections = useNames(mode === "library" ? "library/collections" : null);
+  const locations = useList<Api["Location"]>(mode === "locations" ? "locations" : null).data ?? [];
   const properties = [...new Set(locations.flatMap((each) => Object.keys(each.properties ?? {})))];
   const change = (changed?: Api["Collection"]) => onChange({ ...source, collection: changed });
   return (
@@ -46,19 +46,19 @@ export function CollectionEditor({ source, onChange }: Props) {
     >
       <div class="row">
         <div class="segments" role="radiogroup" aria-label="Hosts to ask">
-          {Object.entries(WAYS).map(([key, { label, blank }]) => (
+          {Object.entries(MODES).map(([key, { label, blank }]) => (
             <label key={key}>
               <input
                 type="radio"
                 name={group}
-                checked={key === way}
+                checked={key === mode}
                 onChange={() => change(blank)}
               />
               {label}
             </label>
           ))}
         </div>
-        <p class="muted grow">{WAYS[way].about}</p>
+        <p class="muted grow">{MODES[mode].about}</p>
         <Button disabled={probe.busy} onClick={() => probe.test({ connection, collection })}>
           Test hosts
         </Button>
@@ -75,10 +75,10 @@ export function CollectionEditor({ source, onChange }: Props) {
           <Fields
             of="Collection"
             path="collection"
-            only={[way]}
+            only={[mode]}
             value={collection}
             onChange={(changed) =>
-              change(changed.hosts || changed.library ? changed : WAYS[way].blank)
+              change(changed.hosts || changed.library ? changed : MODES[mode].blank)
             }
           />
         )

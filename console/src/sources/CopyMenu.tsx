@@ -3,7 +3,7 @@ import type { Named, Source } from "../api/types";
 import { useList } from "../api/useLoad";
 import { Menu } from "../ui/Menu";
 
-export const COPIED =
+export const COPY_HELP =
   "A source from the library is copied: later edits of either leave the other alone. " +
   "Its connection, and any library collection, locations or variables, stay linked.";
 

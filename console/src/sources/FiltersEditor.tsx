@@ -10,8 +10,8 @@ type Condition = Api["Condition"];
 const ACTIONS = { exclude: "Exclude rows where", keep: "Keep only rows where" };
 const BLANK: Condition = { column: "", op: "eq" };
 
-/** Without a value that its operator no longer takes. */
-function fitted({ value, ...condition }: Condition): Condition {
+/** Changing the operator can leave a value that the new one does not accept. */
+function dropUnusedValue({ value, ...condition }: Condition): Condition {
   if (condition.op === "is_null") return condition;
   const takesList = condition.op === "in" || condition.op === "between";
   return { ...condition, value: Array.isArray(value) && !takesList ? undefined : value };
@@ -46,7 +46,7 @@ export function FiltersEditor(props: { filters: Filter[]; onChange: (filters: Fi
               path={`filters[${index}].${action}`}
               omit={condition.op === "is_null" ? ["value"] : []}
               value={condition}
-              onChange={(changed) => change({ [action]: fitted(changed) })}
+              onChange={(changed) => change({ [action]: dropUnusedValue(changed) })}
             />
           </>
         );

@@ -8,7 +8,7 @@ import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import type { Schema } from "../forms/schema";
 import { Button } from "../ui/Button";
-import { counted, moment } from "../ui/format";
+import { counted, dateTime } from "../ui/format";
 import { SqlEditor } from "./SqlEditor";
 
 const BUILT_IN: Column[] = [
@@ -20,7 +20,7 @@ const BUILT_IN: Column[] = [
   { name: "_weight", type: "integer" },
 ];
 
-/** What SQL on a stream can complete. */
+/** The table and columns to autocomplete in a stream's SQL. */
 function useStreamTables(stream?: Named<Api["Stream"]>) {
   const schema = useGet<Api["StreamSchema"]>(stream ? `streams/${stream.name}/schema` : null).data;
   return useMemo(
@@ -60,7 +60,7 @@ function SqlQuery({ source, onChange, driver }: Props & { driver?: string }) {
   const failure = refresh.error?.message ?? schema.error?.message ?? schema.data?.error?.detail;
   const known =
     schema.data &&
-    `Completing from ${counted(schema.data.tables.length, "table")}, as of ${moment(schema.data.refreshed_at)}.`;
+    `Completing from ${counted(schema.data.tables.length, "table")}, as of ${dateTime(schema.data.refreshed_at)}.`;
   return (
     <div>
       <SqlEditor

@@ -36,13 +36,13 @@ export function SourceEditor({ source, onChange, columns, path }: Props) {
   const names = columns.map((column) => column.name);
   const parameters = Object.keys(source.parameters ?? {});
   const form = { of: "Source", value: source, onChange, path };
-  const pickers = names.length ? "" : " Run it once, and its columns are offered here.";
+  const columnsHint = names.length ? "" : " Run it once, and its columns are offered here.";
 
-  // A query in another driver's language is put aside, and is there again on the way back.
-  const putAside = useRef(new Map<string, Source["query"]>());
+  // Keeps one query per language, so that switching connection and back loses nothing.
+  const queryByLanguage = useRef(new Map<string, Source["query"]>());
   function connect(connection: string) {
-    putAside.current.set(languageOf(driver), source.query);
-    const earlier = putAside.current.get(languageOf(session.driverOf(connection)));
+    queryByLanguage.current.set(languageOf(driver), source.query);
+    const earlier = queryByLanguage.current.get(languageOf(session.driverOf(connection)));
     onChange({ ...source, connection, query: earlier ?? blankSource(session, connection).query });
   }
 
@@ -72,7 +72,7 @@ export function SourceEditor({ source, onChange, columns, path }: Props) {
       count: source.normalise?.length,
       body: () => (
         <>
-          <Hint>{`Steps that tidy the rows, in order.${pickers}`}</Hint>
+          <Hint>{`Steps that tidy the rows, in order.${columnsHint}`}</Hint>
           <Fields {...form} only={["normalise"]} bare />
         </>
       ),
@@ -82,7 +82,7 @@ export function SourceEditor({ source, onChange, columns, path }: Props) {
       count: source.filters?.length,
       body: () => (
         <>
-          <Hint>{`They come after Normalise, and the result counts the rows that they leave out.${pickers}`}</Hint>
+          <Hint>{`They come after Normalise, and the result counts the rows that they leave out.${columnsHint}`}</Hint>
           <FiltersEditor
             filters={source.filters ?? []}
             onChange={(filters) => onChange({ ...source, filters })}

@@ -19,12 +19,12 @@ type Props = {
 
 const nonce = document.querySelector<HTMLElement>("meta[property=csp-nonce]")?.nonce ?? "";
 const language = new Compartment();
-// Mod-Enter is the page's: it runs the query.
+// Mod-Enter is left to the page, which runs the query.
 const keys = [...closeBracketsKeymap, ...defaultKeymap, ...historyKeymap].filter(
   (binding) => binding.key !== "Mod-Enter",
 );
 
-function sqlOver(tables: Api["TableSchema"][], driver?: string) {
+function sqlLanguage(tables: Api["TableSchema"][], driver?: string) {
   const dialect = driver === "mysql" ? MySQL : driver === "sqlite" ? SQLite : PostgreSQL;
   const schema = Object.fromEntries(
     tables.map((table) => [
@@ -37,14 +37,14 @@ function sqlOver(tables: Api["TableSchema"][], driver?: string) {
 }
 
 export function SqlEditor({ label, value, onChange, tables, driver, example = "" }: Props) {
-  const holder = useRef<HTMLDivElement>(null);
+  const container = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>();
   const report = useRef(onChange);
   report.current = onChange;
 
   useLayoutEffect(() => {
     view.current = new EditorView({
-      parent: holder.current as HTMLElement,
+      parent: container.current as HTMLElement,
       extensions: [
         EditorView.cspNonce.of(nonce),
         EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
@@ -62,16 +62,16 @@ export function SqlEditor({ label, value, onChange, tables, driver, example = ""
   }, [label, example]);
 
   useLayoutEffect(() => {
-    const held = view.current?.state.doc.toString() ?? "";
-    if (held !== value.replaceAll("\r\n", "\n")) {
-      const changes = { from: 0, to: held.length, insert: value };
+    const current = view.current?.state.doc.toString() ?? "";
+    if (current !== value.replaceAll("\r\n", "\n")) {
+      const changes = { from: 0, to: current.length, insert: value };
       view.current?.dispatch({ changes, userEvent: "given" });
     }
   });
 
   useEffect(() => {
-    view.current?.dispatch({ effects: language.reconfigure(sqlOver(tables ?? [], driver)) });
+    view.current?.dispatch({ effects: language.reconfigure(sqlLanguage(tables ?? [], driver)) });
   }, [tables, driver]);
 
-  return <div class="sql" ref={holder} />;
+  return <div class="sql" ref={container} />;
 }

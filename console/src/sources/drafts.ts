@@ -1,4 +1,4 @@
-/** An unsaved source inside an address, so that a query can be shared. Opening it runs nothing. */
+/** Unsaved sources. A draft is encoded in the URL, so that a query can be shared. */
 import { parseJson, toJson } from "../api/json";
 import type { Session } from "../api/session";
 import type { Source } from "../api/types";
@@ -9,7 +9,7 @@ export function encodeDraft(source: Source): string {
   return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }
 
-/** Null for an address that was cut short or changed. */
+/** Returns null if the link is truncated or corrupt. */
 export function decodeDraft(draft: string): Source | null {
   try {
     const text = atob(draft.replaceAll("-", "+").replaceAll("_", "/"));
@@ -30,7 +30,7 @@ export function blankSource(session: Session, connection?: string): Source {
 }
 
 /** The names of the parameters that take a list. */
-export const listsAmong = (sources: Source[]) =>
+export const listParameterNames = (sources: Source[]) =>
   sources
     .flatMap((source) => Object.entries(source.parameters ?? {}))
     .flatMap(([name, parameter]) => (parameter.list ? [name] : []));

@@ -3,7 +3,7 @@ import type { Page } from "../api/client";
 import type { Column, Run } from "../api/types";
 import { useGet } from "../api/useLoad";
 
-/** The columns, as fetched and as left, of the latest run that had any. */
+/** The fetched and final columns of the latest run that had any, for autocompletion. */
 export function useKnownColumns(reference: string | undefined, latest?: Run): Column[] {
   const earlier = useGet<Page<Run>>(
     reference ? `runs?source=${reference}&limit=5&max_hosts=0` : null,

@@ -6,7 +6,7 @@ import { cellText, count } from "./format";
 
 const ROW_PX = 28;
 const ROWS_SHOWN = 14;
-const TALLEST_PX = 8_000_000; // browsers cap an element's height, so a longer table scrolls faster
+const MAX_HEIGHT_PX = 8_000_000; // browsers cap an element's height, so a longer table scrolls faster
 const ROWS_MEASURED = 100;
 const CHARACTERS_IN_CELL = 200;
 const NUMERIC = ["integer", "float", "decimal"];
@@ -27,10 +27,10 @@ function widthOf(column: Column, position: number, rows: (Row | undefined)[]) {
 /** A table of any length: only the rows in view are in the page. */
 export function Grid({ columns, rowCount, rowAt, onShow, cellClass }: GridProps) {
   const scroller = useRef<HTMLElement>(null);
-  const [share, setShare] = useState(0);
+  const [scrollFraction, setScrollFraction] = useState(0);
   const [opened, open] = useState<{ title: string; text: string }>();
   const shown = Math.min(rowCount, ROWS_SHOWN);
-  const first = Math.round(share * (rowCount - shown));
+  const first = Math.round(scrollFraction * (rowCount - shown));
   useEffect(() => onShow?.(first, first + shown - 1), [first, shown, onShow]);
 
   const measured = Array.from({ length: ROWS_MEASURED }, (_, index) => rowAt(index));
@@ -38,9 +38,9 @@ export function Grid({ columns, rowCount, rowAt, onShow, cellClass }: GridProps)
   const gutter = count(rowCount).length + 3;
   const align = (column: Column) => (NUMERIC.includes(column.type) ? "number" : "");
 
-  function follow() {
+  function trackScroll() {
     const { scrollTop, scrollHeight, clientHeight } = scroller.current as HTMLElement;
-    setShare(Math.min(1, Math.max(0, scrollTop / (scrollHeight - clientHeight || 1))));
+    setScrollFraction(Math.min(1, Math.max(0, scrollTop / (scrollHeight - clientHeight || 1))));
   }
 
   function cell(row: Row, column: Column, position: number, index: number) {
@@ -64,7 +64,7 @@ export function Grid({ columns, rowCount, rowAt, onShow, cellClass }: GridProps)
 
   return (
     <>
-      <section class="grid" ref={scroller} onScroll={follow} tabIndex={0} aria-label="Rows">
+      <section class="grid" ref={scroller} onScroll={trackScroll} tabIndex={0} aria-label="Rows">
         <table
           aria-rowcount={rowCount + 1}
           style={{ width: `${widths.reduce((sum, width) => sum + width, gutter)}ch` }}
@@ -102,7 +102,7 @@ export function Grid({ columns, rowCount, rowAt, onShow, cellClass }: GridProps)
             })}
           </tbody>
         </table>
-        <div style={{ height: Math.min(TALLEST_PX, (rowCount - shown) * ROW_PX) }} />
+        <div style={{ height: Math.min(MAX_HEIGHT_PX, (rowCount - shown) * ROW_PX) }} />
       </section>
       {opened && (
         <div>

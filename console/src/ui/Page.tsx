@@ -55,10 +55,10 @@ export function Card({ title, about, actions, children }: CardProps) {
   );
 }
 
-export type Params = { name?: string; tab?: string; type?: string; draft?: string };
+export type RouteParams = { name?: string; tab?: string; type?: string; draft?: string };
 
-/** False, and the browser says why, while a control holds text that is not yet a value. */
-export function everyControlIsValid(within = document.querySelector("main") as Element | null) {
+/** Returns false, and shows the browser's validation message, if any control is invalid. */
+export function validateControls(within = document.querySelector("main") as Element | null) {
   const invalid = within?.querySelector<HTMLInputElement>(":is(input, textarea):invalid");
   return invalid?.reportValidity() ?? true;
 }

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { Button } from "./Button";
 
-/** Each heading with its cell. A heading that starts with `#` is of a number. */
+/** Each heading with its cell. A heading that starts with `#` marks a numeric column. */
 export type Cells<T> = Record<string, (item: T) => ComponentChildren>;
 
 export function Table<T>({ items, cells }: { items: T[]; cells: Cells<T> }) {

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useId, useRef, useState } from "preact/hooks";
 import { useLocation } from "wouter-preact";
-import { everyControlIsValid } from "./Page";
+import { validateControls } from "./Page";
 
 export type Tab = { name: string; count?: number; shown?: boolean; body: () => ComponentChildren };
 
@@ -14,9 +14,9 @@ export function Tabs({ label, tabs, beside }: Props) {
   const shown = tabs.filter((tab) => tab.shown !== false);
   const current = shown.find((tab) => tab.name === chosen) ?? shown[0];
 
-  // Text that is not yet a value would go with its tab, and the value before it would be used.
+  // Leaving the tab would discard invalid text and silently keep the previous value.
   function choose(name: string) {
-    if (!everyControlIsValid(panel.current)) return;
+    if (!validateControls(panel.current)) return;
     setChosen(name);
     document.getElementById(id + name)?.focus();
   }

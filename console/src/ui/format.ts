@@ -10,7 +10,7 @@ export function duration(ms?: number | null): string {
   return ms < 1000 ? `${ms} ms` : `${count(ms / 1000)} s`;
 }
 
-export const moment = (iso: string) =>
+export const dateTime = (iso: string) =>
   new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 const SPELLINGS: Record<string, string> = { ca: "CA", op: "operation", ms: "ms" };

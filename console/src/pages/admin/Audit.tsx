@@ -2,13 +2,13 @@ import type { Api } from "../../api/types";
 import { usePages } from "../../api/useLoad";
 import { Await } from "../../ui/Await";
 import { Badge } from "../../ui/Badge";
-import { moment } from "../../ui/format";
+import { dateTime } from "../../ui/format";
 import { Empty } from "../../ui/Notice";
 import { Page } from "../../ui/Page";
 import { type Cells, Pager, Table } from "../../ui/Table";
 
 const CELLS: Cells<Api["AuditEntry"]> = {
-  When: (entry) => moment(entry.at),
+  When: (entry) => dateTime(entry.at),
   Who: (entry) => entry.user,
   Action: (entry) => <Badge>{entry.action}</Badge>,
   What: (entry) => `${entry.kind}/${entry.name}`,

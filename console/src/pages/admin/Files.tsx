@@ -6,14 +6,14 @@ import { usePages } from "../../api/useLoad";
 import { TextInput } from "../../forms/inputs";
 import { Await } from "../../ui/Await";
 import { Button } from "../../ui/Button";
-import { count, moment } from "../../ui/format";
+import { count, dateTime } from "../../ui/format";
 import { Empty, ErrorNotice } from "../../ui/Notice";
 import { Page } from "../../ui/Page";
 import { type Cells, Pager, Table } from "../../ui/Table";
 
 type StoredFile = Api["StoredFile"];
 
-const addressOf = (path: string) => `files/${path.split("/").map(encodeURIComponent).join("/")}`;
+const filePath = (path: string) => `files/${path.split("/").map(encodeURIComponent).join("/")}`;
 
 export function Files() {
   const files = usePages<StoredFile>("files", { limit: "100" });
@@ -24,21 +24,21 @@ export function Files() {
   async function upload(input: HTMLInputElement) {
     const chosen = [...(input.files ?? [])];
     input.value = "";
-    const held = new Set((await listAll<StoredFile>("files")).map((file) => file.path));
+    const existingPaths = new Set((await listAll<StoredFile>("files")).map((file) => file.path));
     for (const file of chosen) {
       const path = [...folder.trim().split("/").filter(Boolean), file.name].join("/");
-      if (held.has(path) && !confirm(`Replace ${path}?`)) continue;
-      await send("PUT", addressOf(path), { body: file });
+      if (existingPaths.has(path) && !confirm(`Replace ${path}?`)) continue;
+      await send("PUT", filePath(path), { body: file });
       files.reload();
     }
   }
   const remove = (path: string) =>
     confirm(`Delete ${path}? This cannot be undone.`) &&
-    perform(() => send("DELETE", addressOf(path)).then(files.reload));
+    perform(() => send("DELETE", filePath(path)).then(files.reload));
 
   const cells: Cells<StoredFile> = {
     Path: (file) => <code>{file.path}</code>,
-    Changed: (file) => moment(file.modified_at),
+    Changed: (file) => dateTime(file.modified_at),
     "#Size": (file) => `${count(Math.ceil(file.size_bytes / 1000))} kB`,
     "": (file) => (
       <Button icon="remove" label={`Delete ${file.path}`} onClick={() => remove(file.path)} />

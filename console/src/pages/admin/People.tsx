@@ -1,14 +1,14 @@
 import { useSession } from "../../api/session";
 import type { Api, Named } from "../../api/types";
 import { useList, useNames } from "../../api/useLoad";
-import { DocumentPage, Naming, OpenDocument } from "../../documents/DocumentPage";
+import { DocumentPage, NameFields, OpenDocument } from "../../documents/DocumentPage";
 import { GROUPS, USERS } from "../../documents/kinds";
 import { ListPage } from "../../documents/ListPage";
 import { WithHints } from "../../forms/context";
 import { Fields } from "../../forms/Fields";
 import { Badge } from "../../ui/Badge";
 import { Facts } from "../../ui/Facts";
-import { Card, type Params } from "../../ui/Page";
+import { Card, type RouteParams } from "../../ui/Page";
 import { Tokens } from "./Tokens";
 
 export function UserList() {
@@ -25,14 +25,14 @@ export function UserList() {
   );
 }
 
-export function UserPage({ name }: Params) {
+export function UserPage({ name }: RouteParams) {
   const groups = useNames("groups");
   return (
     <OpenDocument<Api["User"]> kind={USERS} name={name} blank={{}}>
       {(draft) => (
         <DocumentPage draft={draft} editable>
           <Card>
-            <Naming draft={draft} />
+            <NameFields draft={draft} />
             <WithHints suggestions={{ groups }}>
               <Fields
                 of="User"
@@ -71,14 +71,14 @@ export function GroupList() {
   return <ListPage<Api["Group"]> kind={GROUPS} about={about} mayAdd cells={useGroupFacts()} />;
 }
 
-export function GroupPage({ name }: Params) {
+export function GroupPage({ name }: RouteParams) {
   const { Members, Access } = useGroupFacts();
   return (
     <OpenDocument<Api["Group"]> kind={GROUPS} name={name} blank={{}}>
       {(draft) => (
         <DocumentPage draft={draft} editable>
           <Card>
-            <Naming draft={draft} />
+            <NameFields draft={draft} />
             {!draft.isNew && (
               <Facts
                 of={{

@@ -6,7 +6,7 @@ import { useList } from "../../api/useLoad";
 import { Select, TextInput } from "../../forms/inputs";
 import { Await } from "../../ui/Await";
 import { Button } from "../../ui/Button";
-import { moment } from "../../ui/format";
+import { dateTime } from "../../ui/format";
 import { Empty, ErrorNotice, Notice } from "../../ui/Notice";
 import { Card } from "../../ui/Page";
 import { type Cells, Table } from "../../ui/Table";
@@ -19,11 +19,11 @@ export function Tokens({ path }: { path: string }) {
   const { perform, busy, error } = useAction();
   const [description, setDescription] = useState("");
   const [days, setDays] = useState("0");
-  const [made, setMade] = useState<Api["NewToken"]>();
+  const [created, setCreated] = useState<Api["NewToken"]>();
 
-  async function make() {
+  async function create() {
     const request = { description, expires_in_seconds: Number(days) * DAY_SECONDS || undefined };
-    setMade(await post<Api["NewToken"]>(path, request));
+    setCreated(await post<Api["NewToken"]>(path, request));
     setDescription("");
     tokens.reload();
   }
@@ -31,14 +31,14 @@ export function Tokens({ path }: { path: string }) {
     confirm("Revoke this token? Whatever uses it stops working.") &&
     perform(async () => {
       await send("DELETE", `${path}/${id}`);
-      if (made?.id === id) setMade(undefined);
+      if (created?.id === id) setCreated(undefined);
       tokens.reload();
     });
 
   const cells: Cells<Api["Token"]> = {
     Token: (token) => token.description || token.id,
-    Made: (token) => moment(token.created_at),
-    Expires: (token) => (token.expires_at ? moment(token.expires_at) : "Never"),
+    Made: (token) => dateTime(token.created_at),
+    Expires: (token) => (token.expires_at ? dateTime(token.expires_at) : "Never"),
     "": (token) => (
       <Button kind="danger" onClick={() => revoke(token.id)}>
         Revoke
@@ -54,7 +54,7 @@ export function Tokens({ path }: { path: string }) {
         onChange={setDescription}
       />
       <Select label="Lifetime" options={LIFETIMES} value={days} onChange={setDays} />
-      <Button icon="add" disabled={busy} onClick={() => perform(make)}>
+      <Button icon="add" disabled={busy} onClick={() => perform(create)}>
         New token
       </Button>
     </>
@@ -62,9 +62,9 @@ export function Tokens({ path }: { path: string }) {
   return (
     <Card title="Tokens" actions={actions}>
       <ErrorNotice error={error} />
-      {made && (
+      {created && (
         <Notice tone="good" title="Copy it now. It is shown only once:">
-          <code class="secret">{made.token}</code>
+          <code class="secret">{created.token}</code>
         </Notice>
       )}
       <Await loaded={tokens}>

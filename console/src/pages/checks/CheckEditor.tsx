@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { useSession } from "../../api/session";
 import type { Api, Source } from "../../api/types";
-import { Naming } from "../../documents/DocumentPage";
+import { NameFields } from "../../documents/DocumentPage";
 import type { Draft } from "../../documents/useDocument";
 import { WithHints } from "../../forms/context";
 import { Fields } from "../../forms/Fields";
@@ -10,8 +10,8 @@ import { Labelled } from "../../forms/Labelled";
 import { Result } from "../../runs/Result";
 import { RunBar } from "../../runs/RunBar";
 import { useRun } from "../../runs/useRun";
-import { COPIED, CopyMenu } from "../../sources/CopyMenu";
-import { blankSource, listsAmong } from "../../sources/drafts";
+import { COPY_HELP, CopyMenu } from "../../sources/CopyMenu";
+import { blankSource, listParameterNames } from "../../sources/drafts";
 import { SourceEditor } from "../../sources/SourceEditor";
 import { useKnownColumns } from "../../sources/useKnownColumns";
 import { Button } from "../../ui/Button";
@@ -40,12 +40,12 @@ export function CheckEditor({ draft }: { draft: Draft<Check> }) {
   return (
     <>
       <Card>
-        <Naming draft={draft} />
+        <NameFields draft={draft} />
       </Card>
       <div class="row">
         <div class="grow">
           <h2>Sources</h2>
-          <p class="muted">{COPIED}</p>
+          <p class="muted">{COPY_HELP}</p>
         </div>
         <CopyMenu onCopy={add} />
         <Button icon="add" onClick={() => add("source", blankSource(session))}>
@@ -70,7 +70,7 @@ export function CheckEditor({ draft }: { draft: Draft<Check> }) {
       {session.me.admin && (
         <Card title="Schedule" about="Run it by itself, and call a webhook.">
           <WithHints
-            lists={listsAmong(Object.values(check.sources))}
+            lists={listParameterNames(Object.values(check.sources))}
             secretsSet={draft.saved.secrets_set ?? []}
           >
             <Fields {...form} only={["schedule"]} />
@@ -94,7 +94,7 @@ function CheckSource({ name, source, taken, reference, onChange, onRemove }: Sou
   const runner = useRun();
   const [isTrying, setTrying] = useState(false);
   const columns = useKnownColumns(reference, runner.run);
-  function unlessTaken(text: string) {
+  function parseUniqueName(text: string) {
     if (taken.includes(text.trim())) throw new Error("Another source has this name.");
     return text.trim();
   }
@@ -107,7 +107,7 @@ function CheckSource({ name, source, taken, reference, onChange, onRemove }: Sou
               <ParsedInput
                 id={id}
                 value={name}
-                parse={unlessTaken}
+                parse={parseUniqueName}
                 format={String}
                 onChange={(to) => onChange(to ?? "", source)}
               />

@@ -6,7 +6,7 @@ import { CHECKS } from "../../documents/kinds";
 import { ListPage } from "../../documents/ListPage";
 import { RunBadge } from "../../runs/RunHistory";
 import { Badge } from "../../ui/Badge";
-import { moment } from "../../ui/format";
+import { dateTime } from "../../ui/format";
 
 export function useLatestRun(check: string) {
   return useLoad(
@@ -22,7 +22,7 @@ function Latest({ check }: { check: string }) {
   return (
     <div class="row">
       {run.comparison ? <Badge>{run.comparison.verdict}</Badge> : <RunBadge run={run} />}
-      <span class="muted">{moment(run.started_at)}</span>
+      <span class="muted">{dateTime(run.started_at)}</span>
     </div>
   );
 }

@@ -10,14 +10,14 @@ import { RunBar } from "../../runs/RunBar";
 import { RunHistory } from "../../runs/RunHistory";
 import { useRun } from "../../runs/useRun";
 import { SourceFacts } from "../../sources/SourceFacts";
-import { moment } from "../../ui/format";
+import { dateTime } from "../../ui/format";
 import { Empty, ErrorNotice, Notice } from "../../ui/Notice";
-import { Card, type Params } from "../../ui/Page";
+import { Card, type RouteParams } from "../../ui/Page";
 import { PageTabs } from "../../ui/Tabs";
 import { type Check, CheckEditor } from "./CheckEditor";
 import { useLatestRun } from "./CheckList";
 
-export function CheckPage({ name, tab }: Params) {
+export function CheckPage({ name, tab }: RouteParams) {
   return (
     <OpenDocument<Check> kind={CHECKS} name={name} blank={{ sources: {} }}>
       {(draft) => <Opened draft={draft} tab={tab} />}
@@ -86,7 +86,7 @@ function LatestVerdict({ draft: { name, saved, isChanged } }: { draft: Draft<Che
         <div class="grow">
           <RunBar runner={runner} parameters={parameters} what={{ check: name }} />
         </div>
-        {status?.next_run_at && <span class="muted">Next run: {moment(status.next_run_at)}</span>}
+        {status?.next_run_at && <span class="muted">Next run: {dateTime(status.next_run_at)}</span>}
       </div>
       <ErrorNotice error={latest.error} />
       <Result

@@ -1,6 +1,6 @@
 import type { Api, Body, Connection, Driver } from "../../api/types";
 import { useList, useNames } from "../../api/useLoad";
-import { Naming } from "../../documents/DocumentPage";
+import { NameFields } from "../../documents/DocumentPage";
 import type { Draft } from "../../documents/useDocument";
 import { TIME_ZONES, WithHints } from "../../forms/context";
 import { Fields } from "../../forms/Fields";
@@ -40,7 +40,7 @@ export function ConnectionForm({ draft, driver }: Props) {
       <div class="with-aside">
         <div class="stack">
           <Card title="Settings">
-            <Naming draft={draft} />
+            <NameFields draft={draft} />
             <Fields {...form} only={names.toSorted((one, other) => rank(one) - rank(other))} />
           </Card>
           {schema.properties?.allowed_hosts && (

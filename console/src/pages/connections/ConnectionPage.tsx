@@ -9,7 +9,7 @@ import { ProbeResult, useProbe } from "../../sources/Probe";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
 import { Facts } from "../../ui/Facts";
-import { Card, everyControlIsValid, type Params } from "../../ui/Page";
+import { Card, type RouteParams, validateControls } from "../../ui/Page";
 import { ConnectionForm } from "./ConnectionForm";
 
 const ACCESS = {
@@ -17,7 +17,7 @@ const ACCESS = {
   query: "query: you may also write and run new queries",
 };
 
-export function ConnectionPage({ name, type = "" }: Params) {
+export function ConnectionPage({ name, type = "" }: RouteParams) {
   const { reload } = useSession();
   return (
     <OpenDocument<Connection> kind={CONNECTIONS} name={name} blank={{ type }} onStored={reload}>
@@ -32,9 +32,9 @@ function Opened({ draft }: { draft: Draft<Connection> }) {
   const { name, body, isNew, isChanged } = draft;
   const driver = session.drivers.find((each) => each.type === body.type);
   const title = driver?.name ?? body.type;
-  // With its name, a changed connection is tried with the secrets that it has already.
+  // The body includes the name, so an edited connection is tested with its saved secrets.
   const test = () =>
-    everyControlIsValid() && probe.test({ connection: isNew || isChanged ? body : name });
+    validateControls() && probe.test({ connection: isNew || isChanged ? body : name });
   function edit(changed: Connection) {
     probe.forget();
     draft.setBody(changed);

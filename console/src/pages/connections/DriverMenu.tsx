@@ -37,13 +37,13 @@ export function DriverMenu() {
         </div>
       );
     }
-    const lender = drivers.find((each) => each.type === runs_on)?.name ?? runs_on;
+    const baseDriver = drivers.find((each) => each.type === runs_on)?.name ?? runs_on;
     return (
       <a key={type} class="tile" href={`#/new/connections/${type}`}>
         <strong>{name}</strong>
         <span>
-          {lender
-            ? `Runs on the ${lender} driver`
+          {baseDriver
+            ? `Runs on the ${baseDriver} driver`
             : takes_queries
               ? "Its own driver"
               : "A destination for pipelines"}

@@ -7,7 +7,7 @@ import { PlainField } from "../../forms/PlainField";
 
 const UNTOUCHED: { edits: Body; added: Body } = { edits: {}, added: {} };
 
-/** Each header is a secret. A saved one cannot be renamed, as its value would not follow. */
+/** Each header is a secret. A saved one cannot be renamed, because we cannot read its value. */
 export function HeadersField({ path, schema, value, onChange }: FieldProps) {
   const prefix = `${path}.`;
   const saved = useHints().secretsSet.filter((each) => each.startsWith(prefix));
@@ -17,12 +17,12 @@ export function HeadersField({ path, schema, value, onChange }: FieldProps) {
     setTyped(changed);
     onChange({ ...changed.edits, ...changed.added });
   }
-  const secret = (name: string, label: string, held: unknown, set: (to: unknown) => void) => (
+  const secret = (name: string, label: string, current: unknown, set: (to: unknown) => void) => (
     <PlainField
       {...{ label, name: path, path: prefix + name }}
       shape="secret"
       schema={{}}
-      value={held}
+      value={current}
       onChange={set}
     />
   );
@@ -44,7 +44,7 @@ export function HeadersField({ path, schema, value, onChange }: FieldProps) {
         blank={() => ""}
         onChange={(to) => change({ edits, added: to })}
       >
-        {(held, set, name) => secret(name, "Value", held, (to) => set(to ?? ""))}
+        {(current, set, name) => secret(name, "Value", current, (to) => set(to ?? ""))}
       </Entries>
     </Group>
   );

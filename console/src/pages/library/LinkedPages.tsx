@@ -2,14 +2,14 @@
 import { toJson } from "../../api/json";
 import { useSession } from "../../api/session";
 import type { Body } from "../../api/types";
-import { DocumentPage, Naming, OpenDocument } from "../../documents/DocumentPage";
+import { DocumentPage, NameFields, OpenDocument } from "../../documents/DocumentPage";
 import { COLLECTIONS, type Kind, LOCATIONS, VARIABLES } from "../../documents/kinds";
 import { type FieldProps, WithHints } from "../../forms/context";
 import { Fields, StandardField } from "../../forms/Fields";
 import { HostsField } from "../../sources/HostsField";
 import { Code } from "../../ui/Facts";
 import { Notice } from "../../ui/Notice";
-import { Card, type Params } from "../../ui/Page";
+import { Card, type RouteParams } from "../../ui/Page";
 
 /** Commas make a variable a list, unless they are in quotes. */
 function VariableValue(props: FieldProps) {
@@ -27,7 +27,7 @@ function LinkedPage({
   model,
   name,
   blank,
-}: Params & { kind: Kind; model: string; blank: Body }) {
+}: RouteParams & { kind: Kind; model: string; blank: Body }) {
   const { admin } = useSession().me;
   return (
     <OpenDocument<Body & { description?: string }> kind={kind} name={name} blank={blank}>
@@ -44,7 +44,7 @@ function LinkedPage({
                   ...(kind === VARIABLES && { value: VariableValue }),
                 }}
               >
-                <Naming draft={draft} />
+                <NameFields draft={draft} />
                 <Fields
                   of={model}
                   omit={["name", "description"]}
@@ -62,14 +62,14 @@ function LinkedPage({
   );
 }
 
-export const CollectionPage = ({ name }: Params) => (
+export const CollectionPage = ({ name }: RouteParams) => (
   <LinkedPage kind={COLLECTIONS} model="LibraryCollection" name={name} blank={{ hosts: [] }} />
 );
 
-export const VariablePage = ({ name }: Params) => (
+export const VariablePage = ({ name }: RouteParams) => (
   <LinkedPage kind={VARIABLES} model="Variable" name={name} blank={{ type: "text" }} />
 );
 
-export const LocationPage = ({ name }: Params) => (
+export const LocationPage = ({ name }: RouteParams) => (
   <LinkedPage kind={LOCATIONS} model="Location" name={name} blank={{}} />
 );

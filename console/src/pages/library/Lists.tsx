@@ -7,7 +7,7 @@ import { hostsOf } from "../../sources/SourceFacts";
 import { count } from "../../ui/format";
 import { PageTabs } from "../../ui/Tabs";
 
-function Shelves() {
+function LibraryTabs() {
   const { writesQueries } = useSession();
   return (
     <PageTabs
@@ -35,7 +35,7 @@ export function SourceList() {
         Parameters: (source) => Object.keys(source.parameters ?? {}).join(", "),
       }}
     >
-      <Shelves />
+      <LibraryTabs />
     </ListPage>
   );
 }
@@ -49,7 +49,7 @@ export function CollectionList() {
       mayAdd={useSession().me.admin}
       cells={{ "#Hosts": (collection) => count(collection.hosts.length) }}
     >
-      <Shelves />
+      <LibraryTabs />
     </ListPage>
   );
 }
@@ -63,7 +63,7 @@ export function VariableList() {
       mayAdd={useSession().me.admin}
       cells={{ Type: (each) => each.type, Value: (each) => <code>{formatList(each.value)}</code> }}
     >
-      <Shelves />
+      <LibraryTabs />
     </ListPage>
   );
 }
@@ -84,7 +84,7 @@ export function LocationList() {
       mayAdd={useSession().me.admin}
       cells={{ Properties: properties }}
     >
-      <Shelves />
+      <LibraryTabs />
     </ListPage>
   );
 }

@@ -1,6 +1,6 @@
 import { useSession } from "../../api/session";
 import type { Source } from "../../api/types";
-import { DocumentPage, Naming, OpenDocument } from "../../documents/DocumentPage";
+import { DocumentPage, NameFields, OpenDocument } from "../../documents/DocumentPage";
 import { SOURCES } from "../../documents/kinds";
 import type { Draft } from "../../documents/useDocument";
 import { Result } from "../../runs/Result";
@@ -10,9 +10,9 @@ import { useRun } from "../../runs/useRun";
 import { blankSource, decodeDraft } from "../../sources/drafts";
 import { SourceFacts } from "../../sources/SourceFacts";
 import { Workbench } from "../../sources/Workbench";
-import { Card, type Params } from "../../ui/Page";
+import { Card, type RouteParams } from "../../ui/Page";
 
-export function SourcePage({ name, draft }: Params) {
+export function SourcePage({ name, draft }: RouteParams) {
   const session = useSession();
   const blank = (draft && decodeDraft(draft)) || blankSource(session);
   return (
@@ -36,7 +36,7 @@ function Opened({ draft }: { draft: Draft<Source> }) {
     <DocumentPage draft={draft} editable={editable}>
       {isNew && (
         <Card>
-          <Naming draft={draft} />
+          <NameFields draft={draft} />
         </Card>
       )}
       {editable ? (

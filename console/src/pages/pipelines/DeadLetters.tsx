@@ -7,7 +7,7 @@ import { Await } from "../../ui/Await";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
 import { Code } from "../../ui/Facts";
-import { counted, moment } from "../../ui/format";
+import { counted, dateTime } from "../../ui/format";
 import { Empty, ErrorNotice, Notice, Prose } from "../../ui/Notice";
 import { Card } from "../../ui/Page";
 import { Pager } from "../../ui/Table";
@@ -21,14 +21,14 @@ export function DeadLetters({ path }: { path: string }) {
   const letters = usePages<Api["DeadLetter"]>(path, { limit: "20" });
   const { perform, busy, error } = useAction();
   const [outcome, setOutcome] = useState<Api["Replayed"]>();
-  const [withNamed, setWithNamed] = useState(false);
+  const [includeNamedRows, setIncludeNamedRows] = useState(false);
 
   const replay = (request: Api["ReplayRequest"]) =>
     perform(async () => {
       setOutcome(
         await post<Api["Replayed"]>(`${path}/replay`, {
           ...request,
-          include_named_rows: withNamed,
+          include_named_rows: includeNamedRows,
         }),
       );
       letters.reload();
@@ -58,7 +58,7 @@ export function DeadLetters({ path }: { path: string }) {
       </>
     );
     const about = [
-      moment(letter.created_at),
+      dateTime(letter.created_at),
       letter.origin,
       letter.encoding === "base64" && "shown as base64",
     ];
@@ -102,8 +102,8 @@ export function DeadLetters({ path }: { path: string }) {
                 <label class="row">
                   <input
                     type="checkbox"
-                    checked={withNamed}
-                    onChange={() => setWithNamed(!withNamed)}
+                    checked={includeNamedRows}
+                    onChange={() => setIncludeNamedRows(!includeNamedRows)}
                   />
                   Also the rows that Tidepool named
                 </label>

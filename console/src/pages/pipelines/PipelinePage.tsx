@@ -3,7 +3,7 @@ import { DocumentPage, OpenDocument } from "../../documents/DocumentPage";
 import { PIPELINES } from "../../documents/kinds";
 import type { Draft } from "../../documents/useDocument";
 import { Button } from "../../ui/Button";
-import type { Params } from "../../ui/Page";
+import type { RouteParams } from "../../ui/Page";
 import { PageTabs } from "../../ui/Tabs";
 import { DeadLetters } from "./DeadLetters";
 import type { Pipeline } from "./describe";
@@ -11,11 +11,11 @@ import { Mapping } from "./Mapping";
 import { PipelineSettings } from "./PipelineSettings";
 import { PipelineStatus } from "./PipelineStatus";
 
-export function PipelinePage({ name, tab }: Params) {
-  const { ofType } = useSession();
+export function PipelinePage({ name, tab }: RouteParams) {
+  const { connectionsOfType } = useSession();
   const blank: Pipeline = {
-    input: { type: "kafka", connection: ofType("kafka")[0] ?? "", topic: "" },
-    output: { type: "tidepool", connection: ofType("tidepool")[0] ?? "", table: "" },
+    input: { type: "kafka", connection: connectionsOfType("kafka")[0] ?? "", topic: "" },
+    output: { type: "tidepool", connection: connectionsOfType("tidepool")[0] ?? "", table: "" },
   };
   return (
     <OpenDocument kind={PIPELINES} name={name} blank={blank}>

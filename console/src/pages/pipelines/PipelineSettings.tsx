@@ -1,13 +1,13 @@
 import { useSession } from "../../api/session";
 import type { Source } from "../../api/types";
-import { Naming } from "../../documents/DocumentPage";
+import { NameFields } from "../../documents/DocumentPage";
 import type { Draft } from "../../documents/useDocument";
 import { type FieldProps, WithHints } from "../../forms/context";
 import { Fields } from "../../forms/Fields";
 import { Group } from "../../forms/Labelled";
 import { useRun } from "../../runs/useRun";
-import { COPIED, CopyMenu } from "../../sources/CopyMenu";
-import { blankSource, listsAmong } from "../../sources/drafts";
+import { COPY_HELP, CopyMenu } from "../../sources/CopyMenu";
+import { blankSource, listParameterNames } from "../../sources/drafts";
 import { Workbench } from "../../sources/Workbench";
 import { Card } from "../../ui/Page";
 import type { Pipeline } from "./describe";
@@ -17,7 +17,7 @@ function SourceField({ value, onChange, path }: FieldProps) {
   const runner = useRun();
   const source = (value as Source) || blankSource(session);
   return (
-    <Group label="Source" help={COPIED} path={path}>
+    <Group label="Source" help={COPY_HELP} path={path}>
       <CopyMenu onCopy={(_, copy) => onChange(copy)} />
       <Workbench runner={runner} source={source} onChange={onChange} runs={source} />
     </Group>
@@ -25,20 +25,20 @@ function SourceField({ value, onChange, path }: FieldProps) {
 }
 
 export function PipelineSettings({ draft }: { draft: Draft<Pipeline> }) {
-  const { ofType } = useSession();
+  const { connectionsOfType } = useSession();
   const { body, setBody } = draft;
   const form = { of: "Pipeline", value: body, onChange: setBody, bare: true };
   const sources = body.input.type === "source" ? [body.input.source as Source] : [];
   return (
     <>
       <Card>
-        <Naming draft={draft} />
+        <NameFields draft={draft} />
       </Card>
       <Card title="Input">
         <WithHints
-          choices={{ connection: ofType("kafka") }}
+          choices={{ connection: connectionsOfType("kafka") }}
           controls={{ source: SourceField }}
-          lists={listsAmong(sources)}
+          lists={listParameterNames(sources)}
         >
           <Fields {...form} only={["input"]} />
         </WithHints>
@@ -47,7 +47,7 @@ export function PipelineSettings({ draft }: { draft: Draft<Pipeline> }) {
         title="Output"
         about={draft.isNew && "Once it is saved, Mapping tries its columns on sample messages."}
       >
-        <WithHints choices={{ connection: ofType("tidepool") }}>
+        <WithHints choices={{ connection: connectionsOfType("tidepool") }}>
           <Fields
             of="TidepoolOutput"
             path="output"

@@ -9,7 +9,7 @@ import { Await } from "../../ui/Await";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
 import { Facts } from "../../ui/Facts";
-import { count, counted, moment } from "../../ui/format";
+import { count, counted, dateTime } from "../../ui/format";
 import { ErrorNotice, Notice } from "../../ui/Notice";
 import { Card } from "../../ui/Page";
 import { inputOf, outputOf, type Pipeline } from "./describe";
@@ -17,20 +17,20 @@ import { inputOf, outputOf, type Pipeline } from "./describe";
 const EVERY_MS = 1500;
 const RATE_OVER_SECONDS = 10;
 
-type WayOn = {
+type Recovery = {
   label: string;
   question: string;
   route: string;
   body?: Api["ResolveRestoreRequest"];
 };
 
-const SKIP: WayOn = {
+const SKIP: Recovery = {
   label: "Skip the gap",
   question: "The messages in the gap will never be written. Go on without them?",
   route: "skip-gap",
 };
 /** What an admin can do about each error that waits for one. */
-const WAYS_ON: Record<string, WayOn[]> = {
+const RECOVERIES: Record<string, Recovery[]> = {
   log_truncated: [SKIP],
   message_too_large: [SKIP],
   offsets_removed: [SKIP],
@@ -67,7 +67,7 @@ function useStatus(path: string) {
   return useLoad(path, read, EVERY_MS);
 }
 
-function passedOver(messages: number, uncounted: number) {
+function describeSkipped(messages: number, uncounted: number) {
   const known = `${counted(messages, "message")} passed over`;
   return uncounted
     ? `${known}, besides ${counted(uncounted, "gap")} of unknown size.`
@@ -77,13 +77,13 @@ function passedOver(messages: number, uncounted: number) {
 export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pipeline }) {
   const { admin } = useSession().me;
   const loaded = useStatus(path);
-  const movingOn = useAction();
+  const recovery = useAction();
   const buttonsFor = (code: string) =>
-    WAYS_ON[code]?.map(({ label, question, route, body }) => (
+    RECOVERIES[code]?.map(({ label, question, route, body }) => (
       <Button
         key={label}
-        disabled={movingOn.busy}
-        onClick={() => confirm(question) && movingOn.perform(() => post(`${path}/${route}`, body))}
+        disabled={recovery.busy}
+        onClick={() => confirm(question) && recovery.perform(() => post(`${path}/${route}`, body))}
       >
         {label}
       </Button>
@@ -92,7 +92,7 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
     <Await loaded={loaded}>
       {({ error, last_run: run, ...status }) => (
         <>
-          <ErrorNotice error={movingOn.error} />
+          <ErrorNotice error={recovery.error} />
           {error && (
             <Notice
               tone={status.state === "failed" ? "bad" : "warn"}
@@ -116,13 +116,13 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
           )}
           {status.gaps_skipped > 0 && (
             <Notice tone="info" title={`${counted(status.gaps_skipped, "gap")} skipped.`}>
-              {passedOver(status.rows_passed_over, status.gaps_of_unknown_size)}
+              {describeSkipped(status.rows_passed_over, status.gaps_of_unknown_size)}
             </Notice>
           )}
           {run && (
             <Notice tone={run.complete ? "info" : "warn"}>
-              <a href={`#/runs/${run.id}`}>The source's last run</a>, {moment(run.started_at)}, gave{" "}
-              {counted(run.row_count, "row")}
+              <a href={`#/runs/${run.id}`}>The source's last run</a>, {dateTime(run.started_at)},
+              gave {counted(run.row_count, "row")}
               {run.complete ? "." : ` and was not complete: ${run.incomplete_reasons.join(", ")}.`}
             </Notice>
           )}

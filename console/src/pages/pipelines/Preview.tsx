@@ -31,17 +31,17 @@ export function Preview({ path, output }: { path: string; output: Api["TidepoolO
   const [shown, setShown] = useState<{ of: string; preview: Api["Preview"] }>();
   const { perform, busy, error } = useAction();
   const mapping = { columns: output.columns ?? [], on_extra_fields: output.on_extra_fields };
-  const asked = toJson([mapping, text]);
+  const inputKey = toJson([mapping, text]);
 
   async function load() {
     setShown(undefined);
     const body = { messages: messagesIn(text), ...mapping };
     const reply = await (await send("POST", `${path}/preview`, { body })).text();
     const { rows } = parseVerbatim(reply) as { rows: Row[] };
-    setShown({ of: asked, preview: { ...(parseJson(reply) as Api["Preview"]), rows } });
+    setShown({ of: inputKey, preview: { ...(parseJson(reply) as Api["Preview"]), rows } });
   }
 
-  const preview = shown?.of === asked ? shown.preview : undefined;
+  const preview = shown?.of === inputKey ? shown.preview : undefined;
   const button = (
     <Button disabled={busy || !text.trim()} onClick={() => perform(load)}>
       Preview

@@ -4,11 +4,11 @@ import { useRun } from "../../runs/useRun";
 import { blankSource, decodeDraft, encodeDraft, queryLink } from "../../sources/drafts";
 import { Workbench } from "../../sources/Workbench";
 import { Empty, Notice } from "../../ui/Notice";
-import { Page, type Params } from "../../ui/Page";
+import { Page, type RouteParams } from "../../ui/Page";
 
-const ADDRESS_AFTER_MS = 400;
+const URL_DEBOUNCE_MS = 400;
 
-export function QueryPage({ draft }: Params) {
+export function QueryPage({ draft }: RouteParams) {
   const session = useSession();
   const runner = useRun();
   const [shared] = useState(() => (draft ? decodeDraft(draft) : undefined));
@@ -19,7 +19,7 @@ export function QueryPage({ draft }: Params) {
     if (!source.query) return;
     const timer = setTimeout(() => {
       if (location.hash.startsWith("#/query")) history.replaceState(null, "", queryLink(source));
-    }, ADDRESS_AFTER_MS);
+    }, URL_DEBOUNCE_MS);
     return () => clearTimeout(timer);
   }, [source]);
 

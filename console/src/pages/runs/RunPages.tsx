@@ -4,11 +4,11 @@ import type { Run } from "../../api/types";
 import { useGet } from "../../api/useLoad";
 import { Select } from "../../forms/inputs";
 import { Result } from "../../runs/Result";
-import { RunHistory, WhatRan } from "../../runs/RunHistory";
+import { RunHistory, RunSubject } from "../../runs/RunHistory";
 import { useRun } from "../../runs/useRun";
 import { Await } from "../../ui/Await";
-import { moment } from "../../ui/format";
-import { Page, type Params } from "../../ui/Page";
+import { dateTime } from "../../ui/format";
+import { Page, type RouteParams } from "../../ui/Page";
 
 const STATUSES = {
   "": "Any status",
@@ -32,22 +32,22 @@ export function RunList() {
   );
 }
 
-export function RunPage({ name: id = "" }: Params) {
+export function RunPage({ name: id = "" }: RouteParams) {
   const record = useGet<Run>(`runs/${encodeURIComponent(id)}?max_hosts=0`);
-  return <Await loaded={record}>{(run) => <Followed run={run} />}</Await>;
+  return <Await loaded={record}>{(run) => <RunDetail run={run} />}</Await>;
 }
 
-function Followed({ run }: { run: Run }) {
+function RunDetail({ run }: { run: Run }) {
   const { me } = useSession();
   const runner = useRun();
   useEffect(() => void runner.open(run.id), [run.id]);
   const about = (
     <>
-      <WhatRan run={run} />, run by {run.author}
+      <RunSubject run={run} />, run by {run.author}
     </>
   );
   return (
-    <Page title={moment(run.started_at)} parent={["Runs", "/runs"]} about={about}>
+    <Page title={dateTime(run.started_at)} parent={["Runs", "/runs"]} about={about}>
       <Result runner={runner} mayCancel={me.admin || run.author === me.name} />
     </Page>
   );

@@ -20,7 +20,7 @@ const SPANS = {
   360: "Last 6 hours",
   1440: "Last 24 hours",
 };
-const MOST_STEPS = 96;
+const MAX_STEPS = 96;
 
 type Props = { path: string; title: string; rollup: Api["Rollup"] };
 
@@ -28,7 +28,7 @@ export function RollupCard({ path, title, rollup }: Props) {
   const [span, setSpan] = useState("15");
   const [chosen, choose] = useState("");
   const [asTable, setAsTable] = useState(false);
-  const stepMinutes = Math.ceil(Number(span) / MOST_STEPS);
+  const stepMinutes = Math.ceil(Number(span) / MAX_STEPS);
   const since = () => new Date(Date.now() - Number(span) * 60_000).toISOString();
   const read = () => get<Api["RollupRows"]>(`${path}?since=${since()}&step_minutes=${stepMinutes}`);
   const loaded = useLoad(`${path} ${span}`, read, EVERY_MS);
@@ -50,15 +50,15 @@ export function RollupCard({ path, title, rollup }: Props) {
         />
       );
     const { groupsNotDrawn, ...lines } = seriesOf(rollup, reply, figure);
-    const inPart = reply.coverage.flatMap(({ seconds }, at) =>
+    const partialSteps = reply.coverage.flatMap(({ seconds }, at) =>
       seconds > 0 && seconds < stepMinutes * 60 ? [at] : [],
     );
     return (
       <>
-        <Chart label={`${title}: ${name}`} shaded={inPart} {...lines} />
+        <Chart label={`${title}: ${name}`} shaded={partialSteps} {...lines} />
         <p class="footnote">
           A gap is time that was not watched.
-          {inPart.length > 0 && " A shaded step is still open, or was watched only in part."}
+          {partialSteps.length > 0 && " A shaded step is still open, or was watched only in part."}
           {groupsNotDrawn > 0 && ` Only in the table: ${counted(groupsNotDrawn, "smaller group")}.`}
         </p>
       </>

@@ -1,7 +1,7 @@
 import { useSession } from "../../api/session";
 import type { Api } from "../../api/types";
 import { useGet } from "../../api/useLoad";
-import { DocumentPage, Naming, OpenDocument } from "../../documents/DocumentPage";
+import { DocumentPage, NameFields, OpenDocument } from "../../documents/DocumentPage";
 import { STREAMS } from "../../documents/kinds";
 import type { Draft } from "../../documents/useDocument";
 import { WithHints } from "../../forms/context";
@@ -9,7 +9,7 @@ import { Fields } from "../../forms/Fields";
 import { queryLink } from "../../sources/drafts";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
-import { Card, type Params } from "../../ui/Page";
+import { Card, type RouteParams } from "../../ui/Page";
 import { PageTabs } from "../../ui/Tabs";
 import { RollupCard } from "./RollupCard";
 import { StreamLive } from "./StreamLive";
@@ -20,8 +20,8 @@ type Stream = Api["Stream"];
 const TOTALS: Api["Rollup"] = { measures: { events: { op: "count" } } };
 const FIRST_SQL = "select *\nfrom events\norder by _received_at desc\nlimit 100";
 
-export function StreamPage({ name, tab }: Params) {
-  const blank = { connection: useSession().ofType("kafka")[0] ?? "", topic: "" };
+export function StreamPage({ name, tab }: RouteParams) {
+  const blank = { connection: useSession().connectionsOfType("kafka")[0] ?? "", topic: "" };
   return (
     <OpenDocument<Stream> kind={STREAMS} name={name} blank={blank}>
       {(draft) => <Opened draft={draft} tab={tab} />}
@@ -93,11 +93,11 @@ function Settings({ draft }: { draft: Draft<Stream> }) {
   const form = { of: "Stream", value: draft.body, onChange: draft.setBody };
   return (
     <WithHints
-      choices={{ connection: useSession().ofType("kafka") }}
+      choices={{ connection: useSession().connectionsOfType("kafka") }}
       suggestions={{ column: columns, group_by: columns }}
     >
       <Card title="Settings">
-        <Naming draft={draft} />
+        <NameFields draft={draft} />
         <Fields {...form} omit={["name", "description", "columns", "rollups"]} />
       </Card>
       <Card title="Rollups" about="Figures by the minute, kept for a day.">

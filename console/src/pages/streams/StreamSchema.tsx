@@ -23,9 +23,9 @@ export function StreamSchema({ draft }: { draft: Draft<Api["Stream"]> }) {
   const inferring = useAction();
 
   if (admin && body.columns) {
-    const thaw = <Button onClick={() => setBody({ ...body, columns: null })}>Unfreeze</Button>;
+    const unfreeze = <Button onClick={() => setBody({ ...body, columns: null })}>Unfreeze</Button>;
     return (
-      <Card title="Columns" about={FROZEN} actions={thaw}>
+      <Card title="Columns" about={FROZEN} actions={unfreeze}>
         <Fields of="Stream" only={["columns"]} bare value={body} onChange={setBody} />
       </Card>
     );

@@ -3,7 +3,7 @@ import type { Api, Row } from "../../api/types";
 import { SERIES_COLOURS, type Series } from "../../charts/Chart";
 import { cellText } from "../../ui/format";
 
-const ZERO_WHEN_QUIET = ["count", "sum", "distinct"];
+const ZERO_WHEN_EMPTY = ["count", "sum", "distinct"];
 
 /** A measure, or one quantile of it. */
 export type Figure = { measure: string; quantile?: string };
@@ -21,9 +21,13 @@ export function figuresOf(rollup: Api["Rollup"], { columns, rows }: Api["RollupR
 }
 
 export function seriesOf(rollup: Api["Rollup"], reply: Api["RollupRows"], figure: Figure) {
-  const place = (name: string) => reply.columns.findIndex((column) => column.name === name);
-  const [minuteAt, otherAt, valueAt] = [place("minute"), place("is_other"), place(figure.measure)];
-  const groupsAt = (rollup.group_by ?? []).map(place);
+  const columnIndex = (name: string) => reply.columns.findIndex((column) => column.name === name);
+  const [minuteAt, otherAt, valueAt] = [
+    columnIndex("minute"),
+    columnIndex("is_other"),
+    columnIndex(figure.measure),
+  ];
+  const groupsAt = (rollup.group_by ?? []).map(columnIndex);
   const valueIn = (row: Row) => {
     const cell = row[valueAt] as Record<string, unknown> | null;
     const value = figure.quantile ? cell?.[figure.quantile] : cell;
@@ -47,14 +51,14 @@ export function seriesOf(rollup: Api["Rollup"], reply: Api["RollupRows"], figure
     at: Date.parse(step.minute),
     isWatched: step.seconds > 0,
   }));
-  const quiet = ZERO_WHEN_QUIET.includes(rollup.measures[figure.measure]?.op ?? "") ? 0 : null;
+  const emptyValue = ZERO_WHEN_EMPTY.includes(rollup.measures[figure.measure]?.op ?? "") ? 0 : null;
   const drawn = (line: Line): Series => ({
     label: line.label,
     isRest: line === other,
     values: steps.map(({ at, isWatched }) => {
       if (line.points.has(at)) return line.points.get(at) ?? null;
       // Where there is an `other`, a group without a row may be inside it.
-      return isWatched && !other.points.has(at) ? quiet : null;
+      return isWatched && !other.points.has(at) ? emptyValue : null;
     }),
   });
   const largest = [...lines.values()]
