@@ -176,7 +176,7 @@ def test_an_admin_chooses_where_a_restored_pipeline_goes_on(visit, world):
     user.page.route("**/shop/status", lambda route: route.fulfill(json=held))
     user.page.route("**/resolve-restore", lambda route: route.fulfill(json={"rows_in_doubt": 0}))
     user.go("/pipelines/shop")
-    user.sees("37 messages passed over, besides 1 gap of unknown size.")
+    user.sees("37 messages not read, plus 1 gap of unknown size.")
     for label, position in ("Go on from the group", "consumer_group"), ("Send again", "saved"):
         with user.page.expect_request("**/v1/pipelines/shop/resolve-restore") as sent:
             user.press(label)

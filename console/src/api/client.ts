@@ -29,7 +29,7 @@ export async function send(method: string, path: string, options: Options = {}) 
   if (reply.ok) return reply;
   if (reply.status === 401 && !headers?.Authorization) signOut();
   if (reply.headers.get("Content-Type") !== "application/problem+json") {
-    throw new Problem(`Something in front of Headrace answered ${reply.status}.`, "no_answer");
+    throw new Problem(`A proxy in front of Headrace returned HTTP ${reply.status}.`, "no_answer");
   }
   const { detail, code, errors }: Api["ProblemDetails"] = await reply.json();
   throw new Problem(detail, code, errors);

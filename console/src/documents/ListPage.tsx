@@ -49,7 +49,7 @@ export function ListPage<T extends { description?: string }>(props: Props<T>) {
         </Empty>
       );
     }
-    if (!found.length) return <Empty title="Nothing matches">Try fewer letters.</Empty>;
+    if (!found.length) return <Empty title="Nothing matches">Try a shorter search.</Empty>;
     return (
       <>
         <Table items={found.slice(start, start + PAGE_SIZE)} cells={cells} />

@@ -99,7 +99,9 @@ export function Entries<T>({
               value={key}
               suggestions={keys}
               fault={
-                entries.findIndex(([other]) => other === key) < index ? "It is here twice." : ""
+                entries.findIndex(([other]) => other === key) < index
+                  ? "This key is already in use."
+                  : ""
               }
               onChange={(text) => changeEntry([text, entryValue])}
             />

@@ -26,7 +26,7 @@ function reasonsOf(run: Run): Record<Reason, [title: string, text: string]> {
     hosts_missing: ["Partial.", missingHosts(run)],
     truncated: [
       "Truncated.",
-      "There is more than this run took. Raise the source's Max rows, or ask for less.",
+      "The run did not fetch all the data. Raise the source's Max rows, or narrow the query.",
     ],
     sampled: [
       "Sampled.",
@@ -35,9 +35,9 @@ function reasonsOf(run: Run): Record<Reason, [title: string, text: string]> {
         : "Some figures come from a sample, or are estimates.",
     ],
     skipped: run.window
-      ? ["Messages skipped.", "Some were never read, so the window has holes."]
+      ? ["Messages skipped.", "Some were never read, so the window has gaps."]
       : ["Data skipped.", "Part of the server's data was not read, so rows may be missing."],
-    mistyped: ["Mistyped values.", "Some did not fit their column, and were read as null."],
+    mistyped: ["Mistyped values.", "Some did not match their column's type and were read as null."],
     unwatched: [
       "Not watched throughout.",
       "The stream was not read for part of the period, so events may be missing and counts too " +
@@ -54,7 +54,7 @@ function reasonsOf(run: Run): Record<Reason, [title: string, text: string]> {
     ambiguous: [
       "Ambiguous.",
       "The input can be read in more than one way, and this may be the wrong one. The warning " +
-        "below says how to settle it.",
+        "below says how to resolve it.",
     ],
   };
 }
@@ -73,7 +73,7 @@ export function Caveats({ run, retryButton }: { run: Run; retryButton?: Componen
       {run.status === "cancelled" && <Notice tone="info" title="The run was cancelled." />}
       {onlyHosts && (
         <Notice tone="warn" title={`Only ${counted(onlyHosts.length, "host")} asked.`}>
-          This result leaves out the rest of the collection. Run it again for the whole.
+          This result leaves out the rest of the collection. Run it again to query every host.
         </Notice>
       )}
       {run.status !== "failed" &&

@@ -88,7 +88,7 @@ export function RunBar({ runner, parameters = {}, what, edited }: Props) {
       </div>
       {isStale && (
         <Notice tone="warn" title="Changed since it ran.">
-          The result below is from before. Press Run.
+          The result below is out of date. Press Run to update it.
         </Notice>
       )}
     </div>

@@ -12,11 +12,11 @@ export function RunRows({ run }: { run: Run }) {
     return run.comparison ? (
       <Empty title="No differences">No key that was read differs between the sources.</Empty>
     ) : (
-      <Empty title="No rows">Look at the values, the filters and the hosts.</Empty>
+      <Empty title="No rows">Check the parameter values, filters and hosts.</Empty>
     );
   }
   if (error instanceof Problem && error.code === "rows_gone") {
-    return <Empty title="These rows have left memory">Run it again to see them.</Empty>;
+    return <Empty title="These rows are no longer in memory">Run it again to see them.</Empty>;
   }
   const cellClass = run.comparison ? differenceClass(columns) : undefined;
   return (

@@ -108,7 +108,7 @@ export function Exchanges({ run, part }: Props & { part: "body" | "headers" }) {
         <code>{`${each.method} ${each.url}`}</code> <Badge>{String(each.status)}</Badge>
       </p>
       {part === "body" && each.body_truncated && (
-        <Notice tone="info">Only its start is kept.</Notice>
+        <Notice tone="info">Only the start of the response body was kept.</Notice>
       )}
       <Code>
         {part === "body"
@@ -123,9 +123,9 @@ export function Exchanges({ run, part }: Props & { part: "body" | "headers" }) {
     <Await loaded={exchanges}>
       {({ items = [], count: total = 0 }) => (
         <>
-          {!total && <Empty title="No reply came">The Hosts tab says why.</Empty>}
+          {!total && <Empty title="No response received">The Hosts tab says why.</Empty>}
           {total > items.length && (
-            <Notice tone="info">{`The first few and the last of ${count(total)} requests.`}</Notice>
+            <Notice tone="info">{`Showing the first few and the last of ${count(total)} requests.`}</Notice>
           )}
           {items.map(shown)}
         </>

@@ -50,7 +50,8 @@ export function useRun() {
         if (name === "progress") update({ progress: data as Progress, hosts: [...hosts] });
         if (name === "done") run = data as Run;
       }
-      if (!run) throw new Error("The connection broke. The run may go on: look under Runs.");
+      if (!run)
+        throw new Error("The connection was lost. The run may still be in progress: check Runs.");
       update({ busy: false, run });
     } catch (error) {
       update({ busy: false, error: error as Error });

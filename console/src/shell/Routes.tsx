@@ -81,7 +81,7 @@ export function Routes() {
           </Route>
           <Route>
             <Page title="No such page">
-              <Empty title="There is nothing here for you">
+              <Empty title="This page does not exist, or you cannot access it">
                 Check the address, or ask an admin for access.
               </Empty>
             </Page>

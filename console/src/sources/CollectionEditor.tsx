@@ -8,7 +8,7 @@ import { HostsField } from "./HostsField";
 import { ProbeResult, useProbe } from "./Probe";
 
 const MODES = {
-  own: { label: "One host", blank: undefined, about: "The connection's own." },
+  own: { label: "One host", blank: undefined, about: "Queries the connection's own host." },
   hosts: {
     label: "Own list",
     blank: { hosts: [] },
@@ -17,12 +17,12 @@ const MODES = {
   library: {
     label: "Library",
     blank: { library: "" },
-    about: "Linked: an edit of the library's collection reaches this source at once.",
+    about: "Linked: edits to the library's collection apply to this source immediately.",
   },
   locations: {
     label: "Locations",
     blank: { locations: { property: "" } },
-    about: "Linked: each run asks the locations that match at that time.",
+    about: "Linked: each run queries the locations that match at that time.",
   },
 };
 

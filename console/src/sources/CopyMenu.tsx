@@ -4,7 +4,7 @@ import { useList } from "../api/useLoad";
 import { Menu } from "../ui/Menu";
 
 export const COPY_HELP =
-  "A source from the library is copied: later edits of either leave the other alone. " +
+  "A source from the library is copied: later edits to one do not affect the other. " +
   "Its connection, and any library collection, locations or variables, stay linked.";
 
 export function CopyMenu({ onCopy }: { onCopy: (name: string, source: Source) => void }) {

@@ -23,7 +23,7 @@ export function HostsField(props: FieldProps) {
         label="Hosts"
         wide
         path={props.path}
-        help="One a line. For SQLite and DuckDB, paths. Each must match the connection's allowed hosts."
+        help="One host per line, or one path for SQLite and DuckDB. Each must match the connection's allowed hosts."
       >
         {(id) => (
           <ParsedInput<string[]>

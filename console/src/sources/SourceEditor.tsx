@@ -36,7 +36,7 @@ export function SourceEditor({ source, onChange, columns, path }: Props) {
   const names = columns.map((column) => column.name);
   const parameters = Object.keys(source.parameters ?? {});
   const form = { of: "Source", value: source, onChange, path };
-  const columnsHint = names.length ? "" : " Run it once, and its columns are offered here.";
+  const columnsHint = names.length ? "" : " Run the query once to get column suggestions.";
 
   // Keeps one query per language, so that switching connection and back loses nothing.
   const queryByLanguage = useRef(new Map<string, Source["query"]>());
@@ -82,7 +82,7 @@ export function SourceEditor({ source, onChange, columns, path }: Props) {
       count: source.filters?.length,
       body: () => (
         <>
-          <Hint>{`They come after Normalise, and the result counts the rows that they leave out.${columnsHint}`}</Hint>
+          <Hint>{`Filters apply after Normalise. The result shows how many rows they removed.${columnsHint}`}</Hint>
           <FiltersEditor
             filters={source.filters ?? []}
             onChange={(filters) => onChange({ ...source, filters })}
@@ -95,7 +95,7 @@ export function SourceEditor({ source, onChange, columns, path }: Props) {
       count: source.summarise ? 1 : 0,
       body: () => (
         <>
-          <Hint>{"Optional SQL over the rows that are left, as the table `data`."}</Hint>
+          <Hint>{"Optional SQL over the filtered rows, which are in the table `data`."}</Hint>
           <SqlEditor
             label="Summarise SQL"
             example="select _source, count(*) from data group by all"

@@ -11,7 +11,7 @@ export function Await<T>({ loaded: { data, error, reload }, children }: Props<T>
       {error && (
         <Notice
           tone="bad"
-          title={data === undefined ? undefined : "What follows is out of date."}
+          title={data === undefined ? undefined : "The data below is out of date."}
           action={<Button onClick={reload}>Try again</Button>}
         >
           {error.message}

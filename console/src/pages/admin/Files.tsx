@@ -65,7 +65,7 @@ export function Files() {
     </>
   );
   return (
-    <Page title="Files" about="What a file connection's path can name." actions={actions}>
+    <Page title="Files" about="Uploaded files that file connections can read." actions={actions}>
       <ErrorNotice error={error} />
       <Await loaded={files}>
         {({ items }) =>

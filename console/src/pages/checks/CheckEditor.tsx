@@ -68,7 +68,7 @@ export function CheckEditor({ draft }: { draft: Draft<Check> }) {
         </Card>
       </WithHints>
       {session.me.admin && (
-        <Card title="Schedule" about="Run it by itself, and call a webhook.">
+        <Card title="Schedule" about="Run the check automatically and call a webhook.">
           <WithHints
             lists={listParameterNames(Object.values(check.sources))}
             secretsSet={draft.saved.secrets_set ?? []}

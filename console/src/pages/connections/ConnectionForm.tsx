@@ -46,7 +46,7 @@ export function ConnectionForm({ draft, driver }: Props) {
           {schema.properties?.allowed_hosts && (
             <Card
               title="Fleet"
-              about="A collection can point this connection, and its password, at other hosts."
+              about="A collection can use this connection, including its password, on other hosts."
             >
               <Fields {...form} only={["allowed_hosts"]} />
             </Card>
@@ -91,7 +91,7 @@ function Access({
   return (
     <Card
       title="Access"
-      about="View runs saved sources. Query also writes new ones. Admins may always do both."
+      about="View access can run saved sources. Query access can also write new ones. Admins have both."
     >
       <div class="fields">
         {groups.map((group) => (
@@ -108,7 +108,7 @@ function Access({
         ))}
         {!groups.length && (
           <p class="muted wide">
-            Access goes to <a href="#/groups">groups</a>, and there are none yet.
+            Access is granted to <a href="#/groups">groups</a>, and there are none yet.
           </p>
         )}
       </div>

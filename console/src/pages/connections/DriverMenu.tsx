@@ -16,7 +16,7 @@ const GROUPS: Record<Driver["group"], string> = {
 export const VERIFIED = {
   server: "Tested on the product itself.",
   protocol: "Tested on another product with the same protocol.",
-  adapter: "Only the code that it shares with others is tested.",
+  adapter: "Only the code that it shares with other drivers is tested.",
 };
 
 export function DriverMenu() {
@@ -56,7 +56,7 @@ export function DriverMenu() {
     <Page
       title="New connection"
       parent={["Connections", "/connections"]}
-      about="Choose what to connect to. Those with a dashed edge are out of reach, and say why."
+      about="Choose what to connect to. Drivers with a dashed border are unavailable and show the reason."
       actions={
         <TextInput
           type="search"

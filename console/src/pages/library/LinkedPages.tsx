@@ -15,7 +15,7 @@ import { Card, type RouteParams } from "../../ui/Page";
 function VariableValue(props: FieldProps) {
   const schema = {
     ...props.schema,
-    description: "With commas between, a list. Put text that has a comma in quotes.",
+    description: "Separate values with commas to make a list. Quote text that contains a comma.",
   };
   const change = (value: unknown) =>
     props.onChange(Array.isArray(value) && value.length === 1 ? value[0] : value);
@@ -34,7 +34,7 @@ function LinkedPage({
       {(draft) => (
         <DocumentPage draft={draft} editable={admin}>
           <Notice tone="info" title="Linked, not copied.">
-            {`Every source that uses this ${kind.noun} reads it anew at each run.`}
+            {`Every source that uses this ${kind.noun} reads its current value on each run.`}
           </Notice>
           <Card>
             {admin ? (

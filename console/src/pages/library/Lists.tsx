@@ -25,7 +25,7 @@ export function SourceList() {
   return (
     <ListPage<Source>
       kind={SOURCES}
-      about="Saved queries. A check or a pipeline takes a copy, which later edits here leave alone."
+      about="Saved queries. Checks and pipelines use copies, so later edits here do not affect them."
       mayAdd={useSession().writesQueries}
       cells={{
         Connection: (source) => (
@@ -45,7 +45,7 @@ export function CollectionList() {
     <ListPage<Api["LibraryCollection"]>
       kind={COLLECTIONS}
       title="Library"
-      about="Lists of hosts. They are linked: an edit reaches every source that names one."
+      about="Lists of hosts. Editing a collection affects every source that uses it."
       mayAdd={useSession().me.admin}
       cells={{ "#Hosts": (collection) => count(collection.hosts.length) }}
     >
@@ -59,7 +59,7 @@ export function VariableList() {
     <ListPage<Api["Variable"]>
       kind={VARIABLES}
       title="Library"
-      about="Values that a query reads as {{ vars.name }}. They are linked: an edit reaches every source."
+      about="Values that a query reads as {{ vars.name }}. An edit affects every source that uses them."
       mayAdd={useSession().me.admin}
       cells={{ Type: (each) => each.type, Value: (each) => <code>{formatList(each.value)}</code> }}
     >
@@ -80,7 +80,7 @@ export function LocationList() {
     <ListPage<Api["Location"]>
       kind={LOCATIONS}
       title="Library"
-      about="Shops, sites or tenants. They are linked: a source takes its hosts from them at each run."
+      about="Shops, sites or tenants. A source that uses locations looks up its hosts on each run."
       mayAdd={useSession().me.admin}
       cells={{ Properties: properties }}
     >

@@ -97,7 +97,7 @@ export function DeadLetters({ path }: { path: string }) {
             <>
               <div class="row">
                 <p class="muted grow">
-                  A replay uses the mapping as it is saved now. Replay all leaves those in doubt.
+                  A replay uses the saved mapping. Replay all skips dead letters marked "in doubt".
                 </p>
                 <label class="row">
                   <input

@@ -11,7 +11,7 @@ export function Mapping({ draft: { body, setBody, path } }: { draft: Draft<Pipel
   const { output } = body;
   const about = output.columns?.length
     ? "Each column of the table, and the field of a message that fills it."
-    : "With none listed, each of the table's columns takes the field of the same name.";
+    : "No columns are listed, so each table column is filled from the field of the same name.";
   return (
     <>
       <Card title="Columns" about={about}>

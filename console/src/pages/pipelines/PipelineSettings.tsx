@@ -45,7 +45,9 @@ export function PipelineSettings({ draft }: { draft: Draft<Pipeline> }) {
       </Card>
       <Card
         title="Output"
-        about={draft.isNew && "Once it is saved, Mapping tries its columns on sample messages."}
+        about={
+          draft.isNew && "After saving, you can test the columns on sample messages under Mapping."
+        }
       >
         <WithHints choices={{ connection: connectionsOfType("tidepool") }}>
           <Fields

@@ -26,7 +26,7 @@ type Recovery = {
 
 const SKIP: Recovery = {
   label: "Skip the gap",
-  question: "The messages in the gap will never be written. Go on without them?",
+  question: "The messages in the gap will never be written. Continue without them?",
   route: "skip-gap",
 };
 /** What an admin can do about each error that waits for one. */
@@ -39,13 +39,14 @@ const RECOVERIES: Record<string, Recovery[]> = {
   restored: [
     {
       label: "Go on from the group",
-      question: "What was read since the copy was made will not be sent again. Go on?",
+      question: "Messages read since the backup was made will not be sent again. Continue?",
       route: "resolve-restore",
       body: { position: "consumer_group" },
     },
     {
       label: "Send again",
-      question: "All that was sent since the copy was made will be written a second time. Go on?",
+      question:
+        "Everything sent since the backup was made will be written a second time. Continue?",
       route: "resolve-restore",
       body: { position: "saved" },
     },
@@ -67,11 +68,9 @@ function useStatus(path: string) {
   return useLoad(path, read, EVERY_MS);
 }
 
-function describeSkipped(messages: number, uncounted: number) {
-  const known = `${counted(messages, "message")} passed over`;
-  return uncounted
-    ? `${known}, besides ${counted(uncounted, "gap")} of unknown size.`
-    : `${known}.`;
+function describeGaps(messages: number, uncounted: number) {
+  const known = `${counted(messages, "message")} not read`;
+  return uncounted ? `${known}, plus ${counted(uncounted, "gap")} of unknown size.` : `${known}.`;
 }
 
 export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pipeline }) {
@@ -116,7 +115,7 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
           )}
           {status.gaps_skipped > 0 && (
             <Notice tone="info" title={`${counted(status.gaps_skipped, "gap")} skipped.`}>
-              {describeSkipped(status.rows_passed_over, status.gaps_of_unknown_size)}
+              {describeGaps(status.rows_passed_over, status.gaps_of_unknown_size)}
             </Notice>
           )}
           {run && (

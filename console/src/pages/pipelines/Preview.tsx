@@ -53,7 +53,7 @@ export function Preview({ path, output }: { path: string; output: Api["TidepoolO
       about="Tries the columns above, saved or not, and writes nothing."
       actions={button}
     >
-      <Labelled label="Sample messages" wide help="JSON objects, one a line or in an array.">
+      <Labelled label="Sample messages" wide help="JSON objects, one per line or in an array.">
         {(id) => <TextInput id={id} lines={4} value={text} onChange={setText} />}
       </Labelled>
       <ErrorNotice error={error} />

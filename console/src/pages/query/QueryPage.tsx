@@ -42,7 +42,9 @@ export function QueryPage({ draft }: RouteParams) {
         </a>
       }
     >
-      {shared === null && <Notice tone="warn">This link is damaged. Ask for it again.</Notice>}
+      {shared === null && (
+        <Notice tone="warn">This link is incomplete or corrupt. Ask for a new one.</Notice>
+      )}
       <Workbench runner={runner} source={source} onChange={setSource} runs={source} />
     </Page>
   );

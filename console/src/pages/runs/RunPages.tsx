@@ -24,7 +24,7 @@ export function RunList() {
   return (
     <Page
       title="Runs"
-      about="What was asked, by whom, and how it ended."
+      about="Each run of a source or check, who started it, and its outcome."
       actions={<Select label="Status" options={STATUSES} value={status} onChange={setStatus} />}
     >
       <RunHistory key={status} filter={{ status }} />

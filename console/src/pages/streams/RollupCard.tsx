@@ -40,7 +40,9 @@ export function RollupCard({ path, title, rollup }: Props) {
 
   function body(reply: Api["RollupRows"]) {
     if (!figure || !reply.rows.length)
-      return <Empty title="No events in this time">Choose a longer one, or wait for some.</Empty>;
+      return (
+        <Empty title="No events in this period">Choose a longer period, or wait for events.</Empty>
+      );
     if (asTable)
       return (
         <Grid
@@ -57,8 +59,9 @@ export function RollupCard({ path, title, rollup }: Props) {
       <>
         <Chart label={`${title}: ${name}`} shaded={partialSteps} {...lines} />
         <p class="footnote">
-          A gap is time that was not watched.
-          {partialSteps.length > 0 && " A shaded step is still open, or was watched only in part."}
+          A gap is a period when the stream was not being read.
+          {partialSteps.length > 0 &&
+            " A shaded step is still in progress, or was only partly read."}
           {groupsNotDrawn > 0 && ` Only in the table: ${counted(groupsNotDrawn, "smaller group")}.`}
         </p>
       </>

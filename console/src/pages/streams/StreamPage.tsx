@@ -100,7 +100,7 @@ function Settings({ draft }: { draft: Draft<Stream> }) {
         <NameFields draft={draft} />
         <Fields {...form} omit={["name", "description", "columns", "rollups"]} />
       </Card>
-      <Card title="Rollups" about="Figures by the minute, kept for a day.">
+      <Card title="Rollups" about="Per-minute aggregates, kept for a day.">
         <Fields {...form} only={["rollups"]} bare />
       </Card>
     </WithHints>
