@@ -5,11 +5,13 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 from unittest import mock
 
 from pydantic.fields import FieldInfo
+from typer.main import get_command
 
+from headrace_cli.main import app as cli
 from headrace_gateway.proxy.openapi import merged
 from headrace_query_runner.api.drivers import DriverInfo, described_drivers
 from headrace_query_runner.drivers.base import Group
@@ -38,8 +40,9 @@ def reference_files() -> dict[Path, str]:
     endings = {
         DOCS / "reference" / "settings.md": settings_tables(sections),
         DOCS / "reference" / "limits.md": limits_table(sections),
-        DOCS / "drivers.md": drivers_tables(),
         DOCS / "reference" / "notices.md": notices_table(),
+        DOCS / "reference" / "drivers.md": drivers_tables(),
+        DOCS / "reference" / "command-line.md": commands_tables(get_command(cli), "headrace"),
     }
     return {
         DOCS / "openapi.json": json.dumps(openapi, indent=1, ensure_ascii=False) + "\n",
@@ -110,6 +113,22 @@ def driver_row(driver: DriverInfo) -> str:
     cells = [driver.name, *(f"`{name}`" if name else "" for name in names)]
     cells += ["yes" if driver.fans_out else "", " ".join(driver.limits).replace("|", r"\|")]
     return f"| {' | '.join(cells)} |"
+
+
+def commands_tables(command: Any, name: str) -> str:
+    """A section for the command, and one for each command under it."""
+    text = f"\n### `{name}`\n\n{command.help}\n"
+    if command.params:
+        text += "\n| argument or option | value | default | meaning |\n|---|---|---|---|\n"
+    for each in command.params:
+        is_option = each.param_type_name == "option"
+        names = each.opts if is_option else [each.name.upper()]
+        values = getattr(each.type, "choices", [each.metavar] if each.metavar else [])
+        default = "required" if each.required else f"`{each.default}`" if each.default else ""
+        cells = [", ".join(f"`{word}`" for word in words) for words in (names, values)]
+        text += f"| {' | '.join(cells)} | {default} | {each.help or ''} |\n"
+    below = getattr(command, "commands", {})
+    return text + "".join(commands_tables(each, f"{name} {word}") for word, each in below.items())
 
 
 if __name__ == "__main__":
