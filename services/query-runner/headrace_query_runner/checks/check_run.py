@@ -76,10 +76,10 @@ class CheckRunner:
         caller: Caller,
         run: LiveRun,
     ) -> pa.Table:
-        with ExitStack() as attending:
+        with ExitStack() as waiting:
             parts = {name: self._runs.start(job, caller, part_of=run) for name, job in jobs.items()}
             for part in parts.values():
-                attending.enter_context(self._runs.attending(part))
+                waiting.enter_context(self._runs.waiting_for(part))
             await source_runs.follow(run, parts)
             records = {name: part.record for name, part in parts.items()}
             source_runs.note_sources(run, records)
