@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 JOBS ?= 3
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses $(JOBS)
 CONSOLE := services/gateway/headrace_gateway/built_console/index.html
 CONSOLE_TOOLS := console/node_modules/.package-lock.json
 NPM := $(shell command -v npm)
@@ -10,12 +11,14 @@ PEERS_VENV ?= .venv-bench
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
 	--no-header --no-annotate pyproject.toml
 
-.PHONY: help console demo test bench chaos lint lock reference
+.PHONY: help console demo test test-all test-slow bench chaos lint lock reference
 .PRECIOUS: $(VENV)/.installed-%
 
 help:
 	@echo "make demo   run Headrace on sample data (ARGS=--exit ends it afterwards)"
-	@echo "make test   run the tests (in JOBS processes; ARGS goes to pytest)"
+	@echo "make test   run the quick tests, which need only Python (ARGS goes to pytest)"
+	@echo "make test-all    run every test, also on real servers and in a browser"
+	@echo "make test-slow   run only the tests that make test leaves out"
 	@echo "make bench  measure each job beside its peers (ARGS=--help lists jobs and options)"
 	@echo "make console   build the web console anew (needs Node.js 18 or later)"
 	@echo "make chaos  keep all jobs under load through crashes, freezes and restarts (SEED, ROUNDS)"
@@ -26,8 +29,14 @@ help:
 demo: $(VENV)/.installed-demo
 	$(BIN)/headrace demo $(ARGS)
 
-test: $(VENV)/.installed-dev $(if $(NPM),$(CONSOLE_TOOLS) $(CONSOLE))
-	$(BIN)/pytest --numprocesses $(JOBS) $(ARGS)
+test: $(VENV)/.installed-test
+	$(PYTEST) --tier quick $(ARGS)
+
+test-all: $(VENV)/.installed-dev $(if $(NPM),$(CONSOLE))
+	$(PYTEST) $(ARGS)
+
+test-slow: $(VENV)/.installed-dev $(if $(NPM),$(CONSOLE))
+	$(PYTEST) --tier slow $(ARGS)
 
 bench: $(VENV)/.installed-dev $(PEERS_VENV)/.installed
 	$(BIN)/python -m benchmarks --peers-python $(PEERS_VENV)/bin/python $(ARGS)
@@ -67,6 +76,8 @@ $(PEERS_VENV)/.installed: benchmarks/requirements.lock | $(BIN)/pip
 	$(PEERS_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
+# The quick tests need no console, and the other tests build it with the rule above.
+$(VENV)/.installed-test $(VENV)/.installed-dev: export WITHOUT_CONSOLE := true
 $(VENV)/.installed-%: pyproject.toml requirements.lock | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile \
 		--constraint requirements.lock --editable ".[$*]"

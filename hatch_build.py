@@ -1,5 +1,6 @@
 """Builds the console into the gateway's package, for wheels and editable installs."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -13,6 +14,8 @@ BUILT = "services/gateway/headrace_gateway/built_console"
 
 class ConsoleBuild(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if os.environ.get("WITHOUT_CONSOLE") == "true":
+            return
         npm = shutil.which("npm")
         if npm is None:
             self.app.display_warning("There is no npm, so Headrace is built without its console.")

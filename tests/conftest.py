@@ -4,6 +4,7 @@ from hypothesis.internal.conjecture import providers
 pytest_plugins = [
     "tests.support.scheduling",
     "tests.support.skips",
+    "tests.support.tiers",
     "tests.support.server_fixtures",
     "tests.support.headrace_fixtures",
 ]

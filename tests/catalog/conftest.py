@@ -16,7 +16,7 @@ def headrace_on_sqlite():
         yield suite
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def suite(request):
     """Headrace with its own state in each of the two databases."""
     return request.getfixturevalue(f"headrace_on_{request.param}")

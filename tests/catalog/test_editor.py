@@ -52,7 +52,7 @@ class Catalog:
             return await store.get(kind, name)
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 async def catalog(request, tmp_path):
     on_postgres = request.param == "postgres"
     url = request.getfixturevalue("postgres").create_database().url if on_postgres else None

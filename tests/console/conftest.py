@@ -47,9 +47,9 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def world(kafka):
+def world(apache_kafka):
     with Headrace() as headrace, TidepoolStandIn(free_port()) as tidepool:
-        world = World(headrace, tidepool, furnish(headrace, kafka, tidepool, "shop"))
+        world = World(headrace, tidepool, furnish(headrace, apache_kafka, tidepool, "shop"))
         add_a_fleet(world)
         yield world
 

@@ -18,6 +18,8 @@ from tests.support.servers.programs import find_program
 from tests.support.servers.server import Server
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 DEPLOY = Path(__file__).parents[2] / "deploy"
 FILLED_IN = {
     line.partition("=")[0]: f"longenoughvaluenumber{number}"

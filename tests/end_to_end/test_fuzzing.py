@@ -18,6 +18,8 @@ from tests.support.furnishing import furnish
 from tests.support.headrace import Headrace
 from tests.support.ports import free_port
 
+pytestmark = pytest.mark.slow
+
 NAME = "furnished"
 CHECKS = [content_type_conformance, response_schema_conformance, status_code_conformance]
 

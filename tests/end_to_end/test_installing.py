@@ -8,8 +8,12 @@ import venv
 from pathlib import Path
 from zipfile import ZipFile
 
+import pytest
+
 from tests.support.command import environment_for
 from tests.support.headrace import Headrace
+
+pytestmark = pytest.mark.slow
 
 PROJECT = Path(__file__).parents[2]
 

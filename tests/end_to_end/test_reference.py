@@ -11,6 +11,8 @@ import pytest
 from docs.generate import DOCS, reference_files
 from tests.support.command import environment_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def document(headrace):

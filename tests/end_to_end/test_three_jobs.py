@@ -1,9 +1,9 @@
-"""Ask, watch and deliver through the gateway, on real servers."""
+"""Ask, watch and deliver through the gateway."""
 
 import pytest
 
 from tests.ingest_writer.pipelines import Pipeline, numbered
-from tests.query_runner.fleets import outcomes, server_fleet
+from tests.query_runner.fleets import outcomes, server_fleet, sqlite_fleet
 from tests.stream_window.streams import Stream
 
 
@@ -13,7 +13,10 @@ def shop(*sales):
         insert into sales values {", ".join(map(repr, sales))}"""
 
 
-@pytest.mark.parametrize("server", ["postgres", "mariadb"])
+@pytest.mark.parametrize(
+    "server",
+    ["sqlite", *(pytest.param(each, marks=pytest.mark.slow) for each in ("postgres", "mariadb"))],
+)
 def test_a_fleet_answers_with_one_host_down_and_one_failing(headrace, request, server, name):
     shops = {
         "oslo": shop(("2026-03-01", " a-1", 2, "paid"), ("2026-03-02", "a-1", 90, "paid")),
@@ -21,8 +24,12 @@ def test_a_fleet_answers_with_one_host_down_and_one_failing(headrace, request, s
         "bergen": shop(("2026-03-01", "A-1", 3, "paid"), ("2026-03-01", "B-2", 7, "void")),
         "failing": "create table another (n integer)",
     }
+    if server == "sqlite":
+        fleet = sqlite_fleet(headrace, shops)
+    else:
+        fleet = server_fleet(headrace, request.getfixturevalue(server), shops)
     source = {
-        **server_fleet(headrace, request.getfixturevalue(server), shops),
+        **fleet,
         "query": "select sku, qty, status from sales where day = {{ day }}",
         "parameters": {"day": {"type": "date"}},
         "normalise": [{"op": "trim", "column": "sku"}, {"op": "upper", "column": "sku"}],
@@ -45,7 +52,7 @@ def test_a_fleet_answers_with_one_host_down_and_one_failing(headrace, request, s
 
 
 def test_one_topic_is_watched_and_delivered(headrace, kafka, tidepool, name):
-    stream = Stream(headrace.admin, kafka, partitions=3).watched()
+    stream = Stream(headrace.admin, kafka, partitions=4).watched()
     with Pipeline(headrace.admin, tidepool, name) as pipeline:
         pipeline.from_topic(kafka, stream.topic, start="earliest").save()
         stream.feed(numbered(1000))

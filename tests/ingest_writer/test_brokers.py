@@ -1,9 +1,13 @@
 """A pipeline on a cluster whose leaders move, and on a log that is damaged."""
 
+import pytest
+
 from tests.ingest_writer.pipelines import numbered
 from tests.support.api import succeeded
 from tests.support.servers.kafka import Kafka, SecondBroker
 from tests.support.servers.kafka_topics import Message
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_leader_that_moves_is_followed_and_one_that_is_lost_stops_no_other(

@@ -39,7 +39,9 @@ def headrace(request):
     return request.getfixturevalue(getattr(request, "param", "on_sqlite"))
 
 
-on_both = pytest.mark.parametrize("headrace", ["on_sqlite", "on_postgres"], indirect=True)
+on_both = pytest.mark.parametrize(
+    "headrace", ["on_sqlite", pytest.param("on_postgres", marks=pytest.mark.slow)], indirect=True
+)
 
 
 def counts_in(reply):

@@ -14,6 +14,8 @@ from tests.support.api import refused, succeeded
 from tests.support.servers.kafka import Kafka
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_topic_made_anew_during_a_slow_write_is_delivered_once(pipeline, kafka, tidepool):
     topic = kafka.create_topic()

@@ -7,6 +7,8 @@ from tests.support.api import succeeded
 from tests.support.large_messages import MB, TOPIC_SETTINGS, padded, produce_in_one_batch
 from tests.support.memory import memory_limit
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def topic(pipeline, kafka):

@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from contextlib import ExitStack, closing
 
+import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 
 from headrace_cli.demo.tidepool_stand_in import Answer, TidepoolStandIn
@@ -12,6 +13,8 @@ from tests.support.api import refused, succeeded
 from tests.support.headrace import Headrace, unique_name
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 UNAVAILABLE = Answer(503, retry_after_seconds=600)
 

@@ -13,6 +13,8 @@ import pytest
 from tests.query_runner.differential_columns import MARIADB, POSTGRES
 from tests.query_runner.drivers.asking import Asker
 
+pytestmark = pytest.mark.slow
+
 SEED = 15
 DRAWN_VALUES = 8
 COLUMNS = {"postgres": POSTGRES, "mariadb": MARIADB}

@@ -12,7 +12,13 @@ def sales(*quantities):
     return f"create table sales (qty integer); {rows}"
 
 
-@pytest.fixture(params=["postgres", "mariadb", "sqlite"])
+@pytest.fixture(
+    params=[
+        pytest.param("postgres", marks=pytest.mark.slow),
+        pytest.param("mariadb", marks=pytest.mark.slow),
+        "sqlite",
+    ]
+)
 def fleet_of(request, headrace):
     if request.param == "sqlite":
         return partial(sqlite_fleet, headrace)
@@ -61,6 +67,7 @@ def test_an_extra_column_is_kept_and_its_host_is_named(headrace, fleet_of):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("server", ["postgres", "mariadb"])
 def test_bigint_beside_int_loses_nothing_and_is_named(headrace, server, request):
     wide = "create table sales (qty bigint); insert into sales values (9007199254740995)"

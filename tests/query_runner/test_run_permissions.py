@@ -91,6 +91,7 @@ def test_only_its_author_or_an_admin_cancels_a_run(headrace, postgres, team, nam
             assert succeeded(canceller.post(cancel))["status"] == "cancelled"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("server", ["postgres", "mariadb"])
 @pytest.mark.parametrize("is_down", [True, False], ids=["down", "refusing"])
 def test_a_failed_connection_gives_away_neither_password_nor_fields(

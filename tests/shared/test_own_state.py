@@ -23,7 +23,7 @@ def on_postgres(postgres):
     return Settings(service_key=SERVICE_KEY, database_url=postgres.create_database().url)
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def settings(request, tmp_path):
     if request.param == "postgres":
         return request.getfixturevalue("on_postgres")

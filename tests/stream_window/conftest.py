@@ -15,10 +15,3 @@ def new_stream(headrace, kafka):
     yield make
     for stream in made:
         stream.delete()
-
-
-@pytest.fixture
-def apache_kafka(kafka):
-    if kafka.is_mock:
-        pytest.skip("needs Apache Kafka, and so Java")
-    return kafka

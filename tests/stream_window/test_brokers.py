@@ -5,13 +5,13 @@ import pytest
 from tests.stream_window.streams import frozen
 from tests.support.api import succeeded
 from tests.support.certificates import CertificateAuthority
-from tests.support.servers.kafka import Kafka, has_java
+from tests.support.servers.kafka import Kafka
 
 PASSWORD = "marker-4f1c-password"
 LOGIN = {"user": "reader", "password": PASSWORD}
 _MODULES = "org.apache.kafka.common.security"
 
-pytestmark = pytest.mark.skipif(not has_java(), reason="needs Apache Kafka, and so Java")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

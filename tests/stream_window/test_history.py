@@ -54,7 +54,7 @@ def test_history_returns_with_its_topic_and_never_mixes(new_stream, kafka, field
     assert (int(run["rows"][0][0]), run["incomplete_reasons"]) == (4, ["unwatched"])
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def own_state(request, tmp_path):
     is_postgres = request.param == "postgres"
     url = request.getfixturevalue("postgres").create_database().url if is_postgres else None

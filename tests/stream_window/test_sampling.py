@@ -8,7 +8,7 @@ from tests.stream_window.streams import is_in, records
 from tests.support.servers.kafka_topics import Message
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.usefixtures("apache_kafka")
+pytestmark = pytest.mark.slow
 
 EVENTS_BY_KEY = "select _key, count(*) from events group by 1"
 

@@ -8,14 +8,13 @@ import pytest
 
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
 from tests.support.ports import free_port, loopback_addresses
-from tests.support.servers.kafka import Kafka, has_java
+from tests.support.servers.kafka import Kafka
 from tests.support.servers.mariadb import MariaDB
 from tests.support.servers.mock_kafka import MockKafka
 from tests.support.servers.mysql import MySQL
 from tests.support.servers.pgbouncer import PgBouncer
 from tests.support.servers.postgres import Postgres
 from tests.support.servers.redis import Redis
-from tests.support.skips import in_ci
 
 FLEET_ADDRESSES = loopback_addresses(5)
 
@@ -51,10 +50,23 @@ def redis_server():
 
 
 @pytest.fixture(scope="session")
-def kafka():
-    """Apache Kafka or, outside CI on a machine with no Java, librdkafka's mock cluster."""
-    with Kafka() if in_ci() or has_java() else MockKafka() as server:
+def apache_kafka():
+    with Kafka() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def embedded_broker():
+    with MockKafka() as server:
+        yield server
+
+
+@pytest.fixture(
+    scope="module", params=[pytest.param("apache_kafka", marks=pytest.mark.slow), "embedded_broker"]
+)
+def kafka(request):
+    """A test that takes this runs twice: as a quick test, and on Apache Kafka as a slow one."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

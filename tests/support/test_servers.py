@@ -9,6 +9,8 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from tests.support.servers.kafka_topics import Message
 from tests.support.servers.mock_kafka import MockKafka
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("server", ["postgres", "mariadb", "pgbouncer"])
 def test_each_database_is_fresh(request, server):

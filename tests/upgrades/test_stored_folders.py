@@ -13,6 +13,8 @@ from tests.support.waiting import eventually
 from tests.upgrades import stored
 from tests.upgrades.stored import DELIVERED, HELD, NAME, POLLED, TOPIC, UNANSWERED
 
+pytestmark = pytest.mark.slow
+
 
 def as_far_as(earlier, now):
     """`now` without the fields that were added since."""

@@ -20,6 +20,7 @@ def pytest_generate_tests(metafunc):
         if subject.speaks_sql or not getattr(metafunc.module, "SQL_ONLY", False):
             gap = subject.gaps.get(metafunc.function.__name__)
             marks = [pytest.mark.xfail(reason=gap, strict=True)] if gap else []
+            marks += [] if subject.is_quick else [pytest.mark.slow]
             cases.append(pytest.param(subject, id=name, marks=marks))
     metafunc.parametrize("subject", cases)
 

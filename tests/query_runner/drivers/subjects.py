@@ -59,6 +59,8 @@ class Subject:
         "drop table items",
     )
     speaks_sql: bool = True
+    is_quick: bool = False
+    """It needs no real server, so `make test` runs it."""
     item_types: dict[str, str] = field(default_factory=lambda: ITEM_TYPES)
     """Where the system has fewer types than a SQL database."""
     own_columns: dict[str, str] = field(default_factory=dict)
@@ -148,6 +150,7 @@ SUBJECTS = {
         _sqlite_file,
         slow="with recursive n(i) as (select 1 union all select i + 1 from n) "
         "select count(*) from n",
+        is_quick=True,
         gaps={
             "test_a_placeholder_inside_an_interval_is_refused_with_a_cure_that_works": (
                 "SQLite has no intervals"

@@ -70,6 +70,7 @@ SUBJECTS = {
             ),
         ),
         speaks_sql=False,
+        is_quick=True,
         item_types=JSON_TYPES,
         gaps=JSON_GAPS,
     )

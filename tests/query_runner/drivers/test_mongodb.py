@@ -25,6 +25,8 @@ from tests.support.certificates import CertificateAuthority
 from tests.support.headrace import unique_name
 from tests.support.servers.mongodb import MongoDB
 
+pytestmark = pytest.mark.slow
+
 ID = "65b9a0000000000000000001"
 ALL = {"collection": "items", "sort": {"id": 1}, "projection": {"_id": 0}}
 

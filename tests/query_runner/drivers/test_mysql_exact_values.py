@@ -8,6 +8,8 @@ from tests.query_runner.drivers.asking import Asker, types
 from tests.support.api import succeeded
 from tests.support.headrace import unique_name
 
+pytestmark = pytest.mark.slow
+
 SETUP = """
     set sql_mode = '';
     create table t (id int, weight float, flags bit(8), wide bit(64), one bit(1), code char(6));

@@ -15,6 +15,8 @@ from tests.query_runner.drivers.test_every_driver import *  # noqa: F403
 from tests.support.servers.opensearch import OpenSearch
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 MANY = 4500
 ALL = {"index": "items", "sort": ["id"], "columns": list(ITEM_TYPES)}
 FIELDS = {"id": "long", "name": "keyword", "price": "double", "day": "date"}

@@ -13,6 +13,8 @@ from tests.support.headrace import Headrace
 from tests.support.servers.redis import Redis
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 MAX_CONNECTIONS = 8
 
 

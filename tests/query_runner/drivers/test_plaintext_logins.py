@@ -23,6 +23,8 @@ from tests.support.servers.kafka import Kafka
 from tests.support.servers.postgres import Postgres
 from tests.support.servers.redis import Redis
 
+pytestmark = pytest.mark.slow
+
 REMOTE = "remote.test"
 REFUSED = "plaintext_refused"
 PASSWORD = Postgres.password

@@ -9,6 +9,8 @@ from tests.query_runner.drivers.asking import Asker, error_codes, probe
 from tests.support.api import refused
 from tests.support.ports import free_port
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=["postgres", "mariadb"])
 def database(request):

@@ -15,6 +15,8 @@ from tests.query_runner.drivers.subjects import ITEM_DOCUMENTS, Place, Subject
 from tests.query_runner.drivers.test_every_driver import *  # noqa: F403
 from tests.support.servers.prometheus import Prometheus
 
+pytestmark = pytest.mark.slow
+
 NOON = datetime(2026, 1, 31, 12, tzinfo=UTC)
 ITEM_TYPES = {"value": "float", "name": "text", "price": "text", "day": "text"}
 

@@ -18,6 +18,8 @@ from tests.support.certificates import CertificateAuthority
 from tests.support.ports import free_port
 from tests.support.servers.redis import Redis, cluster
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "p@ss-for-redis-tests"
 
 _databases = count()

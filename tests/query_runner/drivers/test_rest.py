@@ -51,6 +51,7 @@ SUBJECTS = {
             {"headers": {"X-HTTP-Method-Override": "DELETE"}},
         ),
         speaks_sql=False,
+        is_quick=True,
         item_types=JSON_TYPES,
         gaps=JSON_GAPS,
     )

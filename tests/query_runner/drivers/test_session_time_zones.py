@@ -13,6 +13,8 @@ from headrace_query_runner.query.statements import Statement, Value
 from tests.query_runner.drivers.asking import Asker
 from tests.support.servers.mariadb import SYSTEM_TIME_ZONE, MariaDB
 
+pytestmark = pytest.mark.slow
+
 # Midnight in Tokyo falls between the first two.
 STAMPS = {
     "postgres": """create table t (id int, at timestamptz, wall timestamp);

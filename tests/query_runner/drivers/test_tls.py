@@ -6,6 +6,8 @@ from tests.support.servers.mariadb import MariaDB
 from tests.support.servers.postgres import Postgres
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 ADDRESSES = ["127.0.0.1", "127.0.0.2"]  # the certificate names only the first
 IS_ENCRYPTED = {
     "postgres": "select count(*) from pg_stat_ssl where ssl and pid = pg_backend_pid()",

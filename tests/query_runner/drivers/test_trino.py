@@ -10,6 +10,8 @@ from tests.support.headrace import unique_name
 from tests.support.servers.trino import Trino
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 OWN_ZONE = "Asia/Kolkata"
 RUNNING = (
     "select count(*) from system.runtime.queries "

@@ -9,6 +9,8 @@ from tests.query_runner.drivers.recorder import recording
 from tests.query_runner.drivers.subjects import CREATE_ITEMS, ITEM_TYPES
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 # What each product would answer with an error, or would silently ignore.
 LACKS = {
     "timescaledb": ("postgres", []),

@@ -7,7 +7,12 @@ from pathlib import Path
 
 from tests.support.ports import free_port
 from tests.support.servers.kafka_topics import KafkaTopics
-from tests.support.servers.programs import ServerUnavailable, fetch_once, run_fetcher
+from tests.support.servers.programs import (
+    ServerUnavailable,
+    fetch_once,
+    refuse_in_quick_test,
+    run_fetcher,
+)
 from tests.support.servers.server import Server
 
 VERSION = "4.1.0"
@@ -47,7 +52,8 @@ class Kafka(KafkaTopics, Server):
 
     def __init__(self, *, settings=None, listeners=None, tls=None, scram_users=None):
         super().__init__()
-        if not has_java():
+        refuse_in_quick_test("Apache Kafka")
+        if not _has_java():
             raise ServerUnavailable("Apache Kafka needs Java 17 or later, and none is on PATH")
         self._jars = fetch_once(f"kafka-{VERSION}", _fetch_jars)
         self._tls = tls
@@ -137,7 +143,7 @@ class SecondBroker(Kafka):
         }
 
 
-def has_java():
+def _has_java():
     # macOS has a `java` that only says that Java is missing.
     java = shutil.which("java")
     return bool(java) and subprocess.run([java, "-version"], capture_output=True).returncode == 0

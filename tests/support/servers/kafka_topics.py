@@ -25,7 +25,6 @@ class Message(NamedTuple):
 
 class KafkaTopics:
     bootstrap_servers: str
-    is_mock = False
 
     def connection(self, **changes):
         """The body of a Headrace connection to this cluster."""

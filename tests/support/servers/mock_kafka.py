@@ -1,14 +1,11 @@
-"""librdkafka's mock cluster, in the place of Apache Kafka on a machine with no Java."""
+"""The demo's embedded broker, which quick tests get in the place of Apache Kafka."""
 
 from headrace_cli.demo.embedded_broker import PARTITIONS_PER_TOPIC, EmbeddedBroker
 from tests.support.servers.kafka_topics import TIMEOUT_SECONDS, KafkaTopics, unique_topic_name
-from tests.support.servers.programs import ServerUnavailable
 
 
 class MockKafka(KafkaTopics):
     """It has no admin API, and keeps only a few MB of each partition."""
-
-    is_mock = True
 
     def __enter__(self):
         self._broker = EmbeddedBroker().__enter__()
@@ -20,7 +17,7 @@ class MockKafka(KafkaTopics):
         self._broker.__exit__(*details)
 
     def admin(self):
-        raise ServerUnavailable("this needs Apache Kafka, and with no Java only a mock is running")
+        raise RuntimeError("The embedded broker cannot do this. Take the fixture `apache_kafka`.")
 
     def damage(self, *_):
         self.admin()

@@ -9,13 +9,25 @@ from pathlib import Path
 
 DOWNLOADS = (Path(__file__).parents[3] / ".servers").resolve()
 
+in_quick_test = False  # set by tests/support/tiers.py
+
 
 class ServerUnavailable(unittest.SkipTest):
     """A server cannot be had on this machine. pytest reports it as a skip, with this reason."""
 
 
+def refuse_in_quick_test(program):
+    """Whether or not it is installed, so that `make test` does the same on every machine."""
+    if in_quick_test:
+        raise RuntimeError(
+            f"This test needs {program}, but `make test` must need only Python. "
+            "Mark the test, or this case of it, with `pytest.mark.slow`."
+        )
+
+
 def find_program(name, *, conda_package=None, folders=()):
     """The path of a program: from PATH, else `folders`, else conda-forge's `conda_package`."""
+    refuse_in_quick_test(name)
     search_path = os.pathsep.join([*os.get_exec_path(), *map(str, folders), "/usr/sbin"])
     if found := shutil.which(name, path=search_path):
         return Path(found)
@@ -36,6 +48,7 @@ def conda_environment(package):
 
 def fetch_once(name, fetch):
     """The folder `.servers/NAME`, which `fetch(folder)` makes if no process has yet."""
+    refuse_in_quick_test(name)
     folder = DOWNLOADS / name
     finished = folder / ".fetched"
     DOWNLOADS.mkdir(exist_ok=True)
