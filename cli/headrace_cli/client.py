@@ -1,4 +1,4 @@
-"""The public API, as the commands use it. `HEADRACE_URL` and `HEADRACE_TOKEN` say where and who."""
+"""The public API, as the commands use it. It reads `HEADRACE_URL` and `HEADRACE_TOKEN`."""
 
 import json
 import os
@@ -15,8 +15,8 @@ DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORTS['gateway']}"
 CONNECT_SECONDS = 10
 
 
-class Refused(Exception):
-    """An answer that is no success. `problem` has at least `status` and `detail`."""
+class ApiError(Exception):
+    """An error reply. `problem` has at least `status` and `detail`."""
 
     def __init__(self, reply: httpx.Response) -> None:
         reply.read()
@@ -58,7 +58,7 @@ class Client:
 
 @contextmanager
 def connected(url: str | None = None, token: str | None = None) -> Iterator[Client]:
-    """A refusal or a broken connection that leaves the block ends the command, with its cause."""
+    """An API error or a broken connection in the block ends the command with a message."""
     is_own_server = url is not None  # which no proxy in the environment could reach
     url = url or os.environ.get("HEADRACE_URL") or DEFAULT_URL
     token = (token or os.environ.get("HEADRACE_TOKEN", "")).strip()
@@ -73,8 +73,8 @@ def connected(url: str | None = None, token: str | None = None) -> Iterator[Clie
             base_url=url, headers=headers, timeout=timeout, trust_env=not is_own_server
         ) as http:
             yield Client(http)
-    except Refused as refusal:
-        fail(str(refusal))
+    except ApiError as error:
+        fail(str(error))
     except (
         httpx.ConnectError,
         httpx.ConnectTimeout,
@@ -88,13 +88,13 @@ def connected(url: str | None = None, token: str | None = None) -> Iterator[Clie
 
 def _successful(reply: httpx.Response) -> httpx.Response:
     if not reply.is_success:
-        raise Refused(reply)
+        raise ApiError(reply)
     return reply
 
 
 def _json(reply: httpx.Response) -> Any:
     if not _successful(reply).headers.get("content-type", "").startswith("application/json"):
-        raise Refused(reply)
+        raise ApiError(reply)
     return reply.json()
 
 

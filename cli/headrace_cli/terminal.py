@@ -1,4 +1,4 @@
-"""How commands end, and what they say. Data goes to stdout, and all else to stderr."""
+"""Exit codes and output. Data goes to stdout, and all else to stderr."""
 
 import re
 import sys
@@ -36,7 +36,7 @@ def plain(text: str, style: str = "") -> Text:
     return Text(_CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text), style)
 
 
-def tell(message: str) -> None:
+def inform(message: str) -> None:
     messages().print(plain(message, "dim"))
 
 

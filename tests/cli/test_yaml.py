@@ -117,7 +117,7 @@ def test_anchors_merge_and_a_file_may_hold_several_documents():
     ids=lambda each: repr(each)[:40],
 )
 def test_a_mistake_is_told_by_line(content, line, words):
-    (mistake,) = read(content).mistakes
+    (mistake,) = read(content).errors
     assert mistake.startswith(f"a.yaml:{line}: ")
     assert words in mistake
     assert "marker" not in mistake
@@ -131,7 +131,7 @@ cache: {type: redis, url: "rediss://:p%40ss@cache:6380/2"}
 live: {type: tidepool, url: "http://live", token: "${TOKEN}", allow_http: true}
 """
     definitions = read(text, "shop.connections.yaml", TOKEN="t")
-    assert definitions.mistakes == []
+    assert definitions.errors == []
     assert definitions.warnings == [
         "shop.connections.yaml:3: 'sensors' is left out: Headrace has no mqtt driver."
     ]
@@ -158,7 +158,7 @@ live: {type: tidepool, url: "http://live", token: "${TOKEN}", allow_http: true}
     ],
 )
 def test_a_blank_header_or_webhook_does_not_clear_the_stored_one(text):
-    (mistake,) = read(text).mistakes
+    (mistake,) = read(text).errors
     assert "This has no value" in mistake
 
 

@@ -22,7 +22,7 @@ def test_each_user_has_a_limit_of_their_own_each_minute():
 
 
 async def test_replicas_count_together_through_redis(redis_server, name, monkeypatch):
-    monkeypatch.setattr(rate_limit, "TRADE_EVERY_SECONDS", 0.01)
+    monkeypatch.setattr(rate_limit, "SYNC_EVERY_SECONDS", 0.01)
     first, second = RateLimit(10_000, lambda: 0), RateLimit(10_000, lambda: 0)
     for _ in range(9_999):
         first.admit(name)
@@ -33,10 +33,10 @@ async def test_replicas_count_together_through_redis(redis_server, name, monkeyp
         except TooManyRequests:
             return True
 
-    async with running(first.trade_counts(redis_server.url), second.trade_counts(redis_server.url)):
+    async with running(first.sync_counts(redis_server.url), second.sync_counts(redis_server.url)):
         await eventually_async(second_refuses)
 
 
 async def test_trading_counts_ends_when_it_is_cancelled(redis_server, monkeypatch):
-    monkeypatch.setattr(rate_limit, "TRADE_EVERY_SECONDS", 0)
-    await ends_wherever_it_is_cancelled(lambda: RateLimit(1).trade_counts(redis_server.url))
+    monkeypatch.setattr(rate_limit, "SYNC_EVERY_SECONDS", 0)
+    await ends_wherever_it_is_cancelled(lambda: RateLimit(1).sync_counts(redis_server.url))

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
-from headrace_cli.client import Client, Refused, connected
+from headrace_cli.client import ApiError, Client, connected
 from headrace_cli.definitions.reading import KINDS, Definitions
 from headrace_cli.definitions.writing import as_yaml
-from headrace_cli.terminal import fail, tell, warn
+from headrace_cli.terminal import fail, inform, warn
 
 MAX_FILE_MB = 16
 
@@ -31,14 +31,14 @@ def apply(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
     prune: Annotated[
         bool,
-        typer.Option("--prune", help="Delete what the files lack, in the sections that they have."),
+        typer.Option("--prune", help="Delete definitions that the files omit, section by section."),
     ] = False,
     force: Annotated[
         bool,
         typer.Option("--force", help="Prune pipelines that hold undelivered rows or dead letters."),
     ] = False,
 ) -> None:
-    """Save the definitions in YAML files: all of them or, on any mistake, none."""
+    """Save the definitions in YAML files: all of them, or none if one is wrong."""
     with connected() as client:
         drivers = client.items("/v1/drivers")
         definitions = Definitions(
@@ -48,13 +48,13 @@ def apply(
             definitions.read(file, content)
         for warning in definitions.warnings:
             warn(warning)
-        if definitions.mistakes:
-            fail("\n".join([*definitions.mistakes, "Nothing was changed."]))
+        if definitions.errors:
+            fail("\n".join([*definitions.errors, "Nothing was changed."]))
         if not definitions.bodies:
             fail(f"There are no definitions in {', '.join(map(str, paths))}.")
         _report(_send(client, definitions, prune=prune, force=force, dry_run=dry_run), dry_run)
     if prune and (absent := [kind for kind in KINDS if kind not in definitions.bodies]):
-        tell(f"Not pruned, as no file has the section: {', '.join(absent)}.")
+        inform(f"Not pruned, as no file has the section: {', '.join(absent)}.")
 
 
 def export(
@@ -92,7 +92,7 @@ def _yaml_files(folder: Path) -> list[Path]:
 def _send(client: Client, definitions: Definitions, **options: bool) -> list[dict[str, Any]]:
     try:
         applied = client.post("/v1/definitions", {"definitions": definitions.bodies, **options})
-    except Refused as refusal:
+    except ApiError as refusal:
         lines = [definitions.explain(**error) for error in refusal.problem.get("errors", [])]
         if refusal.problem.get("code") == "pipeline_not_empty":
             lines = [str(refusal).replace("`force`", "--force")]
@@ -107,10 +107,12 @@ def _report(changes: list[dict[str, Any]], dry_run: bool) -> None:
             typer.echo(f"{change['action']} {document}" + (f" ({fields})" if fields else ""))
         for secret in change["secrets_missing"]:
             part, _, key = secret.partition(".")
-            cure = f"`{key}: ${{NAME}}` to its `{part}`" if key else f"`{secret}: ${{NAME}}` to it"
-            warn(f"{document} has no {secret} on this server. Add {cure}.")
+            advice = (
+                f"`{key}: ${{NAME}}` to its `{part}`" if key else f"`{secret}: ${{NAME}}` to it"
+            )
+            warn(f"{document} has no {secret} on this server. Add {advice}.")
     count = Counter(change["action"] for change in changes)
-    tell(
+    inform(
         ("Dry run: " if dry_run else "")
         + f"{count['create']} created, {count['update']} updated, {count['delete']} deleted, "
         + f"{count['keep']} unchanged."

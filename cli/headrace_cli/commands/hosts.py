@@ -8,13 +8,14 @@ from headrace_cli.client import connected
 from headrace_cli.commands import options
 from headrace_cli.terminal import print_lines
 
-HOSTS_AT_A_TIME = 1000
+PAGE_SIZE = 1000
 
 
 def hosts(
-    run_id: Annotated[str, typer.Argument(callback=options.named)],
+    run_id: Annotated[str, typer.Argument(callback=options.named, help="The id of a run.")],
     outcome: Annotated[
-        Literal["answered", "unreachable", "failed"] | None, typer.Option(help="Only these hosts.")
+        Literal["answered", "unreachable", "failed"] | None,
+        typer.Option(help="Only hosts with this outcome."),
     ] = None,
 ) -> None:
     """List every host that a run asked, and how it answered."""
@@ -28,6 +29,6 @@ def hosts(
                 str(host["duration_ms"]),
                 host["error"]["detail"] if host["error"] else "",
             )
-            for host in client.items(f"/v1/runs/{run_id}/hosts", limit=HOSTS_AT_A_TIME, **only)
+            for host in client.items(f"/v1/runs/{run_id}/hosts", limit=PAGE_SIZE, **only)
         ]
     print_lines(("host", "outcome", "rows", "ms", "error"), lines)

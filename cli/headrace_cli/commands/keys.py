@@ -17,9 +17,9 @@ app = typer.Typer(help="The key that encrypts stored secrets.", no_args_is_help=
 
 @app.command()
 def rotate(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
-    """Encrypt every stored secret anew under HEADRACE_SECRET_KEY.
+    """Encrypt every stored secret again with HEADRACE_SECRET_KEY.
 
-    With HEADRACE_TOKEN, it asks the running server. Without, it works on the storage itself, and
+    With HEADRACE_TOKEN, it asks the running server. Otherwise it opens the storage itself, and
     needs the catalog's own HEADRACE_SECRET_KEY and HEADRACE_OLD_SECRET_KEYS.
     """
     if os.environ.get("HEADRACE_TOKEN"):

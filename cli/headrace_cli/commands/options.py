@@ -18,23 +18,27 @@ Values = Annotated[
 ]
 Hosts = Annotated[
     list[str] | None,
-    typer.Option("--hosts", metavar="A,B,…", help="Hosts with commas between, or library/NAME."),
+    typer.Option("--hosts", metavar="A,B,…", help="Comma-separated hosts, or library/NAME."),
 ]
 TimeZone = Annotated[
     str | None,
-    typer.Option(help="For the hosts' sessions and all dates. By default, the connection's."),
+    typer.Option(
+        help="The time zone of the hosts' sessions and all dates. Default: the connection's."
+    ),
 ]
 OutputFormat = Annotated[
-    Format | None, typer.Option("--format", help="A table on a terminal, and csv in a pipe.")
+    Format | None, typer.Option("--format", help="Default: table on a terminal, csv in a pipe.")
 ]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", dir_okay=False, help="A file to write.")
 ]
-Limit = Annotated[int | None, typer.Option(min=0, help="All rows by default, or 100 in a table.")]
+Limit = Annotated[
+    int | None, typer.Option(min=0, help="The most rows to write. Default: all, or 100 in a table.")
+]
 
 
 def named(text: str) -> str:
-    """For a name that goes into a path."""
+    """Checks a name that goes into a URL path."""
     if not NAME.fullmatch(text):
         raise typer.BadParameter("A name is lower-case letters, digits, '-' and '_'.")
     return text

@@ -9,8 +9,11 @@ from headrace_cli.commands import options
 from headrace_cli.terminal import Exit, messages, plain, print_lines
 
 
-def probe(connection: Annotated[str, typer.Argument()], hosts: options.Hosts = None) -> None:
-    """Try a connection, on its own host or on several. Ends with 3 when only some answer."""
+def probe(
+    connection: Annotated[str, typer.Argument(help="The name of a saved connection.")],
+    hosts: options.Hosts = None,
+) -> None:
+    """Test a connection, on its own host or on several. Exits with 3 if only some answer."""
     with connected() as client:
         request = {"connection": connection, "collection": options.collection(hosts)}
         result = client.post("/v1/probes", request)

@@ -26,7 +26,9 @@ def run(
             help="A saved source or, with --connection, a query. - reads it from stdin."
         ),
     ],
-    connection: Annotated[str | None, typer.Option("--connection", "-c")] = None,
+    connection: Annotated[
+        str | None, typer.Option("--connection", "-c", help="The connection to run a query on.")
+    ] = None,
     hosts: options.Hosts = None,
     values: options.Values = None,
     time_zone: options.TimeZone = None,
@@ -34,7 +36,7 @@ def run(
     output: options.Output = None,
     limit: options.Limit = None,
 ) -> None:
-    """Run a saved source, or a query. Ends with 3 when the result is not complete."""
+    """Run a saved source, or a query. Exits with 3 if the result is not complete."""
     chosen, given = run_rows.chosen_format(format, output), options.given_values(values)
     with connected() as client:
         if connection:
@@ -43,31 +45,31 @@ def run(
         else:
             request = _saved(client, source, given)
             request["only_hosts"] = None if hosts is None else options.host_list(hosts)
-        ended = run_report.run_to_its_end(client, request | _in_zone(time_zone))
-        run_report.fail_unless_it_has_rows(ended)
+        ended = run_report.run_and_wait(client, request | _in_zone(time_zone))
+        run_report.require_result(ended)
         is_complete = run_rows.write_rows(client, ended, chosen, output, limit)
-    run_report.conclude(ended)
+    run_report.print_summary(ended)
     raise typer.Exit(Exit.SUCCESS if is_complete else Exit.INCOMPLETE)
 
 
 def check(
-    name: Annotated[str, typer.Argument(callback=options.named)],
+    name: Annotated[str, typer.Argument(callback=options.named, help="The name of a saved check.")],
     values: options.Values = None,
     time_zone: options.TimeZone = None,
     format: options.OutputFormat = None,
     output: options.Output = None,
     limit: options.Limit = None,
 ) -> None:
-    """Run a check and show the keys that differ. Ends with 4 on a mismatch, 3 if inconclusive."""
+    """Run a check and show the keys that differ. Exits with 4 on a mismatch, 3 if inconclusive."""
     chosen, given = run_rows.chosen_format(format, output), options.given_values(values)
     with connected() as client:
         sources = client.get(f"/v1/checks/{name}")["sources"].values()
         parameters = {key: each for source in sources for key, each in source["parameters"].items()}
         request = {"check": name, "values": options.values_for(parameters, given)}
-        ended = run_report.run_to_its_end(client, request | _in_zone(time_zone))
-        run_report.fail_unless_it_has_rows(ended)
+        ended = run_report.run_and_wait(client, request | _in_zone(time_zone))
+        run_report.require_result(ended)
         is_complete = run_rows.write_rows(client, ended, chosen, output, limit)
-    run_report.conclude(ended)
+    run_report.print_summary(ended)
     code = Exit.SUCCESS if is_complete else Exit.INCOMPLETE
     if comparison := ended["comparison"]:
         code = _EXIT_BY_VERDICT[comparison["verdict"]]

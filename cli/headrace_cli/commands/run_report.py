@@ -1,4 +1,4 @@
-"""Shows a run: its progress, a table of its rows, and all that keeps it from being whole."""
+"""Shows a run: its progress, a table of its rows, and why it is incomplete, if it is."""
 
 import json
 from collections import defaultdict
@@ -11,16 +11,16 @@ from rich.table import Table
 from rich.text import Text
 
 from headrace_cli import terminal
-from headrace_cli.client import Client, Refused
-from headrace_cli.terminal import fail, plain, tell, warn
+from headrace_cli.client import ApiError, Client
+from headrace_cli.terminal import fail, inform, plain, warn
 
 Run = dict[str, Any]
 
-HOSTS_NAMED = 20
-HOSTS_NAMED_A_ZONE = 3
+MAX_HOSTS_SHOWN = 20
+MAX_HOSTS_SHOWN_PER_ZONE = 3
 
 
-def run_to_its_end(client: Client, request: dict[str, Any]) -> Run:
+def run_and_wait(client: Client, request: dict[str, Any]) -> Run:
     """Ctrl-C cancels the run on the server too."""
     path = "/v1/runs/" + client.post("/v1/runs", request, {"Prefer": "respond-async"})["id"]
     console = terminal.messages()
@@ -47,7 +47,7 @@ def run_to_its_end(client: Client, request: dict[str, Any]) -> Run:
                         description=doing,
                     )
     except KeyboardInterrupt:
-        with suppress(Refused, httpx.TransportError):
+        with suppress(ApiError, httpx.TransportError):
             client.post(f"{path}/cancel")
         raise
     raise httpx.ReadError("the events ended before the run did")
@@ -66,11 +66,11 @@ def rows_table(result: Run) -> Table:
 
 
 def caveats(run: Run) -> list[str]:
-    silent = [host for host in run["hosts"] if host["error"] and host["error"] != run["error"]]
-    lines = [f"{host['host']}: {host['outcome']}: {host['error']['detail']}" for host in silent]
-    if len(lines) > HOSTS_NAMED:
-        lines[HOSTS_NAMED:] = [
-            f"And {len(lines) - HOSTS_NAMED} more hosts: see `headrace hosts {run['id']}`."
+    failed = [host for host in run["hosts"] if host["error"] and host["error"] != run["error"]]
+    lines = [f"{host['host']}: {host['outcome']}: {host['error']['detail']}" for host in failed]
+    if len(lines) > MAX_HOSTS_SHOWN:
+        lines[MAX_HOSTS_SHOWN:] = [
+            f"And {len(lines) - MAX_HOSTS_SHOWN} more hosts: see `headrace hosts {run['id']}`."
         ]
     if run["incomplete_reasons"] and run["status"] in ("succeeded", "partial"):
         lines.append(f"The result is not complete: {', '.join(run['incomplete_reasons'])}.")
@@ -96,8 +96,8 @@ def time_zones(run: Run) -> str | None:
 
 
 def _some_of(hosts: list[str]) -> str:
-    more = len(hosts) - HOSTS_NAMED_A_ZONE
-    return ", ".join(hosts[:HOSTS_NAMED_A_ZONE]) + (f" and {more:,} more" if more > 0 else "")
+    more = len(hosts) - MAX_HOSTS_SHOWN_PER_ZONE
+    return ", ".join(hosts[:MAX_HOSTS_SHOWN_PER_ZONE]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def summary(run: Run) -> str:
@@ -112,17 +112,17 @@ def summary(run: Run) -> str:
     return " · ".join(filter(None, parts))
 
 
-def fail_unless_it_has_rows(run: Run) -> None:
+def require_result(run: Run) -> None:
     if run["status"] not in ("succeeded", "partial"):
         for caveat in caveats(run):
             warn(caveat)
         fail(run["error"]["detail"] if run["error"] else f"The run ended as {run['status']}.")
 
 
-def conclude(run: Run) -> None:
+def print_summary(run: Run) -> None:
     for caveat in caveats(run):
         warn(caveat)
     if zones := time_zones(run):
-        tell(zones)
+        inform(zones)
     if terminal.messages().is_terminal or run["rows_excluded"] or not run["complete"]:
-        tell(summary(run))
+        inform(summary(run))

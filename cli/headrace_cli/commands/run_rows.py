@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 
 from headrace_cli import terminal
-from headrace_cli.client import Client, Refused
+from headrace_cli.client import ApiError, Client
 from headrace_cli.commands.options import Format
 from headrace_cli.commands.run_report import Run, first_rows, rows_table
 from headrace_cli.terminal import Exit, fail, warn
@@ -36,7 +36,7 @@ def chosen_format(format: Format | None, output: Path | None) -> str:
 def write_rows(
     client: Client, run: Run, format: str, output: Path | None, limit: int | None
 ) -> bool:
-    """Whether what it wrote is complete. A format can lose values of a run that is."""
+    """Whether what it wrote is complete. A format can lose values even of a complete run."""
     path = f"/v1/runs/{run['id']}/rows"
     limit = TABLE_ROWS if format == "table" and limit is None else limit
     limited = {} if limit is None else {"limit": limit}
@@ -46,7 +46,7 @@ def write_rows(
     else:
         with client.http.stream("GET", path, params={"format": format, **limited}) as reply:
             if not reply.is_success:
-                raise Refused(reply)
+                raise ApiError(reply)
             loss = reply.headers.get("Headrace-Export-Warning")
             _save(reply.iter_bytes(), output)
     if limit is not None and limit < run["row_count"]:
@@ -71,7 +71,7 @@ def _save(chunks: Iterable[bytes], output: Path | None) -> None:
 
 
 def _replace(chunks: Iterable[bytes], output: Path) -> None:
-    """Half a download must not be left under the name of a whole one."""
+    """Writes to a temporary file first, so that a failed download leaves no partial output."""
     draft = output.with_name(f".{output.name}.part")
     try:
         draft.touch()

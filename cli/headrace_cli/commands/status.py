@@ -4,19 +4,23 @@ from typing import Any
 
 import typer
 
-from headrace_cli.client import Client, Refused, connected
-from headrace_cli.commands.plaintext import plaintext_lines
+from headrace_cli.client import ApiError, Client, connected
 from headrace_cli.terminal import Exit, print_lines
 
 TROUBLE = ("down", "unknown", "error", "retrying", "failed")
+_PLAINTEXT_RISK = "may send its credential without verified TLS"
+_PLAINTEXT_DETAILS = {
+    "allowed": _PLAINTEXT_RISK,
+    "inherited": f"{_PLAINTEXT_RISK}, as it did before the upgrade",
+}
 
 
 def status() -> None:
-    """Show each service, stream and pipeline. Ends with 3 when any of them needs attention."""
+    """Show each service, stream and pipeline. Exits with 3 if any needs attention."""
     with connected() as client:
         try:
             services = client.get("/readyz")["services"]
-        except Refused as refusal:
+        except ApiError as refusal:
             if not (services := refusal.problem.get("services")):
                 raise
         lines = [("service", name, state, "") for name, state in services.items()]
@@ -25,7 +29,7 @@ def status() -> None:
             statuses = _statuses(client)
             for (kind, name), each in statuses.items():
                 lines.append((kind, name, each["state"], _detail(kind, each)))
-            lines += plaintext_lines(client)
+            lines += _plaintext_lines(client)
     print_lines(("kind", "name", "state", "detail"), lines)
     needs_attention = any(each.get("needs_attention") for each in statuses.values())
     is_in_trouble = any(state in TROUBLE for _, _, state, _ in lines)
@@ -38,9 +42,18 @@ def _statuses(client: Client) -> dict[tuple[str, str], dict[str, Any]]:
         for name in [each["name"] for each in client.items(f"/v1/{kind}s")]:
             try:
                 found[kind, name] = client.get(f"/v1/{kind}s/{name}/status")
-            except Refused as refusal:
+            except ApiError as refusal:
                 found[kind, name] = {"state": "unknown", "error": {"detail": str(refusal)}}
     return found
+
+
+def _plaintext_lines(client: Client) -> list[tuple[str, str, str, str]]:
+    """The connections that rely on `allow_plaintext`. Only an admin can see that."""
+    return [
+        ("connection", each["name"], "plaintext", _PLAINTEXT_DETAILS[use])
+        for each in client.items("/v1/connections")
+        if (use := each.get("plaintext_use"))
+    ]
 
 
 def _detail(kind: str, status: dict[str, Any]) -> str:

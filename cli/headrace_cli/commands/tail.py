@@ -22,17 +22,17 @@ NEW_EVENTS = """
         > ({{ at }}::timestamptz, {{ partition }}, {{ offset }})
     order by _received_at, _partition, _offset
 """
-ROWS_AT_A_TIME = 100_000
+ROWS_PER_RUN = 100_000
 
 
 def tail(
-    stream: Annotated[str, typer.Argument(callback=options.named)],
+    stream: Annotated[str, typer.Argument(callback=options.named, help="The name of a stream.")],
     sql: Annotated[str | None, typer.Option(help="A query over `events` to repeat.")] = None,
     last_seconds: Annotated[
         int | None, typer.Option(min=1, help="Read only this much of the window.")
     ] = None,
-    every: Annotated[float, typer.Option(min=0.1, help="Seconds between looks.")] = 2,
-    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many looks.")] = None,
+    every: Annotated[float, typer.Option(min=0.1, help="Seconds between queries.")] = 2,
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many queries.")] = None,
 ) -> None:
     """Watch a stream: a live table on a terminal, and lines of JSON in a pipe."""
     with connected() as client:
@@ -41,21 +41,21 @@ def tail(
         query = sql or (NEW_EVENTS if is_following else LATEST_EVENTS)
         asked = {"stream": stream, "sql": query, "last_seconds": last_seconds}
         source = {"connection": connection, "query": asked}
-        runs = _looks(client, source, is_following, every, count)
+        runs = _repeated_runs(client, source, is_following, every, count)
         (_show_live if is_interactive() else _write_lines)(runs)
 
 
-def _looks(
+def _repeated_runs(
     client: Client, source: dict[str, Any], is_following: bool, every: float, count: int | None
 ) -> Iterator[Run]:
     last = {"_received_at": "1970-01-01T00:00:00Z", "_partition": 0, "_offset": 0}
-    for look in itertools.islice(itertools.count(), count):
-        time.sleep(every if look else 0)
+    for number in itertools.islice(itertools.count(), count):
+        time.sleep(every if number else 0)
         if is_following:
             source["parameters"] = _after(last)
-        run = client.post("/v1/runs", {"source": source, "limit": ROWS_AT_A_TIME})
+        run = client.post("/v1/runs", {"source": source, "limit": ROWS_PER_RUN})
         if not _is_waiting(run):
-            run_report.fail_unless_it_has_rows(run)
+            run_report.require_result(run)
         if is_following and run["rows"]:
             last = _objects(run)[-1]
         yield run
@@ -79,14 +79,14 @@ def _show_live(runs: Iterator[Run]) -> None:
 
 
 def _write_lines(runs: Iterator[Run]) -> None:
-    told: list[str] = []
+    shown: list[str] = []
     for run in runs:
         for event in _objects(run):
             typer.echo(json.dumps(event, ensure_ascii=False))
         for note in _notes(run):
-            if note not in told:
+            if note not in shown:
                 warn(note)
-        told = _notes(run)
+        shown = _notes(run)
 
 
 def _objects(run: Run) -> list[dict[str, Any]]:

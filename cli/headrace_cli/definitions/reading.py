@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from headrace_cli.definitions import kayak
-from headrace_cli.definitions.yaml_values import Mistake, Parsed, parse
+from headrace_cli.definitions.yaml_values import Parsed, YamlError, parse
 
 KINDS = (
     "groups",
@@ -45,15 +45,15 @@ class Definitions:
     environment: Mapping[str, str]
     connection_types: Collection[str]
     bodies: dict[str, dict[str, Any]] = field(default_factory=dict)
-    mistakes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     _origins: dict[str, _Origin] = field(default_factory=dict)
 
     def read(self, file: str, content: bytes) -> None:
         try:
             documents = parse(content, self.environment)
-        except Mistake as mistake:
-            self.mistakes.append(f"{file}:{mistake.line}: {mistake}")
+        except YamlError as error:
+            self.errors.append(f"{file}:{error.line}: {error}")
             return
         for parsed in documents:
             origin = _Origin(file, parsed, "")
@@ -83,7 +83,7 @@ class Definitions:
                     self._add(kind, name, {} if body is None else body, here.at(name))
             elif not key.startswith(ANCHORS_PREFIX):
                 known = ", ".join(each.replace("/", ".") for each in KINDS)
-                self.mistakes.append(f"{here.place()}: '{key}' is no section. These are: {known}.")
+                self.errors.append(f"{here.place()}: '{key}' is no section. These are: {known}.")
 
     def _read_kayak(self, connections: dict[str, Any], origin: _Origin) -> None:
         for name, content in connections.items():
@@ -96,21 +96,21 @@ class Definitions:
             try:
                 self._add("connections", name, kayak.translated(body), here)
             except ValueError:
-                self.mistakes.append(f"{here.place('.url')}: This is not a URL.")
+                self.errors.append(f"{here.place('.url')}: This is not a URL.")
 
     def _add(self, kind: str, name: str, body: Any, origin: _Origin) -> None:
         if earlier := self._origins.get(f"{kind}.{name}"):
-            self.mistakes.append(f"{origin.place()}: '{name}' is at {earlier.place()} already.")
+            self.errors.append(f"{origin.place()}: '{name}' is at {earlier.place()} already.")
         self.bodies.setdefault(kind, {})[name] = body
         self._origins[f"{kind}.{name}"] = origin
         for path, fault in origin.parsed.faults.items():
             if path.startswith(f"{origin.path}."):
                 place = origin.place(path.removeprefix(origin.path))
-                self.mistakes.append(f"{place}: {fault}")
+                self.errors.append(f"{place}: {fault}")
 
     def _map(self, value: Any, origin: _Origin) -> dict[str, Any]:
         if value is not None and not isinstance(value, dict):
-            self.mistakes.append(
+            self.errors.append(
                 f"{origin.place()}: Expected a map here, with `name: …` on each line."
             )
         return value if isinstance(value, dict) else {}

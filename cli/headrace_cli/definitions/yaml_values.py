@@ -1,4 +1,4 @@
-"""YAML as plain values, with the line of each, and with nothing read as what it was not typed as.
+"""Parses YAML into plain values with their line numbers, without YAML's surprising conversions.
 
 PyYAML follows YAML 1.1, where `no` is false, `010` is 8 and `12:30` is 750. Here a bare word is
 a number only if that number prints as the same word. All else stays text, and the server reads it
@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-MAX_VALUES = 1_000_000  # aliases can make a small file stand for a vast one
+MAX_VALUES = 1_000_000  # aliases can expand a small file to a vast one
 MAX_DEPTH = 60
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -31,7 +31,7 @@ _SECRET_FIELD = re.compile(
 )
 
 
-class Mistake(Exception):
+class YamlError(Exception):
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
         self.line = line
@@ -51,14 +51,14 @@ def parse(content: bytes, environment: Mapping[str, str]) -> list[Parsed]:
     try:
         nodes = list(yaml.compose_all(content, yaml.BaseLoader))
     except yaml.MarkedYAMLError as error:
-        raise _syntax_mistake(error) from None
+        raise _syntax_error(error) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
-        raise Mistake(
+        raise YamlError(
             line, f"This is not UTF-8 text ({error.reason}). Save the file as UTF-8."
         ) from None
     except RecursionError:
-        raise Mistake(1, f"This nests more than {MAX_DEPTH} levels deep.") from None
+        raise YamlError(1, f"This nests more than {MAX_DEPTH} levels deep.") from None
     return [_Reader(environment).read(node) for node in nodes]
 
 
@@ -81,11 +81,11 @@ class _Reader:
         self._count += 1
         if self._count > MAX_VALUES or depth > MAX_DEPTH:
             limits = f"{MAX_VALUES:,} values, {MAX_DEPTH} levels deep"
-            raise Mistake(_line(node), f"A file may hold at most {limits}.")
+            raise YamlError(_line(node), f"A file may hold at most {limits}.")
         self._parsed.lines.setdefault(path, _line(node))
         if node.tag not in _PLAIN_TAGS:  # the tag is not quoted: it may be a password
-            cure = "Put quotes around a value that starts with `!`."
-            raise Mistake(_line(node), f"YAML tags are not read here. {cure}")
+            advice = "Put quotes around a value that starts with `!`."
+            raise YamlError(_line(node), f"YAML tags are not read here. {advice}")
         if isinstance(node, yaml.ScalarNode):
             return self._scalar(node, path)
         if isinstance(node, yaml.SequenceNode):
@@ -101,19 +101,21 @@ class _Reader:
     def _fields(self, node: yaml.Node, depth: int) -> dict[str, tuple[int, yaml.Node]]:
         self._count += 1
         if not isinstance(node, yaml.MappingNode) or depth > MAX_DEPTH or self._count > MAX_VALUES:
-            raise Mistake(
+            raise YamlError(
                 _line(node), "`<<` takes a map that does not merge itself, or a list of those."
             )
         own: dict[str, tuple[int, yaml.Node]] = {}
         merged: dict[str, tuple[int, yaml.Node]] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
-                raise Mistake(_line(key), "Put quotes around a value that starts with `{{`.")
+                raise YamlError(_line(key), "Put quotes around a value that starts with `{{`.")
             if key.value == "<<" and not key.style:
                 for other in _each(value):
                     merged = self._fields(other, depth + 1) | merged
             elif key.value in own:
-                raise Mistake(_line(key), f"'{key.value}' is on line {own[key.value][0]} already.")
+                raise YamlError(
+                    _line(key), f"'{key.value}' is on line {own[key.value][0]} already."
+                )
             else:
                 own[key.value] = (_line(key), value)
         return merged | own
@@ -159,7 +161,7 @@ def _line(node: yaml.Node) -> int:
     return int(node.start_mark.line) + 1
 
 
-def _syntax_mistake(error: yaml.MarkedYAMLError) -> Mistake:
+def _syntax_error(error: yaml.MarkedYAMLError) -> YamlError:
     """Without PyYAML's excerpt of the file, which may hold a password."""
     problem = error.problem or ""
     # An unclosed quote or a key with no colon is noticed later than it is typed.
@@ -172,4 +174,4 @@ def _syntax_mistake(error: yaml.MarkedYAMLError) -> Mistake:
     }
     hint = next((hint for sign, hint in hints.items() if sign in problem), "")
     context = f" {error.context}" if error.context else ""
-    return Mistake(mark.line + 1 if mark else 1, f"Not valid YAML: {problem}{context}.{hint}")
+    return YamlError(mark.line + 1 if mark else 1, f"Not valid YAML: {problem}{context}.{hint}")

@@ -14,7 +14,7 @@ from headrace_cli.demo import stores, tour
 from headrace_cli.demo.embedded_broker import EmbeddedBroker, MissingDemoExtra
 from headrace_cli.demo.feed import feeding
 from headrace_cli.demo.tidepool_stand_in import Column, TidepoolStandIn
-from headrace_cli.serve.supervisor import LOOPBACK, Suite, started_suite
+from headrace_cli.serve.supervisor import LOOPBACK, Supervisor, start_services
 from headrace_cli.terminal import fail
 
 ORDERS_KEPT = 100_000
@@ -41,11 +41,11 @@ def run_demo(port: int, *, keep_serving: bool) -> None:
         tidepool = stack.enter_context(TidepoolStandIn(record_requests=False))
         tidepool.create_table("orders", ORDER_COLUMNS, retain_rows=ORDERS_KEPT)
         stack.enter_context(feeding(broker))
-        suite = stack.enter_context(started_suite(LOOPBACK, port, data_dir, environment))
+        supervisor = stack.enter_context(start_services(LOOPBACK, port, data_dir, environment))
         stores.write_databases(data_dir / "files", datetime.now(UTC).date())
-        suite.wait_until_ready(never)
+        supervisor.wait_until_ready(never)
 
-        with connected(suite.url, suite.admin_token.value) as client:
+        with connected(supervisor.url, supervisor.admin_token.value) as client:
             tour.save_definitions(client, broker.bootstrap_servers, tidepool.url)
             tour.ask(client)
             tour.check(client)
@@ -53,12 +53,12 @@ def run_demo(port: int, *, keep_serving: bool) -> None:
             tour.deliver(client, tidepool)
         if keep_serving:
             with suppress(KeyboardInterrupt):
-                typer.echo(_invitation(suite))
-                suite.supervise(never)
+                typer.echo(_invitation(supervisor))
+                supervisor.supervise(never)
 
 
-def _invitation(suite: Suite) -> str:
-    url, token = suite.url, suite.admin_token.value
+def _invitation(supervisor: Supervisor) -> str:
+    url, token = supervisor.url, supervisor.admin_token.value
     return f"""
 Headrace keeps serving until you press Ctrl-C.
 

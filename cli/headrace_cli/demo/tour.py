@@ -39,7 +39,7 @@ def ask(client: Client) -> None:
 def check(client: Client) -> None:
     _heading("Check", "the tills against the ledger, where an outage is not a difference")
     run = client.post("/v1/runs", {"check": "tills-against-ledger"})
-    run_report.fail_unless_it_has_rows(run)
+    run_report.require_result(run)
     names = [column["name"] for column in run["columns"]]
     shown = [names.index(name) for name in ("_source", "sku", "tills.qty", "ledger.qty")]
     certain = [row for row in run["rows"] if row[names.index("reason")] != "unknown"]
@@ -73,7 +73,7 @@ def deliver(client: Client, tidepool: TidepoolStandIn) -> None:
 
 def _shown_run(client: Client, request: dict[str, Any]) -> run_report.Run:
     run: run_report.Run = client.post("/v1/runs", request)
-    run_report.fail_unless_it_has_rows(run)
+    run_report.require_result(run)
     _table(run)
     return run
 

@@ -37,21 +37,21 @@ def serve(
         serve_app(load(service, host, port), host, port)
         return
 
-    from headrace_cli.serve.supervisor import started_suite
+    from headrace_cli.serve.supervisor import start_services
 
-    stopping = set_by_signals()
-    with started_suite(host, port, data_dir, os.environ) as suite:
-        if suite.wait_until_ready(stopping):
-            typer.echo(f"Headrace is ready at {suite.url}")
-            token = suite.admin_token
+    stopping = event_set_by_signals()
+    with start_services(host, port, data_dir, os.environ) as supervisor:
+        if supervisor.wait_until_ready(stopping):
+            typer.echo(f"Headrace is ready at {supervisor.url}")
+            token = supervisor.admin_token
             if token.is_new:
                 typer.echo(f"Admin token: {token.value}")
             if token.file:
                 typer.echo(f"The admin token is kept in {token.file}")
-            suite.supervise(stopping)
+            supervisor.supervise(stopping)
 
 
-def set_by_signals() -> threading.Event:
+def event_set_by_signals() -> threading.Event:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread, as a handler may interrupt code that holds the event's lock.

@@ -1,4 +1,4 @@
-"""The keys of `headrace serve`: from the environment, or else made once and kept in its folder."""
+"""The keys of `headrace serve`: from the environment, or else generated once in its data folder."""
 
 import os
 import secrets
@@ -18,16 +18,16 @@ class Key:
 
 
 def load_keys(data_dir: Path, environment: Mapping[str, str]) -> dict[str, Key]:
-    """By the name of each one's variable."""
+    """The keys, by the name of their environment variable."""
     keys = {}
     for name in ("admin-token", "secret-key", "service-key"):
         variable = f"HEADRACE_{name.upper().replace('-', '_')}"
         given = environment.get(variable)
-        keys[variable] = Key(given, None) if given else _kept_in(data_dir / "keys" / name)
+        keys[variable] = Key(given, None) if given else _read_or_create(data_dir / "keys" / name)
     return keys
 
 
-def _kept_in(file: Path) -> Key:
+def _read_or_create(file: Path) -> Key:
     if file.exists():
         return Key(file.read_text().strip(), file)
     value = f"hr_{secrets.token_urlsafe(32)}"

@@ -1,4 +1,4 @@
-"""Where a service listens, and how long it goes on answering once it is told to stop."""
+"""A service's socket and URL, and how long it drains requests when it stops."""
 
 import socket
 import sys

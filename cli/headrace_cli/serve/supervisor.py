@@ -56,13 +56,13 @@ class Child:
 
 
 @dataclass
-class Suite:
+class Supervisor:
     url: str
     admin_token: Key
     children: dict[Service, Child]
 
     def wait_until_ready(self, stopping: threading.Event) -> bool:
-        # Plain HTTP, so the authorities need not be loaded.
+        # Plain HTTP, so no CA certificates need loading.
         with httpx.Client(trust_env=False, timeout=None, verify=False) as client:
             while not stopping.wait(POLL_SECONDS):
                 for child in self.children.values():
@@ -84,13 +84,13 @@ class Suite:
 
 
 @contextmanager
-def started_suite(
+def start_services(
     host: str, port: int, data_dir: Path, environment: Mapping[str, str]
-) -> Iterator[Suite]:
+) -> Iterator[Supervisor]:
     """The children are starting when the block begins, and have ended when it ends."""
     configure_logs("supervisor", "info")
     with ExitStack() as stack:
-        stack.enter_context(_sole_use_of(data_dir))
+        stack.enter_context(_locked(data_dir))
         with bound_socket(host, port, reuse_port=False) as trial:
             addresses: dict[Service, tuple[str, int]] = {"gateway": (host, trial.getsockname()[1])}
         for service in INNER_SERVICES:  # held, so that no other program takes one in a restart
@@ -112,11 +112,11 @@ def started_suite(
             child.start()
             stack.callback(child.stop)
             children[service] = child
-        yield Suite(_url(*addresses["gateway"]), keys["HEADRACE_ADMIN_TOKEN"], children)
+        yield Supervisor(_url(*addresses["gateway"]), keys["HEADRACE_ADMIN_TOKEN"], children)
 
 
 @contextmanager
-def _sole_use_of(data_dir: Path) -> Iterator[None]:
+def _locked(data_dir: Path) -> Iterator[None]:
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (data_dir / "lock").open("w")

@@ -1,4 +1,4 @@
-"""The catalog, put together. It stores all that users define, and calls nobody."""
+"""Builds the catalog's app. It stores everything that users define, and calls no other service."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

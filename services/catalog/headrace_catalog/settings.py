@@ -15,13 +15,13 @@ class CatalogSettings(Settings):
     )
     old_secret_keys: SecretStr = Field(
         SecretStr(""),
-        description="Earlier secret keys, comma-separated, until `headrace keys rotate` has run.",
+        description="Earlier secret keys, comma-separated. Keep until `headrace keys rotate` ends.",
     )
     max_hosts: int = Field(
-        10_000, gt=0, description="The hosts that one run or probe may ask. More is a 422."
+        10_000, gt=0, description="The most hosts that one run or probe may query. More gets a 422."
     )
 
     def secret_keys(self) -> list[str]:
-        """The one that encrypts comes first."""
+        """The current key, then the old ones."""
         old = self.old_secret_keys.get_secret_value().split(",")
         return [key.strip() for key in (self.secret_key.get_secret_value(), *old) if key.strip()]

@@ -1,1 +1,1 @@
-"""The one public door: authentication, routing and the merged OpenAPI document."""
+"""The only public service: authentication, routing and the merged OpenAPI document."""

@@ -1,4 +1,4 @@
-"""The gateway, put together. It is the only service that clients reach."""
+"""Builds the gateway's app."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,14 +10,14 @@ from starlette.routing import Route
 from headrace_gateway.api import console, metrics, open_routes
 from headrace_gateway.auth.authentication import Authenticator
 from headrace_gateway.auth.rate_limit import RateLimit
-from headrace_gateway.proxy.directory import Directory
+from headrace_gateway.proxy.directory import ServiceDirectory
 from headrace_gateway.proxy.forwarding import Forwarder
 from headrace_gateway.settings import GatewaySettings
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.background import running
 from headrace_shared.http.app import create_app
 
-HEADERS_FOR_PAGES = [
+CORS_EXPOSED_HEADERS = [
     "Content-Disposition",
     "ETag",
     "Headrace-Complete",
@@ -34,14 +34,14 @@ def build() -> FastAPI:
     settings = GatewaySettings()
     peers = Peers("gateway", settings)
     authenticator = Authenticator(peers)
-    directory = Directory(peers)
+    directory = ServiceDirectory(peers)
     rate_limit = RateLimit(settings.requests_per_minute)
 
     @asynccontextmanager
     async def open_components() -> AsyncIterator[list[object]]:
-        jobs = [directory.keep_fresh()]
+        jobs = [directory.refresh_forever()]
         if settings.redis_url:
-            jobs.append(rate_limit.trade_counts(settings.redis_url.get_secret_value()))
+            jobs.append(rate_limit.sync_counts(settings.redis_url.get_secret_value()))
         async with peers, running(*jobs):
             yield [peers, directory, authenticator]
 
@@ -55,6 +55,6 @@ def build() -> FastAPI:
             allow_origins=origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=HEADERS_FOR_PAGES,
+            expose_headers=CORS_EXPOSED_HEADERS,
         )
     return app

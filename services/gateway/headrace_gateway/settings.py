@@ -7,10 +7,12 @@ from headrace_shared.core.settings import Settings
 
 class GatewaySettings(Settings):
     cors_origins: str = Field(
-        "", description="Origins whose pages may call the API, with commas between, or `*`."
+        "", description="The origins whose web pages may call the API, separated by commas, or `*`."
     )
     requests_per_minute: int = Field(
-        60_000, gt=0, description="How many requests one user may make in a minute. More is a 429."
+        60_000,
+        gt=0,
+        description="How many requests one user may make in a minute. Further requests get a 429.",
     )
 
     def allowed_origins(self) -> list[str]:

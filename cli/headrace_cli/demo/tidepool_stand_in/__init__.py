@@ -2,7 +2,7 @@
 
 It describes tables and takes NDJSON or a JSON array as strictly as Tidepool's protocol says, and
 can be told to misbehave. It shares no code with the ingest writer, so that it can catch the
-writer's mistakes. It has no queries, no deletes and no Arrow bodies.
+writer's errors. It has no queries, no deletes and no Arrow bodies.
 """
 
 from headrace_cli.demo.tidepool_stand_in.faults import (

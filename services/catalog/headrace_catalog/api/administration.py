@@ -1,4 +1,4 @@
-"""The audit log, what other services ask for an admin, and rotating the secret key."""
+"""Admin routes: the audit log, the files in use, and rotating the secret key."""
 
 from datetime import datetime
 from typing import Annotated
@@ -63,6 +63,6 @@ async def list_named_files(_admin: Admin, database: TheDatabase) -> list[NamedFi
 
 @router.post("/keys/rotate")
 async def rotate_keys(admin: Admin, database: TheDatabase, keyring: TheKeyring) -> Rotation:
-    """Encrypts every stored secret anew under `HEADRACE_SECRET_KEY`."""
+    """Encrypts every stored secret again with `HEADRACE_SECRET_KEY`."""
     async with changing(database) as store:
         return await rotate(store, keyring, admin)

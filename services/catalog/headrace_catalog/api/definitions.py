@@ -18,7 +18,7 @@ class Export(Model):
 
 @router.get("/definitions")
 async def export_definitions(_admin: Admin, database: TheDatabase, keyring: TheKeyring) -> Export:
-    """Everything, without secrets and without the fields that have their default."""
+    """Returns all definitions, without secrets and without fields that have their default."""
     async with reading(database) as store:
         found = {kind: await store.find(kind) for kind in KINDS}
     definitions = {
@@ -37,7 +37,7 @@ async def export_definitions(_admin: Admin, database: TheDatabase, keyring: TheK
 async def apply_definitions(
     request: ApplyRequest, caller: AnyCaller, editor: TheEditor, keyring: TheKeyring
 ) -> Applied:
-    """Saves them all or, on any mistake, none. Each takes the rights that its own `PUT` takes."""
+    """Saves all definitions, or none if one is wrong. Each needs the same rights as its `PUT`."""
     return await editor.edit(
         caller,
         lambda draft: apply(draft, keyring, request),

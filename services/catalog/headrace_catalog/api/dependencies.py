@@ -1,4 +1,4 @@
-"""What the catalog's routes ask for."""
+"""The FastAPI dependencies and parameters that the catalog's routes share."""
 
 from typing import Annotated
 

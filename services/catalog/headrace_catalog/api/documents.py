@@ -29,7 +29,7 @@ from headrace_shared.models.base import Model, Page
 
 
 class ConnectionSummary(Model):
-    """All that a user who is no admin sees of a connection."""
+    """What a non-admin user sees of a connection."""
 
     name: str
     type: str
@@ -47,7 +47,7 @@ async def _preconditions(
     return Preconditions(if_match, if_none_match)
 
 
-Conditions = Annotated[Preconditions, Depends(_preconditions)]
+PreconditionHeaders = Annotated[Preconditions, Depends(_preconditions)]
 
 
 def _lister(kind: Kind) -> Callable[..., Any]:
@@ -80,13 +80,13 @@ def _saver(kind: Kind) -> Callable[..., Any]:
     async def save(
         name: PathName,
         body: Any,
-        conditions: Conditions,
+        preconditions: PreconditionHeaders,
         caller: AnyCaller,
         editor: TheEditor,
         keyring: TheKeyring,
     ) -> Response:
         async def plan(draft: Draft) -> editing.Saved:
-            saved = await editing.save(draft, keyring, kind, name, body, conditions)
+            saved = await editing.save(draft, keyring, kind, name, body, preconditions)
             encryption.require_none_lost(body, saved.stored.secrets)
             return saved
 
@@ -115,13 +115,13 @@ async def _nothing_to_force() -> bool:
 def _deleter(kind: Kind) -> Callable[..., Any]:
     async def delete(
         name: PathName,
-        conditions: Conditions,
+        preconditions: PreconditionHeaders,
         caller: AnyCaller,
         editor: TheEditor,
         force: Annotated[bool, Depends(_force if kind is PIPELINES else _nothing_to_force)],
     ) -> None:
         await editor.edit(
-            caller, lambda draft: editing.delete(draft, kind, name, conditions, force=force)
+            caller, lambda draft: editing.delete(draft, kind, name, preconditions, force=force)
         )
 
     return delete
@@ -153,7 +153,7 @@ async def list_connection_uses(
     async with reading(database) as store:
         await Permissions(store, caller).get(CONNECTIONS, name)
         require_admin(caller, "see what uses a connection")
-        uses = (await store.users_of(CONNECTIONS, [name]))[name]
+        uses = (await store.dependents_of(CONNECTIONS, [name]))[name]
     return Page(items=[Use(kind=kind, name=user) for kind, user in uses])
 
 

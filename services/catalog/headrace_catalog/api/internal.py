@@ -1,4 +1,4 @@
-"""What the other services ask. `CatalogClient` is the other end."""
+"""The routes that the other services call, through `CatalogClient`."""
 
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
@@ -25,27 +25,27 @@ from headrace_shared.models.sources.source import SourceOrReference
 
 router = internal_router()
 
-OwnSettings = Annotated[CatalogSettings, provided(CatalogSettings)]
+TheSettings = Annotated[CatalogSettings, provided(CatalogSettings)]
 
 
 async def _resolver(
     caller: AnyCaller,
     database: TheDatabase,
     keyring: TheKeyring,
-    settings: OwnSettings,
+    settings: TheSettings,
 ) -> AsyncIterator[Resolver]:
     async with reading(database) as store:
         yield Resolver(Permissions(store, caller), keyring, settings.max_hosts)
 
 
-Resolving = Annotated[Resolver, Depends(_resolver, scope="function")]
+TheResolver = Annotated[Resolver, Depends(_resolver, scope="function")]
 
 
 @router.post("/authenticate")
 async def authenticate(
     token: Annotated[str, Body(embed=True)],
     database: TheDatabase,
-    settings: OwnSettings,
+    settings: TheSettings,
 ) -> Caller:
     async with reading(database) as store:
         revision = await feed.current_revision(store, settings.secret_keys())
@@ -59,34 +59,34 @@ async def get_grants(caller: AnyCaller, database: TheDatabase) -> dict[str, Gran
 
 
 @router.get("/connections/{name}")
-async def resolve_connection(name: PathName, resolver: Resolving, hosts: int = 0) -> Response:
+async def resolve_connection(name: PathName, resolver: TheResolver, hosts: int = 0) -> Response:
     connection = await resolver.connection(name)
-    resolver.require_few_hosts(hosts)
+    resolver.check_host_count(hosts)
     return _with_secrets(connection)
 
 
 @router.get("/checks/{name}")
-async def resolve_check(name: PathName, resolver: Resolving) -> Response:
+async def resolve_check(name: PathName, resolver: TheResolver) -> Response:
     return _with_secrets(await resolver.check(name))
 
 
-class _SourceQuestion(BaseModel):
+class _SourceRequest(BaseModel):
     source: SourceOrReference
 
 
 @router.post("/resolve-source")
-async def resolve_source(question: _SourceQuestion, resolver: Resolving) -> Response:
-    return _with_secrets(await resolver.source(question.source))
+async def resolve_source(request: _SourceRequest, resolver: TheResolver) -> Response:
+    return _with_secrets(await resolver.source(request.source))
 
 
-class _TargetsQuestion(BaseModel):
+class _TargetsRequest(BaseModel):
     connection: str | dict[str, Any]
     collection: Collection | None
 
 
 @router.post("/resolve-targets")
-async def resolve_targets(question: _TargetsQuestion, resolver: Resolving) -> Response:
-    return _with_secrets(await resolver.targets(question.connection, question.collection))
+async def resolve_targets(request: _TargetsRequest, resolver: TheResolver) -> Response:
+    return _with_secrets(await resolver.targets(request.connection, request.collection))
 
 
 @router.get("/changes/{path}")
@@ -95,7 +95,7 @@ async def list_changes(
     system: Admin,
     database: TheDatabase,
     keyring: TheKeyring,
-    settings: OwnSettings,
+    settings: TheSettings,
     since: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}-[0-9a-f]+$")] = None,
 ) -> Response:
     (kind,) = (kind for kind in KINDS if kind.path == path)

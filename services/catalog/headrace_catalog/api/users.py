@@ -43,7 +43,7 @@ async def get_me(caller: AnyCaller, database: TheDatabase) -> Me:
 async def create_token(
     name: PathName, admin: Admin, editor: TheEditor, request: TokenRequest | None = None
 ) -> NewToken:
-    """For admins, so that a token cannot outlive its expiry by making another."""
+    """Only admins create tokens, so that an expiring token cannot create its own replacement."""
     async with editor.changing_tokens(admin) as permissions:
         require_admin(permissions.caller)
         await permissions.get(USERS, name)
@@ -64,7 +64,7 @@ async def list_tokens(
     """Your own, or anyone's for an admin."""
     async with reading(database) as store:
         await Permissions(store, caller).get(USERS, name)
-        found = await tokens.held_by(store, name, cursor or "", limit + 1)
+        found = await tokens.list_for_user(store, name, cursor or "", limit + 1)
     return Page(items=found[:limit], next=found[limit - 1].id if found[limit:] else None)
 
 

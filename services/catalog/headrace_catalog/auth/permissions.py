@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from headrace_catalog.store.documents import Store, Stored
+from headrace_catalog.store.documents import Store, StoredDocument
 from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, GROUPS, Kind
 from headrace_catalog.store.tables import documents, links
 from headrace_shared.core.errors import Forbidden, NotFound
@@ -15,8 +15,8 @@ from headrace_shared.models.base import Access
 from headrace_shared.models.internal.resolved import Grant
 
 
-def access_to(connection: Stored, caller: Caller) -> Access | None:
-    """The highest that any of the caller's groups has."""
+def access_to(connection: StoredDocument, caller: Caller) -> Access | None:
+    """The highest access that any of the caller's groups has."""
     granted = {connection.body["groups"].get(group) for group in caller.groups}
     if caller.admin or "query" in granted:
         return "query"
@@ -39,22 +39,22 @@ class Permissions:
 
     async def find(
         self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int | None = None
-    ) -> list[Stored]:
+    ) -> list[StoredDocument]:
         return await self.store.find(kind, await self._visible(kind), *conditions, limit=limit)
 
-    async def page(self, kind: Kind, after: str, limit: int) -> tuple[list[Stored], bool]:
+    async def page(self, kind: Kind, after: str, limit: int) -> tuple[list[StoredDocument], bool]:
         """The next documents, fewer if they are large, and whether more follow."""
         later = documents.c.name > after
         sizes = await self.store.sizes(kind, await self._visible(kind), later, limit=limit + 1)
         count = min(count_that_fit(sizes), limit)
         return await self.find(kind, later, limit=count), len(sizes) > count
 
-    async def get(self, kind: Kind, name: str) -> Stored:
+    async def get(self, kind: Kind, name: str) -> StoredDocument:
         for stored in await self.find(kind, documents.c.name == name):
             return stored
         raise NotFound.named(kind.noun, name)
 
-    async def connection_to_query(self, name: str) -> Stored:
+    async def connection_to_query(self, name: str) -> StoredDocument:
         connection = await self.get(CONNECTIONS, name)
         if access_to(connection, self.caller) != "query":
             raise Forbidden(
@@ -76,7 +76,7 @@ class Permissions:
         if kind is CHECKS and body["schedule"]:
             raise Forbidden("Only an admin may change a check that has a schedule.")
 
-    def shown(self, kind: Kind, stored: Stored) -> dict[str, Any]:
+    def shown(self, kind: Kind, stored: StoredDocument) -> dict[str, Any]:
         if kind is CONNECTIONS and not self.caller.admin:
             return {"name": stored.name, "type": stored.body["type"]}
         return stored.body

@@ -1,4 +1,4 @@
-"""Bearer tokens. Only a hash is stored, and a token is random enough to need no slow one."""
+"""Bearer tokens. Only a hash is stored. Tokens are random, so a fast hash is enough."""
 
 import hashlib
 import hmac
@@ -19,7 +19,7 @@ from headrace_shared.core.errors import Invalid, NotFound, Unauthenticated
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.base import Model
 
-LONGEST_LIFE = timedelta(days=36_500)
+MAX_LIFETIME = timedelta(days=36_500)
 
 
 class TokenRequest(Model):
@@ -27,7 +27,7 @@ class TokenRequest(Model):
 
     description: str = Field("", max_length=1000, pattern=r"^[^\x00]*$")
     expires_at: AwareDatetime | None = None
-    expires_in_seconds: int | None = Field(None, gt=0, le=LONGEST_LIFE.total_seconds())
+    expires_in_seconds: int | None = Field(None, gt=0, le=MAX_LIFETIME.total_seconds())
 
     @model_validator(mode="after")
     def _expires_once(self) -> Self:
@@ -45,12 +45,12 @@ class Token(Model):
 
 class NewToken(Token):
     token: str
-    """Shown this once."""
+    """Shown only in this reply."""
 
 
 async def issue(store: Store, user: str, request: TokenRequest, now: datetime) -> NewToken:
     life = request.expires_at - now if request.expires_at else None
-    if life is not None and not timedelta(0) < life <= LONGEST_LIFE:
+    if life is not None and not timedelta(0) < life <= MAX_LIFETIME:
         raise Invalid.at("expires_at", "Give a time in the next hundred years.")
     if request.expires_in_seconds:
         life = timedelta(seconds=request.expires_in_seconds)
@@ -66,7 +66,7 @@ async def issue(store: Store, user: str, request: TokenRequest, now: datetime) -
     return new
 
 
-async def held_by(store: Store, user: str, after: str, limit: int) -> list[Token]:
+async def list_for_user(store: Store, user: str, after: str, limit: int) -> list[Token]:
     query = sa.select(*(tokens.c[field] for field in Token.model_fields))
     query = query.where(tokens.c.user_name == user, tokens.c.id > after)
     rows = await store.connection.execute(query.order_by(tokens.c.id).limit(limit))
@@ -86,19 +86,19 @@ async def revoke_all(store: Store, users: Iterable[str]) -> None:
 
 async def authenticate(store: Store, token: str, admin_token: SecretStr, revision: str) -> Caller:
     if hmac.compare_digest(_hash(token), _hash(admin_token.get_secret_value().strip())):
-        return await _with_rights(store, Caller(BUILT_IN_ADMIN, revision=revision))
+        return await _with_current_rights(store, Caller(BUILT_IN_ADMIN, revision=revision))
     user, token_id = await _valid(store, tokens.c.sha256 == _hash(token))
-    return await _with_rights(store, Caller(user, revision=revision, token_id=token_id))
+    return await _with_current_rights(store, Caller(user, revision=revision, token_id=token_id))
 
 
 async def authenticate_again(store: Store, caller: Caller) -> Caller:
-    """The caller as of this transaction, which may come long after their request was let in."""
+    """The caller as of this transaction, which may come long after authentication."""
     if caller.token_id:
         await _valid(store, tokens.c.id == caller.token_id)
-    return await _with_rights(store, caller)
+    return await _with_current_rights(store, caller)
 
 
-async def _with_rights(store: Store, caller: Caller) -> Caller:
+async def _with_current_rights(store: Store, caller: Caller) -> Caller:
     user = await store.get(USERS, caller.user)
     assert user, "tokens are deleted with their user"
     return replace(caller, admin=user.body["admin"], groups=tuple(user.body["groups"]))

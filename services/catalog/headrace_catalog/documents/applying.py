@@ -18,7 +18,7 @@ from headrace_shared.http.validation import invalid
 from headrace_shared.models.base import Model, Name
 
 MAX_DOCUMENTS_OF_A_KIND = 10_000
-MAX_DOCUMENTS_WITHOUT_TURNS = 20
+MAX_UNTHROTTLED_DOCUMENTS = 20
 
 KindPath = Literal[
     "groups",
@@ -46,7 +46,7 @@ class ApplyRequest(Model):
 
     @property
     def is_large(self) -> bool:
-        return self.prune or sum(map(len, self.definitions.values())) > MAX_DOCUMENTS_WITHOUT_TURNS
+        return self.prune or sum(map(len, self.definitions.values())) > MAX_UNTHROTTLED_DOCUMENTS
 
 
 class Change(Model):
@@ -54,9 +54,9 @@ class Change(Model):
     name: str
     action: Literal["create", "update", "keep", "delete"]
     fields: list[str] = []
-    """Those that an update changes."""
+    """The fields that an update changes."""
     secrets_missing: list[str] = []
-    """Those that its `secrets_set` names, but that have no value here."""
+    """The secrets that its `secrets_set` names, but that this server has no value for."""
 
 
 class Applied(Model):
@@ -64,13 +64,13 @@ class Applied(Model):
 
 
 async def apply(draft: Draft, keyring: Keyring, request: ApplyRequest) -> Applied:
-    """On any mistake it raises `Invalid`, with as many of them as can be told apart."""
+    """Raises `Invalid` with every error, except those that an earlier error may have caused."""
     if request.prune:
         require_admin(draft.caller, "prune")
     bodies: dict[Any, dict[str, Any]] = request.definitions
-    changes, mistakes = [], list[FieldError]()
+    changes, errors = [], list[FieldError]()
     for kind in KINDS:
-        may_be_consequence = bool(mistakes)
+        may_be_consequence = bool(errors)
         await draft.load(kind, bodies.get(kind.path, {}))
         for name, body in bodies.get(kind.path, {}).items():
             save = partial(_save, draft, keyring, kind, name, body)
@@ -78,9 +78,9 @@ async def apply(draft: Draft, keyring: Keyring, request: ApplyRequest) -> Applie
                 changes.append(await draft.step(kind, name, save))
             except (Invalid, Forbidden, NotFound, Conflict) as problem:
                 if not (may_be_consequence and problem.code in ("not_found", "unknown_reference")):
-                    mistakes += _located(problem, f"definitions.{kind.path}.{name}")
-    if mistakes:
-        raise invalid(mistakes)
+                    errors += _located(problem, f"definitions.{kind.path}.{name}")
+    if errors:
+        raise invalid(errors)
     for kind in reversed(KINDS):
         if request.prune and kind.path in bodies:
             changes += await _delete_others(draft, kind, set(bodies[kind.path]), request.force)
@@ -104,7 +104,7 @@ async def _delete_others(draft: Draft, kind: Kind, kept: set[str], force: bool) 
     listed = [name for name in await draft.stored_names(kind) if name not in kept]
     await draft.load(kind, listed)
     others = [name for name in listed if await draft.lookup(kind, name)]  # some may just have gone
-    await draft.load_users(kind, others)
+    await draft.load_dependents(kind, others)
     for name in others:
         await draft.pause()
         await editing.delete(draft, kind, name, Preconditions(), force=force)

@@ -2,8 +2,8 @@
 
 The catalog stores a request, which the ingest writer finds in its feed of changes. The writer
 closes the pipelines to new rows, and answers with what they hold. It keeps empty ones closed until
-the request has gone. The deletion removes the request in its own transaction, so no row can come
-in between the answer and the deletion, whoever crashes or freezes.
+the request has gone. The deletion removes the request in its own transaction, so no row can arrive
+between the answer and the deletion, even if a service crashes or freezes.
 """
 
 import asyncio
@@ -24,9 +24,9 @@ from headrace_shared.models.internal.changes import DRAIN_SECONDS, DeletionReque
 from headrace_shared.state.database import Database
 
 ANSWER_WITHIN_SECONDS = DRAIN_SECONDS + 7
-LOOK_EVERY_SECONDS = 0.05
+POLL_SECONDS = 0.05
 LIFETIME = timedelta(seconds=30)  # of a request whose catalog has crashed
-PIPELINES_NAMED = 5
+MAX_PIPELINES_SHOWN = 5
 
 _request = deletion_requests.c
 
@@ -40,7 +40,7 @@ class Clearance:
         """Whether this transaction may delete these pipelines."""
         if not pipeline_ids:
             return True
-        taken = await store.connection.execute(_removal_of(self.request_id))
+        taken = await store.connection.execute(_delete(self.request_id))
         return taken.rowcount == 1 and self.pipeline_ids.issuperset(pipeline_ids)
 
 
@@ -60,16 +60,16 @@ async def cleared_for_deletion(
         expires_at=datetime.now(UTC) + LIFETIME,
     )
     async with database.write() as connection:
-        await connection.execute(_removal_of_the_expired())
+        await connection.execute(_delete_expired())
         await connection.execute(request)
     try:
-        if held := await _answer_to(database, clearance.request_id):
+        if held := await _wait_for_answer(database, clearance.request_id):
             raise _not_empty({names_by_id[id]: rows for id, rows in held.items()}, dry_run)
         yield clearance
     finally:
         with suppress(Unavailable):  # it then expires
             async with database.write() as connection:
-                await connection.execute(_removal_of(clearance.request_id))
+                await connection.execute(_delete(clearance.request_id))
 
 
 async def unanswered(store: Store) -> list[DeletionRequest]:
@@ -80,7 +80,7 @@ async def unanswered(store: Store) -> list[DeletionRequest]:
 
 
 async def answer(database: Database, request_id: str, held: Mapping[str, HeldRows]) -> None:
-    """The first answer stands."""
+    """Only the first answer counts."""
     update = deletion_requests.update().where(_request.id == request_id, _request.answer.is_(None))
     async with database.write() as connection:
         await connection.execute(
@@ -91,17 +91,17 @@ async def answer(database: Database, request_id: str, held: Mapping[str, HeldRow
 async def spared_by(database: Database, request_id: str) -> list[str]:
     """The ids of the pipelines that this request has not deleted, and never will."""
     async with database.write() as connection:
-        await connection.execute(_removal_of_the_expired())
+        await connection.execute(_delete_expired())
     has_ended = ~sa.exists().where(_request.id == request_id)
     query = sa.select(documents.c.id).where(documents.c.kind == PIPELINES.path, has_ended)
     async with database.read() as connection:
         return list(await connection.scalars(query))
 
 
-async def _answer_to(database: Database, request_id: str) -> dict[str, HeldRows]:
+async def _wait_for_answer(database: Database, request_id: str) -> dict[str, HeldRows]:
     deadline = time.monotonic() + ANSWER_WITHIN_SECONDS
     while time.monotonic() < deadline:
-        await asyncio.sleep(LOOK_EVERY_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
         async with database.read() as connection:
             held = await connection.scalar(
                 sa.select(_request.answer).where(_request.id == request_id)
@@ -121,9 +121,9 @@ def _not_empty(held: Mapping[str, HeldRows], dry_run: bool) -> Conflict:
     sentences = [
         f"The pipeline '{name}' holds {_counted(held[name].outbox_rows, 'undelivered row')} and "
         f"{_counted(held[name].dead_letter_rows, 'row')} in dead letters."
-        for name in names[:PIPELINES_NAMED]
+        for name in names[:MAX_PIPELINES_SHOWN]
     ]
-    if more := len(names[PIPELINES_NAMED:]):
+    if more := len(names[MAX_PIPELINES_SHOWN:]):
         sentences.append(f"There are rows in {more:,} more.")
     if outbox_rows := sum(rows.outbox_rows for rows in held.values()):
         sentences.append("Its status tells why rows wait.")
@@ -144,9 +144,9 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _removal_of(request_id: str) -> sa.Delete:
+def _delete(request_id: str) -> sa.Delete:
     return deletion_requests.delete().where(_request.id == request_id)
 
 
-def _removal_of_the_expired() -> sa.Delete:
+def _delete_expired() -> sa.Delete:
     return deletion_requests.delete().where(_request.expires_at <= datetime.now(UTC))

@@ -1,4 +1,4 @@
-"""Edits that are worked out in memory, with no lock held, and are then stored in one go."""
+"""Edits that are prepared in memory, with no lock held, and then stored together."""
 
 import time
 from collections import defaultdict
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic_core import to_json
 
 from headrace_catalog.auth.permissions import Permissions
-from headrace_catalog.store.documents import Edit, Key, Store, Stored, in_chunks, reading
+from headrace_catalog.store.documents import Edit, Key, Store, StoredDocument, in_chunks, reading
 from headrace_catalog.store.kinds import CONNECTIONS, Kind
 from headrace_catalog.store.tables import documents
 from headrace_shared.core.errors import NotFound, TooLarge
@@ -19,57 +19,57 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.core.settings import MB
 from headrace_shared.state.database import Database
 
-TURN_SECONDS = 0.005
-MAX_EDITED_MB = 32  # `copy_of` lets a small request stand for any amount
+TIME_SLICE_SECONDS = 0.005
+MAX_EDITED_MB = 32  # `copy_of` lets a small request expand to any size
 
 T = TypeVar("T")
-Turn = Callable[[], AbstractAsyncContextManager[object]]
+Throttle = Callable[[], AbstractAsyncContextManager[object]]
 
 
 @dataclass(frozen=True)
 class _Entry:
-    stored: Stored
+    stored: StoredDocument
     uses: Collection[Key]
     is_visible: bool
 
 
 @dataclass(frozen=True)
 class _Step:
-    read: dict[Key, Stored | None]
+    read: dict[Key, StoredDocument | None]
     edit: Edit | None
     result: Any
 
 
 class Draft(Permissions):
-    """The catalog as it would be after the caller's edits. Of `Permissions`, it has the checks.
+    """The catalog as it would be after the caller's edits, with the same permission checks.
 
     It reads what it needs in short transactions, so what it has read may change. Before storing
-    its edits, call `catch_up` under the write lock, and work them out again if that says so.
+    its edits, call `catch_up` under the write lock, and prepare them again if it returns True.
     """
 
-    def __init__(self, database: Database, caller: Caller, turn: Turn) -> None:
-        """`turn` is entered for each read, and between stretches of computing."""
+    def __init__(self, database: Database, caller: Caller, throttle: Throttle) -> None:
+        """`throttle` is entered for each read, and between stretches of computing."""
         self.caller = caller
         self.edits: dict[Key, Edit] = {}
         self._edited_bytes = 0
         self._open: Callable[[], AbstractAsyncContextManager[Store]] = partial(reading, database)
-        self._turn = turn
-        self._turn_ends_at = 0.0
+        self._throttle = throttle
+        self._slice_ends_at = 0.0
         self._revision: int | None = None
         self._entries: dict[Key, _Entry | None] = {}
         self._names: dict[Kind, list[str]] = {}
-        self._stored_users: dict[Key, list[Key]] = {}
-        self._edited_users: defaultdict[Key, list[Key]] = defaultdict(list)
+        self._stored_dependents: dict[Key, list[Key]] = {}
+        self._edited_dependents: defaultdict[Key, list[Key]] = defaultdict(list)
         self._steps: dict[Key, _Step] = {}
-        self._read_in_step: dict[Key, Stored | None] | None = None
+        self._read_in_step: dict[Key, StoredDocument | None] | None = None
 
-    async def get(self, kind: Kind, name: str) -> Stored:
+    async def get(self, kind: Kind, name: str) -> StoredDocument:
         entry = await self._entry(kind, name)
         if entry is None or not entry.is_visible:
             raise NotFound.named(kind.noun, name)
         return entry.stored
 
-    async def lookup(self, kind: Kind, name: str) -> Stored | None:
+    async def lookup(self, kind: Kind, name: str) -> StoredDocument | None:
         """Whether or not the caller may see it."""
         entry = await self._entry(kind, name)
         return entry.stored if entry else None
@@ -79,11 +79,13 @@ class Draft(Permissions):
         uses = entry.uses if entry else ()
         return sorted(target for path, target in uses if path == CONNECTIONS.path)
 
-    async def users_of(self, kind: Kind, name: str) -> list[Key]:
+    async def dependents_of(self, kind: Kind, name: str) -> list[Key]:
         self._read_in_step = None  # any document may come to use it, so the step is not reused
-        await self.load_users(kind, [name])
-        unedited = [key for key in self._stored_users[kind.path, name] if key not in self.edits]
-        return sorted(unedited + self._edited_users[kind.path, name])
+        await self.load_dependents(kind, [name])
+        unedited = [
+            key for key in self._stored_dependents[kind.path, name] if key not in self.edits
+        ]
+        return sorted(unedited + self._edited_dependents[kind.path, name])
 
     async def stored_names(self, kind: Kind) -> list[str]:
         if kind not in self._names:
@@ -102,9 +104,9 @@ class Draft(Permissions):
             )
         self.edits[edit.key] = edit
         for target in edit.uses:
-            self._edited_users[target].append(edit.key)
+            self._edited_dependents[target].append(edit.key)
 
-    def deleted(self, kind: Kind) -> list[Stored]:
+    def deleted(self, kind: Kind) -> list[StoredDocument]:
         gone = (edit.stored for edit in self.edits.values() if edit.action == "delete")
         return [stored for stored in gone if stored.kind == kind.path]
 
@@ -113,7 +115,7 @@ class Draft(Permissions):
         for chunk in in_chunks(name for name in names if (kind.path, name) not in self._entries):
             async with self._reading() as store:
                 found = await store.named(kind, chunk)
-                uses = await store.uses_of(kind, list(found))
+                uses = await store.dependencies_of(kind, list(found))
                 visible: Collection[str] = found
                 if found and not self.caller.admin:
                     permissions = Permissions(store, self.caller)
@@ -123,12 +125,12 @@ class Draft(Permissions):
                 entry = _Entry(found[name], uses[name], name in visible) if name in found else None
                 self._entries[kind.path, name] = entry
 
-    async def load_users(self, kind: Kind, names: Iterable[str]) -> None:
-        unknown = (name for name in names if (kind.path, name) not in self._stored_users)
+    async def load_dependents(self, kind: Kind, names: Iterable[str]) -> None:
+        unknown = (name for name in names if (kind.path, name) not in self._stored_dependents)
         for chunk in in_chunks(unknown):
             async with self._reading() as store:
-                users = await store.users_of(kind, chunk)
-            self._stored_users |= {(kind.path, name): users[name] for name in chunk}
+                dependents = await store.dependents_of(kind, chunk)
+            self._stored_dependents |= {(kind.path, name): dependents[name] for name in chunk}
 
     async def step(self, kind: Kind, name: str, edit: Callable[[], Awaitable[T]]) -> T:
         """Edits one document. After `catch_up` that is done again only if its inputs changed."""
@@ -150,12 +152,12 @@ class Draft(Permissions):
 
     async def pause(self) -> None:
         """Lets other requests run, if this one has computed for long enough."""
-        if time.monotonic() > self._turn_ends_at:
-            async with self._turn():
-                self._turn_ends_at = time.monotonic() + TURN_SECONDS
+        if time.monotonic() > self._slice_ends_at:
+            async with self._throttle():
+                self._slice_ends_at = time.monotonic() + TIME_SLICE_SECONDS
 
     async def catch_up(self, store: Store) -> bool:
-        """Forgets what has changed since it was read. True if the edits may have rested on it."""
+        """Forgets what has changed since it was read. True if the edits may depend on it."""
         if self._revision is None or not (changed := await store.edited_since(self._revision)):
             return False
         self._revision = await store.revision()
@@ -164,24 +166,24 @@ class Draft(Permissions):
         # A rotation seals every secret anew, and a grant decides what else is visible.
         if "keys" in paths or (CONNECTIONS.path in paths and not self.caller.admin):
             stale, self._steps = set(self._entries), {}
-        is_stale = bool(stale or self._names or self._stored_users)
+        is_stale = bool(stale or self._names or self._stored_dependents)
         for key in stale:
             del self._entries[key]
-        self._names, self._stored_users = {}, {}
+        self._names, self._stored_dependents = {}, {}
         return is_stale
 
     @contextmanager
-    def under_lock(self, store: Store, turn: Turn) -> Iterator[None]:
+    def under_lock(self, store: Store, throttle: Throttle) -> Iterator[None]:
         """Reads in the transaction that holds the write lock, which must wait for nobody."""
-        usual = self._open, self._turn
-        self._open, self._turn = lambda: nullcontext(store), turn
+        usual = self._open, self._throttle
+        self._open, self._throttle = lambda: nullcontext(store), throttle
         try:
             yield
         finally:
-            self._open, self._turn = usual
+            self._open, self._throttle = usual
 
     def discard_edits(self) -> None:
-        self.edits, self._edited_users, self._edited_bytes = {}, defaultdict(list), 0
+        self.edits, self._edited_dependents, self._edited_bytes = {}, defaultdict(list), 0
 
     async def _entry(self, kind: Kind, name: str) -> _Entry | None:
         key = kind.path, name
@@ -206,7 +208,7 @@ class Draft(Permissions):
 
     @asynccontextmanager
     async def _reading(self) -> AsyncIterator[Store]:
-        async with self._turn(), self._open() as store:
+        async with self._throttle(), self._open() as store:
             if self._revision is None:
                 self._revision = await store.revision()
             yield store

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from headrace_catalog.documents.drafts import Draft
-from headrace_catalog.documents.omitted_fields import with_kept
+from headrace_catalog.documents.omitted_fields import with_stored_fields
 from headrace_catalog.documents.pipeline_inputs import check_input
 from headrace_catalog.documents.references import Reference, references_of
 from headrace_catalog.store import encryption
-from headrace_catalog.store.documents import Edit, Key, Stored
+from headrace_catalog.store.documents import Edit, Key, StoredDocument
 from headrace_catalog.store.keyring import Keyring
 from headrace_catalog.store.kinds import (
     CHECKS,
@@ -31,7 +31,7 @@ from headrace_shared.models.checks import Check
 from headrace_shared.models.pipelines import Pipeline, SourceInput
 from headrace_shared.models.sources.source import SourceCopy
 
-USES_NAMED = 5
+MAX_USES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Preconditions:
     if_match: str | None = None
     if_none_match: str | None = None
 
-    def check(self, current: Stored | None) -> None:
+    def check(self, current: StoredDocument | None) -> None:
         if self.if_match and not _matches(self.if_match, current):
             raise PreconditionFailed("It has changed since you read it. Read it again, then edit.")
         if self.if_none_match and _matches(self.if_none_match, current):
@@ -48,7 +48,7 @@ class Preconditions:
 
 @dataclass(frozen=True)
 class Saved:
-    stored: Stored
+    stored: StoredDocument
     action: Literal["create", "update", "keep"]
     changed_fields: list[str]
 
@@ -62,7 +62,7 @@ async def save(
     preconditions: Preconditions,
 ) -> Saved:
     """Saving what is there already changes nothing, and leaves no trace in the audit log."""
-    if kind.admins_only_write:  # before looking, so that the answer tells nothing of the name
+    if kind.admins_only_write:  # first, so that the reply does not reveal if the name exists
         require_admin(draft.caller, f"save a {kind.noun}")
     old = await draft.lookup(kind, name)
     if old:
@@ -71,7 +71,7 @@ async def save(
 
     if not draft.caller.admin and has_many_values(given):  # validating may take a second
         await draft.require_write(kind, {"schedule": None}, _connections_named_in(kind, given))
-    document = await _with_copies(draft, kind, with_kept(keyring, kind, given, old))
+    document = await _with_copies(draft, kind, with_stored_fields(keyring, kind, given, old))
     if document.name not in (None, name):
         raise Invalid.at("name", f"It is not '{name}', as in the path. Leave it out.")
     body, sealed = encryption.split(document, keyring, old.secrets if old else {})
@@ -86,12 +86,12 @@ async def save(
 
     uses = {(each.kind.path, each.name) for each in references}
     if old is None:
-        new = Stored(kind.path, name, secrets.token_hex(8), 1, body, sealed)
+        new = StoredDocument(kind.path, name, secrets.token_hex(8), 1, body, sealed)
         draft.add(Edit("create", new, uses))
         return Saved(new, "create", [])
     if (body, sealed) == (old.body, old.secrets):
         return Saved(old, "keep", [])
-    new = Stored(kind.path, name, old.id, old.version + 1, body, sealed)
+    new = StoredDocument(kind.path, name, old.id, old.version + 1, body, sealed)
     await _check_change(draft, kind, old, new)
     fields = _changed_fields(old, new)
     loses_its_schedule = kind is CHECKS and "schedule" in fields and not body["schedule"]
@@ -104,14 +104,14 @@ async def delete(
 ) -> None:
     stored = await _require_write_to(draft, kind, name)
     preconditions.check(stored)
-    if uses := await draft.users_of(kind, name):
+    if uses := await draft.dependents_of(kind, name):
         raise _in_use(f"The {kind.noun} '{name}' is in use", uses)
     if kind is USERS and name == BUILT_IN_ADMIN:
         raise Conflict("The built-in user 'admin' cannot be deleted.")
     draft.add(Edit("delete", stored, ends_work=kind in (STREAMS, CHECKS, PIPELINES), forced=force))
 
 
-async def _require_write_to(draft: Draft, kind: Kind, name: str) -> Stored:
+async def _require_write_to(draft: Draft, kind: Kind, name: str) -> StoredDocument:
     stored = await draft.get(kind, name)
     connections = await draft.connections_of(kind, name)
     await draft.require_write(kind, stored.body, connections)
@@ -119,7 +119,7 @@ async def _require_write_to(draft: Draft, kind: Kind, name: str) -> Stored:
 
 
 def _connections_named_in(kind: Kind, given: Any) -> list[str]:
-    """Of a source or a check that has not been validated."""
+    """The connections that an unvalidated source or check names."""
     match given:
         case {"sources": dict(sources)} if kind is CHECKS:
             return [
@@ -131,9 +131,9 @@ def _connections_named_in(kind: Kind, given: Any) -> list[str]:
 
 
 async def _with_copies(draft: Draft, kind: Kind, document: Document) -> Document:
-    """Validates again once the copies stand in it, as the rules for a source then apply to them."""
+    """Replaces each `copy_of` with the source that it names, and validates the result."""
 
-    async def taken(source: object) -> object:
+    async def resolved(source: object) -> object:
         if not isinstance(source, SourceCopy):
             return source
         original = await draft.get(SOURCES, source.copy_of.removeprefix("library/"))
@@ -141,10 +141,10 @@ async def _with_copies(draft: Draft, kind: Kind, document: Document) -> Document
 
     fields = dict(document)
     if isinstance(document, Check):
-        fields["sources"] = {name: await taken(each) for name, each in document.sources.items()}
+        fields["sources"] = {name: await resolved(each) for name, each in document.sources.items()}
     elif isinstance(document, Pipeline) and isinstance(document.input, SourceInput):
         given = document.input.model_dump(exclude_unset=True)
-        fields["input"] = {**given, "source": await taken(document.input.source)}
+        fields["input"] = {**given, "source": await resolved(document.input.source)}
     else:
         return document
     copied: Document = validated(kind.adapter, fields)
@@ -169,28 +169,28 @@ async def _check_reference(draft: Draft, reference: Reference) -> None:
         )
 
 
-async def _check_change(draft: Draft, kind: Kind, old: Stored, new: Stored) -> None:
+async def _check_change(draft: Draft, kind: Kind, old: StoredDocument, new: StoredDocument) -> None:
     if kind is USERS and new.name == BUILT_IN_ADMIN and not new.body["admin"]:
         raise Invalid.at("admin", "The built-in user 'admin' stays an admin.")
     old_type = old.body["type"] if kind is CONNECTIONS else None
     loses_its_role = old_type in ("kafka", "tidepool") and new.body["type"] != old_type
-    if loses_its_role and (uses := await draft.users_of(kind, new.name)):
+    if loses_its_role and (uses := await draft.dependents_of(kind, new.name)):
         raise _in_use(f"'{new.name}' is in use as a {old_type} connection", uses)
 
 
 def _in_use(what: str, uses: list[Key]) -> Conflict:
     nouns = {kind.path: kind.noun for kind in KINDS}
-    named = ", ".join(f"the {nouns[kind]} '{name}'" for kind, name in uses[:USES_NAMED])
-    more = f" and {len(uses) - USES_NAMED} more" if len(uses) > USES_NAMED else ""
+    named = ", ".join(f"the {nouns[kind]} '{name}'" for kind, name in uses[:MAX_USES_SHOWN])
+    more = f" and {len(uses) - MAX_USES_SHOWN} more" if len(uses) > MAX_USES_SHOWN else ""
     return Conflict(f"{what} by {named}{more}. Change or delete those first.", code="in_use")
 
 
-def _changed_fields(old: Stored, new: Stored) -> list[str]:
+def _changed_fields(old: StoredDocument, new: StoredDocument) -> list[str]:
     before, after = old.body | old.secrets, new.body | new.secrets
     fields = (before.keys() | after.keys()) - {"secrets_set", "plaintext_use"}
     return sorted(field for field in fields if before.get(field) != after.get(field))
 
 
-def _matches(header: str, current: Stored | None) -> bool:
+def _matches(header: str, current: StoredDocument | None) -> bool:
     tags = {tag.strip().removeprefix("W/") for tag in header.split(",")}
     return current is not None and not tags.isdisjoint({"*", current.etag})

@@ -1,7 +1,7 @@
-"""How a change reaches the database, so that none holds up a revocation or outlives one.
+"""Stores changes so that none delays a revocation, and none uses rights that were revoked.
 
-A change is worked out in a `Draft`. The write lock is held only to check that the caller's rights
-and the draft's inputs still stand, and to store it.
+A change is prepared in a `Draft`. The write lock is held only to check that the caller's rights
+and the draft's inputs are unchanged, and to store it.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 from headrace_catalog.auth import tokens
 from headrace_catalog.auth.permissions import Permissions
 from headrace_catalog.documents.deletion_requests import Clearance, cleared_for_deletion
-from headrace_catalog.documents.drafts import Draft, Turn
+from headrace_catalog.documents.drafts import Draft, Throttle
 from headrace_catalog.store.documents import Store, changing, reading
 from headrace_catalog.store.kinds import PIPELINES, USERS
 from headrace_shared.core.errors import Conflict, Invalid
@@ -26,7 +26,7 @@ from headrace_shared.state.database import Database
 MAX_LINKS = 100_000
 REDO_UNDER_LOCK_SECONDS = 1
 
-MAX_URGENT_EDITS = 200  # an admin's small change may be a revocation, so it passes the queue
+MAX_URGENT_EDITS = 200  # an admin's small change may be a revocation, so it skips the queue
 MAX_ATTEMPTS = 10
 LONG_STRETCH_SECONDS = 0.02
 
@@ -37,19 +37,19 @@ Plan = Callable[[Draft], Awaitable[T]]
 class Editor:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._computing = _ComputingTurns()
+        self._throttle = _CpuThrottle()
         self._queue = _FairLock()
-        self._writing = _FairLock()  # so that those who wait hold no connection of the pool
+        self._writing = _FairLock()  # so that waiting requests hold no pooled connection
 
     async def edit(
         self, caller: Caller, plan: Plan[T], *, is_large: bool = False, dry_run: bool = False
     ) -> T:
         """Stores the edits that `plan` adds to its draft. It may be called more than once."""
-        skips_turns = caller.admin and not is_large
-        turn: Turn = nullcontext if skips_turns else partial(self._computing.take, caller.user)
-        draft = Draft(self._database, caller, turn)
+        is_exempt = caller.admin and not is_large
+        throttle: Throttle = nullcontext if is_exempt else partial(self._throttle.take, caller.user)
+        draft = Draft(self._database, caller, throttle)
         for _ in range(MAX_ATTEMPTS):
-            result = await _work_out(plan, draft)
+            result = await _run_plan(plan, draft)
             is_urgent = caller.admin and len(draft.edits) <= MAX_URGENT_EDITS
             transaction = reading(self._database) if dry_run else self._locked(caller, is_urgent)
             with suppress(_Outdated):
@@ -59,11 +59,11 @@ class Editor:
                 ):
                     caller = await tokens.authenticate_again(store, caller)
                     if caller != draft.caller:
-                        draft = Draft(self._database, caller, turn)
+                        draft = Draft(self._database, caller, throttle)
                         raise _Outdated
                     if not dry_run:
                         if await draft.catch_up(store):
-                            result = await _work_out_quickly(plan, draft, store)
+                            result = await _rerun_under_lock(plan, draft, store)
                         await _store(draft, store, clearance)
                 return result
         raise Conflict(
@@ -74,13 +74,13 @@ class Editor:
 
     @asynccontextmanager
     async def changing_tokens(self, caller: Caller) -> AsyncIterator[Permissions]:
-        """With the rights that the caller has by now."""
+        """Takes the write lock, and reads the caller's rights again."""
         async with self._locked(caller, is_urgent=True) as store:
             yield Permissions(store, await tokens.authenticate_again(store, caller))
 
     @asynccontextmanager
     async def _locked(self, caller: Caller, is_urgent: bool) -> AsyncIterator[Store]:
-        """An urgent change waits for at most one that is not, and one from each other user."""
+        """An urgent change waits for at most one ordinary change, and one per other user."""
         async with (
             nullcontext() if is_urgent else self._queue.take(caller.user),
             self._writing.take(caller.user),
@@ -90,7 +90,7 @@ class Editor:
 
 
 class _Outdated(Exception):
-    """Give up the write lock, and work the change out again."""
+    """Release the write lock, and prepare the change again."""
 
 
 class _FairLock:
@@ -107,10 +107,10 @@ class _FairLock:
             yield
 
 
-class _ComputingTurns:
-    """After a long stretch of computing, all drafts rest for as long again.
+class _CpuThrottle:
+    """After a long stretch of computing, all drafts pause for the same time.
 
-    One large document cannot be interrupted. Without the rest, another request would advance by
+    Validating a document cannot be interrupted. Without the pause, another request would advance by
     only one step of the event loop for each such document.
     """
 
@@ -132,7 +132,7 @@ class _ComputingTurns:
             self._rest_until = now + (now - began_at)
 
 
-async def _work_out(plan: Plan[T], draft: Draft) -> T:
+async def _run_plan(plan: Plan[T], draft: Draft) -> T:
     draft.discard_edits()
     result = await plan(draft)
     if (count := sum(len(edit.uses) for edit in draft.edits.values())) > MAX_LINKS:
@@ -144,8 +144,8 @@ async def _work_out(plan: Plan[T], draft: Draft) -> T:
     return result
 
 
-async def _work_out_quickly(plan: Plan[T], draft: Draft, store: Store) -> T:
-    """Under the write lock, or else one user's stream of small edits could starve a large one."""
+async def _rerun_under_lock(plan: Plan[T], draft: Draft, store: Store) -> T:
+    """Rerunning outside the lock would let a stream of small edits starve a large one."""
     deadline = time.monotonic() + REDO_UNDER_LOCK_SECONDS
 
     @asynccontextmanager
@@ -156,7 +156,7 @@ async def _work_out_quickly(plan: Plan[T], draft: Draft, store: Store) -> T:
         yield
 
     with draft.under_lock(store, until_the_deadline):
-        return await _work_out(plan, draft)
+        return await _run_plan(plan, draft)
 
 
 def _to_clear(draft: Draft) -> dict[str, str]:

@@ -1,11 +1,11 @@
-"""What a save keeps of the stored document when it leaves it out."""
+"""Fields that keep their stored value when a save omits them, such as secrets."""
 
 from typing import Any
 
 import httpx
 
 from headrace_catalog.store import encryption
-from headrace_catalog.store.documents import Stored
+from headrace_catalog.store.documents import StoredDocument
 from headrace_catalog.store.encryption import Body
 from headrace_catalog.store.keyring import Keyring
 from headrace_catalog.store.kinds import Kind
@@ -17,18 +17,18 @@ from headrace_shared.models.connections.web import WebConnection
 ADDRESS_FIELDS = ("host", "bootstrap_servers", "url", "endpoint")
 
 
-def with_kept(keyring: Keyring, kind: Kind, given: Any, old: Stored | None) -> Any:
-    """Validates a body together with what it keeps, as some rules need both."""
+def with_stored_fields(keyring: Keyring, kind: Kind, given: Any, old: StoredDocument | None) -> Any:
+    """Validates a body together with the stored fields, as some rules need both."""
     if not (old and isinstance(given, dict) and given.get("type") == old.body.get("type")):
         return _with_plaintext_use(validated(kind.adapter, given))
     body = encryption.join(given, old.secrets, keyring)
     document = _inheriting(kind, body, old) or _with_plaintext_use(validated(kind.adapter, body))
     if isinstance(document, WebConnection):
-        _require_headers_stay(document, given, old)
+        _require_same_server_for_headers(document, given, old)
     return document
 
 
-def _inheriting(kind: Kind, body: Body, old: Stored) -> PlaintextRule | None:
+def _inheriting(kind: Kind, body: Body, old: StoredDocument) -> PlaintextRule | None:
     """A file written before the upgrade that allowed plaintext must not break its connection."""
     if old.body.get("plaintext_use") != "inherited":
         return None
@@ -47,8 +47,10 @@ def _with_plaintext_use(document: Any) -> Any:
     return document.model_copy(update={"plaintext_use": use})
 
 
-def _require_headers_stay(connection: WebConnection, given: Body, old: Stored) -> None:
-    """Or whoever may edit the URL could read them, on a server of their own."""
+def _require_same_server_for_headers(
+    connection: WebConnection, given: Body, old: StoredDocument
+) -> None:
+    """Otherwise whoever may edit the URL could send stored headers to their own server."""
     kept = sorted(connection.header_values().keys() - (given.get("headers") or {}).keys())
     before, after = httpx.URL(old.body["url"]), httpx.URL(connection.url)
     loses_tls = (before.scheme, after.scheme) == ("https", "http")

@@ -1,4 +1,4 @@
-"""What a document uses."""
+"""The other documents that a document refers to."""
 
 import re
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ def variables_in(source: Source) -> set[str]:
 
 
 def _of_source(source: object, prefix: str) -> Iterator[Reference]:
-    assert isinstance(source, Source), "copies are taken first"
+    assert isinstance(source, Source), "`copy_of` is resolved first"
     yield _connection(f"{prefix}connection", source.connection)
     if source.collection and source.collection.library:
         yield Reference(f"{prefix}collection.library", COLLECTIONS, source.collection.library)

@@ -1,14 +1,14 @@
-"""Gathers what another service needs for a piece of work, if the caller may have it done."""
+"""Checks the caller's rights, and gathers what another service needs to run a definition."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from headrace_catalog.auth.permissions import Permissions
-from headrace_catalog.documents.omitted_fields import with_kept
+from headrace_catalog.documents.omitted_fields import with_stored_fields
 from headrace_catalog.documents.references import variables_in
 from headrace_catalog.resolve.locations import members_from
 from headrace_catalog.store import encryption
-from headrace_catalog.store.documents import Stored, in_chunks
+from headrace_catalog.store.documents import StoredDocument, in_chunks
 from headrace_catalog.store.keyring import Keyring
 from headrace_catalog.store.kinds import (
     CHECKS,
@@ -43,7 +43,7 @@ class Resolver:
         self._max_hosts = max_hosts
 
     async def connection(self, name: str) -> ResolvedConnection:
-        return self._opened(await self._permissions.connection_to_query(name))
+        return self._decrypted(await self._permissions.connection_to_query(name))
 
     async def source(self, source: str | Source) -> ResolvedSource:
         if isinstance(source, Source):
@@ -76,15 +76,17 @@ class Resolver:
             resolved = await self._unsaved(connection)
         return ResolvedTargets(connection=resolved, members=await self._members(collection))
 
-    async def definitions(self, kind: Kind, found: Sequence[Stored]) -> list[Definition[Any]]:
+    async def definitions(
+        self, kind: Kind, found: Sequence[StoredDocument]
+    ) -> list[Definition[Any]]:
         """Each document goes as it is stored, with its secrets. The follower validates it."""
-        uses = await self._store.uses_of(kind, [stored.name for stored in found])
+        uses = await self._store.dependencies_of(kind, [stored.name for stored in found])
         used = {
             user: [name for path, name in targets if path == CONNECTIONS.path]
             for user, targets in uses.items()
         }
         opened = {
-            name: self._opened(stored)
+            name: self._decrypted(stored)
             for chunk in in_chunks(set().union(*used.values()))
             for name, stored in (await self._store.named(CONNECTIONS, chunk)).items()
         }
@@ -99,7 +101,7 @@ class Resolver:
             for stored in found
         ]
 
-    def require_few_hosts(self, count: int) -> None:
+    def check_host_count(self, count: int) -> None:
         if count > self._max_hosts:
             raise Invalid.at(
                 "collection",
@@ -112,7 +114,7 @@ class Resolver:
         return ResolvedSource(
             reference=reference,
             source=source,
-            connection=self._opened(await self._permissions.get(CONNECTIONS, source.connection)),
+            connection=self._decrypted(await self._permissions.get(CONNECTIONS, source.connection)),
             members=await self._members(source.collection),
             variables={
                 name: VARIABLES.adapter.validate_python(each.body)
@@ -124,7 +126,7 @@ class Resolver:
         if collection is None:
             return None
         members = await self._look_up(collection)
-        self.require_few_hosts(len(members))
+        self.check_host_count(len(members))
         return members
 
     async def _look_up(self, collection: Collection) -> list[ResolvedMember]:
@@ -145,10 +147,10 @@ class Resolver:
     async def _unsaved(self, body: dict[str, Any]) -> ResolvedConnection:
         require_admin(self._permissions.caller, "try a connection that is not saved")
         saved = await self._store.get(CONNECTIONS, body["name"]) if body.get("name") else None
-        settings = with_kept(self._keyring, CONNECTIONS, body, saved)
+        settings = with_stored_fields(self._keyring, CONNECTIONS, body, saved)
         return _resolved_connection("unsaved", settings.name or "unsaved", settings)
 
-    def _opened(self, stored: Stored) -> ResolvedConnection:
+    def _decrypted(self, stored: StoredDocument) -> ResolvedConnection:
         body = encryption.join(stored.body, stored.secrets, self._keyring)
         return _resolved_connection(
             stored.id, stored.name, CONNECTIONS.adapter.validate_python(body)

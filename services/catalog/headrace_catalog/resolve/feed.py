@@ -24,7 +24,7 @@ async def current_revision(store: Store, secret_keys: Sequence[str]) -> str:
 async def changes_since(
     store: Store, resolver: Resolver, kind: Kind, since: str | None, secret_keys: Sequence[str]
 ) -> Changes[Any]:
-    """Everything, if `since` is not a revision that this catalog has passed through."""
+    """Returns everything if `since` is not a revision in this catalog's history."""
     revision = await current_revision(store, secret_keys)
     requests = await deletion_requests.unanswered(store) if kind is PIPELINES else []
     if since == revision:
@@ -77,9 +77,9 @@ async def _number_of(store: Store, revision: str, secret_keys: Sequence[str]) ->
 
 
 async def _revision_at(store: Store, entry: sa.Executable, secret_keys: Sequence[str]) -> str:
-    """An entry's number, and a digest that tells it from that number in any other history.
+    """An audit entry's number, and a digest that identifies this catalog's history.
 
-    An empty catalog and a restored one use numbers again, but at other microseconds. The keys
+    An emptied or restored catalog reuses numbers, but with other timestamps. The secret keys
     count too, since they decide which secrets can be read.
     """
     number, at = (await store.connection.execute(entry)).first() or (0, None)

@@ -1,4 +1,4 @@
-"""A collection's hosts, taken from locations. One that cannot be asked is reported, not dropped."""
+"""A collection's hosts, taken from locations. An unusable location is reported, not dropped."""
 
 from collections.abc import Mapping
 

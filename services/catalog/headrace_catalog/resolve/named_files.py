@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from headrace_catalog.resolve.locations import members_from
-from headrace_catalog.store.documents import Store, Stored
+from headrace_catalog.store.documents import Store, StoredDocument
 from headrace_catalog.store.kinds import (
     CHECKS,
     COLLECTIONS,
@@ -80,5 +80,5 @@ def _paths(members: Iterable[Member]) -> list[str]:
     return [member.host for member in members if member.host]
 
 
-def _title(kind: Kind, stored: Stored) -> str:
+def _title(kind: Kind, stored: StoredDocument) -> str:
     return f"the {kind.noun} '{stored.name}'"

@@ -17,7 +17,7 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.core.logs import request_id
 from headrace_shared.state.database import Database
 
-NAMES_IN_A_QUERY = 500
+MAX_NAMES_PER_QUERY = 500
 
 Key = tuple[str, str]
 """A kind's path, and a name."""
@@ -25,7 +25,7 @@ Action = Literal["create", "update", "delete"]
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredDocument:
     kind: str
     name: str
     id: str
@@ -41,12 +41,12 @@ class Stored:
 @dataclass(frozen=True)
 class Edit:
     action: Action
-    stored: Stored
+    stored: StoredDocument
     uses: Collection[Key] = ()
     fields: Sequence[str] = ()
-    """Those that an update changes."""
+    """The fields that an update changes."""
     ends_work: bool = False
-    """Whether the service that works for this document is to remove what it keeps for it."""
+    """Whether the service that runs this document must delete its state."""
     forced: bool = False
 
     @property
@@ -61,20 +61,20 @@ class Store:
     async def revision(self) -> int:
         return int((await self.connection.execute(sa.select(revision.c.revision))).scalar_one())
 
-    async def get(self, kind: Kind, name: str) -> Stored | None:
+    async def get(self, kind: Kind, name: str) -> StoredDocument | None:
         return next(iter(await self.find(kind, documents.c.name == name)), None)
 
-    async def named(self, kind: Kind, names: Collection[str]) -> dict[str, Stored]:
+    async def named(self, kind: Kind, names: Collection[str]) -> dict[str, StoredDocument]:
         found = await self.find(kind, documents.c.name.in_(names)) if names else []
         return {stored.name: stored for stored in found}
 
     async def find(
         self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int | None = None
-    ) -> list[Stored]:
+    ) -> list[StoredDocument]:
         """In order of name."""
         query = documents.select().where(documents.c.kind == kind.path, *conditions)
         rows = await self.connection.execute(query.order_by(documents.c.name).limit(limit))
-        return [Stored(**row) for row in rows.mappings()]
+        return [StoredDocument(**row) for row in rows.mappings()]
 
     async def sizes(self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int) -> list[int]:
         """The length of each body that `find` would load."""
@@ -86,13 +86,17 @@ class Store:
         query = sa.select(documents.c.name).where(documents.c.kind == kind.path)
         return list(await self.connection.scalars(query.order_by(documents.c.name)))
 
-    async def users_of(self, kind: Kind, names: Collection[str]) -> defaultdict[str, list[Key]]:
+    async def dependents_of(
+        self, kind: Kind, names: Collection[str]
+    ) -> defaultdict[str, list[Key]]:
         """For each name, the documents that use it, in order."""
         query = sa.select(links.c.target_name, links.c.kind, links.c.name)
         query = query.where(links.c.target_kind == kind.path).order_by(links.c.kind, links.c.name)
         return await self._links(query, links.c.target_name, names)
 
-    async def uses_of(self, kind: Kind, names: Collection[str]) -> defaultdict[str, list[Key]]:
+    async def dependencies_of(
+        self, kind: Kind, names: Collection[str]
+    ) -> defaultdict[str, list[Key]]:
         """For each name, the documents that it uses."""
         query = sa.select(links.c.name, links.c.target_kind, links.c.target_name)
         return await self._links(query.where(links.c.kind == kind.path), links.c.name, names)
@@ -104,7 +108,7 @@ class Store:
         return {(kind, name) for kind, name in await self.connection.execute(query)}
 
     async def write(self, caller: Caller, edits: Sequence[Edit]) -> None:
-        """With a few statements however many edits there are, as the write lock is held."""
+        """Uses a few statements however many edits there are, as the write lock is held."""
         replaced = defaultdict(list)
         for edit in edits:
             if edit.action != "create":
@@ -153,7 +157,7 @@ class Store:
     async def record(
         self, caller: Caller, action: str, kind: str, name: str, fields: Sequence[str] = ()
     ) -> None:
-        """Enters in the audit log a change that is not an edit of a document."""
+        """Adds to the audit log a change that is not an edit of a document."""
         await self._record_all(caller, [(action, kind, name, fields)])
 
     async def _record_all(
@@ -190,7 +194,7 @@ class Store:
 
 def in_chunks(names: Iterable[str]) -> Iterator[list[str]]:
     remaining = iter(names)
-    while chunk := list(islice(remaining, NAMES_IN_A_QUERY)):
+    while chunk := list(islice(remaining, MAX_NAMES_PER_QUERY)):
         yield chunk
 
 

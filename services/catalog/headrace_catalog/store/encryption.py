@@ -23,10 +23,10 @@ WEBHOOK = "schedule.webhook"
 def split(
     document: BaseModel, keyring: Keyring, earlier: Mapping[str, str]
 ) -> tuple[Body, dict[str, str]]:
-    """The body without its secrets, and those sealed. One that is unchanged keeps its seal."""
+    """The body without secrets, and the secrets encrypted. Unchanged ones keep their ciphertext."""
     body, sealed = _without_secrets(document, document.model_dump(mode="json")), {}
     for path, clear in _secrets(document):
-        is_unchanged = path in earlier and clear == _opened(earlier[path], keyring)
+        is_unchanged = path in earlier and clear == _decrypted(earlier[path], keyring)
         sealed[path] = earlier[path] if is_unchanged else keyring.seal(clear)
     if "secrets_set" in body:
         body["secrets_set"] = sorted(sealed)
@@ -49,18 +49,18 @@ def join(body: Body, sealed: Mapping[str, str], keyring: Keyring) -> Body:
             if path.startswith(HEADER_PREFIX):
                 body.setdefault("headers", {})
             parent, key = _place(body, path)
-            parent[key] = _opened(seal, keyring)
+            parent[key] = _decrypted(seal, keyring)
     return body
 
 
 def missing(given: Body, sealed: Mapping[str, str]) -> list[str]:
-    """Those that a valid body's `secrets_set` counts on being kept, but that were not there."""
+    """The secrets that a valid body's `secrets_set` expects to keep, but that are not stored."""
     expected = set(given.get("secrets_set", ())) - sealed.keys()
     return sorted(path for path in expected if _leaves_out(given, path))
 
 
 def require_none_lost(given: Body, sealed: Mapping[str, str]) -> None:
-    """A missing password fails the next login. A header or a webhook would not be missed."""
+    """A missing password fails the next login. A missing header or webhook would go unnoticed."""
     for path in missing(given, sealed):
         if path == WEBHOOK or path.startswith(HEADER_PREFIX):
             raise Invalid.at(
@@ -98,7 +98,7 @@ def _secret_fields(model: BaseModel, prefix: str = "") -> Iterator[tuple[str, Se
             yield from _secret_fields(value, f"{prefix}{name}.")
 
 
-def _opened(seal: str, keyring: Keyring) -> str:
+def _decrypted(seal: str, keyring: Keyring) -> str:
     clear = keyring.open(seal)
     return UNREADABLE if clear is None else clear
 

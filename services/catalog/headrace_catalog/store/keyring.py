@@ -24,6 +24,6 @@ class Keyring:
 
 
 def _fernet(secret_key: str) -> Fernet:
-    # Stored secrets depend on this derivation, so it must not change.
+    # StoredDocument secrets depend on this derivation, so it must not change.
     key = HKDF(SHA256(), 32, salt=None, info=b"headrace secrets").derive(secret_key.encode())
     return Fernet(base64.urlsafe_b64encode(key))

@@ -1,4 +1,4 @@
-"""Encrypts every stored secret anew under the current key, so that old keys can be retired."""
+"""Encrypts every stored secret again with the current key, so that old keys can be retired."""
 
 from headrace_catalog.store.documents import Store
 from headrace_catalog.store.keyring import Keyring
@@ -11,7 +11,7 @@ class Rotation(Model):
     rotated: int
     """How many secrets are now under the current key."""
     unreadable: list[str]
-    """Those that no key opens, as `KIND/NAME.FIELD`. They are left as they were."""
+    """The secrets that no key decrypts, as `KIND/NAME.FIELD`. They are left as they were."""
 
 
 async def rotate(store: Store, keyring: Keyring, caller: Caller) -> Rotation:

@@ -61,7 +61,7 @@ audit = sa.Table(
     sa.Column("request_id", sa.Text),
 )
 
-# Another service removes what it keeps for a document only on finding it here.
+# Another service deletes a document's state only when it finds the document here.
 deletions = sa.Table(
     "catalog_deletion",
     metadata,

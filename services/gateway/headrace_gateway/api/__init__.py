@@ -1,0 +1,1 @@
+"""The gateway's own routes: the console, metrics, readiness and the API's reference."""

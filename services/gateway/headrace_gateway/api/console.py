@@ -10,7 +10,7 @@ from headrace_shared.core.errors import NotFound
 
 BUILT = Path(__file__).parents[1] / "built_console"
 NONCE_PLACEHOLDER = "STYLE_NONCE"
-# The nonce is for the one style sheet that the SQL editor writes. No script runs by it.
+# The nonce is for the one style sheet that the SQL editor writes. It allows no script.
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; "
     "img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "

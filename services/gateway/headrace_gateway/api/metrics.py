@@ -1,4 +1,4 @@
-"""Prometheus metrics for admins. Under `headrace serve`, this is the only way to the others'."""
+"""Every service's Prometheus metrics, for admins. `headrace serve` exposes no other port."""
 
 from typing import Annotated
 

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, JSONResponse
 
-from headrace_gateway.proxy.directory import Directory
+from headrace_gateway.proxy.directory import ServiceDirectory
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.errors import Unavailable
 from headrace_shared.core.services import INNER_SERVICES
@@ -17,7 +17,7 @@ from headrace_shared.http.routing import provided
 
 router = APIRouter()
 
-TheDirectory = Annotated[Directory, provided(Directory)]
+TheDirectory = Annotated[ServiceDirectory, provided(ServiceDirectory)]
 
 
 @router.get("/readyz")
@@ -29,7 +29,7 @@ async def get_readiness(
     services = {service: "ready" if is_ready else "down" for service, is_ready in ready.items()}
     if down := [service for service in ready if not ready[service]]:
         raise Unavailable(f"Not ready: {', '.join(down)}.", code="not_ready", services=services)
-    await directory.learn_all()
+    await directory.load_all()
     return JSONResponse({"status": "ready", "services": services})
 
 

@@ -9,7 +9,7 @@ from headrace_shared.core.errors import Unauthenticated
 from headrace_shared.core.identity import Caller
 
 # How long a revoked token, or a group that was lost, may still work through another replica.
-TRUSTED_SECONDS = 1.0
+CACHE_SECONDS = 1.0
 
 _CALLER = TypeAdapter(Caller)
 
@@ -17,20 +17,20 @@ _CALLER = TypeAdapter(Caller)
 class Authenticator:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
-        self.forget()
+        self.clear_cache()
 
-    def forget(self) -> None:
-        """After a change in the catalog, so that the next request acts on it."""
+    def clear_cache(self) -> None:
+        """Called after a change in the catalog, so that the next request sees it."""
         self._callers: dict[str, Caller] = {}
-        self._trusted_until = time.monotonic() + TRUSTED_SECONDS
+        self._expires_at = time.monotonic() + CACHE_SECONDS
 
     async def caller(self, authorization: str) -> Caller:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not (token := token.strip()):
             raise Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`.")
-        if time.monotonic() > self._trusted_until:
-            self.forget()
-        callers = self._callers  # an answer that a change overtakes must not be remembered
+        if time.monotonic() > self._expires_at:
+            self.clear_cache()
+        callers = self._callers  # if the cache is cleared meanwhile, the answer is not cached
         if token not in callers:
             body = {"token": token}
             reply = await self._peers.call("catalog", "POST", "/internal/authenticate", body=body)

@@ -1,7 +1,7 @@
 """Each user's requests in the current minute, counted across replicas when there is a Redis.
 
-No request waits for Redis. A replica counts for itself and trades counts once a second, so the
-limit may be passed by a second's requests, and without Redis it holds for each replica alone.
+No request waits for Redis. Each replica counts locally and syncs once a second, so a user can
+exceed the limit by a second's requests. Without Redis, each replica enforces the limit alone.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ import structlog
 
 from headrace_shared.core.errors import TooManyRequests
 
-TRADE_EVERY_SECONDS = 1.0
+SYNC_EVERY_SECONDS = 1.0
 REDIS_TIMEOUT_SECONDS = 5
 
 log = structlog.get_logger()
@@ -41,22 +41,22 @@ class RateLimit:
         self._counted[user] += 1
         self._unreported[user] += 1
 
-    async def trade_counts(self, redis_url: str) -> None:
+    async def sync_counts(self, redis_url: str) -> None:
         from redis.asyncio import Redis, RedisError
 
         # With a timeout of its own, the client can swallow a cancellation in Python 3.11.
         async with Redis.from_url(redis_url, socket_timeout=None) as redis:
             while True:
-                await asyncio.sleep(TRADE_EVERY_SECONDS)
+                await asyncio.sleep(SYNC_EVERY_SECONDS)
                 minute, counted, reported = self._minute, self._counted, self._unreported
                 self._unreported = Counter()
-                users, trade = list(counted), redis.pipeline(transaction=False)
+                users, pipeline = list(counted), redis.pipeline(transaction=False)
                 for user in users:
-                    trade.hincrby(f"headrace:requests:{minute}", user, reported[user])
-                trade.expire(f"headrace:requests:{minute}", 120)
+                    pipeline.hincrby(f"headrace:requests:{minute}", user, reported[user])
+                pipeline.expire(f"headrace:requests:{minute}", 120)
                 try:
                     async with asyncio.timeout(REDIS_TIMEOUT_SECONDS):
-                        totals = await trade.execute()
+                        totals = await pipeline.execute()
                 except (RedisError, OSError) as error:
                     log.debug("redis_unavailable", cause=type(error).__name__)
                     continue

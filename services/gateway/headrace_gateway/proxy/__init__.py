@@ -1,0 +1,1 @@
+"""Passing each `/v1` request to the service that has its route."""

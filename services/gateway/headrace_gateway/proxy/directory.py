@@ -1,4 +1,4 @@
-"""What the gateway knows of the services behind it: their OpenAPI documents, kept fresh."""
+"""The OpenAPI documents of the services behind the gateway, refreshed regularly."""
 
 import asyncio
 from contextlib import suppress
@@ -12,7 +12,7 @@ from headrace_shared.core.services import INNER_SERVICES, Service
 REFRESH_SECONDS = 30  # a service may be upgraded on its own
 
 
-class Directory:
+class ServiceDirectory:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
         self._documents: dict[Service, OpenApi] = {}
@@ -22,31 +22,31 @@ class Directory:
         try:
             return self._routes.service_for(method, path)
         except (NotFound, MethodNotAllowed) as refusal:
-            failures = await self._learn_the_unknown()
+            failures = await self._load_missing()
             with suppress(NotFound, MethodNotAllowed):
                 return self._routes.service_for(method, path)
             # The route may well belong to a service that has never answered.
             raise next(iter(failures), refusal) from None
 
     async def openapi(self) -> OpenApi:
-        """Whole or not at all: a client generated from part of it would look complete."""
-        await self.learn_all()
+        """Fails if one is missing, as a client generated from the rest would look complete."""
+        await self.load_all()
         return merged({service: self._documents[service] for service in INNER_SERVICES})
 
-    async def learn_all(self) -> None:
-        for failure in await self._learn_the_unknown():
+    async def load_all(self) -> None:
+        for failure in await self._load_missing():
             raise failure
 
-    async def keep_fresh(self) -> None:
+    async def refresh_forever(self) -> None:
         while True:
             await asyncio.sleep(REFRESH_SECONDS)
-            await asyncio.gather(*map(self._learn, INNER_SERVICES))
+            await asyncio.gather(*map(self._load, INNER_SERVICES))
 
-    async def _learn_the_unknown(self) -> list[Problem]:
+    async def _load_missing(self) -> list[Problem]:
         unknown = [service for service in INNER_SERVICES if service not in self._documents]
-        return [failure for failure in await asyncio.gather(*map(self._learn, unknown)) if failure]
+        return [failure for failure in await asyncio.gather(*map(self._load, unknown)) if failure]
 
-    async def _learn(self, service: Service) -> Problem | None:
+    async def _load(self, service: Service) -> Problem | None:
         try:
             reply = await self._peers.call(service, "GET", "/internal/openapi.json")
         except Problem as failure:

@@ -6,8 +6,8 @@ from starlette.types import Receive, Scope, Send
 
 from headrace_gateway.auth.authentication import Authenticator
 from headrace_gateway.auth.rate_limit import RateLimit
-from headrace_gateway.proxy.directory import Directory
-from headrace_gateway.proxy.revocation import AccessWatch
+from headrace_gateway.proxy.directory import ServiceDirectory
+from headrace_gateway.proxy.revocation import RevocationGuard
 from headrace_shared.clients.peers import Peers
 from headrace_shared.http.uploads import UPLOAD_PREFIX, within_upload_limit
 
@@ -20,7 +20,7 @@ class Forwarder:
         peers: Peers,
         authenticator: Authenticator,
         rate_limit: RateLimit,
-        directory: Directory,
+        directory: ServiceDirectory,
         max_upload_mb: int,
     ) -> None:
         self._peers = peers
@@ -30,22 +30,22 @@ class Forwarder:
         self._max_upload_mb = max_upload_mb
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        reply, watch = await self._forward(Request(scope, receive))
+        reply, guard = await self._forward(Request(scope, receive))
         reply.headers.setdefault("Cache-Control", "no-store")
         reply.headers["X-Content-Type-Options"] = "nosniff"
-        await watch.send(reply, send)
+        await guard.send(reply, send)
 
-    async def _forward(self, request: Request) -> tuple[Response, AccessWatch]:
+    async def _forward(self, request: Request) -> tuple[Response, RevocationGuard]:
         caller = await self._authenticator.caller(request.headers.get("authorization", ""))
         request.scope["caller"] = caller
         self._rate_limit.admit(caller.user)
         service = await self._directory.service_for(request.method, request.scope["path"])
         request.scope["operation"] = f"forward to {service}"
-        watch = AccessWatch(self._peers, self._authenticator, request, service)
+        guard = RevocationGuard(self._peers, self._authenticator, request, service)
         if request.scope["path"].startswith(UPLOAD_PREFIX):
             # The service's own refusal would be read only once the whole body had been sent.
             request = within_upload_limit(request, self._max_upload_mb)
         reply = await self._peers.forward(request, service, caller)
         if service == "catalog" and request.method != "GET" and reply.status_code < 400:
-            self._authenticator.forget()
-        return reply, watch
+            self._authenticator.clear_cache()
+        return reply, guard

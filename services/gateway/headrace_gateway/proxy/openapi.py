@@ -15,7 +15,7 @@ DESCRIPTION = (
     "One API in front of a team's live data. A result that is partial, sampled, cut short or "
     "estimated says so, in a field that a program can read."
 )
-ANY_ROUTE_MAY_GIVE = refusals(
+COMMON_ERRORS = refusals(
     errors.Unauthenticated,
     errors.Forbidden,
     errors.NotFound,
@@ -51,7 +51,7 @@ def merged(documents: Mapping[Service, OpenApi]) -> OpenApi:
 
 
 def _with_refusals(operation: dict[str, Any]) -> dict[str, Any]:
-    common = {str(status): response for status, response in ANY_ROUTE_MAY_GIVE.items()}
+    common = {str(status): response for status, response in COMMON_ERRORS.items()}
     return {**operation, "responses": dict(sorted((operation["responses"] | common).items()))}
 
 

@@ -1,4 +1,4 @@
-"""A reply can last for hours, so it ends when its reader loses the right to it."""
+"""Ends a streaming reply, which can last for hours, when its reader loses access."""
 
 import asyncio
 import socket
@@ -20,13 +20,13 @@ from headrace_shared.core.services import Service
 
 CHECK_EVERY_SECONDS = 1.0
 
-_LINGER_FOR_NO_TIME = struct.pack("ii", 1, 0)
+_ZERO_LINGER = struct.pack("ii", 1, 0)
 
 log = structlog.get_logger()
 
 
-class AccessWatch:
-    """Over one request, from when its caller was authenticated."""
+class RevocationGuard:
+    """Checks again, each second, that one request's caller still has access."""
 
     def __init__(
         self, peers: Peers, authenticator: Authenticator, request: Request, service: Service
@@ -73,15 +73,16 @@ class AccessWatch:
         except (Unauthenticated, Forbidden, NotFound) as refusal:
             return refusal
         except Problem:
-            pass  # a service that is away has revoked nobody, and is asked again
+            pass  # an unreachable service has revoked nothing, so check again later
         return None
 
 
 def _reset_connection(receive: Receive) -> None:
     """Closing, which is all that ASGI offers, would first send megabytes from socket buffers."""
-    # uvicorn's `receive` is a method of the object that has the transport.
+    # uvicorn has no public way to the transport, so its version is capped.
+    # tests/query_runner/test_memory_shares.py expects the reset.
     transport: asyncio.Transport = receive.__self__.transport  # type: ignore[attr-defined]
     with suppress(OSError):  # the client has just left
         if connection := transport.get_extra_info("socket"):
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _LINGER_FOR_NO_TIME)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _ZERO_LINGER)
     transport.abort()
