@@ -10,12 +10,12 @@ from headrace_shared.core.settings import MB
 from headrace_shared.kafka.batches import PartitionFetch
 from headrace_shared.models.internal.window_queries import WindowQuery
 from headrace_shared.models.streams.stream import Stream
-from headrace_stream_window.query.notices import judge
-from headrace_stream_window.rollups.periods import cut_minute, steps_of
+from headrace_stream_window.query.notices import query_notices
+from headrace_stream_window.rollups.periods import steps_for_period, trimmed_first_minute
 from headrace_stream_window.rollups.steps import Steps, roll_up
 from headrace_stream_window.settings import StreamWindowSettings
-from headrace_stream_window.streams.contents import Contents
-from headrace_stream_window.streams.memory import Memory, Share
+from headrace_stream_window.streams.memory import MemoryPools, MemoryShare
+from headrace_stream_window.streams.state import StreamState
 from headrace_stream_window.topic.reader import Fetched
 from headrace_stream_window.window.seconds import Span
 
@@ -36,10 +36,10 @@ class Simulation:
         self.now, self._offset = MIDNIGHT - 1, 0
         self._fields = {"connection": "bus", "topic": "clicks", **fields}
         self._settings = StreamWindowSettings(service_key="k" * 16, **(settings or {}))
-        self.share = Share(memory or Memory(self._settings.stream_memory_mb * MB))
+        self.share = MemoryShare(memory or MemoryPools(self._settings.stream_memory_mb * MB))
         self._stored = []
-        self.contents = Contents(Stream(**self._fields), None, self.share, self._settings)
-        self.contents.flush(Fetched(), self.now)
+        self.state = StreamState(Stream(**self._fields), None, self.share, self._settings)
+        self.state.flush(Fetched(), self.now)
 
     def flush(self, values=(), keys=None, *, after_seconds=1, **fetched):
         values = [v if isinstance(v, bytes | None) else json.dumps(v).encode() for v in values]
@@ -50,9 +50,7 @@ class Simulation:
         ]
         self._offset += len(records)
         self.now += after_seconds
-        self.contents.flush(
-            Fetched([PartitionFetch(0, [records], len(records))], **fetched), self.now
-        )
+        self.state.flush(Fetched([PartitionFetch(0, [records], len(records))], **fetched), self.now)
         return self
 
     def next_minute(self):
@@ -65,19 +63,19 @@ class Simulation:
         """Its minutes are kept, as if stored."""
         self._stored += self.snapshot.minutes
         self.now += after_seconds
-        self.contents = Contents(
+        self.state = StreamState(
             Stream(**self._fields), self.snapshot.inferred, self.share, self._settings
         )
-        self.contents.flush(Fetched(), self.now)
+        self.state.flush(Fetched(), self.now)
         return self
 
     def edit(self, **fields):
         self._fields |= fields
-        self.contents.edit(Stream(**self._fields), self.now)
+        self.state.edit(Stream(**self._fields), self.now)
 
     @property
     def snapshot(self):
-        return self.contents.snapshot
+        return self.state.snapshot
 
     @property
     def span(self):
@@ -103,8 +101,8 @@ class Simulation:
 
     def rollup_of_last(self, name, seconds):
         period = self.snapshot.period(seconds, self.now)
-        steps = steps_of(period, self.now)
-        return self._rolled(name, steps, cut_minute(period, steps, self.snapshot.plans))
+        steps = steps_for_period(period, self.now)
+        return self._rolled(name, steps, trimmed_first_minute(period, steps, self.snapshot.plans))
 
     def notices(self, sql, last_seconds=None):
         """Those of a query. With no `last_seconds`, rollups are read since midnight."""
@@ -114,7 +112,9 @@ class Simulation:
             name: self.rollup_of_last(name, last_seconds) if last_seconds else self.rollup(name)
             for name in self.snapshot.plans
         }
-        return judge(query, self.snapshot, period, steps_of(period, self.now), rollups)
+        return query_notices(
+            query, self.snapshot, period, steps_for_period(period, self.now), rollups
+        )
 
     def reasons(self, sql, last_seconds=None):
         return reasons_of(self.notices(sql, last_seconds))
@@ -124,4 +124,4 @@ class Simulation:
         if first:
             minutes = [first, *(each for each in minutes if each.number != first.number)]
         plan = self.snapshot.plans[name]
-        return roll_up(plan, filter(None, (minute.part(plan) for minute in minutes)), steps)
+        return roll_up(plan, filter(None, (minute.partial(plan) for minute in minutes)), steps)

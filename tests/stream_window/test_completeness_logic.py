@@ -61,7 +61,7 @@ def test_a_window_that_has_filled_stays_complete_as_its_length_changes():
 
 def test_new_columns_start_the_period_again():
     stream = Simulation().flush([{"n": 1}]).flush([{"n": 0.5}])
-    stream.contents.infer()
+    stream.state.infer()
     assert (stream.flush().reasons(COUNTING, 1), stream.reasons(COUNTING, 2)) == ([], ["unwatched"])
 
 
@@ -86,9 +86,9 @@ def test_a_read_that_fails_briefly_leaves_no_gap_even_across_a_minute():
 def test_a_restart_inside_the_open_minute_makes_a_lower_bound():
     stream = with_rollup(n=COUNT, mean=of("avg")).flush([{"v": 1}])
     assert stream.rollup("r").accuracy == {"n": "exact", "mean": "exact"}
-    rolled = stream.restart(1).flush([{"v": 1}]).rollup("r")
-    assert rolled.accuracy == {"n": "lower_bound", "mean": "estimated"}
-    assert reasons_of(rolled.notices) == ["unwatched"]
+    result = stream.restart(1).flush([{"v": 1}]).rollup("r")
+    assert result.accuracy == {"n": "lower_bound", "mean": "estimated"}
+    assert reasons_of(result.notices) == ["unwatched"]
 
 
 def test_a_period_longer_than_the_window_has_whole_minutes_and_says_so():

@@ -11,9 +11,9 @@ from headrace_shared.core.settings import Settings
 from headrace_shared.models.streams.columns import StreamColumn
 from headrace_shared.state.database import open_database
 from headrace_shared.state.leases import Leases
-from headrace_stream_window.query.history import History
+from headrace_stream_window.query.rollup_reader import RollupReader
 from headrace_stream_window.rollups.steps import Steps
-from headrace_stream_window.schema.inference import Inferred
+from headrace_stream_window.schema.inference import InferredSchema
 from headrace_stream_window.storage import tables
 from headrace_stream_window.storage.store import Origin, Storage
 from headrace_stream_window.storage.tables import MIGRATIONS
@@ -72,11 +72,11 @@ async def stored(own_state):
 async def read_when_saved(stored, stream, origin):
     storage, lease = stored
     for minute in stream.snapshot.minutes[:-1]:
-        await storage.save_parts(lease, origin, minute.parts(), is_final=True)
+        await storage.save_partials(lease, origin, minute.partials(), is_final=True)
         minute.is_stored = True
     stream.flush()
     steps, snapshot = Steps.between(MIDNIGHT, None, 1, stream.now), stream.snapshot
-    return await History(storage).read(origin, snapshot, snapshot.plans["r"], steps, "reader")
+    return await RollupReader(storage).read(origin, snapshot, snapshot.plans["r"], steps, "reader")
 
 
 @pytest.mark.parametrize("edit", EDITS)
@@ -86,37 +86,37 @@ async def test_a_rollup_that_is_put_back_has_even_the_minute_of_the_edit(stored,
     stream.next_minute().flush([{"g": "a", "v": 3}]).next_minute().flush([{"g": "a", "v": 4}])
     stream.edit(rollups={"r": BY_G})
 
-    rolled = await read_when_saved(stored, stream, Origin("s", "bus/clicks"))
+    result = await read_when_saved(stored, stream, Origin("s", "bus/clicks"))
 
     if edit == "measure removed":
-        assert rolled.table["sum"].to_pylist() == [1, 2, None, 4]
-        assert reasons_of(rolled.notices) == ["values_lost"]
+        assert result.table["sum"].to_pylist() == [1, 2, None, 4]
+        assert reasons_of(result.notices) == ["values_lost"]
     else:
-        assert rolled.table["sum"].to_pylist() == [1, 2, 4]
-        assert [step.seconds for step in rolled.coverage] == [60, 60, 0, 2]
-        assert reasons_of(rolled.notices) == ["unwatched"]
+        assert result.table["sum"].to_pylist() == [1, 2, 4]
+        assert [step.seconds for step in result.coverage] == [60, 60, 0, 2]
+        assert reasons_of(result.notices) == ["unwatched"]
 
 
 async def test_a_quiet_minute_with_two_groupings_is_counted_once(stored):
     stream = Simulation(rollups={"r": BY_G}).flush([{"g": "a", "v": 1}]).next_minute().flush()
     stream.edit(rollups=EDITS["regrouped"])
     stream.next_minute().flush()
-    rolled = await read_when_saved(stored, stream, Origin("s", "bus/clicks"))
-    assert rolled.coverage[1].seconds == 60
+    result = await read_when_saved(stored, stream, Origin("s", "bus/clicks"))
+    assert result.coverage[1].seconds == 60
 
 
 async def test_a_former_topics_columns_go_by_age_and_the_present_ones_stay(stored):
-    (storage, lease), inferred = stored, Inferred([StreamColumn(name="n", type="integer")])
+    (storage, lease), inferred = stored, InferredSchema([StreamColumn(name="n", type="integer")])
     former, present = origins = Origin("s", "bus/a"), Origin("s", "bus/b")
     for origin in (present, former, present):
-        await storage.begin(lease, origin, MIDNIGHT)
-        await storage.remember(lease, origin, inferred, MIDNIGHT)
+        await storage.set_origin(lease, origin, MIDNIGHT)
+        await storage.save_stream(lease, origin, inferred, MIDNIGHT)
 
     await storage.expire(MIDNIGHT + 23 * 3600)
     assert [await storage.inferred(each) for each in origins] == [inferred, inferred]
     await storage.expire(MIDNIGHT + 25 * 3600)
     assert [await storage.inferred(each) for each in origins] == [None, inferred]
-    await storage.forget("s")
+    await storage.delete_stream("s")
     assert await storage.inferred(present) is None
 
 
@@ -127,7 +127,7 @@ async def test_stored_minutes_migrate_to_the_topic_that_they_were_read_from(own_
         (earlier / revision.name).symlink_to(revision)
     stream = Simulation(rollups={"r": BY_G}).flush([{"g": "a", "v": 1}])
     plan, columns = stream.snapshot.plans["r"], [{"name": "n", "type": "integer"}]
-    part = stream.snapshot.minutes[-1].part(plan)
+    partial = stream.snapshot.minutes[-1].partial(plan)
     async with (
         open_database("stream-window", own_state, earlier) as database,
         database.write() as connection,
@@ -136,7 +136,7 @@ async def test_stored_minutes_migrate_to_the_topic_that_they_were_read_from(own_
         await connection.run_sync(before.reflect)
         row = {"id": "s", "origin": "bus/a", "inferred_columns": columns}
         await connection.execute(before.tables["stream_window_streams"].insert(), row)
-        row = vars(part) | vars(part.summary) | {"stream_id": "s", "sketch_bytes": 0}
+        row = vars(partial) | vars(partial.summary) | {"stream_id": "s", "sketch_bytes": 0}
         del row["summary"]
         await connection.execute(before.tables["stream_window_rollup_parts"].insert(), row)
 
@@ -144,6 +144,6 @@ async def test_stored_minutes_migrate_to_the_topic_that_they_were_read_from(own_
         leases = Leases(database, tables.leases, "http://here")
         storage, lease = Storage(database, leases, 100_000), await leases.acquire("s")
         own, other, day = Origin("s", "bus/a"), Origin("s", "bus/b"), Steps(0, 10**9, 1, 0)
-        await storage.begin(lease, other, time.time())
-        assert [await storage.parts(each, "r", day) for each in (own, other)] == [[part], []]
-        assert await storage.inferred(own) == Inferred([StreamColumn(**columns[0])])
+        await storage.set_origin(lease, other, time.time())
+        assert [await storage.partials(each, "r", day) for each in (own, other)] == [[partial], []]
+        assert await storage.inferred(own) == InferredSchema([StreamColumn(**columns[0])])

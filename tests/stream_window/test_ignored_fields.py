@@ -82,7 +82,7 @@ def test_a_late_field_is_a_note_on_a_query_of_every_column():
 
 def test_a_member_is_missed_for_as_long_as_the_period_has_rows_that_may_lack_it():
     stream = Simulation({"stream_max_columns": 2}).flush([{"shop": {"a": 1, "b": 2}}])
-    stream.contents.infer()
+    stream.state.infer()
     stream.flush([{"shop": {"a": 1}}])
     assert [stream.reasons("from events", seconds) for seconds in (1, 2)] == [[], ["values_lost"]]
     assert with_late(shop={"b": 2}).flush().reasons("from events", 1) == []

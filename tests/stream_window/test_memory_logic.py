@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from headrace_shared.core.notices import reasons_of
 from headrace_shared.core.settings import MB
-from headrace_stream_window.streams.memory import Memory, Share, fair_limit
+from headrace_stream_window.streams.memory import MemoryPools, MemoryShare, fair_limit
 from tests.stream_window.simulation import Simulation
 
 CAP = 16 * MB
@@ -48,15 +48,15 @@ def test_a_limit_is_at_least_an_even_part_and_wastes_nothing(capacity, others):
 @settings(derandomize=True)
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2000))))
 def test_reservations_never_pass_the_pool_nor_take_anothers_part(asks):
-    memory = Memory(8000)
-    claims = [Share(memory).fetched for _ in range(4)]
+    memory = MemoryPools(8000)
+    claims = [MemoryShare(memory).fetched for _ in range(4)]
     for who, wanted in asks:
         assert min(wanted, 125) <= claims[who].reserve(wanted) <= wanted
         assert sum(claim.held_bytes for claim in claims) <= 1000
 
 
 def test_wide_streams_share_the_cap_evenly_and_a_narrow_one_stays_complete():
-    memory = Memory(CAP)
+    memory = MemoryPools(CAP)
     narrow, *wide = streams = [Simulation(memory=memory) for _ in range(4)]
     for second in range(900):
         flush_and_save(narrow, [{"n": second}])
@@ -73,13 +73,13 @@ def test_wide_streams_share_the_cap_evenly_and_a_narrow_one_stays_complete():
 
 
 def test_a_window_that_is_cut_for_newcomers_says_what_it_still_covers():
-    memory = Memory(CAP)
+    memory = MemoryPools(CAP)
     first = Simulation(memory=memory)
     for _ in range(200):
         flush_and_save(first, [text_of(1000)] * 20)
     assert first.reasons("from events", 190) == []
 
-    newcomers = [Share(memory) for _ in range(5)]
+    newcomers = [MemoryShare(memory) for _ in range(5)]
     for share in newcomers:
         share.window.held_bytes = 2 * MB
     flush_and_save(first, [])
@@ -95,7 +95,7 @@ def test_a_window_that_is_cut_for_newcomers_says_what_it_still_covers():
 
 
 def test_a_flush_that_is_too_large_to_unpack_is_a_true_sample():
-    stream = Simulation(memory=Memory(CAP), columns=[{"name": "n", "type": "integer"}])
+    stream = Simulation(memory=MemoryPools(CAP), columns=[{"name": "n", "type": "integer"}])
     stream.flush([{"n": 0, "unread": "a" * 10_000}])
     stream.flush({"n": n, "unread": "a" * 10_000} for n in range(400))
     status = stream.status
@@ -105,21 +105,21 @@ def test_a_flush_that_is_too_large_to_unpack_is_a_true_sample():
 
 
 def test_a_message_for_which_there_is_no_memory_is_skipped():
-    stream = Simulation(memory=Memory(CAP)).flush([text_of(MB), *[text_of(5)] * 40])
+    stream = Simulation(memory=MemoryPools(CAP)).flush([text_of(MB), *[text_of(5)] * 40])
     assert (stream.status.skipped, stream.status.kept) == (1, 40)
     assert stream.reasons("from events", 1) == ["skipped"]
     assert "HEADRACE_STREAM_MEMORY_MB" in stream.status.warnings[0]
 
 
 def test_minutes_that_cannot_be_saved_stay_in_bounds_and_say_what_they_lack():
-    stream, noise = Simulation(memory=Memory(CAP), rollups=BY_TEXT), random.Random(1)
+    stream, noise = Simulation(memory=MemoryPools(CAP), rollups=BY_TEXT), random.Random(1)
     for _ in range(1500):
         stream.flush(text_of(2000, noise.random()) for _ in range(4))
         summary_bytes = sum(minute.summary_bytes for minute in stream.snapshot.minutes)
         assert stream.share.window.held_bytes <= WINDOWS and summary_bytes <= WINDOWS / 2
 
-    rolled, totals = stream.rollup("r"), stream.rollup("totals")
-    lacking = sum(step.skipped for step in rolled.coverage)
-    assert lacking > 0 and sum(rolled.table["n"].to_pylist()) + lacking == 6000
-    assert "skipped" in reasons_of(rolled.notices)
+    result, totals = stream.rollup("r"), stream.rollup("totals")
+    lacking = sum(step.skipped for step in result.coverage)
+    assert lacking > 0 and sum(result.table["n"].to_pylist()) + lacking == 6000
+    assert "skipped" in reasons_of(result.notices)
     assert (sum(totals.table["events"].to_pylist()), totals.notices) == (6000, [])

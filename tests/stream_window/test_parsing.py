@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from headrace_shared.models.streams.columns import leaves
 from headrace_shared.models.streams.stream import Stream
-from headrace_stream_window.schema.retyping import only_types_nulls
+from headrace_stream_window.schema.retyping import only_untyped_fields_changed
 from tests.stream_window.simulation import Simulation
 
 MISTYPED = object()
@@ -55,7 +55,7 @@ def test_the_first_second_loses_nothing_and_later_ones_change_no_value(first, la
     Stream(connection="bus", topic="clicks", columns=schema(stream))
 
     rows = stream.flush(later).rows()
-    assert only_types_nulls(inferred, stream.snapshot.inferred)
+    assert only_untyped_fields_changed(inferred, stream.snapshot.inferred)
     columns = stream.snapshot.columns
     for position, (row, event) in enumerate(zip(rows, first + later, strict=True)):
         assert_holds(columns, row, event, or_null=position >= len(first) and stream.status.mistyped)
@@ -158,10 +158,10 @@ def test_fields_past_the_limits_are_listed_or_kept_as_json():
 
 def test_inferring_again_adds_and_widens_and_restarts_the_window_only_for_a_change():
     stream = Simulation().flush([{"n": 1, "old": True, "later": None}])
-    stream.contents.infer()
+    stream.state.infer()
     assert stream.status.window.rows == 1
 
-    stream.flush([{"n": 0.5, "new": "x", "later": "y"}]).contents.infer()
+    stream.flush([{"n": 0.5, "new": "x", "later": "y"}]).state.infer()
     types = {column["name"]: column["type"] for column in schema(stream)}
     assert types == {"n": "float", "old": "boolean", "later": "text", "new": "text"}
     assert (stream.status.window.rows, stream.status.ignored_fields) == (0, [])
@@ -212,7 +212,7 @@ def types(stream):
 def test_stray_values_decide_no_type_at_first_or_when_inferred_again(usual, strays, kind, mistyped):
     stream = Simulation().flush({"v": each} for each in usual + strays)
     assert (types(stream), stream.status.mistyped) == ({"v": kind}, mistyped)
-    stream.contents.infer()
+    stream.state.infer()
     assert types(stream) == {"v": kind}
 
 

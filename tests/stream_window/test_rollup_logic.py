@@ -13,7 +13,7 @@ from headrace_shared.core.notices import reasons_of, warnings_of
 from headrace_shared.core.settings import Settings
 from headrace_shared.state.database import open_database
 from headrace_shared.state.leases import LeaseLost, Leases
-from headrace_stream_window.query.history import History
+from headrace_stream_window.query.rollup_reader import RollupReader
 from headrace_stream_window.rollups.steps import Steps
 from headrace_stream_window.storage import tables
 from headrace_stream_window.storage.store import Origin, Storage
@@ -34,8 +34,8 @@ def with_rollup(group_by=(), fields=None, **measures):
     return Simulation(**{"columns": COLUMNS, "rollups": rollups, **(fields or {})})
 
 
-def rows(rolled):
-    return rolled.table.drop_columns("minute").to_pylist()
+def rows(result):
+    return result.table.drop_columns("minute").to_pylist()
 
 
 EVENT = st.fixed_dictionaries(
@@ -198,17 +198,17 @@ def test_under_sampling_measures_are_weighted_and_say_how_far_they_hold():
 
 def test_grouped_by_key_each_key_has_its_own_count():
     stream = with_rollup(["_key"], {"max_events_per_second": 200}, n=COUNT)
-    rolled = stream.flush([{}] * 1000, [f"k{n % 200}" for n in range(1000)]).rollup("r")
-    assert {row["n"] for row in rows(rolled)} == {5}
-    assert (rolled.accuracy, reasons_of(rolled.notices)) == ({"n": "exact"}, ["sampled"])
+    result = stream.flush([{}] * 1000, [f"k{n % 200}" for n in range(1000)]).rollup("r")
+    assert {row["n"] for row in rows(result)} == {5}
+    assert (result.accuracy, reasons_of(result.notices)) == ({"n": "exact"}, ["sampled"])
 
 
 def test_skipped_events_and_mistyped_values_make_a_lower_bound():
     stream = with_rollup(n=COUNT, total=of("sum")).flush([{"v": 1}, {"v": 0.4}])
     assert stream.rollup("r").accuracy == {"n": "exact", "total": "lower_bound"}
-    rolled = stream.next_minute().flush(skipped=7).rollup("r")
-    assert (rolled.accuracy["n"], rolled.coverage[-1].skipped) == ("lower_bound", 7)
-    assert reasons_of(rolled.notices) == ["skipped", "mistyped"]
+    result = stream.next_minute().flush(skipped=7).rollup("r")
+    assert (result.accuracy["n"], result.coverage[-1].skipped) == ("lower_bound", 7)
+    assert reasons_of(result.notices) == ["skipped", "mistyped"]
 
 
 def test_sixty_events_then_silence_close_the_minute_once():
@@ -229,9 +229,9 @@ def test_an_edit_keeps_the_history_of_each_measure_that_means_the_same():
     stream = with_rollup(["g"], n=COUNT).flush([{"g": "a", "v": 2}]).next_minute()
     stream.flush([{"g": "a", "v": 3}])
     stream.edit(rollups={"r": {"group_by": ["g"], "measures": {"count": COUNT, "sum": of("sum")}}})
-    rolled = stream.rollup("r")
-    assert [(row["count"], row["sum"]) for row in rows(rolled)] == [(1, None), (1, 3)]
-    assert [step.accuracy["sum"] for step in rolled.coverage] == ["unavailable", "exact"]
+    result = stream.rollup("r")
+    assert [(row["count"], row["sum"]) for row in rows(result)] == [(1, None), (1, 3)]
+    assert [step.accuracy["sum"] for step in result.coverage] == ["unavailable", "exact"]
     assert rows(stream.rollup("r", 60))[0]["sum"] is None
 
     stream.edit(rollups={"r": {"group_by": ["v"], "measures": {"n": COUNT}}})
@@ -252,20 +252,20 @@ async def test_25_hours_leave_24_with_the_newest_sketches(tmp_path):
             assert stream.snapshot.seconds[0].at > stream.now - 1800
             assert len(stream.snapshot.minutes) <= 2
             for minute in stream.snapshot.minutes[:-1]:
-                await storage.save_parts(lease, origin, minute.parts(), is_final=True)
+                await storage.save_partials(lease, origin, minute.partials(), is_final=True)
                 minute.is_stored = True
         await storage.expire(stream.now)
 
-        everything = await storage.parts(origin, "r", Steps(0, stream.now // 60, 1, stream.now))
-        assert min(part.minute for part in everything) >= stream.now // 60 - 1440
+        everything = await storage.partials(origin, "r", Steps(0, stream.now // 60, 1, stream.now))
+        assert min(partial.minute for partial in everything) >= stream.now // 60 - 1440
         steps = Steps.between(MIDNIGHT + 2 * 3600, MIDNIGHT + 25 * 3600, 60, stream.now)
         plan = stream.snapshot.plans["r"]
-        day = await History(storage).read(origin, stream.snapshot, plan, steps, "reader")
+        day = await RollupReader(storage).read(origin, stream.snapshot, plan, steps, "reader")
 
         await leases.acquire("s")
         with pytest.raises(LeaseLost):
-            await storage.save_parts(
-                lease, origin, stream.snapshot.minutes[-1].parts(), is_final=False
+            await storage.save_partials(
+                lease, origin, stream.snapshot.minutes[-1].partials(), is_final=False
             )
 
     assert [row["n"] for row in rows(day)] == [len(by_hour[hour]) for hour in range(2, 25)]

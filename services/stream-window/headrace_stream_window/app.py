@@ -13,13 +13,13 @@ from headrace_shared.http.app import create_app
 from headrace_shared.sandbox import Sandbox
 from headrace_shared.state.database import open_database
 from headrace_shared.state.leases import Leases
-from headrace_stream_window.api import internal, metrics, status
-from headrace_stream_window.query.execution import Queries
-from headrace_stream_window.query.history import History
+from headrace_stream_window.api import internal, metrics, public
+from headrace_stream_window.query.execution import QueryExecutor
+from headrace_stream_window.query.rollup_reader import RollupReader
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.storage import tables
 from headrace_stream_window.storage.store import Storage
-from headrace_stream_window.streams.manager import Streams
+from headrace_stream_window.streams.manager import StreamManager
 from headrace_stream_window.streams.placement import Placement
 
 
@@ -40,12 +40,12 @@ def build() -> FastAPI:
             )
             placement = Placement(database, leases, settings.advertise_url)
             storage = Storage(database, leases, settings.stream_sketch_mb * MB)
-            streams = Streams(CatalogClient(peers), leases, placement, storage, settings)
-            history = History(storage)
+            streams = StreamManager(CatalogClient(peers), leases, placement, storage, settings)
+            rollup_reader = RollupReader(storage)
             async with streams.running():
-                with metrics.reporting(streams.active):
-                    queries = Queries(sandbox, history, settings)
-                    yield [database, peers, storage, streams, history, queries]
+                with metrics.reporting(streams.consumers):
+                    executor = QueryExecutor(sandbox, rollup_reader, settings)
+                    yield [database, peers, storage, streams, rollup_reader, executor]
 
-    routers = [readiness.router, status.router, internal.router]
+    routers = [readiness.router, public.router, internal.router]
     return create_app("stream-window", settings, routers, open_components)

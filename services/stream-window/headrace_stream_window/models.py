@@ -7,15 +7,15 @@ from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import Model
 from headrace_shared.models.results import Column, Failure, Window
 from headrace_shared.models.streams.columns import StreamColumn
-from headrace_stream_window.rollups.accuracy import Accuracy
 
-StreamState = Literal["idle", "starting", "consuming", "error"]
+# From best to worst. An estimate can be too high or too low, so it is worse than a lower bound.
+Accuracy = Literal["exact", "approximate", "lower_bound", "estimated", "unavailable"]
 
 
 class StreamStatus(Model):
     """The counters run from when the stream last woke."""
 
-    state: StreamState
+    state: Literal["idle", "starting", "consuming", "error"]
     error: Failure | None = None
     warnings: list[str] = []
     """What an admin may want to put right, such as a rollup's column that the stream lacks."""

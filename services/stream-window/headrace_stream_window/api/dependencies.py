@@ -10,11 +10,11 @@ from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.streams.columns import StreamColumn
 from headrace_shared.models.streams.stream import Stream
 from headrace_stream_window.storage.store import Storage
-from headrace_stream_window.streams.live import LiveStream, origin_of
-from headrace_stream_window.streams.manager import Streams
+from headrace_stream_window.streams.consumer import StreamConsumer, origin_of
+from headrace_stream_window.streams.manager import StreamManager
 
 
-class Asked:
+class StreamContext:
     """The stream in a request's path, which its caller can see."""
 
     def __init__(
@@ -22,7 +22,7 @@ class Asked:
         definition: Definition[Stream],
         request: Request,
         caller: AnyCaller,
-        streams: Streams,
+        streams: StreamManager,
         peers: Peers,
     ) -> None:
         self.definition = definition
@@ -31,7 +31,7 @@ class Asked:
         self._caller = caller
         self._peers = peers
 
-    async def answer_of_owner(self, *, to_wake: bool) -> Response | None:
+    async def forward_to_owner(self, *, to_wake: bool) -> Response | None:
         """None when this replica is to answer."""
         may_pass_on = to_wake and FORWARDED_HEADER not in self._request.headers
         url = await self.streams.other_replica(self.definition, to_wake=may_pass_on)
@@ -40,30 +40,30 @@ class Asked:
     async def may_query(self) -> bool:
         return await self.streams.may_query(self.definition, self._caller)
 
-    async def look(self) -> LiveStream:
-        return await self.streams.look(self.definition, self._caller)
+    async def wake(self) -> StreamConsumer:
+        return await self.streams.wake(self.definition, self._caller)
 
 
-async def _asked(
+async def _stream_context(
     name: str,
     request: Request,
     caller: AnyCaller,
-    streams: Annotated[Streams, provided(Streams)],
+    streams: Annotated[StreamManager, provided(StreamManager)],
     peers: Annotated[Peers, provided(Peers)],
-) -> Asked:
-    return Asked(await streams.find(name, caller), request, caller, streams, peers)
+) -> StreamContext:
+    return StreamContext(await streams.find(name, caller), request, caller, streams, peers)
 
 
-AskedStream = Annotated[Asked, Depends(_asked)]
+CurrentStream = Annotated[StreamContext, Depends(_stream_context)]
 
 
 async def known_columns(
-    definition: Definition[Stream], streams: Streams, storage: Storage
+    definition: Definition[Stream], streams: StreamManager, storage: Storage
 ) -> list[StreamColumn]:
     """Without waking the stream."""
     if definition.document.columns is not None:
         return definition.document.columns
-    if live := streams.live(definition):
-        return live.snapshot.columns or []
+    if consumer := streams.consumer_of(definition):
+        return consumer.snapshot.columns or []
     inferred = await storage.inferred(origin_of(definition))
     return inferred.columns if inferred else []

@@ -17,21 +17,21 @@ from headrace_shared.models.internal.window_queries import (
 from headrace_shared.models.results import Column, TableSchema
 from headrace_shared.models.streams.stream import with_built_in
 from headrace_shared.sandbox.store import write_stream
-from headrace_stream_window.api.dependencies import AskedStream, known_columns
-from headrace_stream_window.query.execution import Queries
+from headrace_stream_window.api.dependencies import CurrentStream, known_columns
+from headrace_stream_window.query.execution import QueryExecutor
 from headrace_stream_window.storage.store import Storage
-from headrace_stream_window.streams.manager import Streams
+from headrace_stream_window.streams.manager import StreamManager
 
 router = internal_router()
 
 
 @router.post("/streams/{name}/query")
 async def query_stream(
-    stream: AskedStream,
+    stream: CurrentStream,
     query: WindowQuery,
     request: Request,
     caller: AnyCaller,
-    queries: Annotated[Queries, provided(Queries)],
+    executor: Annotated[QueryExecutor, provided(QueryExecutor)],
 ) -> Response:
     if stream.definition.document.connection != query.connection:
         raise NotFound(
@@ -39,9 +39,9 @@ async def query_stream(
         )
 
     async def answer() -> Response:
-        if forwarded := await stream.answer_of_owner(to_wake=True):
+        if forwarded := await stream.forward_to_owner(to_wake=True):
             return forwarded
-        table, about = await queries.run(await stream.look(), query, caller)
+        table, about = await executor.run(await stream.wake(), query, caller)
         body = await asyncio.to_thread(_as_arrow, table, about)
         return Response(body, media_type="application/vnd.apache.arrow.stream")
 
@@ -52,7 +52,7 @@ async def query_stream(
 async def list_stream_tables(
     connection: str,
     caller: AnyCaller,
-    streams: Annotated[Streams, provided(Streams)],
+    streams: Annotated[StreamManager, provided(StreamManager)],
     storage: Annotated[Storage, provided(Storage)],
 ) -> list[TableSchema]:
     tables = []

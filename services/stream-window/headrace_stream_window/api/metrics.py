@@ -7,25 +7,28 @@ from prometheus_client import REGISTRY, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from headrace_stream_window.streams.live import LiveStream
+from headrace_stream_window.streams.consumer import StreamConsumer
 from headrace_stream_window.window.seconds import Span
 
-_GAUGES: dict[str, tuple[str, Callable[[LiveStream, Span], float]]] = {
+_GAUGES: dict[str, tuple[str, Callable[[StreamConsumer, Span], float]]] = {
     "window_rows": ("Rows that a query sees.", lambda _, span: span.rows),
     "window_bytes": ("Arrow data held.", lambda _, span: sum(s.nbytes for s in span.segments)),
     "memory_limit_bytes": (
         "Its share of the memory for windows, as the other streams leave it now.",
-        lambda live, _: live.share.window.fair_limit(),
+        lambda consumer, _: consumer.share.window.fair_limit(),
     ),
     "sample_one_in": ("The window's largest N.", lambda _, span: span.one_in),
-    "lag_messages": ("Left on the broker by the last read.", lambda live, _: live.lag_messages),
-    "failing": ("1 in the state `error`.", lambda live, _: live.failure is not None),
+    "lag_messages": (
+        "Left on the broker by the last read.",
+        lambda consumer, _: consumer.lag_messages,
+    ),
+    "failing": ("1 in the state `error`.", lambda consumer, _: consumer.failure is not None),
 }
 _FATES = ("kept", "sampled_away", "malformed", "tombstones", "skipped")
 
 
 class _StreamMetrics(Collector):
-    def __init__(self, active: Callable[[], Iterable[LiveStream]]) -> None:
+    def __init__(self, active: Callable[[], Iterable[StreamConsumer]]) -> None:
         self._active = active
 
     def collect(self) -> Iterator[Metric]:
@@ -36,18 +39,18 @@ class _StreamMetrics(Collector):
         messages = CounterMetricFamily(
             "headrace_stream_messages", "Since the stream woke.", labels=["stream", "fate"]
         )
-        for live in self._active():
-            stream, snapshot = live.definition.name, live.snapshot
+        for consumer in self._active():
+            stream, snapshot = consumer.definition.name, consumer.snapshot
             span = Span(snapshot.seconds)
             for name, (_, measure) in _GAUGES.items():
-                gauges[name].add_metric([stream], measure(live, span))
+                gauges[name].add_metric([stream], measure(consumer, span))
             for fate in _FATES:
                 messages.add_metric([stream, fate], getattr(snapshot.counts, fate))
         yield from (*gauges.values(), messages)
 
 
 @contextmanager
-def reporting(active: Callable[[], Iterable[LiveStream]]) -> Iterator[None]:
+def reporting(active: Callable[[], Iterable[StreamConsumer]]) -> Iterator[None]:
     collector = _StreamMetrics(active)
     REGISTRY.register(collector)
     try:

@@ -12,54 +12,56 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.internal.window_queries import WindowQuery, WindowResultInfo
 from headrace_shared.sandbox import QueryFailed, QueryResult, Rows, Sandbox, SandboxError
-from headrace_stream_window.query.history import History
-from headrace_stream_window.query.notices import WAITING, judge
-from headrace_stream_window.rollups.periods import cut_minute, steps_of
-from headrace_stream_window.rollups.steps import Rolled, Steps
+from headrace_stream_window.query.notices import WAITING, query_notices
+from headrace_stream_window.query.rollup_reader import RollupReader
+from headrace_stream_window.rollups.periods import steps_for_period, trimmed_first_minute
+from headrace_stream_window.rollups.steps import RollupResult, Steps
 from headrace_stream_window.settings import StreamWindowSettings
-from headrace_stream_window.streams.live import LiveStream
+from headrace_stream_window.streams.consumer import StreamConsumer
 from headrace_stream_window.streams.snapshot import Snapshot
 from headrace_stream_window.window.seconds import Span
 
 
-class Queries:
-    def __init__(self, sandbox: Sandbox, history: History, settings: StreamWindowSettings) -> None:
+class QueryExecutor:
+    def __init__(
+        self, sandbox: Sandbox, rollup_reader: RollupReader, settings: StreamWindowSettings
+    ) -> None:
         self._sandbox = sandbox
-        self._history = history
+        self._rollup_reader = rollup_reader
         self._settings = settings
         self._turns_by_user = WeakValueDictionary[str, asyncio.Semaphore]()
 
     async def run(
-        self, live: LiveStream, query: WindowQuery, caller: Caller
+        self, consumer: StreamConsumer, query: WindowQuery, caller: Caller
     ) -> tuple[pa.Table, WindowResultInfo]:
         """Raises `Invalid`, with the code and the words that the run should fail with."""
         share = asyncio.Semaphore(self._settings.stream_query_workers // 2)
         async with self._turns_by_user.setdefault(caller.user, share):
-            snapshot, now = live.snapshot, time.time()
+            snapshot, now = consumer.snapshot, time.time()
             if (failure := snapshot.failure_at(now)) and snapshot.is_waiting:
                 raise Invalid(failure.detail, code=failure.code)
             period, end = snapshot.period(query.last_seconds, now), snapshot.end_at(now)
             day = Steps.between(None, None, 1, end)
-            steps = steps_of(period, end) if query.last_seconds else day
-            first_minute = cut_minute(period, steps, snapshot.plans)
+            steps = steps_for_period(period, end) if query.last_seconds else day
+            first_minute = trimmed_first_minute(period, steps, snapshot.plans)
             rollups = {
-                name: await self._history.read(
-                    live.origin, snapshot, plan, steps, caller.user, first_minute
+                name: await self._rollup_reader.read(
+                    consumer.origin, snapshot, plan, steps, caller.user, first_minute
                 )
                 for name, plan in snapshot.plans.items()
                 if re.search(rf"(?<!\w){name}(?!\w)", query.sql, re.IGNORECASE)
             }
             result = await self._ask(query, snapshot, period.span, rollups)
-        notices = await asyncio.to_thread(judge, query, snapshot, period, steps, rollups)
+        notices = await asyncio.to_thread(query_notices, query, snapshot, period, steps, rollups)
         notices += result.notices
         if result.truncated:
             notices.append(Notice(Code.MORE_ROWS, ""))
         return result.table, WindowResultInfo(window=snapshot.window(period), notices=notices)
 
     async def _ask(
-        self, query: WindowQuery, snapshot: Snapshot, span: Span, rollups: dict[str, Rolled]
+        self, query: WindowQuery, snapshot: Snapshot, span: Span, rollups: dict[str, RollupResult]
     ) -> QueryResult:
-        tables: dict[str, Rows] = {name: rolled.table for name, rolled in rollups.items()}
+        tables: dict[str, Rows] = {name: rollup.table for name, rollup in rollups.items()}
         try:
             return await self._sandbox.query(
                 query.sql,

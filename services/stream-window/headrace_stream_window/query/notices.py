@@ -17,7 +17,7 @@ from headrace_stream_window.query.table_references import ordered_as_they_are, t
 from headrace_stream_window.rollups.notices import about_folded_groups
 from headrace_stream_window.rollups.partials import IS_OTHER
 from headrace_stream_window.rollups.plan import Plan
-from headrace_stream_window.rollups.steps import Rolled, Steps
+from headrace_stream_window.rollups.steps import RollupResult, Steps
 from headrace_stream_window.streams.snapshot import Snapshot
 from headrace_stream_window.window.notices import (
     about_columns,
@@ -33,24 +33,24 @@ _UNNAMED = "\0"
 """Stands for a field that has no column, which SQL can reach only as part of a whole."""
 
 
-def judge(
+def query_notices(
     query: WindowQuery,
     snapshot: Snapshot,
     period: Period,
     steps: Steps,
-    rollups: Mapping[str, Rolled],
+    rollups: Mapping[str, RollupResult],
 ) -> list[Notice]:
     """It parses the SQL, so call it off the event loop."""
     tables = tables_read(query.sql, ["events", *rollups])
     notices = list(about_failure(snapshot.failure_at(steps.now)))
     if tables is None or "events" in tables:
         notices += _about_window(query.sql, snapshot, period)
-    for name, rolled in rollups.items():
+    for name, result in rollups.items():
         if tables is None or name in tables:
             plan = snapshot.plans[name]
             notices += [] if snapshot.columns is None else plan.notices
-            notices += _about_rollup(query.sql, plan, rolled)
-            notices += _about_first_minute(query.last_seconds, steps, plan, rolled)
+            notices += _about_rollup(query.sql, plan, result)
+            notices += _about_first_minute(query.last_seconds, steps, plan, result)
     return list(dict.fromkeys(notices))
 
 
@@ -113,18 +113,18 @@ def _about_json(sql: str, snapshot: Snapshot) -> Iterator[Notice]:
         )
 
 
-def _about_rollup(sql: str, plan: Plan, rolled: Rolled) -> Iterator[Notice]:
+def _about_rollup(sql: str, plan: Plan, result: RollupResult) -> Iterator[Notice]:
     labels = [
         Notice(
             Code.STREAM_NOTE,
             f"In the rollup '{plan.name}', the accuracy of '{measure}' is {label}.",
             measure,
         )
-        for measure, label in rolled.accuracy.items()
+        for measure, label in result.accuracy.items()
         if label not in ("exact", "unavailable")
     ]
-    yield from after_sql([*rolled.notices, *labels], sql)
-    if rolled.has_tail:
+    yield from after_sql([*result.notices, *labels], sql)
+    if result.has_tail:
         # The rows are right as they stand, but not once they are picked or added up by group.
         uses = column_uses(sql, [IS_OTHER, *plan.rollup.group_by])
         shows_tail = bool(uses.pop(IS_OTHER).returned_as)
@@ -133,10 +133,10 @@ def _about_rollup(sql: str, plan: Plan, rolled: Rolled) -> Iterator[Notice]:
 
 
 def _about_first_minute(
-    last_seconds: int | None, steps: Steps, plan: Plan, rolled: Rolled
+    last_seconds: int | None, steps: Steps, plan: Plan, result: RollupResult
 ) -> Iterator[Notice]:
     extra_seconds = (int(steps.now) - last_seconds + 1) % 60 if last_seconds else 0
-    if extra_seconds > steps.seconds_left_out and rolled.coverage[0].events:
+    if extra_seconds > steps.seconds_left_out and result.coverage[0].events:
         yield Notice(
             Code.STREAM_NOTE,
             f"The period starts before the window does, so the rollup '{plan.name}' gives all of "

@@ -1,14 +1,12 @@
 """How far each measure can be trusted."""
 
 from collections.abc import Iterable
-from typing import Literal, get_args
+from typing import get_args
 
 from headrace_shared.models.streams.rollups import Measure
+from headrace_stream_window.models import Accuracy
 from headrace_stream_window.rollups.plan import TOTALS, Plan, PlannedMeasure
-from headrace_stream_window.window.seconds import Ranked, Span
-
-# From best to worst. An estimate may be too high, so with events missing it is still no bound.
-Accuracy = Literal["exact", "approximate", "lower_bound", "estimated", "unavailable"]
+from headrace_stream_window.window.seconds import RankedBy, Span
 
 
 def worst(labels: Iterable[Accuracy]) -> Accuracy:
@@ -27,7 +25,7 @@ def with_events_missing(measure: Measure) -> Accuracy:
 def scales_with_keys(measure: Measure, plan: Plan, span: Span) -> bool:
     """A sample by key has 1 in N of the keys. Of other values it has an unknown share."""
     return (
-        measure.column == "_key" and not plan.is_per_key and Ranked.BY_POSITION not in span.ranked
+        measure.column == "_key" and not plan.is_per_key and RankedBy.POSITION not in span.ranked_by
     )
 
 
@@ -49,7 +47,7 @@ def of_minute(planned: PlannedMeasure, plan: Plan, span: Span, *, has_tail: bool
         return worst(labels)
     if plan.is_per_key and has_tail:  # the tail lacks the keys that were sampled away
         labels.append(with_events_missing(measure))
-    if not (plan.is_per_key and span.ranked == Ranked.BY_KEY):
+    if not (plan.is_per_key and span.ranked_by == RankedBy.KEY):
         is_unscaled = measure.op == "distinct" and not scales_with_keys(measure, plan, span)
         labels.append("lower_bound" if is_unscaled or measure.op == "max" else "estimated")
     return worst(labels)

@@ -23,7 +23,7 @@ State = dict[str, pa.Array]
 
 
 @dataclass(frozen=True)
-class Observed:
+class MeasureInput:
     """A minute's rows, as one measure sees them. An aggregate gets those with a value."""
 
     groups: Groups
@@ -32,12 +32,12 @@ class Observed:
     keys_one_in: int
     """What one distinct value stands for."""
 
-    def only(self, counts: pa.Array) -> "Observed":
+    def only(self, counts: pa.Array) -> "MeasureInput":
         if not counts.false_count:
             return self
         mask = counts.to_numpy(zero_copy_only=False)
         values = self.values.filter(counts)
-        return Observed(self.groups.only(mask), values, self.weights[mask], self.keys_one_in)
+        return MeasureInput(self.groups.only(mask), values, self.weights[mask], self.keys_one_in)
 
 
 class Aggregate(ABC):
@@ -48,7 +48,7 @@ class Aggregate(ABC):
         self.column = column
 
     @abstractmethod
-    def start(self, seen: Observed) -> State: ...
+    def start(self, seen: MeasureInput) -> State: ...
 
     def merge(self, groups: Groups, state: State) -> State:
         return {name: groups.aggregate(values, "sum") for name, values in state.items()}
@@ -58,18 +58,18 @@ class Aggregate(ABC):
 
 
 class Count(Aggregate):
-    def start(self, seen: Observed) -> State:
+    def start(self, seen: MeasureInput) -> State:
         counts = np.bincount(seen.groups.ids, seen.weights, seen.groups.count)
         return {"value": pa.array(counts.astype(np.int64))}
 
 
 class Sum(Aggregate):
-    def start(self, seen: Observed) -> State:
+    def start(self, seen: MeasureInput) -> State:
         is_negative = pc.sign(seen.values).to_numpy() < 0
         negatives = np.bincount(seen.groups.ids[is_negative], minlength=seen.groups.count)
         return {"value": self._sums(seen), NEGATIVES: pa.array(negatives, pa.int64())}
 
-    def _sums(self, seen: Observed) -> pa.Array:
+    def _sums(self, seen: MeasureInput) -> pa.Array:
         values, weights = seen.values, pa.array(seen.weights)
         if pa.types.is_floating(values.type):
             return seen.groups.aggregate(pc.multiply(values, weights), "sum")
@@ -94,7 +94,7 @@ class Sum(Aggregate):
 
 
 class Average(Sum, Count):
-    def start(self, seen: Observed) -> State:
+    def start(self, seen: MeasureInput) -> State:
         return {"value": self._sums(seen), "count": Count.start(self, seen)["value"]}
 
     def finish(self, state: State) -> pa.Array:
@@ -102,7 +102,7 @@ class Average(Sum, Count):
 
 
 class Extreme(Aggregate):
-    def start(self, seen: Observed) -> State:
+    def start(self, seen: MeasureInput) -> State:
         return self.merge(seen.groups, {"value": seen.values})
 
     def merge(self, groups: Groups, state: State) -> State:
@@ -114,7 +114,7 @@ class Distinct(Aggregate):
         super().__init__(measure, column)
         self.has_sketch = not measure.exact
 
-    def start(self, seen: Observed) -> State:
+    def start(self, seen: MeasureInput) -> State:
         codes, values = encoded(seen.values)
         ids, codes = seen.groups.distinct_pairs(codes, len(values))
         if self.measure.exact:
@@ -142,7 +142,7 @@ class Distinct(Aggregate):
 class Quantiles(Aggregate):
     has_sketch = True
 
-    def start(self, seen: Observed) -> State:
+    def start(self, seen: MeasureInput) -> State:
         values, ranks = seen.values.cast(pa.float64(), safe=False).to_numpy(), self.measure.ranks
         found = [
             sketches.find_quantiles(values[rows], seen.weights[rows], ranks)

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Self
 
-from headrace_stream_window.rollups.partials import Part, Summary, make_part, summarise
+from headrace_stream_window.rollups.partials import Partial, Summary, make_partial, summarise
 from headrace_stream_window.rollups.plan import TOTALS, Plan
 from headrace_stream_window.window.seconds import Second, Span
 
@@ -31,8 +31,8 @@ class Minute:
         self.summary_bytes = 0
         self._plans = _by_key(plans)
         self._summaries: dict[_Key, tuple[Plan, int, Summary]] = {}
-        self._sealed: dict[_Key, Part] | None = None
-        self._turn = threading.RLock()
+        self._sealed: dict[_Key, Partial] | None = None
+        self._lock = threading.RLock()
 
     @classmethod
     def of(cls, number: int, plans: dict[str, Plan], seconds: Iterable[Second]) -> Self:
@@ -56,37 +56,39 @@ class Minute:
 
     def rewrite(self, plans: dict[str, Plan], rewritten: Callable[[Second], Second]) -> None:
         """For other columns."""
-        with self._turn:
+        with self._lock:
             self._plans, self.seconds = _by_key(plans), list(map(rewritten, self.seconds))
             self.row_bytes = sum(second.nbytes for second in self.seconds)
 
-    def part(self, plan: Plan, until: float = math.inf) -> Part | None:
+    def partial(self, plan: Plan, until: float = math.inf) -> Partial | None:
         """Grouped as the plan is, or else in any other way."""
-        with self._turn:
+        with self._lock:
             keys = [key for key in self._plans if key[0] == plan.name]
             key = min(keys, key=lambda each: each[1] != plan.grouping, default=None)
-            return self._part(key, until) if key else None
+            return self._partial(key, until) if key else None
 
-    def parts(self) -> list[Part]:
+    def partials(self) -> list[Partial]:
         """Once closed, this lets go of the rows, in case the database is away for long."""
-        with self._turn:
+        with self._lock:
             is_final = self.is_closed
-            parts = {key: self._part(key) for key in self._plans}
+            partials = {key: self._partial(key) for key in self._plans}
             if is_final:
-                self._sealed, self._summaries, self.seconds, self.row_bytes = parts, {}, [], 0
-            return list(parts.values())
+                self._sealed, self._summaries, self.seconds, self.row_bytes = partials, {}, [], 0
+            return list(partials.values())
 
     def drop_summaries(self) -> None:
         """Of a closed minute. Its `totals` are tiny, and stay."""
-        with self._turn:
-            self.parts()
+        with self._lock:
+            self.partials()
             self._sealed = {
-                key: part.as_skipped() if part.summary.states and key[0] != TOTALS else part
-                for key, part in (self._sealed or {}).items()
+                key: partial.as_skipped()
+                if partial.summary.states and key[0] != TOTALS
+                else partial
+                for key, partial in (self._sealed or {}).items()
             }
             self.summary_bytes = 0
 
-    def _part(self, key: _Key, until: float = math.inf) -> Part:
+    def _partial(self, key: _Key, until: float = math.inf) -> Partial:
         if self._sealed is not None:
             return self._sealed[key]
         plan = self._plans[key]
@@ -96,7 +98,7 @@ class Minute:
             summary = summarise(plan, span)
             self._summaries[key] = plan, span.counts.events, summary
             self.summary_bytes = sum(each.nbytes for *_, each in self._summaries.values())
-        return make_part(self.id, self.number, plan, span, summary)
+        return make_partial(self.id, self.number, plan, span, summary)
 
 
 def _by_key(plans: dict[str, Plan]) -> dict[_Key, Plan]:

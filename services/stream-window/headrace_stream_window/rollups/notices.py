@@ -5,25 +5,25 @@ from collections.abc import Iterator, Sequence
 from headrace_shared.core.notices import Code, Notice
 from headrace_stream_window.models import Coverage
 from headrace_stream_window.rollups import accuracy
-from headrace_stream_window.rollups.partials import MAX_GROUPS, Part
+from headrace_stream_window.rollups.partials import MAX_GROUPS, Partial
 from headrace_stream_window.rollups.plan import TOTALS, Plan
 from headrace_stream_window.window.description import counted
 from headrace_stream_window.window.seconds import ESTIMATE_TOLERANCE
 
 
-def about_events(plan: Plan, parts: Sequence[Part]) -> Iterator[Notice]:
+def about_events(plan: Plan, partials: Sequence[Partial]) -> Iterator[Notice]:
     rollup = f"The rollup '{plan.name}'"
-    if plan.name != TOTALS and any(part.one_in > 1 for part in parts):
-        yield Notice(Code.EVENTS_SAMPLED, _skew(plan, parts))
-    if skipped := sum(part.skipped for part in parts):
+    if plan.name != TOTALS and any(partial.one_in > 1 for partial in partials):
+        yield Notice(Code.EVENTS_SAMPLED, _skew(plan, partials))
+    if skipped := sum(partial.skipped for partial in partials):
         yield Notice(Code.EVENTS_SKIPPED, f"{rollup} lacks {counted(skipped, 'skipped message')}.")
-    if malformed := sum(part.malformed for part in parts):
+    if malformed := sum(partial.malformed for partial in partials):
         yield Notice(
             Code.EVENTS_MALFORMED,
             f"{rollup} lacks {counted(malformed, 'malformed message')}. "
             "A stream reads only JSON objects.",
         )
-    yield from _about_mistyped(plan, [part for part in parts if part.mistyped])
+    yield from _about_mistyped(plan, [partial for partial in partials if partial.mistyped])
 
 
 def about_unwatched(plan: Plan) -> Notice:
@@ -57,17 +57,19 @@ def about_folded_groups(plan: Plan) -> Notice:
     )
 
 
-def _about_mistyped(plan: Plan, parts: Sequence[Part]) -> Iterator[Notice]:
+def _about_mistyped(plan: Plan, partials: Sequence[Partial]) -> Iterator[Notice]:
     """A mistyped value lowers the accuracy of each measure that it touches."""
     touched = [
         name
         for name, planned in plan.measures.items()
         if any(
-            part.accuracy.get(planned.fingerprint) != accuracy.at_best(planned.aggregate.measure)
-            for part in parts
+            partial.accuracy.get(planned.fingerprint) != accuracy.at_best(planned.aggregate.measure)
+            for partial in partials
         )
     ]
-    may_be_in_groups = bool(parts and plan.rollup.group_by) and len(touched) == len(plan.measures)
+    may_be_in_groups = bool(partials and plan.rollup.group_by) and len(touched) == len(
+        plan.measures
+    )
     text = (
         f"The rollup '{plan.name}' read values that do not fit their column's type as null. "
         "An admin can infer or set the stream's `columns`."
@@ -78,8 +80,8 @@ def _about_mistyped(plan: Plan, parts: Sequence[Part]) -> Iterator[Notice]:
         yield from (Notice(Code.VALUES_MISTYPED, text, name) for name in touched)
 
 
-def _skew(plan: Plan, parts: Sequence[Part]) -> str:
-    if not (minutes := {part.minute for part in parts if part.is_skewed}):
+def _skew(plan: Plan, partials: Sequence[Partial]) -> str:
+    if not (minutes := {partial.minute for partial in partials if partial.is_skewed}):
         return ""
     return (
         f"In {len(minutes):,} of the minutes in the rollup '{plan.name}', the weighted count is "

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_shared.sandbox.store import write_stream
+from headrace_stream_window.models import Accuracy
 from headrace_stream_window.rollups import accuracy
 from headrace_stream_window.rollups.conditions import holds
 from headrace_stream_window.rollups.groups import Groups, encoded
-from headrace_stream_window.rollups.measures import SKETCH, Observed
+from headrace_stream_window.rollups.measures import SKETCH, MeasureInput
 from headrace_stream_window.rollups.plan import TOTALS, Plan
 from headrace_stream_window.window.seconds import Span
 
@@ -35,7 +36,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Part:
+class Partial:
     id: str
     rollup: str
     minute: int
@@ -49,27 +50,27 @@ class Part:
     one_in: int
     is_skewed: bool
     """Its weighted counts are far off the true one."""
-    accuracy: dict[str, accuracy.Accuracy]
+    accuracy: dict[str, Accuracy]
     """Of each measure that it has, by fingerprint."""
     summary: Summary
 
     @property
-    def is_quiet(self) -> bool:
+    def is_empty(self) -> bool:
         return not (self.events or self.skipped or self.malformed)
 
-    def as_skipped(self) -> "Part":
+    def as_skipped(self) -> "Partial":
         """Without its rows, and saying that it lacks them."""
         skipped = self.skipped + self.events
         return replace(self, events=0, skipped=skipped, accuracy={}, summary=Summary())
 
 
-def make_part(part_id: str, minute: int, plan: Plan, span: Span, summary: Summary) -> Part:
-    return Part(
-        id=part_id,
+def make_partial(partial_id: str, minute: int, plan: Plan, span: Span, summary: Summary) -> Partial:
+    return Partial(
+        id=partial_id,
         rollup=plan.name,
         minute=minute,
         grouping=plan.grouping,
-        watched_seconds=span.watched_seconds,
+        watched_seconds=span.covered_seconds,
         events=span.counts.events,
         skipped=span.counts.skipped,
         malformed=span.counts.malformed,
@@ -108,7 +109,7 @@ def summarise(plan: Plan, span: Span) -> Summary:
         if where := measure.where:
             counts = pc.and_(counts, holds(where, plan.inputs[where.column], inputs[where.column]))
         keys_one_in = span.one_in if accuracy.scales_with_keys(measure, plan, span) else 1
-        seen = Observed(groups, values, weights, keys_one_in)
+        seen = MeasureInput(groups, values, weights, keys_one_in)
         for name, array in planned.aggregate.start(seen.only(counts)).items():
             states[f"{planned.fingerprint}.{name}"] = array
     sketches = {name: states.pop(name) for name in list(states) if name.endswith(SKETCH)}

@@ -10,12 +10,11 @@ import pyarrow as pa
 
 from headrace_shared.core.notices import Notice
 from headrace_shared.rows import arrow_type
-from headrace_stream_window.models import Coverage
+from headrace_stream_window.models import Accuracy, Coverage
 from headrace_stream_window.rollups import accuracy, notices
-from headrace_stream_window.rollups.accuracy import Accuracy
 from headrace_stream_window.rollups.groups import Groups
-from headrace_stream_window.rollups.measures import NEGATIVES, Observed, State
-from headrace_stream_window.rollups.partials import IS_OTHER, MAX_GROUPS, Part, unpacked
+from headrace_stream_window.rollups.measures import NEGATIVES, MeasureInput, State
+from headrace_stream_window.rollups.partials import IS_OTHER, MAX_GROUPS, Partial, unpacked
 from headrace_stream_window.rollups.plan import Plan, PlannedMeasure
 
 KEPT_MINUTES = 24 * 60
@@ -57,15 +56,15 @@ class Steps:
             self.start_of(self.first), self.end if self.first < self.end else 0, self.length
         )
 
-    def to_be_merged(self, parts: Sequence[Part]) -> list[Part]:
+    def to_be_merged(self, partials: Sequence[Partial]) -> list[Partial]:
         """Those that share a step with another. Only their sketches are needed."""
-        filled = [part for part in parts if part.summary.states]
-        sharing = Counter(self.start_of(part.minute) for part in filled)
-        return [part for part in filled if sharing[self.start_of(part.minute)] > 1]
+        filled = [partial for partial in partials if partial.summary.states]
+        sharing = Counter(self.start_of(partial.minute) for partial in filled)
+        return [partial for partial in filled if sharing[self.start_of(partial.minute)] > 1]
 
 
 @dataclass(frozen=True)
-class Rolled:
+class RollupResult:
     table: pa.Table
     accuracy: dict[str, Accuracy]
     coverage: list[Coverage]
@@ -74,20 +73,26 @@ class Rolled:
     has_tail: bool
 
 
-def roll_up(plan: Plan, parts: Iterable[Part], steps: Steps) -> Rolled:
+def roll_up(plan: Plan, partials: Iterable[Partial], steps: Steps) -> RollupResult:
     by_step = defaultdict(list)
     # One that was grouped another way says nothing here, unless that nothing happened.
-    usable = {part.id: part for part in parts if part.grouping == plan.grouping or part.is_quiet}
-    for part in usable.values():
-        if steps.first <= part.minute < steps.end:
-            by_step[steps.start_of(part.minute)].append(part)
+    usable = {
+        partial.id: partial
+        for partial in partials
+        if partial.grouping == plan.grouping or partial.is_empty
+    }
+    for partial in usable.values():
+        if steps.first <= partial.minute < steps.end:
+            by_step[steps.start_of(partial.minute)].append(partial)
     at_best = _at_best(plan, steps)
     tables, coverage, is_unwatched, has_split_groups = [], [], steps.starts_too_early, False
     for start in steps.starts():
-        has_gap = sum(part.watched_seconds for part in by_step[start]) < steps.seconds_in(start)
+        has_gap = sum(partial.watched_seconds for partial in by_step[start]) < steps.seconds_in(
+            start
+        )
         is_unwatched |= has_gap
         labels = _labels(plan, by_step[start], at_best, has_gap=has_gap)
-        if filled := [part for part in by_step[start] if part.summary.states]:
+        if filled := [partial for partial in by_step[start] if partial.summary.states]:
             table = _one_step(plan, filled, labels)
             has_split_groups |= _some_were_in_a_tail(filled, len(table))
             labels |= dict.fromkeys(_unbounded_sums(plan, table, labels), "estimated")
@@ -95,8 +100,8 @@ def roll_up(plan: Plan, parts: Iterable[Part], steps: Steps) -> Rolled:
                 table.append_column("minute", np.full((1, len(table)), start * 60_000_000))
             )
         coverage.append(_coverage(start, by_step[start], labels))
-    used = [part for members in by_step.values() for part in members]
-    return Rolled(
+    used = [partial for members in by_step.values() for partial in members]
+    return RollupResult(
         table=_finished(plan, tables),
         accuracy={
             name: accuracy.worst([label, *(step.accuracy[name] for step in coverage)])
@@ -109,13 +114,13 @@ def roll_up(plan: Plan, parts: Iterable[Part], steps: Steps) -> Rolled:
             *([notices.about_folded_groups(plan)] if has_split_groups else []),
             *([notices.about_unwatched(plan)] if is_unwatched else []),
         ],
-        has_tail=any(part.summary.has_tail for part in used),
+        has_tail=any(partial.summary.has_tail for partial in used),
     )
 
 
-def _some_were_in_a_tail(parts: list[Part], groups: int) -> bool:
+def _some_were_in_a_tail(partials: list[Partial], groups: int) -> bool:
     """A part with a tail lacks a row for some group of the merged step."""
-    return groups > MAX_GROUPS + 1 and any(part.summary.has_tail for part in parts)
+    return groups > MAX_GROUPS + 1 and any(partial.summary.has_tail for partial in partials)
 
 
 def _unbounded_sums(plan: Plan, step: pa.Table, labels: dict[str, Accuracy]) -> list[str]:
@@ -139,25 +144,25 @@ def _at_best(plan: Plan, steps: Steps) -> dict[str, Accuracy]:
 
 
 def _labels(
-    plan: Plan, parts: list[Part], at_best: dict[str, Accuracy], *, has_gap: bool
+    plan: Plan, partials: list[Partial], at_best: dict[str, Accuracy], *, has_gap: bool
 ) -> dict[str, Accuracy]:
     labels = dict(at_best)
-    busy = [part for part in parts if not part.is_quiet]
+    busy = [partial for partial in partials if not partial.is_empty]
     # A key may have been in the sample at one N and out of it at another.
-    keys_come_and_go = plan.is_per_key and len({part.one_in for part in busy}) > 1
+    keys_come_and_go = plan.is_per_key and len({partial.one_in for partial in busy}) > 1
     for name, planned in plan.measures.items():
-        found = [part.accuracy.get(planned.fingerprint, "unavailable") for part in busy]
+        found = [partial.accuracy.get(planned.fingerprint, "unavailable") for partial in busy]
         if has_gap or keys_come_and_go:
             found.append(accuracy.with_events_missing(planned.aggregate.measure))
         labels[name] = accuracy.worst([labels[name], *found])
     return labels
 
 
-def _one_step(plan: Plan, parts: list[Part], labels: dict[str, Accuracy]) -> pa.Table:
+def _one_step(plan: Plan, partials: list[Partial], labels: dict[str, Accuracy]) -> pa.Table:
     """Lowers `labels` by what merging costs, and leaves out the measures that are unavailable."""
-    tables = [_states_and_sketches(part) for part in parts]
+    tables = [_states_and_sketches(partial) for partial in partials]
     keys = [IS_OTHER, *(f"group.{number}" for number in range(len(plan.rollup.group_by)))]
-    if len(parts) == 1:
+    if len(partials) == 1:
         lacking = {
             m.fingerprint for name, m in plan.measures.items() if labels[name] == "unavailable"
         }
@@ -169,21 +174,23 @@ def _one_step(plan: Plan, parts: list[Part], labels: dict[str, Accuracy]) -> pa.
     merged = {key: rows[key].take(groups.one_row_each()) for key in keys}
     for name, planned in plan.measures.items():
         aggregate = planned.aggregate
-        lost_sketch = aggregate.has_sketch and not all(part.summary.sketches for part in parts)
+        lost_sketch = aggregate.has_sketch and not all(
+            partial.summary.sketches for partial in partials
+        )
         if aggregate.measure.exact or lost_sketch or labels[name] == "unavailable":
             labels[name] = "unavailable"
             continue
-        if _some_were_in_a_tail(parts, groups.count):
+        if _some_were_in_a_tail(partials, groups.count):
             labels[name] = accuracy.worst(
                 [labels[name], accuracy.with_events_missing(aggregate.measure)]
             )
-        for part_name, array in aggregate.merge(groups, _state(rows, planned)).items():
-            merged[f"{planned.fingerprint}.{part_name}"] = array
+        for state_name, array in aggregate.merge(groups, _state(rows, planned)).items():
+            merged[f"{planned.fingerprint}.{state_name}"] = array
     return pa.table(merged)
 
 
-def _states_and_sketches(part: Part) -> pa.Table:
-    tables = map(unpacked, filter(None, (part.summary.states, part.summary.sketches)))
+def _states_and_sketches(partial: Partial) -> pa.Table:
+    tables = map(unpacked, filter(None, (partial.summary.states, partial.summary.sketches)))
     table = next(tables)
     for sketches in tables:
         for name in sketches.schema.names:
@@ -221,7 +228,7 @@ def _no_rows(plan: Plan) -> pa.Table:
     for planned in plan.measures.values():
         values = pa.nulls(0, _type_of(plan, planned.aggregate.measure.column))
         values = values.storage if isinstance(values, pa.ExtensionArray) else values
-        state = planned.aggregate.start(Observed(Groups(nothing, 1), values, nothing, 1))
+        state = planned.aggregate.start(MeasureInput(Groups(nothing, 1), values, nothing, 1))
         columns |= {f"{planned.fingerprint}.{name}": array[:0] for name, array in state.items()}
     return pa.table(columns)
 
@@ -231,13 +238,13 @@ def _type_of(plan: Plan, reference: str | None) -> pa.DataType:
     return arrow_type(column.type, column.decimal_scale) if column else pa.string()
 
 
-def _coverage(start: int, parts: list[Part], labels: dict[str, Accuracy]) -> Coverage:
+def _coverage(start: int, partials: list[Partial], labels: dict[str, Accuracy]) -> Coverage:
     return Coverage(
         minute=datetime.fromtimestamp(start * 60, UTC),
-        seconds=sum(part.watched_seconds for part in parts),
-        events=sum(part.events for part in parts),
-        skipped=sum(part.skipped for part in parts),
-        malformed=sum(part.malformed for part in parts),
-        sample_one_in=max((part.one_in for part in parts), default=1),
+        seconds=sum(partial.watched_seconds for partial in partials),
+        events=sum(partial.events for partial in partials),
+        skipped=sum(partial.skipped for partial in partials),
+        malformed=sum(partial.malformed for partial in partials),
+        sample_one_in=max((partial.one_in for partial in partials), default=1),
         accuracy=labels,
     )

@@ -40,7 +40,7 @@ _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
 
 @dataclass(frozen=True)
-class Inferred:
+class InferredSchema:
     columns: list[StreamColumn]
     untyped: frozenset[KeyPath] = frozenset()
     """The fields that have only been null. Each is json until its first value gives it a type."""
@@ -71,10 +71,10 @@ class _Field:
         return self.usual_kinds == {"object"} and bool(self.members) and not self.is_map
 
 
-class Evidence:
+class SchemaInferrer:
     """The kinds of value seen in each field. A column inferred earlier counts as one value."""
 
-    def __init__(self, max_columns: int, known: Inferred | None = None) -> None:
+    def __init__(self, max_columns: int, known: InferredSchema | None = None) -> None:
         self.has_events = False
         self._root = _Field()
         self._room = max_columns
@@ -104,8 +104,10 @@ class Evidence:
                 with suppress(*_UNREADABLE):
                     self._note(seen, _outline(text.encode(), len(path)), len(path), 1)
 
-    def inferred(self) -> Inferred:
-        return Inferred(_columns(self._root, RESERVED_NAMES), frozenset(_untyped(self._root, ())))
+    def inferred(self) -> InferredSchema:
+        return InferredSchema(
+            _columns(self._root, RESERVED_NAMES), frozenset(_untyped(self._root, ()))
+        )
 
     def _recall(
         self,

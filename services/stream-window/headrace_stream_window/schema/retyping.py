@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from headrace_shared.models.streams.columns import KeyPath, StreamColumn, leaves
-from headrace_stream_window.schema.inference import Inferred
+from headrace_stream_window.schema.inference import InferredSchema
 
 
-def only_types_nulls(before: Inferred, after: Inferred) -> bool:
+def only_untyped_fields_changed(before: InferredSchema, after: InferredSchema) -> bool:
     """Whether the columns differ only in fields that had no value, so that stored rows hold."""
 
     def typed(columns: Sequence[StreamColumn]) -> list[tuple[KeyPath, StreamColumn]]:

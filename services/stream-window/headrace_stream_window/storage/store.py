@@ -13,15 +13,15 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from headrace_shared.models.streams.columns import StreamColumn
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Lease, Leases
-from headrace_stream_window.rollups.partials import Part, Summary
+from headrace_stream_window.rollups.partials import Partial, Summary
 from headrace_stream_window.rollups.plan import Plan
 from headrace_stream_window.rollups.steps import KEPT_MINUTES, Steps
-from headrace_stream_window.schema.inference import Inferred
+from headrace_stream_window.schema.inference import InferredSchema
 from headrace_stream_window.storage.tables import leases, rollup_parts, streams
 
-_COLUMNS = TypeAdapter(list[StreamColumn])
-_FACTS = [field.name for field in fields(Part) if field.name != "summary"]
-_part = rollup_parts.c
+_STREAM_COLUMNS = TypeAdapter(list[StreamColumn])
+_PARTIAL_FIELDS = [field.name for field in fields(Partial) if field.name != "summary"]
+_row = rollup_parts.c
 
 
 class Origin(NamedTuple):
@@ -40,7 +40,7 @@ class Storage:
         self._leases = leases
         self._max_sketch_bytes = int(max_sketch_bytes)
 
-    async def begin(self, lease: Lease, origin: Origin, now: float) -> None:
+    async def set_origin(self, lease: Lease, origin: Origin, now: float) -> None:
         """What the stream learned from any other topic stays, until it is too old."""
         row = self._database.insert(streams).values(id=origin.stream_id, origin=origin.origin)
         present = row.on_conflict_do_update(index_elements=["id", "origin"], set_={"left_at": None})
@@ -49,88 +49,91 @@ class Storage:
             await connection.execute(leaving.values(left_at=datetime.fromtimestamp(now, UTC)))
             await connection.execute(present)
 
-    async def inferred(self, origin: Origin) -> Inferred | None:
+    async def inferred(self, origin: Origin) -> InferredSchema | None:
         query = sa.select(streams).filter_by(id=origin.stream_id, origin=origin.origin)
         async with self._database.read() as connection:
             row = (await connection.execute(query)).first()
         if row is None or row.inferred_columns is None:
             return None
         untyped = frozenset(map(tuple, row.untyped_fields or []))
-        return Inferred(_COLUMNS.validate_python(row.inferred_columns), untyped)
+        return InferredSchema(_STREAM_COLUMNS.validate_python(row.inferred_columns), untyped)
 
-    async def looks_since(self, since: float) -> dict[str, float]:
+    async def last_used_since(self, since: float) -> dict[str, float]:
         is_recent = streams.c.looked_at > datetime.fromtimestamp(since, UTC)
         query = sa.select(streams.c.id, streams.c.looked_at).where(is_recent)
         query = query.order_by(streams.c.looked_at)  # so that a stream's latest is the one kept
         async with self._database.read() as connection:
             return {each: at.timestamp() for each, at in await connection.execute(query)}
 
-    async def remember(
-        self, lease: Lease, origin: Origin, inferred: Inferred | None, looked_at: float
+    async def save_stream(
+        self, lease: Lease, origin: Origin, inferred: InferredSchema | None, last_used_at: float
     ) -> None:
         update = (
             streams.update()
             .filter_by(id=origin.stream_id, origin=origin.origin)
             .values(
-                inferred_columns=inferred and _COLUMNS.dump_python(inferred.columns, mode="json"),
+                inferred_columns=inferred
+                and _STREAM_COLUMNS.dump_python(inferred.columns, mode="json"),
                 untyped_fields=inferred and sorted(inferred.untyped),
-                looked_at=datetime.fromtimestamp(looked_at, UTC),
+                looked_at=datetime.fromtimestamp(last_used_at, UTC),
             )
         )
         async with self._write(lease) as connection:
             await connection.execute(update)
 
-    async def save_parts(
-        self, lease: Lease, origin: Origin, parts: Sequence[Part], *, is_final: bool
+    async def save_partials(
+        self, lease: Lease, origin: Origin, partials: Sequence[Partial], *, is_final: bool
     ) -> None:
         """Replaces earlier saves of the same minute, so saving twice counts nothing twice."""
-        same = origin._asdict() | {"minute": parts[0].minute, "id": parts[0].id}
-        rows = [origin._asdict() | _row_of(part) for part in parts]
+        same = origin._asdict() | {"minute": partials[0].minute, "id": partials[0].id}
+        rows = [origin._asdict() | _row_of(partial) for partial in partials]
         async with self._write(lease) as connection:
             await connection.execute(rollup_parts.delete().filter_by(**same))
             await connection.execute(rollup_parts.insert(), rows)
-            if is_final and any(part.summary.sketches for part in parts):
+            if is_final and any(partial.summary.sketches for partial in partials):
                 await self._drop_oldest_sketches(connection, lease.name)
 
-    async def parts(self, origin: Origin, rollup: str, steps: Steps) -> list[Part]:
+    async def partials(self, origin: Origin, rollup: str, steps: Steps) -> list[Partial]:
         """Without their sketches."""
-        wanted = [_part[name] for name in (*_FACTS, "states", "has_tail")]
+        wanted = [_row[name] for name in (*_PARTIAL_FIELDS, "states", "has_tail")]
         query = sa.select(*wanted).filter_by(**origin._asdict(), rollup=rollup)
-        query = query.where(_part.minute >= steps.first, _part.minute < steps.end)
+        query = query.where(_row.minute >= steps.first, _row.minute < steps.end)
         async with self._database.read() as connection:
-            return [_part_of(row) for row in await connection.execute(query.order_by(_part.minute))]
+            return [
+                _partial_of(row) for row in await connection.execute(query.order_by(_row.minute))
+            ]
 
     async def with_sketches(
-        self, origin: Origin, plan: Plan, parts: Sequence[Part], ids: Collection[str]
-    ) -> list[Part]:
+        self, origin: Origin, plan: Plan, partials: Sequence[Partial], ids: Collection[str]
+    ) -> list[Partial]:
         """The parts, with the sketches of those among `ids`."""
-        query = sa.select(_part.id, _part.sketches).filter_by(
+        query = sa.select(_row.id, _row.sketches).filter_by(
             **origin._asdict(), rollup=plan.name, grouping=plan.grouping
         )
         async with self._database.read() as connection:
-            found = await connection.execute(query.where(_part.id.in_(ids), _part.sketch_bytes > 0))
+            found = await connection.execute(query.where(_row.id.in_(ids), _row.sketch_bytes > 0))
             sketches = {row.id: row.sketches for row in found}
         return [
-            replace(part, summary=replace(part.summary, sketches=sketches.get(part.id)))
-            for part in parts
+            replace(partial, summary=replace(partial.summary, sketches=sketches.get(partial.id)))
+            for partial in partials
         ]
 
     async def stream_ids(self) -> set[str]:
         async with self._database.read() as connection:
             return set(await connection.scalars(sa.select(streams.c.id)))
 
-    async def forget(self, stream_id: str) -> None:
+    async def delete_stream(self, stream_id: str) -> None:
         async with self._database.write() as connection:
             await connection.execute(leases.delete().where(leases.c.name == stream_id))
             await connection.execute(streams.delete().where(streams.c.id == stream_id))
-            await connection.execute(rollup_parts.delete().where(_part.stream_id == stream_id))
+            await connection.execute(rollup_parts.delete().where(_row.stream_id == stream_id))
 
     async def expire(self, now: float) -> None:
         oldest = int(now // 60) - KEPT_MINUTES
         is_long_left = streams.c.left_at < datetime.fromtimestamp(oldest * 60, UTC)
         async with self._database.write() as connection:
             await connection.execute(streams.delete().where(is_long_left))
-            await connection.execute(rollup_parts.delete().where(_part.minute < oldest))
+            await connection.execute(rollup_parts.delete().where(_row.minute < oldest))
 
     @asynccontextmanager
     async def _write(self, lease: Lease) -> AsyncIterator[AsyncConnection]:
@@ -139,22 +142,22 @@ class Storage:
             yield connection
 
     async def _drop_oldest_sketches(self, connection: AsyncConnection, stream_id: str) -> None:
-        has_sketches = (_part.stream_id == stream_id) & (_part.sketch_bytes > 0)
-        since_then = sa.func.sum(_part.sketch_bytes).over(order_by=_part.minute.desc())
-        sizes = sa.select(_part.minute, since_then.label("nbytes")).where(has_sketches).subquery()
+        has_sketches = (_row.stream_id == stream_id) & (_row.sketch_bytes > 0)
+        since_then = sa.func.sum(_row.sketch_bytes).over(order_by=_row.minute.desc())
+        sizes = sa.select(_row.minute, since_then.label("nbytes")).where(has_sketches).subquery()
         newest_over = sa.select(sa.func.max(sizes.c.minute)).where(
             sizes.c.nbytes > sa.literal(self._max_sketch_bytes, sa.BigInteger)
         )
         if (minute := await connection.scalar(newest_over)) is not None:
-            drop = rollup_parts.update().where(has_sketches, _part.minute <= minute)
+            drop = rollup_parts.update().where(has_sketches, _row.minute <= minute)
             await connection.execute(drop.values(sketches=None, sketch_bytes=0))
 
 
-def _row_of(part: Part) -> dict[str, Any]:
-    facts = {name: getattr(part, name) for name in _FACTS}
-    return facts | vars(part.summary) | {"sketch_bytes": len(part.summary.sketches or b"")}
+def _row_of(partial: Partial) -> dict[str, Any]:
+    values = {name: getattr(partial, name) for name in _PARTIAL_FIELDS}
+    return values | vars(partial.summary) | {"sketch_bytes": len(partial.summary.sketches or b"")}
 
 
-def _part_of(row: sa.Row[Any]) -> Part:
-    facts = {name: getattr(row, name) for name in _FACTS}
-    return Part(**facts, summary=Summary(row.states, has_tail=row.has_tail))
+def _partial_of(row: sa.Row[Any]) -> Partial:
+    values = {name: getattr(row, name) for name in _PARTIAL_FIELDS}
+    return Partial(**values, summary=Summary(row.states, has_tail=row.has_tail))

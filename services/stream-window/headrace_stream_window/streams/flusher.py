@@ -11,17 +11,17 @@ from headrace_shared.core.settings import MB
 from headrace_shared.models.streams.columns import StreamColumn, leaves
 from headrace_shared.rows import arrow_type
 from headrace_shared.sandbox import Segment, SharedStore
-from headrace_stream_window.schema.inference import Evidence, Inferred
+from headrace_stream_window.schema.inference import InferredSchema, SchemaInferrer
 from headrace_stream_window.schema.parsing import Parsed, Parser
 from headrace_stream_window.schema.retyping import retyped
-from headrace_stream_window.streams.memory import Share
+from headrace_stream_window.streams.memory import MemoryShare
 from headrace_stream_window.topic.reader import Fetched
-from headrace_stream_window.window.presampling import Candidates, RecordMetadata
-from headrace_stream_window.window.sampling import Array, Choice, Sampler, level_for, levels_of
+from headrace_stream_window.window.presampling import Presampler, RecordMetadata
+from headrace_stream_window.window.sampling import Array, Sampler, Selection, level_for, levels_of
 from headrace_stream_window.window.seconds import (
     SAMPLING,
     Counts,
-    Ranked,
+    RankedBy,
     Second,
     packed_sampling,
     tally_by_level,
@@ -37,14 +37,14 @@ _LAST_TIMESTAMP_MS = 253_402_300_799_999  # the year 9999
 _REGISTRY_HEADER_BYTES = 5  # a zero, then the schema's id
 
 
-class Intake:
+class Flusher:
     def __init__(
         self,
         frozen: list[StreamColumn] | None,
-        inferred: Inferred | None,
+        inferred: InferredSchema | None,
         max_columns: int,
         max_message_bytes: int,
-        share: Share,
+        share: MemoryShare,
     ) -> None:
         self.inferred = inferred
         self.saw_registry_framing = False
@@ -57,24 +57,24 @@ class Intake:
         self._sampler = Sampler()
         self._store, self._block_bytes = SharedStore(MB), MB
         self._stored_per_raw_byte = 1.0
-        self.use(frozen)
+        self.set_frozen_columns(frozen)
 
     @property
     def columns(self) -> list[StreamColumn] | None:
         return self.inferred.columns if self._frozen is None and self.inferred else self._frozen
 
-    def use(self, frozen: list[StreamColumn] | None) -> None:
+    def set_frozen_columns(self, frozen: list[StreamColumn] | None) -> None:
         """None goes back to the inferred columns, or has them inferred from the next events."""
         self._frozen = frozen
         self._parse_with(Parser(self.columns or []))
-        self._evidence = Evidence(self._max_columns, self.inferred)
+        self._inferrer = SchemaInferrer(self._max_columns, self.inferred)
         self._infers_next = self.columns is None
 
     def infer(self) -> None:
         """From the events seen so far or, without any, from the next."""
-        if self._evidence.has_events:
-            self.inferred = self._evidence.inferred()
-            self.use(None)
+        if self._inferrer.has_events:
+            self.inferred = self._inferrer.inferred()
+            self.set_frozen_columns(None)
         else:
             self._infers_next = True
 
@@ -85,36 +85,41 @@ class Intake:
         rows = retyped(second.segment.read(), self.empty_rows.schema)
         return replace(second, segment=self._stored(rows))
 
-    def take(
+    def flush(
         self, fetched: Fetched, budget: Budget, *, by_key: bool, seconds: int, now: float
     ) -> Second:
         """`seconds` is how long `fetched` took to arrive on the topic."""
         rate = fetched.count / seconds
-        found = Candidates(
+        presampled = Presampler(
             level_for(rate / budget.ceiling(1)),
             by_key,
             self._max_message_bytes,
-            self._share.unpacked.reserve,
+            self._share.decompressed.reserve,
             self._extra_bytes_each,
         )
         for fetch in fetched.fetches:
-            found.add(fetch)
-        metadata, raw_bytes_each = found.metadata(), found.nbytes / max(len(found.values), 1)
+            presampled.add(fetch)
+        metadata, raw_bytes_each = (
+            presampled.metadata(),
+            presampled.nbytes / max(len(presampled.values), 1),
+        )
         ceiling = budget.ceiling(self._stored_per_raw_byte * raw_bytes_each)
-        overload = max(rate / ceiling, found.overload)
-        choice = self._sampler.choose(
+        overload = max(rate / ceiling, presampled.overload)
+        selection = self._sampler.choose(
             metadata.ranks, metadata.position_ranks, overload, ceiling * seconds, now
         )
         self.is_sampling_for_size = ceiling < min(rate, budget.ceiling(1))
-        self.was_short_of_memory |= found.unheld > 0 or found.level > level_for(rate / ceiling)
+        self.was_short_of_memory |= presampled.unheld > 0 or presampled.level > level_for(
+            rate / ceiling
+        )
 
-        metadata, survives = metadata.only(choice.survives), choice.survives.tolist()
+        metadata, survives = metadata.only(selection.survives), selection.survives.tolist()
         messages, keys = (
-            list(compress(found.values, survives)),
-            list(compress(found.keys, survives)),
+            list(compress(presampled.values, survives)),
+            list(compress(presampled.keys, survives)),
         )
         parsed = self._parse(messages)
-        levels, thinning = levels_of(metadata.ranks), choice.thinning[choice.survives]
+        levels, thinning = levels_of(metadata.ranks), selection.thinning[selection.survives]
         sampling = packed_sampling(levels, thinning, metadata.is_ranked_by_position)
         is_row = np.ones(len(messages), bool)
         if parsed.malformed:
@@ -127,13 +132,13 @@ class Intake:
             rows = _rows(self.columns or [], parsed, keys, metadata, sampling, now)
             self._stored_per_raw_byte = rows.nbytes / sum(map(len, messages))
             segment = self._stored(rows)
-        self.saw_oversized |= found.oversized > 0
+        self.saw_oversized |= presampled.oversized > 0
         return Second(
             at=now,
-            watched_seconds=0,
-            counts=_counts(fetched, found, parsed, len(keys)),
-            level=choice.level,
-            ranked=_ranked(found, choice),
+            covered_seconds=0,
+            counts=_counts(fetched, presampled, parsed, len(keys)),
+            level=selection.level,
+            ranked_by=_ranked(presampled, selection),
             segment=segment,
             by_level=tally_by_level(levels, thinning, is_row) if messages else None,
             mistyped_columns=frozenset(parsed.mistyped_columns),
@@ -161,7 +166,7 @@ class Intake:
         if not messages:
             return Parsed()
         if self._infers_next:
-            self._evidence.observe(messages)
+            self._inferrer.observe(messages)
             self.infer()
         parsed = self.parser.parse(messages)
         if self._frozen is None:
@@ -183,34 +188,38 @@ class Intake:
         }
         if first_values:
             # Apart from the other evidence, which only an admin may have applied.
-            evidence = Evidence(self._max_columns, self.inferred)
-            evidence.observe_fields(first_values)
-            self._evidence.observe_fields(first_values)
-            self.inferred = evidence.inferred()
+            inferrer = SchemaInferrer(self._max_columns, self.inferred)
+            inferrer.observe_fields(first_values)
+            self._inferrer.observe_fields(first_values)
+            self.inferred = inferrer.inferred()
             self._parse_with(self.parser.with_columns(self.inferred.columns))
         return bool(first_values)
 
     def _observe(self, messages: list[bytes], parsed: Parsed) -> None:
         """Misfits are far likelier to be picked, so each sample is weighed by what it is from."""
         fitting = [each for each in messages[-EVENTS_OBSERVED:] if each not in parsed.misfits]
-        self._evidence.observe(parsed.misfits, parsed.misfit_count)
-        self._evidence.observe(fitting, len(messages) - parsed.misfit_count)
+        self._inferrer.observe(parsed.misfits, parsed.misfit_count)
+        self._inferrer.observe(fitting, len(messages) - parsed.misfit_count)
 
 
-def _counts(fetched: Fetched, found: Candidates, parsed: Parsed, kept: int) -> Counts:
+def _counts(fetched: Fetched, presampled: Presampler, parsed: Parsed, kept: int) -> Counts:
     return Counts(
-        received=found.received,
+        received=presampled.received,
         kept=kept,
-        sampled_away=found.received - found.tombstones - kept - len(parsed.malformed),
+        sampled_away=presampled.received - presampled.tombstones - kept - len(parsed.malformed),
         malformed=len(parsed.malformed),
-        tombstones=found.tombstones,
-        skipped=fetched.skipped + found.oversized + found.unreadable + found.unheld,
+        tombstones=presampled.tombstones,
+        skipped=fetched.skipped + presampled.oversized + presampled.unreadable + presampled.unheld,
         mistyped=parsed.mistyped.total(),
     )
 
 
-def _ranked(found: Candidates, choice: Choice) -> Ranked:
-    return found.ranked | Ranked.THINNED if choice.thinning.any() else found.ranked
+def _ranked(presampled: Presampler, selection: Selection) -> RankedBy:
+    return (
+        presampled.ranked_by | RankedBy.THINNED
+        if selection.thinning.any()
+        else presampled.ranked_by
+    )
 
 
 def _rows(

@@ -17,16 +17,16 @@ from headrace_shared.models.streams.stream import Stream
 from headrace_shared.state.leases import LeaseLost, Leases
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.storage.store import Storage
-from headrace_stream_window.streams.live import LiveStream, origin_of
-from headrace_stream_window.streams.memory import Memory
+from headrace_stream_window.streams.consumer import StreamConsumer, origin_of
+from headrace_stream_window.streams.memory import MemoryPools
 from headrace_stream_window.streams.placement import Placement
 
-TEND_EVERY_SECONDS = 1
+RECONCILE_EVERY_SECONDS = 1
 EXPIRE_EVERY_SECONDS = 60
 FAILED = "tending_streams_failed"
 
 
-class Streams:
+class StreamManager:
     def __init__(
         self,
         catalog: CatalogClient,
@@ -42,12 +42,12 @@ class Streams:
         self._settings = settings
         self._follower = Follower(catalog.streams, self._apply)
         self._definitions: dict[str, Definition[Stream]] = {}
-        self._live: dict[str, LiveStream] = {}
+        self._consumers: dict[str, StreamConsumer] = {}
         self._owning: dict[str, asyncio.Task[None]] = {}
         """Each lasts until its stream has stopped, and has given up its lease."""
         self._deleted: set[str] = set()
         self._starting = asyncio.Lock()
-        self._memory = Memory(settings.stream_memory_mb * MB)
+        self._memory = MemoryPools(settings.stream_memory_mb * MB)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -56,15 +56,15 @@ class Streams:
             async with running(
                 self._follower.follow(),
                 repeat(self._placement.announce, self._leases.renew_every_seconds, FAILED),
-                repeat(self._tend, TEND_EVERY_SECONDS, FAILED),
+                repeat(self._reconcile, RECONCILE_EVERY_SECONDS, FAILED),
                 repeat(lambda: self._storage.expire(time.time()), EXPIRE_EVERY_SECONDS, FAILED),
             ):
                 yield
         finally:
             with suppress(Unavailable):
                 await self._placement.withdraw()
-            for live in self.active():
-                self._stop(live)
+            for consumer in self.consumers():
+                self._stop(consumer)
             await asyncio.gather(*self._owning.values())
 
     async def visible_to(self, caller: Caller) -> dict[str, Definition[Stream]]:
@@ -82,89 +82,93 @@ class Streams:
         grant = (await self._catalog.grants(caller)).get(definition.document.connection)
         return grant is not None and grant.access == "query"
 
-    def active(self) -> list[LiveStream]:
-        return list(self._live.values())
+    def consumers(self) -> list[StreamConsumer]:
+        return list(self._consumers.values())
 
-    def live(self, definition: Definition[Stream]) -> LiveStream | None:
-        return self._live.get(definition.id)
+    def consumer_of(self, definition: Definition[Stream]) -> StreamConsumer | None:
+        return self._consumers.get(definition.id)
 
     async def other_replica(self, definition: Definition[Stream], *, to_wake: bool) -> str | None:
         """Where to forward a request. A replica that was frozen trusts none of its leases."""
-        if (live := self.live(definition)) and not await self._leases.is_held(live.lease):
-            self._stop(live)
-        if definition.id in self._live:
+        if (consumer := self.consumer_of(definition)) and not await self._leases.is_held(
+            consumer.lease
+        ):
+            self._stop(consumer)
+        if definition.id in self._consumers:
             return None
         elsewhere = await self._placement.elsewhere([definition.id], if_unowned=to_wake)
         return elsewhere.get(definition.id)
 
-    async def look(self, definition: Definition[Stream], caller: Caller) -> LiveStream:
+    async def wake(self, definition: Definition[Stream], caller: Caller) -> StreamConsumer:
         is_person = caller.user != SYSTEM.user
         if not (is_person or definition.document.pinned):
             raise Conflict(
                 f"Schedules and pipelines do not keep a stream awake. Pin '{definition.name}'.",
                 code="stream_not_pinned",
             )
-        live = self.live(definition) or await self._start(definition.id, time.time() * is_person)
+        consumer = self.consumer_of(definition) or await self._start(
+            definition.id, time.time() * is_person
+        )
         if is_person:
-            live.looked_at = time.time()
-        await live.started()
-        return live
+            consumer.last_used_at = time.time()
+        await consumer.started()
+        return consumer
 
-    def refusal_of_another(self) -> Unavailable | None:
-        if len(self._live) < self._settings.stream_max_active:
+    def capacity_error(self) -> Unavailable | None:
+        if len(self._consumers) < self._settings.stream_max_active:
             return None
         return Unavailable(
-            f"{len(self._live)} streams are active, which is the limit. Wait for one to go idle, "
-            "unpin one, add a replica, or raise HEADRACE_STREAM_MAX_ACTIVE.",
+            f"{len(self._consumers)} streams are active, which is the limit. Wait for one "
+            "to go idle, unpin one, add a replica, or raise HEADRACE_STREAM_MAX_ACTIVE.",
             code="too_many_streams",
             retry_after_seconds=30,
         )
 
-    async def _start(self, stream_id: str, looked_at: float) -> LiveStream:
+    async def _start(self, stream_id: str, last_used_at: float) -> StreamConsumer:
         async with self._starting:
-            if stream_id in self._live:
-                return self._live[stream_id]
+            if stream_id in self._consumers:
+                return self._consumers[stream_id]
             if stopping := self._owning.get(stream_id):
                 await asyncio.shield(stopping)
-            if refusal := self.refusal_of_another():
+            if refusal := self.capacity_error():
                 raise refusal
             definition = self._definitions.get(stream_id)
             if definition and (lease := await self._leases.acquire(stream_id)):
                 with suppress(LeaseLost):
-                    await self._storage.begin(lease, origin_of(definition), time.time())
+                    await self._storage.set_origin(lease, origin_of(definition), time.time())
                     inferred = await self._storage.inferred(origin_of(definition))
-                    live = LiveStream(
+                    consumer = StreamConsumer(
                         definition, lease, inferred, self._storage, self._memory, self._settings
                     )
-                    live.looked_at, self._live[stream_id] = looked_at, live
-                    self._owning[stream_id] = asyncio.create_task(self._own(live))
-                    await self._follow_edit(live)  # one may have come meanwhile
-                    return live
+                    consumer.last_used_at, self._consumers[stream_id] = last_used_at, consumer
+                    self._owning[stream_id] = asyncio.create_task(self._own(consumer))
+                    await self._follow_edit(consumer)  # one may have come meanwhile
+                    return consumer
         raise Unavailable(
             "The stream is changing hands. Try again shortly.",
             code="stream_moving",
             retry_after_seconds=1,
         )
 
-    async def _own(self, live: LiveStream) -> None:
+    async def _own(self, consumer: StreamConsumer) -> None:
         try:
             with suppress(LeaseLost):
-                await self._leases.run_under(live.lease, self._run(live))
+                await self._leases.run_under(consumer.lease, self._run(consumer))
         finally:
-            del self._owning[live.definition.id]
+            del self._owning[consumer.definition.id]
 
-    async def _run(self, live: LiveStream) -> None:
+    async def _run(self, consumer: StreamConsumer) -> None:
         try:
-            await live.dismissed.wait()
+            await consumer.stop_requested.wait()
         finally:
-            self._stop(live)
-            await live.stop()
+            self._stop(consumer)
+            await consumer.stop()
 
-    def _stop(self, live: LiveStream) -> None:
+    def _stop(self, consumer: StreamConsumer) -> None:
         """Returns at once. The last minute is saved in the background."""
-        if self._live.get(live.definition.id) is live:
-            del self._live[live.definition.id]
-        live.dismissed.set()
+        if self._consumers.get(consumer.definition.id) is consumer:
+            del self._consumers[consumer.definition.id]
+        consumer.stop_requested.set()
 
     async def _apply(self, changes: Changes[Stream]) -> None:
         if deleted := changes.deleted_ids:
@@ -175,30 +179,30 @@ class Streams:
         for stream_id in gone:
             del self._definitions[stream_id]
         for stream_id in (*gone, *changed):
-            if live := self._live.get(stream_id):
-                await self._follow_edit(live)
+            if consumer := self._consumers.get(stream_id):
+                await self._follow_edit(consumer)
 
-    async def _follow_edit(self, live: LiveStream) -> None:
-        definition = self._definitions.get(live.definition.id)
-        if definition and live.can_become(definition):
-            await live.edit(definition)
+    async def _follow_edit(self, consumer: StreamConsumer) -> None:
+        definition = self._definitions.get(consumer.definition.id)
+        if definition and consumer.reads_same_topic(definition):
+            await consumer.edit(definition)
         else:
-            self._stop(live)
+            self._stop(consumer)
 
-    async def _tend(self) -> None:
+    async def _reconcile(self) -> None:
         idle_before = time.time() - self._settings.stream_idle_seconds
-        for live in self.active():
-            if not live.definition.document.pinned and live.looked_at <= idle_before:
-                self._stop(live)
+        for consumer in self.consumers():
+            if not consumer.definition.document.pinned and consumer.last_used_at <= idle_before:
+                self._stop(consumer)
         for stream_id in list(self._deleted):
-            await self._storage.forget(stream_id)
+            await self._storage.delete_stream(stream_id)
             self._deleted.discard(stream_id)
-        if not (asleep := self._definitions.keys() - self._live.keys()):
+        if not (asleep := self._definitions.keys() - self._consumers.keys()):
             return
-        looks = await self._storage.looks_since(idle_before)
+        last_used = await self._storage.last_used_since(idle_before)
         pinned = {each.id for each in self._definitions.values() if each.document.pinned}
-        wanted = asleep & (looks.keys() | pinned)
+        wanted = asleep & (last_used.keys() | pinned)
         elsewhere = await self._placement.elsewhere(wanted, if_unowned=True)
         for stream_id in sorted(wanted - elsewhere.keys(), key=lambda each: each not in pinned):
             with suppress(Unavailable):
-                await self._start(stream_id, looks.get(stream_id, 0))
+                await self._start(stream_id, last_used.get(stream_id, 0))

@@ -4,46 +4,46 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-WINDOWS_PART = 3 / 4
-FETCHED_PART = 1 / 8
-UNPACKED_PART = 1 / 32  # parsing makes up to three more copies
+WINDOWS_FRACTION = 3 / 4
+FETCHED_FRACTION = 1 / 8
+DECOMPRESSED_FRACTION = 1 / 32  # parsing makes up to three more copies
 
 
-class Memory:
+class MemoryPools:
     """Any thread may use it, and its shares."""
 
     def __init__(self, cap_bytes: int) -> None:
-        self.windows = _Pool(int(cap_bytes * WINDOWS_PART))
-        self.fetched = _Pool(int(cap_bytes * FETCHED_PART))
-        self.unpacked = _Pool(int(cap_bytes * UNPACKED_PART))
+        self.windows = _Pool(int(cap_bytes * WINDOWS_FRACTION))
+        self.fetched = _Pool(int(cap_bytes * FETCHED_FRACTION))
+        self.decompressed = _Pool(int(cap_bytes * DECOMPRESSED_FRACTION))
 
 
-class Share:
+class MemoryShare:
     """A running stream's place in each pool."""
 
-    def __init__(self, memory: Memory) -> None:
-        self.window = Claim(memory.windows)
-        self.fetched = Claim(memory.fetched)
-        self.unpacked = Claim(memory.unpacked)
+    def __init__(self, memory: MemoryPools) -> None:
+        self.window = Allocation(memory.windows)
+        self.fetched = Allocation(memory.fetched)
+        self.decompressed = Allocation(memory.decompressed)
 
     def close(self) -> None:
-        for claim in (self.window, self.fetched, self.unpacked):
-            claim.close()
+        for allocation in (self.window, self.fetched, self.decompressed):
+            allocation.close()
 
 
 class _Pool:
     def __init__(self, capacity_bytes: int) -> None:
         self.capacity_bytes = capacity_bytes
-        self.claims: set[Claim] = set()
+        self.allocations: set[Allocation] = set()
         self.lock = threading.Lock()
 
 
-class Claim:
+class Allocation:
     def __init__(self, pool: _Pool) -> None:
         self.held_bytes = 0
         self._pool = pool
         with pool.lock:
-            pool.claims.add(self)
+            pool.allocations.add(self)
 
     def fair_limit(self) -> int:
         """For what grows slowly and can be given back: whoever is over its limit must shrink."""
@@ -57,13 +57,13 @@ class Claim:
         """
         with self._pool.lock:
             others, half = self._others(), self._pool.capacity_bytes // 2
-            own_part = half // (len(others) + 1)
-            lent = sum(max(held - own_part, 0) for held in others)
-            self.held_bytes = min(wanted_bytes, own_part + max(half - lent, 0))
+            guaranteed = half // (len(others) + 1)
+            borrowed = sum(max(held - guaranteed, 0) for held in others)
+            self.held_bytes = min(wanted_bytes, guaranteed + max(half - borrowed, 0))
             return self.held_bytes
 
     @contextmanager
-    def briefly(self) -> Iterator[None]:
+    def released_on_exit(self) -> Iterator[None]:
         """What is reserved in the block is released at its end."""
         try:
             yield
@@ -72,10 +72,12 @@ class Claim:
 
     def close(self) -> None:
         with self._pool.lock:
-            self._pool.claims.discard(self)
+            self._pool.allocations.discard(self)
 
     def _others(self) -> list[int]:
-        return [claim.held_bytes for claim in self._pool.claims if claim is not self]
+        return [
+            allocation.held_bytes for allocation in self._pool.allocations if allocation is not self
+        ]
 
 
 def fair_limit(capacity: int, others: Sequence[int]) -> int:

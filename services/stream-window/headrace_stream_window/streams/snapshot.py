@@ -11,7 +11,7 @@ from headrace_shared.models.streams.columns import StreamColumn
 from headrace_stream_window.models import StreamStatus
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import Plan
-from headrace_stream_window.schema.inference import Inferred
+from headrace_stream_window.schema.inference import InferredSchema
 from headrace_stream_window.window.buffer import latest
 from headrace_stream_window.window.description import WAITING, describe
 from headrace_stream_window.window.period import Held, Period
@@ -23,7 +23,7 @@ RATE_SECONDS = 5
 @dataclass(frozen=True)
 class Snapshot:
     columns: list[StreamColumn] | None
-    inferred: Inferred | None
+    inferred: InferredSchema | None
     is_frozen: bool
     empty_rows: pa.RecordBatch
     plans: dict[str, Plan]
@@ -32,7 +32,7 @@ class Snapshot:
     counts: Counts
     read_at: float | None
     """None until the topic's end has been found."""
-    watched_until: int | None
+    covered_until: int | None
     """The last second in which every partition was read."""
     max_lag_seconds: float
     failure: Failure | None
@@ -63,7 +63,7 @@ class Snapshot:
         return now if self.read_at is None or self.failure_at(now) else self.read_at
 
     def period(self, last_seconds: int | None, now: float) -> Period:
-        return self.held.period(last_seconds, int(self.end_at(now)), self.watched_until)
+        return self.held.period(last_seconds, int(self.end_at(now)), self.covered_until)
 
     def window(self, period: Period) -> Window:
         return describe(period, WAITING if self.is_waiting else None)
@@ -76,7 +76,7 @@ class Snapshot:
             error=failure,
             warnings=warnings_of(self.notices),
             window=self.window(self.period(None, now)),
-            events_per_second=round(recent.counts.events / max(recent.watched_seconds, 1), 1),
+            events_per_second=round(recent.counts.events / max(recent.covered_seconds, 1), 1),
             ignored_fields=self.ignored_fields,
             **self.counts._asdict(),
         )

@@ -11,11 +11,11 @@ RATE_SECONDS = 20
 SECOND_BYTES = 1500  # the objects that describe one, at most
 
 
-class Holding:
-    def __init__(self, whole_after: int | None = None) -> None:
+class WindowBuffer:
+    def __init__(self, complete_after: int | None = None) -> None:
         self.seconds: deque[Second] = deque()
         self.length_seconds = LONGEST_SECONDS
-        self.whole_after = whole_after
+        self.complete_after = complete_after
         """It has every flush after this second. None until the stream is watched."""
         self.has_been_full = False
         self._rows = 0
@@ -39,9 +39,9 @@ class Holding:
     def trim(self, budget: Budget, now: float) -> None:
         recent = latest(reversed(self.seconds), now, RATE_SECONDS)
         kept = sum(second.counts.kept for second in recent)
-        watched = sum(second.watched_seconds for second in recent)
+        covered = sum(second.covered_seconds for second in recent)
         row_bytes = sum(second.nbytes for second in recent) / max(kept, 1)
-        self.length_seconds = budget.window_seconds(kept / max(watched, 1), row_bytes)
+        self.length_seconds = budget.window_seconds(kept / max(covered, 1), row_bytes)
         while self.seconds and (
             now - self.seconds[0].at >= self.length_seconds
             or self._rows > budget.rows
@@ -57,8 +57,8 @@ class Holding:
         oldest = self.seconds.popleft()
         self._rows -= oldest.counts.kept
         self._nbytes -= oldest.nbytes
-        if self.whole_after is not None and int(oldest.at) >= self.whole_after:
-            self.whole_after, self.has_been_full = int(oldest.at), True
+        if self.complete_after is not None and int(oldest.at) >= self.complete_after:
+            self.complete_after, self.has_been_full = int(oldest.at), True
 
 
 def latest(newest_first: Iterable[Second], now: float, seconds: float) -> list[Second]:

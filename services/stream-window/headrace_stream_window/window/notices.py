@@ -7,7 +7,7 @@ from headrace_shared.models.results import Failure
 from headrace_shared.models.streams.columns import KeyPath
 from headrace_stream_window.window.description import counted
 from headrace_stream_window.window.period import Period
-from headrace_stream_window.window.seconds import Ranked, Span
+from headrace_stream_window.window.seconds import RankedBy, Span
 
 FIELDS_NAMED = 5
 
@@ -36,7 +36,7 @@ def about_rows(period: Period) -> Iterator[Notice]:
             f"The window lacks {counted(span.counts.malformed, 'malformed message')}. "
             "A stream reads only JSON objects.",
         )
-    if not period.is_whole:
+    if not period.is_covered:
         yield Notice(
             Code.TIME_UNWATCHED,
             f"The window does not reach back {period.length_seconds:,} seconds. Keep the stream "
@@ -77,7 +77,7 @@ def about_ignored(paths: Collection[KeyPath], column: str | None, *, is_frozen: 
 def _skew(span: Span) -> str:
     cause = (
         "A few keys dominate this topic: for totals, set `sample_by` to `position`."
-        if Ranked.BY_KEY in span.ranked
+        if RankedBy.KEY in span.ranked_by
         else "The sample is too small: raise `row_budget` or `max_events_per_second`."
     )
     return (

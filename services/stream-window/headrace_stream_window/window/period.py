@@ -15,7 +15,7 @@ class Period:
     span: Span
     length_seconds: int
     covered_seconds: int = 0
-    is_whole: bool = False
+    is_covered: bool = False
     """The window reaches back to its start."""
 
 
@@ -25,20 +25,20 @@ class Held:
 
     seconds: Sequence[Second]
     length_seconds: int
-    whole_after: int | None
+    complete_after: int | None
     has_been_full: bool
 
-    def period(self, last_seconds: int | None, end: int, watched_until: int | None) -> Period:
+    def period(self, last_seconds: int | None, end: int, covered_until: int | None) -> Period:
         length = last_seconds or self._own_length(end)
         start = end - length
         span = Span([each for each in self.seconds if not last_seconds or int(each.at) > start])
-        if self.whole_after is None or watched_until is None:
+        if self.complete_after is None or covered_until is None:
             return Period(span, length)
-        covered = max(min(watched_until, end) - max(self.whole_after, start), 0)
-        return Period(span, length, covered, self.whole_after <= start)
+        covered = max(min(covered_until, end) - max(self.complete_after, start), 0)
+        return Period(span, length, covered, self.complete_after <= start)
 
     def _own_length(self, end: int) -> int:
         """When the rate falls the budget buys more, and a full window grows into that length."""
-        if self.whole_after is None or not self.has_been_full:
+        if self.complete_after is None or not self.has_been_full:
             return self.length_seconds
-        return min(self.length_seconds, max(end - self.whole_after, SHORTEST_SECONDS))
+        return min(self.length_seconds, max(end - self.complete_after, SHORTEST_SECONDS))

@@ -17,7 +17,7 @@ from headrace_stream_window.window.sampling import (
     levels_of,
     position_ranks,
 )
-from headrace_stream_window.window.seconds import Ranked
+from headrace_stream_window.window.seconds import RankedBy
 
 CHUNK = 1024  # stays in the cache, and lets other threads run in between
 KEY_AND_HEADER_BYTES = MB  # that a compressed message may have beside its value
@@ -38,7 +38,7 @@ class RecordMetadata(NamedTuple):
 
 
 @dataclass
-class Candidates:
+class Presampler:
     """The messages that survive `level`, and the counts of all. It rises until they fit in memory.
 
     No record outlives its chunk, or the garbage collector would walk them over and over.
@@ -61,7 +61,7 @@ class Candidates:
     """Left out, as there was no memory for one of them alone."""
     overload: int = 0
     """The N that memory has called for, if any."""
-    ranked: Ranked = Ranked.NOT_AT_ALL
+    ranked_by: RankedBy = RankedBy.NONE
     _metadata: list[RecordMetadata] = field(default_factory=list)
     _key_bytes: int = 0
 
@@ -132,13 +132,13 @@ class Candidates:
     def _rank(self, partition: int, events: list[Any]) -> tuple[Array, Array]:
         keys = [event.key for event in events] if self.by_key else [None] * len(events)
         if all(keys) or None not in keys:
-            self.ranked |= Ranked.BY_KEY
+            self.ranked_by |= RankedBy.KEY
             return key_ranks(keys), np.zeros(len(keys), bool)  # type: ignore[arg-type]
-        self.ranked |= Ranked.KEYLESS if self.by_key else Ranked.BY_POSITION
+        self.ranked_by |= RankedBy.NO_KEY if self.by_key else RankedBy.POSITION
         ranks = position_ranks(partition, _integers(events, "offset"))
         by_position = np.ones(len(keys), bool)
         if keyed := [index for index, key in enumerate(keys) if key is not None]:
-            self.ranked |= Ranked.BY_KEY
+            self.ranked_by |= RankedBy.KEY
             ranks[keyed] = key_ranks([events[index].key for index in keyed])
             by_position[keyed] = False
         return ranks, by_position

@@ -47,7 +47,7 @@ def level_for(overload: float) -> int:
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     level: int
     survives: Array
     thinning: Array
@@ -63,7 +63,7 @@ class Sampler:
 
     def choose(
         self, ranks: Array, by_position: Array, overload: float, allowance: float, now: float
-    ) -> Choice:
+    ) -> Selection:
         """Keeps at most `allowance` messages. Those under `level_for(overload)` may be left out."""
         allowance = max(allowance, 1)
         levels, needed = levels_of(ranks), level_for(overload)
@@ -78,7 +78,7 @@ class Sampler:
             room = allowance - np.count_nonzero(survives & ~is_busy)
             thinning[is_busy] = _thinning(further[survives & is_busy], room)
             survives &= further >= thinning
-        return Choice(level, survives, thinning)
+        return Selection(level, survives, thinning)
 
     def _settle(self, overload: float, now: float) -> int:
         self._overloads.append((now, overload))

@@ -41,23 +41,23 @@ class Counts(NamedTuple):
         return cls(*map(sum, zip(*counts, strict=True)))
 
 
-class Ranked(enum.Flag):
+class RankedBy(enum.Flag):
     """The ways in which some messages were ranked for sampling."""
 
-    NOT_AT_ALL = 0
-    BY_KEY = enum.auto()
-    KEYLESS = enum.auto()
-    BY_POSITION = enum.auto()
+    NONE = 0
+    KEY = enum.auto()
+    NO_KEY = enum.auto()
+    POSITION = enum.auto()
     THINNED = enum.auto()
 
 
 @dataclass(frozen=True, slots=True)
 class Second:
     at: float
-    watched_seconds: int
+    covered_seconds: int
     counts: Counts = field(default_factory=Counts)
     level: int = 0
-    ranked: Ranked = Ranked.NOT_AT_ALL
+    ranked_by: RankedBy = RankedBy.NONE
     segment: Segment | None = None
     by_level: Array | None = None
     """From `tally_by_level`."""
@@ -87,11 +87,11 @@ class Span:
     def __init__(self, seconds: Sequence[Second]) -> None:
         self.seconds = seconds
         self.counts = Counts.total(*(second.counts for second in seconds))
-        self.watched_seconds = sum(second.watched_seconds for second in seconds)
+        self.covered_seconds = sum(second.covered_seconds for second in seconds)
         self.level = max((second.level for second in seconds if second.counts.events), default=0)
         self.one_in: int = 2**self.level
-        self.ranked = functools.reduce(
-            operator.or_, {each.ranked for each in seconds}, Ranked.NOT_AT_ALL
+        self.ranked_by = functools.reduce(
+            operator.or_, {each.ranked_by for each in seconds}, RankedBy.NONE
         )
         self.segments = [second.segment for second in seconds if second.segment]
 
@@ -128,9 +128,9 @@ class Span:
     def sampled_by(self) -> Literal["key", "position", "mixed"] | None:
         if not self.level:
             return None
-        if Ranked.BY_KEY not in self.ranked:
+        if RankedBy.KEY not in self.ranked_by:
             return "position"
-        return "key" if self.ranked == Ranked.BY_KEY else "mixed"
+        return "key" if self.ranked_by == RankedBy.KEY else "mixed"
 
     @property
     def events_view(self) -> str:

@@ -11,14 +11,14 @@ from headrace_shared.models.streams.stream import Stream
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import plans_for
 from headrace_stream_window.rollups.steps import KEPT_MINUTES
-from headrace_stream_window.schema.inference import Inferred
-from headrace_stream_window.schema.retyping import only_types_nulls
+from headrace_stream_window.schema.inference import InferredSchema
+from headrace_stream_window.schema.retyping import only_untyped_fields_changed
 from headrace_stream_window.settings import StreamWindowSettings
-from headrace_stream_window.streams.flusher import Intake
-from headrace_stream_window.streams.memory import Share
+from headrace_stream_window.streams.flusher import Flusher
+from headrace_stream_window.streams.memory import MemoryShare
 from headrace_stream_window.streams.snapshot import Snapshot
 from headrace_stream_window.topic.reader import Fetched
-from headrace_stream_window.window.buffer import Holding
+from headrace_stream_window.window.buffer import WindowBuffer
 from headrace_stream_window.window.period import Held
 from headrace_stream_window.window.seconds import Counts, Second
 from headrace_stream_window.window.sizing import Budget
@@ -26,34 +26,34 @@ from headrace_stream_window.window.sizing import Budget
 ROWS_PART = 3 / 4  # of a stream's memory; the rest is for summaries, and blocks partly in use
 
 
-class Contents:
+class StreamState:
     """Call its methods from one thread at a time. `snapshot` may be read from any."""
 
     def __init__(
         self,
         stream: Stream,
-        inferred: Inferred | None,
-        share: Share,
+        inferred: InferredSchema | None,
+        share: MemoryShare,
         settings: StreamWindowSettings,
     ) -> None:
         self._stream = stream
         self._share = share
         self._settings = settings
-        self._intake = Intake(
+        self._flusher = Flusher(
             stream.columns,
             inferred,
             settings.stream_max_columns,
             settings.stream_max_message_kb * 1024,
             share,
         )
-        self._columns = self._intake.columns
+        self._columns = self._flusher.columns
         self._plans = plans_for(stream.rollups, self._columns)
-        self._holding = Holding()
+        self._buffer = WindowBuffer()
         self._minutes: list[Minute] = []
         self._counts = Counts()
         self._read_at: float | None = None
         self._flushed_at = 0.0
-        self._watched_until: int | None = None
+        self._covered_until: int | None = None
         self._failure: Failure | None = None
         self._was_short_of_memory = False
         self._publish()
@@ -61,24 +61,24 @@ class Contents:
     def flush(self, fetched: Fetched, now: float) -> None:
         elapsed = 0 if self._read_at is None else max(int(now) - int(self._read_at), 0)
         seconds = min(elapsed, self._max_lag_seconds)
-        inferred = self._intake.inferred
+        inferred = self._flusher.inferred
         by_key = self._stream.sample_by == "key"
         budget = self._budget
-        with self._share.unpacked.briefly():
-            second = self._intake.take(
+        with self._share.decompressed.released_on_exit():
+            second = self._flusher.flush(
                 fetched, budget, by_key=by_key, seconds=max(seconds, 1), now=now
             )
         if budget.nbytes < self._settings.stream_window_mb * MB:
-            self._was_short_of_memory |= self._intake.is_sampling_for_size
-        if inferred and inferred is not self._intake.inferred:
+            self._was_short_of_memory |= self._flusher.is_sampling_for_size
+        if inferred and inferred is not self._flusher.inferred:
             self._keep_rows_if_possible(inferred)
         self._follow_columns()
         if fetched.fetches or not fetched.failure:
             self._read_at = now
         self._flushed_at, self._failure = now, fetched.failure
-        second = replace(second, watched_seconds=self._watch(fetched, now))
+        second = replace(second, covered_seconds=self._watch(fetched, now))
         self._counts = Counts.total(self._counts, second.counts)
-        self._holding.add(second)
+        self._buffer.add(second)
         self._add_to_minute(second)
         self._trim(now)
         self._publish()
@@ -86,7 +86,7 @@ class Contents:
     def edit(self, stream: Stream, now: float) -> None:
         before, self._stream = self._stream, stream
         if stream.columns != before.columns:
-            self._intake.use(stream.columns)
+            self._flusher.set_frozen_columns(stream.columns)
         self._follow_columns()
         if stream.rollups != before.rollups:
             self._plans = plans_for(stream.rollups, self._columns)
@@ -97,7 +97,7 @@ class Contents:
 
     def infer(self) -> None:
         if self._stream.columns is None:
-            self._intake.infer()
+            self._flusher.infer()
             self._follow_columns()
             self._publish()
 
@@ -120,23 +120,23 @@ class Contents:
         return int(self._settings.stream_max_lag_seconds)
 
     def _trim(self, now: float) -> None:
-        self._holding.trim(self._budget, now)
+        self._buffer.trim(self._budget, now)
         limit = self._share.window.fair_limit()
         summary_bytes = self._fit_minutes(limit // 2)
         room = limit - min(summary_bytes, limit // 2)
-        if self._holding.memory_bytes > room:
-            self._holding.shrink_to(room)
+        if self._buffer.memory_bytes > room:
+            self._buffer.shrink_to(room)
             self._was_short_of_memory = True
         # The minutes point at the window's newest rows, so the larger of the two holds both.
         row_bytes = sum(minute.row_bytes for minute in self._minutes)
-        self._share.window.held_bytes = max(self._holding.memory_bytes, row_bytes) + summary_bytes
+        self._share.window.held_bytes = max(self._buffer.memory_bytes, row_bytes) + summary_bytes
 
     def _fit_minutes(self, limit: int) -> int:
         """Gives the size of their summaries. Closed ones pile up while the database is away."""
         if sum(minute.row_bytes for minute in self._minutes) > limit:
             self.close()
             for minute in self._minutes:
-                minute.parts()
+                minute.partials()
         summary_bytes = sum(minute.summary_bytes for minute in self._minutes)
         for minute in self._minutes[:-2]:  # the last two may be on their way to the database
             if summary_bytes > limit and minute.summary_bytes:
@@ -149,45 +149,47 @@ class Contents:
         """How many seconds a flush vouches for."""
         if fetched.failure:
             return 0
-        if self._watched_until is None:
+        if self._covered_until is None:
             # What came earlier in this second was not seen.
-            self._watched_until = self._holding.whole_after = math.ceil(now)
-        elapsed = max(int(now) - self._watched_until, 0)
-        self._watched_until += elapsed
+            self._covered_until = self._buffer.complete_after = math.ceil(now)
+        elapsed = max(int(now) - self._covered_until, 0)
+        self._covered_until += elapsed
         # What is older than the lag limit was skipped, not watched.
         return 0 if fetched.has_break else min(elapsed, self._max_lag_seconds)
 
-    def _keep_rows_if_possible(self, before: Inferred) -> None:
+    def _keep_rows_if_possible(self, before: InferredSchema) -> None:
         """A field's first value gives it a type, and that must not cost the window."""
-        if not (self._intake.inferred and only_types_nulls(before, self._intake.inferred)):
+        if not (
+            self._flusher.inferred and only_untyped_fields_changed(before, self._flusher.inferred)
+        ):
             return
-        if self._intake.columns == self._columns:
+        if self._flusher.columns == self._columns:
             return
-        self._holding.rewrite(self._intake.retyped)
+        self._buffer.rewrite(self._flusher.retyped)
         self._replan()
 
     def _follow_columns(self) -> None:
-        if self._intake.columns == self._columns:
+        if self._flusher.columns == self._columns:
             return
         if self._columns is not None or self._counts.kept:
             # Rows that were read by the old columns would pass for rows that lack the new ones.
-            after = self._holding.whole_after
-            self._holding = Holding(after and max(after, int(self._flushed_at)))
+            after = self._buffer.complete_after
+            self._buffer = WindowBuffer(after and max(after, int(self._flushed_at)))
             self.close()
         self._replan()
 
     def _replan(self) -> None:
-        self._columns = self._intake.columns
+        self._columns = self._flusher.columns
         self._plans = plans_for(self._stream.rollups, self._columns)
         if self._open_minute:
-            self._open_minute.rewrite(self._plans, self._intake.retyped)
+            self._open_minute.rewrite(self._plans, self._flusher.retyped)
 
     def _add_to_minute(self, second: Second) -> None:
         number, seconds_in = divmod(int(second.at), 60)
         minutes = [minute for minute in self._minutes if not minute.is_stored][-KEPT_MINUTES:]
         is_open = bool(minutes) and not minutes[-1].is_closed
-        if earlier := max(second.watched_seconds - seconds_in - 1, 0):
-            second = replace(second, watched_seconds=second.watched_seconds - earlier)
+        if earlier := max(second.covered_seconds - seconds_in - 1, 0):
+            second = replace(second, covered_seconds=second.covered_seconds - earlier)
             if is_open and minutes[-1].number == number - 1:
                 minutes[-1].add(Second(second.at, earlier))
             else:
@@ -199,26 +201,26 @@ class Contents:
         self._minutes = minutes
 
     def _publish(self) -> None:
-        holding = self._holding
+        buffer = self._buffer
         self.snapshot = Snapshot(
             columns=self._columns,
-            inferred=self._intake.inferred,
+            inferred=self._flusher.inferred,
             is_frozen=self._stream.columns is not None,
-            empty_rows=self._intake.empty_rows,
+            empty_rows=self._flusher.empty_rows,
             plans=self._plans,
             held=Held(
-                tuple(holding.seconds),
-                holding.length_seconds,
-                holding.whole_after,
-                holding.has_been_full,
+                tuple(buffer.seconds),
+                buffer.length_seconds,
+                buffer.complete_after,
+                buffer.has_been_full,
             ),
             minutes=tuple(self._minutes),
             counts=self._counts,
             read_at=self._read_at,
-            watched_until=self._watched_until,
+            covered_until=self._covered_until,
             max_lag_seconds=self._settings.stream_max_lag_seconds,
             failure=self._failure,
-            ignored_fields=self._intake.parser.ignored_fields,
+            ignored_fields=self._flusher.parser.ignored_fields,
             notices=list(self._notices()),
         )
 
@@ -226,19 +228,19 @@ class Contents:
         if self._columns is not None:
             for plan in self._plans.values():
                 yield from plan.notices
-        if self._intake.saw_registry_framing:
+        if self._flusher.saw_registry_framing:
             yield Notice(
                 Code.EVENTS_MALFORMED,
                 "Some messages have the schema registry's framing. Avro and Protobuf are not "
                 "read: a stream takes plain JSON objects.",
             )
-        if self._intake.saw_oversized:
+        if self._flusher.saw_oversized:
             yield Notice(
                 Code.EVENTS_SKIPPED,
                 f"Messages over {self._settings.stream_max_message_kb:,} KB were skipped. "
                 "To read them, raise HEADRACE_STREAM_MAX_MESSAGE_KB.",
             )
-        if self._was_short_of_memory or self._intake.was_short_of_memory:
+        if self._was_short_of_memory or self._flusher.was_short_of_memory:
             yield Notice(
                 Code.STREAM_NOTE,
                 "The stream has been sampled or cut short to fit its share of memory. "

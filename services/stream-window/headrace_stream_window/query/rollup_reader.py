@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import Plan
-from headrace_stream_window.rollups.steps import Rolled, Steps, roll_up
+from headrace_stream_window.rollups.steps import RollupResult, Steps, roll_up
 from headrace_stream_window.storage.store import Origin, Storage
 from headrace_stream_window.streams.snapshot import Snapshot
 
@@ -18,7 +18,7 @@ READS_AT_ONCE = 3  # each may hold a day of parts
 T = TypeVar("T")
 
 
-class History:
+class RollupReader:
     """A user has one read at a time, so a long one holds up nobody else."""
 
     def __init__(self, storage: Storage) -> None:
@@ -36,20 +36,20 @@ class History:
         steps: Steps,
         user: str,
         first_minute: Minute | None = None,
-    ) -> Rolled:
+    ) -> RollupResult:
         """`snapshot` is older than the read, so a minute that is saved meanwhile is in both."""
         rest = replace(steps, first=steps.first + 1) if first_minute else steps
         minutes = [each for each in snapshot.minutes if rest.first <= each.number < rest.end]
         minutes += [first_minute] if first_minute else []
         async with self._turns_by_user.setdefault(user, asyncio.Lock()), self._turns:
-            parts = await self._in_thread(
-                lambda: [minute.part(plan, steps.now) for minute in minutes]
+            partials = await self._in_thread(
+                lambda: [minute.partial(plan, steps.now) for minute in minutes]
             )
-            fresh = {part.id: part for part in parts if part}
-            stored = await self._storage.parts(origin, plan.name, rest)
-            stored = [part for part in stored if part.id not in fresh]
+            fresh = {partial.id: partial for partial in partials if partial}
+            stored = await self._storage.partials(origin, plan.name, rest)
+            stored = [partial for partial in stored if partial.id not in fresh]
             if any(each.aggregate.has_sketch for each in plan.measures.values()):
-                ids = {part.id for part in steps.to_be_merged([*stored, *fresh.values()])}
+                ids = {partial.id for partial in steps.to_be_merged([*stored, *fresh.values()])}
                 stored = await self._storage.with_sketches(origin, plan, stored, ids)
             return await self._in_thread(lambda: roll_up(plan, [*stored, *fresh.values()], steps))
 

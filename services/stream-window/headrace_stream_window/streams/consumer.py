@@ -16,12 +16,12 @@ from headrace_shared.models.results import Failure
 from headrace_shared.models.streams.stream import Stream
 from headrace_shared.state.leases import Lease, LeaseLost
 from headrace_stream_window.rollups.minute import Minute
-from headrace_stream_window.schema.inference import Inferred
+from headrace_stream_window.schema.inference import InferredSchema
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.storage.store import Origin, Storage
-from headrace_stream_window.streams.contents import Contents
-from headrace_stream_window.streams.memory import Memory, Share
+from headrace_stream_window.streams.memory import MemoryPools, MemoryShare
 from headrace_stream_window.streams.snapshot import Snapshot
+from headrace_stream_window.streams.state import StreamState
 from headrace_stream_window.topic.reader import Fetched, TopicReader
 
 SAVE_EVERY_SECONDS = 1
@@ -44,37 +44,37 @@ def origin_of(definition: Definition[Stream]) -> Origin:
     return Origin(definition.id, f"{connection_of(definition).id}/{definition.document.topic}")
 
 
-class LiveStream:
+class StreamConsumer:
     def __init__(
         self,
         definition: Definition[Stream],
         lease: Lease,
-        inferred: Inferred | None,
+        inferred: InferredSchema | None,
         storage: Storage,
-        memory: Memory,
+        memory: MemoryPools,
         settings: StreamWindowSettings,
     ) -> None:
         self.definition = definition
         self.origin = origin_of(definition)
         self.lease = lease
-        self.looked_at = 0.0
+        self.last_used_at = 0.0
         self.lag_messages = 0
-        self.dismissed = asyncio.Event()
-        self.share = Share(memory)
+        self.stop_requested = asyncio.Event()
+        self.share = MemoryShare(memory)
         self._storage = storage
         self._settings = settings
-        self._contents = Contents(definition.document, inferred, self.share, settings)
+        self._state = StreamState(definition.document, inferred, self.share, settings)
         # Its own thread puts flushes and edits in one order, and no query can occupy it.
         self._thread = ThreadPoolExecutor(1, "flush")
         self._has_flushed = asyncio.Event()
         self._saving = asyncio.Lock()
-        self._remembered = (inferred, self.looked_at)
+        self._remembered = (inferred, self.last_used_at)
         self._checkpoint = (0.0, 0)
         self._loops = [asyncio.create_task(loop) for loop in (self._consume(), self._keep_saving())]
 
     @property
     def snapshot(self) -> Snapshot:
-        return self._contents.snapshot
+        return self._state.snapshot
 
     @property
     def failure(self) -> Failure | None:
@@ -86,7 +86,7 @@ class LiveStream:
             async with asyncio.timeout(START_SECONDS):
                 await self._has_flushed.wait()
 
-    def can_become(self, definition: Definition[Stream]) -> bool:
+    def reads_same_topic(self, definition: Definition[Stream]) -> bool:
         """Whether its offsets still mean the same."""
         old, new = (
             (origin_of(each), getattr(connection_of(each).settings, "bootstrap_servers", None))
@@ -97,10 +97,10 @@ class LiveStream:
     async def edit(self, definition: Definition[Stream]) -> None:
         before, self.definition = self.definition, definition
         if definition.document != before.document:
-            await self._in_turn(lambda: self._contents.edit(definition.document, time.time()))
+            await self._in_flush_thread(lambda: self._state.edit(definition.document, time.time()))
 
     async def infer(self) -> None:
-        await self._in_turn(self._contents.infer)
+        await self._in_flush_thread(self._state.infer)
         with suppress(LeaseLost):
             await self._save()
 
@@ -109,10 +109,10 @@ class LiveStream:
         # A cancelled task's traceback leads back here, and that cycle would hold the window.
         self._loops.clear()
         with closing(self.share), suppress(LeaseLost, Unavailable):
-            await self._in_turn(self._contents.close)
+            await self._in_flush_thread(self._state.close)
             await self._save()
 
-    async def _in_turn(self, work: Callable[[], None]) -> None:
+    async def _in_flush_thread(self, work: Callable[[], None]) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
     async def _consume(self) -> None:
@@ -124,7 +124,7 @@ class LiveStream:
         try:
             while True:
                 next_second = int(time.time()) + 1
-                with self.share.fetched.briefly():
+                with self.share.fetched.released_on_exit():
                     await self._flush_once(reader)
                 self._has_flushed.set()
                 # A timer may fire a little early, and two flushes would then share a second.
@@ -139,14 +139,14 @@ class LiveStream:
                 fetched.failure = connection.unreadable or _BROKEN
             else:
                 fetched = await reader.read(connection.settings)
-            if self.snapshot.watched_until is None:
+            if self.snapshot.covered_until is None:
                 now = time.time()  # watching starts once the end is found, which may take a while
             self.lag_messages = fetched.unread
-            await self._in_turn(lambda: self._contents.flush(fetched, now))
+            await self._in_flush_thread(lambda: self._state.flush(fetched, now))
         except Exception:  # such as a batch that does not decompress
             log.exception("flush_failed", stream=self.definition.name)
             lost = Fetched([], fetched.skipped + fetched.count, fetched.has_break, failure=_BROKEN)
-            await self._in_turn(lambda: self._contents.flush(lost, now))
+            await self._in_flush_thread(lambda: self._state.flush(lost, now))
 
     async def _keep_saving(self) -> None:
         while True:
@@ -162,17 +162,21 @@ class LiveStream:
         async with self._saving:
             snapshot = self.snapshot
             closed = [each for each in snapshot.minutes if each.is_closed and not each.is_stored]
-            parts = [await asyncio.to_thread(minute.parts) for minute in closed]
-            if (remembered := (snapshot.inferred, self.looked_at)) != self._remembered:
-                await self._storage.remember(self.lease, self.origin, *remembered)
+            partials = [await asyncio.to_thread(minute.partials) for minute in closed]
+            if (remembered := (snapshot.inferred, self.last_used_at)) != self._remembered:
+                await self._storage.save_stream(self.lease, self.origin, *remembered)
                 self._remembered = remembered
-            for minute, its_parts in zip(closed, parts, strict=True):
-                await self._storage.save_parts(self.lease, self.origin, its_parts, is_final=True)
+            for minute, its_partials in zip(closed, partials, strict=True):
+                await self._storage.save_partials(
+                    self.lease, self.origin, its_partials, is_final=True
+                )
                 minute.is_stored = True
             if snapshot.minutes and self._needs_checkpoint(snapshot.minutes[-1], snapshot):
                 checkpoint = (time.monotonic(), snapshot.counts.received)
-                open_parts = await asyncio.to_thread(snapshot.minutes[-1].parts)
-                await self._storage.save_parts(self.lease, self.origin, open_parts, is_final=False)
+                open_partials = await asyncio.to_thread(snapshot.minutes[-1].partials)
+                await self._storage.save_partials(
+                    self.lease, self.origin, open_partials, is_final=False
+                )
                 self._checkpoint = checkpoint
 
     def _needs_checkpoint(self, minute: Minute, snapshot: Snapshot) -> bool:
