@@ -14,7 +14,7 @@ from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.pipelines import Cursor
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.models.sources.source import Source
-from headrace_shared.sql.mixing import mixes_hosts
+from headrace_shared.sql.analysis.rows import mixes_hosts
 from tests.ingest_writer.pipelines import COLUMNS
 from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES
 from tests.ingest_writer.zoned_fleet import zoned_fleet

@@ -4,7 +4,7 @@ import pytest
 
 from headrace_shared.models.pipelines import Cursor
 from headrace_shared.models.sources.source import Source
-from headrace_shared.sql.query_order import CannotPage, QueryOrder, order_of
+from headrace_shared.sql.analysis.paging import CannotPage, QueryOrder, order_of
 
 NEW = "from t where id > {{ after }}"
 WITH_NEW = f"with n as (select * {NEW})"

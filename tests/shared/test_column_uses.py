@@ -2,7 +2,8 @@ import duckdb
 import pytest
 
 from headrace_shared.core.notices import Code, Notice
-from headrace_shared.sql.column_uses import ColumnUse, after_sql, column_uses
+from headrace_shared.sql.analysis.column_uses import ColumnUse, column_uses, notices_after_sql
+from headrace_shared.sql.analysis.parsed import ParsedSql
 
 UNUSED, RETURNED = ColumnUse(), ColumnUse(("x",))
 READ, EQUATED, ORDERED = (ColumnUse((), *[True] * count) for count in (1, 2, 3))
@@ -55,7 +56,7 @@ QUERIES = {
 
 @pytest.mark.parametrize(("sql", "use"), QUERIES.items())
 def test_how_a_query_uses_a_column(sql, use):
-    assert column_uses(sql, ["x"]) == {"x": use}
+    assert column_uses(ParsedSql(sql), ["x"]) == {"x": use}
 
 
 @pytest.mark.parametrize("sql", [sql for sql, use in QUERIES.items() if use == UNUSED])
@@ -69,7 +70,7 @@ def test_a_column_that_is_not_used_has_no_effect_on_the_result(sql):
 
 
 def test_a_member_of_an_object_reads_its_column():
-    assert column_uses("select max(shop.id) from events", ["shop", "other"]) == {
+    assert column_uses(ParsedSql("select max(shop.id) from events"), ["shop", "other"]) == {
         "shop": ORDERED,
         "other": UNUSED,
     }
@@ -80,7 +81,10 @@ def test_a_notice_follows_its_column_and_worsens_when_it_is_read():
     general = Notice(Code.MORE_ROWS, "There are more.")
 
     def after(sql):
-        return [(each.code, each.column) for each in after_sql([absent, general], sql)][:-1]
+        return [
+            (each.code, each.column)
+            for each in notices_after_sql([absent, general], ParsedSql(sql))
+        ][:-1]
 
     assert after("select y from data") == []
     assert after("select x as z from data") == [(Code.COLUMN_ABSENT, "z")]

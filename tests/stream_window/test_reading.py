@@ -2,7 +2,8 @@
 
 import pytest
 
-from headrace_stream_window.query.table_references import tables_read
+from headrace_shared.sql.analysis.columns import tables_read
+from headrace_shared.sql.analysis.parsed import ParsedSql
 
 
 @pytest.mark.parametrize(
@@ -15,6 +16,13 @@ from headrace_stream_window.query.table_references import tables_read
         ("with totals as (select count(*) from events) from totals", {"events"}),
         ("select count(*) as totals from events", {"events"}),
         ("select 1 as totals", set()),
+        ("with Hour as (from totals) from hour", {"totals"}),
+        ("with recursive n as (from totals union all from n) from n", {"totals"}),
+        (
+            "with recursive events as (from events union from totals) from events",
+            {"events", "totals"},
+        ),
+        ("with events as (from totals union all from events) from events", {"events", "totals"}),
         ("select * from totals, query_table('events')", None),
         ("select * from totals, lateral query('from events')", None),
         ("select * from _kept", None),
@@ -22,4 +30,4 @@ from headrace_stream_window.query.table_references import tables_read
     ],
 )
 def test_a_table_is_spared_only_if_the_sql_surely_does_not_read_it(sql, expected):
-    assert tables_read(sql, ["events", "totals"]) == expected
+    assert tables_read(ParsedSql(sql), ["events", "totals"]) == expected

@@ -6,7 +6,7 @@ import pytest
 
 from headrace_query_runner.query.parameters import bind
 from headrace_query_runner.steps.apply import check_steps, shape
-from headrace_query_runner.steps.shaping import Shaped
+from headrace_query_runner.steps.base import StepRows
 from headrace_shared.models.sources.source import Source
 from headrace_shared.rows import canonical
 from headrace_shared.sandbox import Sandbox
@@ -31,7 +31,7 @@ def shaped(in_sandbox):
         check_steps(source, bound)
         whole, _ = canonical(pa.table(columns))
         as_from_two_hosts = pa.concat_tables([whole.slice(0, 1), whole.slice(1)])
-        rows = Shaped(as_from_two_hosts)
+        rows = StepRows(as_from_two_hosts)
         result = in_sandbox(lambda sandbox: shape(rows, source, bound, sandbox, max_bytes))
         assert canonical(result.table)[0].schema == result.table.schema
         return result

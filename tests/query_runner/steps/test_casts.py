@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.steps.shaping import StepFailed
+from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.rows import type_name
 from headrace_shared.rows.casts import cast_or_null
 

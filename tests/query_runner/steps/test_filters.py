@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.steps.shaping import StepFailed
+from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.core.errors import Invalid
 
 LONG = D("98765432.9876543219")

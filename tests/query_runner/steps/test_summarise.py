@@ -3,7 +3,7 @@ from decimal import Decimal as D
 import pyarrow as pa
 import pytest
 
-from headrace_query_runner.steps.shaping import StepFailed
+from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.core.notices import reasons_of, warnings_of
 
 AMOUNTS = {"amount": [D("98765432.9876543219"), D("0.0000000002")]}

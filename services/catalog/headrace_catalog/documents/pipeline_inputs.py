@@ -19,8 +19,8 @@ async def check_input(pipeline: Pipeline, old_body: dict[str, Any] | None) -> No
 
 def _check_stream_input(given: SourceInput) -> None:
     # The SQL parser takes long to load, and the catalog needs it for nothing else.
-    from headrace_shared.sql.query_order import CannotPage
-    from headrace_shared.sql.stream_totals import check_stream_input
+    from headrace_shared.sql.analysis.paging import CannotPage
+    from headrace_shared.sql.analysis.stream_totals import check_stream_input
 
     try:
         check_stream_input(given)

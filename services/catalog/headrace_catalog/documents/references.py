@@ -10,11 +10,9 @@ from headrace_shared.models.base import NAME_PATTERN, Document
 from headrace_shared.models.checks import Check
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.pipelines import KafkaInput, Pipeline, SourceInput
+from headrace_shared.models.sources.parameters import placeholder_names
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.streams.stream import Stream
-
-# Only a driver can tell a placeholder from a comment, so this finds too many rather than too few.
-_VARIABLE = re.compile(rf"vars\.({NAME_PATTERN})")
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,9 @@ def references_of(document: Document) -> Iterator[Reference]:
 
 
 def variables_in(source: Source) -> set[str]:
-    return set(_VARIABLE.findall(source.model_dump_json(exclude={"description", "collection"})))
+    """Includes those in SQL comments, which only a driver can recognise."""
+    names = placeholder_names(source.model_dump(exclude={"description", "collection"}))
+    return {name.removeprefix("vars.") for name in names if name.startswith("vars.")}
 
 
 def _of_source(source: object, prefix: str) -> Iterator[Reference]:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.steps.shaping import (
+from headrace_query_runner.steps.base import (
     StepFailed,
     column_of,
     failing_at,
-    holds_nothing,
+    is_all_null,
 )
 from headrace_shared.models.checks import Compare, ComparedValue
 from headrace_shared.models.results import ColumnType
@@ -63,7 +63,7 @@ def _values(value: ComparedValue, columns: Columns) -> Columns:
         return {source: as_text(for_equality(each)) for source, each in columns.items()}
     if value.aggregate in ("sum", "avg") or value.tolerance or value.relative_tolerance:
         for source, column in columns.items():
-            if type_name(column.type) not in NUMBERS and not holds_nothing(column):
+            if type_name(column.type) not in NUMBERS and not is_all_null(column):
                 raise StepFailed(
                     "type_mismatch",
                     f"Column '{value.column}' is {type_name(column.type)} in '{source}', and a "
@@ -75,7 +75,7 @@ def _values(value: ComparedValue, columns: Columns) -> Columns:
 
 
 def _alike(name: str, columns: Columns, if_empty: ColumnType = "text") -> Columns:
-    filled = {source: column for source, column in columns.items() if not holds_nothing(column)}
+    filled = {source: column for source, column in columns.items() if not is_all_null(column)}
     kinds = {source: type_name(column.type) for source, column in filled.items()}
     kind = _holding_all(name, kinds) if kinds else if_empty
     scale = max((getattr(column.type, "scale", 0) for column in filled.values()), default=0)

@@ -20,7 +20,7 @@ from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_query_runner.steps.shaping import Shaped, StepFailed
+from headrace_query_runner.steps.base import StepFailed, StepRows
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code, Notice, reasons_of
@@ -108,7 +108,7 @@ class CheckRunner:
     ) -> pa.Table:
         run.update_progress(stage="comparing")
         answered = {
-            name: Shaped(part.table, notices=part.notices)
+            name: StepRows(part.table, notices=part.notices)
             for name, part in parts.items()
             if part.table is not None
         }

@@ -11,7 +11,7 @@ from headrace_query_runner.checks.alignment import stacked
 from headrace_query_runner.checks.comparison_sql import REASONS, comparison_sql
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 from headrace_query_runner.checks.value_sql import Side
-from headrace_query_runner.steps.shaping import StepFailed
+from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.models.checks import Compare
 from headrace_shared.models.runs import Comparison, Verdict
 from headrace_shared.rows import distinct_names, type_name

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.steps.base import StepRows, column_of, failing_at
 from headrace_query_runner.steps.normalise.columns import with_column
 from headrace_query_runner.steps.number_text import in_one_spelling
-from headrace_query_runner.steps.shaping import Shaped, column_of, failing_at
 from headrace_query_runner.steps.time_zones import (
     NAME_A_ZONE,
     hosts_by_zone,
@@ -30,29 +30,29 @@ Spell: TypeAlias = Callable[[pa.ChunkedArray], pa.ChunkedArray]
 _SPARE_ZEROS = r"(?:(\.\d*[1-9])|\.)0*(Z?)$"
 
 
-def as_compared(sides: Mapping[str, Shaped], compare: Compare) -> dict[str, Shaped]:
+def as_compared(sides: Mapping[str, StepRows], compare: Compare) -> dict[str, StepRows]:
     """Raises `StepFailed`."""
     names = dict.fromkeys([*compare.keys, *(value.column for value in compare.values)])
     ordered = {value.column for value in compare.values if value.aggregate in ("min", "max")}
     read = {}
     for source, rows in sides.items():
         with failing_at(f"sources.{source}"):
-            rows = rows.assuming(names)
+            rows = rows.assume_columns(names)
             for name in names:
                 column_of(rows.table, name)
             unread = set(rows.table.column_names).difference(names)
-            rows = rows.forgetting(unread, [code for code in Code if code.effect != "note"])
-            read[source] = rows.reading(names).comparing(ordered, by_order=True)
+            rows = rows.without_notices(unread, [code for code in Code if code.effect != "note"])
+            read[source] = rows.mark_read(names).mark_compared(ordered, by_order=True)
     for name in names:
         read = _with_fine_times_alike(_with_numbers_alike(read, name), name)
     equated = {*compare.keys, *(v.column for v in compare.values if v.aggregate != "count")}
     for source, rows in read.items():
         with failing_at(f"sources.{source}"):
-            read[source] = rows.comparing(equated, by_order=False)
+            read[source] = rows.mark_compared(equated, by_order=False)
     return read
 
 
-def _with_numbers_alike(sides: dict[str, Shaped], name: str) -> dict[str, Shaped]:
+def _with_numbers_alike(sides: dict[str, StepRows], name: str) -> dict[str, StepRows]:
     """Where one source's numbers travel as text, all sources' are spelled in the same way."""
     if not any(rows.has_numbers_as_text(name) for rows in sides.values()):
         return sides
@@ -65,8 +65,8 @@ def _with_numbers_alike(sides: dict[str, Shaped], name: str) -> dict[str, Shaped
     }
 
 
-def _with_fine_times_alike(sides: dict[str, Shaped], name: str) -> dict[str, Shaped]:
-    def are_fine(rows: Shaped) -> bool:
+def _with_fine_times_alike(sides: dict[str, StepRows], name: str) -> dict[str, StepRows]:
+    def are_fine(rows: StepRows) -> bool:
         return any(each.code == Code.FINE_TIMES and each.column == name for each in rows.notices)
 
     if not all(map(are_fine, sides.values())):
@@ -77,9 +77,9 @@ def _with_fine_times_alike(sides: dict[str, Shaped], name: str) -> dict[str, Sha
     }
 
 
-def _respelled(rows: Shaped, name: str, spell: Spell, settled: Code) -> Shaped:
+def _respelled(rows: StepRows, name: str, spell: Spell, settled: Code) -> StepRows:
     table = with_column(rows.table, name, spell(as_text(rows.table[name])))
-    return replace(rows.forgetting([name], [settled]), table=table)
+    return replace(rows.without_notices([name], [settled]), table=table)
 
 
 def time_zone_doubts(

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
+from headrace_query_runner.steps.base import StepContext, StepFailed, StepRows
 from headrace_query_runner.steps.normalise import normalise
-from headrace_query_runner.steps.shaping import Shaped, StepContext, StepFailed
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.core.settings import MB
@@ -25,7 +25,8 @@ from headrace_shared.models.sources.steps import (
     Step,
 )
 from headrace_shared.sandbox import Sandbox
-from headrace_shared.sql.mixing import carried_as, looks_across_rows
+from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.sql.analysis.rows import passed_through_as, reads_other_rows
 
 # The notices that leave rows out and can be traced to hosts.
 _OF_HOSTS = {Code.HOST_MISSING, Code.MORE_ROWS, Code.MORE_PAGES}
@@ -73,7 +74,7 @@ async def unverifiable_keys_of(
         return anywhere
     if not (column := await asyncio.to_thread(_host_column, source, keys)):
         return anywhere
-    labels = Shaped(pa.table({SOURCE_COLUMN: [member.label for member in silent]}))
+    labels = StepRows(pa.table({SOURCE_COLUMN: [member.label for member in silent]}))
     try:
         context = StepContext({}, sandbox, source.timeout_seconds, _LABELS_MAX_BYTES)
         values = (await normalise(labels, column.steps, context)).table.column(0)
@@ -92,7 +93,8 @@ def _host_column(source: Source, keys: Sequence[str]) -> _HostColumn | None:
         if isinstance(step, Rename | ColumnStep) and step.column == name:
             steps.append(step)
             name = step.to if isinstance(step, Rename) else name
-    names = carried_as(source.summarise, name) if source.summarise else {name.lower()}
+    summary = source.summarise
+    names = passed_through_as(ParsedSql.of_template(summary), name) if summary else {name.lower()}
     return next((_HostColumn(key, steps) for key in keys if key.lower() in names), None)
 
 
@@ -105,7 +107,7 @@ def _ends_the_trail(step: Step, name: str) -> bool:
         case Dedupe():
             return step.columns is not None and name not in step.columns
         case Derive():
-            return step.column == name or looks_across_rows(step.expression)
+            return step.column == name or reads_other_rows(step.expression)
         case _:
             return False
 
@@ -116,6 +118,6 @@ def _rows_are_valid(source: Source, faults: Set[Code]) -> bool:
         return False
     return not any(
         (isinstance(step, Dedupe) and step.columns)
-        or (isinstance(step, Derive) and looks_across_rows(step.expression))
+        or (isinstance(step, Derive) and reads_other_rows(step.expression))
         for step in source.normalise
     )

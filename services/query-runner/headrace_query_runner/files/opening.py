@@ -32,9 +32,11 @@ def register_parquet(path: Path, sql: str, database: "DuckDBPyConnection") -> li
     database.register("data", rows)
     if not notices:
         return []
-    from headrace_shared.sql.column_uses import after_sql  # slow to import, and seldom needed
+    # sqlglot is slow to import, and most files have no notices.
+    from headrace_shared.sql.analysis.column_uses import notices_after_sql
+    from headrace_shared.sql.analysis.parsed import ParsedSql
 
-    return after_sql(notices, sql)
+    return notices_after_sql(notices, ParsedSql(sql))
 
 
 def attach_database(path: Path, database: "DuckDBPyConnection") -> list[Notice]:

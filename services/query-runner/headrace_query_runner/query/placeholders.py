@@ -13,7 +13,7 @@ from headrace_query_runner.query.comparisons import Comparisons
 from headrace_query_runner.query.dialects import Dialect, Slot
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.core.errors import Invalid
-from headrace_shared.models.sources.parameters import PLACEHOLDER as PLACEHOLDER
+from headrace_shared.models.sources.parameters import PLACEHOLDER
 
 LONGEST_EXPANDED_LIST = 1000
 MAX_BOUND_VALUES = 250_000

@@ -22,7 +22,7 @@ from headrace_query_runner.runs.identity import identity_of
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import check_steps, shape
-from headrace_query_runner.steps.shaping import Shaped, StepFailed
+from headrace_query_runner.steps.base import StepFailed, StepRows
 from headrace_query_runner.steps.time_zones import ValuesIn, time_zone_of_steps
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import first_failure
@@ -110,7 +110,7 @@ class SourceRunner:
         )
         try:
             rows = await shape(
-                rows.told(*doubts),
+                rows.with_notices(*doubts),
                 source,
                 values_in(zone or "UTC"),
                 self._sandbox,
@@ -125,7 +125,7 @@ class SourceRunner:
 
     async def _fetch(
         self, question: FleetRequest, budget: FetchBudget, run: LiveRun, *, is_fleet: bool
-    ) -> Shaped:
+    ) -> StepRows:
         run.exchanges = budget.exchanges
         run.count_rows = lambda: budget.row_count
         run.update_progress(hosts_total=len(question.targets))
@@ -146,4 +146,4 @@ class SourceRunner:
         table, notices = unite() if are_few else await asyncio.to_thread(unite)
         run.update_record(fetched_columns=columns_of(table.schema))
         run.set_notices(notices)
-        return Shaped(table, notices=notices)
+        return StepRows(table, notices=notices)

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from headrace_query_runner.query.statements import Value
+from headrace_query_runner.steps.base import StepContext, StepRows
 from headrace_query_runner.steps.filters import apply_filters, operands_of
 from headrace_query_runner.steps.normalise import normalise
 from headrace_query_runner.steps.operands import resolved
-from headrace_query_runner.steps.shaping import Shaped, StepContext
 from headrace_query_runner.steps.sql import bound
 from headrace_query_runner.steps.summarise import summarise
 from headrace_shared.core.errors import Invalid
@@ -22,18 +22,18 @@ _MOST_BYTES_A_STEP_ADDS = 2**30  # Arrow's strings end at 2 GB a chunk
 
 
 async def shape(
-    rows: Shaped,
+    rows: StepRows,
     source: Source,
     values: Mapping[str, Value],
     sandbox: Sandbox,
     max_bytes: int | None = None,
     time_zone: str | None = None,
-) -> Shaped:
+) -> StepRows:
     """Call `check_steps` first. Raises `StepFailed`. No step adds more than `max_bytes`."""
     room = _MOST_BYTES_A_STEP_ADDS if max_bytes is None else min(max_bytes, _MOST_BYTES_A_STEP_ADDS)
     context = StepContext(values, sandbox, source.timeout_seconds, room, time_zone)
     documents = [field.name for field in rows.table.schema if field.type == pa.json_()]
-    rows = rows.told(*(Notice(Code.OWN_ORDER, "", name) for name in documents))
+    rows = rows.with_notices(*(Notice(Code.OWN_ORDER, "", name) for name in documents))
     rows = await normalise(rows, source.normalise, context)
     rows = await apply_filters(rows, source.filters, context)
     if source.summarise:

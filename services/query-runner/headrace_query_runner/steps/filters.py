@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_query_runner.query.statements import Value
-from headrace_query_runner.steps.number_text import ranks
-from headrace_query_runner.steps.operands import resolved
-from headrace_query_runner.steps.shaping import (
-    Shaped,
+from headrace_query_runner.steps.base import (
     StepContext,
+    StepRows,
     column_of,
     failing_at,
-    holds_nothing,
-    off_the_loop,
+    in_thread_if_large,
+    is_all_null,
 )
+from headrace_query_runner.steps.number_text import ranks
+from headrace_query_runner.steps.operands import resolved
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.sources.filters import Condition, Filter
@@ -26,12 +26,14 @@ from headrace_shared.rows.casts import cast_or_null
 from headrace_shared.rows.conditions import ORDERINGS, SEARCHES, compare, evaluate, operands_as_text
 
 
-async def apply_filters(rows: Shaped, filters: Sequence[Filter], context: StepContext) -> Shaped:
+async def apply_filters(
+    rows: StepRows, filters: Sequence[Filter], context: StepContext
+) -> StepRows:
     for position, rule in enumerate(filters):
         with failing_at(f"filters[{position}]"):
             operands = operands_of(rule.condition, context.values)
             work = partial(_filtered, rows, rule, operands, context.time_zone)
-            rows = await off_the_loop(work, rows.table.num_rows + len(operands))
+            rows = await in_thread_if_large(work, rows.table.num_rows + len(operands))
     return rows
 
 
@@ -47,8 +49,8 @@ def operands_of(condition: Condition, values: Mapping[str, Value]) -> list[Any]:
     return operands
 
 
-def _filtered(rows: Shaped, rule: Filter, operands: list[Any], time_zone: str | None) -> Shaped:
-    rows = rows.assuming([rule.condition.column])
+def _filtered(rows: StepRows, rule: Filter, operands: list[Any], time_zone: str | None) -> StepRows:
+    rows = rows.assume_columns([rule.condition.column])
     rows, is_true = _truth(rows, rule.condition, operands, time_zone)
     kept = is_true if rule.keep else pc.invert(is_true)
     left = rows.table if pc.all(kept, min_count=0).as_py() else rows.table.filter(kept)
@@ -57,19 +59,19 @@ def _filtered(rows: Shaped, rule: Filter, operands: list[Any], time_zone: str | 
 
 
 def _truth(
-    rows: Shaped, condition: Condition, operands: list[Any], time_zone: str | None
-) -> tuple[Shaped, pa.ChunkedArray]:
+    rows: StepRows, condition: Condition, operands: list[Any], time_zone: str | None
+) -> tuple[StepRows, pa.ChunkedArray]:
     name, op = condition.column, condition.op
     column = column_of(rows.table, name)
-    if op != "is_null" and holds_nothing(column):
-        return rows.reading([name]), pa.repeat(False, len(column))
+    if op != "is_null" and is_all_null(column):
+        return rows.mark_read([name]), pa.repeat(False, len(column))
     if op == "is_null" or op in SEARCHES:
-        return rows.reading([name]), evaluate(name, column, op, operands)
+        return rows.mark_read([name]), evaluate(name, column, op, operands)
     if rows.has_numbers_as_text(name) and (ranked := ranks(column, operands_as_text(operands))):
-        return rows.reading([name]), evaluate(name, ranked[0], op, ranked[1].to_pylist())
+        return rows.mark_read([name]), evaluate(name, ranked[0], op, ranked[1].to_pylist())
     truth = evaluate(name, column, op, operands, time_zone)
-    rows = rows.comparing([name], by_order=op in ORDERINGS)
-    return rows.told(*_of_other_spellings(name, column, operands)), truth
+    rows = rows.mark_compared([name], by_order=op in ORDERINGS)
+    return rows.with_notices(*_of_other_spellings(name, column, operands)), truth
 
 
 def _of_other_spellings(name: str, column: pa.ChunkedArray, operands: list[Any]) -> list[Notice]:

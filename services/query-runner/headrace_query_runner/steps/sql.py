@@ -9,35 +9,40 @@ import pyarrow as pa
 from headrace_query_runner.query.dialects import DUCKDB
 from headrace_query_runner.query.placeholders import SqlStatement, bind_sql
 from headrace_query_runner.query.statements import Value
-from headrace_query_runner.steps.shaping import (
-    Shaped,
+from headrace_query_runner.steps.base import (
     StepContext,
-    holds_nothing,
-    off_the_loop,
+    StepRows,
+    in_thread_if_large,
+    is_all_null,
     unless_failed,
 )
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.sandbox import QueryResult
 from headrace_shared.sandbox.errors import QueryFailed
-from headrace_shared.sql.column_uses import after_sql
-from headrace_shared.sql.traits import divided_columns, named_columns, without_computations
+from headrace_shared.sql.analysis.column_uses import notices_after_sql
+from headrace_shared.sql.analysis.columns import divided_columns, named_columns
+from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.sql.analysis.rewrites import without_computations
 
 
 def bound(sql: str, values: Mapping[str, Value]) -> SqlStatement:
     return bind_sql(sql, values, DUCKDB)
 
 
-async def query_data(sql: str, rows: Shaped, context: StepContext, max_rows: int) -> QueryResult:
+async def query_data(sql: str, rows: StepRows, context: StepContext, max_rows: int) -> QueryResult:
     """The result's notices include those of the rows, as far as they bear on it."""
     statement = bound(sql, context.values)
+    template = ParsedSql.of_template(sql)
     notices = list(rows.notices)
     if any(notice.column for notice in notices):
         notices = unless_failed(
-            await off_the_loop(partial(after_sql, notices, statement.query), len(sql))
+            await in_thread_if_large(
+                partial(notices_after_sql, notices, ParsedSql(statement.query)), len(sql)
+            )
         )
     if rows.has_unknown_columns:
-        columns, objects = await off_the_loop(partial(named_columns, sql), len(sql))
-        rows = rows.assuming(objects, "json").assuming(columns)
+        columns, objects = await in_thread_if_large(partial(named_columns, template), len(sql))
+        rows = rows.assume_columns(objects, "json").assume_columns(columns)
     table = rows.table
 
     async def query(data: pa.Table, statement: SqlStatement = statement) -> QueryResult:
@@ -64,13 +69,13 @@ async def query_data(sql: str, rows: Shaped, context: StepContext, max_rows: int
             # Without a type, `year(sold_at)` cannot be bound, though it would never be called.
             if table.num_rows or not error.is_binder_error:
                 raise
-            simplified = await off_the_loop(partial(without_computations, sql), len(sql))
+            simplified = await in_thread_if_large(partial(without_computations, template), len(sql))
             result = await query(untyped, SqlStatement(simplified))
     result = replace(result, notices=[*notices, *result.notices])
     decimals = [field.name for field in table.schema if pa.types.is_decimal(field.type)]
     if not decimals or pa.float64() not in result.table.schema.types:
         return result
-    divided = await off_the_loop(partial(divided_columns, sql), len(sql))
+    divided = await in_thread_if_large(partial(divided_columns, template), len(sql))
     notices = [
         Notice(
             Code.DECIMAL_DIVIDED,
@@ -85,7 +90,7 @@ async def query_data(sql: str, rows: Shaped, context: StepContext, max_rows: int
 
 def _with_empty_text_untyped(table: pa.Table) -> pa.Table:
     columns = [
-        pa.nulls(len(column)) if column.type == pa.string() and holds_nothing(column) else column
+        pa.nulls(len(column)) if column.type == pa.string() and is_all_null(column) else column
         for column in table.columns
     ]
     return pa.table(columns, names=table.column_names)

@@ -1,12 +1,10 @@
 """Whether an answer depends on a time zone, for a run whose hosts are not all in one."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from headrace_query_runner.query.dialects import DUCKDB
-from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.query.zone_names import iana_name
 from headrace_query_runner.steps.filters import operands_of
@@ -15,10 +13,12 @@ from headrace_query_runner.steps.sql import bound
 from headrace_shared.core.notices import Code, Notice, name_hosts
 from headrace_shared.models.results import Column
 from headrace_shared.models.runs import HostOutcome, RunRecord
+from headrace_shared.models.sources.parameters import placeholder_names
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.sources.steps import Cast, Derive, FillNulls, ParseDate, Rename
 from headrace_shared.rows.conditions import HAS_OFFSET
-from headrace_shared.sql.traits import computes_from
+from headrace_shared.sql.analysis.columns import computes_from
+from headrace_shared.sql.analysis.parsed import ParsedSql
 
 ValuesIn: TypeAlias = Callable[[str], Mapping[str, Value]]
 """A run's values, with relative dates as a time zone reads them."""
@@ -95,7 +95,7 @@ def _steps_need_a_zone(
     """`values_by_zone` has the run's values as each of the hosts' zones reads them."""
     values = values_by_zone[0]
     steps = source.model_dump(mode="json", include={"normalise", "filters", "summarise"})
-    for name in PLACEHOLDER.findall(json.dumps(steps)):
+    for name in placeholder_names(steps):
         if len({each.get(name) for each in values_by_zone}) > 1:
             return True
     casts = [step for step in source.normalise if isinstance(step, Cast)]
@@ -112,7 +112,7 @@ def _steps_need_a_zone(
     ]
     return (
         any(c.type in _TEMPORAL and c.column in instants and not c.time_zone for c in casts)
-        or any(computes_from(statement.query, instants) for statement in statements)
+        or any(computes_from(ParsedSql(each.query), instants) for each in statements)
         or any(_MENTIONS_TIME.match(f"'{o}") and not _HAS_OFFSET.search(str(o)) for o in operands)
     )
 

@@ -1,19 +1,15 @@
 """The notices on a query's answer: those of the tables and columns that it read. No I/O."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.internal.window_queries import WindowQuery
-from headrace_shared.models.streams.columns import by_reference
-from headrace_shared.sql.column_uses import after_sql, column_uses
-from headrace_stream_window.query.json_members import (
-    Member,
-    Names,
-    members_of,
-    without_other_members,
-)
-from headrace_stream_window.query.table_references import ordered_as_they_are, tables_read
+from headrace_shared.models.streams.columns import KeyPath, StreamColumn, by_reference
+from headrace_shared.sql.analysis.column_uses import column_uses, notices_after_sql
+from headrace_shared.sql.analysis.columns import ordered_without_cast, tables_read
+from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.sql.analysis.rewrites import MemberPath, without_other_members
 from headrace_stream_window.rollups.notices import about_folded_groups
 from headrace_stream_window.rollups.partials import IS_OTHER
 from headrace_stream_window.rollups.plan import Plan
@@ -33,6 +29,24 @@ _UNNAMED = "\0"
 """Stands for a field that has no column, which SQL can reach only as part of a whole."""
 
 
+@dataclass(frozen=True)
+class Member:
+    """A column, or a member of one at any depth."""
+
+    names: MemberPath
+    keys: KeyPath
+    is_object: bool
+
+
+def members_of(
+    columns: Sequence[StreamColumn], names: MemberPath = (), keys: KeyPath = ()
+) -> Iterator[Member]:
+    for column in columns:
+        member = Member((*names, column.name), keys + column.keys, bool(column.fields))
+        yield member
+        yield from members_of(column.fields or [], member.names, member.keys)
+
+
 def query_notices(
     query: WindowQuery,
     snapshot: Snapshot,
@@ -41,20 +55,21 @@ def query_notices(
     rollups: Mapping[str, RollupResult],
 ) -> list[Notice]:
     """It parses the SQL, so call it off the event loop."""
-    tables = tables_read(query.sql, ["events", *rollups])
+    sql = ParsedSql(query.sql)
+    tables = tables_read(sql, ["events", *rollups])
     notices = list(about_failure(snapshot.failure_at(steps.now)))
     if tables is None or "events" in tables:
-        notices += _about_window(query.sql, snapshot, period)
+        notices += _about_window(sql, snapshot, period)
     for name, result in rollups.items():
         if tables is None or name in tables:
             plan = snapshot.plans[name]
             notices += [] if snapshot.columns is None else plan.notices
-            notices += _about_rollup(query.sql, plan, result)
+            notices += _about_rollup(sql, plan, result)
             notices += _about_first_minute(query.last_seconds, steps, plan, result)
     return list(dict.fromkeys(notices))
 
 
-def _about_window(sql: str, snapshot: Snapshot, period: Period) -> Iterator[Notice]:
+def _about_window(sql: ParsedSql, snapshot: Snapshot, period: Period) -> Iterator[Notice]:
     if snapshot.is_waiting:
         yield Notice(Code.STREAM_NOTE, WAITING)
     members = list(members_of(snapshot.columns or []))
@@ -64,7 +79,7 @@ def _about_window(sql: str, snapshot: Snapshot, period: Period) -> Iterator[Noti
     yield from about_rows(period)
 
 
-def _about_columns(sql: str, span: Span, members: Sequence[Member]) -> Iterator[Notice]:
+def _about_columns(sql: ParsedSql, span: Span, members: Sequence[Member]) -> Iterator[Notice]:
     of_whole_columns = []
     for notice in about_columns(span):
         for names in (each.names for each in members if ".".join(each.names) == notice.column):
@@ -72,11 +87,11 @@ def _about_columns(sql: str, span: Span, members: Sequence[Member]) -> Iterator[
                 yield from _about_member(sql, notice, names, members)
             else:
                 of_whole_columns.append(notice)
-    yield from after_sql(of_whole_columns, sql)
+    yield from notices_after_sql(of_whole_columns, sql)
 
 
 def _about_ignored(
-    sql: str, span: Span, members: Sequence[Member], *, is_frozen: bool
+    sql: ParsedSql, span: Span, members: Sequence[Member], *, is_frozen: bool
 ) -> Iterator[Notice]:
     objects = sorted((each for each in members if each.is_object), key=lambda x: -len(x.keys))
     paths = span.ignored_paths
@@ -92,12 +107,13 @@ def _about_ignored(
 
 
 def _about_member(
-    sql: str, notice: Notice, names: Names, members: Sequence[Member]
+    sql: ParsedSql, notice: Notice, names: MemberPath, members: Sequence[Member]
 ) -> list[Notice]:
-    return after_sql([replace(notice, column=names[0])], without_other_members(sql, names, members))
+    sql = without_other_members(sql, names, [member.names for member in members])
+    return notices_after_sql([replace(notice, column=names[0])], sql)
 
 
-def _about_json(sql: str, snapshot: Snapshot) -> Iterator[Notice]:
+def _about_json(sql: ParsedSql, snapshot: Snapshot) -> Iterator[Notice]:
     untyped = snapshot.inferred.untyped if snapshot.inferred and not snapshot.is_frozen else ()
     only_null = {".".join(path) for path in untyped}
     documents = [
@@ -105,7 +121,7 @@ def _about_json(sql: str, snapshot: Snapshot) -> Iterator[Notice]:
         for reference, column in by_reference(snapshot.columns or []).items()
         if column.type == "json" and not column.fields and reference not in only_null
     ]
-    for column in ordered_as_they_are(sql, documents) if documents else ():
+    for column in ordered_without_cast(sql, documents) if documents else ():
         yield Notice(
             Code.COMPARED_AS_TEXT,
             f"Column '{column}' is json, which is ordered as text, so 9 is more than 10. "
@@ -113,7 +129,7 @@ def _about_json(sql: str, snapshot: Snapshot) -> Iterator[Notice]:
         )
 
 
-def _about_rollup(sql: str, plan: Plan, result: RollupResult) -> Iterator[Notice]:
+def _about_rollup(sql: ParsedSql, plan: Plan, result: RollupResult) -> Iterator[Notice]:
     labels = [
         Notice(
             Code.STREAM_NOTE,
@@ -123,7 +139,7 @@ def _about_rollup(sql: str, plan: Plan, result: RollupResult) -> Iterator[Notice
         for measure, label in result.accuracy.items()
         if label not in ("exact", "unavailable")
     ]
-    yield from after_sql([*result.notices, *labels], sql)
+    yield from notices_after_sql([*result.notices, *labels], sql)
     if result.has_tail:
         # The rows are right as they stand, but not once they are picked or added up by group.
         uses = column_uses(sql, [IS_OTHER, *plan.rollup.group_by])

@@ -20,9 +20,19 @@ from headrace_shared.models.sources.coercion import coerce, shown
 
 CHOICES_SHOWN = 10
 PLACEHOLDER = re.compile(rf"\{{\{{\s*+(vars\.{NAME_PATTERN}|[A-Za-z_][A-Za-z0-9_]*+)\s*+\}}\}}")
+"""`{{ name }}` or `{{ vars.name }}`. The group is the name."""
 
 Values = dict[Identifier, ScalarOrList]
 AllowedValues = Annotated[list[Scalar], Field(min_length=1)]
+
+
+def placeholder_names(value: object) -> set[str]:
+    """The names of the placeholders in a text, or in any text within lists and dicts."""
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        return {name for item in value for name in placeholder_names(item)}
+    return set(PLACEHOLDER.findall(value)) if isinstance(value, str) else set()
 
 
 class Parameter(Model):

@@ -1,6 +1,5 @@
 """A rollup: what a stream keeps of each minute, for a day."""
 
-import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Annotated, Literal, Self
@@ -9,6 +8,7 @@ from pydantic import Field, model_validator
 
 from headrace_shared.models.base import Model, ShortText
 from headrace_shared.models.sources.filters import Condition
+from headrace_shared.models.sources.parameters import placeholder_names
 from headrace_shared.models.streams.columns import StreamColumn
 
 DEFAULT_QUANTILES = (0.5, 0.9, 0.95, 0.99)
@@ -21,7 +21,6 @@ _TYPES_TAKEN = {
     **dict.fromkeys(("min", "max", *_BY_ORDER), ORDERED),
     **dict.fromkeys(("contains", "starts_with", "matches"), ("text",)),
 }
-_PLACEHOLDER = re.compile(r"\{\{\s*[\w.]+\s*\}\}")
 
 
 class Measure(Model):
@@ -45,7 +44,7 @@ class Measure(Model):
             raise ValueError("Only `distinct` takes `exact`")
         if self.quantiles and self.op != "quantiles":
             raise ValueError("Only the op `quantiles` takes `quantiles`")
-        if self.where and _PLACEHOLDER.search(str(self.where.value)):
+        if self.where and placeholder_names(self.where.value):
             raise ValueError("A rollup has no parameters. Give `where` the value itself")
         if self.where and self.where.op == "matches":
             _check_pattern(str(self.where.value))

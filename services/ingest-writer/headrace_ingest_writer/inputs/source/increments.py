@@ -20,8 +20,8 @@ from headrace_ingest_writer.outbox import sent_rows
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.state.store import Transaction
 from headrace_shared.models.runs import HostOutcome, RunRecord
-from headrace_shared.sql.query_order import CannotPage, QueryOrder, order_of
-from headrace_shared.sql.stream_totals import (
+from headrace_shared.sql.analysis.paging import CannotPage, QueryOrder, order_of
+from headrace_shared.sql.analysis.stream_totals import (
     MINUTE,
     StreamTotals,
     last_closed_minute,

@@ -20,7 +20,7 @@ from typing import Any
 
 from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.source.cursors import unusable
-from headrace_shared.sql.query_order import QueryOrder
+from headrace_shared.sql.analysis.paging import QueryOrder
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from headrace_shared.core.errors import Problem, Unavailable
 from headrace_shared.models.pipelines import SourceInput
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.models.sources.source import Source
-from headrace_shared.sql.mixing import mixes_hosts
+from headrace_shared.sql.analysis.rows import mixes_hosts
 
 Write = Callable[[Transaction], Awaitable[None]]
 

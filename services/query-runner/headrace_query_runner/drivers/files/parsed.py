@@ -15,8 +15,9 @@ from headrace_shared.core.settings import MB
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.connections.files import CsvConnection, ExcelConnection, JsonConnection
 from headrace_shared.sandbox import OutOfMemory, QueryFailed, QueryResult
-from headrace_shared.sql.column_uses import after_sql
-from headrace_shared.sql.traits import without_computations
+from headrace_shared.sql.analysis.column_uses import notices_after_sql
+from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.sql.analysis.rewrites import without_computations
 
 _PARSED = "_parsed"
 
@@ -34,13 +35,16 @@ class ParsedFileDriver(FileDriver[F]):
             version=(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns),
             parse=partial(self._parse, connection, path, options["timeout_seconds"]),
         )
-        notices = parsed.notices and await asyncio.to_thread(after_sql, parsed.notices, sql)
+        query = ParsedSql(sql)
+        notices = parsed.notices and await asyncio.to_thread(
+            notices_after_sql, parsed.notices, query
+        )
         try:
             result = await self._query(parsed, sql, options)
         except QueryFailed as error:
             # DuckDB can say that it has no sum of text, but not why the column is text.
             on_columns = [notice for notice in parsed.notices if notice.column]
-            causes = warnings_of(await asyncio.to_thread(after_sql, on_columns, sql))
+            causes = warnings_of(await asyncio.to_thread(notices_after_sql, on_columns, query))
             raise QueryFailed("\n".join([error.detail, *causes])) from None
         return replace(result, notices=notices + result.notices)
 
@@ -59,7 +63,7 @@ class ParsedFileDriver(FileDriver[F]):
             # Without a type, `year(sold_at)` cannot be bound, though it would never be called.
             if parsed.row_count or not error.is_binder_error:
                 raise
-        simplified = await asyncio.to_thread(without_computations, sql)
+        simplified = await asyncio.to_thread(without_computations, ParsedSql(sql))
         options = options | {"parameters": ()}  # they went with the computations
         return await untyped(simplified, **options)
 

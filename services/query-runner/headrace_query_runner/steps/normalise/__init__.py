@@ -5,29 +5,31 @@ from functools import partial
 
 import pyarrow as pa
 
+from headrace_query_runner.steps.base import (
+    StepContext,
+    StepRows,
+    column_of,
+    failing_at,
+    in_thread_if_large,
+)
 from headrace_query_runner.steps.normalise import columns, conversions, order, values
 from headrace_query_runner.steps.normalise.dates import parse_date
 from headrace_query_runner.steps.normalise.derive import derive
-from headrace_query_runner.steps.shaping import (
-    Shaped,
-    StepContext,
-    column_of,
-    failing_at,
-    off_the_loop,
-)
 from headrace_shared.core.notices import WHEN_ORDERED, Code
 from headrace_shared.models.sources import steps
 
 
-async def normalise(rows: Shaped, definition: Sequence[steps.Step], context: StepContext) -> Shaped:
+async def normalise(
+    rows: StepRows, definition: Sequence[steps.Step], context: StepContext
+) -> StepRows:
     for position, step in enumerate(definition):
         with failing_at(f"normalise[{position}] ({step.op})"):
             rows = await _apply(rows, step, context)
     return rows
 
 
-async def _apply(rows: Shaped, step: steps.Step, context: StepContext) -> Shaped:
-    rows = rows.assuming(_columns_named(step))
+async def _apply(rows: StepRows, step: steps.Step, context: StepContext) -> StepRows:
+    rows = rows.assume_columns(_columns_named(step))
     if isinstance(step, steps.ColumnStep):
         rows = _reading(rows, step)
     match step:
@@ -37,10 +39,10 @@ async def _apply(rows: Shaped, step: steps.Step, context: StepContext) -> Shaped
             return await parse_date(rows, step, context)
         case _:
             size = rows.table.num_rows + len(getattr(step, "values", ()))
-            return await off_the_loop(partial(_changed, rows, step, context), size)
+            return await in_thread_if_large(partial(_changed, rows, step, context), size)
 
 
-def _changed(rows: Shaped, step: steps.Step, context: StepContext) -> Shaped:
+def _changed(rows: StepRows, step: steps.Step, context: StepContext) -> StepRows:
     match step:
         case steps.Rename():
             return columns.rename(rows, step)
@@ -64,16 +66,16 @@ def _changed(rows: Shaped, step: steps.Step, context: StepContext) -> Shaped:
             return rows.after(step.op, columns.with_column(rows.table, step.column, changed))
 
 
-def _reading(rows: Shaped, step: steps.ColumnStep) -> Shaped:
+def _reading(rows: StepRows, step: steps.ColumnStep) -> StepRows:
     """A conversion says what a column's text means, and a parse even how it is written."""
     if isinstance(step, steps.Conversion):
-        rows = rows.forgetting([step.column], WHEN_ORDERED)
+        rows = rows.without_notices([step.column], WHEN_ORDERED)
         if (
             not isinstance(step, steps.Cast)
             and column_of(rows.table, step.column).type == pa.string()
         ):
-            rows = rows.forgetting([step.column], [Code.TWO_READINGS])
-    return rows.reading([step.column])
+            rows = rows.without_notices([step.column], [Code.TWO_READINGS])
+    return rows.mark_read([step.column])
 
 
 def _columns_named(step: steps.Step) -> list[str]:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from headrace_query_runner.steps.shaping import Shaped, StepFailed, column_of
+from headrace_query_runner.steps.base import StepFailed, StepRows, column_of
 from headrace_shared.models.sources.steps import Drop, Rename, Select
 
 
-def rename(rows: Shaped, step: Rename) -> Shaped:
+def rename(rows: StepRows, step: Rename) -> StepRows:
     table = rows.table
     column_of(table, step.column)
     if rows.has_unknown_columns and step.to != step.column:  # that name may only be a stand-in
@@ -19,17 +19,19 @@ def rename(rows: Shaped, step: Rename) -> Shaped:
     return replace(rows.after(step.op, renamed), notices=notices)
 
 
-def select(rows: Shaped, step: Select) -> Shaped:
+def select(rows: StepRows, step: Select) -> StepRows:
     table = pa.table({name: column_of(rows.table, name) for name in step.columns})
     gone = set(rows.table.column_names).difference(step.columns)
-    return rows.forgetting(gone).with_known_columns().after(step.op, table)
+    return rows.without_notices(gone).with_known_columns().after(step.op, table)
 
 
-def drop(rows: Shaped, step: Drop) -> Shaped:
+def drop(rows: StepRows, step: Drop) -> StepRows:
     for name in step.columns:
         column_of(rows.table, name)
     if len(step.columns) < rows.table.num_columns:
-        return rows.forgetting(step.columns).after(step.op, rows.table.drop_columns(step.columns))
+        return rows.without_notices(step.columns).after(
+            step.op, rows.table.drop_columns(step.columns)
+        )
     if rows.has_unknown_columns:
         return rows.after(step.op, rows.table)
     raise StepFailed("no_columns", "This would drop every column. Leave at least one.")

@@ -5,16 +5,16 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.steps.normalise.columns import with_column
-from headrace_query_runner.steps.operands import literals
-from headrace_query_runner.steps.shaping import (
-    Shaped,
+from headrace_query_runner.steps.base import (
     StepContext,
     StepFailed,
+    StepRows,
     column_of,
-    holds_nothing,
+    is_all_null,
     quoted,
 )
+from headrace_query_runner.steps.normalise.columns import with_column
+from headrace_query_runner.steps.operands import literals
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.results import ColumnType
 from headrace_shared.models.sources.steps import (
@@ -33,7 +33,7 @@ from headrace_shared.rows.strings import matching
 _SEPARATOR_SPELLINGS = {" ": r"[ \x{a0}\x{202f}\x{2009}]", "'": r"['\x{2019}]"}
 
 
-def cast(rows: Shaped, step: Cast, context: StepContext) -> Shaped:
+def cast(rows: StepRows, step: Cast, context: StepContext) -> StepRows:
     column = column_of(rows.table, step.column)
     time_zone = step.time_zone or context.time_zone or "UTC"
     after = cast_or_null(column, step.type, scale=step.scale, time_zone=time_zone)
@@ -41,7 +41,7 @@ def cast(rows: Shaped, step: Cast, context: StepContext) -> Shaped:
     return converted(rows, step, after, f"cannot be cast to {step.type}{scale} exactly")
 
 
-def parse_number(rows: Shaped, step: ParseNumber) -> Shaped:
+def parse_number(rows: StepRows, step: ParseNumber) -> StepRows:
     text = column_of(rows.table, step.column)
     if text.type == pa.string():  # any other has no separators to read, whatever the step says
         text = _plain_numbers(pc.utf8_trim_whitespace(text), step)
@@ -62,7 +62,7 @@ def _plain_numbers(text: pa.ChunkedArray, step: ParseNumber) -> pa.ChunkedArray:
     return pc.replace_substring(text, point, ".")
 
 
-def converted(rows: Shaped, step: Conversion, after: pa.ChunkedArray, fault: str) -> Shaped:
+def converted(rows: StepRows, step: Conversion, after: pa.ChunkedArray, fault: str) -> StepRows:
     refused = lost_values(rows.table[step.column], after)
     if refused and step.on_error == "fail":
         raise StepFailed(
@@ -73,7 +73,7 @@ def converted(rows: Shaped, step: Conversion, after: pa.ChunkedArray, fault: str
     return _counted(rows, step, after, refused if step.on_error == "null" else None, fault)
 
 
-def map_values(rows: Shaped, step: MapValues, context: StepContext) -> Shaped:
+def map_values(rows: StepRows, step: MapValues, context: StepContext) -> StepRows:
     column, targets = column_of(rows.table, step.column), list(step.values.values())
     positions = _positions(column, step, context)
     unmapped, fault = lost_values(column, positions), "is not among `values`"
@@ -95,7 +95,7 @@ def map_values(rows: Shaped, step: MapValues, context: StepContext) -> Shaped:
 
 def _positions(column: pa.ChunkedArray, step: MapValues, context: StepContext) -> pa.ChunkedArray:
     """Which entry each value has. Keys are read in the column's type, so "2.5" finds 2.50."""
-    if holds_nothing(column):
+    if is_all_null(column):
         return pa.chunked_array([pa.nulls(len(column), pa.int32())])
     column, keys = to_common_type(step.column, column, list(step.values), context.time_zone)
     return pc.index_in(for_equality(column), for_equality(keys).combine_chunks())
@@ -109,18 +109,18 @@ def _type_for_both(kept: pa.ChunkedArray, mapped: pa.ChunkedArray) -> ColumnType
 
 
 def _counted(
-    rows: Shaped,
+    rows: StepRows,
     step: ColumnStep,
     after: pa.ChunkedArray,
     nulled: pa.ChunkedArray | None,
     fault: str,
-) -> Shaped:
+) -> StepRows:
     table = with_column(rows.table, step.column, after)
     if nulled is None:
         return rows.after(step.op, table)
     if nulled:
         finding = _finding(step, nulled, fault)
-        rows = rows.told(Notice(Code.NULLED_AS_ASKED, f"{finding} `{step.op}` gave null."))
+        rows = rows.with_notices(Notice(Code.NULLED_AS_ASKED, f"{finding} `{step.op}` gave null."))
     return rows.after(step.op, table, values_nulled=len(nulled))
 
 

@@ -4,8 +4,8 @@ from functools import partial
 
 import pyarrow as pa
 
+from headrace_query_runner.steps.base import StepContext, StepRows, column_of, in_thread_if_large
 from headrace_query_runner.steps.normalise.conversions import converted
-from headrace_query_runner.steps.shaping import Shaped, StepContext, column_of, off_the_loop
 from headrace_shared.models.sources.steps import ParseDate
 from headrace_shared.rows import as_text, type_name
 
@@ -18,10 +18,10 @@ from (select text, try_strptime(text, $1) as parsed from data)
 """
 
 
-async def parse_date(rows: Shaped, step: ParseDate, context: StepContext) -> Shaped:
+async def parse_date(rows: StepRows, step: ParseDate, context: StepContext) -> StepRows:
     column = column_of(rows.table, step.column)
     if type_name(column.type) not in ("date", "timestamp", "timestamptz"):
-        text = await off_the_loop(partial(as_text, column), len(column))
+        text = await in_thread_if_large(partial(as_text, column), len(column))
         result = await context.sandbox.query(
             _PARSE.format(cast="" if step.directives & _TIME_OF_DAY else "::date"),
             parameters=[step.format],

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from headrace_query_runner.steps.base import StepContext, StepFailed, StepRows
 from headrace_query_runner.steps.normalise.columns import with_column
-from headrace_query_runner.steps.shaping import Shaped, StepContext, StepFailed
 from headrace_query_runner.steps.sql import query_data
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.sources.steps import Derive
 from headrace_shared.rows import distinct_names
 
 
-async def derive(rows: Shaped, step: Derive, context: StepContext) -> Shaped:
+async def derive(rows: StepRows, step: Derive, context: StepContext) -> StepRows:
     # A window function reorders the rows, and their numbers bring each value back to its own.
     numbers = pa.chunked_array([pa.arange(0, rows.table.num_rows)])
     [number] = distinct_names(["_row"], reserved=rows.table.column_names)
@@ -33,7 +33,7 @@ async def derive(rows: Shaped, step: Derive, context: StepContext) -> Shaped:
     made_worse = [each.text for each in notices if each.code.effect != "note"]
     of_other_columns = [
         each
-        for each in rows.forgetting([step.column]).notices
+        for each in rows.without_notices([step.column]).notices
         if each.column and not any(text.startswith(each.text) for text in made_worse)
     ]
     return replace(rows.after(step.op, table), notices=[*notices, *of_other_columns])

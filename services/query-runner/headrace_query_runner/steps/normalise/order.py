@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headrace_query_runner.steps.base import StepRows, column_of
 from headrace_query_runner.steps.number_text import ranks
-from headrace_query_runner.steps.shaping import Shaped, column_of
 from headrace_shared.models.sources.steps import Dedupe, Sort, SortKey
 from headrace_shared.rows.conditions import for_equality
 
 
-def dedupe(rows: Shaped, step: Dedupe) -> Shaped:
+def dedupe(rows: StepRows, step: Dedupe) -> StepRows:
     table = rows.table
     rows, columns = _keys(rows, step.columns or table.column_names, by_order=False)
     keys = _as_table(columns)
@@ -21,13 +21,13 @@ def dedupe(rows: Shaped, step: Dedupe) -> Shaped:
     return rows.after(step.op, table if len(kept) == table.num_rows else table.take(kept.sort()))
 
 
-def sort(rows: Shaped, step: Sort) -> Shaped:
+def sort(rows: StepRows, step: Sort) -> StepRows:
     by = [SortKey(column=key) if isinstance(key, str) else key for key in step.columns]
     rows, columns = _keys(rows, [key.column for key in by], by_order=True)
     return rows.after(step.op, _sorted(rows.table, columns, [key.descending for key in by]))
 
 
-def sorted_by_every_column(rows: Shaped) -> pa.Table:
+def sorted_by_every_column(rows: StepRows) -> pa.Table:
     _, columns = _keys(rows, rows.table.column_names, by_order=True)
     return _sorted(rows.table, columns, [False] * len(columns))
 
@@ -44,13 +44,13 @@ def _sorted(table: pa.Table, columns: list[pa.ChunkedArray], descending: list[bo
 
 
 def _keys(
-    rows: Shaped, names: Sequence[str], *, by_order: bool
-) -> tuple[Shaped, list[pa.ChunkedArray]]:
+    rows: StepRows, names: Sequence[str], *, by_order: bool
+) -> tuple[StepRows, list[pa.ChunkedArray]]:
     keys = []
     for name in names:
         column = column_of(rows.table, name)
         ranked = rows.has_numbers_as_text(name) and ranks(column)
-        rows = rows.reading([name]) if ranked else rows.comparing([name], by_order=by_order)
+        rows = rows.mark_read([name]) if ranked else rows.mark_compared([name], by_order=by_order)
         keys.append(ranked[0] if ranked else for_equality(column))
     return rows, keys
 

@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headrace_query_runner.steps.base import StepContext, StepFailed, is_all_null, quoted
 from headrace_query_runner.steps.operands import literals, resolved
-from headrace_query_runner.steps.shaping import StepContext, StepFailed, holds_nothing, quoted
 from headrace_shared.models.sources.steps import (
     ChangeText,
     ColumnStep,
@@ -25,7 +25,7 @@ _WHOLE_FLOATS_FROM = 2.0**52
 def change(column: pa.ChunkedArray, step: ColumnStep, context: StepContext) -> pa.ChunkedArray:
     if isinstance(step, FillNulls):
         return _fill_nulls(column, step, context)
-    if holds_nothing(column):
+    if is_all_null(column):
         return column
     if isinstance(step, Round):
         return _round(column, step)
@@ -48,7 +48,7 @@ def _fill_nulls(column: pa.ChunkedArray, step: FillNulls, context: StepContext) 
     if operands == [None]:
         return column
     kind, given = type_name(column.type), literals(operands)
-    if kind == "text" and holds_nothing(column):
+    if kind == "text" and is_all_null(column):
         kind, column = type_name(given.type), column.cast(given.type)
     scale = column.type.scale if kind == "decimal" else None
     typed = cast_or_null(given, kind, scale=scale, time_zone=context.time_zone or "UTC")

@@ -15,10 +15,10 @@ from headrace_query_runner.drivers.documents.mongodb.query import (
 from headrace_query_runner.drivers.documents.queries import Filler, parsed
 from headrace_query_runner.drivers.network.pooled_driver import PooledSession
 from headrace_query_runner.drivers.network.server import FleetDriver
-from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.stores import MongoConnection
+from headrace_shared.models.sources.parameters import PLACEHOLDER
 
 
 class MongoDriver(FleetDriver[MongoConnection]):

@@ -13,12 +13,12 @@ from headrace_query_runner.drivers.documents.queries import Columns, Filler, par
 from headrace_query_runner.drivers.documents.redis.commands import COMMANDS
 from headrace_query_runner.drivers.network.pooled_driver import PooledSession
 from headrace_query_runner.drivers.network.server import FleetDriver
-from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_query_runner.query.read_only_guard import refusal
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.base import Model, ShortText
 from headrace_shared.models.connections.stores import RedisConnection
+from headrace_shared.models.sources.parameters import PLACEHOLDER
 
 _GLOB_SIGN = re.compile(r"[*?\[\]\\]")
 

@@ -14,10 +14,10 @@ from headrace_query_runner.drivers.documents.queries import Columns, Filler, tex
 from headrace_query_runner.drivers.http.base_url import path_within
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.http.rest.paging import LinkPaging, Paging
-from headrace_query_runner.query.placeholders import PLACEHOLDER
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.base import Model, ScalarOrList, ShortText
 from headrace_shared.models.connections.web import HeaderName, RestConnection
+from headrace_shared.models.sources.parameters import PLACEHOLDER
 
 _PRINTABLE = re.compile(r"[ -~]*")
 

@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from headrace_query_runner.drivers.sql.mysql.zones.uses import parsed
 from headrace_query_runner.query.statements import Statement
+from headrace_shared.sql.analysis.parsed import aggregates
 
 
 def copies_expressions(statement: Statement) -> bool:
@@ -13,10 +14,7 @@ def copies_expressions(statement: Statement) -> bool:
 
 
 def _copies(select: exp.Select) -> bool:
-    def aggregates(output: exp.Expr) -> bool:
-        return any(call.parent_select is select for call in output.find_all(exp.AggFunc))
-
     group = select.args.get("group")
-    others = [output.unalias() for output in select.expressions if not aggregates(output)]
+    others = [each.unalias() for each in select.expressions if not any(aggregates(each, select))]
     has_totals = group.find(exp.Rollup) if group else len(others) < len(select.expressions)
     return bool(has_totals) and any(not isinstance(output, exp.Column) for output in others)

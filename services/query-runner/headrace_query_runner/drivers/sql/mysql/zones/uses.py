@@ -10,7 +10,7 @@ from sqlglot import exp
 from headrace_query_runner.drivers.sql.mysql import literals
 from headrace_query_runner.query.dialects import MYSQL
 from headrace_query_runner.query.statements import Statement
-from headrace_shared.sql.trees import tree_of
+from headrace_shared.sql.analysis.parsed import ParsedSql
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _SAME_INSTANT = (exp.Paren, exp.Min, exp.Max, exp.Alias)
@@ -38,7 +38,7 @@ def parsed(statement: Statement) -> exp.Expr | None:
     """Each bound value is a placeholder that is named after its position."""
     positions = itertools.count()
     sql = literals.filled(statement, MYSQL.syntax, lambda _: f":p{next(positions)}")
-    return tree_of(sql, "mysql")
+    return ParsedSql(sql, "mysql").tree
 
 
 def names_in(query: exp.Expr) -> set[str]:

@@ -8,13 +8,13 @@ from sqlglot import exp
 from headrace_shared.models.pipelines import SourceInput
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.sources.steps import ColumnStep, Derive, Rename
-from headrace_shared.sql.query_order import PARAMETER, CannotPage, order_of, parsed, selected_as
-from headrace_shared.sql.trees import tree_of_step
+from headrace_shared.sql.analysis.paging import PARAMETER, CannotPage, order_of, with_cursor_column
+from headrace_shared.sql.analysis.parsed import ParsedSql, selected_as, stored_tables
 
 MINUTE = timedelta(minutes=1)
 DAY_SECONDS = 86_400
 CLOSING_SECONDS = 15
-"""A run is complete only while the stream's latest read is a few seconds old."""
+"""How long after its end a minute is final. A stream that lags more gives incomplete runs."""
 SPARE_SECONDS = 15
 
 
@@ -26,10 +26,10 @@ class StreamTotals:
     is_inclusive: bool
     """The query compares with `>=`."""
     cannot_append: str | None
-    """Why no total is ever known to be final."""
+    """The error message for an append-only table, if the totals are never known to be final."""
 
     def first_whole_minute(self, now: datetime) -> datetime:
-        """The period starts inside the one before, whose row then holds only a part."""
+        """The period starts partway through a minute, so that minute's row is partial."""
         return minute_of(now - timedelta(seconds=self.period_seconds)) + MINUTE
 
 
@@ -41,47 +41,46 @@ def last_closed_minute(now: datetime) -> datetime:
     return minute_of(now - timedelta(seconds=CLOSING_SECONDS)) - MINUTE
 
 
-def stream_totals(given: SourceInput) -> StreamTotals | None:
+def stream_totals(definition: SourceInput) -> StreamTotals | None:
     """None unless it reads a rollup, or totals a stream's events."""
-    source, cursor = given.source, given.cursor
-    if cursor is None or (query := _stream_query(given)) is None:
+    source, cursor = definition.source, definition.cursor
+    if cursor is None or (query := _stream_query(definition)) is None:
         return None
     assert isinstance(source, Source)
-    if (tree := parsed(query.sql, "kafka", cursor, {})) is None:
+    if (tree := with_cursor_column(query.sql, "kafka", cursor, {}).tree) is None:
         return None
-    summary = tree_of_step(source.summarise) if source.summarise else None
+    summary = ParsedSql.of_template(source.summarise).tree if source.summarise else None
     trees = [tree, summary] if summary else [tree]
-    tables = {table.name.lower() for table in tree.find_all(exp.Table)}
-    reads_rollup = tables - {"", "events"} - {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    reads_rollup = bool(stored_tables(tree) - {"", "events"})
     if not reads_rollup and not any(each.find(exp.Group) for each in trees):
         return None
-    by_minute = bool(reads_rollup) and _is_the_minute(cursor.column, source, trees)
-    needed_seconds = int(60 + CLOSING_SECONDS + given.every_seconds + SPARE_SECONDS)
-    why = None
+    by_minute = reads_rollup and _is_the_minute(cursor.column, source, trees)
+    needed_seconds = int(60 + CLOSING_SECONDS + definition.every_seconds + SPARE_SECONDS)
+    cause = None
     if not by_minute:
-        why = (
+        cause = (
             "A total of a stream's events grows after it is first read. Define a rollup, and make "
             "its `minute` the cursor"
         )
     elif query.period_seconds < needed_seconds:
-        why = (
+        cause = (
             "A minute is sent once it has ended, and must then lie wholly within the period. Set "
             f"`last_seconds` to {needed_seconds:,} or more, or run more often"
         )
-    cure = why and f"{why}, or compare with `>=` and write to an upsert table."
-    return StreamTotals(query.period_seconds, by_minute, _is_inclusive(tree), cure)
+    message = cause and f"{cause}, or compare with `>=` and write to an upsert table."
+    return StreamTotals(query.period_seconds, by_minute, _is_inclusive(tree), message)
 
 
-def check_stream_input(given: SourceInput) -> None:
-    """Raises `CannotPage` for what goes wrong whichever kind of table it is written to."""
-    if given.cursor is None or _stream_query(given) is None:
+def check_stream_input(definition: SourceInput) -> None:
+    """Raises `CannotPage` for a query that loses rows with both append and upsert tables."""
+    if (cursor := definition.cursor) is None or _stream_query(definition) is None:
         return
-    assert isinstance(given.source, Source)
-    if order_of(given.source, "kafka", given.cursor, {}).limit_is_unordered:
+    assert isinstance(definition.source, Source)
+    if order_of(definition.source, "kafka", cursor, {}).limit_is_unordered:
         raise CannotPage(
-            f"The query's limit can pass over rows. Put `order by {given.cursor.column}` before it."
+            f"The query's limit can pass over rows. Put `order by {cursor.column}` before it."
         )
-    totals = stream_totals(given)
+    totals = stream_totals(definition)
     if totals and totals.cannot_append and not totals.is_inclusive:
         raise CannotPage(totals.cannot_append)
 
@@ -92,8 +91,8 @@ class _StreamQuery:
     period_seconds: int
 
 
-def _stream_query(given: SourceInput) -> _StreamQuery | None:
-    query = given.source.query if isinstance(given.source, Source) else None
+def _stream_query(definition: SourceInput) -> _StreamQuery | None:
+    query = definition.source.query if isinstance(definition.source, Source) else None
     if not isinstance(query, dict) or "stream" not in query:
         return None
     seconds = query.get("last_seconds")
@@ -101,7 +100,7 @@ def _stream_query(given: SourceInput) -> _StreamQuery | None:
 
 
 def _is_the_minute(column: str, source: Source, trees: list[exp.Expr]) -> bool:
-    """Under that name or another, and with nothing computed from it."""
+    """Whether the column is the rollup's `minute`, possibly renamed but otherwise unchanged."""
     for step in reversed(source.normalise):
         if isinstance(step, Rename) and step.to == column:
             column = step.column

@@ -1,6 +1,6 @@
-"""Which columns a query reads, so that a notice on one column marks only the answers it affects.
+"""How a query uses each column, so that a notice on a column marks only the results it affects.
 
-Where the SQL leaves any doubt, a column counts as read.
+A column counts as read unless the SQL shows that it is not.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,27 +10,26 @@ from itertools import chain
 from sqlglot import exp
 
 from headrace_shared.core.notices import WHEN_COMPARED, WHEN_ORDERED, WHEN_READ, Code, Notice
-from headrace_shared.sql.trees import table_names, tree_of
+from headrace_shared.sql.analysis.parsed import ParsedSql, qualifiers, sort_keys
 
-_CURES = {
+_ADVICE = {
     Code.ABSENT_COLUMN_READ: "It was read as null there. Select the same columns on every host.",
     Code.COMPARED_AS_TEXT: "It was ordered or compared as text. Cast it to the type that you mean.",
     Code.NUMBERS_COMPARED_AS_TEXT: (
         "As text, 9 is more than 10. Cast it first, as in `x::double`, or round it in the query."
     ),
 }
-# Said only once it matters, as most results with such a column never order it.
+# The notice has no text until the column is ordered, which most queries never do.
 _OWN_ORDER = "Column '{}' has an order of its own, which its text does not show."
-# These reach columns without naming them.
+# These can read columns without naming them.
 _READS_ANY = (exp.Columns, exp.PositionalColumn, exp.Pivot, exp.Summarize, exp.Anonymous)
 _ORDERS = (exp.Ordered, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Greatest, exp.Least)
 _RANKS = (exp.Min, exp.Max, exp.Median, exp.Quantile, exp.PercentileDisc, exp.ArraySort)
-# These give one of the values that they take, or a list of them.
+# These return one of their input values, or a list of them.
 _PASSES_VALUES = (
     *(exp.Alias, exp.Paren, exp.Column, exp.Distinct, exp.Coalesce, exp.Nullif, exp.Tuple),
     *(exp.AnyValue, exp.First, exp.Last, exp.Lag, exp.Lead, exp.ArrayAgg, exp.Window),
 )
-_TEXT_TYPES = exp.DataType.TEXT_TYPES
 
 
 @dataclass(frozen=True)
@@ -45,15 +44,16 @@ class ColumnUse:
     """It is compared for more than equality."""
 
 
-COMPARED = ColumnUse(is_read=True, is_compared=True, is_ordered=True)
+_ANY_USE = ColumnUse(is_read=True, is_compared=True, is_ordered=True)
 
 
-def after_sql(notices: Sequence[Notice], sql: str) -> list[Notice]:
-    """The notices on a DuckDB query's input, as they apply to its result. It may parse the SQL."""
-    return after_uses(notices, column_uses(sql, {each.column for each in notices if each.column}))
+def notices_after_sql(notices: Sequence[Notice], sql: ParsedSql) -> list[Notice]:
+    """The notices on a DuckDB query's input, as they apply to its result."""
+    columns = {notice.column for notice in notices if notice.column}
+    return notices_after_uses(notices, column_uses(sql, columns))
 
 
-def after_uses(notices: Iterable[Notice], uses: Mapping[str, ColumnUse]) -> list[Notice]:
+def notices_after_uses(notices: Iterable[Notice], uses: Mapping[str, ColumnUse]) -> list[Notice]:
     """A notice on a column that is not among `uses` stays as it is."""
     after = (
         _after_use(notice, uses[notice.column])
@@ -71,26 +71,26 @@ def _after_use(notice: Notice, use: ColumnUse) -> Iterator[Notice]:
         code = WHEN_COMPARED.get(code, code) if use.is_compared else code
         code = WHEN_ORDERED.get(code, code) if use.is_ordered else code
         cause = notice.text or _OWN_ORDER.format(notice.column)
-        text = notice.text if code == notice.code else f"{cause} {_CURES[code]}"
+        text = notice.text if code == notice.code else f"{cause} {_ADVICE[code]}"
         yield Notice(code, text)
         if code != notice.code:
             return
     yield from (replace(notice, column=name) for name in use.returned_as)
 
 
-def column_uses(sql: str, columns: Iterable[str]) -> dict[str, ColumnUse]:
+def column_uses(sql: ParsedSql, columns: Iterable[str]) -> dict[str, ColumnUse]:
     if not (columns := list(columns)):
         return {}
-    tree = tree_of(sql)
+    tree = sql.tree
     if not isinstance(tree, exp.Query) or _reads_unnamed_columns(tree):
-        return dict.fromkeys(columns, COMPARED)
+        return dict.fromkeys(columns, _ANY_USE)
     return {column: _use_of(column, tree) for column in columns}
 
 
 def _reads_unnamed_columns(tree: exp.Query) -> bool:
-    tables = table_names(tree)
+    tables = qualifiers(tree)
     return (
-        any(map(_reaches_any_column, tree.find_all(*_READS_ANY)))
+        any(map(_reads_any_column, tree.find_all(*_READS_ANY)))
         or any(join.method == "NATURAL" for join in tree.find_all(exp.Join))
         or any(_renames_by_position(alias) for alias in tree.find_all(exp.TableAlias))
         # A table's name, used as a value, is the whole row.
@@ -98,7 +98,7 @@ def _reads_unnamed_columns(tree: exp.Query) -> bool:
     )
 
 
-def _reaches_any_column(node: exp.Expr) -> bool:
+def _reads_any_column(node: exp.Expr) -> bool:
     return not isinstance(node, exp.Anonymous) or node.name.lower() in ("query", "query_table")
 
 
@@ -111,11 +111,11 @@ def _use_of(column: str, tree: exp.Query) -> ColumnUse:
     for node in _mentions(column.lower(), tree):
         output = node.parent if isinstance(node.parent, exp.Alias) else node
         select = output.parent
-        if output.arg_key != "expressions" or not _only_passes_on(select, output):
+        if output.arg_key != "expressions" or not _is_only_returned(select, output):
             reads.append(node)
         elif select is tree:
             returned.append(output.alias or column)
-        elif output.alias or not _is_a_table(select):
+        elif output.alias or not _is_derived_table(select):
             reads.append(node)
     compared = [node for node in reads if not _ignores_type(node)]
     is_ordered = any(_is_ordered(node, tree) for node in compared)
@@ -135,19 +135,19 @@ def _mentions(name: str, tree: exp.Query) -> Iterator[exp.Expr]:
         if isinstance(parent, exp.Column) and identifier.arg_key == "this":
             if parent.arg_key != "except_" and not _sorts_by_alias(parent):
                 yield parent
-        elif identifier.arg_key != "alias":  # in `using`, or before a field of its own
+        elif identifier.arg_key != "alias":  # in `using`, or as the object in `shop.id`
             yield identifier
 
 
 def _sorts_by_alias(column: exp.Column) -> bool:
-    """In `order by`, an output's name outranks the input's."""
+    """In `order by`, an output's alias takes precedence over an input column."""
     order = column.parent.parent if isinstance(column.parent, exp.Ordered) else None
     select = order.parent if order and not column.table else None
     outputs = select.expressions if isinstance(select, exp.Select) else []
     return any(output.alias.lower() == column.name.lower() for output in outputs)
 
 
-def _only_passes_on(select: exp.Expr | None, output: exp.Expr) -> bool:
+def _is_only_returned(select: exp.Expr | None, output: exp.Expr) -> bool:
     """Nothing else in the select depends on this output, by its position or by its alias."""
     if not isinstance(select, exp.Select) or select.args.get("distinct"):
         return False
@@ -172,33 +172,32 @@ def _names_output(key: exp.Expr, select: exp.Select, output: exp.Expr) -> bool:
     return key.name.lower() == "all"
 
 
-def _is_a_table(select: exp.Expr | None) -> bool:
-    """Its columns go only to an outer query, which must mention them in turn."""
-    holder = select.parent if select else None
-    return isinstance(holder, exp.CTE) or isinstance(
-        holder.parent if holder else None, exp.From | exp.Join
+def _is_derived_table(select: exp.Expr | None) -> bool:
+    """Whether it is a CTE or in a `from`, so that only an outer query can use its columns."""
+    parent = select.parent if select else None
+    return isinstance(parent, exp.CTE) or isinstance(
+        parent.parent if parent else None, exp.From | exp.Join
     )
 
 
 def _ignores_type(node: exp.Expr) -> bool:
     parent = node.parent
     if isinstance(parent, exp.Cast):
-        return parent.to.this not in _TEXT_TYPES
+        return parent.to.this not in exp.DataType.TEXT_TYPES
     return isinstance(parent, exp.Count | exp.Is)
 
 
 def _is_ordered(node: exp.Expr, tree: exp.Query, aliases: frozenset[str] = frozenset()) -> bool:
-    """Follows its value through the expressions and the aliases that only pass it on."""
+    """Follows the value through aliases, and through expressions that return it unchanged."""
     while node.parent and _passes_value(node.parent, node):
         node = node.parent
     select = node.parent
     if not isinstance(select, exp.Select) or node.arg_key != "expressions":
         is_key = isinstance(select, exp.ArgMin | exp.ArgMax) and node.arg_key == "expression"
         return is_key or isinstance(select, (*_ORDERS, *_RANKS, exp.Star))  # as in `* replace`
-    order = select.args.get("order")
-    if any(_names_output(key.this, select, node) for key in (order.expressions if order else ())):
+    if any(_names_output(key, select, node) for key in sort_keys(select)):
         return True
-    if not (select is tree or _is_a_table(select)) or _renames(node):
+    if not (select is tree or _is_derived_table(select)) or _renames(node):
         return True
     if select is not tree and node.alias and _has_ordered_star(tree):
         return True
@@ -209,9 +208,7 @@ def _is_ordered(node: exp.Expr, tree: exp.Query, aliases: frozenset[str] = froze
 
 
 def _has_ordered_star(tree: exp.Query) -> bool:
-    order = tree.args.get("order")
-    keys = [key.this for key in order.expressions] if order else []
-    return tree.is_star and any(key.is_int or key.name.lower() == "all" for key in keys)
+    return tree.is_star and any(key.is_int or key.name.lower() == "all" for key in sort_keys(tree))
 
 
 def _passes_value(parent: exp.Expr, node: exp.Expr) -> bool:

@@ -16,7 +16,7 @@ from headrace_shared.models.runs import StepCount
 from headrace_shared.rows import arrow_type, as_text
 from headrace_shared.rows.conditions import TypeMismatch
 from headrace_shared.sandbox import Sandbox, SandboxError
-from headrace_shared.sql.column_uses import ColumnUse, after_uses
+from headrace_shared.sql.analysis.column_uses import ColumnUse, notices_after_uses
 
 _COLUMNS_LISTED = 50
 _CHARACTERS_QUOTED = 100
@@ -59,7 +59,7 @@ class StepContext:
 
 
 @dataclass(frozen=True)
-class Shaped:
+class StepRows:
     """The rows so far, with the account of what was done to them."""
 
     table: pa.Table
@@ -67,7 +67,7 @@ class Shaped:
     notices: Sequence[Notice] = ()
     rows_excluded: int = 0
 
-    def after(self, step: str, table: pa.Table, values_nulled: int | None = None) -> "Shaped":
+    def after(self, step: str, table: pa.Table, values_nulled: int | None = None) -> "StepRows":
         count = StepCount(
             step=step,
             rows_in=self.table.num_rows,
@@ -76,21 +76,21 @@ class Shaped:
         )
         return replace(self, table=table, steps=[*self.steps, count])
 
-    def told(self, *notices: Notice) -> "Shaped":
+    def with_notices(self, *notices: Notice) -> "StepRows":
         return replace(self, notices=[*self.notices, *notices])
 
-    def reading(self, columns: Iterable[str]) -> "Shaped":
+    def mark_read(self, columns: Iterable[str]) -> "StepRows":
         """Whatever is wrong with these columns now bears on the whole answer."""
         return self._using(columns, ColumnUse(is_read=True))
 
-    def comparing(self, columns: Iterable[str], *, by_order: bool) -> "Shaped":
+    def mark_compared(self, columns: Iterable[str], *, by_order: bool) -> "StepRows":
         return self._using(columns, ColumnUse(is_read=True, is_compared=True, is_ordered=by_order))
 
-    def _using(self, columns: Iterable[str], use: ColumnUse) -> "Shaped":
+    def _using(self, columns: Iterable[str], use: ColumnUse) -> "StepRows":
         uses = {name: replace(use, returned_as=(name,)) for name in columns}
-        return replace(self, notices=unless_failed(after_uses(self.notices, uses)))
+        return replace(self, notices=unless_failed(notices_after_uses(self.notices, uses)))
 
-    def forgetting(self, columns: Collection[str], codes: Iterable[Code] = Code) -> "Shaped":
+    def without_notices(self, columns: Collection[str], codes: Iterable[Code] = Code) -> "StepRows":
         """Without the notices on columns that are gone, or that a step has settled."""
         codes = set(codes)
         kept = [n for n in self.notices if not (n.column in columns and n.code in codes)]
@@ -105,7 +105,7 @@ class Shaped:
     def has_unknown_columns(self) -> bool:
         return any(notice.code == Code.COLUMNS_UNKNOWN for notice in self.notices)
 
-    def assuming(self, columns: Iterable[str], kind: ColumnType = "text") -> "Shaped":
+    def assume_columns(self, columns: Iterable[str], kind: ColumnType = "text") -> "StepRows":
         """With no rows to tell which columns there are, any that a step names is one."""
         if not self.has_unknown_columns:
             return self
@@ -116,7 +116,7 @@ class Shaped:
         assumed = {name: arrow_type(kind) for name in names.values() if name not in own}
         return replace(self, table=pa.schema(own | assumed).empty_table())
 
-    def with_known_columns(self) -> "Shaped":
+    def with_known_columns(self) -> "StepRows":
         return replace(self, notices=[n for n in self.notices if n.code != Code.COLUMNS_UNKNOWN])
 
 
@@ -149,7 +149,7 @@ def column_of(table: pa.Table, name: str) -> pa.ChunkedArray:
     return table[name]
 
 
-def holds_nothing(column: pa.ChunkedArray) -> bool:
+def is_all_null(column: pa.ChunkedArray) -> bool:
     """Then its type means little: SQLite's is text, for want of a value to go by."""
     return bool(column.null_count == len(column))
 
@@ -162,5 +162,5 @@ def quoted(values: pa.ChunkedArray) -> str:
     return f"'{text}'"
 
 
-async def off_the_loop(work: Callable[[], T], row_count: int) -> T:
+async def in_thread_if_large(work: Callable[[], T], row_count: int) -> T:
     return work() if row_count <= _ROWS_DONE_IN_PLACE else await asyncio.to_thread(work)

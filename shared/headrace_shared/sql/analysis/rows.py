@@ -1,23 +1,31 @@
-"""Whether a source's steps make one row from others. Each answer errs on the safe side."""
+"""Whether a source's steps combine or reorder rows."""
 
 from sqlglot import exp
 
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.sources.steps import ColumnStep, Dedupe, Derive, Rename
-from headrace_shared.sql.trees import tree_of_step
+from headrace_shared.sql.analysis.parsed import ParsedSql, sort_keys
 
 _PLAIN_CLAUSES = {"expressions", "from_", "where", "group", "having", "order", "distinct"}
 _MIXES_ROWS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.TableSample)
+_USES_HASH_TABLE = (exp.Group, exp.Distinct, exp.Join, exp.SetOperation, exp.Window, exp.Pivot)
+
+
+def has_random_order(sql: ParsedSql) -> bool:
+    """DuckDB keeps the order of rows, except through a hash table, which its threads share."""
+    if sql.tree is None or any(map(sort_keys, sql.tree.find_all(exp.Query))):
+        return False
+    return sql.tree.find(*_USES_HASH_TABLE) is not None
 
 
 def mixes_hosts(source: Source) -> bool:
-    """Whether what one host answers can change the rows that come from another."""
+    """Whether one host's rows can change the result rows of another host."""
     if source.collection is None:
         return False
-    label: str | None = "_source"  # the column that tells a row's host, while there is one
+    label: str | None = "_source"  # the column that identifies a row's host, if one still does
     for step in source.normalise:
         match step:
-            case Derive() if looks_across_rows(step.expression):
+            case Derive() if reads_other_rows(step.expression):
                 return True
             case Dedupe() if step.columns and label not in step.columns:
                 return True
@@ -25,36 +33,38 @@ def mixes_hosts(source: Source) -> bool:
                 label = step.to if step.column == label else None
             case Derive() | ColumnStep() if step.column == label:
                 label = None
-    return source.summarise is not None and not (label and carried_as(source.summarise, label))
+    if source.summarise is None:
+        return False
+    return not (label and passed_through_as(ParsedSql.of_template(source.summarise), label))
 
 
-def looks_across_rows(expression: str) -> bool:
-    tree = tree_of_step(f"select (\n{expression}\n)")
+def reads_other_rows(expression: str) -> bool:
+    tree = ParsedSql.of_template(f"select (\n{expression}\n)").tree
     return not isinstance(tree, exp.Select) or _has_window_or_subquery(tree)
 
 
-def carried_as(sql: str, column: str) -> set[str]:
-    """The names, in lower case, under which a query gives the column unchanged.
+def passed_through_as(sql: ParsedSql, column: str) -> set[str]:
+    """The names, in lower case, under which a query returns the column unchanged.
 
     There are none unless each result row comes only from rows with that value in the column.
     """
-    tree = tree_of_step(sql)
+    tree = sql.tree
     if not isinstance(tree, exp.Select) or not _is_plain(tree):
         return set()
     names: dict[str, bool] = {}  # of two columns with one name, the first keeps it
     for output in tree.expressions:
-        given = output.unalias()
-        star = given.this if isinstance(given, exp.Column) else given
+        value = output.unalias()
+        star = value.this if isinstance(value, exp.Column) else value
         if isinstance(star, exp.Star):
             names.setdefault(column.lower(), not any(star.args.values()))
         else:
-            is_it = isinstance(given, exp.Column) and given.name.lower() == column.lower()
-            names.setdefault(output.alias_or_name.lower(), is_it)
-    return {name for name, is_it in names.items() if is_it}
+            is_the_column = isinstance(value, exp.Column) and value.name.lower() == column.lower()
+            names.setdefault(output.alias_or_name.lower(), is_the_column)
+    return {name for name, is_the_column in names.items() if is_the_column}
 
 
 def _is_plain(select: exp.Select) -> bool:
-    """It filters and groups `data`, under that table's own column names, and does no more."""
+    """Whether it only filters, groups and orders `data`, without renaming its columns."""
     clauses = {name for name, clause in select.args.items() if clause}
     return (
         clauses <= _PLAIN_CLAUSES

@@ -1,8 +1,8 @@
 """Whether an incremental source's limits keep the lowest values of its cursor.
 
-Paging finds that a reply was cut, whatever cut it. It cannot always find that the cut left out
-lower values, since a reply with the highest rows looks like a table with no others. So a limit that
-the source shows must be ordered by the cursor, however large it is.
+Paging detects a truncated reply, but not always that lower values were left out: a reply with only
+the highest rows looks like a table with no others. So every limit in the source, however large,
+must be ordered by the cursor.
 """
 
 from collections.abc import Iterator, Mapping
@@ -18,86 +18,80 @@ from headrace_shared.models.pipelines import Cursor
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.sources.steps import Rename
-from headrace_shared.sql.trees import tree_of, tree_of_step
+from headrace_shared.sql.analysis.parsed import ParsedSql, aggregates, cte_query, selected_as
 
 PARAMETER = "headrace_cursor"
 """The column that stands for the cursor's parameter in a parsed query."""
 
-# By the connection's type, where sqlglot has another name for its SQL.
-_DIALECTS = {
-    "sqlserver": "tsql",
-    **dict.fromkeys(("mariadb", "tidb"), "mysql"),
-    **dict.fromkeys(("timescaledb", "greenplum", "yugabytedb", "cockroachdb"), "postgres"),
-    **dict.fromkeys(("csv", "excel", "json", "parquet", "kafka"), "duckdb"),
-}
 _UNORDERED = "a limit that does not keep the cursor's lowest values"
 _DROPS_ROWS = ("where", "group", "having", "qualify", "distinct")
 
 
 class CannotPage(ValueError):
-    """Its text names the cause and the cure, and quotes nothing but the cursor's column."""
+    """The message gives the cause and the fix. Of the query, it quotes only the cursor's column."""
 
 
 @dataclass(frozen=True)
 class QueryOrder:
     by_cursor: bool = False
-    """The rows that are cut off then all lie at or above the last one."""
+    """The rows are sorted by the cursor, so a limit drops none below the last row returned."""
     limit: int | None = None
     """A reply of this many rows is known to be full."""
     limit_is_unordered: bool = False
     """A full reply may lack any row, so only one with fewer rows can be used."""
     limit_is_unknown: bool = False
-    """It has one, but no number of rows shows that a reply is full."""
+    """The query has a limit, but the row count cannot show that a reply reached it."""
 
 
 def order_of(
-    source: Source, dialect: str, cursor: Cursor, values: Mapping[str, object]
+    source: Source, connection_type: str, cursor: Cursor, values: Mapping[str, object]
 ) -> QueryOrder:
-    """Raises `CannotPage`. A query that cannot be read promises nothing."""
+    """Raises `CannotPage`. A query that cannot be parsed counts as unordered."""
     column = cursor.column
-    if source.summarise and (summary := tree_of_step(source.summarise)):
+    if source.summarise and (summary := ParsedSql.of_template(source.summarise).tree):
         column = _check_summary(summary, column, is_fleet=source.collection is not None)
     for step in reversed(source.normalise):
         if isinstance(step, Rename) and step.to == column:
             column = step.column
     sql = source.query
     if isinstance(sql, dict):
-        if dialect == "mongodb":
+        if connection_type == "mongodb":
             return _order_of_mongodb_query(sql, column, values)
-        if dialect != "kafka":
+        if connection_type != "kafka":
             return QueryOrder()
         sql = str(sql.get("sql"))
-    tree = parsed(sql, dialect, cursor, values)
+    tree = with_cursor_column(sql, connection_type, cursor, values).tree
     if not isinstance(tree, exp.Query):
-        _check_words(sql, column)
+        _check_keywords(sql, column)
         return QueryOrder()
     return _order_of_sql(tree, column)
 
 
-def parsed(sql: str, dialect: str, cursor: Cursor, values: Mapping[str, object]) -> exp.Expr | None:
-    """The text made here is parsed, and never run."""
+def with_cursor_column(
+    sql: str, connection_type: str, cursor: Cursor, values: Mapping[str, object]
+) -> ParsedSql:
+    """Replaces the cursor's placeholder with `PARAMETER`, and each other with a count or null."""
 
     def stand_in(placeholder: Match[str]) -> str:
         if placeholder[1] == cursor.parameter:
             return PARAMETER
         return str(_count(values.get(placeholder[1])) or "null")
 
-    dialect = _DIALECTS.get(dialect, dialect)
     sql = PLACEHOLDER.sub(stand_in, sql).replace(f"'{PARAMETER}'", PARAMETER)
-    return tree_of(sql, dialect if sqlglot.Dialect.get(dialect) else "")
+    return ParsedSql(sql, connection_type)
 
 
 def _order_of_sql(tree: exp.Query, column: str) -> QueryOrder:
     by_cursor, own_limit = _is_ordered_by(tree, column), _limit(tree)
-    # A number that limits the whole result can be compared with the rows that came.
+    # A fixed limit on the whole result can be compared with the number of rows returned.
     is_countable = own_limit is not None and not _skips_rows(tree) and not any(_ranks(tree))
     limits = []
     for level in _levels(tree, column):
-        totals_new_rows = _totals_the_cursor(level) and _filters_by_parameter(level.query)
-        if totals_new_rows and not _gives_only_latest_values(level):
-            raise _totalled(column)
-        if not (level.query is tree and is_countable) and (fault := _fault_of_cut(level)):
-            raise _cut_wrongly(fault, column)
+        aggregates_new_rows = _aggregates_cursor(level) and _filters_by_parameter(level.query)
+        if aggregates_new_rows and not _gives_only_latest_values(level):
+            raise _aggregated_cursor_error(column)
+        if not (level.query is tree and is_countable) and (cause := _unsafe_limit(level)):
+            raise _unsafe_limit_error(cause, column)
         if level.query.args.get("limit"):
             is_joined = level.query is not tree and tree.find(exp.Join)
             limits.append(None if is_joined else _limit(level.query))
@@ -109,10 +103,10 @@ def _check_summary(tree: exp.Expr, column: str, *, is_fleet: bool) -> str:
     """Returns the cursor's name in `data`."""
     name = column
     for level in _levels(tree, column):
-        if _totals_the_cursor(level):
-            raise _totalled(column)
+        if _aggregates_cursor(level):
+            raise _aggregated_cursor_error(column)
         is_shared_by_hosts = is_fleet and level.query.args.get("limit")
-        if is_shared_by_hosts or _fault_of_cut(level):
+        if is_shared_by_hosts or _unsafe_limit(level):
             raise CannotPage(
                 "A limit in `summarise` can pass over rows. Move it to the end of the query, "
                 f"after `order by {column}`."
@@ -148,7 +142,7 @@ def _levels(query: exp.Expr, column: str, *, is_filtered: bool = False) -> Itera
 
 
 def _is_lookup(inner: exp.Query, query: exp.Query, column: str) -> bool:
-    """It adds columns to each row of the query, and the cursor's is not among them."""
+    """Whether `inner` only adds columns, other than the cursor, to each row of `query`."""
     if not isinstance(query, exp.Select):
         return False
     cursor = selected_as(query, column)
@@ -162,51 +156,29 @@ def _is_lookup(inner: exp.Query, query: exp.Query, column: str) -> bool:
 
 
 def _inner_queries(query: exp.Query) -> Iterator[tuple[exp.Query, bool]]:
-    """Those one level down, each with whether it is what the query selects from."""
+    """The queries one level down, each with whether `query` selects from it directly."""
     start = query.args.get("from_")
 
     def is_inner(node: exp.Expr) -> bool:
         return node is not query and isinstance(node, exp.Query | exp.With)
 
     for node in query.walk(prune=is_inner):
-        inner = _definition_of(node) if isinstance(node, exp.Table) else node
+        inner = cte_query(node) if isinstance(node, exp.Table) else node
         if inner is not query and isinstance(inner, exp.Query):
             is_operand = node.parent is query and node.arg_key in ("this", "expression")
             yield inner, is_operand or (start is not None and node.parent is start)
 
 
-def _definition_of(table: exp.Table) -> exp.Expr | None:
-    """The common table expression that it names. Only an earlier one counts, so none recurs."""
-    node: exp.Expr = table
-    while node.parent and not table.db:
-        if isinstance(node.parent, exp.With):
-            visible = node.parent.expressions[: node.index]
-        else:
-            clause = node.parent.args.get("with_")
-            visible = clause.expressions if clause and clause is not node else []
-        for cte in visible:
-            if cte.alias.lower() == table.name.lower():
-                definition: exp.Expr = cte.this
-                return definition
-        node = node.parent
-    return None
-
-
 def _takes_parameter(node: exp.Expr) -> bool:
     if any(column.name == PARAMETER for column in node.find_all(exp.Column)):
         return True
-    return any(map(_takes_parameter, filter(None, map(_definition_of, node.find_all(exp.Table)))))
+    return any(map(_takes_parameter, filter(None, map(cte_query, node.find_all(exp.Table)))))
 
 
 def _filters_by_parameter(query: exp.Query) -> bool:
-    """Before it groups its rows."""
+    """Whether the cursor's parameter filters the rows before they are grouped."""
     clauses = [query.args.get("from_"), query.args.get("where"), *query.args.get("joins", [])]
     return any(map(_takes_parameter, filter(None, clauses)))
-
-
-def selected_as(query: exp.Query, column: str) -> exp.Expr | None:
-    named = (each for each in query.selects if each.alias_or_name.lower() == column.lower())
-    return next((each.unalias() for each in named), None)
 
 
 def _name_below(query: exp.Query, column: str) -> str:
@@ -214,44 +186,43 @@ def _name_below(query: exp.Query, column: str) -> str:
     return selected.name if isinstance(selected, exp.Column) else column
 
 
-def _totals_the_cursor(level: _Level) -> bool:
+def _aggregates_cursor(level: _Level) -> bool:
     selected = isinstance(level.query, exp.Select) and selected_as(level.query, level.column)
-    totals = selected.find_all(exp.AggFunc) if selected else ()
-    return any(total.parent_select is level.query for total in totals)
+    return any(aggregates(selected, level.query)) if selected else False
 
 
 def _gives_only_latest_values(level: _Level) -> bool:
     """As in `select sku, max(at) … group by sku`, whose rows are the same from any start."""
     query, selected = level.query, selected_as(level.query, level.column)
-    totals = (each for each in query.find_all(exp.AggFunc) if each.parent_select is query)
-    is_grouped = bool(query.args.get("group"))
-    return is_grouped and isinstance(selected, exp.Max) and all(each == selected for each in totals)
+    is_only_max = isinstance(selected, exp.Max) and set(aggregates(query, query)) <= {selected}
+    return is_only_max and bool(query.args.get("group"))
 
 
-def _totalled(column: str) -> CannotPage:
+def _aggregated_cursor_error(column: str) -> CannotPage:
     return CannotPage(
         f"'{column}' is an aggregate of the rows after the cursor, and rows that are read again "
         "would count twice. Group by the cursor's column, or compare the aggregate in `having`."
     )
 
 
-def _fault_of_cut(level: _Level) -> str | None:
+def _unsafe_limit(level: _Level) -> str | None:
+    """Describes what in this query can skip rows, if anything can."""
     query = level.query
     if _skips_rows(query):
         return "an offset or a sample"
-    cuts: list[exp.Expr] = [*_ranks(query), *[query] * bool(query.args.get("limit"))]
-    if not all(_is_ordered_by(query, level.column, each) for each in cuts):
+    limits: list[exp.Expr] = [*_ranks(query), *[query] * bool(query.args.get("limit"))]
+    if not all(_is_ordered_by(query, level.column, each) for each in limits):
         return _UNORDERED
-    if cuts and query.find_ancestor(exp.Lateral):
+    if limits and query.find_ancestor(exp.Lateral):
         return "a limit for each row of another table"
-    if cuts and level.is_filtered:
+    if limits and level.is_filtered:
         return "a limit whose rows are then filtered, grouped, combined or inner-joined"
     return None
 
 
-def _cut_wrongly(fault: str, column: str) -> CannotPage:
+def _unsafe_limit_error(cause: str, column: str) -> CannotPage:
     return CannotPage(
-        f"The query has {fault}, so it can pass over rows. End the outermost query with "
+        f"The query has {cause}, so it can pass over rows. End the outermost query with "
         f"`order by {column}`, and put no more than a limit after that."
     )
 
@@ -263,7 +234,7 @@ def _skips_rows(query: exp.Query) -> bool:
 
 
 def _ranks(query: exp.Query) -> Iterator[exp.Window]:
-    """Numberings of all its rows that a condition compares, as in `qualify row_number() …`."""
+    """Unpartitioned rankings that act as a limit, as in `qualify row_number() … <= 10`."""
     conditions = list(query.root().find_all(exp.Where, exp.Qualify))
     compared = {column.name for each in conditions for column in each.find_all(exp.Column)}
     for window in query.find_all(exp.Window):
@@ -304,7 +275,7 @@ def _count(value: object) -> int | None:
     return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
 
 
-def _check_words(sql: str, column: str) -> None:
+def _check_keywords(sql: str, column: str) -> None:
     """For SQL that sqlglot cannot parse: each limit must follow an ascending order."""
     try:
         tokens = sqlglot.tokenize(PLACEHOLDER.sub("null", sql))
@@ -313,13 +284,13 @@ def _check_words(sql: str, column: str) -> None:
     kinds = {token.token_type for token in tokens}
     is_cut = kinds & {TokenType.LIMIT, TokenType.FETCH, TokenType.TOP}
     if is_cut and (TokenType.ORDER_BY not in kinds or TokenType.DESC in kinds):
-        raise _cut_wrongly(_UNORDERED, column)
+        raise _unsafe_limit_error(_UNORDERED, column)
 
 
 def _order_of_mongodb_query(
     query: Mapping[str, Any], column: str, values: Mapping[str, object]
 ) -> QueryOrder:
-    """The runner has accepted it. Its `sort` and `limit` are two last stages."""
+    """The runner has already validated the query. `sort` and `limit` act as its last stages."""
     last = [{f"${name}": query[name]} for name in ("sort", "limit") if query.get(name)]
     order = QueryOrder()
     for stage in [*query.get("pipeline", []), *last]:

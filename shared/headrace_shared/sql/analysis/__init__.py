@@ -1,0 +1,1 @@
+"""Questions about a `ParsedSql`. Each has a safe answer for SQL that cannot be parsed."""
