@@ -2,7 +2,7 @@
 
 import asyncio
 import importlib
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -15,6 +15,7 @@ from headrace_shared.core.services import INNER_SERVICES
 from headrace_shared.core.settings import DEFAULT_LEASE_SECONDS, Settings
 from headrace_shared.state.database import open_database
 from headrace_shared.state.leases import LeaseLost, Leases, lease_columns
+from headrace_shared.state.replicas import Replicas
 from tests.support.headrace import SERVICE_KEY
 
 
@@ -75,7 +76,7 @@ async def test_a_lease_passes_on_at_its_expiry_and_fences_the_old_owner(on_postg
         assert await first.renew(old)
         now += timedelta(seconds=DEFAULT_LEASE_SECONDS - 1)
         assert await second.acquire("clicks") is None
-        assert await second.other_owner_url("clicks") == "first"
+        assert await second.owner_urls() == {"clicks": "first"}
 
         now += timedelta(seconds=1)
         new = await second.acquire("clicks")
@@ -87,3 +88,38 @@ async def test_a_lease_passes_on_at_its_expiry_and_fences_the_old_owner(on_postg
 
         await second.release(new)
         assert (await first.acquire("clicks")).epoch == 3
+
+
+@asynccontextmanager
+async def two_replicas(settings, clock):
+    table = sa.Table("lease", sa.MetaData(), *lease_columns())
+    async with open_database("catalog", settings, MIGRATIONS) as database:
+        async with database.write() as writing:
+            await writing.run_sync(table.create)
+        yield [Replicas(Leases(database, table, url, clock, seconds=40)) for url in ("a", "b")]
+
+
+async def test_a_replica_is_alive_until_it_leaves_or_its_lease_expires(on_postgres):
+    now = datetime(2030, 1, 1, tzinfo=UTC)
+    async with two_replicas(on_postgres, lambda: now) as (first, second):
+        await first.leases.acquire("clicks")
+        async with first.joined():
+            assert await second.is_another_alive_at("a")
+            assert await first.other_urls() == set()
+            assert await second.work_owner_urls() == {"clicks": "a"}
+        assert await second.other_urls() == set()
+
+        await first.leases.acquire("replica a")  # and never renewed, as by a killed process
+        now += timedelta(seconds=39)
+        assert await second.other_urls() == {"a"}
+        now += timedelta(seconds=1)
+        assert await second.other_urls() == set()
+
+
+async def test_on_sqlite_joining_writes_nothing(tmp_path):
+    settings = Settings(service_key=SERVICE_KEY, data_dir=tmp_path)
+    async with open_database("catalog", settings, MIGRATIONS) as database:
+        never_created = sa.Table("lease", sa.MetaData(), *lease_columns())
+        replicas = Replicas(Leases(database, never_created, "a"))
+        async with replicas.joined():
+            assert await replicas.other_urls() == set()

@@ -36,6 +36,7 @@ def build() -> FastAPI:
             Peers("ingest-writer", settings) as peers,
             open_database("ingest-writer", settings, MIGRATIONS, SQLITE_PRAGMAS) as database,
             Workers(database, catalog := CatalogClient(peers), peers, settings) as workers,
+            workers.replicas.joined(),
         ):
             statuses = Statuses(database, workers, settings)
             metrics = PipelineMetrics(workers, statuses)

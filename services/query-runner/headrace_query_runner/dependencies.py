@@ -9,13 +9,14 @@ from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.records import RecordStore
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.runs.starter import Starter
-from headrace_query_runner.runs.upkeep import Replicas, keeping_up
+from headrace_query_runner.runs.upkeep import keeping_up
 from headrace_query_runner.schedules.dependencies import open_schedules
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.sandbox import Sandbox
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Leases
+from headrace_shared.state.replicas import Replicas
 
 
 @asynccontextmanager
@@ -28,7 +29,7 @@ async def open_runs(
     sandbox: Sandbox,
 ) -> AsyncIterator[list[object]]:
     records = RecordStore(database)
-    replicas = Replicas(leases, settings.advertise_url, are_several=database.is_shared)
+    replicas = Replicas(leases)
     runs = Runs(settings, records)
     checks = CheckRunner(settings, runs, sources, sandbox)
     starter = Starter(runs, records, replicas, catalog, sources, checks)

@@ -13,6 +13,7 @@ from headrace_shared.http.app import create_app
 from headrace_shared.sandbox import Sandbox
 from headrace_shared.state.database import open_database
 from headrace_shared.state.leases import Leases
+from headrace_shared.state.replicas import Replicas
 from headrace_stream_window.api import internal, metrics, public
 from headrace_stream_window.query.execution import QueryExecutor
 from headrace_stream_window.query.rollup_reader import RollupReader
@@ -20,7 +21,6 @@ from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.storage import tables
 from headrace_stream_window.storage.store import Storage
 from headrace_stream_window.streams.manager import StreamManager
-from headrace_stream_window.streams.placement import Placement
 
 
 def build() -> FastAPI:
@@ -38,9 +38,8 @@ def build() -> FastAPI:
             leases = Leases(
                 database, tables.leases, settings.advertise_url, seconds=settings.lease_seconds
             )
-            placement = Placement(database, leases, settings.advertise_url)
             storage = Storage(database, leases, settings.stream_sketch_mb * MB)
-            streams = StreamManager(CatalogClient(peers), leases, placement, storage, settings)
+            streams = StreamManager(CatalogClient(peers), Replicas(leases), storage, settings)
             rollup_reader = RollupReader(storage)
             async with streams.running():
                 with metrics.reporting(streams.consumers):

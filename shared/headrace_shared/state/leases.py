@@ -56,26 +56,27 @@ class Leases:
         *,
         seconds: float = DEFAULT_LEASE_SECONDS,
     ) -> None:
-        self.seconds = seconds
+        self.own_url = own_url
+        self.is_shared = database.is_shared
         self.renew_every_seconds = seconds / RENEWALS_PER_LEASE
         self.poll_every_seconds = seconds / POLLS_PER_LEASE
         self._database = database
         self._table = table
-        self._own_url = own_url
+        self._seconds = seconds
         self._clock = clock
         self._expiries: dict[Lease, datetime] = {}
 
     async def acquire(self, name: str) -> Lease | None:
-        """None while another replica holds it. One's own is taken anew, as after a restart."""
-        row, ours = self._table.c, {"owner_url": self._own_url, "expires_at": self._expiry()}
-        is_free = (row.expires_at <= self._clock()) | (row.owner_url == self._own_url)
+        """None while another replica holds it. This replica's own lease gets a new epoch."""
+        row, ours = self._table.c, {"owner_url": self.own_url, "expires_at": self._expiry()}
+        is_free = (row.expires_at <= self._clock()) | (row.owner_url == self.own_url)
         take = (
             self._database.insert(self._table)
             .values(name=name, epoch=1, **ours)
             .on_conflict_do_update(
                 index_elements=["name"],
                 set_={**ours, "epoch": row.epoch + 1},
-                where=is_free if self._database.is_shared else None,
+                where=is_free if self.is_shared else None,
             )
         )
         async with self._database.write() as connection:
@@ -87,7 +88,8 @@ class Leases:
 
         If the lease is lost, the work is cancelled and `LeaseLost` is raised.
         """
-        working, renewing = asyncio.create_task(work), asyncio.create_task(self._keep(lease))
+        working = asyncio.create_task(work)
+        renewing = asyncio.create_task(self._keep_renewing(lease))
         try:
             await asyncio.wait([working, renewing], return_when=asyncio.FIRST_COMPLETED)
             return working.result() if working.done() else renewing.result()
@@ -101,25 +103,26 @@ class Leases:
                     await self.release(lease)
 
     async def run_whenever_held(
-        self, name: str, work: Callable[[], Coroutine[Any, Any, object]]
+        self, name: str, work: Callable[[], Coroutine[Any, Any, object]], held: Lease | None = None
     ) -> NoReturn:
-        """Starts the work anew each time that this replica gets the lease."""
+        """Starts the work each time this replica gets the lease. Pass `held` if it has it now."""
         while True:
             with suppress(Unavailable, LeaseLost):
-                if lease := await self.acquire(name):
+                if lease := held or await self.acquire(name):
                     await self.run_under(lease, work())
+            held = None
             await asyncio.sleep(self.poll_every_seconds)
 
     async def is_held(self, lease: Lease) -> bool:
         """Asks the database only if the lease may have run out, as after a freeze."""
         now = self._clock()
-        is_sure = not self._database.is_shared or now < self._expiries.get(lease, now)
-        return is_sure or await self.renew(lease)
+        is_unexpired = not self.is_shared or now < self._expiries.get(lease, now)
+        return is_unexpired or await self.renew(lease)
 
     async def renew(self, lease: Lease) -> bool:
         """False if it has been lost."""
         expiry = self._expiry()
-        extend = self._table.update().where(self._is(lease)).values(expires_at=expiry)
+        extend = self._table.update().where(self._row_of(lease)).values(expires_at=expiry)
         async with self._database.write() as connection:
             is_held = (await connection.execute(extend)).rowcount == 1
         if is_held:
@@ -128,37 +131,36 @@ class Leases:
 
     async def release(self, lease: Lease) -> None:
         self._expiries.pop(lease, None)
-        expire = self._table.update().where(self._is(lease)).values(expires_at=self._clock())
+        expire = self._table.update().where(self._row_of(lease)).values(expires_at=self._clock())
         async with self._database.write() as connection:
             await connection.execute(expire)
 
     async def check(self, connection: AsyncConnection, lease: Lease) -> None:
         """Call it inside a write. No other replica can take over before that write has ended."""
-        held = sa.select(self._table.c.name).where(self._is(lease)).with_for_update(read=True)
+        held = sa.select(self._table.c.name).where(self._row_of(lease)).with_for_update(read=True)
         if await connection.scalar(held) is None:
             raise LeaseLost(lease.name)
 
-    async def other_owner_url(self, name: str) -> str | None:
-        """Where to forward a request. None when the work is this replica's, or nobody's."""
-        if not self._database.is_shared:
-            return None
+    async def owner_urls(self, name_prefix: str = "") -> dict[str, str]:
+        """The owner of each held lease, by its name. Empty when there can be no other replica."""
+        if not self.is_shared:
+            return {}
         row = self._table.c
-        owner = sa.select(row.owner_url).where(
-            row.name == name, row.expires_at > self._clock(), row.owner_url != self._own_url
+        held = sa.select(row.name, row.owner_url).where(
+            row.name.startswith(name_prefix), row.expires_at > self._clock()
         )
         async with self._database.read() as connection:
-            url: str | None = await connection.scalar(owner)
-        return url
+            return {each.name: each.owner_url for each in await connection.execute(held)}
 
-    async def _keep(self, lease: Lease) -> NoReturn:
+    async def _keep_renewing(self, lease: Lease) -> NoReturn:
         while True:
             await asyncio.sleep(self.renew_every_seconds)
             with suppress(Unavailable):  # the work goes on, since each of its writes is checked
-                if self._database.is_shared and not await self.renew(lease):
+                if self.is_shared and not await self.renew(lease):
                     raise LeaseLost(lease.name)
 
-    def _is(self, lease: Lease) -> sa.ColumnElement[bool]:
+    def _row_of(self, lease: Lease) -> sa.ColumnElement[bool]:
         return (self._table.c.name == lease.name) & (self._table.c.epoch == lease.epoch)
 
     def _expiry(self) -> datetime:
-        return self._clock() + timedelta(seconds=self.seconds)
+        return self._clock() + timedelta(seconds=self._seconds)

@@ -146,7 +146,8 @@ def test_a_source_runs_once_and_goes_on_when_its_owner_freezes(
     pipeline.from_source(source, "incremental", cursor=CURSOR, values={"after": 2}).save()
     wait_for_stalls(tidepool, 1)
     ((owner_url,),) = own_state.execute(
-        "select owner_url from ingest_writer_leases order by expires_at desc limit 1"
+        "select owner_url from ingest_writer_leases where name not like 'replica %' "
+        "order by expires_at desc limit 1"
     )
     with frozen(second.process if owner_url == second.url else headrace.child(WRITER)):
         tidepool.behave()

@@ -1,11 +1,7 @@
 """A pipeline's status, put together from the ledger, the brokers and every replica's jobs."""
 
 import asyncio
-import contextlib
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
-
-import sqlalchemy as sa
 
 from headrace_ingest_writer.delivery.sender import dead_letters_full
 from headrace_ingest_writer.errors import TaskStatus
@@ -17,8 +13,7 @@ from headrace_ingest_writer.pipelines.worker import Worker
 from headrace_ingest_writer.pipelines.workers import Workers
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.state.store import Totals
-from headrace_ingest_writer.state.tables import replicas
-from headrace_shared.core.errors import Unavailable
+from headrace_ingest_writer.state.task_reports import TaskReports
 from headrace_shared.core.identity import Caller
 from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.models.pipelines import SourceInput
@@ -50,13 +45,13 @@ class Statuses:
     def __init__(
         self, database: Database, workers: Workers, settings: IngestWriterSettings
     ) -> None:
-        self._database = database
+        self._reports = TaskReports(database, workers.replicas)
         self._workers = workers
         self._settings = settings
 
     async def of(self, worker: Worker) -> PipelineStatus:
         # A job writes the ledger and then changes its condition, so they are read in reverse.
-        reported = await self._reported(worker.definition.id)
+        reported = await self._reports.of_other_replicas(worker.definition.id)
         while True:
             own = worker.conditions()
             async with worker.state_store.read() as transaction:
@@ -88,35 +83,10 @@ class Statuses:
         )
 
     async def report(self) -> None:
-        """Tells the other replicas how this one's jobs are doing."""
-        while self._database.is_shared:
-            conditions = {
-                worker.definition.id: [each.model_dump() for each in worker.conditions()]
-                for worker in self._workers
-            }
-            now, own_url = datetime.now(UTC), self._settings.advertise_url
-            report = {"reported_at": now, "conditions": conditions}
-            save = self._database.insert(replicas).values(url=own_url, **report)
-            long_gone = replicas.c.reported_at < now - timedelta(hours=1)
-            with contextlib.suppress(Unavailable):
-                async with self._database.write() as connection:
-                    await connection.execute(
-                        save.on_conflict_do_update(index_elements=["url"], set_=report)
-                    )
-                    await connection.execute(replicas.delete().where(long_gone))
-            await asyncio.sleep(self._settings.lease_seconds / 10)
-
-    async def _reported(self, pipeline_id: str) -> list[TaskStatus]:
-        if not self._database.is_shared:
-            return []
-        others = sa.select(replicas.c.conditions[pipeline_id]).where(
-            replicas.c.url != self._settings.advertise_url,
-            replicas.c.reported_at
-            > datetime.now(UTC) - timedelta(seconds=self._settings.lease_seconds / 2),
+        """Tells the other replicas how this one's tasks are doing."""
+        await self._reports.keep_publishing(
+            lambda: {worker.definition.id: worker.conditions() for worker in self._workers}
         )
-        async with self._database.read() as connection:
-            reports = await connection.scalars(others)
-            return [TaskStatus.model_validate(each) for report in reports for each in report or []]
 
     def _overall(self, jobs: Sequence[TaskStatus], totals: Totals, *, paused: bool) -> TaskStatus:
         if paused:

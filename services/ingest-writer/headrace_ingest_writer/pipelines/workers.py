@@ -22,6 +22,7 @@ from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.pipelines import Pipeline
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Leases
+from headrace_shared.state.replicas import Replicas
 
 log = structlog.get_logger()
 
@@ -41,6 +42,7 @@ class Workers:
         self._leases = Leases(
             database, tables.leases, settings.advertise_url, seconds=settings.lease_seconds
         )
+        self.replicas = Replicas(self._leases)
         self._by_name: dict[str, tuple[Worker, asyncio.Task[None]]] = {}
         self._by_id: dict[str, Definition[Pipeline]] = {}
         self._tasks: set[asyncio.Task[None]] = set()

@@ -15,6 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from headrace_ingest_writer.state.tables import input_partitions, leases, pipelines
 from headrace_shared.core.errors import NotFound, Unavailable
 from headrace_shared.state.database import Database
+from headrace_shared.state.replicas import PRESENCE_PREFIX
 
 Position = dict[str, Any]
 
@@ -192,7 +193,8 @@ async def store_pipelines(
         await connection.execute(pipelines.delete().where(pipelines.c.id.in_(deleted)))
         # Of earlier ones too: a replica that has yet to hear of a deletion takes the lease again.
         is_orphan = leases.c.name.not_in(sa.select(pipelines.c.id))
-        await connection.execute(leases.delete().where(is_orphan))
+        is_presence = leases.c.name.startswith(PRESENCE_PREFIX)
+        await connection.execute(leases.delete().where(is_orphan, ~is_presence))
 
 
 def packed(messages: Sequence[bytes]) -> bytes:

@@ -10,12 +10,12 @@ from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.runs.masking import for_viewers, without_connection_fields
 from headrace_query_runner.runs.records import RecordStore, RunFilter
-from headrace_query_runner.runs.upkeep import Replicas
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import NotFound
 from headrace_shared.core.identity import Caller
 from headrace_shared.http.routing import AnyCaller, provided
 from headrace_shared.models.runs import RunRecord
+from headrace_shared.state.replicas import Replicas
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.records import RecordStore
 from headrace_query_runner.runs.refusals import planned
 from headrace_query_runner.runs.source_run import SourceRunner
-from headrace_query_runner.runs.upkeep import Replicas
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.runs import RunRequest
+from headrace_shared.state.replicas import Replicas
 
 
 class Starter:

@@ -14,12 +14,13 @@ from headrace_shared.core.settings import MB
 from headrace_shared.models.internal.changes import Changes
 from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.streams.stream import Stream
-from headrace_shared.state.leases import LeaseLost, Leases
+from headrace_shared.state.leases import LeaseLost
+from headrace_shared.state.replicas import Replicas
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.storage.store import Storage
 from headrace_stream_window.streams.consumer import StreamConsumer, origin_of
 from headrace_stream_window.streams.memory import MemoryPools
-from headrace_stream_window.streams.placement import Placement
+from headrace_stream_window.streams.placement import placed_elsewhere
 
 RECONCILE_EVERY_SECONDS = 1
 EXPIRE_EVERY_SECONDS = 60
@@ -30,14 +31,13 @@ class StreamManager:
     def __init__(
         self,
         catalog: CatalogClient,
-        leases: Leases,
-        placement: Placement,
+        replicas: Replicas,
         storage: Storage,
         settings: StreamWindowSettings,
     ) -> None:
         self._catalog = catalog
-        self._leases = leases
-        self._placement = placement
+        self._replicas = replicas
+        self._leases = replicas.leases
         self._storage = storage
         self._settings = settings
         self._follower = Follower(catalog.streams, self._apply)
@@ -51,18 +51,17 @@ class StreamManager:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        await self._placement.announce()
         try:
-            async with running(
-                self._follower.follow(),
-                repeat(self._placement.announce, self._leases.renew_every_seconds, FAILED),
-                repeat(self._reconcile, RECONCILE_EVERY_SECONDS, FAILED),
-                repeat(lambda: self._storage.expire(time.time()), EXPIRE_EVERY_SECONDS, FAILED),
+            async with (
+                self._replicas.joined(),
+                running(
+                    self._follower.follow(),
+                    repeat(self._reconcile, RECONCILE_EVERY_SECONDS, FAILED),
+                    repeat(lambda: self._storage.expire(time.time()), EXPIRE_EVERY_SECONDS, FAILED),
+                ),
             ):
                 yield
         finally:
-            with suppress(Unavailable):
-                await self._placement.withdraw()
             for consumer in self.consumers():
                 self._stop(consumer)
             await asyncio.gather(*self._owning.values())
@@ -96,7 +95,7 @@ class StreamManager:
             self._stop(consumer)
         if definition.id in self._consumers:
             return None
-        elsewhere = await self._placement.elsewhere([definition.id], if_unowned=to_wake)
+        elsewhere = await placed_elsewhere(self._replicas, [definition.id], if_unowned=to_wake)
         return elsewhere.get(definition.id)
 
     async def wake(self, definition: Definition[Stream], caller: Caller) -> StreamConsumer:
@@ -202,7 +201,7 @@ class StreamManager:
         last_used = await self._storage.last_used_since(idle_before)
         pinned = {each.id for each in self._definitions.values() if each.document.pinned}
         wanted = asleep & (last_used.keys() | pinned)
-        elsewhere = await self._placement.elsewhere(wanted, if_unowned=True)
+        elsewhere = await placed_elsewhere(self._replicas, wanted, if_unowned=True)
         for stream_id in sorted(wanted - elsewhere.keys(), key=lambda each: each not in pinned):
             with suppress(Unavailable):
                 await self._start(stream_id, last_used.get(stream_id, 0))

@@ -1,16 +1,9 @@
-"""Which replica consumes a stream. One that has an owner stays, since a move costs its window."""
+"""Which replica consumes each stream. A stream stays with its owner: a move loses its window."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from collections.abc import Collection, Iterable, Mapping
 
-import sqlalchemy as sa
-
-from headrace_shared.state.database import Database
-from headrace_shared.state.leases import Lease, Leases
-from headrace_stream_window.storage.tables import leases as lease_table
-
-_PRESENCE = "replica "  # a replica shows that it is alive by a lease on its own URL
+from headrace_shared.state.replicas import Replicas
 
 
 def place(
@@ -26,32 +19,13 @@ def place(
     return placed
 
 
-class Placement:
-    def __init__(self, database: Database, leases: Leases, own_url: str) -> None:
-        self._database = database
-        self._leases = leases
-        self._own_url = own_url
-        self._presence: Lease | None = None
-
-    async def announce(self) -> None:
-        if self._database.is_shared:
-            self._presence = await self._leases.acquire(_PRESENCE + self._own_url)
-
-    async def withdraw(self) -> None:
-        if self._presence:
-            await self._leases.release(self._presence)
-
-    async def elsewhere(self, stream_ids: Iterable[str], *, if_unowned: bool) -> dict[str, str]:
-        """The URL for each that another replica owns or, with `if_unowned`, ought to take."""
-        if not self._database.is_shared:
-            return {}
-        row = lease_table.c
-        held = sa.select(row.name, row.owner_url).where(row.expires_at > datetime.now(UTC))
-        async with self._database.read() as connection:
-            owners = {each.name: each.owner_url for each in await connection.execute(held)}
-        present = {owners.pop(name) for name in list(owners) if name.startswith(_PRESENCE)}
-        return {
-            stream_id: url
-            for stream_id, url in place(stream_ids, owners, present | {self._own_url}).items()
-            if url != self._own_url and (if_unowned or stream_id in owners)
-        }
+async def placed_elsewhere(
+    replicas: Replicas, stream_ids: Collection[str], *, if_unowned: bool
+) -> dict[str, str]:
+    """The URL for each stream that another replica owns or, with `if_unowned`, ought to take."""
+    owners = await replicas.work_owner_urls()
+    candidates = {replicas.own_url}
+    if if_unowned and not owners.keys() >= set(stream_ids):
+        candidates |= await replicas.other_urls()
+    placed = place(stream_ids, owners, candidates)
+    return {stream_id: url for stream_id, url in placed.items() if url != replicas.own_url}
