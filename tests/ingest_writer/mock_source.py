@@ -13,7 +13,7 @@ from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.inputs.source.poller import SourcePoller
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.settings import IngestWriterSettings
-from headrace_ingest_writer.sinks.tidepool_responses import Written
+from headrace_ingest_writer.sinks.base import Written
 from headrace_ingest_writer.state.store import StateStore, store_pipelines
 from headrace_ingest_writer.state.tables import MIGRATIONS, sent_rows
 from headrace_shared.clients.tidepool import Table, TableColumn
@@ -97,8 +97,8 @@ class MockDestination:
     async def mapper(self, max_age_seconds=0):
         return self._mapper
 
-    async def write(self, batch):
-        self.rows += map(json.loads, batch.rows.body.splitlines())
+    async def write(self, table, ndjson, *, key, replaces):
+        self.rows += map(json.loads, ndjson.splitlines())
         return Written()
 
 

@@ -280,7 +280,7 @@ async def test_a_position_stored_by_the_first_release_goes_on(source, inclusive)
     sent = [b'{"id":%d,"n":2,"_source":"db"}' % each for each in (1, 2)]
     cursor = {"value": 2, "ties": list(map(xxhash.xxh3_64_hexdigest, sent))}
     async with source.state_store.write() as transaction:
-        await transaction.move(
+        await transaction.save_positions(
             {INPUT_PARTITION: {"input_digest": "", "cursors": {"n": {"db": cursor}}}}
         )
     source.configure()

@@ -13,8 +13,8 @@ from headrace_ingest_writer.outbox.batches import OpenAttempt
 from headrace_ingest_writer.sinks.tidepool import Tidepool
 from headrace_ingest_writer.sinks.tidepool_responses import (
     ReplyBody,
-    answer_to_write,
     retry_after_seconds,
+    write_outcome,
 )
 from headrace_shared.models.connections.web import TidepoolConnection
 
@@ -50,7 +50,7 @@ def test_retry_after_is_seconds_or_a_date():
 
 
 @pytest.mark.parametrize(
-    ("status", "body", "may_have_landed"),
+    ("status", "body", "may_be_written"),
     [
         (401, b'{"error": "no"}', False),
         (429, b'{"error": "slower"}', False),
@@ -61,9 +61,9 @@ def test_retry_after_is_seconds_or_a_date():
         (200, b"<html>a login page</html>", True),
     ],
 )
-def test_which_answers_leave_the_outcome_unknown(status, body, may_have_landed):
-    answer = answer_to_write(status, ReplyBody.parse(body), "", 0, 300)
-    assert answer.may_have_landed == may_have_landed
+def test_which_answers_leave_the_outcome_unknown(status, body, may_be_written):
+    outcome = write_outcome(status, ReplyBody.parse(body), "", 0, 300)
+    assert outcome.may_be_written == may_be_written
 
 
 def test_a_problems_row_and_column_may_be_null_or_left_out():
@@ -74,14 +74,14 @@ def test_a_problems_row_and_column_may_be_null_or_left_out():
 
 
 def test_a_key_is_trusted_only_while_tidepool_must_know_it():
-    def doubt(hours=0, credential="same", keys_since=0):
+    def why_forgotten(hours=0, credential="same", keys_since=0):
         attempt = OpenAttempt(NOW - timedelta(hours=hours), credential, keys_since)
         return why_key_may_be_forgotten(attempt, "same", NOW, timeout_seconds=30)
 
-    assert doubt(hours=23, keys_since=90_000) is None
-    assert "24 hours" in doubt(hours=23.99)
-    assert "URL or token" in doubt(credential="other")
-    assert "100,000 keys" in doubt(keys_since=99_000)
+    assert why_forgotten(hours=23, keys_since=90_000) is None
+    assert "24 hours" in why_forgotten(hours=23.99)
+    assert "URL or token" in why_forgotten(credential="other")
+    assert "100,000 keys" in why_forgotten(keys_since=99_000)
 
 
 def test_a_size_learned_from_a_413_wears_off():

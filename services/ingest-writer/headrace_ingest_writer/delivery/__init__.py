@@ -1,1 +1,1 @@
-"""From mapped rows to Tidepool: making batches, sending them, and acting on each answer."""
+"""Exactly-once delivery of messages to Tidepool. Start at `BatchSender.deliver`."""

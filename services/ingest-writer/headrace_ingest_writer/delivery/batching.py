@@ -1,4 +1,4 @@
-"""Messages, sorted into the bodies of batches and the letters of those that cannot be mapped."""
+"""Maps messages and cuts them into batches. Those that cannot be mapped become dead letters."""
 
 import math
 import time
@@ -14,7 +14,7 @@ from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 LEARNED_LIMIT_SECONDS = 60
 
 Origin = Callable[[int], str | None]
-"""Where the message at a position came from, in words."""
+"""Describes where the message at an index came from."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class BatchLimits:
 
 
 class BatchSizer:
-    """After a 413, batches start at a size that was not refused, and later try the full size."""
+    """Halves the batch size after a 413, and returns to the full size a minute later."""
 
     def __init__(self, full: BatchLimits, clock: Callable[[], float] = time.monotonic) -> None:
         self._full = self._learned = full
@@ -36,7 +36,7 @@ class BatchSizer:
         return self._learned if is_recent else self._full
 
     def note_too_large(self, row_count: int) -> None:
-        """One row that is too large alone explains the refusals that led to it."""
+        """If a single row is too large, the batch size was not at fault, so it is reset."""
         max_rows = min(self.limits().max_rows, (row_count + 1) // 2)
         self._learned = BatchLimits(max_rows, self._full.max_bytes) if row_count > 1 else self._full
         self._learned_at = self._clock()
@@ -44,15 +44,16 @@ class BatchSizer:
 
 @dataclass
 class Prepared:
-    bodies: list[Rows] = field(default_factory=list)
+    batches: list[Rows] = field(default_factory=list)
     letters: list[Letter] = field(default_factory=list)
     skipped: int = 0
+    replaces_table: bool = False
 
-    def as_one_batch(self) -> "Prepared":
-        """Also when there are no rows, since a table can be replaced with none."""
-        body = b"".join(rows.body for rows in self.bodies)
-        messages = [message for rows in self.bodies for message in rows.messages]
-        return Prepared([Rows(body, messages)], self.letters, self.skipped)
+    def as_replacement(self) -> "Prepared":
+        """One batch that replaces the table. With no rows, it empties the table."""
+        body = b"".join(rows.body for rows in self.batches)
+        messages = [message for rows in self.batches for message in rows.messages]
+        return Prepared([Rows(body, messages)], self.letters, self.skipped, replaces_table=True)
 
 
 def prepare(
@@ -62,22 +63,24 @@ def prepare(
     for start in range(0, len(messages), limits.max_rows):
         mapped = mapper.map(messages[start : start + limits.max_rows])
         if mapped.messages:
-            prepared.bodies += _within(Rows(mapped.body, mapped.messages), limits.max_bytes)
+            prepared.batches += _split(Rows(mapped.body, mapped.messages), limits.max_bytes)
         for row, problems in mapped.problems.items():
             prepared.letters.append(_letter(messages[start + row], problems, origin(start + row)))
         prepared.skipped += len(mapped.skipped)
     return prepared
 
 
-def _within(rows: Rows, max_bytes: int) -> Iterator[Rows]:
+def _split(rows: Rows, max_bytes: int) -> Iterator[Rows]:
     if len(rows.body) <= max_bytes or len(rows.messages) == 1:
         yield rows
     else:
         for half in rows.halves():
-            yield from _within(half, max_bytes)
+            yield from _split(half, max_bytes)
 
 
 def _letter(message: bytes, problems: list[RowProblem], origin: str | None) -> Letter:
     reasons = "; ".join(str(replace(problem, row=None)) for problem in problems)
     alone = [replace(problem, row=0) for problem in problems]
-    return Letter(Cause("not_mapped", f"Set aside: {reasons}.", alone, origin), [message])
+    return Letter(
+        Cause("not_mapped", f"The message cannot be mapped: {reasons}.", alone, origin), [message]
+    )

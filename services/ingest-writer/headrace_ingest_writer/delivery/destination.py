@@ -1,4 +1,4 @@
-"""A pipeline's table as last described, and the mapping that was checked against it."""
+"""Caches the description of a pipeline's table, and the mapper that was checked against it."""
 
 import asyncio
 import math
@@ -22,23 +22,23 @@ class Destination:
         self.tidepool = Tidepool(connection.settings, pipeline.output.timeout_seconds)
         self._mapper: Mapper | None = None
         self._described_at = -math.inf
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def mapper(self, max_age_seconds: float = DESCRIPTION_SECONDS) -> Mapper:
-        """The same one for as long as the table is the same. Raises a `PipelineError`."""
-        async with self._turn:
+        """Returns the same object until the table changes. Raises `PipelineError`."""
+        async with self._lock:
             clock = asyncio.get_running_loop().time
             if self._mapper is None or clock() - self._described_at >= max_age_seconds:
-                self.distrust()
-                self._mapper = await self._checked()
+                self.invalidate()
+                self._mapper = await self._load_mapper()
                 self._described_at = clock()
             return self._mapper
 
-    def distrust(self) -> None:
-        """Tables change live, so a refusal may mean that the description is out of date."""
+    def invalidate(self) -> None:
+        """Makes the next call of `mapper` describe the table again."""
         self._described_at = -math.inf
 
-    async def _checked(self) -> Mapper:
+    async def _load_mapper(self) -> Mapper:
         if self._unreadable:
             raise NeedsAction(self._unreadable.code, self._unreadable.detail)
         output = self._pipeline.output

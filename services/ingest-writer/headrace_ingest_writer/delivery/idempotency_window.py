@@ -1,4 +1,4 @@
-"""When a batch that may have landed can no longer be sent again safely."""
+"""How long Tidepool remembers an idempotency key, and so how long a retry is safe. No I/O."""
 
 from datetime import datetime, timedelta
 
@@ -6,7 +6,7 @@ from headrace_ingest_writer.outbox.batches import OpenAttempt
 
 KEY_LIFETIME = timedelta(hours=24)
 KEYS_PER_CREDENTIAL = 100_000
-# For clocks that differ, and for what happens between this check and Tidepool's own.
+# The margins allow for clock skew, and for what happens between this check and Tidepool's.
 TIME_MARGIN = timedelta(minutes=10)
 KEYS_MARGIN = 5000
 
@@ -14,7 +14,7 @@ KEYS_MARGIN = 5000
 def why_key_may_be_forgotten(
     attempt: OpenAttempt, credential: str, now: datetime, timeout_seconds: float
 ) -> str | None:
-    """None while Tidepool would know the key, had it stored the batch."""
+    """None if Tidepool is sure to remember the key, provided that it wrote the batch."""
     if attempt.credential != credential:
         return "the connection's URL or token has changed since"
     if now + timedelta(seconds=timeout_seconds) + TIME_MARGIN >= attempt.sent_at + KEY_LIFETIME:

@@ -1,34 +1,27 @@
-"""Takes one input's messages through the outbox to Tidepool, in order and exactly once.
-
-An input calls `prepare`, then `store` in the transaction that moves its position, then `deliver`.
-"""
+"""Takes one input's messages through the outbox to Tidepool, in order and exactly once."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from headrace_ingest_writer.delivery.batching import (
-    BatchLimits,
-    BatchSizer,
-    Origin,
-    Prepared,
-    prepare,
-)
-from headrace_ingest_writer.delivery.dead_ends import Deadlines, held
+from headrace_ingest_writer.delivery import batching, refusals
+from headrace_ingest_writer.delivery.batching import BatchLimits, BatchSizer, Origin, Prepared
 from headrace_ingest_writer.delivery.destination import Destination
 from headrace_ingest_writer.delivery.idempotency_window import (
     in_doubt_detail,
     why_key_may_be_forgotten,
 )
 from headrace_ingest_writer.errors import Health, NeedsAction
+from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.outbox import batches, dead_letters
-from headrace_ingest_writer.outbox.batches import Batch, OpenAttempt, Rows
+from headrace_ingest_writer.outbox.batches import Batch, OpenAttempt
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.settings import IngestWriterSettings
-from headrace_ingest_writer.sinks.tidepool_responses import Answer, NotNow, Refused, Written
+from headrace_ingest_writer.sinks.base import Outcome, Refused, Retry, Written
 from headrace_ingest_writer.state.store import Claim, StateStore, Totals, Transaction
 from headrace_shared.core.settings import MB
 from headrace_shared.models.pipelines import Pipeline
@@ -36,9 +29,13 @@ from headrace_shared.models.pipelines import Pipeline
 GRACE_SECONDS = 5
 
 T = TypeVar("T")
+Advance = Callable[[Transaction], Awaitable[None]]
+"""Saves an input's new position."""
 
 
 class BatchSender:
+    """An input calls `take_over` once, then `prepare` and `deliver` for each group of messages."""
+
     def __init__(
         self,
         name: str,
@@ -58,18 +55,37 @@ class BatchSender:
         self.health = Health(name, pipeline.output.retry_seconds)
         full_size = BatchLimits(pipeline.buffer.max_messages, int(settings.max_batch_mb * MB))
         self._sizer = BatchSizer(full_size, lambda: clock().timestamp())
-        self._deadlines = Deadlines()
+        self._retry_limits = refusals.RetryLimits()
 
     @property
     def limits(self) -> BatchLimits:
         return self._sizer.limits()
 
-    async def upserts(self) -> bool:
-        """Whether a row replaces the one with its key. Raises a `PipelineError`."""
-        return (await self._destination.mapper()).table.mode == "upsert"
+    async def deliver(
+        self,
+        claim: Claim,
+        prepared: Prepared,
+        advance: Advance,
+        *,
+        even_if_closed: bool = False,
+        while_sending: AbstractAsyncContextManager[None] | None = None,
+    ) -> None:
+        """This order makes delivery exactly-once.
+
+        The batches, their idempotency keys and the input's new position are committed together,
+        and only then sent. After a crash, either the input is read again and nothing was sent, or
+        `take_over` resends the same bytes under the same keys, which Tidepool writes only once.
+        """
+        async with self.state_store.write(claim) as transaction:  # fails after a takeover
+            if not even_if_closed:
+                transaction.require_open()
+            stored = await self._add_to_outbox(transaction, claim, prepared)
+            await advance(transaction)
+        async with while_sending or nullcontext():
+            await self._send_all(claim, stored)
 
     async def take_over(self, input_partitions: Sequence[str]) -> Claim:
-        """Checks the table, claims the lanes, and settles what their last owner left."""
+        """Checks the table, claims the partitions, and sends what their last owner left."""
         await self._destination.mapper()
         claim = await self.state_store.claim(input_partitions)
         await self.drain(claim)
@@ -81,108 +97,105 @@ class BatchSender:
                 batch = await batches.oldest(transaction, claim)
             if batch is None:
                 return
-            await self.deliver(claim, [batch])
+            await self._send_all(claim, [batch])
 
     async def prepare(self, messages: Sequence[bytes], origin: Origin = lambda _: None) -> Prepared:
-        """Waits until the table fits, and until there is room for dead letters."""
+        """Maps the messages. Waits until the mapping fits the table and dead letters have room."""
+
+        async def map_with(mapper: Mapper) -> Prepared:
+            return await asyncio.to_thread(batching.prepare, mapper, messages, self.limits, origin)
 
         async def attempt() -> Prepared:
-            await self._require_room()
-            mapper = await self._destination.mapper()
-            prepared = await asyncio.to_thread(prepare, mapper, messages, self.limits, origin)
-            # Nothing is set aside on the word of an old description.
+            await self._require_room_for_dead_letters()
+            prepared = await map_with(mapper := await self._destination.mapper())
+            # Before making dead letters, check that the table has not changed.
             if prepared.letters and (fresh := await self._destination.mapper(0)) is not mapper:
-                return await asyncio.to_thread(prepare, fresh, messages, self.limits, origin)
+                return await map_with(fresh)
             return prepared
 
         return await self.health.retry(attempt)
 
-    async def store(
-        self,
-        transaction: Transaction,
-        claim: Claim,
-        prepared: Prepared,
-        *,
-        replaces: bool = False,
-        were_waiting: bool = False,
+    async def upserts(self) -> bool:
+        """Whether the table is an upsert table. Raises `PipelineError`."""
+        return (await self._destination.mapper()).table.mode == "upsert"
+
+    async def _add_to_outbox(
+        self, transaction: Transaction, claim: Claim, prepared: Prepared
     ) -> list[Batch]:
-        """A pipeline that is being deleted takes only messages that were waiting in its outbox."""
-        if not were_waiting:
-            transaction.require_open()
         await dead_letters.add(transaction, prepared.letters, self.clock())
         transaction.totals.rows_skipped += prepared.skipped
-        return await batches.add(
-            transaction,
-            claim,
-            self.name,
-            prepared.bodies,
-            table_name=self._pipeline.output.table,
-            replaces_table=replaces,
-        )
+        table, replaces = self._pipeline.output.table, prepared.replaces_table
+        return await batches.add(transaction, claim, self.name, prepared.batches, table, replaces)
 
-    async def deliver(self, claim: Claim, stored: Sequence[Batch]) -> None:
+    async def _send_all(self, claim: Claim, stored: Sequence[Batch]) -> None:
         """Returns once each batch is written or is a dead letter, however long that takes."""
         self.health.set_started()
         for batch in stored:
 
             async def attempt(batch: Batch = batch) -> list[Batch]:
                 await self._destination.mapper()
-                return await _uninterrupted(self._send(claim, batch))
+                return await _with_grace_period(self._send_once(claim, batch))
 
-            halves = await self.health.retry(attempt)
-            await self.health.retry(self._destination.mapper)  # a refusal may mean a new table
-            await self.deliver(claim, halves)
+            replacements = await self.health.retry(attempt)
+            await self.health.retry(self._destination.mapper)  # the table may have changed
+            await self._send_all(claim, replacements)
 
-    async def _send(self, claim: Claim, batch: Batch) -> list[Batch]:
-        """One request, noted before it leaves. Returns the batches that take this one's place."""
+    async def _send_once(self, claim: Claim, batch: Batch) -> list[Batch]:
+        """Records the attempt, sends it, and records the outcome. Returns any replacements."""
         credential, now = self._tidepool.credential, self.clock()
         async with self.state_store.write(claim) as transaction:
             earlier = await batches.open_attempt(transaction, batch, credential, now)
-            if earlier and (cause := self._doubt(batch, earlier, now)):
-                await self._set_aside(transaction, batch, cause)
+            if earlier and (cause := self._why_unsafe_to_resend(batch, earlier, now)):
+                await self._dead_letter(transaction, batch, cause)
                 return []
-        answer = await self._write(batch, was_sent_before=bool(earlier))
-        if isinstance(answer, NotNow):
-            if not earlier and not answer.may_have_landed:
+        outcome = await self._write(batch, was_sent_before=bool(earlier))
+        if isinstance(outcome, Retry):
+            if not earlier and not outcome.may_be_written:
                 async with self.state_store.write(claim) as transaction:
                     await batches.close_attempt(transaction, batch)
-            raise answer.setback
+            raise outcome.error
         async with self.state_store.write(claim) as transaction:
-            if isinstance(answer, Written):
-                await batches.remove(transaction, batch)
-                _count_written(transaction.totals, batch)
-            elif parts := _to_send_instead(answer, batch, earlier):
+            if isinstance(outcome, Written):
+                await batches.remove_written(transaction, batch)
+            elif parts := refusals.rows_to_resend(outcome, batch, earlier):
                 return await batches.substitute(transaction, claim, self.name, batch, parts)
             else:
-                await self._set_aside(transaction, batch, _cause_of(answer, batch, earlier))
+                cause = refusals.dead_letter_cause(outcome, batch, earlier)
+                await self._dead_letter(transaction, batch, cause)
         return []
 
-    async def _write(self, batch: Batch, *, was_sent_before: bool) -> Answer:
-        answer = self._deadlines.applied_to(await self._tidepool.write(batch), batch, self.clock())
-        if not isinstance(answer, Refused):
-            return answer
-        if answer.reason == "too_large":
+    async def _write(self, batch: Batch, *, was_sent_before: bool) -> Outcome:
+        outcome = await self._tidepool.write(
+            batch.table_name, batch.rows.body, key=batch.key, replaces=batch.replaces_table
+        )
+        outcome = self._retry_limits.apply(outcome, batch, self.clock())
+        if not isinstance(outcome, Refused):
+            return outcome
+        if outcome.reason == "too_large":
             self._sizer.note_too_large(len(batch.rows.messages))
-            return answer
-        self._destination.distrust()
-        is_repeated = answer.detail == (self.state_store.last_seen.last_refusal or {}).get("detail")
-        must_hold = answer.reason == "not_found" and (is_repeated or was_sent_before)
-        return held(answer) if must_hold else answer
+            return outcome
+        self._destination.invalidate()  # the table may have changed
+        last_detail = (self.state_store.last_seen.last_refusal or {}).get("detail")
+        if outcome.reason == "not_found" and (outcome.detail == last_detail or was_sent_before):
+            return refusals.table_not_writable(outcome)
+        return outcome
 
-    def _doubt(self, batch: Batch, earlier: OpenAttempt, now: datetime) -> Cause | None:
+    def _why_unsafe_to_resend(
+        self, batch: Batch, earlier: OpenAttempt, now: datetime
+    ) -> Cause | None:
         timeout_seconds = self._pipeline.output.timeout_seconds
         reason = why_key_may_be_forgotten(earlier, self._tidepool.credential, now, timeout_seconds)
         if reason is None or batch.replaces_table:  # replacing twice is the same as once
             return None
         return Cause("in_doubt", in_doubt_detail(earlier, f"It was not sent again: {reason}."))
 
-    async def _set_aside(self, transaction: Transaction, batch: Batch, cause: Cause) -> None:
+    async def _dead_letter(self, transaction: Transaction, batch: Batch, cause: Cause) -> None:
         await batches.remove(transaction, batch)
         letter = Letter(replace(cause, batch_key=batch.key), batch.rows.messages)
         await dead_letters.add(transaction, [letter], self.clock())
         transaction.totals.last_refusal = {"code": cause.code, "detail": cause.detail}
 
-    async def _require_room(self) -> None:
+    async def _require_room_for_dead_letters(self) -> None:
         if dead_letters_full(self.state_store.last_seen, self.settings):
             async with self.state_store.read() as transaction:
                 if full := dead_letters_full(transaction.totals, self.settings):
@@ -200,31 +213,8 @@ def dead_letters_full(totals: Totals, settings: IngestWriterSettings) -> NeedsAc
     )
 
 
-def _to_send_instead(refused: Refused, batch: Batch, earlier: OpenAttempt | None) -> Sequence[Rows]:
-    """The rows that go under new keys, where that cannot double them."""
-    if batch.replaces_table:
-        return [batch.rows] if refused.reason == "key_in_flight" else []
-    can_be_split = refused.reason == "too_large" and not earlier and len(batch.rows.messages) > 1
-    return batch.rows.halves() if can_be_split else []
-
-
-def _cause_of(refused: Refused, batch: Batch, earlier: OpenAttempt | None) -> Cause:
-    if batch.replaces_table:
-        return Cause("replace_refused", refused.detail, refused.problems)
-    if earlier:  # Tidepool checks a body before it looks up the key, so this proves nothing
-        detail = in_doubt_detail(earlier, f"When it was sent again, {refused.detail}")
-        return Cause("in_doubt", detail, refused.problems)
-    return Cause("refused", refused.detail, refused.problems)
-
-
-def _count_written(totals: Totals, batch: Batch) -> None:
-    totals.rows_written += len(batch.rows.messages)
-    totals.batches_written += 1
-    totals.last_refusal = None
-
-
-async def _uninterrupted(work: Coroutine[Any, Any, T]) -> T:
-    """Gives a request time to end when the pipeline stops, as cutting it off leaves it in doubt."""
+async def _with_grace_period(work: Coroutine[Any, Any, T]) -> T:
+    """When cancelled, gives the request time to finish, so that its outcome is known."""
     task = asyncio.create_task(work)
     try:
         return await asyncio.shield(task)

@@ -1,1 +1,1 @@
-"""Where a pipeline's messages come from. Each input is a job that feeds a courier."""
+"""Where a pipeline's messages come from. Each input is a task that feeds a `BatchSender`."""

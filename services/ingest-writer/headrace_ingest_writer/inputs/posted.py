@@ -1,27 +1,28 @@
-"""Delivers what waits at the front of the outbox: posted messages and replayed dead letters."""
+"""Delivers the messages that wait in the outbox: posted ones, and replayed dead letters."""
 
 import asyncio
 import contextlib
+from functools import partial
 
 from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.outbox import batches, waiting
 from headrace_ingest_writer.state.store import Claim
 
 INPUT_PARTITION = "posted"
-POLL_SECONDS = 1  # for what another replica has taken in
+POLL_SECONDS = 1  # to find messages that were posted to another replica
 
 
 class PostedInput:
-    """Every pipeline has this job. It also sends the batches of an input that was edited away."""
+    """Every pipeline has this task. It also sends the batches that a previous input left."""
 
     def __init__(
-        self, sender: BatchSender, buffer_seconds: float, input_lanes: str, arrived: asyncio.Event
+        self, sender: BatchSender, buffer_seconds: float, input_prefix: str, arrived: asyncio.Event
     ) -> None:
-        """`input_lanes` is how the lanes of the pipeline's present input begin."""
+        """`input_prefix` starts the name of each partition of the pipeline's current input."""
         self.sender = sender
         self._state_store = sender.state_store
         self._buffer_seconds = buffer_seconds
-        self._input_lanes = input_lanes
+        self._input_prefix = input_prefix
         self._arrived = arrived
 
     async def run(self) -> None:
@@ -41,11 +42,13 @@ class PostedInput:
             in_use = await batches.input_partitions_in_use(transaction)
             front = await waiting.front(transaction, limits.max_rows, limits.max_bytes)
             is_closed = transaction.totals.closed_by is not None
-        if strays := [
-            each for each in in_use if each == INPUT_PARTITION or self._has_no_input(each)
+        if leftovers := [
+            each
+            for each in in_use
+            if each == INPUT_PARTITION or not each.startswith(self._input_prefix)
         ]:
             async with self._state_store.write(claim) as transaction:
-                await batches.reassign(transaction, strays, INPUT_PARTITION)
+                await batches.reassign(transaction, leftovers, INPUT_PARTITION)
             await self.sender.drain(claim)
         if front is None:
             return POLL_SECONDS
@@ -55,11 +58,7 @@ class PostedInput:
         async with self._state_store.read() as transaction:
             messages = await waiting.messages_of(transaction, front)
         prepared = await self.sender.prepare(messages)
-        async with self._state_store.write(claim) as transaction:
-            await waiting.remove(transaction, front)
-            stored = await self.sender.store(transaction, claim, prepared, were_waiting=True)
-        await self.sender.deliver(claim, stored)
+        advance = partial(waiting.remove, taken=front)
+        # A pipeline that is being deleted must still empty its outbox.
+        await self.sender.deliver(claim, prepared, advance, even_if_closed=True)
         return 0
-
-    def _has_no_input(self, input_partition: str) -> bool:
-        return not input_partition.startswith(self._input_lanes)

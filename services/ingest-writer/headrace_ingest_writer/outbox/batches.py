@@ -1,7 +1,7 @@
-"""The batches that Tidepool has yet to answer, each with the key and bytes that it keeps."""
+"""The batches that await Tidepool's confirmation. A batch's key and bytes never change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -15,7 +15,7 @@ class Rows:
     body: bytes
     """NDJSON, with a line for each of `messages`."""
     messages: Sequence[bytes]
-    """As they came, for a dead letter."""
+    """The original messages, in case the batch becomes a dead letter."""
 
     def halves(self) -> tuple["Rows", "Rows"]:
         count = len(self.messages) // 2
@@ -28,7 +28,8 @@ class Rows:
 class Batch:
     number: int
     input_partition: str
-    place: int
+    sequence: int
+    """Batches are sent in the order of this and `first_row`. Those of one split share it."""
     first_row: int
     key: str
     table_name: str
@@ -38,7 +39,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class OpenAttempt:
-    """The first request for a batch that may have been stored."""
+    """The earliest request that may have written a batch."""
 
     sent_at: datetime
     credential: str
@@ -47,8 +48,12 @@ class OpenAttempt:
 
 
 _OWN = batches.c.pipeline_id == sa.bindparam("pipeline")
-# The lane is part of it, since a batch moves to another when its input is edited away.
-_ONE = _OWN & (batches.c.number == sa.bindparam("batch")) & (batches.c.lane == sa.bindparam("held"))
+# The partition is checked too, because a batch is reassigned when the pipeline's input changes.
+_ONE = sa.and_(
+    _OWN,
+    batches.c.number == sa.bindparam("batch"),
+    batches.c.input_partition == sa.bindparam("partition"),
+)
 _KEYS_USED = (
     sa.select(sa.func.coalesce(sa.func.sum(key_counts.c.keys_used), 0))
     .where(key_counts.c.credential == sa.bindparam("by"))
@@ -69,31 +74,22 @@ _EARLIER_ATTEMPT = sa.select(
 ).where(_ONE)
 _CLOSE_ATTEMPT = batches.update().where(_ONE).values(sent_at=None, sent_with=None, keys_before=None)
 _REMOVE = batches.delete().where(_ONE)
-_COLUMN_OF_FIELD = {
-    "input_partition": "lane",
-    **{name: name for name in ("number", "place", "first_row", "key")},
-    **{name: name for name in ("table_name", "replaces_table")},
-}
+_BATCH_COLUMNS = [field.name for field in fields(Batch) if field.name != "rows"]
 
 
 async def add(
     transaction: Transaction,
     claim: Claim,
     pipeline_name: str,
-    drafts: Sequence[Rows],
-    *,
+    parts: Sequence[Rows],
     table_name: str,
     replaces_table: bool,
 ) -> list[Batch]:
-    added = []
-    for rows in drafts:
+    added, partition = [], claim.input_partitions[0]
+    for rows in parts:
         number = transaction.next_number()
         key = _key(pipeline_name, claim, number)
-        added.append(
-            Batch(
-                number, claim.input_partitions[0], number, 0, key, table_name, replaces_table, rows
-            )
-        )
+        added.append(Batch(number, partition, number, 0, key, table_name, replaces_table, rows))
     await _insert(transaction, added)
     return added
 
@@ -101,7 +97,7 @@ async def add(
 async def substitute(
     transaction: Transaction, claim: Claim, pipeline_name: str, batch: Batch, parts: Sequence[Rows]
 ) -> list[Batch]:
-    """The parts have new keys, and take the batch's place in its lane."""
+    """Replaces a batch with these parts, which get new keys and keep its turn in the queue."""
     await remove(transaction, batch)
     added, first_row = [], batch.first_row
     for rows in parts:
@@ -118,11 +114,18 @@ async def remove(transaction: Transaction, batch: Batch) -> None:
         raise ClaimLost
 
 
+async def remove_written(transaction: Transaction, batch: Batch) -> None:
+    await remove(transaction, batch)
+    transaction.totals.rows_written += len(batch.rows.messages)
+    transaction.totals.batches_written += 1
+    transaction.totals.last_refusal = None
+
+
 async def oldest(transaction: Transaction, claim: Claim) -> Batch | None:
     first = (
-        sa.select(*(batches.c[column].label(field) for field, column in _COLUMN_OF_FIELD.items()))
-        .where(_OWN, batches.c.lane.in_(claim.input_partitions))
-        .order_by(batches.c.place, batches.c.first_row)
+        sa.select(*(batches.c[name].label(name) for name in _BATCH_COLUMNS))
+        .where(_OWN, batches.c.input_partition.in_(claim.input_partitions))
+        .order_by(batches.c.sequence, batches.c.first_row)
         .limit(1)
     )
     if (row := (await transaction.execute(first)).first()) is None:
@@ -137,7 +140,7 @@ async def oldest(transaction: Transaction, claim: Claim) -> Batch | None:
 async def open_attempt(
     transaction: Transaction, batch: Batch, credential: str, now: datetime
 ) -> OpenAttempt | None:
-    """Notes that the batch may land from now on, or returns the earlier note that says so."""
+    """Records that the batch is about to be sent. Returns the earlier attempt if one is open."""
     which = _which(batch)
     if (await transaction.execute(_OPEN_ATTEMPT, **which, by=credential, sent_at=now)).rowcount:
         await transaction.execute(_COUNT_KEY, by=credential)
@@ -150,28 +153,26 @@ async def open_attempt(
 
 
 async def close_attempt(transaction: Transaction, batch: Batch) -> None:
-    """For a batch that is known not to have landed."""
+    """For an attempt that is known to have written nothing."""
     await transaction.execute(_CLOSE_ATTEMPT, **_which(batch))
 
 
-async def any_older(transaction: Transaction, claim: Claim, input_partition_prefix: str) -> bool:
-    """Whether these lanes hold a batch from before the claim."""
-    older = sa.exists().where(
-        _OWN, _starts_with(input_partition_prefix), batches.c.place < claim.epoch
-    )
+async def any_older(transaction: Transaction, claim: Claim, prefix: str) -> bool:
+    """Whether an input partition with this prefix has a batch from before the claim."""
+    # Not LIKE, which ignores case on SQLite.
+    has_prefix = sa.func.substr(batches.c.input_partition, 1, len(prefix)) == prefix
+    older = sa.exists().where(_OWN, has_prefix, batches.c.sequence < claim.epoch)
     return bool((await transaction.execute(sa.select(older))).scalar_one())
 
 
 async def input_partitions_in_use(transaction: Transaction) -> set[str]:
-    in_use = sa.select(batches.c.lane).where(_OWN).distinct()
+    in_use = sa.select(batches.c.input_partition).where(_OWN).distinct()
     return set((await transaction.execute(in_use)).scalars())
 
 
-async def reassign(
-    transaction: Transaction, old_names: Sequence[str], input_partition: str
-) -> None:
-    moved = batches.update().where(_OWN, batches.c.lane.in_(old_names)).values(lane=input_partition)
-    await transaction.execute(moved)
+async def reassign(transaction: Transaction, old_names: Sequence[str], new_name: str) -> None:
+    update = batches.update().where(_OWN, batches.c.input_partition.in_(old_names))
+    await transaction.execute(update.values(input_partition=new_name))
 
 
 async def row_count(transaction: Transaction) -> int:
@@ -181,12 +182,12 @@ async def row_count(transaction: Transaction) -> int:
 
 async def _insert(transaction: Transaction, added: Sequence[Batch]) -> None:
     described = [
-        {column: getattr(batch, field) for field, column in _COLUMN_OF_FIELD.items()}
+        {name: getattr(batch, name) for name in _BATCH_COLUMNS}
         | {"row_count": len(batch.rows.messages)}
         for batch in added
     ]
     await transaction.insert(batches, described)
-    for batch in added:  # one at a time, so that a large run is not packed all at once
+    for batch in added:  # one at a time, to limit the memory that a large run needs
         stored = {"body": batch.rows.body, "messages": packed(batch.rows.messages)}
         await transaction.insert(contents, [{"number": batch.number, **stored}])
 
@@ -196,9 +197,4 @@ def _key(pipeline_name: str, claim: Claim, number: int) -> str:
 
 
 def _which(batch: Batch) -> dict[str, object]:
-    return {"batch": batch.number, "held": batch.input_partition}
-
-
-def _starts_with(prefix: str) -> sa.ColumnElement[bool]:
-    """Not LIKE, which ignores case on SQLite."""
-    return sa.func.substr(batches.c.lane, 1, len(prefix)) == prefix
+    return {"batch": batch.number, "partition": batch.input_partition}

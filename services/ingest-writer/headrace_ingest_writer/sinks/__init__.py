@@ -1,0 +1,1 @@
+"""The systems that pipelines write to, and what their responses mean."""

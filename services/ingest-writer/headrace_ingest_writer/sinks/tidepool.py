@@ -10,15 +10,8 @@ import httpx
 import msgspec
 
 from headrace_ingest_writer.errors import NeedsAction, TransientError
-from headrace_ingest_writer.outbox.batches import Batch
-from headrace_ingest_writer.sinks.tidepool_responses import (
-    Answer,
-    NotNow,
-    ReplyBody,
-    answer_to_write,
-    retry_after_seconds,
-    setback_for,
-)
+from headrace_ingest_writer.sinks import tidepool_responses as responses
+from headrace_ingest_writer.sinks.base import Outcome, Retry
 from headrace_shared.clients.tidepool import (
     Table,
     advice_for_refused_read,
@@ -30,7 +23,7 @@ from headrace_shared.models.connections.web import TidepoolConnection
 LONGEST_CONNECT_SECONDS = 10
 HASH_ROUNDS = 10_000
 TIMEOUTS_IN_FLIGHT = 10
-"""For how many timeouts a write may be under way in Tidepool, before its outcome is in doubt."""
+"""A write that Tidepool is still processing after this many timeouts becomes `in_doubt`."""
 
 
 class _NoReply(TransientError):
@@ -43,7 +36,7 @@ class Tidepool:
     def __init__(self, connection: TidepoolConnection, timeout_seconds: float) -> None:
         self._connection = connection
         self._timeout_seconds = timeout_seconds
-        # Shorter than the whole, so that a request that never left is known as one.
+        # Connecting times out first, so that a request that was never sent can be identified.
         self._client = tables_client(connection, min(timeout_seconds / 2, LONGEST_CONNECT_SECONDS))
         self._in_flight_seconds = TIMEOUTS_IN_FLIGHT * timeout_seconds
         self._open_writes: set[asyncio.Task[httpx.Response]] = set()
@@ -57,12 +50,12 @@ class Tidepool:
 
     @functools.cached_property
     def credential(self) -> str:
-        """Tells whether two requests went to one server with one token, and is safe to store."""
+        """A hash of the URL and the token, which together scope Tidepool's idempotency keys."""
         token = self._connection.secrets().get("token", "")
         return hashlib.pbkdf2_hmac("sha256", token.encode(), self.url.encode(), HASH_ROUNDS).hex()
 
     async def describe(self, table: str) -> Table:
-        """Raises a `PipelineError`."""
+        """Raises `PipelineError`."""
         headers = authorization(self._connection, to_read=True)
         reply = await self._reply_to(self._client.get(table, headers=headers))
         if reply.status_code == 200:
@@ -73,33 +66,31 @@ class Tidepool:
         body = self._body_of(reply)
         detail = f"{self._heading(table, reply)}: {body.summary()}."
         if reply.status_code == 404 and body.error:
-            cure = "Create it in Tidepool, or correct `output.table`: Headrace never creates one."
-            raise NeedsAction("table_not_found", f"{detail} {cure}")
-        cure = advice_for_refused_read(self._connection)
-        raise setback_for(reply.status_code, detail, _wait_seconds(reply), cure)
+            advice = "Create it in Tidepool, or correct `output.table`: Headrace never creates one."
+            raise NeedsAction("table_not_found", f"{detail} {advice}")
+        advice = advice_for_refused_read(self._connection)
+        raise responses.error_for(reply.status_code, detail, _wait_seconds(reply), advice)
 
-    async def write(self, batch: Batch) -> Answer:
+    async def write(self, table: str, ndjson: bytes, *, key: str, replaces: bool) -> Outcome:
         headers = authorization(self._connection, to_read=False)
-        headers |= {"Content-Type": "application/x-ndjson", "Idempotency-Key": batch.key}
-        method, path = "PUT" if batch.replaces_table else "POST", f"{batch.table_name}/rows"
-        request = self._client.build_request(method, path, headers=headers, content=batch.rows.body)
+        headers |= {"Content-Type": "application/x-ndjson", "Idempotency-Key": key}
+        method = "PUT" if replaces else "POST"
+        request = self._client.build_request(
+            method, f"{table}/rows", headers=headers, content=ndjson
+        )
         try:
-            reply = await self._reply_to(self._without_hanging_up(request))
-        except _NoReply as silence:
-            return NotNow(silence, may_have_landed=silence.was_sent)
-        heading = self._heading(batch.table_name, reply)
-        return answer_to_write(
-            reply.status_code,
-            self._body_of(reply),
-            heading,
-            _wait_seconds(reply),
-            self._in_flight_seconds,
+            reply = await self._reply_to(self._send_shielded(request))
+        except _NoReply as error:
+            return Retry(error, may_be_written=error.was_sent)
+        body, heading = self._body_of(reply), self._heading(table, reply)
+        return responses.write_outcome(
+            reply.status_code, body, heading, _wait_seconds(reply), self._in_flight_seconds
         )
 
-    def _without_hanging_up(self, request: httpx.Request) -> Awaitable[httpx.Response]:
-        """The request outlives the wait for it.
+    def _send_shielded(self, request: httpx.Request) -> Awaitable[httpx.Response]:
+        """Keeps the request open after the caller times out.
 
-        When a client leaves, Tidepool still stores the batch, but never finishes its key.
+        If its client disconnects, Tidepool still writes the batch, but the key stays in flight.
         """
 
         async def send() -> httpx.Response:
@@ -114,7 +105,7 @@ class Tidepool:
     def _forget(self, write: asyncio.Task[httpx.Response]) -> None:
         self._open_writes.discard(write)
         if not write.cancelled():
-            write.exception()  # or asyncio would log it. A resend finds out what happened
+            write.exception()  # stops asyncio from logging it. The retry finds out the outcome
 
     async def _reply_to(self, request: Awaitable[httpx.Response]) -> httpx.Response:
         try:
@@ -125,14 +116,17 @@ class Tidepool:
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             state, was_sent = f"cannot be reached ({str(error) or 'timed out'})", False
         except (httpx.HTTPError, OSError) as error:
-            state, was_sent = f"broke off before it had answered ({type(error).__name__})", True
+            state, was_sent = (
+                f"closed the connection before it answered ({type(error).__name__})",
+                True,
+            )
         raise _NoReply(f"Tidepool at {self.url} {state}.", was_sent=was_sent)
 
     def _heading(self, table: str, reply: httpx.Response) -> str:
         return f"Tidepool at {self.url} answered {reply.status_code} for the table '{table}'"
 
-    def _body_of(self, reply: httpx.Response) -> ReplyBody:
-        body = ReplyBody.parse(reply.content)
+    def _body_of(self, reply: httpx.Response) -> responses.ReplyBody:
+        body = responses.ReplyBody.parse(reply.content)
         redact = self._connection.redact
         body.error = body.error and redact(body.error)
         body.errors = [
@@ -143,4 +137,4 @@ class Tidepool:
 
 
 def _wait_seconds(reply: httpx.Response) -> float:
-    return retry_after_seconds(reply.headers.get("retry-after", ""), datetime.now(UTC))
+    return responses.retry_after_seconds(reply.headers.get("retry-after", ""), datetime.now(UTC))

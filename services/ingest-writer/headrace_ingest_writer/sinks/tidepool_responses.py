@@ -1,15 +1,14 @@
-"""What each of Tidepool's answers to a write means, with no I/O."""
+"""What each of Tidepool's responses means for a pipeline. No I/O."""
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Literal
 
 import msgspec
 
 from headrace_ingest_writer.errors import NeedsAction, PipelineError, TransientError
 from headrace_ingest_writer.mapping.mapper import RowProblem
+from headrace_ingest_writer.sinks.base import Outcome, Refused, Retry, Written
 
 PROBLEMS_QUOTED = 3
 QUOTED_CHARACTERS = 300
@@ -18,40 +17,6 @@ KEY_IN_FLIGHT = "still being processed"
 STOPPING = "shutting down"
 OVER_NEW_VALUES = re.compile(r"would get (\d+) new values; .* may add (\d+)/(s|min|h)$")
 PERIOD_SECONDS = {"s": 1, "min": 60, "h": 3600}
-
-
-@dataclass(frozen=True)
-class Written:
-    """By this request, or by an earlier one with the same key."""
-
-
-@dataclass(frozen=True)
-class Refused:
-    """Final: these bytes are never sent again."""
-
-    detail: str
-    problems: list[RowProblem]
-    reason: Literal["rows", "too_large", "not_found", "key_in_flight"] = "rows"
-
-
-@dataclass(frozen=True)
-class Deadline:
-    """What an answer amounts to once a batch has been getting it for this long."""
-
-    seconds: float
-    refusal: Refused
-
-
-@dataclass(frozen=True)
-class NotNow:
-    """The same key and bytes are to be sent again."""
-
-    setback: PipelineError
-    may_have_landed: bool
-    deadline: Deadline | None = None
-
-
-Answer = Written | Refused | NotNow
 
 
 class ReplyBody(msgspec.Struct):
@@ -75,52 +40,47 @@ class ReplyBody(msgspec.Struct):
         return "; ".join(quoted) or (self.error or "no reason given")[:QUOTED_CHARACTERS]
 
 
-def answer_to_write(
+def write_outcome(
     status: int, body: ReplyBody, heading: str, wait_seconds: float, in_flight_seconds: float
-) -> Answer:
-    """`heading` names the server, the table and the status."""
+) -> Outcome:
+    """`heading` starts each error message, and names the server, the table and the status."""
     if status == 200 and body.written is not None:
         return Written()
     detail = f"{heading}: {body.summary()}."
-    outage = TransientError("tidepool_unavailable", detail, wait_seconds=wait_seconds)
+    unavailable = TransientError("tidepool_unavailable", detail, wait_seconds=wait_seconds)
     if status == 409 and KEY_IN_FLIGHT in (body.error or ""):
-        return NotNow(
-            outage, True, Deadline(in_flight_seconds, Refused(detail, [], "key_in_flight"))
-        )
+        return Retry(unavailable, True, Refused(detail, [], "key_in_flight"), in_flight_seconds)
     if status == 429 and (over := OVER_NEW_VALUES.search(body.error or "")):
-        # The limit is on all columns, and only the one with the most is named. So a batch that
-        # seems to fit shows that it does not by being refused once the allowance has refilled.
+        # The rate limit counts all columns, but the message names only the largest. So a batch
+        # that seems to fit is too large if it is still refused after a whole period.
         seconds = 0 if int(over[1]) > int(over[2]) else PERIOD_SECONDS[over[3]]
-        return NotNow(outage, False, Deadline(seconds, Refused(detail, [], "too_large")))
+        return Retry(unavailable, False, Refused(detail, [], "too_large"), seconds)
     if status == 404:
         return Refused(detail, body.errors, "not_found")
     if status == 413:
         return Refused(detail, body.errors, "too_large")
     if status in (400, 409, 422):
         return Refused(detail, body.errors)
-    # A proxy's 503, or that of a Tidepool that is stopping, can come after the batch was queued.
+    # A 503 from a proxy, or from a Tidepool that is stopping, can come after the batch was queued.
     is_busy = status == 503 and body.error is not None and STOPPING not in body.error
-    was_turned_away = is_busy or 300 <= status < 500
-    setback = setback_for(status, detail, wait_seconds, "Correct the connection's `token`.")
-    return NotNow(setback, may_have_landed=not was_turned_away)
+    error = error_for(status, detail, wait_seconds, "Correct the connection's `token`.")
+    return Retry(error, may_be_written=not (is_busy or 300 <= status < 500))
 
 
-def setback_for(
-    status: int, detail: str, wait_seconds: float, cure_for_token: str
-) -> PipelineError:
+def error_for(status: int, detail: str, wait_seconds: float, token_advice: str) -> PipelineError:
     if status >= 500 or status in (408, 429):
         return TransientError("tidepool_unavailable", detail, wait_seconds=wait_seconds)
     if status in (401, 403):
-        return NeedsAction("token_refused", f"{detail} {cure_for_token}")
+        return NeedsAction("token_refused", f"{detail} {token_advice}")
     if 300 <= status < 400:
-        cure = "Redirects are not followed, so give the connection the final `url`."
-        return NeedsAction("redirected", f"{detail} {cure}")
-    cure = "That is not an answer of Tidepool's. Check the connection's `url`."
-    return NeedsAction("unexpected_answer", f"{detail} {cure}")
+        advice = "Redirects are not followed, so give the connection the final `url`."
+        return NeedsAction("redirected", f"{detail} {advice}")
+    advice = "This does not look like a response from Tidepool. Check the connection's `url`."
+    return NeedsAction("unexpected_answer", f"{detail} {advice}")
 
 
 def retry_after_seconds(header: str, now: datetime) -> float:
-    """Seconds or, from a proxy, a date. Anything else counts as no header."""
+    """Reads a `Retry-After` of seconds or a date. Anything else gives 0."""
     try:
         if header.isdigit():
             return min(int(header), LONGEST_RETRY_AFTER_SECONDS)

@@ -63,7 +63,7 @@ _OWN_LANES = input_partitions.c.pipeline_id == sa.bindparam("pipeline")
 _COUNT_CLAIMED = sa.select(sa.func.count()).where(
     _OWN_LANES, input_partitions.c.epoch == sa.bindparam("epoch")
 )
-_POSITIONS = sa.select(input_partitions.c.lane, input_partitions.c.position).where(_OWN_LANES)
+_POSITIONS = sa.select(input_partitions.c.name, input_partitions.c.position).where(_OWN_LANES)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Transaction:
         return self.totals.last_number
 
     async def positions(self) -> dict[str, Position | None]:
-        return {row.lane: row.position for row in await self.execute(_POSITIONS)}
+        return dict((await self.execute(_POSITIONS)).all())
 
     def require_open(self) -> None:
         """For whatever brings in new rows."""
@@ -99,7 +99,7 @@ class Transaction:
                 code="pipeline_closing",
             )
 
-    async def move(self, positions: Mapping[str, Position | None]) -> None:
+    async def save_positions(self, positions: Mapping[str, Position | None]) -> None:
         await self._set("position", positions)
 
     async def claim(self, names: Sequence[str]) -> Claim:

@@ -1,4 +1,4 @@
-"""The ingest writer's own state. Rows are stored only in the outbox and the dead letters."""
+"""The ingest writer's tables. Users' rows are stored only in the outbox and the dead letters."""
 
 from pathlib import Path
 
@@ -29,7 +29,7 @@ pipelines = sa.Table(
     "ingest_writer_pipelines",
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
-    _counter("last_number"),  # of epochs, batches, waiting messages and dead letters alike
+    _counter("last_number"),  # one sequence numbers epochs, batches, messages and dead letters
     _counter("rows_written"),
     _counter("batches_written"),
     _counter("rows_skipped"),
@@ -41,18 +41,18 @@ pipelines = sa.Table(
     _counter("waiting_bytes"),
     _counter("dead_rows"),
     _counter("dead_bytes"),
-    sa.Column("closed_by", sa.Text),  # the request to delete it, while that is being decided
-    sa.Column("spared_by", sa.Text),  # the last such request that left it, and may not close it
+    sa.Column("closed_by", sa.Text),  # the id of a deletion request that is being decided
+    sa.Column("spared_by", sa.Text),  # the last request that did not delete it
     sa.Column("last_refusal", sa.JSON(none_as_null=True)),
     sa.Column("last_run", sa.JSON(none_as_null=True)),
 )
 
-# A lane has one owner and delivers in order: a Kafka partition, a source, or posted messages.
+# A Kafka partition, a source, or the posted messages. Each has one owner and delivers in order.
 input_partitions = sa.Table(
     "ingest_writer_lanes",
     metadata,
     _pipeline_id(),
-    sa.Column("lane", sa.Text, primary_key=True),
+    sa.Column("lane", sa.Text, key="name", primary_key=True),
     _counter("epoch"),
     sa.Column("position", sa.JSON(none_as_null=True)),
 )
@@ -62,20 +62,20 @@ batches = sa.Table(
     metadata,
     _pipeline_id(),
     _number(),
-    sa.Column("lane", sa.Text, nullable=False),
-    sa.Column("place", sa.BigInteger, nullable=False),  # the parts of a split batch share one
+    sa.Column("lane", sa.Text, key="input_partition", nullable=False),
+    sa.Column("place", sa.BigInteger, key="sequence", nullable=False),
     sa.Column("first_row", sa.Integer, nullable=False),
     sa.Column("row_count", sa.Integer, nullable=False),
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("table_name", sa.Text, nullable=False),
     sa.Column("replaces_table", sa.Boolean, nullable=False),
-    # Set from just before a request until it is known that nothing was stored.
+    # Set just before a request, and cleared if it is known to have written nothing.
     sa.Column("sent_at", UtcDateTime),
     sa.Column("sent_with", sa.Text),
     sa.Column("keys_before", sa.BigInteger),
 )
 
-# Apart from its batch, because SQLite rewrites a whole row to change one column.
+# Separate from `batches`, because SQLite rewrites a whole row to change one column.
 contents = sa.Table(
     "ingest_writer_batch_contents",
     metadata,
@@ -88,7 +88,7 @@ contents = sa.Table(
     ),
 )
 
-# It outlives the pipeline, as Tidepool's keys do. A row for each, so that none waits for another.
+# Outlives the pipeline, as Tidepool's keys do. Each pipeline has its own row, to avoid lock waits.
 key_counts = sa.Table(
     "ingest_writer_key_counts",
     metadata,
@@ -133,8 +133,8 @@ sent_rows = sa.Table(
     "ingest_writer_sent_rows",
     metadata,
     _pipeline_id(),
-    sa.Column("cursor_id", sa.BigInteger, primary_key=True),  # of a column and a host
-    sa.Column("value", sa.LargeBinary, primary_key=True),  # in bytes that sort as the values do
+    sa.Column("cursor_id", sa.BigInteger, primary_key=True),  # a hash of the column and the host
+    sa.Column("value", sa.LargeBinary, primary_key=True),  # see `sent_rows.sortable`
     sa.Column("digests", sa.LargeBinary, nullable=False),
     sqlite_with_rowid=False,
 )

@@ -43,7 +43,7 @@ class PositionStore:
     async def move(
         self, transaction: Transaction, changes: Mapping[int, PartitionPosition | None]
     ) -> None:
-        await transaction.move(positions.to_stored(self._topic, changes))
+        await transaction.save_positions(positions.to_stored(self._topic, changes))
 
     async def unread(self, known: Positions) -> int | None:
         """How many offsets lie beyond these places, as the brokers say now."""
@@ -106,7 +106,11 @@ class PositionStore:
         async with self._state_store.write() as transaction:
             known = await self.read(transaction)
             if not (was_held and restores.blocking_error(known)):
-                raise Conflict("This pipeline is not held as restored.", code="not_restored")
+                raise Conflict(
+                    "There is no restore to resolve: this pipeline has not stopped with the "
+                    "error `restored`.",
+                    code="not_restored",
+                )
             claim = await self._take(transaction, changes := restores.resolved(known, choice))
             set_aside = 0 if choice == "saved" else await self._set_aside(transaction, claim)
         return set_aside + restores.in_doubt_count(changes)

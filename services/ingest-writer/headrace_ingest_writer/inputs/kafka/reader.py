@@ -1,6 +1,9 @@
 """Delivers this replica's share of a Kafka topic."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
 
 from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.errors import as_pipeline_error
@@ -124,19 +127,21 @@ class TopicReader:
         prepared.skipped += buffer.skipped
         if buffer.in_doubt:
             prepared.letters.append(Letter(Cause("in_doubt", restores.IN_DOUBT), buffer.in_doubt))
-        async with self._state_store.write(claim) as transaction:
-            stored = await self.sender.store(transaction, claim, prepared)
-            await self.positions.move(transaction, positions)
         # As the batch leaves, so that an older copy of the database would not send it again.
         marks = {
             each: restores.in_flight(buffer.starts[each], at) for each, at in positions.items()
         }
+        advance = partial(self.positions.move, changes=positions)
+        await self.sender.deliver(claim, prepared, advance, while_sending=self._committing(marks))
+        self._uncommitted = {**self._uncommitted, **positions}
+
+    @asynccontextmanager
+    async def _committing(self, marks: Positions) -> AsyncIterator[None]:
         committing = asyncio.create_task(self._commit({**self._uncommitted, **marks}))
         try:
-            await self.sender.deliver(claim, stored)
+            yield
         finally:
             await committing
-        self._uncommitted = {**self._uncommitted, **positions}
 
     async def _look_at_topic(self, progress: Progress) -> None:
         if progress.is_outdated_by(log_ranges := await self._cluster.log_ranges()):

@@ -1,14 +1,14 @@
 """One poll of a source: its runs, and the transactions that store what they gave."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import pyarrow as pa
 from msgspec.structs import replace
 
 from headrace_ingest_writer.delivery.batching import Prepared
-from headrace_ingest_writer.delivery.sender import BatchSender
+from headrace_ingest_writer.delivery.sender import Advance, BatchSender
 from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.source.completeness import (
     RunsOfPoll,
@@ -24,8 +24,6 @@ from headrace_shared.models.pipelines import SourceInput
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.models.sources.source import Source
 from headrace_shared.sql.analysis.rows import mixes_hosts
-
-Write = Callable[[Transaction], Awaitable[None]]
 
 
 class Poll:
@@ -81,27 +79,30 @@ class Poll:
                 f"The source's rows were not written, as {count:,} of them cannot be mapped and "
                 f"{why}. The first: {prepared.letters[0].cause.detail}",
             )
-        return prepared.as_one_batch() if replaces else prepared
+        return prepared.as_replacement() if replaces else prepared
 
     def move(self, column: str, cursors: Mapping[str, HostCursor]) -> None:
         moved = {**self.progress.cursors.get(column, {}), **cursors}
         self.progress = replace(self.progress, cursors=self.progress.cursors | {column: moved})
 
-    async def commit(self, prepared: Prepared | None = None, also: Write | None = None) -> None:
-        """Stores the batches with all that says they were read, and then sends them."""
-        sender, claim, stored = self.sender, self._claim, []
-        async with sender.state_store.write(claim) as transaction:
-            if prepared:
-                replaces = self.input.mode == "replace"
-                stored = await sender.store(transaction, claim, prepared, replaces=replaces)
+    async def commit(self, prepared: Prepared | None = None, also: Advance | None = None) -> None:
+        """Delivers the batches, and saves the progress in the transaction that stores them."""
+
+        async def advance(transaction: Transaction) -> None:
             if also:
                 await also(transaction)
             if self.progress != self._stored_progress:
-                await transaction.move({INPUT_PARTITION: msgspec.to_builtins(self.progress)})
+                await transaction.save_positions(
+                    {INPUT_PARTITION: msgspec.to_builtins(self.progress)}
+                )
             if self.follows_a_gap and self.progress.ran_at != self._stored_progress.ran_at:
                 transaction.totals.gaps_skipped += 1
                 transaction.totals.gaps_of_unknown_size += 1
             if last_run := self.runs.summary():
                 transaction.totals.last_run = last_run.model_dump(mode="json")
+
+        has_no_rows = prepared is None
+        await self.sender.deliver(
+            self._claim, prepared or Prepared(), advance, even_if_closed=has_no_rows
+        )
         self._stored_progress = self.progress
-        await sender.deliver(claim, stored)

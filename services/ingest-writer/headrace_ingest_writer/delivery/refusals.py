@@ -1,0 +1,60 @@
+"""When to stop retrying a batch, and what becomes of one that Tidepool refuses. No I/O."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from headrace_ingest_writer.delivery.idempotency_window import in_doubt_detail
+from headrace_ingest_writer.errors import NeedsAction
+from headrace_ingest_writer.outbox.batches import Batch, OpenAttempt, Rows
+from headrace_ingest_writer.outbox.dead_letters import Cause
+from headrace_ingest_writer.sinks.base import Outcome, Refused, Retry
+
+
+class RetryLimits:
+    """Turns a `Retry` that has reached its time limit into a refusal. For one batch at a time."""
+
+    def __init__(self) -> None:
+        self._since: dict[tuple[int, str], datetime] = {}
+
+    def apply(self, outcome: Outcome, batch: Batch, now: datetime) -> Outcome:
+        """The halves of a split batch share its timer, until one is written or refused."""
+        if not isinstance(outcome, Retry):
+            self._since.clear()
+            return outcome
+        if (refusal := outcome.refusal) is None:
+            return outcome
+        if refusal.reason == "too_large" and len(batch.rows.messages) <= 1:
+            return outcome  # one row always fits, so other writers are using up the rate limit
+        since = self._since.setdefault((batch.sequence, refusal.reason), now)
+        if (now - since).total_seconds() < outcome.limit_seconds:
+            return outcome
+        if refusal.reason == "key_in_flight":
+            self._since.clear()
+        return refusal
+
+
+def table_not_writable(refusal: Refused) -> Retry:
+    """Stops the pipeline at a 404 that would turn every later batch into a dead letter too."""
+    advice = (
+        "It describes the table but refuses writes to it, which is how its public listener "
+        "behaves. Set the connection's `url` to the listener for ingest."
+    )
+    error = NeedsAction("table_not_writable", f"{refusal.detail} {advice}")
+    return Retry(error, may_be_written=False)
+
+
+def rows_to_resend(refused: Refused, batch: Batch, earlier: OpenAttempt | None) -> Sequence[Rows]:
+    """The rows to send under new keys. Empty where that could write them twice."""
+    if batch.replaces_table:
+        return [batch.rows] if refused.reason == "key_in_flight" else []
+    can_be_split = refused.reason == "too_large" and not earlier and len(batch.rows.messages) > 1
+    return batch.rows.halves() if can_be_split else []
+
+
+def dead_letter_cause(refused: Refused, batch: Batch, earlier: OpenAttempt | None) -> Cause:
+    if batch.replaces_table:
+        return Cause("replace_refused", refused.detail, refused.problems)
+    if earlier:  # Tidepool validates a body before it looks up the key, so it may have the batch
+        detail = in_doubt_detail(earlier, f"When it was sent again, {refused.detail}")
+        return Cause("in_doubt", detail, refused.problems)
+    return Cause("refused", refused.detail, refused.problems)
