@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from operator import attrgetter
 
-import msgspec
 from msgspec import Raw
 
-NULL = Raw(b"null")
+from headrace_shared.kafka.decoding import NULL, ObjectDecoder
 
 Cells = list[Raw]
 """One field of each message, as JSON text. A field that is absent is null."""
@@ -22,36 +20,22 @@ class Fields:
             if dot:
                 inner_paths[head].add(rest)
         self._inner = {head: Fields(rests) for head, rests in inner_paths.items()}
-        keys = {f"field_{number}": key for number, key in enumerate({*paths, *inner_paths})}
-        shape = msgspec.defstruct(
-            "Message",
-            [(attribute, Raw, NULL) for attribute in keys],
-            rename=keys,
-            forbid_unknown_fields=refuse_others,
-            gc=False,
-        )
-        self._getters = {key: attrgetter(attribute) for attribute, key in keys.items()}
-        self._decode = msgspec.json.Decoder(shape).decode
-        self._empty = shape()
+        self._keys = {*paths, *inner_paths}
+        types = dict.fromkeys(self._keys, Raw)
+        self._decoder = ObjectDecoder(types, refuse_other_keys=refuse_others)
 
     def find(
         self, messages: Sequence[bytes | Raw]
     ) -> tuple[dict[str, Cells], dict[int, Exception]]:
         """Each path's cells, and by position the messages that are not acceptable objects."""
-        objects, unread, decode = [], dict[int, Exception](), self._decode
-        for message in messages:
-            try:
-                objects.append(decode(message))
-            except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-                unread[len(objects)] = error.with_traceback(None)
-                objects.append(self._empty)
-        cells = {key: list(map(getter, objects)) for key, getter in self._getters.items()}
+        objects, errors = self._decoder.decode(messages)
+        cells = {key: self._decoder.values(objects, key) for key in self._keys}
         found = {path: cells[path] for path in self._paths}
         for head, inner in self._inner.items():
             for rest, nested in inner.find(cells[head])[0].items():
                 path = f"{head}.{rest}"
                 found[path] = _literal_first(cells[path], nested)
-        return found, unread
+        return found, errors
 
 
 def _literal_first(literal: Cells, nested: Cells) -> Cells:

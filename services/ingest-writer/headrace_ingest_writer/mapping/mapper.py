@@ -1,6 +1,5 @@
 """A pipeline's mapping, applied to a list of messages."""
 
-import codecs
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,9 +8,10 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from headrace_ingest_writer.mapping.fields import NULL, Cells, Fields
+from headrace_ingest_writer.mapping.fields import Cells, Fields
 from headrace_ingest_writer.mapping.values import Reader, reader_for
 from headrace_shared.clients.tidepool import Table, TableColumn
+from headrace_shared.kafka.decoding import NULL, explain, json_texts
 from headrace_shared.models.pipelines import OnMissing, TidepoolOutput
 
 CHUNK = 512  # stays in the cache, and one odd value slows no more messages than this
@@ -78,8 +78,8 @@ class Mapper:
         return Mapped(b"".join(bodies), kept, problems, skipped)
 
     def _map_chunk(self, messages: Sequence[bytes]) -> Mapped:
-        texts, not_utf8 = _readable(messages)
-        fields, unread = self._fields.find(texts)
+        texts = json_texts(messages)
+        fields, errors = self._fields.find(texts)
         problems = defaultdict[int, list[RowProblem]](list)
         skipped: set[int] = set()
         values = []
@@ -94,8 +94,8 @@ class Mapper:
                 reasons |= dict.fromkeys(_missing(cells), reason)
             for row, reason in reasons.items():
                 problems[row].append(RowProblem(reason, row, column.target.name))
-        for row, error in (unread | not_utf8).items():
-            problems[row] = [RowProblem(_why_unread(messages[row], error), row)]
+        for row, error in errors.items():
+            problems[row] = [RowProblem(explain(messages[row], error), row)]
             skipped.discard(row)
         rows = list(map(self._row, *values)) if values else [self._row()] * len(messages)
         if left_out := skipped | problems.keys():
@@ -117,33 +117,5 @@ def _planned(output: TidepoolOutput, table: Table) -> Iterator[_Column]:
             yield _Column(column, name, when_missing, reader_for(column, None))
 
 
-def _readable(messages: Sequence[bytes]) -> tuple[Sequence[bytes], dict[int, Exception]]:
-    """msgspec does not check the UTF-8 of what it passes over, so that is done first."""
-    if all(map(bytes.isascii, messages)):
-        return messages, {}
-    texts, errors = list(messages), dict[int, Exception]()
-    for position, message in enumerate(messages):
-        try:
-            message.decode()
-            texts[position] = message.removeprefix(codecs.BOM_UTF8)
-        except UnicodeDecodeError as error:
-            texts[position], errors[position] = b"{}", error.with_traceback(None)
-    return texts, errors
-
-
 def _missing(cells: Cells) -> list[int]:
     return [row for row, cell in enumerate(cells) if cell == NULL] if NULL in cells else []
-
-
-def _why_unread(message: bytes, error: Exception) -> str:
-    if not message:
-        return "the message is empty, or a tombstone"
-    if isinstance(error, UnicodeDecodeError):
-        return "the message is not UTF-8 text"
-    if isinstance(error, RecursionError):
-        return "the message is nested too deeply"
-    if not isinstance(error, msgspec.ValidationError):
-        return f"the message is not JSON ({error})"
-    if not message.lstrip().startswith(b"{"):
-        return "the message is not a JSON object"
-    return f"the message has a field that no column reads ({error})"

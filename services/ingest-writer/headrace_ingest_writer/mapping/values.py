@@ -10,8 +10,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw
 
-from headrace_ingest_writer.mapping.fields import NULL, Cells
+from headrace_ingest_writer.mapping.fields import Cells
 from headrace_shared.clients.tidepool import TableColumn
+from headrace_shared.kafka.decoding import NULL
 from headrace_shared.models.pipelines import MappingType
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

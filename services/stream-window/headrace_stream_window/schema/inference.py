@@ -8,6 +8,7 @@ from itertools import islice
 
 import msgspec
 
+from headrace_shared.kafka.decoding import json_texts, members_of
 from headrace_shared.models.results import ColumnType
 from headrace_shared.models.streams.columns import (
     EXACT_IN_FLOAT,
@@ -34,7 +35,6 @@ _TYPES: list[tuple[set[str], ColumnType]] = [
     ({"boolean", "integer", "long", "decimal", "float", "text"}, "text"),
 ]
 
-_members_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_value = msgspec.json.Decoder(float_hook=float).decode  # 1e999 is a number too
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
@@ -83,9 +83,9 @@ class SchemaInferrer:
 
     def observe(self, messages: Sequence[bytes], standing_for: int | None = None) -> None:
         """`standing_for` is the number of messages that these are a sample of."""
-        for message in messages:
+        for text in json_texts(messages):
             try:
-                event = _outline(message.decode("utf-8-sig").encode().lstrip(), 0)
+                event = _outline(text.lstrip(), 0)
             except _UNREADABLE:
                 continue
             if not isinstance(event, dict):
@@ -149,7 +149,7 @@ def _outline(text: bytes | msgspec.Raw, depth: int) -> object:
         return _decode_value(text)
     if view[0] == ord("["):
         return []
-    members = _members_of(text).items() if depth < MAX_NESTING else ()
+    members = members_of(text).items() if depth < MAX_NESTING else ()
     first = islice(members, MAX_MEMBERS + 1 if depth else None)
     return {key: _outline(member, depth + 1) for key, member in first}
 

@@ -8,13 +8,19 @@ integer and Arrow's fails a whole batch; neither tells which value or field was 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
+from headrace_shared.kafka.decoding import (
+    DECODE_ERRORS,
+    NULL,
+    ObjectDecoder,
+    json_texts,
+    members_of,
+)
 from headrace_shared.models.streams.columns import KeyPath, StreamColumn, is_readable_key, leaves
 from headrace_stream_window.schema import values
 from headrace_stream_window.schema.inference import STRAY_SHARE
@@ -22,9 +28,6 @@ from headrace_stream_window.schema.inference import STRAY_SHARE
 MAX_IGNORED_FIELDS = 200  # past it, only an object's first is noticed
 MISFITS_KEPT = 20
 CHUNK = 2048  # its Python objects stay in the cache until they are Arrow
-
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, ArithmeticError)
-_members_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 @dataclass
@@ -49,7 +52,7 @@ class _Object:
     def __init__(self, path: KeyPath) -> None:
         self.path = path
         self.members: dict[str, _Object | StreamColumn] = {}
-        self.struct: Any = None
+        self.decoder: ObjectDecoder
 
     def add(self, path: KeyPath, column: StreamColumn) -> None:
         key, *rest = path
@@ -57,27 +60,19 @@ class _Object:
         if isinstance(member, _Object):
             member.add(tuple(rest), column)
 
-    def compile(self, ignored: Sequence[KeyPath]) -> Any:
+    def compile(self, ignored: Sequence[KeyPath]) -> ObjectDecoder:
         """Refusing unknown keys is how a new field gets noticed, so known ones are declared."""
         annotations = {
-            key: member.compile(ignored) | None
+            key: member.compile(ignored).struct | None
             if isinstance(member, _Object)
             else values.annotation_of(member.type)
             for key, member in self.members.items()
         }
         own = [path[-1] for path in ignored if path[:-1] == self.path]
         annotations |= dict.fromkeys(filter(is_readable_key, own), msgspec.Raw)
-        self.struct = msgspec.defstruct(
-            "Event",
-            [
-                (f"f{number}", kind, values.NULL if kind is msgspec.Raw else None)
-                for number, kind in enumerate(annotations.values())
-            ],
-            rename={f"f{number}": key for number, key in enumerate(annotations)},
-            forbid_unknown_fields=len(ignored) < MAX_IGNORED_FIELDS or not own,
-            gc=False,
-        )
-        return self.struct
+        is_strict = len(ignored) < MAX_IGNORED_FIELDS or not own
+        self.decoder = ObjectDecoder(annotations, refuse_other_keys=is_strict)
+        return self.decoder
 
 
 class Parser:
@@ -115,26 +110,23 @@ class Parser:
         return parsed
 
     def _events(self, messages: Sequence[bytes], first: int, parsed: Parsed) -> list[object]:
-        events: list[object] = []
-        decode, append = self._decode, events.append
-        for position, message in enumerate(messages, first):
+        texts = json_texts(messages)
+        events, errors = self._root.decoder.decode(texts)
+        for position in errors:
             try:
-                # As text, since msgspec checks the UTF-8 of only the strings that it builds.
-                append(decode(message.decode()))
-            except _UNREADABLE:
-                try:
-                    append(self._take_apart(message, parsed))
-                except _UNREADABLE:
-                    parsed.malformed.append(position)
-        return events
+                events[position] = self._take_apart(messages[position], texts[position], parsed)
+            except DECODE_ERRORS:
+                events[position] = None
+                parsed.malformed.append(first + position)
+        return [event for event in events if event is not None] if errors else events
 
     def _compile(self) -> None:
         self.ignored_paths = frozenset(self._ignored)
-        self._decode = msgspec.json.Decoder(self._root.compile(list(self._ignored))).decode
+        self._root.compile(list(self._ignored))
 
-    def _take_apart(self, message: bytes, parsed: Parsed) -> object:
+    def _take_apart(self, message: bytes, text: bytes, parsed: Parsed) -> object:
         already_ignored = len(self._ignored)
-        event = self._fill(self._root, _members_of(message.decode("utf-8-sig")), parsed)
+        event = self._fill(self._root, members_of(text), parsed)
         parsed.misfit_count += 1
         if len(self._ignored) > already_ignored or len(parsed.misfits) < MISFITS_KEPT:
             parsed.misfits.append(message)
@@ -148,7 +140,7 @@ class Parser:
                 self._objects_with_ignored.add(wanted.path)
         filled = []
         for key, member in wanted.members.items():
-            raw = given.get(key, values.NULL)
+            raw = given.get(key, NULL)
             if isinstance(member, StreamColumn) and member.type == "text" and values.is_number(raw):
                 parsed.numbers_as_text[(*wanted.path, key)] += 1
             try:
@@ -156,13 +148,13 @@ class Parser:
             except values.Mistyped:
                 parsed.mistyped[(*wanted.path, key)] += 1
                 filled.append(None)
-        return wanted.struct(*filled)
+        return wanted.decoder.struct(*filled)
 
     def _value(self, wanted: _Object | StreamColumn, raw: msgspec.Raw, parsed: Parsed) -> object:
         if isinstance(wanted, StreamColumn):
             return values.decode(raw, wanted.type)
         try:
-            return None if raw == values.NULL else self._fill(wanted, _members_of(raw), parsed)
+            return None if raw == NULL else self._fill(wanted, members_of(raw), parsed)
         except msgspec.ValidationError:
             raise values.Mistyped from None
 
@@ -170,10 +162,10 @@ class Parser:
 def _arrays(wanted: _Object, objects: list[Any], parsed: Parsed) -> dict[KeyPath, pa.Array]:
     """The values at each path. For an object's own path, where it is null."""
     arrays = {}
-    for number, (key, member) in enumerate(wanted.members.items()):
-        path, found = (*wanted.path, key), list(map(attrgetter(f"f{number}"), objects))
+    for key, member in wanted.members.items():
+        path, found = (*wanted.path, key), wanted.decoder.values(objects, key)
         if isinstance(member, _Object):
-            empty = member.struct()
+            empty = member.decoder.struct()
             arrays[path] = pa.array(~np.fromiter(map(bool, found), bool, len(found)))
             arrays |= _arrays(member, [each or empty for each in found], parsed)
         else:

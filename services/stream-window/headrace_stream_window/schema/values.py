@@ -8,11 +8,10 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headrace_shared.kafka.decoding import NULL
 from headrace_shared.models.results import ColumnType
 from headrace_shared.models.streams.columns import PYTHON_TYPES, StreamColumn
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type
-
-NULL = msgspec.Raw(b"null")
 
 _CLOCK_TYPES = ("time", "timestamp", "timestamptz")
 _EXACTLY = decimal.Context(DECIMAL_DIGITS, traps=[decimal.Inexact, decimal.InvalidOperation])
