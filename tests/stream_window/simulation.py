@@ -11,8 +11,8 @@ from headrace_shared.kafka.batches import PartitionFetch
 from headrace_shared.models.internal.window_queries import WindowQuery
 from headrace_shared.models.streams.stream import Stream
 from headrace_stream_window.query.notices import query_notices
-from headrace_stream_window.rollups.periods import steps_for_period, trimmed_first_minute
-from headrace_stream_window.rollups.steps import Steps, roll_up
+from headrace_stream_window.rollups.merge import roll_up
+from headrace_stream_window.rollups.steps import Steps, steps_for_period, trimmed_first_minute
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.streams.memory import MemoryPools, MemoryShare
 from headrace_stream_window.streams.state import StreamState
@@ -79,7 +79,7 @@ class Simulation:
 
     @property
     def span(self):
-        return Span(self.snapshot.seconds)
+        return Span(self.snapshot.buffer.seconds)
 
     @property
     def status(self):

@@ -29,7 +29,9 @@ def written_bytes(stream):
     """What the blocks that it keeps alive really hold."""
     open_seconds = [second for minute in stream.snapshot.minutes for second in minute.seconds]
     ends = {}
-    for segment in filter(None, (s.segment for s in (*stream.snapshot.seconds, *open_seconds))):
+    for segment in filter(
+        None, (s.segment for s in (*stream.snapshot.buffer.seconds, *open_seconds))
+    ):
         ends[segment.block] = max(ends.get(segment.block, 0), segment.offset + segment.nbytes)
     return sum(ends.values())
 

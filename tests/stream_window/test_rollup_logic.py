@@ -249,7 +249,7 @@ async def test_25_hours_leave_24_with_the_newest_sketches(tmp_path):
             values = noise.choices(range(200), k=noise.randrange(20))
             stream.flush([json.dumps({"v": v}).encode() for v in values], after_seconds=150)
             by_hour[(stream.now - MIDNIGHT) // 3600] += values
-            assert stream.snapshot.seconds[0].at > stream.now - 1800
+            assert stream.snapshot.buffer.seconds[0].at > stream.now - 1800
             assert len(stream.snapshot.minutes) <= 2
             for minute in stream.snapshot.minutes[:-1]:
                 await storage.save_partials(lease, origin, minute.partials(), is_final=True)

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace_shared.models.results import Failure
-from headrace_stream_window.window.description import describe
 from headrace_stream_window.window.period import Period
 from headrace_stream_window.window.seconds import Counts, Second, Span
 from headrace_stream_window.window.sizing import Budget
@@ -61,7 +60,7 @@ def test_no_second_breaks_the_ceiling_and_every_message_is_accounted_for(seconds
         values = random.Random(seed).choices([EVENT, None, b"?"], [20, 1, 1], k=count)
         keys = keys_of(count, among, seed)
         produced.update(key for key, value in zip(keys, values, strict=True) if value == EVENT)
-        assert stream.flush(values, keys).snapshot.seconds[-1].counts.kept <= ceiling
+        assert stream.flush(values, keys).snapshot.buffer.seconds[-1].counts.kept <= ceiling
     status, shown = stream.status, stream.weighted_keys()
     assert status.received == sum(count for count, _ in seconds)
     assert (
@@ -82,7 +81,7 @@ def test_n_rises_at_once_holds_steady_and_falls_slowly():
         for _ in range(seconds):
             count = round(rate * noise.uniform(0.9, 1.1))
             stream.flush([EVENT] * count, keys_of(count, seed=stream.now))
-            levels.append(stream.snapshot.seconds[-1].level)
+            levels.append(stream.snapshot.buffer.seconds[-1].level)
 
     run(390, 400)  # on the edge between 4 and 8
     assert levels[0] >= 2 and set(levels[20:]) == {3}
@@ -97,7 +96,7 @@ def test_a_rate_just_under_the_ceiling_is_whole_again_after_a_burst():
     stream = Simulation(max_events_per_second=20).flush([EVENT] * 200)
     for _ in range(301):
         stream.flush([EVENT] * 19)
-    assert stream.snapshot.seconds[-1].level == 0
+    assert stream.snapshot.buffer.seconds[-1].level == 0
 
 
 @pytest.mark.parametrize("period", [2, 3, 16])
@@ -167,4 +166,4 @@ def test_a_window_that_has_stopped_moving_says_so():
 )
 def test_the_caption_tells_what_is_held(seconds, counts, level, caption):
     span = Span([Second(1, 1, counts, level), Second(seconds, 1)])
-    assert describe(Period(span, 1800)).caption == caption
+    assert Period(span, 1800).describe().caption == caption

@@ -41,7 +41,7 @@ class _StreamMetrics(Collector):
         )
         for consumer in self._active():
             stream, snapshot = consumer.definition.name, consumer.snapshot
-            span = Span(snapshot.seconds)
+            span = Span(snapshot.buffer.seconds)
             for name, (_, measure) in _GAUGES.items():
                 gauges[name].add_metric([stream], measure(consumer, span))
             for fate in _FATES:

@@ -16,11 +16,11 @@ from headrace_stream_window.api.dependencies import CurrentStream, known_columns
 from headrace_stream_window.api.viewers import status_shown, warnings_shown
 from headrace_stream_window.models import RollupRows, StreamSchema, StreamStatus
 from headrace_stream_window.query.rollup_reader import RollupReader
+from headrace_stream_window.rollups.merge import RollupResult
 from headrace_stream_window.rollups.plan import TOTALS
-from headrace_stream_window.rollups.steps import KEPT_MINUTES, RollupResult, Steps
+from headrace_stream_window.rollups.steps import KEPT_MINUTES, Steps
 from headrace_stream_window.storage.store import Storage
-from headrace_stream_window.window.description import describe
-from headrace_stream_window.window.notices import about_failure
+from headrace_stream_window.window.notices import failure_notices
 from headrace_stream_window.window.period import Period
 from headrace_stream_window.window.seconds import Span
 from headrace_stream_window.window.sizing import LONGEST_SECONDS
@@ -39,7 +39,7 @@ async def get_stream_status(stream: CurrentStream) -> StreamStatus | Response:
 def _status(stream: CurrentStream) -> StreamStatus:
     if consumer := stream.streams.consumer_of(stream.definition):
         return consumer.snapshot.status(time.time())
-    window = describe(Period(Span([]), LONGEST_SECONDS), "not being watched")
+    window = Period(Span([]), LONGEST_SECONDS).describe("not being watched")
     if not stream.definition.document.pinned:
         return StreamStatus(state="idle", window=window)
     if refusal := stream.streams.capacity_error():
@@ -117,7 +117,7 @@ async def get_stream_rollup(
     result = await rollup_reader.read(consumer.origin, snapshot, plan, steps, caller.user)
     notices = [] if snapshot.columns is None else list(plan.notices)
     if steps.end * 60 > (snapshot.covered_until or 0):  # earlier minutes lack nothing by it
-        notices += about_failure(snapshot.failure_at(now))
+        notices += failure_notices(snapshot.failure_at(now))
     body = await asyncio.to_thread(_encoded, result, notices, await stream.may_query())
     return Response(body, media_type="application/json")
 

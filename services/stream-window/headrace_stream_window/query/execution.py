@@ -14,8 +14,8 @@ from headrace_shared.models.internal.window_queries import WindowQuery, WindowRe
 from headrace_shared.sandbox import QueryFailed, QueryResult, Rows, Sandbox, SandboxError
 from headrace_stream_window.query.notices import WAITING, query_notices
 from headrace_stream_window.query.rollup_reader import RollupReader
-from headrace_stream_window.rollups.periods import steps_for_period, trimmed_first_minute
-from headrace_stream_window.rollups.steps import RollupResult, Steps
+from headrace_stream_window.rollups.merge import RollupResult
+from headrace_stream_window.rollups.steps import Steps, steps_for_period, trimmed_first_minute
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.streams.consumer import StreamConsumer
 from headrace_stream_window.streams.snapshot import Snapshot

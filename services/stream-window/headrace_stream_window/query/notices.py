@@ -10,16 +10,17 @@ from headrace_shared.sql.analysis.column_uses import column_uses, notices_after_
 from headrace_shared.sql.analysis.columns import ordered_without_cast, tables_read
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.analysis.rewrites import MemberPath, without_other_members
-from headrace_stream_window.rollups.notices import about_folded_groups
+from headrace_stream_window.rollups.merge import RollupResult
+from headrace_stream_window.rollups.notices import folded_groups_notice
 from headrace_stream_window.rollups.partials import IS_OTHER
 from headrace_stream_window.rollups.plan import Plan
-from headrace_stream_window.rollups.steps import RollupResult, Steps
+from headrace_stream_window.rollups.steps import Steps
 from headrace_stream_window.streams.snapshot import Snapshot
 from headrace_stream_window.window.notices import (
-    about_columns,
-    about_failure,
-    about_ignored,
-    about_rows,
+    column_notices,
+    failure_notices,
+    ignored_fields_notice,
+    period_notices,
 )
 from headrace_stream_window.window.period import Period
 from headrace_stream_window.window.seconds import Span
@@ -57,7 +58,7 @@ def query_notices(
     """It parses the SQL, so call it off the event loop."""
     sql = ParsedSql(query.sql)
     tables = tables_read(sql, ["events", *rollups])
-    notices = list(about_failure(snapshot.failure_at(steps.now)))
+    notices = list(failure_notices(snapshot.failure_at(steps.now)))
     if tables is None or "events" in tables:
         notices += _about_window(sql, snapshot, period)
     for name, result in rollups.items():
@@ -76,12 +77,12 @@ def _about_window(sql: ParsedSql, snapshot: Snapshot, period: Period) -> Iterato
     yield from _about_columns(sql, period.span, members)
     yield from _about_ignored(sql, period.span, members, is_frozen=snapshot.is_frozen)
     yield from _about_json(sql, snapshot)
-    yield from about_rows(period)
+    yield from period_notices(period)
 
 
 def _about_columns(sql: ParsedSql, span: Span, members: Sequence[Member]) -> Iterator[Notice]:
     of_whole_columns = []
-    for notice in about_columns(span):
+    for notice in column_notices(span):
         for names in (each.names for each in members if ".".join(each.names) == notice.column):
             if len(names) > 1:
                 yield from _about_member(sql, notice, names, members)
@@ -98,12 +99,12 @@ def _about_ignored(
     for member in objects:
         if within := {path for path in paths if path[: len(member.keys)] == member.keys}:
             paths -= within
-            notice = about_ignored(within, ".".join(member.names), is_frozen=is_frozen)
+            notice = ignored_fields_notice(within, ".".join(member.names), is_frozen=is_frozen)
             yield from _about_member(sql, notice, (*member.names, _UNNAMED), members)
     if paths:
         use = column_uses(sql, [_UNNAMED])[_UNNAMED]
         if use.returned_as or use.is_read:
-            yield about_ignored(paths, None, is_frozen=is_frozen)
+            yield ignored_fields_notice(paths, None, is_frozen=is_frozen)
 
 
 def _about_member(
@@ -145,7 +146,7 @@ def _about_rollup(sql: ParsedSql, plan: Plan, result: RollupResult) -> Iterator[
         uses = column_uses(sql, [IS_OTHER, *plan.rollup.group_by])
         shows_tail = bool(uses.pop(IS_OTHER).returned_as)
         if any(use.is_read or (use.returned_as and not shows_tail) for use in uses.values()):
-            yield about_folded_groups(plan)
+            yield folded_groups_notice(plan)
 
 
 def _about_first_minute(

@@ -7,9 +7,11 @@ from dataclasses import replace
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
+from headrace_stream_window.rollups.measures import has_sketch
+from headrace_stream_window.rollups.merge import RollupResult, roll_up
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import Plan
-from headrace_stream_window.rollups.steps import RollupResult, Steps, roll_up
+from headrace_stream_window.rollups.steps import Steps
 from headrace_stream_window.storage.store import Origin, Storage
 from headrace_stream_window.streams.snapshot import Snapshot
 
@@ -48,7 +50,7 @@ class RollupReader:
             fresh = {partial.id: partial for partial in partials if partial}
             stored = await self._storage.partials(origin, plan.name, rest)
             stored = [partial for partial in stored if partial.id not in fresh]
-            if any(each.aggregate.has_sketch for each in plan.measures.values()):
+            if any(has_sketch(each.measure) for each in plan.measures.values()):
                 ids = {partial.id for partial in steps.to_be_merged([*stored, *fresh.values()])}
                 stored = await self._storage.with_sketches(origin, plan, stored, ids)
             return await self._in_thread(lambda: roll_up(plan, [*stored, *fresh.values()], steps))

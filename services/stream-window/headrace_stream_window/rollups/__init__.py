@@ -1,1 +1,1 @@
-"""A day of a stream by the minute."""
+"""Per-minute aggregates of a stream: planning, computing and merging them."""

@@ -1,10 +1,11 @@
-"""How far each measure can be trusted."""
+"""The accuracy label of a measure in one minute."""
 
 from collections.abc import Iterable
 from typing import get_args
 
 from headrace_shared.models.streams.rollups import Measure
 from headrace_stream_window.models import Accuracy
+from headrace_stream_window.rollups.measures import has_sketch
 from headrace_stream_window.rollups.plan import TOTALS, Plan, PlannedMeasure
 from headrace_stream_window.window.seconds import RankedBy, Span
 
@@ -14,8 +15,7 @@ def worst(labels: Iterable[Accuracy]) -> Accuracy:
 
 
 def at_best(measure: Measure) -> Accuracy:
-    has_sketch = measure.op in ("distinct", "quantiles") and not measure.exact
-    return "approximate" if has_sketch else "exact"
+    return "approximate" if has_sketch(measure) else "exact"
 
 
 def with_events_missing(measure: Measure) -> Accuracy:
@@ -23,29 +23,29 @@ def with_events_missing(measure: Measure) -> Accuracy:
 
 
 def scales_with_keys(measure: Measure, plan: Plan, span: Span) -> bool:
-    """A sample by key has 1 in N of the keys. Of other values it has an unknown share."""
+    """Whether a distinct count can be multiplied by N: only that of `_key`, sampled by key."""
     return (
         measure.column == "_key" and not plan.is_per_key and RankedBy.POSITION not in span.ranked_by
     )
 
 
-def _picked_when_null(measure: Measure, plan: Plan) -> set[str]:
+def _columns_selecting_nulls(measure: Measure, plan: Plan) -> set[str]:
     where = measure.where
     return {*plan.rollup.group_by, *([where.column] if where and where.op == "is_null" else [])}
 
 
 def of_minute(planned: PlannedMeasure, plan: Plan, span: Span, *, has_tail: bool) -> Accuracy:
-    measure = planned.aggregate.measure
+    measure = planned.measure
     labels = [at_best(measure)]
     if measure.op in ("min", "max") and measure.column in span.mixed_columns:
-        return "unavailable"  # as text, 9 is more than 10
-    if span.mistyped_columns & _picked_when_null(measure, plan):
-        return "estimated"  # a mistyped value passes for a null, so that side has too many
+        return "unavailable"  # as text, "9" sorts after "10"
+    if span.mistyped_columns & _columns_selecting_nulls(measure, plan):
+        return "estimated"  # mistyped values read as null, which inflates the null group
     if span.counts.skipped or span.counts.malformed or span.mistyped_columns & planned.inputs:
         labels.append(with_events_missing(measure))
     if not span.level or plan.name == TOTALS:
         return worst(labels)
-    if plan.is_per_key and has_tail:  # the tail lacks the keys that were sampled away
+    if plan.is_per_key and has_tail:  # the `is_other` row misses the keys that were sampled away
         labels.append(with_events_missing(measure))
     if not (plan.is_per_key and span.ranked_by == RankedBy.KEY):
         is_unscaled = measure.op == "distinct" and not scales_with_keys(measure, plan, span)

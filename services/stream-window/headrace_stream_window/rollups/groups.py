@@ -1,4 +1,4 @@
-"""Rows numbered by their group, and values gathered by that number."""
+"""A vectorised GROUP BY: each row gets a group number, and values are aggregated by it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Groups:
         return cls(ids, count)
 
     def busiest(self, weights: Array, limit: int) -> "Groups":
-        """The busiest first. All past `limit` are folded into one, whose number is `limit`."""
+        """Renumbers the groups, busiest first. Those past `limit` all become group `limit`."""
         order = np.argsort(-np.bincount(self.ids, weights, self.count), kind="stable")[:limit]
         renumbered = np.full(self.count, limit)
         renumbered[order] = np.arange(len(order))
@@ -53,7 +53,7 @@ class Groups:
     def distinct_pairs(self, codes: Array, code_count: int) -> tuple[Array, Array]:
         """Each pair of a group and a code, once."""
         pairs, possible = self.ids * code_count + codes, self.count * code_count
-        if possible <= pairs.nbytes:  # a flag for each is then small, and far quicker than hashing
+        if possible <= pairs.nbytes:  # a bitmap is then small, and much faster than hashing
             is_present = np.zeros(possible, bool)
             is_present[pairs] = True
             pairs = np.flatnonzero(is_present)
@@ -70,6 +70,6 @@ class Groups:
 
 
 def encoded(values: pa.Array) -> tuple[Array, pa.Array]:
-    """A number for each value, and the distinct values that the numbers stand for."""
+    """Dictionary encoding: a code for each value, and the distinct values."""
     coded = values.dictionary_encode(null_encoding="encode")
     return coded.indices.to_numpy().astype(np.int64), coded.dictionary

@@ -1,4 +1,4 @@
-"""Each measure's state: made from a minute's rows, merged across minutes, and read as a value."""
+"""The aggregate functions. Each builds a state from rows, merges states, and reads the value."""
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -24,31 +24,32 @@ State = dict[str, pa.Array]
 
 @dataclass(frozen=True)
 class MeasureInput:
-    """A minute's rows, as one measure sees them. An aggregate gets those with a value."""
+    """A minute's rows, as the input of one measure."""
 
     groups: Groups
     values: pa.Array
     weights: Array
     keys_one_in: int
-    """What one distinct value stands for."""
+    """The factor that scales up a distinct count."""
 
-    def only(self, counts: pa.Array) -> "MeasureInput":
-        if not counts.false_count:
+    def only(self, is_wanted: pa.Array) -> "MeasureInput":
+        if not is_wanted.false_count:
             return self
-        mask = counts.to_numpy(zero_copy_only=False)
-        values = self.values.filter(counts)
+        mask, values = is_wanted.to_numpy(zero_copy_only=False), self.values.filter(is_wanted)
         return MeasureInput(self.groups.only(mask), values, self.weights[mask], self.keys_one_in)
 
 
-class Aggregate(ABC):
-    has_sketch = False
+def has_sketch(measure: Measure) -> bool:
+    return measure.op in ("distinct", "quantiles") and not measure.exact
 
-    def __init__(self, measure: Measure, column: StreamColumn | None) -> None:
-        self.measure = measure
-        self.column = column
+
+@dataclass
+class Aggregate(ABC):
+    measure: Measure
+    column: StreamColumn | None
 
     @abstractmethod
-    def start(self, seen: MeasureInput) -> State: ...
+    def start(self, given: MeasureInput) -> State: ...
 
     def merge(self, groups: Groups, state: State) -> State:
         return {name: groups.aggregate(values, "sum") for name, values in state.items()}
@@ -58,28 +59,26 @@ class Aggregate(ABC):
 
 
 class Count(Aggregate):
-    def start(self, seen: MeasureInput) -> State:
-        counts = np.bincount(seen.groups.ids, seen.weights, seen.groups.count)
+    def start(self, given: MeasureInput) -> State:
+        counts = np.bincount(given.groups.ids, given.weights, given.groups.count)
         return {"value": pa.array(counts.astype(np.int64))}
 
 
 class Sum(Aggregate):
-    def start(self, seen: MeasureInput) -> State:
-        is_negative = pc.sign(seen.values).to_numpy() < 0
-        negatives = np.bincount(seen.groups.ids[is_negative], minlength=seen.groups.count)
-        return {"value": self._sums(seen), NEGATIVES: pa.array(negatives, pa.int64())}
+    def start(self, given: MeasureInput) -> State:
+        is_negative = pc.sign(given.values).to_numpy() < 0
+        negatives = np.bincount(given.groups.ids[is_negative], minlength=given.groups.count)
+        return {"value": self._sums(given), NEGATIVES: pa.array(negatives, pa.int64())}
 
-    def _sums(self, seen: MeasureInput) -> pa.Array:
-        values, weights = seen.values, pa.array(seen.weights)
+    def _sums(self, given: MeasureInput) -> pa.Array:
+        values, weights = given.values, pa.array(given.weights)
         if pa.types.is_floating(values.type):
-            return seen.groups.aggregate(pc.multiply(values, weights), "sum")
-        # Arrow's sums wrap around in silence, so they get digits that no stream can fill.
+            return given.groups.aggregate(pc.multiply(values, weights), "sum")
+        # Arrow's sums overflow silently, so use a decimal that no stream can fill.
         scale = getattr(values.type, "scale", 0)
-        if _sum_fits_integer(values, seen.weights):
-            sums = seen.groups.aggregate(pc.multiply(values, weights), "sum")
-        else:
-            wide = values.cast(pa.decimal256(DECIMAL_DIGITS, scale))
-            sums = seen.groups.aggregate(pc.multiply(wide, weights), "sum")
+        if not _sum_fits_integer(values, given.weights):
+            values = values.cast(pa.decimal256(DECIMAL_DIGITS, scale))
+        sums = given.groups.aggregate(pc.multiply(values, weights), "sum")
         return sums.cast(pa.decimal256(2 * DECIMAL_DIGITS, scale))
 
     def finish(self, state: State) -> pa.Array:
@@ -94,39 +93,35 @@ class Sum(Aggregate):
 
 
 class Average(Sum, Count):
-    def start(self, seen: MeasureInput) -> State:
-        return {"value": self._sums(seen), "count": Count.start(self, seen)["value"]}
+    def start(self, given: MeasureInput) -> State:
+        return {"value": self._sums(given), "count": Count.start(self, given)["value"]}
 
     def finish(self, state: State) -> pa.Array:
         return pc.divide(state["value"].cast(pa.float64()), state["count"].cast(pa.float64()))
 
 
 class Extreme(Aggregate):
-    def start(self, seen: MeasureInput) -> State:
-        return self.merge(seen.groups, {"value": seen.values})
+    def start(self, given: MeasureInput) -> State:
+        return self.merge(given.groups, {"value": given.values})
 
     def merge(self, groups: Groups, state: State) -> State:
         return {"value": groups.aggregate(state["value"], self.measure.op)}
 
 
 class Distinct(Aggregate):
-    def __init__(self, measure: Measure, column: StreamColumn | None) -> None:
-        super().__init__(measure, column)
-        self.has_sketch = not measure.exact
-
-    def start(self, seen: MeasureInput) -> State:
-        codes, values = encoded(seen.values)
-        ids, codes = seen.groups.distinct_pairs(codes, len(values))
+    def start(self, given: MeasureInput) -> State:
+        codes, values = encoded(given.values)
+        ids, codes = given.groups.distinct_pairs(codes, len(values))
         if self.measure.exact:
-            counts = np.bincount(ids, minlength=seen.groups.count)
-            return {"value": pa.array(counts * seen.keys_one_in)}
+            counts = np.bincount(ids, minlength=given.groups.count)
+            return {"value": pa.array(counts * given.keys_one_in)}
         texts = as_text(values).to_numpy(zero_copy_only=False)
-        texts[texts == ""] = "\0"  # a sketch passes over empty text
-        by_group = Groups(ids, seen.groups.count).split(codes)
+        texts[texts == ""] = "\0"  # the sketch would ignore an empty string
+        by_group = Groups(ids, given.groups.count).split(codes)
         found = [sketches.count_distinct(texts[members].tolist()) for members in by_group]
         return {
-            "value": pa.array([round(count * seen.keys_one_in) for count, _ in found], pa.int64()),
-            "one_in": pa.array([seen.keys_one_in] * len(found), pa.int64()),
+            "value": pa.array([round(count * given.keys_one_in) for count, _ in found], pa.int64()),
+            "one_in": pa.array([given.keys_one_in] * len(found), pa.int64()),
             SKETCH: pa.array([sketch for _, sketch in found], pa.binary()),
         }
 
@@ -140,13 +135,11 @@ class Distinct(Aggregate):
 
 
 class Quantiles(Aggregate):
-    has_sketch = True
-
-    def start(self, seen: MeasureInput) -> State:
-        values, ranks = seen.values.cast(pa.float64(), safe=False).to_numpy(), self.measure.ranks
+    def start(self, given: MeasureInput) -> State:
+        values, ranks = given.values.cast(pa.float64(), safe=False).to_numpy(), self.measure.ranks
         found = [
-            sketches.find_quantiles(values[rows], seen.weights[rows], ranks)
-            for rows in seen.groups.split(np.arange(len(values)))
+            sketches.find_quantiles(values[rows], given.weights[rows], ranks)
+            for rows in given.groups.split(np.arange(len(values)))
         ]
         return {
             "value": self._array([quantiles for quantiles, _ in found]),

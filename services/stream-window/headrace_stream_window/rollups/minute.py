@@ -1,7 +1,7 @@
-"""A minute that is not yet stored for good.
+"""A minute whose rollups are not yet saved in their final form.
 
-It only points at the window's segments, and is summarised from them in one pass. So its busiest
-groups are truly the busiest, all of it is seen at one N, and a flush does no work for rollups.
+It references the window's segments, and is summarised from them in one pass. So the top groups are
+exact, the whole minute is sampled at one N, and a flush does no work for rollups.
 """
 
 import math
@@ -19,7 +19,7 @@ _Key = tuple[str, str]
 
 
 class Minute:
-    """One thread adds to it and closes it. Any may ask for its parts."""
+    """The flush thread adds to it and closes it. Any thread may read its partials."""
 
     def __init__(self, number: int, plans: dict[str, Plan]) -> None:
         self.id = secrets.token_hex(8)
@@ -31,12 +31,12 @@ class Minute:
         self.summary_bytes = 0
         self._plans = _by_key(plans)
         self._summaries: dict[_Key, tuple[Plan, int, Summary]] = {}
-        self._sealed: dict[_Key, Partial] | None = None
+        self._final: dict[_Key, Partial] | None = None
         self._lock = threading.RLock()
 
     @classmethod
     def of(cls, number: int, plans: dict[str, Plan], seconds: Iterable[Second]) -> Self:
-        """One that is already closed."""
+        """A closed minute."""
         minute = cls(number, plans)
         for second in seconds:
             minute.add(second)
@@ -48,49 +48,49 @@ class Minute:
         self.row_bytes += second.nbytes
 
     def add_plans(self, plans: dict[str, Plan]) -> None:
-        """What an edit took away is still computed for this minute, in case it is put back."""
+        """Keeps computing what an edit removed until the minute ends, in case it is put back."""
         self._plans = self._plans | {
             key: plan.with_measures_of(self._plans.get(key, plan))
             for key, plan in _by_key(plans).items()
         }
 
     def rewrite(self, plans: dict[str, Plan], rewritten: Callable[[Second], Second]) -> None:
-        """For other columns."""
+        """Converts the rows and the plans after a column's type has changed."""
         with self._lock:
             self._plans, self.seconds = _by_key(plans), list(map(rewritten, self.seconds))
             self.row_bytes = sum(second.nbytes for second in self.seconds)
 
     def partial(self, plan: Plan, until: float = math.inf) -> Partial | None:
-        """Grouped as the plan is, or else in any other way."""
+        """The one with the plan's grouping if there is one, or else with any other."""
         with self._lock:
             keys = [key for key in self._plans if key[0] == plan.name]
             key = min(keys, key=lambda each: each[1] != plan.grouping, default=None)
             return self._partial(key, until) if key else None
 
     def partials(self) -> list[Partial]:
-        """Once closed, this lets go of the rows, in case the database is away for long."""
+        """A closed minute then releases its rows, in case the database is down for long."""
         with self._lock:
             is_final = self.is_closed
             partials = {key: self._partial(key) for key in self._plans}
             if is_final:
-                self._sealed, self._summaries, self.seconds, self.row_bytes = partials, {}, [], 0
+                self._final, self._summaries, self.seconds, self.row_bytes = partials, {}, [], 0
             return list(partials.values())
 
     def drop_summaries(self) -> None:
-        """Of a closed minute. Its `totals` are tiny, and stay."""
+        """Frees a closed minute's memory. `totals` is tiny, and is kept."""
         with self._lock:
             self.partials()
-            self._sealed = {
+            self._final = {
                 key: partial.as_skipped()
                 if partial.summary.states and key[0] != TOTALS
                 else partial
-                for key, partial in (self._sealed or {}).items()
+                for key, partial in (self._final or {}).items()
             }
             self.summary_bytes = 0
 
     def _partial(self, key: _Key, until: float = math.inf) -> Partial:
-        if self._sealed is not None:
-            return self._sealed[key]
+        if self._final is not None:
+            return self._final[key]
         plan = self._plans[key]
         span = Span([second for second in tuple(self.seconds) if second.at <= until])
         planned, events, summary = self._summaries.get(key, (None, 0, Summary()))

@@ -1,4 +1,4 @@
-"""One rollup over one unbroken stretch of a minute. A restart gives a minute a second part."""
+"""A partial is one rollup's aggregates for one minute, or for each side of a restart in it."""
 
 from dataclasses import dataclass, replace
 
@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headrace_shared.models.sources.filters import Condition
+from headrace_shared.rows import conditions
 from headrace_shared.sandbox.store import write_stream
 from headrace_stream_window.models import Accuracy
 from headrace_stream_window.rollups import accuracy
-from headrace_stream_window.rollups.conditions import holds
 from headrace_stream_window.rollups.groups import Groups, encoded
 from headrace_stream_window.rollups.measures import SKETCH, MeasureInput
 from headrace_stream_window.rollups.plan import TOTALS, Plan
@@ -24,11 +25,12 @@ _decode_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 @dataclass(frozen=True)
 class Summary:
-    """Two Arrow IPC streams with a row for each group, apart so that sketches can be dropped."""
+    """Two Arrow IPC streams with a row for each group, so that sketches can be dropped alone."""
 
     states: bytes | None = None
     sketches: bytes | None = None
     has_tail: bool = False
+    """There were over `MAX_GROUPS` groups, so there is an `is_other` row."""
 
     @property
     def nbytes(self) -> int:
@@ -37,6 +39,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Partial:
+    """Its fields are columns of the table `rollup_parts`."""
+
     id: str
     rollup: str
     minute: int
@@ -49,9 +53,9 @@ class Partial:
     mistyped: bool
     one_in: int
     is_skewed: bool
-    """Its weighted counts are far off the true one."""
+    """Its weighted count is far from the true count."""
     accuracy: dict[str, Accuracy]
-    """Of each measure that it has, by fingerprint."""
+    """By the measure's fingerprint."""
     summary: Summary
 
     @property
@@ -59,7 +63,7 @@ class Partial:
         return not (self.events or self.skipped or self.malformed)
 
     def as_skipped(self) -> "Partial":
-        """Without its rows, and saying that it lacks them."""
+        """A copy with no aggregates, whose events count as skipped."""
         skipped = self.skipped + self.events
         return replace(self, events=0, skipped=skipped, accuracy={}, summary=Summary())
 
@@ -103,14 +107,14 @@ def summarise(plan: Plan, span: Span) -> Summary:
     states = {IS_OTHER: pa.array(is_other)}
     states |= {f"group.{number}": key.take(examples) for number, key in enumerate(keys)}
     for planned in plan.measures.values():
-        measure = planned.aggregate.measure
+        measure = planned.measure
         values = inputs[measure.column] if measure.column else pa.array(weights)
-        counts = values.is_valid()
+        is_counted = values.is_valid()
         if where := measure.where:
-            counts = pc.and_(counts, holds(where, plan.inputs[where.column], inputs[where.column]))
+            is_counted = pc.and_(is_counted, _matches(where, plan, inputs[where.column]))
         keys_one_in = span.one_in if accuracy.scales_with_keys(measure, plan, span) else 1
-        seen = MeasureInput(groups, values, weights, keys_one_in)
-        for name, array in planned.aggregate.start(seen.only(counts)).items():
+        given = MeasureInput(groups, values, weights, keys_one_in)
+        for name, array in planned.aggregate.start(given.only(is_counted)).items():
             states[f"{planned.fingerprint}.{name}"] = array
     sketches = {name: states.pop(name) for name in list(states) if name.endswith(SKETCH)}
     return Summary(_packed(states), _packed(sketches), has_tail=bool(is_other.any()))
@@ -126,20 +130,27 @@ def _packed(columns: dict[str, object]) -> bytes | None:
     return bytes(sink.getvalue()) if columns else None
 
 
+def _matches(where: Condition, plan: Plan, values: pa.Array) -> pa.Array:
+    column, chunks = plan.inputs[where.column], pa.chunked_array([values])
+    if column.type == "json" and not column.fields:
+        chunks = chunks.cast(pa.json_())
+    return conditions.evaluate(column.name, chunks, where.op, where.operands).combine_chunks()
+
+
 def _values(rows: pa.Table, reference: str) -> pa.Array:
-    """Arrow names a member `shop.id` as it flattens, just as a rollup does."""
+    """Flattening a struct names its members as a rollup does: `shop.id`."""
     while reference not in rows.schema.names:
         parents = [name for name in rows.schema.names if reference.startswith(f"{name}.")]
         rows = rows.select(parents).flatten()
     values = rows[reference].combine_chunks()
-    # Equal values must be one group, however they were spelled.
+    # Equal values must be one group, however their JSON was written.
     if isinstance(values, pa.ExtensionArray):
         codes, documents = encoded(values.storage)
-        return pa.array(map(_respelled, documents.to_pylist()), pa.string()).take(codes)
+        return pa.array(map(_canonical_json, documents.to_pylist()), pa.string()).take(codes)
     return pc.add(values, 0.0) if pa.types.is_floating(values.type) else values  # -0.0 + 0.0 is 0.0
 
 
-def _respelled(document: str | None) -> str | None:
+def _canonical_json(document: str | None) -> str | None:
     try:
         return document and (
             msgspec.json.encode(_decode_keeping_digits(document), order="sorted").decode()

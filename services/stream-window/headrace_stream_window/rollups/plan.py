@@ -1,4 +1,4 @@
-"""A rollup's definition, set against the columns that its stream has."""
+"""A rollup's definition, resolved against its stream's columns."""
 
 import copy
 import hashlib
@@ -20,7 +20,8 @@ _TOTALS = Rollup(measures={"events": Measure(op="count")})
 @dataclass(frozen=True)
 class PlannedMeasure:
     fingerprint: str
-    """What is stored goes by this, so it outlives any edit that leaves its meaning alone."""
+    """Names the stored state, which therefore survives renaming the measure."""
+    measure: Measure
     aggregate: Aggregate
     inputs: frozenset[str]
 
@@ -36,7 +37,7 @@ class Plan:
         ]
         self.is_per_key = "_key" in rollup.group_by
         self.can_group = not any(rollup.grouping_problems(self.inputs))
-        self.grouping = _fingerprint([self._meaning(each) for each in rollup.group_by])
+        self.grouping = _fingerprint([self._signature(each) for each in rollup.group_by])
         self.measures = {
             name: self._planned(measure)
             for name, measure in rollup.measures.items()
@@ -46,7 +47,7 @@ class Plan:
         self.references = set(rollup.group_by).union(*(m.inputs for m in self.measures.values()))
 
     def with_measures_of(self, earlier: "Plan") -> "Plan":
-        """For summarising only: the measures go by their fingerprints, and not by name."""
+        """A plan with both sets of measures, keyed by fingerprint. Use it only to summarise."""
         both = copy.copy(self)
         every = (*earlier.measures.values(), *self.measures.values())
         both.measures = {each.fingerprint: each for each in every}
@@ -56,17 +57,17 @@ class Plan:
     def _planned(self, measure: Measure) -> PlannedMeasure:
         where = measure.where
         inputs = [name for name in (measure.column, where.column if where else None) if name]
-        meaning = [
+        signature = [
             measure.op,
             measure.exact,
             measure.op == "quantiles" and list(measure.ranks),
             where and [where.op, where.value],
-            *map(self._meaning, inputs),
+            *map(self._signature, inputs),
         ]
         aggregate = AGGREGATES[measure.op](measure, self.inputs.get(measure.column or ""))
-        return PlannedMeasure(_fingerprint(meaning), aggregate, frozenset(inputs))
+        return PlannedMeasure(_fingerprint(signature), measure, aggregate, frozenset(inputs))
 
-    def _meaning(self, reference: str) -> object:
+    def _signature(self, reference: str) -> object:
         column = self.inputs.get(reference)
         return [reference, column and [column.type, column.decimal_scale, column.keys]]
 
@@ -78,5 +79,5 @@ def plans_for(
     return {name: Plan(name, rollup, columns or []) for name, rollup in every.items()}
 
 
-def _fingerprint(meaning: object) -> str:
-    return hashlib.sha256(json.dumps(meaning).encode()).hexdigest()[:16]
+def _fingerprint(signature: object) -> str:
+    return hashlib.sha256(json.dumps(signature).encode()).hexdigest()[:16]

@@ -24,10 +24,10 @@ def count_distinct(values: Iterable[str]) -> tuple[float, bytes]:
 
 
 def merge_distinct(scaled: Sequence[tuple[int, bytes]]) -> float:
-    """Takes each sketch with the N at which its keys were sampled, or 1.
+    """Takes pairs of a sketch and the N at which its keys were sampled, or 1.
 
-    The samples nest. So the keys that a coarser sample adds to the finer ones are truly new, and
-    stand for N keys each.
+    A coarser sample is a subset of a finer one. So a key that only the coarser sample has is really
+    new, and represents N keys.
     """
     union, total, counted = hll_union(HLL_PRECISION), 0.0, 0.0
     for one_in, members in groupby(sorted(scaled, key=itemgetter(0)), itemgetter(0)):

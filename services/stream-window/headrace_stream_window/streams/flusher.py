@@ -109,7 +109,7 @@ class Flusher:
             metadata.ranks, metadata.position_ranks, overload, ceiling * seconds, now
         )
         self.is_sampling_for_size = ceiling < min(rate, budget.ceiling(1))
-        self.was_short_of_memory |= presampled.unheld > 0 or presampled.level > level_for(
+        self.was_short_of_memory |= presampled.no_memory > 0 or presampled.level > level_for(
             rate / ceiling
         )
 
@@ -209,7 +209,10 @@ def _counts(fetched: Fetched, presampled: Presampler, parsed: Parsed, kept: int)
         sampled_away=presampled.received - presampled.tombstones - kept - len(parsed.malformed),
         malformed=len(parsed.malformed),
         tombstones=presampled.tombstones,
-        skipped=fetched.skipped + presampled.oversized + presampled.unreadable + presampled.unheld,
+        skipped=fetched.skipped
+        + presampled.oversized
+        + presampled.unreadable
+        + presampled.no_memory,
         mistyped=parsed.mistyped.total(),
     )
 

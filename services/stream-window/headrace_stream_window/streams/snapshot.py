@@ -1,6 +1,5 @@
-"""One moment of a stream. Readers take this, and so never wait for a flush."""
+"""An immutable copy of a stream's state, so that readers never wait for a flush."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -12,10 +11,9 @@ from headrace_stream_window.models import StreamStatus
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import Plan
 from headrace_stream_window.schema.inference import InferredSchema
-from headrace_stream_window.window.buffer import latest
-from headrace_stream_window.window.description import WAITING, describe
-from headrace_stream_window.window.period import Held, Period
-from headrace_stream_window.window.seconds import Counts, Second, Span
+from headrace_stream_window.window.buffer import WindowBuffer
+from headrace_stream_window.window.period import Period
+from headrace_stream_window.window.seconds import Counts, Span
 
 RATE_SECONDS = 5
 
@@ -27,7 +25,7 @@ class Snapshot:
     is_frozen: bool
     empty_rows: pa.RecordBatch
     plans: dict[str, Plan]
-    held: Held
+    buffer: WindowBuffer
     minutes: tuple[Minute, ...]
     counts: Counts
     read_at: float | None
@@ -38,18 +36,15 @@ class Snapshot:
     failure: Failure | None
     ignored_fields: list[str]
     notices: list[Notice]
-    """What an admin may want to put right."""
-
-    @property
-    def seconds(self) -> Sequence[Second]:
-        return self.held.seconds
+    """The warnings in the stream's status."""
 
     @property
     def is_waiting(self) -> bool:
+        """No event has arrived yet."""
         return not (self.counts.events or self.counts.skipped)
 
     def failure_at(self, now: float) -> Failure | None:
-        """A broker that has gone silent fails no read until a timeout, so the clock must tell."""
+        """Also detects a stall, because a read from a silent broker only fails at its timeout."""
         if self.failure or self.read_at is None or now - self.read_at <= self.max_lag_seconds + 1:
             return self.failure
         return Failure(
@@ -63,13 +58,13 @@ class Snapshot:
         return now if self.read_at is None or self.failure_at(now) else self.read_at
 
     def period(self, last_seconds: int | None, now: float) -> Period:
-        return self.held.period(last_seconds, int(self.end_at(now)), self.covered_until)
+        return self.buffer.period(last_seconds, int(self.end_at(now)), self.covered_until)
 
     def window(self, period: Period) -> Window:
-        return describe(period, WAITING if self.is_waiting else None)
+        return period.describe("waiting for the first event" if self.is_waiting else None)
 
     def status(self, now: float) -> StreamStatus:
-        recent = Span(latest(reversed(self.seconds), now, RATE_SECONDS))
+        recent = Span(self.buffer.latest(RATE_SECONDS, now))
         failure = self.failure_at(now)
         return StreamStatus(
             state="error" if failure else "starting" if self.read_at is None else "consuming",

@@ -19,7 +19,6 @@ from headrace_stream_window.streams.memory import MemoryShare
 from headrace_stream_window.streams.snapshot import Snapshot
 from headrace_stream_window.topic.reader import Fetched
 from headrace_stream_window.window.buffer import WindowBuffer
-from headrace_stream_window.window.period import Held
 from headrace_stream_window.window.seconds import Counts, Second
 from headrace_stream_window.window.sizing import Budget
 
@@ -201,19 +200,13 @@ class StreamState:
         self._minutes = minutes
 
     def _publish(self) -> None:
-        buffer = self._buffer
         self.snapshot = Snapshot(
             columns=self._columns,
             inferred=self._flusher.inferred,
             is_frozen=self._stream.columns is not None,
             empty_rows=self._flusher.empty_rows,
             plans=self._plans,
-            held=Held(
-                tuple(buffer.seconds),
-                buffer.length_seconds,
-                buffer.complete_after,
-                buffer.has_been_full,
-            ),
+            buffer=self._buffer.copy(),
             minutes=tuple(self._minutes),
             counts=self._counts,
             read_at=self._read_at,

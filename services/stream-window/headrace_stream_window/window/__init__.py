@@ -1,1 +1,1 @@
-"""The last minutes of a topic: how many, which of their events, and what to call them."""
+"""The in-memory window of recent events: its size, its sampling and its coverage."""

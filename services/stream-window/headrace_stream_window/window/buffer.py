@@ -1,31 +1,51 @@
-"""Which seconds the window still holds."""
+"""The seconds that the window holds, oldest first.
+
+Time is counted in whole seconds since 1970. The flush in second N adds what arrived since N - 1.
+"""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from headrace_stream_window.window.seconds import Second
-from headrace_stream_window.window.sizing import LONGEST_SECONDS, Budget
+from headrace_stream_window.window.period import Period
+from headrace_stream_window.window.seconds import Second, Span
+from headrace_stream_window.window.sizing import LONGEST_SECONDS, SHORTEST_SECONDS, Budget
 
-RATE_SECONDS = 20
-SECOND_BYTES = 1500  # the objects that describe one, at most
+RATE_SECONDS = 20  # the window's length follows the rate over this long
+SECOND_BYTES = 1500  # an upper bound on the Python objects of one `Second`
 
 
+@dataclass
 class WindowBuffer:
-    def __init__(self, complete_after: int | None = None) -> None:
-        self.seconds: deque[Second] = deque()
-        self.length_seconds = LONGEST_SECONDS
-        self.complete_after = complete_after
-        """It has every flush after this second. None until the stream is watched."""
-        self.has_been_full = False
-        self._rows = 0
-        self._nbytes = 0
+    complete_after: int | None = None
+    """The buffer has every flush after this second. None until the first successful read."""
+    seconds: deque[Second] = field(default_factory=deque)
+    length_seconds: int = LONGEST_SECONDS
+    _has_been_full: bool = False
+    _rows: int = 0
+    _nbytes: int = 0
 
     @property
     def memory_bytes(self) -> int:
-        """The oldest block stays whole until its last rows have gone."""
+        """Includes the dropped rows in the oldest block, because a block is only freed whole."""
         oldest = next((second.segment for second in self.seconds if second.segment), None)
         return self._nbytes + (oldest.offset if oldest else 0) + len(self.seconds) * SECOND_BYTES
+
+    def copy(self) -> "WindowBuffer":
+        return replace(self, seconds=self.seconds.copy())
+
+    def latest(self, seconds: float, now: float) -> list[Second]:
+        return list(takewhile(lambda second: now - second.at < seconds, reversed(self.seconds)))
+
+    def period(self, last_seconds: int | None, end: int, covered_until: int | None) -> Period:
+        length = last_seconds or self._default_length(end)
+        start = end - length
+        span = Span([each for each in self.seconds if not last_seconds or int(each.at) > start])
+        if self.complete_after is None or covered_until is None:
+            return Period(span, length)
+        covered = max(min(covered_until, end) - max(self.complete_after, start), 0)
+        return Period(span, length, covered, self.complete_after <= start)
 
     def add(self, second: Second) -> None:
         self.seconds.append(second)
@@ -37,7 +57,7 @@ class WindowBuffer:
         self._nbytes = sum(second.nbytes for second in self.seconds)
 
     def trim(self, budget: Budget, now: float) -> None:
-        recent = latest(reversed(self.seconds), now, RATE_SECONDS)
+        recent = self.latest(RATE_SECONDS, now)
         kept = sum(second.counts.kept for second in recent)
         covered = sum(second.covered_seconds for second in recent)
         row_bytes = sum(second.nbytes for second in recent) / max(kept, 1)
@@ -53,13 +73,15 @@ class WindowBuffer:
         while self.memory_bytes > memory_bytes:
             self._drop_oldest()
 
+    def _default_length(self, end: int) -> int:
+        """When the rate falls, a full window grows to its new length gradually, staying covered."""
+        if self.complete_after is None or not self._has_been_full:
+            return self.length_seconds
+        return min(self.length_seconds, max(end - self.complete_after, SHORTEST_SECONDS))
+
     def _drop_oldest(self) -> None:
         oldest = self.seconds.popleft()
         self._rows -= oldest.counts.kept
         self._nbytes -= oldest.nbytes
         if self.complete_after is not None and int(oldest.at) >= self.complete_after:
-            self.complete_after, self.has_been_full = int(oldest.at), True
-
-
-def latest(newest_first: Iterable[Second], now: float, seconds: float) -> list[Second]:
-    return list(takewhile(lambda second: now - second.at < seconds, newest_first))
+            self.complete_after, self._has_been_full = int(oldest.at), True

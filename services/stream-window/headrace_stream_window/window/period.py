@@ -1,13 +1,9 @@
-"""The part of the window that a query asks for, and whether all of it was watched.
+"""The part of the window that a query reads, and how a result describes it."""
 
-Time goes by whole seconds since 1970. The flush in second N brings what came since second N - 1.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from headrace_stream_window.window.seconds import Second, Span
-from headrace_stream_window.window.sizing import SHORTEST_SECONDS
+from headrace_shared.models.results import Window
+from headrace_stream_window.window.seconds import Span
 
 
 @dataclass(frozen=True)
@@ -15,30 +11,40 @@ class Period:
     span: Span
     length_seconds: int
     covered_seconds: int = 0
+    """How much of the period the stream was consuming."""
     is_covered: bool = False
-    """The window reaches back to its start."""
+    """The window reaches back to the start of the period."""
+
+    def describe(self, caption: str | None = None) -> Window:
+        return Window(
+            seconds=self.length_seconds,
+            covered_seconds=self.covered_seconds,
+            rows=self.span.rows,
+            events=self.span.counts.events,
+            sample_one_in=self.span.one_in,
+            sampled_by=self.span.sampled_by,
+            caption=caption or _caption(self.span),
+        )
 
 
-@dataclass(frozen=True)
-class Held:
-    """One moment of a `Holding`."""
+def _caption(span: Span) -> str:
+    held = round(span.seconds[-1].at - span.seconds[0].at) + 1 if span.seconds else 0
+    length = counted(held, "second") if held < 120 else counted(held // 60, "minute")
+    parts = [f"last {length}", counted(span.counts.events, "event")]
+    if span.level:
+        parts.append(f"sampled 1 in {span.one_in}")
+    if span.counts.skipped:
+        parts.append(f"{_abbreviated(span.counts.skipped)} skipped")
+    return " · ".join(parts)
 
-    seconds: Sequence[Second]
-    length_seconds: int
-    complete_after: int | None
-    has_been_full: bool
 
-    def period(self, last_seconds: int | None, end: int, covered_until: int | None) -> Period:
-        length = last_seconds or self._own_length(end)
-        start = end - length
-        span = Span([each for each in self.seconds if not last_seconds or int(each.at) > start])
-        if self.complete_after is None or covered_until is None:
-            return Period(span, length)
-        covered = max(min(covered_until, end) - max(self.complete_after, start), 0)
-        return Period(span, length, covered, self.complete_after <= start)
+def counted(number: int, noun: str) -> str:
+    return f"{_abbreviated(number)} {noun}{'s' * (number != 1)}"
 
-    def _own_length(self, end: int) -> int:
-        """When the rate falls the budget buys more, and a full window grows into that length."""
-        if self.complete_after is None or not self.has_been_full:
-            return self.length_seconds
-        return min(self.length_seconds, max(end - self.complete_after, SHORTEST_SECONDS))
+
+def _abbreviated(number: float) -> str:
+    for unit in ("", "K", "M"):
+        if round(number, 1) < 1000:
+            return f"{round(number, 1):g}{unit}"
+        number /= 1000
+    return f"{round(number, 1):g}B"

@@ -1,4 +1,4 @@
-"""The first look at a second's messages: unpack them, and drop early what sampling will."""
+"""Decompresses one second's messages, and drops early those that sampling is sure to drop."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -19,8 +19,8 @@ from headrace_stream_window.window.sampling import (
 )
 from headrace_stream_window.window.seconds import RankedBy
 
-CHUNK = 1024  # stays in the cache, and lets other threads run in between
-KEY_AND_HEADER_BYTES = MB  # that a compressed message may have beside its value
+CHUNK_MESSAGES = 1024  # fits the CPU cache, and lets other threads run between chunks
+KEY_AND_HEADER_BYTES = MB  # allowed on top of the value when a message is decompressed
 
 
 class RecordMetadata(NamedTuple):
@@ -39,16 +39,16 @@ class RecordMetadata(NamedTuple):
 
 @dataclass
 class Presampler:
-    """The messages that survive `level`, and the counts of all. It rises until they fit in memory.
+    """Keeps the messages that survive `level`, and counts all. `level` rises until they fit.
 
-    No record outlives its chunk, or the garbage collector would walk them over and over.
+    Records are released chunk by chunk, or the garbage collector would scan them repeatedly.
     """
 
     level: int
     by_key: bool
     max_message_bytes: int
     reserve: Callable[[int], int]
-    """Gives how many of the bytes that are wanted may be held."""
+    """Takes the bytes wanted, and returns the bytes granted."""
     extra_bytes_each: int
     keys: list[bytes | None] = field(default_factory=list)
     values: list[bytes] = field(default_factory=list)
@@ -57,16 +57,16 @@ class Presampler:
     tombstones: int = 0
     oversized: int = 0
     unreadable: int = 0
-    unheld: int = 0
-    """Left out, as there was no memory for one of them alone."""
+    no_memory: int = 0
+    """Skipped messages, each too large for the memory granted."""
     overload: int = 0
-    """The N that memory has called for, if any."""
+    """The N that was needed to fit in memory, or 0."""
     ranked_by: RankedBy = RankedBy.NONE
     _metadata: list[RecordMetadata] = field(default_factory=list)
     _key_bytes: int = 0
 
     def add(self, fetch: PartitionFetch) -> None:
-        for chunk in fetch.chunks(CHUNK, self.max_message_bytes + KEY_AND_HEADER_BYTES):
+        for chunk in fetch.chunks(CHUNK_MESSAGES, self.max_message_bytes + KEY_AND_HEADER_BYTES):
             if isinstance(chunk, TooLarge):
                 self.oversized += len(chunk.offsets)
             elif isinstance(chunk, UnreadableBatch):
@@ -92,10 +92,10 @@ class Presampler:
                 self.level += 1
                 self.overload = 2**self.level
                 self._keep(levels_of(self.metadata().ranks) >= self.level)
-            else:  # sampling would lose the small messages, and still not make room
+            else:  # more sampling would drop small messages, and still not make room
                 is_kept = ~fits_alone if fits_alone.all() else fits_alone
                 left_out = len(self.values) - int(np.count_nonzero(is_kept))
-                self.unheld += left_out
+                self.no_memory += left_out
                 self.received -= left_out
                 self._keep(is_kept)
 

@@ -1,7 +1,10 @@
 """Which messages survive when a topic runs above its ceiling.
 
-Each message has a 64-bit rank, and survives 1 in N when `rank < 2**64 / N`, so the sets nest. N is
-a power of two, so a message's level, the leading zeros of its rank, is the last N that keeps it.
+Each message has a 64-bit hash, its rank, and survives 1-in-N sampling when `rank < 2**64 / N`. So
+a coarser sample is a subset of a finer one. N is `2**level`, and a message's own level, the number
+of leading zeros in its rank, is the highest level that keeps it.
+
+A hot key exceeds the ceiling by itself. Its messages are thinned: sampled again, by position.
 """
 
 import math
@@ -15,10 +18,10 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 TOP_LEVEL = 40
-CALM_SECONDS = 30
-CALM_HEADROOM = 1.25
-MEMORY_SECONDS = 300
-BUSY_KEYS_SHARE = 0.25
+COOLDOWN_SECONDS = 30
+HEADROOM = 1.25
+PEAK_SECONDS = 300
+HOT_KEYS_FRACTION = 0.25
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
@@ -31,7 +34,7 @@ def key_ranks(keys: Sequence[bytes]) -> Array:
 
 
 def position_ranks(partition: int, offsets: Array) -> Array:
-    """As even as every Nth offset, yet it falls in step with no pattern in the topic."""
+    """Fibonacci hashing: as even as every Nth offset, but immune to periodic patterns."""
     start = np.uint64(xxh3_64_intdigest(partition.to_bytes(4)))
     return offsets.astype(np.uint64) * _GOLDEN_RATIO + start
 
@@ -51,57 +54,56 @@ class Selection:
     level: int
     survives: Array
     thinning: Array
-    """For each message, the further level by position that a busy key's were held to."""
+    """For each message, the level at which its key was thinned, or 0."""
 
 
 class Sampler:
-    """Raises N at once, and lowers it only once the topic has been calmer for a while."""
+    """Raises N at once, and lowers it only after the rate has stayed lower for a while."""
 
     def __init__(self) -> None:
         self._level = 0
         self._overloads: deque[tuple[float, float]] = deque()
 
     def choose(
-        self, ranks: Array, by_position: Array, overload: float, allowance: float, now: float
+        self, ranks: Array, by_position: Array, overload: float, limit: float, now: float
     ) -> Selection:
-        """Keeps at most `allowance` messages. Those under `level_for(overload)` may be left out."""
-        allowance = max(allowance, 1)
+        """Keeps at most `limit` messages. The caller may omit those below `level_for(overload)`."""
+        limit = max(limit, 1)
         levels, needed = levels_of(ranks), level_for(overload)
-        is_busy = _of_busy_keys(ranks, allowance)
-        while needed < TOP_LEVEL and not _fits(levels >= needed, is_busy, allowance):
+        is_hot = _has_hot_key(ranks, limit)
+        while needed < TOP_LEVEL and not _fits(levels >= needed, is_hot, limit):
             needed += 1
             overload = 2**needed
-        level = self._settle(overload, now)
+        level = self._smoothed_level(overload, now)
         survives, thinning = levels >= level, np.zeros(len(ranks), np.uint8)
-        if (survives & is_busy).any():
-            further = levels_of(by_position)
-            room = allowance - np.count_nonzero(survives & ~is_busy)
-            thinning[is_busy] = _thinning(further[survives & is_busy], room)
-            survives &= further >= thinning
+        if (survives & is_hot).any():
+            position_levels = levels_of(by_position)
+            room = limit - np.count_nonzero(survives & ~is_hot)
+            thinning[is_hot] = _thinning(position_levels[survives & is_hot], room)
+            survives &= position_levels >= thinning
         return Selection(level, survives, thinning)
 
-    def _settle(self, overload: float, now: float) -> int:
+    def _smoothed_level(self, overload: float, now: float) -> int:
         self._overloads.append((now, overload))
-        while not 0 <= now - self._overloads[0][0] < MEMORY_SECONDS:
+        while not 0 <= now - self._overloads[0][0] < PEAK_SECONDS:
             self._overloads.popleft()
-        recent_peak = max(each for at, each in self._overloads if now - at < CALM_SECONDS)
+        recent_peak = max(each for at, each in self._overloads if now - at < COOLDOWN_SECONDS)
         peak = max(each for _, each in self._overloads)
-        enough = level_for(min(recent_peak * CALM_HEADROOM, peak))
+        enough = level_for(min(recent_peak * HEADROOM, peak))
         self._level = max(level_for(overload), min(self._level, enough))
         return self._level
 
 
-def _of_busy_keys(ranks: Array, allowance: float) -> Array:
-    """Marks the messages of each key that breaks the ceiling alone."""
-    if len(ranks) <= allowance:
+def _has_hot_key(ranks: Array, limit: float) -> Array:
+    if len(ranks) <= limit:
         return np.zeros(len(ranks), bool)
     _, keys, counts = np.unique(ranks, return_inverse=True, return_counts=True)
-    return np.asarray(counts[keys] > allowance)
+    return np.asarray(counts[keys] > limit)
 
 
-def _fits(survives: Array, is_busy: Array, allowance: float) -> bool:
-    share = 1 - BUSY_KEYS_SHARE if (survives & is_busy).any() else 1
-    return bool(np.count_nonzero(survives & ~is_busy) <= allowance * share)
+def _fits(survives: Array, is_hot: Array, limit: float) -> bool:
+    share = 1 - HOT_KEYS_FRACTION if (survives & is_hot).any() else 1
+    return bool(np.count_nonzero(survives & ~is_hot) <= limit * share)
 
 
 def _thinning(levels: Array, room: float) -> int:

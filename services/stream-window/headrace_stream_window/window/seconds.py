@@ -1,4 +1,4 @@
-"""What one flush leaves behind, and what many of them add up to."""
+"""`Second` is the result of one flush, and `Span` adds up many of them."""
 
 import enum
 import functools
@@ -16,7 +16,7 @@ from headrace_stream_window.window.sampling import TOP_LEVEL, Array
 
 ESTIMATE_TOLERANCE = 0.1
 SAMPLING = "_sampling"
-"""A segment's last column: `level << 8 | thinning << 1 | went by position`."""
+"""A segment's last column: `level << 8 | thinning << 1 | ranked by position`."""
 
 
 def packed_sampling(levels: Array, thinning: Array, by_position: Array) -> Array:
@@ -42,11 +42,11 @@ class Counts(NamedTuple):
 
 
 class RankedBy(enum.Flag):
-    """The ways in which some messages were ranked for sampling."""
+    """How messages were ranked for sampling. One flush can use several ways."""
 
     NONE = 0
     KEY = enum.auto()
-    NO_KEY = enum.auto()
+    NO_KEY = enum.auto()  # by position, because the message had no key
     POSITION = enum.auto()
     THINNED = enum.auto()
 
@@ -63,11 +63,11 @@ class Second:
     """From `tally_by_level`."""
     mistyped_columns: frozenset[str] = frozenset()
     mixed_columns: frozenset[str] = frozenset()
-    """The columns that were inferred as text, and had numbers."""
+    """Columns that were inferred as text, but had numbers."""
     ignored_paths: frozenset[KeyPath] = frozenset()
-    """The fields that its rows may lack: all seen so far, as looking for each would cost time."""
+    """Every ignored field seen so far. Finding those of this second alone would be slow."""
     has_break: bool = False
-    """The topic's log was replaced or cut, so an unknown number of messages may be lost."""
+    """The topic was recreated or truncated, so an unknown number of messages may be lost."""
 
     @property
     def nbytes(self) -> int:
@@ -75,14 +75,14 @@ class Second:
 
 
 def tally_by_level(levels: Array, thinning: Array, is_row: Array) -> Array:
-    """For each level: the rows, and the messages that were picked, with their thinning undone."""
+    """For each level: the stored rows, and the sampled messages as they were before thinning."""
     rows = np.bincount(levels[is_row], minlength=TOP_LEVEL + 1)
-    picked = np.bincount(levels, np.exp2(thinning, dtype=float), minlength=TOP_LEVEL + 1)
-    return np.array([rows, picked], np.int64)
+    sampled = np.bincount(levels, np.exp2(thinning, dtype=float), minlength=TOP_LEVEL + 1)
+    return np.array([rows, sampled], np.int64)
 
 
 class Span:
-    """Some seconds seen at their largest N, so that each key shown has all its events."""
+    """Several seconds, viewed at their largest N so that each key shown has all its events."""
 
     def __init__(self, seconds: Sequence[Second]) -> None:
         self.seconds = seconds
@@ -101,7 +101,7 @@ class Span:
 
     @property
     def estimate_ratio(self) -> float:
-        """What the sample says the count is, over what it truly is."""
+        """The count estimated from the sample, divided by the true count."""
         return self._tally[1] * self.one_in / max(self.counts.events + self.counts.malformed, 1)
 
     @property
@@ -146,15 +146,11 @@ class Span:
     def weighted_rows(
         self, references: Collection[str], *, per_key: bool
     ) -> tuple[pa.Table, Array]:
-        """With `per_key`, a row that was chosen by its key stands for no other key's."""
+        """With `per_key`, rows sampled by key are not scaled up, since each key is complete."""
         rows = pa.concat_tables(segment.read() for segment in self.segments)
-        rows = rows.select(
-            [
-                name
-                for name in rows.schema.names
-                if any(f"{each}.".startswith(f"{name}.") for each in (*references, SAMPLING))
-            ]
-        )
+        wanted = [f"{each}." for each in (*references, SAMPLING)]
+        names = [n for n in rows.schema.names if any(path.startswith(f"{n}.") for path in wanted)]
+        rows = rows.select(names)
         if not self.level:
             return rows, np.ones(rows.num_rows, np.int64)
         rows = rows.filter(rows[SAMPLING].to_numpy() >> 8 >= self.level)
@@ -165,5 +161,5 @@ class Span:
     @functools.cached_property
     def _tally(self) -> tuple[int, int]:
         tallies = [second.by_level for second in self.seconds if second.by_level is not None]
-        rows, picked = np.sum(tallies, axis=0)[:, self.level :].sum(axis=1) if tallies else (0, 0)
-        return int(rows), int(picked)
+        rows, sampled = np.sum(tallies, axis=0)[:, self.level :].sum(axis=1) if tallies else (0, 0)
+        return int(rows), int(sampled)

@@ -1,4 +1,4 @@
-"""How many events a stream may keep each second, and how long a window they then fill."""
+"""How many events a stream may keep each second, and how long its window is at that rate."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ class Budget:
     max_events_per_second: int
 
     def ceiling(self, row_bytes: float) -> float:
-        """The highest kept rate, at which the budget still buys the shortest window."""
+        """The most events a second that can be kept, if the shortest window is to fit."""
         return min(self.max_events_per_second, self._rows_of(row_bytes) / SHORTEST_SECONDS)
 
     def window_seconds(self, kept_per_second: float, row_bytes: float) -> int:
