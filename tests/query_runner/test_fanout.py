@@ -1,4 +1,4 @@
-"""How turns are shared out. The driver is a mock, whose hosts answer when they are told to."""
+"""How runs share host slots. The driver is a mock, whose hosts answer when they are told to."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -34,7 +34,7 @@ def ask(fan_out, driver, queries):
     targets = [Target(str(n), Statement(query)) for n, query in enumerate(queries)]
     budget = FetchBudget(1000, 10**6, ResultMemory(10**6).reserve("ada", list))
     request = FleetRequest(driver, None, SYSTEM, targets, 600)
-    return asyncio.create_task(fan_out.ask(request, budget, lambda outcome: None))
+    return asyncio.create_task(fan_out.fetch(request, budget, lambda outcome: None))
 
 
 async def test_stalled_fleets_are_bounded_and_leave_a_small_one_free():

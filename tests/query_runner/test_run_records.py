@@ -5,10 +5,15 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pytest
 
-from headrace_query_runner.runs.identity import new_run_id
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import RunPlan
-from headrace_query_runner.runs.records import SIZED_AT_A_TIME, RecordStore, RunFilter, StoredRun
+from headrace_query_runner.runs.records import (
+    SIZED_AT_A_TIME,
+    RecordStore,
+    RunFilter,
+    StoredRun,
+    new_run_id,
+)
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.state import tables
 from headrace_shared.core.errors import Unavailable

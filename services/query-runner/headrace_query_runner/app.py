@@ -1,67 +1,97 @@
-"""The query runner, put together."""
+"""Builds the query runner: its routes, and its components in the order in which they start."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from fastapi import FastAPI
 
-from headrace_query_runner.api import drivers as driver_routes
-from headrace_query_runner.api import exchanges, probes, start
-from headrace_query_runner.api import files as file_routes
-from headrace_query_runner.api import runs as run_routes
-from headrace_query_runner.api import schedules as check_routes
-from headrace_query_runner.api import schemas as schema_routes
-from headrace_query_runner.dependencies import open_runs
+from headrace_query_runner.api import drivers, files, probes, schedules, schemas
+from headrace_query_runner.api.runs import read, start
+from headrace_query_runner.api.runs.planning import Planner
+from headrace_query_runner.checks.check_run import CheckRunner
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.schema_refresher import SchemaRefresher
+from headrace_query_runner.runs.access import RunFinder
+from headrace_query_runner.runs.lifecycle import Runs
+from headrace_query_runner.runs.records import RecordStore
 from headrace_query_runner.runs.source_run import SourceRunner
+from headrace_query_runner.runs.upkeep import keeping_up
+from headrace_query_runner.schedules.scheduled_run import run_on_schedule
+from headrace_query_runner.schedules.scheduler import CheckFollower, Scheduler
+from headrace_query_runner.schedules.store import ScheduleStore
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.state import tables
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.clients.peers import Peers
+from headrace_shared.core.background import running
 from headrace_shared.http import readiness
 from headrace_shared.http.app import create_app
 from headrace_shared.sandbox import Sandbox
 from headrace_shared.state.database import open_database
 from headrace_shared.state.leases import Leases
+from headrace_shared.state.replicas import Replicas
 
 ROUTERS = [
     readiness.router,
-    check_routes.router,
+    schedules.router,
     start.router,
     start.internal,
-    run_routes.router,
-    run_routes.internal,
-    exchanges.router,
-    file_routes.router,
-    driver_routes.router,
+    read.router,
+    read.internal,
+    files.router,
+    drivers.router,
     probes.router,
-    schema_routes.router,
+    schemas.router,
 ]
 
 
 def build() -> FastAPI:
     settings = QueryRunnerSettings()
+    return create_app("query-runner", settings, ROUTERS, partial(_open_components, settings))
 
-    @asynccontextmanager
-    async def open_components() -> AsyncIterator[list[object]]:
-        async with (
-            open_database("query-runner", settings, tables.MIGRATIONS) as database,
-            Peers("query-runner", settings) as peers,
-            Sandbox(
-                workers=settings.sandbox_workers, memory_mb=settings.sandbox_memory_mb
-            ) as sandbox,
-            Drivers(settings, peers, sandbox) as drivers,
-        ):
-            catalog = CatalogClient(peers)
-            leases = Leases(
-                database, tables.leases, settings.advertise_url, seconds=settings.lease_seconds
-            )
-            sources = SourceRunner(settings, drivers, sandbox)
-            async with (
-                SchemaRefresher(settings, catalog, drivers).renewing() as schemas,
-                open_runs(settings, database, leases, catalog, sources, sandbox) as run_parts,
-            ):
-                yield [database, leases, peers, catalog, sandbox, drivers, schemas, *run_parts]
 
-    return create_app("query-runner", settings, ROUTERS, open_components)
+@asynccontextmanager
+async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[object]]:
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        database = await enter(open_database("query-runner", settings, tables.MIGRATIONS))
+        peers = await enter(Peers("query-runner", settings))
+        sandbox = Sandbox(workers=settings.sandbox_workers, memory_mb=settings.sandbox_memory_mb)
+        await enter(sandbox)
+        registry = await enter(Drivers(settings, peers, sandbox))
+        catalog = CatalogClient(peers)
+        leases = Leases(
+            database, tables.leases, settings.advertise_url, seconds=settings.lease_seconds
+        )
+        refresher = SchemaRefresher(settings, catalog, registry)
+        await enter(refresher.refreshing())
+
+        records, replicas = RecordStore(database), Replicas(leases)
+        runs = Runs(settings, records)
+        sources = SourceRunner(settings, registry, sandbox)
+        checks = CheckRunner(settings, runs, sources, sandbox)
+        await enter(keeping_up(records, replicas, settings))
+        await enter(runs.draining_at_exit())
+
+        store = ScheduleStore(database, leases)
+        run_check = partial(run_on_schedule, catalog, checks, runs)
+        scheduler = Scheduler(store, leases, run_check, settings.scheduled_checks_at_once)
+        follower = CheckFollower(catalog.checks, scheduler.apply)
+        await enter(running(follower.follow(), scheduler.run_forever()))
+
+        planner = Planner(catalog, sources, checks)
+        finder = RunFinder(runs, records, replicas, catalog)
+        # The components that routes ask for, by type.
+        yield [
+            database,
+            peers,
+            catalog,
+            registry,
+            refresher,
+            runs,
+            planner,
+            finder,
+            store,
+            follower,
+        ]

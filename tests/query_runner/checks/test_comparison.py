@@ -96,8 +96,8 @@ def test_values_are_compared_without_rounding(compared, one, other, options, equ
     [
         ([17], ["17"], {}, """"type": "integer"} to `normalise` of 'b'"""),
         ([0.5], [D("0.5")], {}, "float in 'a' and decimal in 'b'"),
-        ([2**53 + 1], [1.0], {}, "no one type holds every digit"),
-        ([D(10**30)], [D("1e-20")], {}, "no one type holds every digit"),
+        ([2**53 + 1], [1.0], {}, "no type holds every digit"),
+        ([D(10**30)], [D("1e-20")], {}, "no type holds every digit"),
         ([datetime(2026, 1, 1)], [datetime(2026, 1, 1, tzinfo=UTC)], {}, "timestamptz in 'b'"),
         (["1"], ["1"], {"aggregate": "sum"}, "takes numbers"),
         ([[1]], [[1]], {}, "is json"),

@@ -1,0 +1,1 @@
+"""Every route, in one module for each resource."""

@@ -1,4 +1,4 @@
-"""`GET /v1/drivers`: what Headrace can connect to, and why not."""
+"""`GET /v1/drivers`: the kinds of system that Headrace can and cannot connect to."""
 
 import functools
 from typing import Any, get_args
@@ -21,27 +21,27 @@ class DriverInfo(Model):
     name: str
     group: Group
     runs_on: str | None
-    """The type whose driver it borrows."""
+    """The type whose driver it uses, if it has none of its own."""
     available: bool
     reason: str | None
     """Why it is not available, with the install command where there is one."""
     verified: Verified | None
-    """`server`: tested on the product itself. `protocol`: on another with the same protocol.
-    `adapter`: only the code that it shares with others was. Null when it is out of reach."""
+    """How it was tested. `server`: against the product itself. `protocol`: against another with
+    the same protocol. `adapter`: only the code that it shares with others. Null if unsupported."""
     limits: list[str]
     takes_queries: bool
     """False for a destination."""
     fans_out: bool
     """Whether a source on it may have a collection."""
     connection_schema: dict[str, Any] | None
-    """The JSON Schema of its connections. Null when it is out of reach."""
+    """The JSON Schema of its connections. Null if it is unsupported."""
     query_schema: dict[str, Any] | None
     """The JSON Schema of its queries. Null when they are SQL text."""
 
 
 @router.get("/drivers", response_model=Page[DriverInfo])
 def list_drivers() -> Response:
-    """Every kind of connection, on one page."""
+    """Lists every type of connection, on one page."""
     return Response(_page(), media_type="application/json")
 
 

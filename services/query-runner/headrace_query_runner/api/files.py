@@ -7,21 +7,18 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import TypeAdapter
 
+from headrace_query_runner.api.dependencies import PeerClient, Settings
 from headrace_query_runner.drivers.files.in_use import require_unused
 from headrace_query_runner.files import folder
 from headrace_query_runner.files.folder import StoredFile, Upload
-from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_shared.clients.peers import Peers
 from headrace_shared.core.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from headrace_shared.http.audit import Audit
-from headrace_shared.http.routing import Admin, provided, public_router, refusals
+from headrace_shared.http.routing import Admin, public_router, refusals
 from headrace_shared.http.uploads import within_upload_limit
 from headrace_shared.models.base import Page
 from headrace_shared.models.internal.resolved import NamedFiles
 
 router = public_router("files")
-
-Settings = Annotated[QueryRunnerSettings, provided(QueryRunnerSettings)]
 
 _NAMED_FILES = TypeAdapter(list[NamedFiles])
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -35,7 +32,7 @@ _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "b
 async def upload_file(
     path: str, request: Request, response: Response, _: Admin, settings: Settings, audit: Audit
 ) -> StoredFile:
-    """The body is the file itself. It replaces the old one only once it has arrived whole."""
+    """Uploads the body as a file. An existing file is replaced only when the upload is complete."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise Invalid.at("body", "Send the file itself, not a form: `curl -T FILE`.")
     request = within_upload_limit(request, settings.max_upload_mb)
@@ -56,7 +53,7 @@ async def list_files(
     cursor: str = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Page[StoredFile]:
-    """Every file under the files folder, in order of path."""
+    """Lists the files in the files folder, sorted by path."""
     found = await asyncio.to_thread(folder.listing, settings.files_dir, cursor, limit + 1)
     return Page(items=found[:limit], next=found[limit - 1].path if found[limit:] else None)
 
@@ -65,13 +62,9 @@ async def list_files(
     "/files/{path:path}", status_code=204, responses=refusals(Forbidden, NotFound, Conflict)
 )
 async def delete_file(
-    path: str,
-    admin: Admin,
-    settings: Settings,
-    audit: Audit,
-    peers: Annotated[Peers, provided(Peers)],
+    path: str, admin: Admin, settings: Settings, audit: Audit, peers: PeerClient
 ) -> None:
-    """Refused while a connection uses it, by its own path or as a member of a collection."""
+    """Deletes a file. Returns 409 if a connection or a member of a collection uses it."""
     file = await asyncio.to_thread(folder.find, settings.files_dir, path)
     reply = await peers.call("catalog", "GET", "/internal/named-files", caller=admin)
     connections = _NAMED_FILES.validate_json(reply.content)

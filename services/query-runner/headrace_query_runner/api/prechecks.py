@@ -1,4 +1,4 @@
-"""Refuses a large request by its connection or its number of hosts, which are slow to validate."""
+"""Checks a large request's connection and host count before the slow validation of its body."""
 
 import msgspec
 from fastapi import Request

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import Path
 
-from headrace_query_runner.schedules.dependencies import CheckFollower
+from headrace_query_runner.api.dependencies import Catalog
+from headrace_query_runner.schedules.scheduler import CheckFollower
 from headrace_query_runner.schedules.store import ScheduleStore
-from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import NotFound
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
 from headrace_shared.models.base import Name
@@ -19,11 +19,11 @@ router = public_router("checks")
 async def get_check_status(
     name: Annotated[Name, Path()],
     caller: AnyCaller,
-    catalog: Annotated[CatalogClient, provided(CatalogClient)],
+    catalog: Catalog,
     follower: Annotated[CheckFollower, provided(CheckFollower)],
     store: Annotated[ScheduleStore, provided(ScheduleStore)],
 ) -> CheckStatus:
-    """When it runs next, its last scheduled verdict, and whether its webhook is taking calls."""
+    """Returns a check's next run time, its last scheduled verdict and its webhook's state."""
     check = await catalog.check(name, caller)
     await follower.catch_up(caller)
     return await store.status(check.id) if check.check.schedule else CheckStatus()

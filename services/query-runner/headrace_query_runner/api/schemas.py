@@ -5,9 +5,9 @@ from typing import Annotated
 
 from fastapi import Path
 
+from headrace_query_runner.api.dependencies import Catalog
 from headrace_query_runner.fetch.schema_cache import CachedSchema
 from headrace_query_runner.fetch.schema_refresher import SchemaRefresher
-from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Forbidden, Incomplete, NotFound
 from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
@@ -18,7 +18,6 @@ router = public_router("schemas")
 
 _REFUSALS = refusals(Forbidden, NotFound, Incomplete)
 ConnectionName = Annotated[Name, Path()]
-Catalog = Annotated[CatalogClient, provided(CatalogClient)]
 Refresher = Annotated[SchemaRefresher, provided(SchemaRefresher)]
 
 
@@ -28,14 +27,14 @@ class ConnectionSchema(Model):
     """When `tables` was read from the database."""
     age_seconds: int
     error: Failure | None
-    """Why the latest refresh failed. `tables` is then the copy from before it."""
+    """Why the latest refresh failed. `tables` is then the last copy that was read."""
 
 
 @router.get("/schemas/{connection}", responses=_REFUSALS)
 async def get_schema(
     connection: ConnectionName, caller: AnyCaller, catalog: Catalog, schemas: Refresher
 ) -> ConnectionSchema:
-    """The tables that the connection's user may read, from the cache. Needs `query`."""
+    """Lists the tables that the connection's user may read, from the cache. Needs `query`."""
     found = await catalog.connection(connection, caller)
     with on_behalf_of(caller.user):
         return _reply(await schemas.read(found, refresh=False))
@@ -45,17 +44,17 @@ async def get_schema(
 async def refresh_schema(
     connection: ConnectionName, caller: AnyCaller, catalog: Catalog, schemas: Refresher
 ) -> ConnectionSchema:
-    """Reads them from the database now. If that fails, the old copy comes back with `error`."""
+    """Reads the tables from the database now. On failure, returns the old copy with `error`."""
     found = await catalog.connection(connection, caller)
     with on_behalf_of(caller.user):
         return _reply(await schemas.read(found, refresh=True))
 
 
-def _reply(copy: CachedSchema) -> ConnectionSchema:
-    age_seconds = max(int((datetime.now(UTC) - copy.refreshed_at).total_seconds()), 0)
+def _reply(schema: CachedSchema) -> ConnectionSchema:
+    age_seconds = max(int((datetime.now(UTC) - schema.refreshed_at).total_seconds()), 0)
     return ConnectionSchema(
-        tables=copy.tables,
-        refreshed_at=copy.refreshed_at,
+        tables=schema.tables,
+        refreshed_at=schema.refreshed_at,
         age_seconds=age_seconds,
-        error=copy.error,
+        error=schema.error,
     )

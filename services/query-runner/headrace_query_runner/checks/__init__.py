@@ -1,1 +1,1 @@
-"""Checks: `check_run` runs the sources, `comparison` judges their rows, `scheduler` says when."""
+"""Checks: `check_run` runs a check's sources, and `comparison` compares their rows."""

@@ -31,10 +31,13 @@ _HOLDS: dict[ColumnType, set[ColumnType]] = {
 
 
 def stacked(tables: Mapping[str, pa.Table | None], compare: Compare) -> pa.Table:
-    """The columns `side`, `k0`… for the keys and `v0`… for the values. None gave no rows."""
-    columns = {f"k{i}": _alike(key, _of_each(tables, key)) for i, key in enumerate(compare.keys)}
+    """The columns `side`, `k0`… for the keys and `v0`… for the values. A None has no rows."""
+    columns = {
+        f"k{i}": _in_common_type(key, _columns_named(tables, key))
+        for i, key in enumerate(compare.keys)
+    }
     for i, value in enumerate(compare.values):
-        columns[f"v{i}"] = _values(value, _of_each(tables, value.column))
+        columns[f"v{i}"] = _values(value, _columns_named(tables, value.column))
     return pa.concat_tables(
         pa.table(
             {"side": pa.repeat(pa.scalar(side, pa.int8()), 0 if table is None else table.num_rows)}
@@ -44,7 +47,7 @@ def stacked(tables: Mapping[str, pa.Table | None], compare: Compare) -> pa.Table
     )
 
 
-def _of_each(tables: Mapping[str, pa.Table | None], name: str) -> Columns:
+def _columns_named(tables: Mapping[str, pa.Table | None], name: str) -> Columns:
     columns = {}
     for source, table in tables.items():
         with failing_at(f"sources.{source}"):
@@ -70,31 +73,31 @@ def _values(value: ComparedValue, columns: Columns) -> Columns:
                     f"sum, an average or a tolerance takes numbers. "
                     f"{_advice(source, value.column, 'decimal')}",
                 )
-        return _alike(value.column, columns, if_empty="integer")
-    return _alike(value.column, columns)
+        return _in_common_type(value.column, columns, if_empty="integer")
+    return _in_common_type(value.column, columns)
 
 
-def _alike(name: str, columns: Columns, if_empty: ColumnType = "text") -> Columns:
+def _in_common_type(name: str, columns: Columns, if_empty: ColumnType = "text") -> Columns:
     filled = {source: column for source, column in columns.items() if not is_all_null(column)}
     kinds = {source: type_name(column.type) for source, column in filled.items()}
-    kind = _holding_all(name, kinds) if kinds else if_empty
+    kind = _common_type(name, kinds) if kinds else if_empty
     scale = max((getattr(column.type, "scale", 0) for column in filled.values()), default=0)
     common = arrow_type(kind, scale)
-    alike = {source: pa.nulls(len(column), common) for source, column in columns.items()}
+    converted = {source: pa.nulls(len(column), common) for source, column in columns.items()}
     for source, column in filled.items():
-        alike[source] = column if column.type == common else _widened(column, common)
-        if lost_values(column, alike[source]):
+        converted[source] = column if column.type == common else _widened(column, common)
+        if lost_values(column, converted[source]):
             raise StepFailed(
                 "type_mismatch",
-                f"Column '{name}' is {_each_kind(kinds)}, and no one type holds every digit of "
-                f"both. Round or cast it in `normalise` of one of them.",
+                f"Column '{name}' is {_describe_types(kinds)}, and no type holds every digit of "
+                "both. Round or cast it in `normalise` of one of them.",
             )
-    return alike
+    return converted
 
 
-def _holding_all(name: str, kinds: dict[str, ColumnType]) -> ColumnType:
+def _common_type(name: str, kinds: dict[str, ColumnType]) -> ColumnType:
     present = set(kinds.values())
-    if "json" in present:  # two spellings of one document would be blamed as a difference
+    if "json" in present:  # two spellings of one document would be reported as a difference
         source = next(source for source, kind in kinds.items() if kind == "json")
         raise StepFailed(
             "type_mismatch",
@@ -105,14 +108,14 @@ def _holding_all(name: str, kinds: dict[str, ColumnType]) -> ColumnType:
     for kind in present:
         if present <= _HOLDS.get(kind, {kind}):
             return kind
-    # Text and floats are most often what another system has made of an exact type.
-    source, *_, model = sorted(kinds, key=lambda s: (kinds[s] != "text", kinds[s] != "float"))
-    if kinds[source] == kinds[model]:
-        model = next(other for other in kinds if kinds[other] != kinds[source])
+    # Advise casting text or floats first: they are most often a degraded exact type.
+    source, *_, target = sorted(kinds, key=lambda s: (kinds[s] != "text", kinds[s] != "float"))
+    if kinds[source] == kinds[target]:
+        target = next(other for other in kinds if kinds[other] != kinds[source])
     raise StepFailed(
         "type_mismatch",
-        f"Column '{name}' is {_each_kind(kinds)}, which cannot be compared without loss. "
-        + _advice(source, name, "text" if kinds[model] == "binary" else kinds[model]),
+        f"Column '{name}' is {_describe_types(kinds)}, which cannot be compared without loss. "
+        + _advice(source, name, "text" if kinds[target] == "binary" else kinds[target]),
     )
 
 
@@ -129,7 +132,7 @@ def _widened(column: pa.ChunkedArray, common: pa.DataType) -> pa.ChunkedArray:
         return cast_or_null(column, "decimal", scale=common.scale)
 
 
-def _each_kind(kinds: dict[str, ColumnType]) -> str:
+def _describe_types(kinds: dict[str, ColumnType]) -> str:
     return " and ".join(f"{kind} in '{source}'" for source, kind in kinds.items())
 
 

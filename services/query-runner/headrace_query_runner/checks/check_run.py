@@ -1,4 +1,4 @@
-"""What a check's run does: run its sources at once, each as a run of its own, then compare."""
+"""A check's run: start a run for each source, wait for them all, then compare their rows."""
 
 import asyncio
 from collections.abc import Mapping
@@ -11,11 +11,9 @@ import pyarrow as pa
 
 from headrace_query_runner.checks import source_runs
 from headrace_query_runner.checks.comparison import compare_rows
-from headrace_query_runner.checks.inputs import as_compared, time_zone_doubts
-from headrace_query_runner.checks.source_requests import source_requests
+from headrace_query_runner.checks.inputs import as_compared, time_zone_notices
 from headrace_query_runner.checks.unverifiable_keys import unverifiable_keys_of
 from headrace_query_runner.fetch.failures import RunFailed
-from headrace_query_runner.runs.identity import identity_of
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.source_run import SourceRunner
@@ -23,7 +21,7 @@ from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.base import StepFailed, StepRows
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
-from headrace_shared.core.notices import Code, Notice, reasons_of
+from headrace_shared.core.notices import Code, Notice, name_hosts, reasons_of
 from headrace_shared.models.checks import Compare
 from headrace_shared.models.internal.resolved import ResolvedCheck
 from headrace_shared.models.runs import Comparison, RunRequest, SentRequest
@@ -32,6 +30,7 @@ from headrace_shared.sandbox import Sandbox
 NOTHING_COMPARED = Comparison(
     verdict="inconclusive", matched=0, different=0, missing=0, unknown=0, duplicate_keys=0
 )
+_HOSTS_LEFT_OUT = Notice(Code.HOST_MISSING, "`only_hosts` left some of its hosts out.")
 
 
 class CheckRunner:
@@ -44,21 +43,21 @@ class CheckRunner:
         self._sandbox = sandbox
 
     def plan(self, resolved: ResolvedCheck, request: RunRequest, caller: Caller) -> RunPlan:
-        """Raises `Invalid` for whatever can be refused without asking a host."""
+        """Raises `Invalid` for every mistake that can be found without contacting a host."""
         connection_ids = frozenset(each.connection.id for each in resolved.sources.values())
-        jobs, now = {}, datetime.now(UTC)  # one `today` for all, even at midnight
-        for name, own_request in source_requests(resolved, request).items():
+        plans, now = {}, datetime.now(UTC)  # all sources get the same `today`, even at midnight
+        for name, own_request in _source_requests(resolved, request).items():
             try:
-                job = self._sources.plan(resolved.sources[name], own_request, caller, now)
+                plan = self._sources.plan(resolved.sources[name], own_request, caller, now)
             except Invalid as refusal:
                 detail = f"For the source '{name}', {refusal.detail}"
                 raise Invalid(detail, code=refusal.code, errors=refusal.errors) from None
-            # Its record names the check, so it is only for those who can see the check.
-            jobs[name] = replace(job, check=resolved.name, connection_ids=connection_ids)
-        asked = (resolved.id, resolved.check.compare, [job.identity for job in jobs.values()])
+            # Its record names the check, so only users who can see the check may read it.
+            plans[name] = replace(plan, check=resolved.name, connection_ids=connection_ids)
+        inputs = (resolved.id, resolved.check.compare, [plan.identity for plan in plans.values()])
         return RunPlan(
-            work=partial(self._run, resolved, request, jobs, caller),
-            identity=identity_of(self._settings.service_key, asked),
+            execute=partial(self._run, resolved, request, plans, caller),
+            identity=self._settings.keyed_hash(inputs),
             connection_ids=connection_ids,
             request=SentRequest(
                 values=request.values,
@@ -72,63 +71,60 @@ class CheckRunner:
         self,
         resolved: ResolvedCheck,
         request: RunRequest,
-        jobs: Mapping[str, RunPlan],
+        plans: Mapping[str, RunPlan],
         caller: Caller,
         run: LiveRun,
     ) -> pa.Table:
         with ExitStack() as waiting:
-            parts = {name: self._runs.start(job, caller, part_of=run) for name, job in jobs.items()}
-            for part in parts.values():
-                waiting.enter_context(self._runs.waiting_for(part))
-            await source_runs.follow(run, parts)
-            records = {name: part.record for name, part in parts.items()}
-            source_runs.note_sources(run, records)
-            source_runs.set_notices(run, {name: part.notices for name, part in parts.items()})
+            children = {
+                name: self._runs.start(plan, caller, parent=run) for name, plan in plans.items()
+            }
+            for child in children.values():
+                waiting.enter_context(self._runs.waiting_for(child))
+            await source_runs.follow(run, children)
+            records = {name: child.record for name, child in children.items()}
+            source_runs.record_sources(run, records)
+            source_runs.set_notices(run, {name: child.notices for name, child in children.items()})
             if resolved.check.compare is None:
                 source_runs.require_rows(records)
-                first, *others = parts.values()
+                first, *others = children.values()
                 return source_runs.overview(records) if others else first.table
             try:
                 source_runs.require_rows(records)
-                doubts = {} if request.time_zone else time_zone_doubts(resolved.sources, records)
-                return await self._compare(resolved, resolved.check.compare, parts, doubts, run)
-            except (RunFailed, StepFailed) as failure:
+                zones = {} if request.time_zone else time_zone_notices(resolved.sources, records)
+                return await self._compare(resolved, resolved.check.compare, children, zones, run)
+            except (RunFailed, StepFailed):
                 run.update_record(comparison=NOTHING_COMPARED)
-                if isinstance(failure, StepFailed):
-                    raise RunFailed(failure.code, failure.detail) from None
                 raise
 
     async def _compare(
         self,
         resolved: ResolvedCheck,
         compare: Compare,
-        parts: Mapping[str, LiveRun],
-        doubts: Mapping[str, Notice],
+        children: Mapping[str, LiveRun],
+        zone_notices: Mapping[str, Notice],
         run: LiveRun,
     ) -> pa.Table:
         run.update_progress(stage="comparing")
         answered = {
-            name: StepRows(part.table, notices=part.notices)
-            for name, part in parts.items()
-            if part.table is not None
+            name: StepRows(child.table, notices=child.notices)
+            for name, child in children.items()
+            if child.table is not None
         }
         sides = await asyncio.to_thread(as_compared, answered, compare)
         notices, unverifiable = {}, {}
-        for name, part in parts.items():
-            own = notices[name] = list(sides[name].notices if name in sides else part.notices)
-            own += [doubts[name]] if name in doubts else []
-            source = resolved.sources[name]
-            if spot := await unverifiable_keys_of(
-                source, part.record, own, compare.keys, self._sandbox
+        for name, child in children.items():
+            own = notices[name] = list(sides[name].notices if name in sides else child.notices)
+            own += [zone_notices[name]] if name in zone_notices else []
+            if keys := await unverifiable_keys_of(
+                resolved.sources[name], child.record, own, compare.keys, self._sandbox
             ):
-                unverifiable[name] = spot
+                unverifiable[name] = keys
                 if not reasons_of(own):
-                    own.append(
-                        Notice(Code.HOST_MISSING, "`only_hosts` left some of its hosts out.")
-                    )
+                    own.append(_HOSTS_LEFT_OUT)
         source_runs.set_notices(run, notices)
         compared = await compare_rows(
-            {name: sides[name].table if name in sides else None for name in parts},
+            {name: sides[name].table if name in sides else None for name in children},
             unverifiable,
             compare,
             self._sandbox,
@@ -139,6 +135,35 @@ class CheckRunner:
         if compared.comparison.verdict == "match" and not compared.comparison.matched:
             run.add_notices(Notice(Code.NO_ROWS, "No source has any rows to compare."))
         if compared.is_truncated:
-            cause = "The result memory holds only some unmatched keys. The counts are of all."
+            cause = "Only some unmatched keys fit in the result memory. The counts cover all keys."
             run.add_notices(Notice(Code.MORE_ROWS, cause))
         return compared.unmatched
+
+
+def _source_requests(resolved: ResolvedCheck, request: RunRequest) -> dict[str, RunRequest]:
+    """Each source gets the values that it declares, and those of `only_hosts` that it has."""
+    declared = {name for each in resolved.sources.values() for name in each.source.parameters}
+    if unknown := sorted(request.values.keys() - declared):
+        raise Invalid.at(
+            f"values.{unknown[0]}",
+            f"No source of the check has a parameter '{unknown[0]}'. They declare: "
+            f"{', '.join(sorted(declared)) or 'none'}.",
+            code="unknown_parameter",
+        )
+    wanted = set(request.only_hosts or ())
+    hosts = {
+        name: [member.label for member in each.members or () if member.label in wanted]
+        for name, each in resolved.sources.items()
+    }
+    if unknown := sorted(wanted.difference(*hosts.values())):
+        message = f"No source of the check has a host named {name_hosts(unknown)}."
+        raise Invalid.at("only_hosts", message, code="unknown_host")
+    return {
+        name: RunRequest(
+            source=each.reference,
+            values={key: v for key, v in request.values.items() if key in each.source.parameters},
+            time_zone=request.time_zone,
+            only_hosts=hosts[name] or None,
+        )
+        for name, each in resolved.sources.items()
+    }

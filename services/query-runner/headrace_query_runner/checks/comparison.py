@@ -1,4 +1,4 @@
-"""Comparing sources' rows key by key, without blaming the data for what did not arrive."""
+"""Compares sources' rows key by key. Rows that did not arrive are never reported as mismatches."""
 
 import asyncio
 from collections import Counter
@@ -18,7 +18,7 @@ from headrace_shared.rows import distinct_names, type_name
 from headrace_shared.rows.casts import cast_or_null
 from headrace_shared.sandbox import Sandbox, SandboxError
 
-_ROOM_FOR_COUNTS_BYTES = 2**20
+_MIN_RESULT_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Compared:
     comparison: Comparison
     unmatched: pa.Table
     is_truncated: bool
-    """Of `unmatched` only. The counts are always of all keys."""
+    """Applies only to `unmatched`. The counts always cover all keys."""
 
 
 async def compare_rows(
@@ -38,20 +38,20 @@ async def compare_rows(
     timeout_seconds: float,
     max_bytes: int,
 ) -> Compared:
-    """Both are by source: None gave no rows, and a complete one has no blind spot."""
+    """`tables` has None for a source that failed. `unverifiable` omits complete sources."""
     data = await asyncio.to_thread(stacked, tables, compare)
     inputs, sides = {"data": data}, []
     for number, source in enumerate(tables):
-        spot = unverifiable.get(source)
-        is_blind = _blindness(spot, compare, inputs) if spot else "false"
-        sides.append(Side(number, is_blind, rows_are_valid=bool(spot and spot.rows_are_valid)))
+        keys = unverifiable.get(source)
+        condition = _is_unverifiable(keys, compare, inputs) if keys else "false"
+        sides.append(Side(number, condition, rows_are_valid=bool(keys and keys.rows_are_valid)))
     try:
         result = await sandbox.query(
             await asyncio.to_thread(comparison_sql, compare, sides, data.schema),
             parameters=[*tables, *_value_names(compare)],
             tables=inputs,
             timeout_seconds=timeout_seconds,
-            max_bytes=max(max_bytes, _ROOM_FOR_COUNTS_BYTES),
+            max_bytes=max(max_bytes, _MIN_RESULT_BYTES),
         )
     except SandboxError as error:
         raise StepFailed(error.code, f"compare: {error.detail}") from None
@@ -62,16 +62,16 @@ async def compare_rows(
     return Compared(comparison, unmatched, result.truncated)
 
 
-def _blindness(spot: UnverifiableKeys, compare: Compare, inputs: dict[str, pa.Table]) -> str:
-    """SQL that is true for the keys in the blind spot. It adds the table that it reads."""
-    if spot.key is None or spot.values is None:
+def _is_unverifiable(keys: UnverifiableKeys, compare: Compare, inputs: dict[str, pa.Table]) -> str:
+    """SQL that is true for the unverifiable keys. Adds the table that it reads to `inputs`."""
+    if keys.key is None or keys.values is None:
         return "true"
-    key, silent = f"k{compare.keys.index(spot.key)}", f"silent{len(inputs)}"
+    key, table = f"k{compare.keys.index(keys.key)}", f"hosts{len(inputs)}"
     kind = inputs["data"].field(key).type
-    values = cast_or_null(spot.values, type_name(kind), scale=getattr(kind, "scale", None))
-    inputs[silent] = pa.table({"host": values})
-    has_null = spot.values.null_count > 0
-    return f"coalesce({key} in (select host from {silent} where host is not null), {has_null})"
+    values = cast_or_null(keys.values, type_name(kind), scale=getattr(kind, "scale", None))
+    inputs[table] = pa.table({"host": values})
+    has_null = keys.values.null_count > 0
+    return f"coalesce({key} in (select host from {table} where host is not null), {has_null})"
 
 
 def _comparison(counts: Counter[str], *, is_complete: bool) -> Comparison:

@@ -1,7 +1,7 @@
-"""The SQL of a comparison. It holds no text of a user's: columns and sources go by number.
+"""The SQL of a comparison. It has no text from users: columns and sources are numbered.
 
-All sources' rows are grouped by key together. So null keys meet, and no join multiplies a key
-that is there twice.
+It groups all sources' rows by key instead of joining them, so null keys match and duplicate keys
+do not multiply.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ import pyarrow as pa
 from headrace_query_runner.checks.value_sql import Side, ValueSql, any_of
 from headrace_shared.models.checks import Compare
 
-# In the order of the result. A key takes the first that is certain.
+# In the order of the result. A key gets the first reason that is certain.
 REASONS = ("duplicate", "missing", "different", "unknown", "matched")
 _DUPLICATE, _MISSING, _DIFFERENT, _UNKNOWN, _MATCHED = range(len(REASONS))
 
@@ -25,27 +25,29 @@ def comparison_sql(compare: Compare, sides: Sequence[Side], schema: pa.Schema) -
     values = [
         ValueSql(i, each, schema.field(f"v{i}").type) for i, each in enumerate(compare.values)
     ]
-    gathered = [f"count(*) filter (side = {s.number}) as n{s.number}" for s in sides]
-    gathered += [column for value in values for s in sides for column in value.gathered(s)]
-    traits = [f"{s.is_blind} as blind{s.number}" for s in sides]
+    grouped = [f"count(*) filter (side = {s.number}) as n{s.number}" for s in sides]
+    grouped += [column for value in values for s in sides for column in value.aggregates(s)]
+    flags = [f"{s.unverifiable_sql} as {s.is_unverifiable}" for s in sides]
     differences = [f"{value.differs(sides, surely=True)} as d{value.number}" for value in values]
     shown = [
         f"{value.shown(s)} as shown{value.number}_{s.number}" for value in values for s in sides
     ]
     shown += [f"n{s.number}" for s in sides]
     return f"""
-        with gathered as (
-            select {", ".join(keys + gathered)} from data group by {", ".join(keys) or "()"}
+        with grouped as (
+            select {", ".join(keys + grouped)} from data group by {", ".join(keys) or "()"}
             having count(*) > 0
         ),
-        doubted as (select *, {", ".join(traits)} from gathered),
-        compared as (select {", ".join(["*", *differences])} from doubted),
-        judged as materialized (select *, {_reason(compare, sides, values)} as reason from compared)
+        flagged as (select *, {", ".join(flags)} from grouped),
+        compared as (select {", ".join(["*", *differences])} from flagged),
+        classified as materialized (
+            select *, {_reason(compare, sides, values)} as reason from compared
+        )
         from (
-            select reason, count(*) as key_count from judged group by reason
+            select reason, count(*) as key_count from classified group by reason
             union all by name
             select {", ".join(["reason", f"{_detail(sides, values)} as detail", *keys, *shown])}
-            from judged where reason < {_MATCHED}
+            from classified where reason < {_MATCHED}
         )
         order by {", ".join(["key_count is null", "reason", *keys])}
     """
@@ -56,18 +58,18 @@ def _reason(compare: Compare, sides: Sequence[Side], values: Sequence[ValueSql])
     any_discrepancy = [f"n{s.number} = 0" for s in sides]
     any_discrepancy += [f"n{s.number} > 1" for s in sides if once]
     any_discrepancy += [value.differs(sides, surely=False) for value in values]
-    is_in_doubt = any_of(f"blind{s.number}" for s in sides)
+    any_unverifiable = any_of(s.is_unverifiable for s in sides)
     return f"""case
         when {any_of(s.surely_has(2) for s in sides if once)} then {_DUPLICATE}
         when {any_of(s.surely_has(1) for s in sides)} and {any_of(map(_surely_lacks, sides))}
             then {_MISSING}
         when {any_of(f"d{value.number}" for value in values)} then {_DIFFERENT}
-        when {is_in_doubt} and {any_of(any_discrepancy)} then {_UNKNOWN}
+        when {any_unverifiable} and {any_of(any_discrepancy)} then {_UNKNOWN}
         else {_MATCHED} end::tinyint"""
 
 
 def _surely_lacks(side: Side) -> str:
-    return f"(n{side.number} = 0 and {side.sees})"
+    return f"(n{side.number} = 0 and not {side.is_unverifiable})"
 
 
 def _detail(sides: Sequence[Side], values: Sequence[ValueSql]) -> str:
@@ -81,4 +83,4 @@ def _detail(sides: Sequence[Side], values: Sequence[ValueSql]) -> str:
         when {_MISSING} then {names("not in", map(_surely_lacks, sides))}
         when {_DIFFERENT}
             then {names("differs in", (f"d{value.number}" for value in values), len(sides) + 1)}
-        else {names("incomplete data from", (f"blind{s.number}" for s in sides))} end"""
+        else {names("incomplete data from", (s.is_unverifiable for s in sides))} end"""

@@ -1,4 +1,4 @@
-"""Each source's rows as a comparison reads them. Only the compared columns can put it in doubt."""
+"""Prepares each source's rows for comparison. Only notices on compared columns affect it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -25,9 +25,9 @@ from headrace_shared.models.runs import RunRecord
 from headrace_shared.rows import as_text, type_name
 from headrace_shared.rows.casts import NUMBERS
 
-Spell: TypeAlias = Callable[[pa.ChunkedArray], pa.ChunkedArray]
+Formatter: TypeAlias = Callable[[pa.ChunkedArray], pa.ChunkedArray]
 
-_SPARE_ZEROS = r"(?:(\.\d*[1-9])|\.)0*(Z?)$"
+_TRAILING_ZEROS = r"(?:(\.\d*[1-9])|\.)0*(Z?)$"
 
 
 def as_compared(sides: Mapping[str, StepRows], compare: Compare) -> dict[str, StepRows]:
@@ -53,12 +53,11 @@ def as_compared(sides: Mapping[str, StepRows], compare: Compare) -> dict[str, St
 
 
 def _with_numbers_alike(sides: dict[str, StepRows], name: str) -> dict[str, StepRows]:
-    """Where one source's numbers travel as text, all sources' are spelled in the same way."""
+    """If one source has its numbers as text, formats every source's numbers the same way."""
     if not any(rows.has_numbers_as_text(name) for rows in sides.values()):
         return sides
-
     return {
-        source: _respelled(rows, name, in_one_spelling, Code.NUMBERS_AS_TEXT)
+        source: _reformatted(rows, name, in_one_spelling, Code.NUMBERS_AS_TEXT)
         if rows.has_numbers_as_text(name) or type_name(rows.table[name].type) in NUMBERS
         else rows
         for source, rows in sides.items()
@@ -71,21 +70,21 @@ def _with_fine_times_alike(sides: dict[str, StepRows], name: str) -> dict[str, S
 
     if not all(map(are_fine, sides.values())):
         return sides
-    trimmed = partial(pc.replace_substring_regex, pattern=_SPARE_ZEROS, replacement=r"\1\2")
+    trimmed = partial(pc.replace_substring_regex, pattern=_TRAILING_ZEROS, replacement=r"\1\2")
     return {
-        source: _respelled(rows, name, trimmed, Code.FINE_TIMES) for source, rows in sides.items()
+        source: _reformatted(rows, name, trimmed, Code.FINE_TIMES) for source, rows in sides.items()
     }
 
 
-def _respelled(rows: StepRows, name: str, spell: Spell, settled: Code) -> StepRows:
-    table = with_column(rows.table, name, spell(as_text(rows.table[name])))
-    return replace(rows.without_notices([name], [settled]), table=table)
+def _reformatted(rows: StepRows, name: str, formatter: Formatter, resolves: Code) -> StepRows:
+    table = with_column(rows.table, name, formatter(as_text(rows.table[name])))
+    return replace(rows.without_notices([name], [resolves]), table=table)
 
 
-def time_zone_doubts(
+def time_zone_notices(
     sources: Mapping[str, ResolvedSource], records: Mapping[str, RunRecord]
 ) -> dict[str, Notice]:
-    """For a run that names no zone: the sources whose hosts' own zone is not the others'."""
+    """For a run that names no zone: a notice for each source, if their hosts' zones differ."""
     dated = {name: each for name, each in records.items() if _involves_time(sources[name], each)}
     by_zone = hosts_by_zone(
         host.model_copy(update={"host": name})
@@ -98,7 +97,7 @@ def time_zone_doubts(
         name: zones_differ(by_zone, NAME_A_ZONE)
         for name, record in dated.items()
         if sources[name].connection.settings.time_zone is None
-        and len(hosts_by_zone(record.hosts)) == 1  # a fleet that differs has said so itself
+        and len(hosts_by_zone(record.hosts)) == 1  # a fleet with mixed zones has its own notice
     }
 
 

@@ -1,4 +1,4 @@
-"""What the runs of a check's sources mean for the check's own record."""
+"""Copies progress, hosts, notices and failures from the runs of a check's sources to its own."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -16,27 +16,29 @@ from headrace_shared.models.runs import HostOutcome, RunRecord
 PROGRESS_EVERY_SECONDS = 0.1
 
 
-async def follow(run: LiveRun, parts: Mapping[str, LiveRun]) -> None:
-    """Until all have ended, their progress and their hosts are the check's."""
-    run.update_record(source_runs={name: part.record.id for name, part in parts.items()})
-    run.count_rows = lambda: sum(part.current_progress().rows_fetched for part in parts.values())
-    told = dict.fromkeys(parts, 0)
+async def follow(run: LiveRun, children: Mapping[str, LiveRun]) -> None:
+    """Waits for all to end, reporting their progress and hosts as the check's."""
+    run.update_record(source_runs={name: child.record.id for name, child in children.items()})
+    run.count_rows = lambda: sum(
+        child.current_progress().rows_fetched for child in children.values()
+    )
+    copied = dict.fromkeys(children, 0)
     try:
-        while part := next((each for each in parts.values() if not each.ended.is_set()), None):
+        while child := next((each for each in children.values() if not each.ended.is_set()), None):
             with suppress(TimeoutError):
                 async with asyncio.timeout(PROGRESS_EVERY_SECONDS):
-                    await part.ended.wait()
-            run.update_progress(hosts_total=sum(p.progress.hosts_total for p in parts.values()))
-            for name, each in parts.items():
-                news = each.record.model_copy(update={"hosts": each.finished_hosts[told[name] :]})
-                run.finished_hosts += _hosts_of(name, news)
-                told[name] += len(news.hosts)
+                    await child.ended.wait()
+            run.update_progress(hosts_total=sum(p.progress.hosts_total for p in children.values()))
+            for name, each in children.items():
+                new = each.record.model_copy(update={"hosts": each.finished_hosts[copied[name] :]})
+                run.finished_hosts += _hosts_of(name, new)
+                copied[name] += len(new.hosts)
     finally:
         # Otherwise this run would keep their rows alive after they have left the result memory.
         run.count_rows = partial(int, run.count_rows())
 
 
-def note_sources(run: LiveRun, records: Mapping[str, RunRecord]) -> None:
+def record_sources(run: LiveRun, records: Mapping[str, RunRecord]) -> None:
     run.update_record(
         hosts=[host for name, record in records.items() for host in _hosts_of(name, record)],
         rows_excluded=sum(record.rows_excluded for record in records.values()),
@@ -57,7 +59,7 @@ def set_notices(run: LiveRun, by_source: Mapping[str, Sequence[Notice]]) -> None
 
 
 def require_rows(records: Mapping[str, RunRecord]) -> None:
-    """A source that is down leaves the check incomplete. One that is wrong fails it."""
+    """A source that is down makes the check incomplete. Any other error fails the check."""
     none_answered = all(record.error for record in records.values())
     for name, record in sorted(records.items(), key=lambda item: _is_down(item[1])):
         error = without_connection_fields(record).error
@@ -84,6 +86,6 @@ def _is_down(record: RunRecord) -> bool:
 
 
 def _hosts_of(source: str, record: RunRecord) -> list[HostOutcome]:
-    """The check's record has no one connection by which to mask them later, so it is done now."""
+    """Masked now, as the check's record has no single connection to mask them by later."""
     hosts = without_connection_fields(record).hosts
     return [host.model_copy(update={"source": source}) for host in hosts]

@@ -1,4 +1,4 @@
-"""Which keys a source cannot speak for, because a part of its rows is missing."""
+"""The keys that a check cannot verify in a source, because some of its rows are missing."""
 
 import asyncio
 from collections.abc import Sequence, Set
@@ -29,18 +29,18 @@ from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.analysis.rows import passed_through_as, reads_other_rows
 
 # The notices that leave rows out and can be traced to hosts.
-_OF_HOSTS = {Code.HOST_MISSING, Code.MORE_ROWS, Code.MORE_PAGES}
+_HOST_CODES = {Code.HOST_MISSING, Code.MORE_ROWS, Code.MORE_PAGES}
 _LABELS_MAX_BYTES = 16 * MB
 
 
 @dataclass(frozen=True)
 class UnverifiableKeys:
     key: str | None = None
-    """The key column that tells a row's host. None when any key may be affected."""
+    """The key column that identifies a row's host. None when any key may be affected."""
     values: pa.ChunkedArray | None = None
-    """What that column holds for the silent hosts."""
+    """What that column holds for the hosts whose rows are missing."""
     rows_are_valid: bool = False
-    """A complete run would have had all of these rows too."""
+    """True if every row that did arrive would also be in a complete run."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class _HostColumn:
 
     name: str
     steps: Sequence[Step]
-    """Those that lead from `_source` to its values."""
+    """The steps that turn `_source` into this column."""
 
 
 async def unverifiable_keys_of(
@@ -59,36 +59,36 @@ async def unverifiable_keys_of(
     keys: Sequence[str],
     sandbox: Sandbox,
 ) -> UnverifiableKeys | None:
-    """None if nothing puts its rows in doubt. A host that `only_hosts` left out is silent too."""
-    source, faults = resolved.source, {each.code for each in notices if each.code.effect != "note"}
-    heard = {host.host for host in record.hosts if not (host.error or host.truncated)}
-    silent = [member for member in resolved.members or [] if member.label not in heard]
-    if not (faults or silent or record.error):
+    """None if its rows are complete. A host that `only_hosts` left out counts as missing."""
+    source, codes = resolved.source, {each.code for each in notices if each.code.effect != "note"}
+    answered = {host.host for host in record.hosts if not (host.error or host.truncated)}
+    missing = [member for member in resolved.members or [] if member.label not in answered]
+    if not (codes or missing or record.error):
         return None
-    anywhere = UnverifiableKeys(
-        rows_are_valid=await asyncio.to_thread(_rows_are_valid, source, faults)
+    any_key = UnverifiableKeys(
+        rows_are_valid=await asyncio.to_thread(_rows_are_valid, source, codes)
     )
-    # A summary that was cut short has lost rows of any host.
-    of_hosts = {Code.HOST_MISSING} if source.summarise else _OF_HOSTS
-    if not (silent and faults <= of_hosts and all(member.has_own_label for member in silent)):
-        return anywhere
+    # A truncated summary may have lost rows of any host.
+    host_codes = {Code.HOST_MISSING} if source.summarise else _HOST_CODES
+    if not (missing and codes <= host_codes and all(member.has_own_label for member in missing)):
+        return any_key
     if not (column := await asyncio.to_thread(_host_column, source, keys)):
-        return anywhere
-    labels = StepRows(pa.table({SOURCE_COLUMN: [member.label for member in silent]}))
+        return any_key
+    labels = StepRows(pa.table({SOURCE_COLUMN: [member.label for member in missing]}))
     try:
         context = StepContext({}, sandbox, source.timeout_seconds, _LABELS_MAX_BYTES)
         values = (await normalise(labels, column.steps, context)).table.column(0)
     except (StepFailed, Invalid):
-        return anywhere
-    return replace(anywhere, key=column.name, values=values)
+        return any_key
+    return replace(any_key, key=column.name, values=values)
 
 
 def _host_column(source: Source, keys: Sequence[str]) -> _HostColumn | None:
-    """Among the keys, provided that one host's rows have no effect on another's."""
+    """The key that is such a column, provided that one host's rows cannot affect another's."""
     name = SOURCE_COLUMN
     steps: list[Step] = []
     for step in source.normalise:
-        if _ends_the_trail(step, name):
+        if _loses_host_column(step, name):
             return None
         if isinstance(step, Rename | ColumnStep) and step.column == name:
             steps.append(step)
@@ -98,7 +98,7 @@ def _host_column(source: Source, keys: Sequence[str]) -> _HostColumn | None:
     return next((_HostColumn(key, steps) for key in keys if key.lower() in names), None)
 
 
-def _ends_the_trail(step: Step, name: str) -> bool:
+def _loses_host_column(step: Step, name: str) -> bool:
     match step:
         case Select():
             return name not in step.columns
@@ -112,9 +112,9 @@ def _ends_the_trail(step: Step, name: str) -> bool:
             return False
 
 
-def _rows_are_valid(source: Source, faults: Set[Code]) -> bool:
-    """Rows were only left out, and no step makes one row depend on the others."""
-    if source.summarise or not faults <= _OF_HOSTS:
+def _rows_are_valid(source: Source, codes: Set[Code]) -> bool:
+    """True if rows were only left out, and no step makes one row depend on the others."""
+    if source.summarise or not codes <= _HOST_CODES:
         return False
     return not any(
         (isinstance(step, Dedupe) and step.columns)

@@ -1,4 +1,4 @@
-"""The SQL that gathers one compared value for each key, and tells whether the sources differ."""
+"""The SQL that aggregates one compared value for each key, and tests whether the sources differ."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -16,16 +16,17 @@ class Side:
     """One source. `n2` is the number of rows that side 2 has for a key, `v0_2` its first value."""
 
     number: int
-    is_blind: str = "false"
-    """SQL: whether the part of it that is missing could bear on the key."""
+    unverifiable_sql: str = "false"
+    """True for a key that the source's missing rows could affect."""
     rows_are_valid: bool = False
 
     @property
-    def sees(self) -> str:
-        return f"not blind{self.number}"
+    def is_unverifiable(self) -> str:
+        return f"unverifiable{self.number}"
 
-    def surely_has(self, least_rows: int) -> str:
-        return f"(n{self.number} >= {least_rows} and ({self.rows_are_valid} or {self.sees}))"
+    def surely_has(self, min_rows: int) -> str:
+        is_certain = f"({self.rows_are_valid} or not {self.is_unverifiable})"
+        return f"(n{self.number} >= {min_rows} and {is_certain})"
 
 
 def any_of(conditions: Iterable[str]) -> str:
@@ -43,7 +44,7 @@ class ValueSql:
         # DuckDB rounds where it has to choose between two scales, so it is never given two.
         self._exact = f"decimal(38, {getattr(kind, 'scale', 0)})"
 
-    def gathered(self, side: Side) -> list[str]:
+    def aggregates(self, side: Side) -> list[str]:
         column, of_side = f"v{self.number}", f"filter (side = {side.number})"
         # A sum of floats depends on their order, which differs between sources and between runs.
         total = f"sum({column} order by {column})" if self._is_float else f"sum({column})"
@@ -54,15 +55,17 @@ class ValueSql:
         return [f"{call} {of_side} as {self._of(side)}", *count * (self._aggregate == "avg")]
 
     def shown(self, side: Side) -> str:
-        """Null for an absent key, and for a repeated one that has no one value."""
+        """Null for an absent key, and for a repeated one that has no single value."""
         has_one = f"n{side.number} > 0" if self._aggregate else f"n{side.number} = 1"
         divided = f" / {self._count(side)}" if self._aggregate == "avg" else ""
         return f"case when {has_one} then {self._of(side)}{divided} end"
 
     def differs(self, sides: Sequence[Side], *, surely: bool) -> str:
-        """Between any two, as being within a tolerance is not transitive."""
+        """Tests every pair, because being within a tolerance is not transitive."""
         return any_of(
-            f"({f'{a.sees} and {b.sees} and ' * surely}{self._differs(a, b)})"
+            f"(not {a.is_unverifiable} and not {b.is_unverifiable} and {self._differs(a, b)})"
+            if surely
+            else f"({self._differs(a, b)})"
             for a, b in combinations(sides, 2)
         )
 
@@ -87,8 +90,8 @@ class ValueSql:
         ]
         given = [(tolerance, size) for tolerance, size in allowances if tolerance]
         if self._is_float:
-            # As floats, 1.01 - 1.00 is over 0.01. So allow for what storing the two has changed,
-            # but never for more than a sliver of the tolerance.
+            # As floats, 1.01 - 1.00 is over 0.01. So allow for rounding error, but never for more
+            # than a thousandth of the tolerance.
             noise = f"'{sys.float_info.epsilon!r}'::double * (abs({a}) + abs({b}))"
             limits = [f"'{tolerance!r}'::double * {size}" for tolerance, size in given]
             within = any_of(

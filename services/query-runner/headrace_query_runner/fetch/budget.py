@@ -1,21 +1,21 @@
-"""Where hosts' rows arrive, and where a run's caps in rows and bytes stop them."""
+"""Collects hosts' rows as they arrive, and stops the fetch at the run's caps in rows and bytes."""
 
 from typing import Protocol
 
 import pyarrow as pa
 
 from headrace_query_runner.drivers.base import FetchStopped, Shard
-from headrace_query_runner.fetch.exchanges import ExchangeLog
 from headrace_shared.core.notices import Notice, reasons_of
 from headrace_shared.core.settings import MB
 from headrace_shared.models.results import Window
-from headrace_shared.models.runs import Exchange
+from headrace_shared.models.runs import Exchange, Exchanges
 
 OFFSET_BYTES = 4  # what Arrow adds to each string
+EXCHANGES_KEPT = 5
 
 
-class Room(Protocol):
-    """A run's place in the result memory."""
+class Reservation(Protocol):
+    """What a fetch needs of the run's `MemoryReservation`."""
 
     @property
     def available_bytes(self) -> int: ...
@@ -26,10 +26,32 @@ class Room(Protocol):
     def grow(self, by_bytes: int) -> None: ...
 
 
-class FetchBudget:
-    """What all of one run's hosts may bring, together."""
+class ExchangeLog:
+    """A run's first few HTTP exchanges and its last, which show how paging began and ended.
 
-    def __init__(self, max_rows: int, max_bytes: int, memory: Room) -> None:
+    Like its rows, they are never stored.
+    """
+
+    def __init__(self) -> None:
+        self._kept: list[Exchange] = []
+        self._count = 0
+
+    def add(self, exchange: Exchange) -> None:
+        self._kept[EXCHANGES_KEPT - 1 :] = [exchange]
+        self._count += 1
+
+    @property
+    def nbytes(self) -> int:
+        return sum(len(exchange.model_dump_json()) for exchange in self._kept)
+
+    def as_model(self) -> Exchanges:
+        return Exchanges(items=self._kept, count=self._count)
+
+
+class FetchBudget:
+    """The rows and bytes that all of one run's hosts may return, together."""
+
+    def __init__(self, max_rows: int, max_bytes: int, memory: Reservation) -> None:
         self.max_rows = max_rows
         self.max_bytes = max_bytes
         self.row_count = 0
@@ -55,18 +77,18 @@ class FetchBudget:
         if rows.num_rows > self.max_rows - self.row_count:
             rows = rows.slice(0, self.max_rows - self.row_count)
             cap = f"max_rows ({self.max_rows:,}). Raise it, or ask for fewer rows"
-        own_room = self.max_bytes - self._nbytes
-        room = max(min(own_room, self._memory.available_bytes), 0)
-        while (cost := rows.nbytes + label_bytes * rows.num_rows) > room and rows.num_rows:
-            rows = rows.slice(0, rows.num_rows * room // cost)
-            cap = self._bytes_cap() if room == own_room else self._memory_cap()
+        budget_left = self.max_bytes - self._nbytes
+        available = max(min(budget_left, self._memory.available_bytes), 0)
+        while (cost := rows.nbytes + label_bytes * rows.num_rows) > available and rows.num_rows:
+            rows = rows.slice(0, rows.num_rows * available // cost)
+            cap = self._bytes_cap() if available == budget_left else self._memory_cap()
         if cap:  # a slice would keep all of its table alive
             rows = rows.take(pa.arange(0, rows.num_rows))
         cost = cost if rows.num_rows else 0
         self._count(rows.num_rows, cost)
         return rows, cost, cap
 
-    def give_back(self, row_count: int, nbytes: int) -> None:
+    def release(self, row_count: int, nbytes: int) -> None:
         self._count(-row_count, -nbytes)
 
     def _count(self, row_count: int, nbytes: int) -> None:
@@ -90,7 +112,7 @@ class FetchBudget:
 
 
 class HostRows:
-    """One host's answer as it arrives: the `RowSink` that its driver fills."""
+    """One host's rows as they arrive: the `RowSink` that its driver fills."""
 
     def __init__(self, budget: FetchBudget, label: str | None) -> None:
         self.tables: list[pa.Table] = []
@@ -104,8 +126,8 @@ class HostRows:
         self._nbytes = 0
         self._label_bytes = 0 if label is None else len(label.encode()) + OFFSET_BYTES
 
-    # These two ignore what other hosts have brought. One of those may yet fail and give its room
-    # back, and a limit sent ahead would then cut this host short without anybody knowing.
+    # These two ignore what other hosts have returned. One of those may yet fail and release its
+    # share, and a limit sent ahead would then have truncated this host unnoticed.
     @property
     def rows_wanted(self) -> int:
         return self._budget.max_rows - self.row_count + 1
@@ -144,6 +166,6 @@ class HostRows:
 
     def discard(self) -> None:
         """A host that fails halfway contributes nothing."""
-        self._budget.give_back(self.row_count, self._nbytes)
+        self._budget.release(self.row_count, self._nbytes)
         self.tables, self.notices, self.shard = [], [], None
         self.row_count, self._nbytes, self.stopped_at = 0, 0, None

@@ -1,36 +1,58 @@
-"""What the hosts' answers mean for their run."""
+"""Combines the hosts' results into one table, and works out what they mean for the run."""
 
+import asyncio
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+
+import pyarrow as pa
 
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.fetch.fanout import HostResult
-from headrace_shared.core.notices import Code, Notice, name_hosts
+from headrace_query_runner.fetch.union import union
+from headrace_shared.core.notices import Code, Notice, first_failure, name_hosts
+
+# Up to these sizes, the union takes less time than handing it to a thread, which may be busy.
+INLINE_HOSTS, INLINE_ROWS = 16, 10_000
 
 
-def notices_of(answers: list[HostResult], *, is_fleet: bool) -> list[Notice]:
-    notices = []
-    if not answers or any(answer.outcome.error for answer in answers):
-        notices.append(Notice(Code.HOST_MISSING, ""))
-    caps = dict.fromkeys(answer.rows.stopped_at for answer in answers if answer.rows.stopped_at)
+async def combine(
+    results: list[HostResult], notices: Sequence[Notice], *, is_fleet: bool
+) -> tuple[pa.Table, list[Notice]]:
+    """All rows, and `notices` with the union's added. Raises `RunFailed` if no host answered."""
+    _require_an_answer(results)
+    if failure := first_failure(notices):
+        raise RunFailed(failure.code.value, failure.text)
+    tables = {each.outcome.host: each.rows.tables for each in results}
+    if len(results) <= INLINE_HOSTS and sum(r.rows.row_count for r in results) <= INLINE_ROWS:
+        return union(tables, notices, tagged=is_fleet)
+    return await asyncio.to_thread(union, tables, notices, tagged=is_fleet)
+
+
+def host_notices(results: list[HostResult], *, is_fleet: bool, is_subset: bool) -> list[Notice]:
+    """`is_subset` says that the request chose some of the hosts, with `only_hosts`."""
+    has_errors = any(result.outcome.error for result in results)
+    notices = [Notice(Code.HOST_MISSING, "")] if has_errors or not results else []
+    caps = dict.fromkeys(result.rows.stopped_at for result in results if result.rows.stopped_at)
     notices += [
         Notice(Code.MORE_ROWS, f"There are more rows. The fetch stopped at {cap}.") for cap in caps
     ]
     hosts_by_notice = defaultdict(list)
-    for answer in answers:
-        for notice in answer.rows.notices:
-            hosts_by_notice[notice].append(answer.outcome.host)
-    return notices + [
+    for result in results:
+        for notice in result.rows.notices:
+            hosts_by_notice[notice].append(result.outcome.host)
+    notices += [
         replace(notice, text=f"On {name_hosts(hosts)}: {notice.text}")
         if is_fleet and notice.text
         else notice
         for notice, hosts in hosts_by_notice.items()
     ]
+    return notices + _shard_notices(results, expects_all=not (is_subset or has_errors))
 
 
-def notices_of_shards(answers: list[HostResult], *, expects_all: bool) -> list[Notice]:
-    """A cluster's rows are whole when each of its shards has answered once."""
-    shards = {each.outcome.host: each.rows.shard for each in answers if each.rows.shard}
+def _shard_notices(results: list[HostResult], *, expects_all: bool) -> list[Notice]:
+    """A cluster's rows are complete when each of its shards has answered once."""
+    shards = {each.outcome.host: each.rows.shard for each in results if each.rows.shard}
     counts = Counter(shard.id for shard in shards.values())
     if repeating := [host for host, shard in shards.items() if counts[shard.id] > 1]:
         cause = f"{name_hosts(repeating)} hold the same rows of a cluster, which would count twice."
@@ -42,15 +64,15 @@ def notices_of_shards(answers: list[HostResult], *, expects_all: bool) -> list[N
     return []
 
 
-def require_an_answer(answers: list[HostResult]) -> None:
-    errors = [answer.outcome.error for answer in answers if answer.outcome.error]
-    if not answers:
+def _require_an_answer(results: list[HostResult]) -> None:
+    errors = [result.outcome.error for result in results if result.outcome.error]
+    if not results:
         raise RunFailed(
             "no_hosts",
             "The collection is empty, as no location matches it. Check its `where` against the "
             "locations' properties.",
         )
-    if len(errors) < len(answers):
+    if len(errors) < len(results):
         return
     if len(set(errors)) == 1:  # such as a mistake in the query
         raise RunFailed(errors[0].code, errors[0].detail)

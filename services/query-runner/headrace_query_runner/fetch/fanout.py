@@ -1,4 +1,4 @@
-"""Asking every host of a collection, some at a time. One bad host never fails the rest."""
+"""Querying every host of a collection, several at a time. A host's failure never fails the rest."""
 
 import asyncio
 import time
@@ -12,11 +12,10 @@ from headrace_query_runner.drivers.base import (
     Driver,
     FetchStopped,
     HostError,
-    Unreachable,
     ZonedSession,
 )
 from headrace_query_runner.fetch.budget import FetchBudget, HostRows
-from headrace_query_runner.fetch.failures import report_internal_error
+from headrace_query_runner.fetch.failures import host_failure
 from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.connections.base import BaseConnection
@@ -27,14 +26,16 @@ from headrace_shared.models.sources.collections import Member
 
 @dataclass(frozen=True)
 class Target:
+    """One host to query."""
+
     label: str
     statement: Statement
     member: Member | None = None
     """None for the connection's own host."""
     error: Failure | None = None
-    """Why it is not to be dialled."""
+    """Set for a host that fails without being contacted."""
     statement_in: Callable[[str], Statement] | None = None
-    """Its statement for a time zone, where the host's own zone is to decide the values."""
+    """Gives its statement for a time zone. Set when the host's own zone decides the values."""
 
 
 @dataclass(frozen=True)
@@ -54,54 +55,54 @@ class HostResult:
 
 class FanOut:
     def __init__(self, hosts_at_once: int, hosts_at_once_per_run: int) -> None:
-        self._turns = asyncio.Semaphore(hosts_at_once)
+        self._slots = asyncio.Semaphore(hosts_at_once)
         self._per_run = hosts_at_once_per_run
 
-    async def ask(
-        self, question: FleetRequest, budget: FetchBudget, report: Callable[[HostOutcome], None]
+    async def fetch(
+        self,
+        request: FleetRequest,
+        budget: FetchBudget,
+        on_host_done: Callable[[HostOutcome], None],
     ) -> list[HostResult]:
-        """An answer for each target, in their order. `report` hears of each as it comes."""
-        waiting = deque(question.targets)
-        answers: dict[str, HostResult] = {}
-        idle: set[asyncio.Task[None]] = set()
+        """A result for each target, in their order. Calls `on_host_done` as each host finishes."""
+        pending = deque(request.targets)
+        results: dict[str, HostResult] = {}
+        queued: set[asyncio.Task[None]] = set()
 
-        async def work(turn: AbstractAsyncContextManager[None]) -> None:
-            me = asyncio.current_task()
-            while waiting:
-                async with turn:
-                    idle.discard(me)
-                    target = waiting.popleft()
-                    if not waiting:  # nobody need go on queueing for a turn
-                        for helper in idle:
-                            helper.cancel()
-                    answers[target.label] = answer = await _ask_host(question, target, budget)
-                    report(answer.outcome)
-                if me in helpers:
-                    idle.add(me)
+        async def worker(slot: AbstractAsyncContextManager[None]) -> None:
+            this_task = asyncio.current_task()
+            while pending:
+                async with slot:
+                    queued.discard(this_task)
+                    target = pending.popleft()
+                    if not pending:  # the workers queued for a slot have nothing left to do
+                        for task in queued:
+                            task.cancel()
+                    results[target.label] = result = await _fetch_host(request, target, budget)
+                    on_host_done(result.outcome)
+                if this_task in extra_workers:
+                    queued.add(this_task)
 
         async with asyncio.TaskGroup() as group:
-            count = min(self._per_run, len(waiting)) - 1
-            helpers = {group.create_task(work(self._turns)) for _ in range(count)}
-            idle.update(helpers)
-            # One host at a time needs no turn, so a run moves on however busy the fleets are.
-            await work(nullcontext())
-        return [answers[target.label] for target in question.targets]
+            count = min(self._per_run, len(pending)) - 1
+            extra_workers = {group.create_task(worker(self._slots)) for _ in range(count)}
+            queued.update(extra_workers)
+            # One worker needs no slot, so every run advances however busy the fleets are.
+            await worker(nullcontext())
+        return [results[target.label] for target in request.targets]
 
 
-async def _ask_host(question: FleetRequest, target: Target, budget: FetchBudget) -> HostResult:
+async def _fetch_host(request: FleetRequest, target: Target, budget: FetchBudget) -> HostResult:
     rows = budget.for_host(target.label if target.member else None)
     started = time.perf_counter()
     outcome: Outcome = "failed"
     error = target.error
     try:
         if error is None:
-            await _fetch(question, target, rows)
+            await _run_query(request, target, rows)
             outcome = "answered"
-    except HostError as failure:
-        outcome = "unreachable" if isinstance(failure, Unreachable) else "failed"
-        error = Failure(code=failure.code, detail=question.connection.redact(failure.detail))
-    except Exception as failure:
-        error = report_internal_error(failure)
+    except Exception as cause:
+        outcome, error = host_failure(cause, request.connection)
     if error:
         rows.discard()
     summary = HostOutcome(
@@ -116,24 +117,24 @@ async def _ask_host(question: FleetRequest, target: Target, budget: FetchBudget)
     return HostResult(summary, rows)
 
 
-async def _fetch(question: FleetRequest, target: Target, rows: HostRows) -> None:
-    driver, connection = question.driver, question.connection
+async def _run_query(request: FleetRequest, target: Target, rows: HostRows) -> None:
+    driver, connection = request.driver, request.connection
     if target.member:
         connection = driver.for_member(connection, target.member)
     try:
         async with (
-            driver.connect(connection, question.caller) as session,
-            asyncio.timeout(question.timeout_seconds),
+            driver.connect(connection, request.caller) as session,
+            asyncio.timeout(request.timeout_seconds),
         ):
             statement = target.statement
             if target.statement_in and isinstance(session, ZonedSession):
                 statement = target.statement_in(await session.own_time_zone())
-            await session.fetch(statement, rows, question.timeout_seconds)
+            await session.fetch(statement, rows, request.timeout_seconds)
     except FetchStopped:
         pass
     except TimeoutError:
         raise HostError(
             "query_timeout",
-            f"The query did not finish in {question.timeout_seconds:g} seconds and was stopped. "
+            f"The query did not finish in {request.timeout_seconds:g} seconds and was stopped. "
             "Make it do less, or raise timeout_seconds.",
         ) from None

@@ -1,4 +1,4 @@
-"""Whom a run or a probe asks."""
+"""Which members of a collection a run or a probe contacts."""
 
 import posixpath
 from collections.abc import Hashable, Iterator, Sequence
@@ -17,7 +17,7 @@ from headrace_shared.models.sources.collections import Member
 def select_members(
     resolved: ResolvedTargets, only_hosts: Sequence[str] | None = None
 ) -> list[ResolvedMember]:
-    """In the collection's order. With no collection, one that has the connection's name."""
+    """In the collection's order. With no collection, one member with the connection's name."""
     connection, members = resolved.connection, resolved.members
     if members is None:
         members = [ResolvedMember(label=connection.name, member=None)]
@@ -30,11 +30,11 @@ def select_members(
 def _without_duplicates(
     connection: BaseConnection, members: list[ResolvedMember]
 ) -> Iterator[ResolvedMember]:
-    """A database under a second label is not asked again, as its rows would count twice."""
-    first_at: dict[Hashable, str] = {}
+    """A database under a second label is not queried again, as its rows would count twice."""
+    first_label_by_address: dict[Hashable, str] = {}
     for each in members:
         if each.member and not each.error:
-            first = first_at.setdefault(_address(connection, each.member), each.label)
+            first = first_label_by_address.setdefault(_address(connection, each.member), each.label)
             if first != each.label:
                 detail = (
                     f"It is the same database as '{first}', so its rows would count twice. "
@@ -49,7 +49,7 @@ def _address(connection: BaseConnection, member: Member) -> Hashable:
     if not isinstance(connection, HostConnection):
         return posixpath.normpath(member.host or ""), member.port, member.database
     host = member.host or connection.host
-    with suppress(ValueError):  # such a host is refused when its turn comes
+    with suppress(ValueError):  # such a host is refused later, by the driver
         host = plain_host(host).removesuffix(".")
     return host, member.port or connection.port, member.database or connection.database
 

@@ -1,4 +1,4 @@
-"""Where copies of schemas are kept: in the process, and in Redis for the other replicas."""
+"""The cache of schemas: in this process, and in Redis for the other replicas."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -30,10 +30,10 @@ class CachedSchema(BaseModel):
 
 
 class SchemaCache:
-    """Without Redis, or while it is down, each replica goes by its own copies."""
+    """Without Redis, or while it is down, each replica uses its local cache."""
 
     def __init__(self, redis_url: SecretStr | None) -> None:
-        self._own = ByteCache[str](LOCAL_CACHE_BYTES)  # as JSON, a fraction of the objects' size
+        self._local = ByteCache[str](LOCAL_CACHE_BYTES)  # as JSON, a fraction of the objects' size
         self._redis: Redis | None = None
         if redis_url:
             from redis import asyncio as redis
@@ -42,14 +42,16 @@ class SchemaCache:
             self._redis = redis.Redis.from_url(redis_url.get_secret_value(), socket_timeout=None)
 
     async def get(self, key: str) -> CachedSchema | None:
-        shared = await self._ask(lambda redis: redis.get(f"headrace:schema:{key}"), otherwise=None)
-        copies = map(CachedSchema.model_validate_json, filter(None, [self._own.get(key), shared]))
-        return max(copies, key=lambda copy: copy.tried_at, default=None)
+        shared = await self._try_redis(
+            lambda redis: redis.get(f"headrace:schema:{key}"), otherwise=None
+        )
+        copies = map(CachedSchema.model_validate_json, filter(None, [self._local.get(key), shared]))
+        return max(copies, key=lambda schema: schema.tried_at, default=None)
 
-    async def put(self, key: str, copy: CachedSchema) -> None:
-        text = copy.model_dump_json()
-        self._own.put(key, text, len(text))
-        await self._ask(
+    async def put(self, key: str, schema: CachedSchema) -> None:
+        text = schema.model_dump_json()
+        self._local.put(key, text, len(text))
+        await self._try_redis(
             lambda redis: redis.set(f"headrace:schema:{key}", text, KEPT_SECONDS),
             otherwise=None,
         )
@@ -57,16 +59,20 @@ class SchemaCache:
     async def claim(self, key: str, seconds: float) -> bool:
         """True for only one of the replicas that ask within that time."""
         claim, ms = f"headrace:schema-renewal:{key}", max(round(seconds * 1000), 1)
-        won = await self._ask(lambda redis: redis.set(claim, 1, px=ms, nx=True), otherwise=True)
+        won = await self._try_redis(
+            lambda redis: redis.set(claim, 1, px=ms, nx=True), otherwise=True
+        )
         return bool(won)
 
     def keep_only(self, keys: set[str]) -> None:
-        self._own.keep_only(keys)
+        self._local.keep_only(keys)
 
     async def close(self) -> None:
-        await self._ask(lambda redis: redis.aclose(), otherwise=None)
+        await self._try_redis(lambda redis: redis.aclose(), otherwise=None)
 
-    async def _ask(self, command: Callable[["Redis"], Awaitable[Any]], *, otherwise: Any) -> Any:
+    async def _try_redis(
+        self, command: Callable[["Redis"], Awaitable[Any]], *, otherwise: Any
+    ) -> Any:
         if self._redis is None:
             return otherwise
         from redis import RedisError

@@ -14,7 +14,7 @@ from headrace_shared.rows.infinity import keeping_infinity
 
 def widen(parts: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     """The parts in a common type. Where no other keeps every value, that is text."""
-    # A part with no value fits any type, so it has no say while another part has values.
+    # A part with no value fits any type, so it is ignored if another part has values.
     kinds = [part.type for part in parts if part.null_count < len(part)]
     kinds = kinds or [part.type for part in parts if part.type != pa.string()][:1]
     common = _narrowest(kinds)
@@ -28,10 +28,10 @@ def widen(parts: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
 def as_json_values(parts: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     """For documents, whose field is json in one batch and plain text or numbers in the next."""
 
-    def spelled(chunk: pa.Array) -> pa.Array:
+    def encoded(chunk: pa.Array) -> pa.Array:
         return pc.if_else(chunk.is_valid(), as_json(chunk), None).cast(pa.json_())
 
-    return [pa.chunked_array(list(map(spelled, part.chunks)), pa.json_()) for part in parts]
+    return [pa.chunked_array(list(map(encoded, part.chunks)), pa.json_()) for part in parts]
 
 
 def _as_decimals(numbers: list[pa.ChunkedArray]) -> list[pa.ChunkedArray] | None:
@@ -67,7 +67,7 @@ def _without_loss(part: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     if pa.types.is_integer(part.type) and pa.types.is_decimal(kind):
         return part.cast(arrow_type("decimal")).cast(kind)
     if pa.types.is_decimal(part.type) and pa.types.is_floating(kind):
-        # Arrow rounds here without a word, so see that each float prints as the same number.
+        # Arrow rounds here silently, so check that each float prints as the same number.
         floats = as_text(part).cast(kind)
         if not floats.cast(pa.string()).cast(part.type).equals(part):
             raise pa.ArrowInvalid("A float cannot hold every digit")

@@ -1,0 +1,1 @@
+"""Results: the memory that holds their rows, and their export as files."""

@@ -1,7 +1,7 @@
-"""One cap on the memory of all rows, each user's share of it, and the order in which results leave.
+"""One cap on the memory of all rows, each user's share of it, and the order of eviction.
 
-Bytes are pinned while their run is under way or their rows are read. A user may pin three quarters
-of the cap, or a single run of any size. The last sixteenth is a reserve, from which each user may
+Bytes are pinned while their run is active or their rows are read. A user may pin three quarters
+of the cap, or a single run of any size. The last sixteenth is headroom, from which each user may
 borrow only a little, so that small queries go on when all the rest is pinned.
 """
 
@@ -12,10 +12,17 @@ from itertools import chain
 
 from headrace_shared.core.errors import TooManyRequests, Unavailable
 from headrace_shared.core.identity import SYSTEM
+from headrace_shared.models.runs import RunRecord
 
 SHARE = 3 / 4
 HEADROOM = 1 / 16
 LOAN = 1 / 256
+
+# What a run's Python objects cost beside its rows. The cap covers them too.
+BYTES_PER_RUN = 16 * 1024
+BYTES_PER_HOST_RUNNING = 4096  # its member, its target, its result, and an Arrow table
+BYTES_PER_HOST_ENDED = 1280
+BYTES_PER_ERROR = 640
 
 
 class MemoryReservation:
@@ -33,7 +40,7 @@ class MemoryReservation:
         self.parent = parent
         self.nbytes = 0
         self.borrowed_bytes = 0
-        """What it took past its user's share, or from the reserve."""
+        """What it took past its user's share, or from the headroom."""
         self.pins = 0
         self.identity: str | None = None
         self._memory = memory
@@ -56,7 +63,7 @@ class MemoryReservation:
 
 
 class ResultMemory:
-    """Superseded results leave first, then the oldest. What is pinned never does."""
+    """Evicts superseded results first, then the oldest, and never a pinned one."""
 
     def __init__(self, cap_bytes: int) -> None:
         self.cap_bytes = cap_bytes
@@ -69,7 +76,7 @@ class ResultMemory:
 
     @property
     def pinnable_bytes(self) -> int:
-        """What could still be pinned outside the reserve, if every idle result left."""
+        """What could still be pinned outside the headroom, if every idle result were evicted."""
         return max(self.cap_bytes - int(self.cap_bytes * HEADROOM) - self.pinned_bytes, 0)
 
     def share_left(self, reservation: MemoryReservation) -> int:
@@ -85,13 +92,13 @@ class ResultMemory:
     def reserve(
         self, user: str, on_eviction: Callable[[], None], parent: MemoryReservation | None = None
     ) -> MemoryReservation:
-        """It is pinned until `keep`."""
+        """It is pinned until `retain`."""
         reservation = MemoryReservation(self, user, on_eviction, parent)
         self._pin(reservation, user)
         return reservation
 
     def require_available(self, user: str, nbytes: int, already_pinned_bytes: int = 0) -> None:
-        """Raises unless the user may pin so much more, of which others may have pinned some."""
+        """Raises unless the user may pin `nbytes` more, of which others may have pinned some."""
         new = MemoryReservation(self, user, lambda: None, None)
         if nbytes <= self._loan_left(new):
             return
@@ -109,7 +116,7 @@ class ResultMemory:
             )
 
     def grow(self, reservation: MemoryReservation, by_bytes: int) -> None:
-        """For a run under way. The caller keeps within `available_to` it."""
+        """For a run in progress. The caller stays within its `available_bytes`."""
         self._update_loan(reservation, by_bytes)
         self._add(reservation, by_bytes)
 
@@ -123,7 +130,7 @@ class ResultMemory:
         self._unpin(reservation, reservation.user)
 
     def evict(self, reservation: MemoryReservation) -> None:
-        """Lets a result leave now, unless it is being read."""
+        """Evicts a result now, unless it is being read."""
         if reservation.pins:
             return
         self._superseded.pop(reservation, None)
@@ -135,7 +142,7 @@ class ResultMemory:
 
     @contextmanager
     def pinned_for_author(self, reservation: MemoryReservation) -> Iterator[None]:
-        """Keeps a run pinned for its author past its end. It was given room when it ran."""
+        """Keeps a run pinned for its author past its end. Its bytes were counted when it ran."""
         self._pin(reservation, reservation.user)
         try:
             yield
@@ -209,3 +216,16 @@ class ResultMemory:
         reservation.pins -= 1
         if not reservation.pins:
             self.pinned_bytes -= reservation.nbytes
+
+
+def bytes_while_running(record: RunRecord, host_count: int) -> int:
+    return _bytes_without_hosts(record) + BYTES_PER_HOST_RUNNING * host_count
+
+
+def bytes_once_ended(record: RunRecord) -> int:
+    errors = sum(BYTES_PER_ERROR + len(host.error.detail) for host in record.hosts if host.error)
+    return _bytes_without_hosts(record) + BYTES_PER_HOST_ENDED * len(record.hosts) + errors
+
+
+def _bytes_without_hosts(record: RunRecord) -> int:
+    return BYTES_PER_RUN + 4 * len(record.request.model_dump_json())

@@ -1,1 +1,1 @@
-"""Runs. `lifecycle` is the life of any run, and `source_run` is what a source's run does."""
+"""Runs. Start at `source_run`, which has the five steps. `lifecycle` starts and ends runs."""

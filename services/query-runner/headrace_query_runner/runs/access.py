@@ -1,10 +1,9 @@
-"""Finding a run for a caller. What they may see is asked of the catalog at each read."""
+"""Finds runs on any replica. Each read checks the caller's permissions with the catalog."""
 
 from collections.abc import AsyncIterator, Set
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
-
-from fastapi import Depends
+from datetime import UTC, datetime, timedelta
+from typing import Self
 
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
@@ -13,7 +12,6 @@ from headrace_query_runner.runs.records import RecordStore, RunFilter
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import NotFound
 from headrace_shared.core.identity import Caller
-from headrace_shared.http.routing import AnyCaller, provided
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.state.replicas import Replicas
 
@@ -27,42 +25,41 @@ class Reader:
     queryable: Set[str]
 
     @classmethod
-    async def of(
-        cls, caller: AnyCaller, catalog: Annotated[CatalogClient, provided(CatalogClient)]
-    ) -> Self:
+    async def of(cls, caller: Caller, catalog: CatalogClient) -> Self:
         grants = [] if caller.admin else list((await catalog.grants(caller)).values())
         queryable = {grant.connection_id for grant in grants if grant.access == "query"}
         return cls(caller, {grant.connection_id for grant in grants}, queryable)
 
-    def may_see(self, record: RunRecord, used: Set[str]) -> bool:
+    def may_see(self, record: RunRecord, connection_ids: Set[str]) -> bool:
         is_saved, is_own = bool(record.source or record.check), record.author == self.caller.user
-        return self.caller.admin or (used <= self.visible and (is_saved or is_own))
+        return self.caller.admin or (connection_ids <= self.visible and (is_saved or is_own))
 
-    def may_query(self, used: Set[str]) -> bool:
-        return self.caller.admin or used <= self.queryable
+    def may_query(self, connection_ids: Set[str]) -> bool:
+        return self.caller.admin or connection_ids <= self.queryable
 
-    def shown(self, record: RunRecord, used: Set[str]) -> RunRecord:
-        """Every record that leaves the service passes through here."""
+    def masked(self, record: RunRecord, connection_ids: Set[str]) -> RunRecord:
+        """Hides what the caller may not see. Every record in a reply passes through here."""
         if self.caller.admin:
             return record
-        return without_connection_fields(record) if self.may_query(used) else for_viewers(record)
-
-
-AsReader = Annotated[Reader, Depends(Reader.of)]
+        return (
+            without_connection_fields(record)
+            if self.may_query(connection_ids)
+            else for_viewers(record)
+        )
 
 
 @dataclass(frozen=True)
 class FoundRun:
     record: RunRecord
-    """Whole. A reply takes `shown(record)`."""
+    """Not masked. Reply with `masked(record)`."""
     connection_ids: Set[str]
     reader: Reader
     live: LiveRun | None = None
     replica_url: str | None = None
-    """Another replica, which made the run and is still alive."""
+    """Set if another replica made the run and is still alive."""
 
-    def shown(self, record: RunRecord) -> RunRecord:
-        return self.reader.shown(record, self.connection_ids)
+    def masked(self, record: RunRecord) -> RunRecord:
+        return self.reader.masked(record, self.connection_ids)
 
 
 class RunFinder:
@@ -93,4 +90,16 @@ class RunFinder:
             search = replace(search, reader=caller.user, connection_ids=reader.visible)
         async for run in self._records.newest(search, cursor):
             if reader.may_see(run.record, run.connection_ids):
-                yield reader.shown(run.record, run.connection_ids)
+                yield reader.masked(run.record, run.connection_ids)
+
+    async def replica_to_share_with(
+        self, identity: str, max_age_seconds: float | None
+    ) -> str | None:
+        """The URL of another replica that has a run to share, if this one has none."""
+        if max_age_seconds is None or not self._replicas.are_several:
+            return None
+        if self._runs.shareable(identity, max_age_seconds):
+            return None
+        since = datetime.now(UTC) - timedelta(seconds=max_age_seconds)
+        url = await self._records.replica_of_latest(identity, since)
+        return url if url and await self._replicas.is_another_alive_at(url) else None

@@ -1,4 +1,4 @@
-"""A run in this process: under way, or ended with its rows still in memory."""
+"""A run in this process: running, or ended with its rows still in memory."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
@@ -7,7 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from headrace_query_runner.fetch.exchanges import ExchangeLog
+from headrace_query_runner.fetch.budget import ExchangeLog, FetchBudget
+from headrace_query_runner.fetch.fanout import HostResult
 from headrace_query_runner.results.memory import MemoryReservation
 from headrace_shared.core.notices import Notice, reasons_of, warning_codes_of, warnings_of
 from headrace_shared.models.runs import HostOutcome, RunProgress, RunRecord, SentRequest
@@ -17,26 +18,26 @@ WARNINGS_KEPT = 100
 
 @dataclass(frozen=True)
 class RunPlan:
-    """What a run is to do, worked out in full before it starts."""
+    """What a run will do. It is worked out in full before the run starts."""
 
-    work: Callable[["LiveRun"], Coroutine[Any, Any, pa.Table]]
-    """Gives the rows or raises `RunFailed`, and tells the run all else by `note`."""
+    execute: Callable[["LiveRun"], Coroutine[Any, Any, pa.Table]]
+    """Fills in the record and returns the rows, or raises `RunFailed` or `StepFailed`."""
     identity: str
-    """Equal for two jobs that ask the same thing. See `identity.py`."""
+    """Equal for two plans that ask the same thing, so that one run can serve both."""
     connection_ids: frozenset[str]
-    """Whoever reads the run must see them all."""
+    """A user must have access to all of them to read the run."""
     request: SentRequest
     source: str | None = None
     check: str | None = None
     host_count: int = 0
-    """The members that it holds while it is under way."""
+    """The collection's size, for estimating the run's memory."""
 
 
 class LiveRun:
-    def __init__(self, record: RunRecord, job: RunPlan, reservation: MemoryReservation) -> None:
+    def __init__(self, record: RunRecord, plan: RunPlan, reservation: MemoryReservation) -> None:
         self.record = record
-        self.identity = job.identity
-        self.connection_ids = job.connection_ids
+        self.identity = plan.identity
+        self.connection_ids = plan.connection_ids
         self.reservation = reservation
         self.table: pa.Table | None = None
         """Set once the run has ended with rows."""
@@ -44,24 +45,24 @@ class LiveRun:
         self.exchanges = ExchangeLog()
         self.progress = RunProgress()
         self.finished_hosts: list[HostOutcome] = []
-        """In the order of their answers."""
+        """In the order in which they finished."""
         self.count_rows: Callable[[], int] = int
-        """Tells how many rows have been fetched so far."""
+        """Returns how many rows have been fetched so far."""
         self.is_detached = False
-        """Whether it goes on when the caller who started it has gone."""
+        """Whether it continues after its caller disconnects."""
         self.ended = asyncio.Event()
-        """Set once the last record is stored."""
+        """Set once the final record is stored."""
 
     def update_record(self, **fields: object) -> None:
         """Sets fields of the record. Its status and `complete` follow from them at the end."""
         self.record = self.record.model_copy(update=fields)
 
     def set_notices(self, notices: Sequence[Notice]) -> None:
-        """The one way to the record's `warnings` and `incomplete_reasons`."""
+        """The only way to set the record's `warnings` and `incomplete_reasons`."""
         self.notices = notices
         warnings = warnings_of(notices)
         if (more := len(warnings) - WARNINGS_KEPT) > 0:
-            # Those that explain why the run is not complete are the last to be left out.
+            # Prefer to keep the warnings that explain why the run is incomplete.
             warnings = warnings_of(sorted(notices, key=lambda each: each.code.effect == "note"))
             warnings[WARNINGS_KEPT:] = [f"And {more:,} more warnings."]
         codes = warning_codes_of(notices)
@@ -71,6 +72,15 @@ class LiveRun:
 
     def add_notices(self, *notices: Notice) -> None:
         self.set_notices([*self.notices, *notices])
+
+    def begin_fetch(self, budget: FetchBudget, hosts_total: int) -> None:
+        self.exchanges = budget.exchanges
+        self.count_rows = lambda: budget.row_count
+        self.update_progress(hosts_total=hosts_total)
+
+    def end_fetch(self, results: Sequence[HostResult]) -> None:
+        window = next((result.rows.window for result in results if result.rows.window), None)
+        self.update_record(hosts=[result.outcome for result in results], window=window)
 
     def update_progress(self, **fields: object) -> None:
         self.progress = self.progress.model_copy(update=fields)

@@ -1,4 +1,4 @@
-"""What a record loses for the disk, for users who are no admins, and for those with only `view`."""
+"""Masks a run's record: for storage, for non-admins, and for users with only `view`."""
 
 import re
 from collections.abc import Callable
@@ -12,12 +12,12 @@ from headrace_shared.models.viewers import (
     warnings_for_viewers,
 )
 
-# Those of a connection's fields that say where it leads and as whom.
+# The fields of a connection that give its address and its login.
 ADDRESS_FIELDS = ("url", "base_url", "account", "path", "host", "port", "database", "user")
-# Errors in which a server or a step repeats the value that it choked on.
+# Errors in which a server or a step quotes the value that it failed on.
 CODES_ABOUT_DATA = frozenset({"query_failed", "cast_failed", "unmapped_value", "unreadable_file"})
 LEFT_OUT = "…"
-# What a viewer gets as it is. A field that is added to the record is withheld until it is listed.
+# Shown to a viewer unchanged. A new field of the record is withheld until it is listed here.
 FIELDS_FOR_VIEWERS = (
     "id",
     "source",
@@ -39,7 +39,7 @@ FIELDS_FOR_VIEWERS = (
     "source_runs",
 )
 
-# A value may hold quotes of its own, so only the last one in the text surely ends it.
+# A value may hold quotes of its own, so only the last quote in the text is sure to end it.
 _QUOTATION = re.compile(
     r"""(?P<name> \b(?:column|relation|table|function|named)\ (?:'[^']*'|"[^"]*") )
     | (?<!\w) (?P<quote>["']) (?: .*(?P=quote)(?!\w) | .* )""",
@@ -76,7 +76,7 @@ def without_connection_fields(record: RunRecord) -> RunRecord:
     record = record.model_copy(update={"request": request})
     if not _has_errors(record):
         return record
-    # What the reader can see anyway stays, as hiding it would tell them that it is a field.
+    # Text that the reader already sees stays: masking it would reveal that it is a field's value.
     public = {*shown.values(), *(host.host for host in record.hosts)}
     fields = {str(connection[name]): name for name in ADDRESS_FIELDS if connection.get(name)}
     hidden = {value: f"[{name}]" for value, name in fields.items() if value not in public}
@@ -96,7 +96,7 @@ def without_connection_fields(record: RunRecord) -> RunRecord:
 
 
 def for_viewers(record: RunRecord) -> RunRecord:
-    """With nothing that a row or a variable could have put there, but the result's columns."""
+    """Removes all that could come from a row or a variable, except the result's columns."""
     warnings = warnings_for_viewers(record.warning_codes)
     # A record that an earlier release stored has warnings and no codes.
     if record.warnings and (record.incomplete_reasons or not warnings):

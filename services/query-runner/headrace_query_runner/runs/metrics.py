@@ -1,11 +1,11 @@
-"""What runs tell Prometheus."""
+"""Prometheus metrics of runs and of the result memory."""
 
 from prometheus_client import Counter, Gauge, Histogram
 
 from headrace_query_runner.results.memory import ResultMemory
 from headrace_shared.models.runs import RunRecord
 
-UNDER_WAY = Gauge("headrace_runs_under_way", "Runs that have not ended.")
+RUNNING = Gauge("headrace_runs_under_way", "Runs that have not ended.")
 
 _RUNS = Counter("headrace_runs", "Runs that have ended.", ["status"])
 _SECONDS = Histogram(
@@ -13,10 +13,10 @@ _SECONDS = Histogram(
     "How long runs took.",
     buckets=(0.01, 0.05, 0.25, 1, 5, 15, 60, 300),
 )
-_HOSTS = Counter("headrace_host_outcomes", "Hosts that runs have asked.", ["outcome"])
+_HOSTS = Counter("headrace_host_outcomes", "Hosts that runs have queried.", ["outcome"])
 _MEMORY = Gauge(
     "headrace_result_memory_bytes",
-    "The result memory: its cap, what is held, and how much of that is busy and cannot leave.",
+    "The result memory: its cap, the bytes held, and those that are busy and cannot be evicted.",
     ["kind"],
 )
 

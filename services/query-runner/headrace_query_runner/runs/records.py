@@ -1,16 +1,16 @@
-"""The stored records of runs."""
+"""The stored records of runs, whose ids sort by start time."""
 
 import asyncio
 import re
+import secrets
 from collections.abc import AsyncIterator, Collection, Sequence, Set
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
-from headrace_query_runner.results.overhead import bytes_once_ended
-from headrace_query_runner.runs.identity import RUN_ID_PATTERN, first_id_at
+from headrace_query_runner.results.memory import bytes_once_ended
 from headrace_query_runner.runs.masking import without_row_values
 from headrace_query_runner.state.tables import runs
 from headrace_shared.core.errors import Unavailable
@@ -20,12 +20,23 @@ from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import RunRecord, RunStatus
 from headrace_shared.state.database import Database
 
+RUN_ID_PATTERN = "[0-9a-f]{32}"
 DELETED_AT_A_TIME = 2000
 SIZED_AT_A_TIME = 64
 LOADED_AT_A_TIME_BYTES = 2 * MB
 
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _row = runs.c
 _STORED = sa.select(_row.record, _row.connection_ids, _row.identity, _row.replica_url)
+
+
+def new_run_id(started_at: datetime) -> str:
+    return _first_id_at(started_at) + secrets.token_hex(9)
+
+
+def _first_id_at(moment: datetime) -> str:
+    """Sorts before the id of any run that started then or later."""
+    return f"{max((moment - _EPOCH) // timedelta(microseconds=1), 0):014x}"
 
 
 @dataclass(frozen=True)
@@ -47,14 +58,14 @@ class RunFilter:
 
 
 class RecordStore:
-    """`put` only queues. All that is queued when a `flush` gets its turn shares one commit."""
+    """`put` only queues a record. `flush` writes all queued records in one transaction."""
 
     def __init__(self, database: Database) -> None:
         self.unstored_bytes = 0
-        """About what the queue holds, which grows while the database is away."""
+        """The queue's approximate size. It grows while the database is down."""
         self._database = database
         self._queued: dict[str, StoredRun] = {}
-        self._turn = asyncio.Lock()
+        self._flush_lock = asyncio.Lock()
         insert = database.insert(runs)
         self._upsert = insert.on_conflict_do_update(
             index_elements=["id"],
@@ -66,8 +77,8 @@ class RecordStore:
         self.unstored_bytes += bytes_once_ended(run.record)
 
     async def flush(self) -> None:
-        """Raises `Unavailable` while the database is away, and keeps the queue for next time."""
-        async with self._turn:
+        """Raises `Unavailable` while the database is down, and keeps the queue for next time."""
+        async with self._flush_lock:
             batch, self._queued = self._queued, {}
             if not batch:
                 return
@@ -88,30 +99,29 @@ class RecordStore:
         return next(map(_as_stored, await self._read(_STORED.where(_row.id == run_id))), None)
 
     async def newest(self, search: RunFilter, before_id: str | None) -> AsyncIterator[StoredRun]:
-        """One record may take megabytes, so they are sized first, and loaded as they are wanted."""
+        """A record may take megabytes, so this reads sizes first and loads a few at a time."""
         sized = sa.select(_row.id, sa.func.length(_row.record)).order_by(_row.id.desc())
-        found = _matching(search)
+        conditions = _matching(search)
         while True:
             earlier = _row.id < before_id if before_id else sa.true()
-            sizes = await self._read(sized.where(*found, earlier).limit(SIZED_AT_A_TIME))
+            sizes = await self._read(sized.where(*conditions, earlier).limit(SIZED_AT_A_TIME))
             if not sizes:
                 return
             before_id = sizes[-1].id
             while sizes:
                 count = count_that_fit((size for _, size in sizes), LOADED_AT_A_TIME_BYTES)
                 ids, sizes = [each.id for each in sizes[:count]], sizes[count:]
-                some = _STORED.where(*found, _row.id.in_(ids)).order_by(_row.id.desc())
+                some = _STORED.where(*conditions, _row.id.in_(ids)).order_by(_row.id.desc())
                 for row in await self._read(some):
                     yield _as_stored(row)
 
     async def replica_of_latest(self, identity: str, since: datetime) -> str | None:
         """Which replica made the newest run of this identity that may be shared."""
-        has_rows = _row.status.in_(["succeeded", "partial"]) & (_row.id >= first_id_at(since))
+        has_rows = _row.status.in_(["succeeded", "partial"]) & (_row.id >= _first_id_at(since))
         query = sa.select(_row.replica_url).where(_row.identity == identity)
+        query = query.where(has_rows | (_row.status == "running"))
         async with self._database.read() as connection:
-            url: str | None = await connection.scalar(
-                query.where(has_rows | (_row.status == "running")).order_by(_row.id.desc()).limit(1)
-            )
+            url: str | None = await connection.scalar(query.order_by(_row.id.desc()).limit(1))
         return url
 
     async def replicas_with_runs_under_way(self) -> set[str]:
@@ -120,9 +130,9 @@ class RecordStore:
             return set(await connection.scalars(query))
 
     async def fail_runs_of(self, replica_url: str, failure: Failure) -> None:
-        left = _STORED.where(_row.status == "running", _row.replica_url == replica_url)
+        orphans = _STORED.where(_row.status == "running", _row.replica_url == replica_url)
         async with self._database.write() as connection:
-            for row in (await connection.execute(left.with_for_update())).all():
+            for row in (await connection.execute(orphans.with_for_update())).all():
                 record = RunRecord.model_validate_json(row.record)
                 failed = record.model_copy(update={"status": "failed", "error": failure})
                 change = runs.update().values(status="failed", record=failed.model_dump_json())
@@ -130,7 +140,7 @@ class RecordStore:
 
     async def delete_started_before(self, moment: datetime) -> None:
         """A few at a time, so that the records of new runs are not kept waiting."""
-        old = sa.select(_row.id).where(_row.id < first_id_at(moment), _row.status != "running")
+        old = sa.select(_row.id).where(_row.id < _first_id_at(moment), _row.status != "running")
         deleted = DELETED_AT_A_TIME
         while deleted == DELETED_AT_A_TIME:
             async with self._database.write() as connection:

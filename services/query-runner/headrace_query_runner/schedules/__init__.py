@@ -1,0 +1,1 @@
+"""Running checks on their schedules, and calling their webhooks."""

@@ -7,8 +7,9 @@ from typing import Any
 
 import structlog
 
-from headrace_query_runner.schedules.store import Call, ScheduleStore
+from headrace_query_runner.schedules.store import ScheduleStore, WebhookCall
 from headrace_query_runner.schedules.webhooks import CALL_WITHIN_SECONDS, call_webhook, retry_time
+from headrace_shared.clients.catalog_feed import Follower
 from headrace_shared.core.background import cancel_until_done, logging_failure, repeat
 from headrace_shared.models.checks import Check, Schedule
 from headrace_shared.models.internal.changes import Changes
@@ -18,12 +19,16 @@ from headrace_shared.state.leases import Lease, LeaseLost, Leases
 
 TICK_SECONDS = 0.5
 FAILED = "scheduling_failed"
-# A call that its replica has not settled by then is another's to make.
-CALL_HELD = timedelta(seconds=CALL_WITHIN_SECONDS + 5)
+# Another replica may make a webhook call that has not finished in this time.
+CALL_CLAIMED_FOR = timedelta(seconds=CALL_WITHIN_SECONDS + 5)
 
 RunCheck = Callable[[Definition[Check]], Awaitable[RunRecord]]
 
 log = structlog.get_logger()
+
+
+class CheckFollower(Follower[Check]):
+    """Passes the catalog's changes to checks on to the scheduler."""
 
 
 class Scheduler:
@@ -38,7 +43,7 @@ class Scheduler:
         self._store = store
         self._leases = leases
         self._run_check = run_check
-        self._turns = asyncio.Semaphore(runs_at_once)
+        self._slots = asyncio.Semaphore(runs_at_once)
         self._clock = clock
         self._scheduled: dict[str, tuple[Definition[Check], Schedule]] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -51,7 +56,7 @@ class Scheduler:
             del self._scheduled[check_id]
         self._scheduled |= changed
 
-    async def keep_time(self) -> None:
+    async def run_forever(self) -> None:
         try:
             await repeat(self.tick, TICK_SECONDS, FAILED)
         finally:
@@ -66,9 +71,11 @@ class Scheduler:
         now = self._clock()
         for check_id in await self._store.due(now):
             if check_id in self._scheduled and check_id not in self._tasks:
-                self._start(check_id, self._run_if_ours(check_id))
-        for call in await self._store.take_calls(self._scheduled, now, until=now + CALL_HELD):
-            self._start(f"{call.run_id} {call.attempts}", self._make(call))
+                self._start(check_id, self._run_under_lease(check_id))
+        for call in await self._store.claim_calls(
+            self._scheduled, now, until=now + CALL_CLAIMED_FOR
+        ):
+            self._start(f"{call.run_id} {call.attempts}", self._deliver(call))
 
     async def until_idle(self) -> None:
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
@@ -77,8 +84,8 @@ class Scheduler:
         self._tasks[name] = asyncio.create_task(_logging_failure(work))
         self._tasks[name].add_done_callback(lambda _: self._tasks.pop(name))
 
-    async def _run_if_ours(self, check_id: str) -> None:
-        async with self._turns:
+    async def _run_under_lease(self, check_id: str) -> None:
+        async with self._slots:
             if check_id not in self._scheduled:
                 return
             check, schedule = self._scheduled[check_id]
@@ -90,20 +97,20 @@ class Scheduler:
                 log.warning("schedule_taken_over", check=check.name)
 
     async def _run_if_due(self, lease: Lease, check: Definition[Check], schedule: Schedule) -> None:
-        # Another replica may have run it between the look and the lease.
+        # Another replica may have run it before this one got the lease.
         if await self._store.is_due(check.id, self._clock()):
             run = await self._run_check(check)
             await self._store.finish(lease, check.id, schedule, run, self._clock())
 
-    async def _make(self, call: Call) -> None:
+    async def _deliver(self, call: WebhookCall) -> None:
         if call.check_id not in self._scheduled:
-            return  # it has just gone
+            return  # its schedule has just been removed
         check, schedule = self._scheduled[call.check_id]
         error = await call_webhook(schedule, call, self._clock())
         retry_at = retry_time(call, self._clock()) if error else None
         if error:
             log.warning("webhook_failed", check=check.name, cause=error, will_retry=bool(retry_at))
-        await self._store.settle(call, error, retry_at)
+        await self._store.finish_call(call, error, retry_at)
 
 
 async def _logging_failure(work: Coroutine[Any, Any, None]) -> None:

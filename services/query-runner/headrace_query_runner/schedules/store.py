@@ -19,7 +19,7 @@ _schedule, _call = schedules.c, webhook_calls.c
 
 
 @dataclass(frozen=True)
-class Call:
+class WebhookCall:
     run_id: str
     check_id: str
     body: str
@@ -28,7 +28,7 @@ class Call:
 
 
 class ScheduleStore:
-    """All of it is by the id of a check, so one that is deleted and made again starts afresh."""
+    """Keyed by check id, so a check that is deleted and created again starts afresh."""
 
     def __init__(self, database: Database, leases: Leases) -> None:
         self._database = database
@@ -37,7 +37,7 @@ class ScheduleStore:
     async def update(
         self, wanted: Mapping[str, Schedule], deleted: Collection[str], now: datetime
     ) -> None:
-        """A schedule whose timing is unchanged stays due when it was. Others are left alone."""
+        """A schedule with unchanged timing keeps its due time. Checks not named are untouched."""
         stored = await self._timings([*wanted, *deleted])
         changed = [id for id, schedule in wanted.items() if stored.get(id) != _timing(schedule)]
         gone = stored.keys() & deleted
@@ -72,7 +72,7 @@ class ScheduleStore:
     async def finish(
         self, lease: Lease, check_id: str, schedule: Schedule, run: RunRecord, now: datetime
     ) -> None:
-        """In one transaction, so a run that is cut short is run again and no change goes untold."""
+        """In one transaction, so an interrupted run is repeated and no webhook call is lost."""
         this = _schedule.check_id == check_id
         verdict = run.comparison and run.comparison.verdict
         async with self._database.write() as connection:
@@ -97,9 +97,9 @@ class ScheduleStore:
                     )
                 )
 
-    async def take_calls(
+    async def claim_calls(
         self, check_ids: Container[str], now: datetime, until: datetime
-    ) -> list[Call]:
+    ) -> list[WebhookCall]:
         """Each check's oldest call, if it is due. No other replica gets it before `until`."""
         oldest = sa.select(sa.func.min(_call.run_id)).group_by(_call.check_id)
         is_due = _call.run_id.in_(oldest) & (_call.attempt_at <= now)
@@ -107,17 +107,19 @@ class ScheduleStore:
             due = await connection.scalars(sa.select(_call.check_id).where(is_due))
         if not (wanted := [check_id for check_id in due if check_id in check_ids]):
             return []
-        take = webhook_calls.update().where(is_due, _call.check_id.in_(wanted))
-        take = take.values(attempt_at=until, attempts=_call.attempts + 1)
+        claim = webhook_calls.update().where(is_due, _call.check_id.in_(wanted))
+        claim = claim.values(attempt_at=until, attempts=_call.attempts + 1)
         fields = (_call.run_id, _call.check_id, _call.body, _call.attempts, _call.created_at)
         async with self._database.write() as connection:
-            return [Call(*row) for row in await connection.execute(take.returning(*fields))]
+            return [WebhookCall(*row) for row in await connection.execute(claim.returning(*fields))]
 
-    async def settle(self, call: Call, error: str | None, retry_at: datetime | None) -> None:
+    async def finish_call(
+        self, call: WebhookCall, error: str | None, retry_at: datetime | None
+    ) -> None:
         this = _call.run_id == call.run_id
-        note = schedules.update().where(_schedule.check_id == call.check_id)
+        of_check = schedules.update().where(_schedule.check_id == call.check_id)
         async with self._database.write() as connection:
-            await connection.execute(note.values(webhook_error=error))
+            await connection.execute(of_check.values(webhook_error=error))
             if retry_at:
                 await connection.execute(
                     webhook_calls.update().where(this).values(attempt_at=retry_at)

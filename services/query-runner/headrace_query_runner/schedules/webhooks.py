@@ -10,17 +10,17 @@ from datetime import datetime, timedelta
 
 import httpx
 
-from headrace_query_runner.schedules.store import Call
+from headrace_query_runner.schedules.store import WebhookCall
 from headrace_shared.models.base import UNREADABLE
 from headrace_shared.models.checks import Schedule, signing_key
 
 CALL_WITHIN_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 600
-GIVEN_UP_AFTER = timedelta(days=3)
+GIVE_UP_AFTER = timedelta(days=3)
 
 
-async def call_webhook(schedule: Schedule, call: Call, now: datetime) -> str | None:
-    """Why it failed, if it did. It goes to the address that the check has now, if any."""
+async def call_webhook(schedule: Schedule, call: WebhookCall, now: datetime) -> str | None:
+    """Calls the check's current address, if it has one. Returns why the call failed, or None."""
     if schedule.webhook is None:
         return None
     secret, timestamp = schedule.webhook_secret, str(int(now.timestamp()))
@@ -48,10 +48,10 @@ def signature(key: bytes, content: str) -> str:
     return "v1," + base64.b64encode(hmac.digest(key, content.encode(), "sha256")).decode()
 
 
-def retry_time(call: Call, now: datetime) -> datetime | None:
+def retry_time(call: WebhookCall, now: datetime) -> datetime | None:
     """None once it is given up."""
     pause = timedelta(seconds=min(2 ** (call.attempts - 1), LONGEST_PAUSE_SECONDS))
-    return now + pause if now < call.created_at + GIVEN_UP_AFTER else None
+    return now + pause if now < call.created_at + GIVE_UP_AFTER else None
 
 
 async def _post(url: str, headers: dict[str, str], body: str) -> int:

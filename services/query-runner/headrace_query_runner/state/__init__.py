@@ -1,0 +1,1 @@
+"""The query runner's own tables, and their migrations."""

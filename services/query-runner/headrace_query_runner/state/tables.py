@@ -1,4 +1,4 @@
-"""The query runner's own tables. None holds a row of a result."""
+"""The query runner's own tables. Result rows are never stored."""
 
 from pathlib import Path
 
@@ -14,13 +14,13 @@ metadata = sa.MetaData()
 runs = sa.Table(
     "query_runner_runs",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),  # sorts by the time of starting
+    sa.Column("id", sa.Text, primary_key=True),  # sorts by start time
     sa.Column("started_at", UtcDateTime, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("author", sa.Text, nullable=False),
     sa.Column("source", sa.Text),
     sa.Column("check_name", sa.Text),
-    sa.Column("connection_ids", sa.Text, nullable=False),  # with commas between
+    sa.Column("connection_ids", sa.Text, nullable=False),  # comma-separated
     sa.Column("identity", sa.Text, nullable=False),
     sa.Column("replica_url", sa.Text, nullable=False),
     sa.Column("record", sa.Text, nullable=False),

@@ -1,4 +1,4 @@
-"""A result as a file, made piece by piece: memory stays flat, and no row touches the disk."""
+"""A result as a file, made batch by batch: memory stays flat, and no row touches the disk."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,7 +6,13 @@ from typing import Literal
 
 import pyarrow as pa
 
-from headrace_query_runner.results.exports.caveats import Caveats
+from headrace_query_runner.results.exports.caveats import (
+    INFINITY_AS_NULL,
+    INFINITY_AS_TEXT,
+    NULL_AS_EMPTY,
+    Caveats,
+    Loss,
+)
 from headrace_query_runner.results.exports.columnar import (
     ROW_GROUP_MB,
     arrow_chunks,
@@ -14,12 +20,6 @@ from headrace_query_runner.results.exports.columnar import (
 )
 from headrace_query_runner.results.exports.csv import csv_chunks
 from headrace_query_runner.results.exports.json import json_chunks, ndjson_chunks
-from headrace_query_runner.results.exports.losses import (
-    INFINITY_AS_NULL,
-    INFINITY_AS_TEXT,
-    NULL_AS_EMPTY,
-    Loss,
-)
 from headrace_query_runner.results.exports.streaming import BATCH_MB
 from headrace_query_runner.results.exports.xlsx import xlsx_chunks
 from headrace_shared.core.settings import MB
@@ -65,7 +65,7 @@ class Export:
 
 
 def buffer_bytes(table: pa.Table, format: Format) -> int:
-    """What an export holds while its reader waits: a piece as rows, encoded, and being sent."""
+    """What an export holds while its reader waits: a batch as rows, encoded, and being sent."""
     return 3 * min(int(table.nbytes), (ROW_GROUP_MB if format == "parquet" else BATCH_MB) * MB)
 
 

@@ -1,4 +1,4 @@
-"""What keeps an export's memory flat: rows go in by the slice, and bytes leave as they are made."""
+"""Keeps an export's memory flat: rows are encoded in batches, and the bytes are sent at once."""
 
 import io
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _LEAST_BYTES_A_CELL = 8  # a null or a boolean is a bit in Arrow, and more in an
 
 
 def batches(table: pa.Table, megabytes: int = BATCH_MB) -> Iterator[pa.RecordBatch]:
-    """Of about that size. A fleet's small chunks are joined, as kernels are paid by the call."""
+    """Batches of about that size. Small chunks are joined, as each kernel call has a fixed cost."""
     size = max(table.nbytes, table.num_rows * table.num_columns * _LEAST_BYTES_A_CELL, 1)
     rows_at_a_time = max(1, table.num_rows * megabytes * MB // size)
     for start in range(0, table.num_rows, rows_at_a_time):

@@ -24,7 +24,7 @@ MAX_CELL_LENGTH = 32_767  # in UTF-16 units
 
 _MOST_MARKUP_BYTES_A_CELL = 100
 _MOST_ESCAPED_BYTES_A_BYTE = 7
-_CLOSING = b"</sheetData></worksheet>"
+_SHEET_END = b"</sheetData></worksheet>"
 
 
 def xlsx_chunks(table: pa.Table, caveats: Caveats) -> Iterator[bytes]:
@@ -40,10 +40,10 @@ def xlsx_chunks(table: pa.Table, caveats: Caveats) -> Iterator[bytes]:
     return _workbook(table, caveats)
 
 
-def _too_large(limit_and_cure: str) -> Invalid:
+def _too_large(limit_and_advice: str) -> Invalid:
     return Invalid.at(
         "format",
-        f"A sheet holds {limit_and_cure}, or use csv or parquet.",
+        f"A sheet holds {limit_and_advice}, or use csv or parquet.",
         code="too_large_for_xlsx",
     )
 
@@ -77,16 +77,16 @@ def _workbook(table: pa.Table, caveats: Caveats) -> Iterator[bytes]:
             archive.writestr(sheet_path(2), _caveats_sheet(caveats))
         is_huge = most_bytes > zipfile.ZIP64_LIMIT
         with archive.open(sheet_path(1), "w", force_zip64=is_huge) as sheet:
-            sheet.write(_opening(table).encode())
+            sheet.write(_sheet_start(table).encode())
             sheet.write(_rows([pa.array([name]) for name in table.column_names]))
             for batch in batches(table):
                 sheet.write(_rows(batch.columns))
                 yield file.take()
-            sheet.write(_CLOSING)
+            sheet.write(_SHEET_END)
     yield file.take()
 
 
-def _opening(table: pa.Table) -> str:
+def _sheet_start(table: pa.Table) -> str:
     """The header stays in view, and columns are wide enough that a timestamp is not ####."""
     return (
         f'{XML}<worksheet {MAIN}><sheetViews><sheetView workbookViewId="0">'
@@ -102,11 +102,11 @@ def _caveats_sheet(caveats: Caveats) -> bytes:
     lines += [("rows omitted", str(caveats.rows_omitted))] if caveats.rows_omitted else []
     # A character takes two UTF-16 units at most.
     lines += [("warning", warning[: MAX_CELL_LENGTH // 2]) for warning in caveats.warnings]
-    opening = (
+    start = (
         f'{XML}<worksheet {MAIN}><sheetPr><tabColor rgb="FFC00000"/></sheetPr>'
         '<cols><col min="1" max="2" width="21" customWidth="1"/></cols><sheetData>'
     )
-    return opening.encode() + _rows(list(map(pa.array, zip(*lines, strict=True)))) + _CLOSING
+    return start.encode() + _rows(list(map(pa.array, zip(*lines, strict=True)))) + _SHEET_END
 
 
 def _rows(columns: list[pa.Array]) -> bytes:

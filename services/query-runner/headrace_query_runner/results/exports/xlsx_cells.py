@@ -24,7 +24,7 @@ _SERIAL_OF_1970 = 25_569
 _FIRST_TRUE_SERIAL = 61  # 1 March 1900: Excel takes that year for a leap year
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
-# XML cannot hold these, so a workbook spells them as _x0007_.
+# XML cannot hold these, so a workbook escapes them as _x0007_.
 _NOT_XML = [*(set(map(chr, range(0x20))) - set("\t\n\r")), "\ufffe", "\uffff"]
 _ANY_NOT_XML = "[" + "".join(rf"\x{{{ord(char):x}}}" for char in _NOT_XML) + "]"
 

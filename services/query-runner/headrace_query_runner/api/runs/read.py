@@ -1,4 +1,4 @@
-"""Reading, following and cancelling runs. The replica that holds a run answers for it."""
+"""Reading, following and cancelling runs. Requests go to the replica that holds the run."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,9 +10,10 @@ import pyarrow as pa
 from fastapi import Query, Request, Response
 from starlette.responses import StreamingResponse
 
-from headrace_query_runner.api.events import events_of
-from headrace_query_runner.api.pages import page_of_hosts, page_of_records, with_first_hosts
-from headrace_query_runner.api.replies import (
+from headrace_query_runner.api.dependencies import Finder, LocalRuns, PeerClient
+from headrace_query_runner.api.runs.events import events_of
+from headrace_query_runner.api.runs.pages import page_of_hosts, page_of_records, with_first_hosts
+from headrace_query_runner.api.runs.replies import (
     COMPLETE_HEADER,
     LOSS_HEADER,
     OMITTED_HEADER,
@@ -25,36 +26,37 @@ from headrace_query_runner.api.replies import (
 )
 from headrace_query_runner.results.exports import MEDIA_TYPES, Format, buffer_bytes, export
 from headrace_query_runner.results.exports.caveats import Caveats
-from headrace_query_runner.runs.access import RunFinder
-from headrace_query_runner.runs.identity import RUN_ID_PATTERN
-from headrace_query_runner.runs.lifecycle import Runs
-from headrace_query_runner.runs.records import RunFilter
-from headrace_shared.clients.peers import Peers
+from headrace_query_runner.runs.records import RUN_ID_PATTERN, RunFilter
 from headrace_shared.core.errors import Conflict, Forbidden, Gone, NotFound, Problem
 from headrace_shared.http.routing import (
     AnyCaller,
     internal_router,
-    provided,
     public_router,
     refusals,
 )
 from headrace_shared.models.base import Name, Page
 from headrace_shared.models.results import Failure
-from headrace_shared.models.runs import HostOutcome, Outcome, RunRecord, RunRows, RunStatus
+from headrace_shared.models.runs import (
+    Exchanges,
+    HostOutcome,
+    Outcome,
+    RunRecord,
+    RunRows,
+    RunStatus,
+)
 from headrace_shared.models.sources.source import SourceReference
 
-MOST_ROWS = 10**12
+MAX_OFFSET = 10**12
 EVENT_STREAM = "text/event-stream"
 
 router = public_router("runs")
 internal = internal_router()
 
-Finder = Annotated[RunFinder, provided(RunFinder)]
-LocalRuns = Annotated[Runs, provided(Runs)]
-OtherReplicas = Annotated[Peers, provided(Peers)]
 MaxHosts = Annotated[
     int | None,
-    Query(ge=0, description="Only the first so many of `hosts`. `hosts_omitted` counts the rest."),
+    Query(
+        ge=0, description="Return at most this many of `hosts`. `hosts_omitted` counts the rest."
+    ),
 ]
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
@@ -66,15 +68,15 @@ _ROWS_REPLY: dict[str, Any] = {
             "schema": {"type": "string", "enum": ["true", "false"]},
         },
         REASONS_HEADER: {
-            "description": "Only when it is false: the reasons, with commas between.",
+            "description": "Why the rows are incomplete, comma-separated. Absent if complete.",
             "schema": {"type": "string"},
         },
         OMITTED_HEADER: {
-            "description": "The run's rows that `offset` and `limit` left out.",
+            "description": "How many of the run's rows `offset` and `limit` left out.",
             "schema": {"type": "integer"},
         },
         LOSS_HEADER: {
-            "description": "Only when the format lost values: which kind, and what to do.",
+            "description": "Which values the format lost, and what to do. Absent if none.",
             "schema": {"type": "string"},
         },
     },
@@ -92,7 +94,7 @@ async def list_runs(
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     max_hosts: MaxHosts = None,
 ) -> Response:
-    """The records that you may see, newest first. A page has fewer when they are large."""
+    """Lists the runs that you may see, newest first. Large records make a page shorter."""
     records = finder.newest(RunFilter(source, check, status), cursor, caller)
     return await page_of_records(records, limit, max_hosts)
 
@@ -101,9 +103,9 @@ async def list_runs(
 async def get_run(
     id: str, caller: AnyCaller, finder: Finder, max_hosts: MaxHosts = None
 ) -> RunRecord:
-    """The record of a run, without its rows."""
+    """Returns a run's record, without its rows."""
     found = await finder.find(id, caller)
-    return with_first_hosts(found.shown(found.record), max_hosts)
+    return with_first_hosts(found.masked(found.record), max_hosts)
 
 
 @router.get(
@@ -117,7 +119,7 @@ async def list_run_hosts(
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$")] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Response:
-    """The `hosts` of a run that has ended, in the collection's order."""
+    """Lists the outcome on each host of a run that has ended, in the collection's order."""
     record = await get_run(id, caller, finder)
     if record.status == "running":
         raise _still_running()
@@ -126,7 +128,7 @@ async def list_run_hosts(
 
 @internal.get("/runs/{id}/access", status_code=204)
 async def check_run_access(id: str, caller: AnyCaller, finder: Finder) -> None:
-    """The gateway asks this while it passes on a run's rows or events."""
+    """The gateway polls this while it streams a run's rows or events to a user."""
     await finder.find(id, caller)
 
 
@@ -141,12 +143,12 @@ async def get_run_rows(
     caller: AnyCaller,
     finder: Finder,
     runs: LocalRuns,
-    peers: OtherReplicas,
+    peers: PeerClient,
     format: Format = "json",
-    offset: Annotated[int, Query(ge=0, le=MOST_ROWS)] = 0,
-    limit: Annotated[int | None, Query(ge=0, le=MOST_ROWS)] = None,
+    offset: Annotated[int, Query(ge=0, le=MAX_OFFSET)] = 0,
+    limit: Annotated[int | None, Query(ge=0, le=MAX_OFFSET)] = None,
 ) -> Response:
-    """All the rows unless limited, for as long as they are in memory."""
+    """Downloads a run's rows, or a page of them. Returns 410 once they have left memory."""
     found = await finder.find(id, caller)
     if found.replica_url:
         return await peers.forward_to_replica(request, found.replica_url)
@@ -154,7 +156,7 @@ async def get_run_rows(
     if run is None or run.table is None:
         raise _why_no_rows(found.record)
     rows = page_of(run.table, offset, limit)
-    caveats = Caveats.of(found.shown(run.record), rows.num_rows)
+    caveats = Caveats.of(found.masked(run.record), rows.num_rows)
     pinning: Callable[[], AbstractContextManager[None]] = nullcontext
     if is_small(rows):  # a copy, so that a page of a large result pins none of it
         rows = rows.take(pa.arange(0, rows.num_rows))
@@ -176,15 +178,12 @@ async def get_run_rows(
 @router.get(
     "/runs/{id}/events",
     response_class=Response,
-    responses={
-        200: {"content": {EVENT_STREAM: {"schema": {}}}},
-        **refusals(NotFound),
-    },
+    responses={200: {"content": {EVENT_STREAM: {"schema": {}}}}, **refusals(NotFound)},
 )
 async def follow_run(
-    id: str, request: Request, caller: AnyCaller, finder: Finder, peers: OtherReplicas
+    id: str, request: Request, caller: AnyCaller, finder: Finder, peers: PeerClient
 ) -> Response:
-    """Server-sent events: `host` and `progress` as it goes, then `done` with the record."""
+    """Streams server-sent events: `host` and `progress`, then `done` with the record."""
     found = await finder.find(id, caller)
     if found.replica_url and found.record.status == "running":
         return await peers.forward_to_replica(request, found.replica_url)
@@ -200,9 +199,9 @@ async def cancel_run(
     caller: AnyCaller,
     finder: Finder,
     runs: LocalRuns,
-    peers: OtherReplicas,
+    peers: PeerClient,
 ) -> RunRecord | Response:
-    """Stops the run and its queries, and gives its record. One that has ended stays as it is."""
+    """Stops a run and its queries, and returns its record. A run that has ended is unchanged."""
     found = await finder.find(id, caller)
     if not caller.admin and caller.user != found.record.author:
         raise Forbidden("Only a run's author, or an admin, may cancel it.")
@@ -211,12 +210,32 @@ async def cancel_run(
     if run := found.live:
         runs.stop(run, Failure(code="cancelled", detail=f"Cancelled by {caller.user}."))
         await run.ended.wait()
-    return found.shown(run.record if run else found.record)
+    return found.masked(run.record if run else found.record)
+
+
+@router.get(
+    "/runs/{id}/exchanges", response_model=Exchanges, responses=refusals(NotFound, Forbidden, Gone)
+)
+async def get_run_exchanges(
+    id: str, request: Request, caller: AnyCaller, finder: Finder, peers: PeerClient
+) -> Exchanges | Response:
+    """Returns the HTTP requests and replies of a REST or GraphQL run that is still in memory."""
+    found = await finder.find(id, caller)
+    if found.replica_url:
+        return await peers.forward_to_replica(request, found.replica_url)
+    if found.live is None:
+        raise Gone("This run has left memory, and replies are never stored.", code="rows_gone")
+    if not found.reader.may_query(found.connection_ids):
+        raise Forbidden(
+            "A raw reply may hold data that the source leaves out, so reading it needs `query` on "
+            "the connection."
+        )
+    return found.live.exchanges.as_model()
 
 
 def _still_running() -> Conflict:
     return Conflict(
-        "The run is still under way. Follow its events, and ask again when it is done.",
+        "The run is still in progress. Follow its events, and ask again when it is done.",
         code="still_running",
     )
 

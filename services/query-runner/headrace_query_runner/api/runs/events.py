@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from headrace_query_runner.runs.access import FoundRun
 from headrace_query_runner.runs.live import LiveRun
 
-LOOK_EVERY_SECONDS = 0.1
-LOOKS_BETWEEN_HEARTBEATS = 100  # a proxy closes a silent connection
+POLL_SECONDS = 0.1
+POLLS_PER_HEARTBEAT = 100  # a proxy closes a silent connection
 
 
 async def events_of(found: FoundRun) -> AsyncIterator[bytes]:
@@ -19,24 +19,24 @@ async def events_of(found: FoundRun) -> AsyncIterator[bytes]:
     if run:
         async for events in _until_ended(run, found):
             yield events
-    yield _event("done", found.shown(run.record if run else found.record))
+    yield _event("done", found.masked(run.record if run else found.record))
 
 
 async def _until_ended(run: LiveRun, found: FoundRun) -> AsyncIterator[bytes]:
-    hosts_told, progress_told, silent_looks = 0, None, 0
+    hosts_sent, progress_sent, idle_polls = 0, None, 0
     while True:
         has_ended, progress = run.ended.is_set(), run.current_progress()
-        if progress != progress_told:
-            news = run.record.model_copy(update={"hosts": run.finished_hosts[hosts_told:]})
-            hosts = [_event("host", host) for host in found.shown(news).hosts]
-            hosts_told, progress_told, silent_looks = progress.hosts_done, progress, 0
+        if progress != progress_sent:
+            new_hosts = run.record.model_copy(update={"hosts": run.finished_hosts[hosts_sent:]})
+            hosts = [_event("host", host) for host in found.masked(new_hosts).hosts]
+            hosts_sent, progress_sent, idle_polls = progress.hosts_done, progress, 0
             yield b"".join([*hosts, _event("progress", progress)])
-        elif (silent_looks := silent_looks + 1) % LOOKS_BETWEEN_HEARTBEATS == 0:
+        elif (idle_polls := idle_polls + 1) % POLLS_PER_HEARTBEAT == 0:
             yield b": still running\n\n"
         if has_ended:
             return
         with suppress(TimeoutError):
-            async with asyncio.timeout(LOOK_EVERY_SECONDS):
+            async with asyncio.timeout(POLL_SECONDS):
                 await run.ended.wait()
 
 

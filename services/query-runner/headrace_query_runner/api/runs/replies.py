@@ -1,4 +1,4 @@
-"""Replies that carry rows. Large ones are encoded piece by piece, off the event loop."""
+"""Replies that carry rows. Large ones are encoded batch by batch, off the event loop."""
 
 import asyncio
 from collections.abc import Iterator, Mapping
@@ -18,35 +18,35 @@ REASONS_HEADER = "Headrace-Incomplete-Reasons"
 OMITTED_HEADER = "Headrace-Rows-Omitted"
 LOSS_HEADER = "Headrace-Export-Warning"
 JSON = "application/json"
-ON_THE_LOOP_BYTES = 128 * 1024
-ON_THE_LOOP_CELLS = 20_000
+INLINE_BYTES = 128 * 1024
+INLINE_CELLS = 20_000
 STALLED_AFTER_SECONDS = 120
 
 
 class Download(StreamingResponse):
-    """Holds its rows in the result memory while it is sent, and gives up on a stalled reader."""
+    """Pins its rows in the result memory while it is sent, and gives up on a stalled reader."""
 
     def __init__(
         self,
         chunks: Iterator[bytes],
         media_type: str,
         headers: Mapping[str, str],
-        holding_rows: AbstractContextManager[None],
+        pin: AbstractContextManager[None],
     ) -> None:
         super().__init__(chunks, headers=headers, media_type=media_type)
-        self._holding_rows = holding_rows
+        self._pin = pin
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_in_time(message: Message) -> None:
             async with asyncio.timeout(STALLED_AFTER_SECONDS):
                 await send(message)
 
-        with self._holding_rows:
+        with self._pin:
             await super().__call__(scope, receive, send_in_time)
 
 
 def page_of(table: pa.Table, offset: int, limit: int | None) -> pa.Table:
-    """Arrow gives a table with no columns as many rows as it is asked for."""
+    """Clamps the slice, because Arrow does not for a table with no columns."""
     offset = min(offset, table.num_rows)
     rest = table.num_rows - offset
     return table.slice(offset, rest if limit is None else min(limit, rest))
@@ -68,7 +68,7 @@ def access_check_for(run_id: str) -> dict[str, str]:
 
 
 def run_reply(
-    record: RunRecord, rows: pa.Table | None, holding_rows: AbstractContextManager[None]
+    record: RunRecord, rows: pa.Table | None, pin: AbstractContextManager[None]
 ) -> Response:
     """A `Run`: the record with these rows."""
     caveats = Caveats.of(record, 0 if rows is None else rows.num_rows)
@@ -76,9 +76,9 @@ def run_reply(
     headers = headers_for(caveats) | access_check_for(record.id)
     if rows is None or is_small(rows):
         return Response(b"".join(chunks), headers=headers, media_type=JSON)
-    return Download(chunks, JSON, headers, holding_rows)
+    return Download(chunks, JSON, headers, pin)
 
 
 def is_small(rows: pa.Table) -> bool:
     cells = rows.num_rows * rows.num_columns
-    return bool(cells <= ON_THE_LOOP_CELLS and rows.nbytes <= ON_THE_LOOP_BYTES)
+    return bool(cells <= INLINE_CELLS and rows.nbytes <= INLINE_BYTES)

@@ -8,8 +8,8 @@ from starlette.responses import Response
 from headrace_shared.http.paging import PAGE_BYTES, count_that_fit, page_reply
 from headrace_shared.models.runs import Outcome, RunRecord
 
-# A record is masked whole, so its hosts cost time even when the page leaves them out.
-HOSTS_READ_A_PAGE = 100_000
+# Masking takes time for every host of a record, even those that the page leaves out.
+HOSTS_READ_PER_PAGE = 100_000
 
 
 def with_first_hosts(record: RunRecord, max_hosts: int | None) -> RunRecord:
@@ -29,7 +29,7 @@ async def page_of_records(
         item = to_json(with_first_hosts(record, max_hosts))
         page_bytes += len(item)
         hosts_read += len(record.hosts)
-        is_full = len(items) == limit or page_bytes > PAGE_BYTES or hosts_read > HOSTS_READ_A_PAGE
+        is_full = len(items) == limit or page_bytes > PAGE_BYTES or hosts_read > HOSTS_READ_PER_PAGE
         if items and is_full:
             return page_reply(items, last_id)
         items.append(item)

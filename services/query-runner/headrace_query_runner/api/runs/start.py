@@ -9,16 +9,16 @@ import pyarrow as pa
 from fastapi import Header, Request, Response
 from starlette.requests import ClientDisconnect
 
+from headrace_query_runner.api.dependencies import Catalog, Finder, LocalRuns, PeerClient
 from headrace_query_runner.api.prechecks import precheck_run
-from headrace_query_runner.api.replies import JSON, Download, page_of, run_reply
+from headrace_query_runner.api.runs.planning import Planner
+from headrace_query_runner.api.runs.replies import JSON, Download, page_of, run_reply
 from headrace_query_runner.results.exports import MEDIA_TYPES, buffer_bytes
 from headrace_query_runner.results.exports.columnar import ipc_chunks
 from headrace_query_runner.results.exports.streaming import batches
-from headrace_query_runner.runs.access import AsReader
+from headrace_query_runner.runs.access import Reader
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
-from headrace_query_runner.runs.starter import Starter
-from headrace_shared.clients.peers import Peers
 from headrace_shared.core.errors import (
     PROBLEM_MEDIA_TYPE,
     Forbidden,
@@ -59,7 +59,7 @@ _INCOMPLETE_RUN = {
 _OTHER_REPLIES: dict[int | str, dict[str, Any]] = {
     202: {"model": Run, "description": "With `Prefer: respond-async`: the run, without rows."},
     424: {
-        "description": "With `require_complete`: anything less, and its record.",
+        "description": "With `require_complete`: the run is not complete. `run` is its record.",
         "content": {PROBLEM_MEDIA_TYPE: {"schema": _INCOMPLETE_RUN}},
     },
     **refusals(Forbidden, NotFound, TooManyRequests, Unavailable),
@@ -72,28 +72,30 @@ async def create_run(
     body: RunRequest,
     request: Request,
     caller: AnyCaller,
-    reader: AsReader,
-    runs: Annotated[Runs, provided(Runs)],
-    starter: Annotated[Starter, provided(Starter)],
-    peers: Annotated[Peers, provided(Peers)],
-    prefer: Annotated[str, Header(description="`respond-async` answers 202 at once.")] = "",
+    catalog: Catalog,
+    planner: Annotated[Planner, provided(Planner)],
+    runs: LocalRuns,
+    finder: Finder,
+    peers: PeerClient,
+    prefer: Annotated[str, Header(description="`respond-async` returns 202 without waiting.")] = "",
 ) -> Response:
-    """Runs a source or a check. The answer is 200 however the run ended: read `complete`."""
-    job = await starter.plan(body, caller)
-    if replica_url := await starter.replica_to_share_with(job, body):
+    """Runs a source or a check. Returns 200 even if the run failed, so check `complete`."""
+    reader = await Reader.of(caller, catalog)
+    plan = await planner.plan(body, reader)
+    if replica_url := await finder.replica_to_share_with(plan.identity, body.max_age_seconds):
         with suppress(Unavailable):
             return await peers.forward_to_replica(request, replica_url)
-    run = starter.start_or_share(job, body, caller)
+    run = runs.start_or_share(plan, caller, body.max_age_seconds)
     if "respond-async" in prefer.lower():
         run.is_detached = True
-        await runs.store_records()  # from here on, any replica knows the id
-        record = reader.shown(run.record, run.connection_ids)  # a shared run may have ended
+        await runs.store_records()  # so that any replica can find the id
+        record = reader.masked(run.record, run.connection_ids)  # a shared run may have ended
         accepted = Run(**dict(record), rows_omitted=record.row_count).model_dump_json()
         headers = {"Location": f"/v1/runs/{run.record.id}", "Preference-Applied": "respond-async"}
         return Response(accepted, 202, headers, JSON)
     table = await _wait_for(run, runs, request)
-    record = reader.shown(run.record, run.connection_ids)
-    _check_complete(record, body)
+    record = reader.masked(run.record, run.connection_ids)
+    _require_complete_if_asked(record, body)
     rows = None if table is None else page_of(table, 0, body.limit)
     if rows is None or body.max_age_seconds is None:
         return run_reply(record, rows, runs.memory.pinned_for_author(run.reservation))
@@ -108,28 +110,29 @@ async def create_internal_run(
     body: InternalRunRequest,
     request: Request,
     caller: AnyCaller,
-    reader: AsReader,
-    runs: Annotated[Runs, provided(Runs)],
-    starter: Annotated[Starter, provided(Starter)],
+    catalog: Catalog,
+    planner: Annotated[Planner, provided(Planner)],
+    runs: LocalRuns,
 ) -> Response:
     """All rows as an Arrow stream with the record in its schema. A failed run has no columns.
 
     Unlike an export, it keeps infinite dates, as `headrace_shared.rows.infinity` stores them.
     """
-    run = starter.start_or_share(await starter.plan(body, caller), body, caller)
+    reader = await Reader.of(caller, catalog)
+    run = runs.start_or_share(await planner.plan(body, reader), caller, body.max_age_seconds)
     table = await _wait_for(run, runs, request)
-    record = reader.shown(run.record, run.connection_ids)
-    _check_complete(record, body)
+    record = reader.masked(run.record, run.connection_ids)
+    _require_complete_if_asked(record, body)
     rows = pa.table({}) if table is None else table
     schema = rows.schema.with_metadata({RECORD_METADATA_KEY: record.model_dump_json()})
     chunks = ipc_chunks(schema, batches(rows))
-    return Download(chunks, MEDIA_TYPES["arrow"], {}, _read_once(run, runs))
+    return Download(chunks, MEDIA_TYPES["arrow"], {}, _evicting_afterwards(run, runs))
 
 
 async def _wait_for(run: LiveRun, runs: Runs, request: Request) -> pa.Table | None:
     if run.ended.is_set():
         return run.table
-    # The body has been read, so all that the client can still send is that it has hung up.
+    # The body has been read, so `receive` returns only when the client disconnects.
     waits = [asyncio.ensure_future(run.ended.wait()), asyncio.ensure_future(request.receive())]
     with runs.waiting_for(run):
         try:
@@ -142,15 +145,15 @@ async def _wait_for(run: LiveRun, runs: Runs, request: Request) -> pa.Table | No
         return run.table
 
 
-def _check_complete(record: RunRecord, body: RunRequest) -> None:
+def _require_complete_if_asked(record: RunRecord, body: RunRequest) -> None:
     if body.require_complete and not record.complete:
         cause = record.error.detail if record.error else f"{', '.join(record.incomplete_reasons)}."
         raise Incomplete(f"The run is not complete: {cause} `run` has its record.", run=record)
 
 
 @contextmanager
-def _read_once(run: LiveRun, runs: Runs) -> Iterator[None]:
-    """Nobody comes back for a pipeline's rows, so they need not push users' results out."""
+def _evicting_afterwards(run: LiveRun, runs: Runs) -> Iterator[None]:
+    """A pipeline reads its rows only once, so evict them before they displace users' results."""
     try:
         with runs.memory.pinned_for_author(run.reservation):
             yield

@@ -1,0 +1,80 @@
+"""Turns a request into a `RunPlan`. A refusal never shows a variable's value to a viewer."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
+
+from headrace_query_runner.checks.check_run import CheckRunner
+from headrace_query_runner.runs.access import Reader
+from headrace_query_runner.runs.live import RunPlan
+from headrace_query_runner.runs.source_run import SourceRunner
+from headrace_shared.clients.catalog import CatalogClient
+from headrace_shared.core.errors import Invalid
+from headrace_shared.models.internal.resolved import ResolvedCheck, ResolvedSource
+from headrace_shared.models.runs import RunRequest
+from headrace_shared.models.sources.parameters import Variable
+from headrace_shared.models.viewers import DETAILS_WITHHELD
+
+R = TypeVar("R", ResolvedSource, ResolvedCheck)
+
+_DUMMIES: dict[str, object] = {"boolean": True, "date": "1999-09-19", "timestamp": "1999-09-19"}
+_DEFAULT_DUMMY = "919"  # valid as text and as any kind of number
+
+
+class Planner:
+    def __init__(self, catalog: CatalogClient, sources: SourceRunner, checks: CheckRunner) -> None:
+        self._catalog = catalog
+        self._sources = sources
+        self._checks = checks
+
+    async def plan(self, request: RunRequest, reader: Reader) -> RunPlan:
+        """The catalog checks permissions here, before a run can be started or shared."""
+        caller = reader.caller
+        if request.check is not None:
+            check = await self._catalog.check(request.check, caller)
+            plan_check = partial(self._checks.plan, request=request, caller=caller)
+            return _plan_hiding_variables(plan_check, check, reader)
+        assert request.source is not None
+        source = await self._catalog.source(request.source, caller)
+        plan = partial(self._sources.plan, request=request, caller=caller, now=datetime.now(UTC))
+        return _plan_hiding_variables(plan, source, reader)
+
+
+def _plan_hiding_variables(plan: Callable[[R], RunPlan], resolved: R, reader: Reader) -> RunPlan:
+    try:
+        return plan(resolved)
+    except Invalid as error:
+        if reader.may_query(_connection_ids(resolved)) or _recurs_with_dummies(
+            error, plan, resolved
+        ):
+            raise
+    raise Invalid(f"The source cannot run with its variables as they are. {DETAILS_WITHHELD}")
+
+
+def _recurs_with_dummies(error: Invalid, plan: Callable[[R], RunPlan], resolved: R) -> bool:
+    """An error that is identical with dummy variables reveals nothing about the real ones."""
+    try:
+        plan(_with_dummies(resolved))
+    except Invalid as again:
+        return again.details() == error.details()
+    return False
+
+
+def _connection_ids(resolved: R) -> set[str]:
+    sources = resolved.sources.values() if isinstance(resolved, ResolvedCheck) else [resolved]
+    return {each.connection.id for each in sources}
+
+
+def _with_dummies(resolved: R) -> R:
+    if isinstance(resolved, ResolvedCheck):
+        sources = {name: _with_dummies(each) for name, each in resolved.sources.items()}
+        return resolved.model_copy(update={"sources": sources})
+    variables = {name: _dummy(each) for name, each in resolved.variables.items()}
+    return resolved.model_copy(update={"variables": variables})
+
+
+def _dummy(variable: Variable) -> Variable:
+    value = _DUMMIES.get(variable.type, _DEFAULT_DUMMY)
+    is_list = isinstance(variable.value, list)
+    return variable.model_copy(update={"value": [value] if is_list else value})

@@ -1,0 +1,77 @@
+"""Probes: whether a new connection can be made to each of a connection's hosts."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from headrace_query_runner.drivers.base import Driver
+from headrace_query_runner.fetch.failures import host_failure
+from headrace_query_runner.fetch.members import select_members
+from headrace_shared.core.identity import Caller
+from headrace_shared.models.base import Model
+from headrace_shared.models.internal.resolved import ResolvedMember, ResolvedTargets
+from headrace_shared.models.results import Failure
+from headrace_shared.models.runs import Outcome
+
+
+class ProbedHost(Model):
+    host: str
+    outcome: Outcome
+    duration_ms: int
+    error: Failure | None
+
+
+class Probe(Model):
+    ok: bool
+    """True if every host answered."""
+    status: Literal["succeeded", "partial", "failed"]
+    message: str
+    hosts: list[ProbedHost]
+
+
+async def probe(
+    driver: Driver[Any], targets: ResolvedTargets, caller: Caller, hosts_at_once: int
+) -> Probe:
+    connection, slots = targets.connection.settings, asyncio.Semaphore(hosts_at_once)
+    if targets.members is not None:
+        driver.check_fans_out(connection)
+
+    async def probe_host(host: ResolvedMember) -> ProbedHost:
+        outcome: Outcome = "failed"
+        async with slots:
+            started, error = time.perf_counter(), host.error
+            try:
+                if error is None:
+                    located = (
+                        driver.for_member(connection, host.member) if host.member else connection
+                    )
+                    await driver.probe(located, caller)
+                    outcome = "answered"
+            except Exception as cause:
+                outcome, error = host_failure(cause, connection)
+        duration_ms = round((time.perf_counter() - started) * 1000)
+        return ProbedHost(host=host.label, outcome=outcome, duration_ms=duration_ms, error=error)
+
+    return _summary(await asyncio.gather(*map(probe_host, select_members(targets))))
+
+
+def _summary(hosts: Sequence[ProbedHost]) -> Probe:
+    """The time is that of the slowest host that answered."""
+    times = [host.duration_ms for host in hosts if host.error is None]
+    counts = Counter(host.outcome for host in hosts if host.error)
+    missing = [f"{count} of {len(hosts)} hosts {outcome}" for outcome, count in counts.items()]
+    if times:
+        message = ", ".join([f"Connected in {max(times)} ms", *missing])
+    elif causes := Counter(host.error.detail for host in hosts if host.error):
+        ((commonest, _),) = causes.most_common(1)
+        message = commonest if len(hosts) == 1 else f"{', '.join(missing)}. {commonest}"
+    else:
+        message = "The collection has no hosts."
+    return Probe(
+        ok=bool(times) and not missing,
+        status="failed" if not times else "partial" if missing else "succeeded",
+        message=message,
+        hosts=list(hosts),
+    )
