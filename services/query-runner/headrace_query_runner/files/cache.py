@@ -1,16 +1,15 @@
-"""Files already parsed, in shared memory, so that only the first query on each pays for that."""
+"""Parsed files, kept in shared memory so that only the first query on a file parses it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-import pyarrow as pa
-
+from headrace_query_runner.query.untyped_columns import untyped_columns
 from headrace_shared.core.notices import Notice
 from headrace_shared.sandbox import QueryResult, Segment, SharedStore
 
-_MOST_FILES = 64  # each holds two file descriptors
+_MAX_FILES = 64  # each holds two file descriptors
 
 
 @dataclass(frozen=True)
@@ -19,12 +18,11 @@ class ParsedFile:
     rows: Segment
     notices: list[Notice]
     row_count: int
-    empty_columns: list[str]
-    """Those that are text only for want of a value to go by."""
+    untyped_columns: list[str]
 
 
 class FileCache:
-    """The file that was used longest ago leaves first."""
+    """Evicts the least recently used file first."""
 
     def __init__(self, limit_bytes: int) -> None:
         self._limit_bytes = limit_bytes
@@ -34,28 +32,20 @@ class FileCache:
     async def get(
         self, key: Hashable, version: Hashable, parse: Callable[[], Awaitable[QueryResult]]
     ) -> ParsedFile:
-        """Calls `parse` unless this version is held. Callers with one key wait for one parse."""
+        """Calls `parse` unless this version is cached. Callers with one key wait for one parse."""
         async with self._locks.setdefault(key, asyncio.Lock()):
             parsed = self._files.pop(key, None)
             if parsed is None or parsed.version != version:
                 result = await parse()
-                # A block of its own, which is freed as soon as the file leaves.
-                rows = await asyncio.to_thread(SharedStore(block_bytes=0).append, result.table)
-                table = result.table
-                parsed = ParsedFile(version, rows, result.notices, len(table), _empty_text(table))
+                table, notices = result.table, result.notices
+                # Each file has its own block, so that evicting the file frees the memory.
+                rows = await asyncio.to_thread(SharedStore(block_bytes=0).append, table)
+                parsed = ParsedFile(version, rows, notices, len(table), untyped_columns(table))
             if parsed.rows.nbytes <= self._limit_bytes:
                 self._files[key] = parsed
-            while len(self._files) > _MOST_FILES or self._held_bytes() > self._limit_bytes:
+            while len(self._files) > _MAX_FILES or self._total_bytes() > self._limit_bytes:
                 del self._files[next(iter(self._files))]
             return parsed
 
-    def _held_bytes(self) -> int:
+    def _total_bytes(self) -> int:
         return sum(parsed.rows.nbytes for parsed in self._files.values())
-
-
-def _empty_text(table: pa.Table) -> list[str]:
-    return [
-        name
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if column.type == pa.string() and column.null_count == len(column)
-    ]

@@ -1,1 +1,1 @@
-"""SQL as text: where its strings and comments are, what it binds, and whether it only reads."""
+"""Preparing a query: its parameters, bound values, dialect and guards."""

@@ -1,4 +1,4 @@
-"""What a placeholder is compared with, as far as the words around it tell."""
+"""What a placeholder is compared with, judged by the words around it."""
 
 import re
 
@@ -28,10 +28,10 @@ class Comparisons:
         self._outline = outline
         self._reversed = outline[::-1]
         self._last: tuple[str | None, int, str] = (None, 0, "")
-        """Of the last placeholder: its operator if that takes more, its end and its other side."""
+        """The previous placeholder's operator (only `in` or `between`), end and other operand."""
 
     def other_side(self, start: int, end: int) -> str | None:
-        """A word of it, such as the column's bare name. None if there is none. Ask in order."""
+        """The other operand's name, or None if not compared. Call it from left to right."""
         kind, last_end, word = self._last
         self._last = (None, end, "")
         if kind and _UP_TO_NEXT_OPERAND[kind].fullmatch(self._outline, last_end, start):

@@ -12,13 +12,13 @@ ANSI = Syntax()
 
 @dataclass(frozen=True)
 class Slot:
-    """One place for a bound value."""
+    """One occurrence of a bound value in a statement."""
 
     position: int
-    """From 1."""
+    """Counted from 1."""
     value: Value
     is_compared: bool
-    """It stands beside `=`, `<` or the like, or in an `in` list: the other side has a type."""
+    """It is an operand of a comparison or of `in`, so the other operand has a type."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Dialect:
     is_numbered: bool = False
     """A name that is used twice then gets the same marker, which `group by` needs."""
     own_markers: str | None = r"\?"
-    """Matches the database's own placeholders. Typed by a user, they would take our values."""
+    """Matches the database's own placeholders. In a user's SQL they would capture bound values."""
     no_rows: str = "select null where 1 = 0"
     """What an empty list becomes inside `in (…)`. It may hold `{typed_null}`."""
     binds_arrays: bool = False
@@ -96,7 +96,7 @@ MYSQL = Dialect(
         string=quoted("'", backslash_escapes=True) + "|" + quoted('"', backslash_escapes=True),
         name=quoted("`"),
         line_comment=r"(?:#|--(?![^\x00- ]))[^\n]*",
-        block_comment_start=r"/\*(?!M?!)",  # the server runs what stands in /*! */
+        block_comment_start=r"/\*(?!M?!)",  # the server runs the text inside /*! */
     ),
     no_rows="select null from dual where 1 = 0",
     concatenation="concat('%', {{ name }}, '%')",

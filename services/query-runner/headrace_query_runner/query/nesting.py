@@ -17,9 +17,9 @@ def check_nesting(source: Source, max_depth: int) -> None:
         brackets = _BRACKET.findall(DUCKDB.syntax.outline(sql))
         depths = accumulate(1 if bracket in "([" else -1 for bracket in brackets)
         if any(depth > max_depth for depth in depths):
-            cure = "Flatten it with `with`, or raise HEADRACE_MAX_SQL_DEPTH."
+            advice = "Flatten it with `with`, or raise HEADRACE_MAX_SQL_DEPTH."
             raise Invalid.at(
-                field, f"Its brackets nest over {max_depth} deep. {cure}", code="too_deep"
+                field, f"Its brackets nest over {max_depth} deep. {advice}", code="too_deep"
             )
 
 

@@ -1,4 +1,4 @@
-"""From the values that a run gives to those that its query gets."""
+"""Checks a run's values against the source's parameters, and applies defaults and recodes."""
 
 from collections.abc import Mapping
 from datetime import datetime

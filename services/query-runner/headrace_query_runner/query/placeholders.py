@@ -15,7 +15,7 @@ from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 
-LONGEST_EXPANDED_LIST = 1000
+MAX_EXPANDED_LIST = 1000
 MAX_BOUND_VALUES = 250_000
 
 # What comes before a placeholder is matched backwards, on the reversed text.
@@ -52,20 +52,20 @@ def value_named(name: str, values: Mapping[str, Value], field: str) -> Value:
     if name in values:
         return values[name]
     if name.startswith("vars."):
-        cure = f"There is no variable '{name.removeprefix('vars.')}'. An admin can add it."
-        raise Invalid.at(field, cure, code="unknown_variable")
-    cure = f"'{name}' is not among the source's `parameters`. Declare it there, with its type."
-    raise Invalid.at(field, cure, code="unknown_parameter")
+        advice = f"There is no variable '{name.removeprefix('vars.')}'. An admin can add it."
+        raise Invalid.at(field, advice, code="unknown_variable")
+    advice = f"'{name}' is not among the source's `parameters`. Declare it there, with its type."
+    raise Invalid.at(field, advice, code="unknown_parameter")
 
 
-class _Place(NamedTuple):
-    """Where markers are numbered, equal places have the same one."""
+class _MarkerKey(NamedTuple):
+    """In a dialect with numbered markers, placeholders with equal keys share one marker."""
 
     name: str
     is_compared: bool = False
     typed_by: str | int | None = None
     part: str | int | None = None
-    """Of a list."""
+    """For a list: an item's index, or the purpose of an extra value."""
 
 
 class _Binding:
@@ -77,7 +77,7 @@ class _Binding:
         self._outline = dialect.syntax.outline(sql)
         self._reversed = self._outline[::-1]
         self._bound: list[Value] = []
-        self._markers: dict[_Place, str] = {}
+        self._markers: dict[_MarkerKey, str] = {}
         self._marker_count = 0
         self._comparisons = Comparisons(sql, self._outline)
         grouping = _GROUPING.search(self._outline)
@@ -103,8 +103,8 @@ class _Binding:
     def _refuse_other_markers(self) -> None:
         own = self._dialect.own_markers
         if own and (marker := re.search(own, self._outline)):
-            cure = "Write {{ name }} in its place, and declare it in `parameters`."
-            raise Invalid.at(self._field, f"Nothing gives '{marker[0]}' a value. {cure}")
+            advice = "Write {{ name }} in its place, and declare it in `parameters`."
+            raise Invalid.at(self._field, f"Nothing gives '{marker[0]}' a value. {advice}")
 
     def _placeholders(self) -> Iterator[tuple[str, int, int]]:
         if "{{" not in self._sql:
@@ -124,7 +124,7 @@ class _Binding:
             start += len(text)
 
     def _start_of_literal(self, name: str, quote: int) -> int:
-        """In `date '{{ day }}'` the value takes the keyword's place too, if it has that type."""
+        """In `date '{{ day }}'` the marker also replaces `date`, if the value is a date."""
         keyword, start = self._type_before(quote)
         return start if keyword == value_named(name, self._values, self._field).type else quote
 
@@ -134,70 +134,70 @@ class _Binding:
 
     def _inside_quotes(self, name: str, quote: int, *, is_string: bool) -> Invalid:
         if not is_string:
-            cure = "cannot name a table or a column. Remove the quotes around it"
+            advice = "cannot name a table or a column. Remove the quotes around it"
         elif self._type_before(quote)[0] == "interval":
             example = self._dialect.interval.replace("name", name)
-            cure = f"cannot stand inside an interval's text. Make it an integer, as in {example}"
+            advice = f"cannot stand inside an interval's text. Make it an integer, as in {example}"
         else:
             example = self._dialect.concatenation.replace("name", name)
-            cure = f"cannot stand inside a longer string. Concatenate it, as in {example}"
-        return Invalid.at(self._field, f"{{{{ {name} }}}} is a bound value, and {cure}.")
+            advice = f"cannot stand inside a longer string. Concatenate it, as in {example}"
+        return Invalid.at(self._field, f"{{{{ {name} }}}} is a bound value, and {advice}.")
 
     def _replacement(self, name: str, start: int, end: int) -> tuple[int, int, str]:
         """The span to replace, which may be wider than the placeholder, and its new text."""
         value = value_named(name, self._values, self._field)
-        place = self._place(name, value, start, end)
+        key = self._marker_key(name, value, start, end)
         if isinstance(value.value, tuple):
-            return self._list_replacement(value, place, start, end)
-        return start, end, self._marker(value, place)
+            return self._list_replacement(value, key, start, end)
+        return start, end, self._marker(value, key)
 
-    def _place(self, name: str, value: Value, start: int, end: int) -> _Place:
+    def _marker_key(self, name: str, value: Value, start: int, end: int) -> _MarkerKey:
         other_side = self._comparisons.other_side(start, end)
         if other_side is None or value.type != "text" or not self._dialect.infers_text_type:
-            return _Place(name, other_side is not None)
+            return _MarkerKey(name, other_side is not None)
         # A marker has one type, so each comparison needs its own. But an expression that
         # `group by` repeats must have the same markers both times.
-        return _Place(name, True, other_side if name in self._names_after_grouping else start)
+        return _MarkerKey(name, True, other_side if name in self._names_after_grouping else start)
 
     def _list_replacement(
-        self, value: Value, place: _Place, start: int, end: int
+        self, value: Value, key: _MarkerKey, start: int, end: int
     ) -> tuple[int, int, str]:
-        name = place.name
+        name = key.name
         if _IS_NULL_AFTER.match(self._outline, end):  # asks whether a list was given at all
-            return start, end, self._marker(Value("boolean", True), _Place(name, part="given"))
+            return start, end, self._marker(Value("boolean", True), _MarkerKey(name, part="given"))
         opening, closing = self._before(_IN_BEFORE, start), _CLOSE_AFTER.match(self._outline, end)
         if self._dialect.binds_arrays and closing:
             if self._before(_ANY_BEFORE, start):
-                return start, end, self._marker(value, place)
-            if opening and not 0 < len(value.value) <= LONGEST_EXPANDED_LIST:
-                text = f"{'<> all' if opening[1] else '= any'}({self._marker(value, place)})"
+                return start, end, self._marker(value, key)
+            if opening and not 0 < len(value.value) <= MAX_EXPANDED_LIST:
+                text = f"{'<> all' if opening[1] else '= any'}({self._marker(value, key)})"
                 return len(self._sql) - opening.end(), closing.end(), text
         if not value.value and not (opening and closing):
-            cure = f"An empty list can only stand alone in `in ({{{{ {name} }}}})`."
-            raise Invalid.at(self._field, f"'{name}' is empty. {cure}")
+            advice = f"An empty list can only stand alone in `in ({{{{ {name} }}}})`."
+            raise Invalid.at(self._field, f"'{name}' is empty. {advice}")
         markers = (
-            self._marker(Value(value.type, item), place._replace(part=number))
+            self._marker(Value(value.type, item), key._replace(part=number))
             for number, item in enumerate(value.value)
         )
         return start, end, ", ".join(markers) or self._no_rows(name, value)
 
     def _no_rows(self, name: str, empty: Value) -> str:
         before, slot, after = self._dialect.no_rows.partition("{typed_null}")
-        null = slot and self._marker(Value(empty.type, None), _Place(name, part="null"))
+        null = slot and self._marker(Value(empty.type, None), _MarkerKey(name, part="null"))
         return before + null + after
 
     def _before(self, backwards: re.Pattern[str], position: int) -> re.Match[str] | None:
         return backwards.match(self._reversed, len(self._sql) - position)
 
-    def _marker(self, value: Value, place: _Place) -> str:
+    def _marker(self, value: Value, key: _MarkerKey) -> str:
         self._marker_count += 1
         if self._marker_count > MAX_BOUND_VALUES:
-            cure = "Use shorter lists, or each list once."
-            raise Invalid.at(self._field, f"It binds over {MAX_BOUND_VALUES:,} values. {cure}")
-        if marker := self._markers.get(place):
+            advice = "Use shorter lists, or each list once."
+            raise Invalid.at(self._field, f"It binds over {MAX_BOUND_VALUES:,} values. {advice}")
+        if marker := self._markers.get(key):
             return marker
         self._bound.append(value)
-        marker = self._dialect.marker(Slot(len(self._bound), value, place.is_compared))
+        marker = self._dialect.marker(Slot(len(self._bound), value, key.is_compared))
         if self._dialect.is_numbered:
-            self._markers[place] = marker
+            self._markers[key] = marker
         return marker

@@ -14,7 +14,7 @@ _NOT_SQL = re.compile("[\x00\ud800-\udfff]")
 def one_read(statement: SqlStatement, syntax: Syntax, verbs: Sequence[str]) -> SqlStatement:
     """Raises `Invalid` unless it is one statement that starts with one of `verbs`.
 
-    It comes back without its closing semicolon and comments, so that it can stand in brackets.
+    Returns it without a trailing semicolon or comment, so that it can be used as a subquery.
     """
     if _NOT_SQL.search(statement.query):
         raise Invalid.at("query", "It holds a NUL or a broken Unicode character. Remove it.")

@@ -18,7 +18,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Statement:
-    """A query as its driver will send it. It shows in the run's `request`, so it has no secret."""
+    """A query as its driver will send it. The run's `request` shows it, so keep secrets out."""
 
     query: str | Mapping[str, Any]
     values: tuple[Value, ...] = field(default=())

@@ -2,23 +2,37 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
 from headrace_query_runner.query.statements import Value
-from headrace_query_runner.steps.base import StepContext, StepRows
+from headrace_query_runner.steps.base import (
+    StepContext,
+    StepFailed,
+    StepRows,
+    failing_at,
+    in_thread_if_large,
+)
 from headrace_query_runner.steps.filters import apply_filters, operands_of
 from headrace_query_runner.steps.normalise import normalise
+from headrace_query_runner.steps.normalise.order import sorted_by_every_column
 from headrace_query_runner.steps.operands import resolved
-from headrace_query_runner.steps.sql import bound
-from headrace_query_runner.steps.summarise import summarise
+from headrace_query_runner.steps.sql import bound, query_data
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.sources.steps import Derive, FillNulls
 from headrace_shared.sandbox import Sandbox
+from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.sql.analysis.rows import has_random_order
 
-_MOST_BYTES_A_STEP_ADDS = 2**30  # Arrow's strings end at 2 GB a chunk
+_MAX_STEP_BYTES = 2**30  # an Arrow string chunk holds at most 2 GB
+_INPUT_TRUNCATED = (
+    "Not all rows were fetched, so its figures would be wrong. Total in the source's `query`, or "
+    "narrow it with `where`."
+)
 
 
 async def shape(
@@ -30,37 +44,54 @@ async def shape(
     time_zone: str | None = None,
 ) -> StepRows:
     """Call `check_steps` first. Raises `StepFailed`. No step adds more than `max_bytes`."""
-    room = _MOST_BYTES_A_STEP_ADDS if max_bytes is None else min(max_bytes, _MOST_BYTES_A_STEP_ADDS)
-    context = StepContext(values, sandbox, source.timeout_seconds, room, time_zone)
+    max_bytes = _MAX_STEP_BYTES if max_bytes is None else min(max_bytes, _MAX_STEP_BYTES)
+    context = StepContext(values, sandbox, source.timeout_seconds, max_bytes, time_zone)
     documents = [field.name for field in rows.table.schema if field.type == pa.json_()]
     rows = rows.with_notices(*(Notice(Code.OWN_ORDER, "", name) for name in documents))
     rows = await normalise(rows, source.normalise, context)
     rows = await apply_filters(rows, source.filters, context)
     if source.summarise:
-        rows = await summarise(rows, source.summarise, context, source.max_rows)
+        rows = await _summarise(rows, source.summarise, context, source.max_rows)
     return rows
 
 
+async def _summarise(rows: StepRows, sql: str, context: StepContext, max_rows: int) -> StepRows:
+    with failing_at("summarise"):
+        if cuts := [n.text for n in rows.notices if n.code in (Code.MORE_ROWS, Code.MORE_PAGES)]:
+            causes = filter(None, dict.fromkeys(cuts))
+            raise StepFailed(Code.INPUT_TRUNCATED.value, " ".join([_INPUT_TRUNCATED, *causes]))
+        result = await query_data(sql, rows, context, max_rows=max_rows)
+    rows = replace(rows.after("summarise", result.table), notices=result.notices)
+    is_unordered = partial(has_random_order, ParsedSql.of_template(sql))
+    if len(rows.table) > 1 and await in_thread_if_large(is_unordered, len(sql)):
+        table = await in_thread_if_large(partial(sorted_by_every_column, rows), len(rows.table))
+        rows = replace(rows, table=table)
+    if result.truncated:
+        cause = "`summarise` gives more rows than `max_rows` or the result memory allows."
+        rows = rows.with_notices(Notice(Code.MORE_ROWS, cause))
+    return rows.with_known_columns()
+
+
 def check_steps(source: Source, values: Mapping[str, Value]) -> None:
-    """Raises `Invalid` for what would fail whatever the rows are, so that no host is asked."""
+    """Raises `Invalid` for a step that would fail on any rows, before any host is queried."""
     for position, step in enumerate(source.normalise):
         if isinstance(step, Derive):
-            with _refusing_at(f"normalise[{position}].expression"):
+            with _invalid_at(f"normalise[{position}].expression"):
                 bound(step.expression, values)
         elif isinstance(step, FillNulls):
-            with _refusing_at(f"normalise[{position}].value"):
+            with _invalid_at(f"normalise[{position}].value"):
                 resolved([step.value], values)
     for position, rule in enumerate(source.filters):
-        with _refusing_at(f"filters[{position}].{'keep' if rule.keep else 'exclude'}.value"):
+        with _invalid_at(f"filters[{position}].{'keep' if rule.keep else 'exclude'}.value"):
             operands_of(rule.condition, values)
     if source.summarise:
-        with _refusing_at("summarise"):
+        with _invalid_at("summarise"):
             bound(source.summarise, values)
 
 
 @contextmanager
-def _refusing_at(field: str) -> Iterator[None]:
+def _invalid_at(field: str) -> Iterator[None]:
     try:
         yield
-    except Invalid as refusal:
-        raise Invalid.at(field, refusal.errors[0].message, code=refusal.code) from None
+    except Invalid as error:
+        raise Invalid.at(field, error.errors[0].message, code=error.code) from None

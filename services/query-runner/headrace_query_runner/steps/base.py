@@ -1,4 +1,4 @@
-"""A run's combined rows on their way through normalise, the filters and summarise."""
+"""What all steps share: the rows that they pass on, their context, and their errors."""
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ from headrace_shared.sql.analysis.column_uses import ColumnUse, notices_after_us
 
 _COLUMNS_LISTED = 50
 _CHARACTERS_QUOTED = 100
-_ROWS_DONE_IN_PLACE = 100  # fewer take less time than a thread needs to start on them
+_MAX_INLINE_SIZE = 100  # smaller work takes less time than handing it to a thread
 
 T = TypeVar("T")
 
@@ -36,17 +36,17 @@ class StepFailed(Exception):
 
 @dataclass(frozen=True)
 class StepContext:
-    """What a run lends its steps."""
+    """The run's values, sandbox and limits."""
 
     values: Mapping[str, Value]
     sandbox: Sandbox
     timeout_seconds: float
     max_bytes: int
     time_zone: str | None = None
-    """None where the run names none. Steps are then in UTC."""
+    """None if the run names no zone. Steps then use UTC."""
 
-    def check_room(self, nbytes: int) -> None:
-        """Call it before making a column whose size the step's own text decides."""
+    def check_size(self, nbytes: int) -> None:
+        """Call this before building a column whose size depends on the step's definition."""
         if nbytes > self.max_bytes:
             raise self.too_large()
 
@@ -60,7 +60,7 @@ class StepContext:
 
 @dataclass(frozen=True)
 class StepRows:
-    """The rows so far, with the account of what was done to them."""
+    """The rows so far, with the row counts and notices of the steps applied."""
 
     table: pa.Table
     steps: Sequence[StepCount] = ()
@@ -80,18 +80,20 @@ class StepRows:
         return replace(self, notices=[*self.notices, *notices])
 
     def mark_read(self, columns: Iterable[str]) -> "StepRows":
-        """Whatever is wrong with these columns now bears on the whole answer."""
-        return self._using(columns, ColumnUse(is_read=True))
+        """From now on, the notices on these columns apply to the whole result."""
+        return self._mark_used(columns, ColumnUse(is_read=True))
 
     def mark_compared(self, columns: Iterable[str], *, by_order: bool) -> "StepRows":
-        return self._using(columns, ColumnUse(is_read=True, is_compared=True, is_ordered=by_order))
+        return self._mark_used(
+            columns, ColumnUse(is_read=True, is_compared=True, is_ordered=by_order)
+        )
 
-    def _using(self, columns: Iterable[str], use: ColumnUse) -> "StepRows":
+    def _mark_used(self, columns: Iterable[str], use: ColumnUse) -> "StepRows":
         uses = {name: replace(use, returned_as=(name,)) for name in columns}
-        return replace(self, notices=unless_failed(notices_after_uses(self.notices, uses)))
+        return replace(self, notices=raise_on_failure(notices_after_uses(self.notices, uses)))
 
     def without_notices(self, columns: Collection[str], codes: Iterable[Code] = Code) -> "StepRows":
-        """Without the notices on columns that are gone, or that a step has settled."""
+        """Drops the notices with these codes on these columns."""
         codes = set(codes)
         kept = [n for n in self.notices if not (n.column in columns and n.code in codes)]
         return replace(self, notices=kept)
@@ -106,7 +108,7 @@ class StepRows:
         return any(notice.code == Code.COLUMNS_UNKNOWN for notice in self.notices)
 
     def assume_columns(self, columns: Iterable[str], kind: ColumnType = "text") -> "StepRows":
-        """With no rows to tell which columns there are, any that a step names is one."""
+        """If the columns are unknown because there are no rows, assumes that these exist."""
         if not self.has_unknown_columns:
             return self
         names = {name.lower(): name for name in columns}
@@ -120,21 +122,21 @@ class StepRows:
         return replace(self, notices=[n for n in self.notices if n.code != Code.COLUMNS_UNKNOWN])
 
 
-def unless_failed(notices: list[Notice]) -> list[Notice]:
+def raise_on_failure(notices: list[Notice]) -> list[Notice]:
     if failure := first_failure(notices):
         raise StepFailed(failure.code.value, failure.text)
     return notices
 
 
 @contextmanager
-def failing_at(place: str) -> Iterator[None]:
-    """Says which part of the source failed, as in `normalise[2]`."""
+def failing_at(field: str) -> Iterator[None]:
+    """Prefixes errors with the part of the source that failed, such as `normalise[2]`."""
     try:
         yield
     except (StepFailed, SandboxError) as error:
-        raise StepFailed(error.code, f"{place}: {error.detail}") from None
+        raise StepFailed(error.code, f"{field}: {error.detail}") from None
     except TypeMismatch as error:
-        raise StepFailed("type_mismatch", f"{place}: {error}") from None
+        raise StepFailed("type_mismatch", f"{field}: {error}") from None
 
 
 def column_of(table: pa.Table, name: str) -> pa.ChunkedArray:
@@ -150,17 +152,17 @@ def column_of(table: pa.Table, name: str) -> pa.ChunkedArray:
 
 
 def is_all_null(column: pa.ChunkedArray) -> bool:
-    """Then its type means little: SQLite's is text, for want of a value to go by."""
+    """Its type then means little: SQLite, for one, reports such a column as text."""
     return bool(column.null_count == len(column))
 
 
 def quoted(values: pa.ChunkedArray) -> str:
-    """The first of them, for a message. The quotes keep it out of the stored record."""
+    """The first value, for a message. Quoted text is masked in the stored record."""
     text: str = as_text(values.slice(0, 1))[0].as_py()
     if len(text) > _CHARACTERS_QUOTED:
         text = text[:_CHARACTERS_QUOTED] + "…"
     return f"'{text}'"
 
 
-async def in_thread_if_large(work: Callable[[], T], row_count: int) -> T:
-    return work() if row_count <= _ROWS_DONE_IN_PLACE else await asyncio.to_thread(work)
+async def in_thread_if_large(work: Callable[[], T], size: int) -> T:
+    return work() if size <= _MAX_INLINE_SIZE else await asyncio.to_thread(work)

@@ -38,27 +38,27 @@ async def apply_filters(
 
 
 def operands_of(condition: Condition, values: Mapping[str, Value]) -> list[Any]:
-    """Raises `Invalid` for whatever is wrong with them that can be seen without rows."""
+    """Raises `Invalid` for any problem with the operands that does not depend on the rows."""
     operands = resolved(condition.operands, values, lists=condition.op == "in")
     if condition.op == "matches":
         try:
             pc.match_substring_regex("", operands_as_text(operands)[0].as_py() or "")
         except pa.ArrowInvalid as error:
-            cure = "Use RE2's syntax, or `contains` for literal text."
-            raise Invalid.at("value", f"{error}. {cure}") from None
+            advice = "Use RE2's syntax, or `contains` for literal text."
+            raise Invalid.at("value", f"{error}. {advice}") from None
     return operands
 
 
 def _filtered(rows: StepRows, rule: Filter, operands: list[Any], time_zone: str | None) -> StepRows:
     rows = rows.assume_columns([rule.condition.column])
-    rows, is_true = _truth(rows, rule.condition, operands, time_zone)
+    rows, is_true = _evaluate(rows, rule.condition, operands, time_zone)
     kept = is_true if rule.keep else pc.invert(is_true)
     left = rows.table if pc.all(kept, min_count=0).as_py() else rows.table.filter(kept)
     excluded = rows.rows_excluded + rows.table.num_rows - left.num_rows
     return replace(rows.after("filter", left), rows_excluded=excluded)
 
 
-def _truth(
+def _evaluate(
     rows: StepRows, condition: Condition, operands: list[Any], time_zone: str | None
 ) -> tuple[StepRows, pa.ChunkedArray]:
     name, op = condition.column, condition.op
@@ -71,11 +71,13 @@ def _truth(
         return rows.mark_read([name]), evaluate(name, ranked[0], op, ranked[1].to_pylist())
     truth = evaluate(name, column, op, operands, time_zone)
     rows = rows.mark_compared([name], by_order=op in ORDERINGS)
-    return rows.with_notices(*_of_other_spellings(name, column, operands)), truth
+    return rows.with_notices(*_other_spelling_notices(name, column, operands)), truth
 
 
-def _of_other_spellings(name: str, column: pa.ChunkedArray, operands: list[Any]) -> list[Notice]:
-    """On text, 7 finds "7". Whether it should find "007" too, only the user knows."""
+def _other_spelling_notices(
+    name: str, column: pa.ChunkedArray, operands: list[Any]
+) -> list[Notice]:
+    """In a text column, 7 matches "7". Only the user knows whether "007" should match too."""
     numbers = [each for each in operands if not isinstance(each, str | bool)]
     if column.type != pa.string() or not numbers:
         return []

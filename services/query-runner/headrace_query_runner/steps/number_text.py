@@ -1,6 +1,6 @@
-"""Numbers that travel as text, since no number type holds them, compared as the numbers they are.
+"""Numeric comparison of numbers that are kept as text because no numeric type can hold them.
 
-This is rare enough for a Python object for each distinct value.
+Such columns are rare, so a Python object for each distinct value is affordable.
 """
 
 from decimal import Decimal, InvalidOperation
@@ -12,7 +12,7 @@ _FLOAT_EXPONENTS = 400  # beyond these, a number written in full could be of any
 
 
 def ranks(*columns: pa.ChunkedArray) -> list[pa.ChunkedArray] | None:
-    """Integers that order and equal each other as the numbers do. None if any text is no number."""
+    """Integers that compare as the numbers do. None if any value is not a number."""
     spellings = pa.chunked_array([column.unique() for column in columns]).unique().drop_null()
     try:
         keys = [_key(Decimal(text)) for text in spellings.to_pylist()]

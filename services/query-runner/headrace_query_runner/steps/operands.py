@@ -18,13 +18,13 @@ from headrace_shared.rows.conditions import operands_as_text
 def resolved(
     given: Sequence[Any], values: Mapping[str, Value], *, lists: bool = False
 ) -> list[Any]:
-    """With each `{{ name }}` replaced by its value, or with `lists` by all its values."""
+    """Replaces each `{{ name }}` with its value. A list is expanded, and needs `lists`."""
     operands: list[Any] = []
     for operand in given:
         found = PLACEHOLDER.search(operand) if isinstance(operand, str) else None
         if found and found[0] != operand.strip():
-            cure = "To match a part of the text, use `contains` or `starts_with`."
-            raise Invalid.at("value", f"{found[0]} must be the whole value. {cure}")
+            advice = "To match a part of the text, use `contains` or `starts_with`."
+            raise Invalid.at("value", f"{found[0]} must be the whole value. {advice}")
         value = value_named(found[1], values, "value").value if found else operand
         if isinstance(value, tuple) and not lists:
             raise Invalid.at("value", f"{operand} is a list, and only `in` takes one.")
@@ -33,7 +33,7 @@ def resolved(
 
 
 def literals(operands: Sequence[Any]) -> pa.ChunkedArray:
-    """As booleans or as exact numbers where all are such, and otherwise as text."""
+    """The operands as booleans or numbers if that loses nothing, and otherwise as text."""
     text, kinds = operands_as_text(operands), {type(operand) for operand in operands} - {type(None)}
     candidates: dict[ColumnType, set[type]] = {
         "boolean": {bool},

@@ -21,7 +21,7 @@ from headrace_shared.sql.analysis.columns import computes_from
 from headrace_shared.sql.analysis.parsed import ParsedSql
 
 ValuesIn: TypeAlias = Callable[[str], Mapping[str, Value]]
-"""A run's values, with relative dates as a time zone reads them."""
+"""A run's values, with relative dates resolved in a time zone."""
 
 NAME_A_ZONE = (
     "So dates and times do not mean the same everywhere. Name a `time_zone` in the run or the "
@@ -57,7 +57,7 @@ _HAS_OFFSET = re.compile(HAS_OFFSET)
 def time_zone_of_steps(
     chosen: str | None, source: Source, statement: Statement, values_in: ValuesIn, run: RunRecord
 ) -> tuple[str | None, list[Notice]]:
-    """None where no one zone governs the hosts that answered, with a notice if that matters."""
+    """None if the hosts that answered share no zone, with a notice if that affects the result."""
     if chosen not in (None, "local"):
         return chosen, []
     by_zone = hosts_by_zone(run.hosts)
@@ -73,7 +73,7 @@ def time_zone_of_steps(
 
 
 def hosts_by_zone(hosts: Iterable[HostOutcome]) -> dict[str, list[str]]:
-    """Of those that answered, and whose system has a zone."""
+    """Only the hosts that answered and reported a zone."""
     by_zone: dict[str, list[str]] = {}
     for host in hosts:
         if host.time_zone and not host.error:
@@ -82,7 +82,7 @@ def hosts_by_zone(hosts: Iterable[HostOutcome]) -> dict[str, list[str]]:
 
 
 def involves_time(statement: Statement, columns: Sequence[Column] = ()) -> bool:
-    """By its text, its values and its result. A comparison of two columns does not show."""
+    """Judged by its text, values and result columns. It misses a comparison of two columns."""
     if not _TEMPORAL.isdisjoint([*(v.type for v in statement.values), *(c.type for c in columns)]):
         return True
     texts = (f"'{each.value}'" for each in statement.values if isinstance(each.value, str))
@@ -92,7 +92,7 @@ def involves_time(statement: Statement, columns: Sequence[Column] = ()) -> bool:
 def _steps_need_a_zone(
     source: Source, values_by_zone: Sequence[Mapping[str, Value]], fetched: Sequence[Column]
 ) -> bool:
-    """`values_by_zone` has the run's values as each of the hosts' zones reads them."""
+    """`values_by_zone` has the run's values as resolved in each of the hosts' zones."""
     values = values_by_zone[0]
     steps = source.model_dump(mode="json", include={"normalise", "filters", "summarise"})
     for name in placeholder_names(steps):

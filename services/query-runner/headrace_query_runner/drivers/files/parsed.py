@@ -10,6 +10,7 @@ from headrace_query_runner.drivers.base import DriverMetadata, HostError
 from headrace_query_runner.drivers.files.session import TABLE, F, FileDriver
 from headrace_query_runner.files.cache import ParsedFile
 from headrace_query_runner.files.opening import parse
+from headrace_query_runner.query.untyped_columns import query_untyped
 from headrace_shared.core.notices import warnings_of
 from headrace_shared.core.settings import MB
 from headrace_shared.models.connections.base import BaseConnection
@@ -17,9 +18,6 @@ from headrace_shared.models.connections.files import CsvConnection, ExcelConnect
 from headrace_shared.sandbox import OutOfMemory, QueryFailed, QueryResult
 from headrace_shared.sql.analysis.column_uses import notices_after_sql
 from headrace_shared.sql.analysis.parsed import ParsedSql
-from headrace_shared.sql.analysis.rewrites import without_computations
-
-_PARSED = "_parsed"
 
 
 class ParsedFileDriver(FileDriver[F]):
@@ -40,7 +38,7 @@ class ParsedFileDriver(FileDriver[F]):
             notices_after_sql, parsed.notices, query
         )
         try:
-            result = await self._query(parsed, sql, options)
+            result = await self._query(parsed, query, options)
         except QueryFailed as error:
             # DuckDB can say that it has no sum of text, but not why the column is text.
             on_columns = [notice for notice in parsed.notices if notice.column]
@@ -48,24 +46,19 @@ class ParsedFileDriver(FileDriver[F]):
             raise QueryFailed("\n".join([error.detail, *causes])) from None
         return replace(result, notices=notices + result.notices)
 
-    async def _query(self, parsed: ParsedFile, sql: str, options: dict[str, Any]) -> QueryResult:
-        query = self.resources.sandbox.query
+    async def _query(
+        self, parsed: ParsedFile, sql: ParsedSql, options: dict[str, Any]
+    ) -> QueryResult:
+        sandbox, rows = self.resources.sandbox, [parsed.rows]
         try:
-            return await query(sql, tables={TABLE: [parsed.rows]}, **options)
+            return await sandbox.query(sql.text, tables={TABLE: rows}, **options)
         except QueryFailed as error:
-            if not parsed.empty_columns or not error.is_binder_error:
+            if not parsed.untyped_columns or not error.is_binder_error:
                 raise
-        view = {TABLE: _with_untyped(parsed.empty_columns)}
-        untyped = partial(query, tables={_PARSED: [parsed.rows]}, views=view)
-        try:
-            return await untyped(sql, **options)
-        except QueryFailed as error:
-            # Without a type, `year(sold_at)` cannot be bound, though it would never be called.
-            if parsed.row_count or not error.is_binder_error:
-                raise
-        simplified = await asyncio.to_thread(without_computations, ParsedSql(sql))
-        options = options | {"parameters": ()}  # they went with the computations
-        return await untyped(simplified, **options)
+        if_no_rows = None if parsed.row_count else sql
+        return await query_untyped(
+            sandbox, sql.text, rows, parsed.untyped_columns, if_no_rows=if_no_rows, **options
+        )
 
     def reader_arguments(self, connection: F, path: Path) -> tuple[object, ...]:
         return path, connection
@@ -90,12 +83,6 @@ class ParsedFileDriver(FileDriver[F]):
                 "MB of memory. Save it as Parquet, remove any stray cell far outside the table, "
                 "or raise HEADRACE_SANDBOX_MEMORY_MB.",
             ) from None
-
-
-def _with_untyped(columns: list[str]) -> str:
-    names = (name.replace('"', '""') for name in columns)
-    nulls = ", ".join(f'null as "{name}"' for name in names)
-    return f"select * replace ({nulls}) from {_PARSED}"
 
 
 class CsvDriver(ParsedFileDriver[CsvConnection]):

@@ -13,7 +13,6 @@ from headrace_query_runner.steps.base import (
     in_thread_if_large,
 )
 from headrace_query_runner.steps.normalise import columns, conversions, order, values
-from headrace_query_runner.steps.normalise.dates import parse_date
 from headrace_query_runner.steps.normalise.derive import derive
 from headrace_shared.core.notices import WHEN_ORDERED, Code
 from headrace_shared.models.sources import steps
@@ -31,18 +30,18 @@ async def normalise(
 async def _apply(rows: StepRows, step: steps.Step, context: StepContext) -> StepRows:
     rows = rows.assume_columns(_columns_named(step))
     if isinstance(step, steps.ColumnStep):
-        rows = _reading(rows, step)
+        rows = _mark_read(rows, step)
     match step:
         case steps.Derive():
             return await derive(rows, step, context)
         case steps.ParseDate():
-            return await parse_date(rows, step, context)
+            return await conversions.parse_date(rows, step, context)
         case _:
             size = rows.table.num_rows + len(getattr(step, "values", ()))
-            return await in_thread_if_large(partial(_changed, rows, step, context), size)
+            return await in_thread_if_large(partial(_apply_in_arrow, rows, step, context), size)
 
 
-def _changed(rows: StepRows, step: steps.Step, context: StepContext) -> StepRows:
+def _apply_in_arrow(rows: StepRows, step: steps.Step, context: StepContext) -> StepRows:
     match step:
         case steps.Rename():
             return columns.rename(rows, step)
@@ -66,8 +65,8 @@ def _changed(rows: StepRows, step: steps.Step, context: StepContext) -> StepRows
             return rows.after(step.op, columns.with_column(rows.table, step.column, changed))
 
 
-def _reading(rows: StepRows, step: steps.ColumnStep) -> StepRows:
-    """A conversion says what a column's text means, and a parse even how it is written."""
+def _mark_read(rows: StepRows, step: steps.ColumnStep) -> StepRows:
+    """A conversion resolves notices about the text's order, and a parse those about its format."""
     if isinstance(step, steps.Conversion):
         rows = rows.without_notices([step.column], WHEN_ORDERED)
         if (

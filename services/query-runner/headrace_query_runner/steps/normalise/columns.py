@@ -11,7 +11,7 @@ from headrace_shared.models.sources.steps import Drop, Rename, Select
 def rename(rows: StepRows, step: Rename) -> StepRows:
     table = rows.table
     column_of(table, step.column)
-    if rows.has_unknown_columns and step.to != step.column:  # that name may only be a stand-in
+    if rows.has_unknown_columns and step.to != step.column:  # `to` may be an assumed column
         table = table.select([name for name in table.column_names if name != step.to])
     _check_is_free(step.to, [name for name in table.column_names if name != step.column])
     notices = [replace(n, column=step.to) if n.column == step.column else n for n in rows.notices]
@@ -38,7 +38,7 @@ def drop(rows: StepRows, step: Drop) -> StepRows:
 
 
 def with_column(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:
-    """In place of the column of that name, or else as the last."""
+    """Replaces the column with that name, or else appends it."""
     position = table.schema.get_field_index(name)
     if position >= 0:
         return table.set_column(position, name, column)
@@ -48,7 +48,7 @@ def with_column(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table
 
 def _check_is_free(name: str, taken: list[str]) -> None:
     for other in taken:
-        if other.lower() == name.lower():  # SQL would not tell them apart
+        if other.lower() == name.lower():  # names in SQL ignore case
             raise StepFailed(
                 "duplicate_column",
                 f"There is already a column '{other}'. Choose another name, or drop it first.",

@@ -1,6 +1,7 @@
-"""The steps that some values may not survive. Each such value fails the run, or is counted."""
+"""The steps that convert values. A value that cannot be converted fails the run or is counted."""
 
 import re
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +11,7 @@ from headrace_query_runner.steps.base import (
     StepFailed,
     StepRows,
     column_of,
+    in_thread_if_large,
     is_all_null,
     quoted,
 )
@@ -22,6 +24,7 @@ from headrace_shared.models.sources.steps import (
     ColumnStep,
     Conversion,
     MapValues,
+    ParseDate,
     ParseNumber,
 )
 from headrace_shared.rows import as_text, type_name
@@ -31,6 +34,13 @@ from headrace_shared.rows.strings import matching
 
 # As spreadsheets and locales write them: no-break spaces, and the typographer's apostrophe.
 _SEPARATOR_SPELLINGS = {" ": r"[ \x{a0}\x{202f}\x{2009}]", "'": r"['\x{2019}]"}
+_TIME_OF_DAY = set("HIMSfgnpcXTzZ")
+# `strptime` accepts "epoch" and "infinity" in any format, and with %Y reads 24 as the year 24.
+_PARSE_DATE = """
+select case when regexp_matches(text, '[0-9]') and year(parsed) between 1000 and 9999
+            then parsed{cast} end
+from (select text, try_strptime(text, $1) as parsed from data)
+"""
 
 
 def cast(rows: StepRows, step: Cast, context: StepContext) -> StepRows:
@@ -38,14 +48,16 @@ def cast(rows: StepRows, step: Cast, context: StepContext) -> StepRows:
     time_zone = step.time_zone or context.time_zone or "UTC"
     after = cast_or_null(column, step.type, scale=step.scale, time_zone=time_zone)
     scale = "" if step.scale is None else f" with scale {step.scale}"
-    return converted(rows, step, after, f"cannot be cast to {step.type}{scale} exactly")
+    return _converted(rows, step, after, f"cannot be cast to {step.type}{scale} exactly")
 
 
 def parse_number(rows: StepRows, step: ParseNumber) -> StepRows:
     text = column_of(rows.table, step.column)
-    if text.type == pa.string():  # any other has no separators to read, whatever the step says
+    if text.type == pa.string():  # only text has separators
         text = _plain_numbers(pc.utf8_trim_whitespace(text), step)
-    return converted(rows, step, cast_or_null(text, step.type), f"is no {step.type} of this format")
+    return _converted(
+        rows, step, cast_or_null(text, step.type), f"is no {step.type} of this format"
+    )
 
 
 def _plain_numbers(text: pa.ChunkedArray, step: ParseNumber) -> pa.ChunkedArray:
@@ -54,7 +66,7 @@ def _plain_numbers(text: pa.ChunkedArray, step: ParseNumber) -> pa.ChunkedArray:
     whole, point, thousands = r"\d*", step.decimal_separator, None
     if separator := step.thousands_separator:
         thousands = _SEPARATOR_SPELLINGS.get(separator, re.escape(separator))
-        # Only where a separator belongs, or "1,5" would pass as 15. India groups by two.
+        # Groups must be complete, or "1,5" would be read as 15. India uses groups of two.
         whole += rf"|[1-9]\d{{0,2}}(?:{thousands}\d{{2,3}})*{thousands}\d{{3}}"
     text = matching(text, rf"[+-]?(?:{whole})(?:{re.escape(point)}\d*)?(?:[eE][+-]?\d+)?")
     if thousands:
@@ -62,39 +74,56 @@ def _plain_numbers(text: pa.ChunkedArray, step: ParseNumber) -> pa.ChunkedArray:
     return pc.replace_substring(text, point, ".")
 
 
-def converted(rows: StepRows, step: Conversion, after: pa.ChunkedArray, fault: str) -> StepRows:
-    refused = lost_values(rows.table[step.column], after)
-    if refused and step.on_error == "fail":
+async def parse_date(rows: StepRows, step: ParseDate, context: StepContext) -> StepRows:
+    """Uses DuckDB's `strptime`, because Arrow's differs between operating systems."""
+    column = column_of(rows.table, step.column)
+    if type_name(column.type) not in ("date", "timestamp", "timestamptz"):
+        text = await in_thread_if_large(partial(as_text, column), len(column))
+        result = await context.sandbox.query(
+            _PARSE_DATE.format(cast="" if step.directives & _TIME_OF_DAY else "::date"),
+            parameters=[step.format],
+            tables={"data": pa.table({"text": text})},
+            timeout_seconds=context.timeout_seconds,
+        )
+        column = result.table.column(0)
+    return _converted(rows, step, column, f"is no date of the format '{step.format}'")
+
+
+def _converted(rows: StepRows, step: Conversion, after: pa.ChunkedArray, problem: str) -> StepRows:
+    rejected = lost_values(rows.table[step.column], after)
+    if rejected and step.on_error == "fail":
         raise StepFailed(
             "cast_failed",
-            f"{_finding(step, refused, fault)} Correct or round it in an earlier step, or set "
+            f"{_describe(step, rejected, problem)} Correct or round it in an earlier step, or set "
             '"on_error": "null".',
         )
-    return _counted(rows, step, after, refused if step.on_error == "null" else None, fault)
+    return _with_result(rows, step, after, rejected if step.on_error == "null" else None, problem)
 
 
 def map_values(rows: StepRows, step: MapValues, context: StepContext) -> StepRows:
     column, targets = column_of(rows.table, step.column), list(step.values.values())
     positions = _positions(column, step, context)
-    unmapped, fault = lost_values(column, positions), "is not among `values`"
+    unmapped, problem = lost_values(column, positions), "is not among `values`"
     if unmapped and step.on_unmapped == "fail":
-        raise StepFailed("unmapped_value", f"{_finding(step, unmapped, fault)} Add it.")
+        raise StepFailed("unmapped_value", f"{_describe(step, unmapped, problem)} Add it.")
     spellings = operands_as_text(targets)
-    context.check_room(pc.sum(pc.binary_length(spellings).take(positions), min_count=0).as_py())
+    context.check_size(pc.sum(pc.binary_length(spellings).take(positions), min_count=0).as_py())
     if step.on_unmapped != "keep":
         after = literals(targets).take(positions)
-        return _counted(rows, step, after, unmapped if step.on_unmapped == "null" else None, fault)
+        return _with_result(
+            rows, step, after, unmapped if step.on_unmapped == "null" else None, problem
+        )
     if spellings.null_count == len(spellings):
         after = column.take(pc.if_else(positions.is_null(), pa.arange(0, len(column)), None))
     else:
         text = pc.if_else(positions.is_valid(), spellings.take(positions), as_text(column))
         after = cast_or_null(text, _type_for_both(column, literals(targets)))
         after = text if lost_values(text, after) else after
-    return _counted(rows, step, after, None, fault)
+    return _with_result(rows, step, after, None, problem)
 
 
 def _positions(column: pa.ChunkedArray, step: MapValues, context: StepContext) -> pa.ChunkedArray:
-    """Which entry each value has. Keys are read in the column's type, so "2.5" finds 2.50."""
+    """Each value's index in `values`. Keys are read in the column's type, so "2.5" finds 2.50."""
     if is_all_null(column):
         return pa.chunked_array([pa.nulls(len(column), pa.int32())])
     column, keys = to_common_type(step.column, column, list(step.values), context.time_zone)
@@ -108,22 +137,24 @@ def _type_for_both(kept: pa.ChunkedArray, mapped: pa.ChunkedArray) -> ColumnType
     return kinds.pop() if len(kinds) == 1 else "text"
 
 
-def _counted(
+def _with_result(
     rows: StepRows,
     step: ColumnStep,
     after: pa.ChunkedArray,
     nulled: pa.ChunkedArray | None,
-    fault: str,
+    problem: str,
 ) -> StepRows:
     table = with_column(rows.table, step.column, after)
     if nulled is None:
         return rows.after(step.op, table)
     if nulled:
-        finding = _finding(step, nulled, fault)
-        rows = rows.with_notices(Notice(Code.NULLED_AS_ASKED, f"{finding} `{step.op}` gave null."))
+        description = _describe(step, nulled, problem)
+        rows = rows.with_notices(
+            Notice(Code.NULLED_AS_ASKED, f"{description} `{step.op}` gave null.")
+        )
     return rows.after(step.op, table, values_nulled=len(nulled))
 
 
-def _finding(step: ColumnStep, refused: pa.ChunkedArray, fault: str) -> str:
-    others = f" ({len(refused):,} such values in all)" if len(refused) > 1 else ""
-    return f"Column '{step.column}' has the value {quoted(refused)}, which {fault}{others}."
+def _describe(step: ColumnStep, rejected: pa.ChunkedArray, problem: str) -> str:
+    others = f" ({len(rejected):,} such values in all)" if len(rejected) > 1 else ""
+    return f"Column '{step.column}' has the value {quoted(rejected)}, which {problem}{others}."

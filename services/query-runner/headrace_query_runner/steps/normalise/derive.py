@@ -13,7 +13,7 @@ from headrace_shared.rows import distinct_names
 
 
 async def derive(rows: StepRows, step: Derive, context: StepContext) -> StepRows:
-    # A window function reorders the rows, and their numbers bring each value back to its own.
+    # A window function can reorder the rows, so number them and sort by that number.
     numbers = pa.chunked_array([pa.arange(0, rows.table.num_rows)])
     [number] = distinct_names(["_row"], reserved=rows.table.column_names)
     result = await query_data(
@@ -27,9 +27,9 @@ async def derive(rows: StepRows, step: Derive, context: StepContext) -> StepRows
     if result.table.num_columns != 2 or not result.table.column(0).equals(numbers):
         raise StepFailed("query_failed", "The expression must give one value for each row.")
     table = with_column(rows.table, step.column, result.table.column(1))
-    given_name = result.table.column_names[1]
-    notices = [_renamed(notice, given_name, step.column) for notice in result.notices]
-    # The other columns stay, with their notes, unless this step has just said more of them.
+    duckdb_name = result.table.column_names[1]
+    notices = [_renamed(notice, duckdb_name, step.column) for notice in result.notices]
+    # The other columns keep their notices, except those that this step has made more severe.
     made_worse = [each.text for each in notices if each.code.effect != "note"]
     of_other_columns = [
         each

@@ -56,5 +56,5 @@ def _keys(
 
 
 def _as_table(keys: list[pa.ChunkedArray]) -> pa.Table:
-    """Under names of their own, because Arrow reads one that starts with a dot as a path."""
+    """With generated names, because Arrow reads a name that starts with a dot as a path."""
     return pa.table({f"key{position}": column for position, column in enumerate(keys)})

@@ -33,10 +33,10 @@ def change(column: pa.ChunkedArray, step: ColumnStep, context: StepContext) -> p
         raise _wrong_type(column, step, "text")
     if isinstance(step, Replace):
         growth = len(step.replacement.encode()) - len(step.find.encode())
-        context.check_room(growth * pc.sum(pc.count_substring(column, step.find)).as_py())
+        context.check_size(growth * pc.sum(pc.count_substring(column, step.find)).as_py())
         return pc.replace_substring(column, step.find, step.replacement)
     if isinstance(step, Pad):
-        context.check_room(len(column) * step.length * len(step.padding.encode()))
+        context.check_size(len(column) * step.length * len(step.padding.encode()))
         pad = pc.utf8_lpad if step.side == "left" else pc.utf8_rpad
         return pad(column, step.length, step.padding)
     assert isinstance(step, ChangeText)
@@ -59,7 +59,7 @@ def _fill_nulls(column: pa.ChunkedArray, step: FillNulls, context: StepContext) 
             f"Column '{step.column}' is {kind}, and cannot hold {quoted(given)} exactly. Change "
             "the value, or cast the column first.",
         )
-    context.check_room(column.null_count * filling.nbytes)
+    context.check_size(column.null_count * filling.nbytes)
     return pc.fill_null(column, filling[0])
 
 
@@ -68,7 +68,7 @@ def _round(column: pa.ChunkedArray, step: Round) -> pa.ChunkedArray:
     if kind not in NUMBERS:
         raise _wrong_type(column, step, "decimal")
     if kind == "float":
-        # Scaling a float that has no such digit would only disturb it, or overflow.
+        # A float too large to have this digit is left alone: scaling could change it or overflow.
         has_digit = pc.less(pc.abs(column), _WHOLE_FLOATS_FROM / 10.0**step.digits)
         rounded = _round_as_printed(pc.if_else(has_digit, column, 0.0), step.digits)
         return pc.if_else(has_digit, pc.add(rounded, 0.0), column)
@@ -84,7 +84,7 @@ def _round(column: pa.ChunkedArray, step: Round) -> pa.ChunkedArray:
 
 
 def _round_as_printed(floats: pa.ChunkedArray, digits: int) -> pa.ChunkedArray:
-    """The float nearest to a half counts as that half. By scaling alone, 1.005 would go down."""
+    """Rounds 1.005 up, although the nearest float is slightly below 1.005."""
     scale, unscale = (pc.multiply, pc.divide) if digits >= 0 else (pc.divide, pc.multiply)
     size, factor = pc.abs(floats), 10.0 ** abs(digits)
     below = pc.floor(scale(size, factor))
