@@ -6,13 +6,17 @@ from contextlib import suppress
 
 from pydantic import TypeAdapter
 
+from headrace_query_runner.drivers import registry
 from headrace_query_runner.drivers.base import FetchStopped
+from headrace_query_runner.drivers.sql.adapter.driver import ClientDriver
 from headrace_query_runner.drivers.values.row_collector import RowCollector
 from headrace_query_runner.query.statements import Value
 from headrace_shared.models.connections import Connection
 from headrace_shared.rows import columns_of
 
 connection_from = TypeAdapter(Connection).validate_python
+DRIVERS = {kind: each for kind, each in registry.DRIVERS.items() if issubclass(each, ClientDriver)}
+"""Those that are built on the adapter."""
 
 
 class Sink(RowCollector):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import authentication_failed
-from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, revealed
+from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, secret_text
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
 from headrace_query_runner.query.dialects import MYSQL
@@ -29,7 +29,7 @@ class ExampleClient(DbapiClient):
             port=self.connection.port,
             database=self.connection.database,
             user=self.connection.user,
-            password=revealed(self.connection.password),
+            password=secret_text(self.connection.password),
             connect_timeout=self.login_seconds,
             init_command=zone and f"set time_zone = '{zone}'",
             cursorclass=pymysql.cursors.SSCursor,

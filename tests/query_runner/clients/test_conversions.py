@@ -8,8 +8,8 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.drivers.sql.adapter.quotients import Quotients
-from headrace_query_runner.drivers.values.time_text import times_of
+from headrace_query_runner.drivers.sql.adapter.quotients import QuotientRounder
+from headrace_query_runner.drivers.values.text_values import times_of
 from headrace_query_runner.drivers.values.time_zones import to_local, to_offset
 from headrace_shared.rows import as_text
 from headrace_shared.rows.convert.intervals import interval_text, iso_interval
@@ -31,7 +31,7 @@ def test_one_interval_is_spelled_as_a_column_of_them(months, days, nanoseconds):
 @given(st.lists(st.tuples(st.integers(-(10**9), 10**9), st.integers(1, 10**6)), min_size=1))
 def test_quotients_stay_decimals_with_twenty_right_digits(fractions):
     quotients = [Context(prec=40).divide(*pair) for pair in [(1, 3), *fractions]]
-    column = Quotients(39)(quotients, ignore)
+    column = QuotientRounder(39)(quotients, ignore)
     assert pa.types.is_decimal(column.type)
     for exact, kept in zip(quotients, column.to_pylist(), strict=True):
         assert abs(kept - exact) <= abs(exact) * Decimal("1e-19")

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from headrace_cli.definitions import kayak
-from headrace_query_runner.drivers.sql.clients import DRIVERS
+from tests.query_runner.clients.asking import DRIVERS
 from tests.query_runner.clients.entries import WITH_HOSTS, entry
 from tests.query_runner.drivers.asking import Asker, error_codes, probe
 from tests.support.api import refused

@@ -12,7 +12,7 @@ from tests.support.ports import free_port
 SCRIPT = """
 import gc, sys
 from pydantic import TypeAdapter
-from headrace_query_runner.drivers.sql.clients import DRIVERS
+from headrace_query_runner.drivers.registry import DRIVERS
 from headrace_shared.models.connections import Connection
 
 connection = TypeAdapter(Connection).validate_json(sys.argv[1])

@@ -6,10 +6,9 @@ from decimal import Decimal
 import pytest
 import sqlglot
 
-from headrace_query_runner.drivers.sql.clients import DRIVERS
 from headrace_query_runner.query.statements import Value
 from headrace_shared.core.errors import Invalid
-from tests.query_runner.clients.asking import connection_from
+from tests.query_runner.clients.asking import DRIVERS, connection_from
 from tests.query_runner.clients.entries import entry
 
 TEXT = "x' or '1'='1\\"

@@ -1,7 +1,7 @@
 import pytest
 
 from headrace_query_runner.drivers.base import HostError
-from headrace_query_runner.drivers.network.allowed_hosts import allowed_target
+from headrace_query_runner.drivers.network.driver import allowed_target
 from headrace_shared.models.sources.collections import Member
 
 

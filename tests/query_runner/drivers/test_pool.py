@@ -77,7 +77,7 @@ async def test_a_key_gets_only_its_own_connection_and_the_longest_idle_makes_roo
 
 async def test_idle_connections_are_closed():
     server, pool = MockServer(), Pool(2, 0.02)
-    async with running(pool.close_idle_ones()):
+    async with running(pool.close_idle()):
         async with pool.lease("a", server.dial):
             assert server.open
         await eventually_async(lambda: not server.open)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from headrace_query_runner.drivers.http.retries import wait_seconds
+from headrace_query_runner.drivers.http.client import wait_seconds
 from tests.query_runner.drivers.api_places import JSON_GAPS, JSON_TYPES, TOKEN, api_place
 from tests.query_runner.drivers.asking import Asker, error_codes, probe, types
 from tests.query_runner.drivers.document_runs import (

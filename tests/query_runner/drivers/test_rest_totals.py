@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace_query_runner.drivers.documents.paths import listing_at
-from headrace_query_runner.drivers.documents.totals import Tally
+from headrace_query_runner.drivers.documents.totals import TotalsCheck
 from tests.query_runner.drivers.asking import Asker
 from tests.query_runner.drivers.document_runs import reasons
 from tests.query_runner.drivers.local_api import Answer
@@ -198,7 +198,7 @@ def test_total_path_says_which_number_is_the_total(rest, local_api):
     st.sampled_from(["", "meta", "pagination"]),
 )
 def test_rows_are_missing_exactly_when_the_total_is_larger(sizes, missing, name, section):
-    stated, tally = {name: sum(sizes) + missing}, Tally()
+    stated, tally = {name: sum(sizes) + missing}, TotalsCheck()
     for size in sizes:
         page = {"data": [{"n": 1}] * size} | ({section: stated} if section else stated)
         tally.add(listing_at(page, "data"), size)

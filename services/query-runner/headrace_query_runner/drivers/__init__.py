@@ -1,1 +1,1 @@
-"""Everything between a source's query and the system that answers it."""
+"""Drivers: each one sends a query to one kind of system and returns its rows as Arrow."""

@@ -12,6 +12,9 @@ from pydantic import BaseModel
 
 from headrace_query_runner.drivers.pool import Pool
 from headrace_query_runner.files.cache import FileCache
+from headrace_query_runner.query.dialects import Dialect
+from headrace_query_runner.query.placeholders import SqlStatement, bind_sql
+from headrace_query_runner.query.read_only_guard import one_read
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.peers import Peers
@@ -25,6 +28,9 @@ from headrace_shared.models.sources.collections import Member
 from headrace_shared.sandbox import Sandbox
 
 PING_SECONDS = 30
+LISTING_SECONDS = 3600
+BACKSTOP_SECONDS = 1
+"""A server's own timeout is set this long after the run's, in case a cancel never reaches it."""
 COLUMNS_UNKNOWN = {b"headrace.columns_unknown": b"true"}
 """The metadata of a table with no rows, whose columns only rows could have told."""
 NATIVE_TYPE_KEY = b"headrace.native_type"
@@ -32,6 +38,8 @@ NATIVE_TYPE_KEY = b"headrace.native_type"
 
 C = TypeVar("C", bound=BaseConnection)
 
+Query = str | Mapping[str, Any]
+Values = Mapping[str, Value]
 Group = Literal["databases", "warehouses", "not_relational", "files", "services"]
 Verified = Literal["server", "protocol", "adapter"]
 
@@ -157,9 +165,7 @@ class Driver(ABC, Generic[C]):
         self.resources = resources
 
     @abstractmethod
-    def prepare(
-        self, connection: C, query: str | Mapping[str, Any], values: Mapping[str, Value]
-    ) -> Statement:
+    def prepare(self, connection: C, query: Query, values: Values) -> Statement:
         """Binds the values, without I/O. A variable's key is `vars.NAME`. Raises `Invalid`."""
 
     @abstractmethod
@@ -192,3 +198,23 @@ class Driver(ABC, Generic[C]):
 
     async def close(self) -> None:
         return None
+
+
+class SqlDriver(Driver[C]):
+    """A driver whose queries are SQL text. It accepts one statement that only reads."""
+
+    dialect: ClassVar[Dialect]
+    reads: ClassVar[tuple[str, ...]] = ("select", "with")
+    """The keywords that a query may start with."""
+
+    def prepare(self, connection: C, query: Query, values: Values) -> Statement:
+        dialect = self.dialect_for(connection)
+        statement = one_read(bind_sql(query, values, dialect), dialect.syntax, self.reads)
+        self.check(statement)
+        return statement
+
+    def dialect_for(self, connection: C) -> Dialect:
+        return self.dialect
+
+    def check(self, statement: SqlStatement) -> None:
+        """Raises `Invalid` for a statement that this system in particular must not be sent."""

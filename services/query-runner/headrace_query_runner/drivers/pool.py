@@ -47,8 +47,8 @@ class Pool:
         self._idle_seconds = idle_seconds
         # A caller holds a turn, and a connection holds a place until it is closed. So for each
         # caller that waits for a place, some connection is idle or closing.
-        self._turns = FairSemaphore(max_connections - 1)  # the last is for a user who has none
-        self._places = asyncio.Semaphore(max_connections)
+        self._slots = FairSemaphore(max_connections - 1)  # the last is for a user who has none
+        self._open_count = asyncio.Semaphore(max_connections)
         self._oldest_first: dict[_Idle[Any], None] = {}
         self._by_key: dict[Hashable, list[_Idle[Any]]] = {}
         self._closing: set[asyncio.Task[None]] = set()
@@ -61,8 +61,8 @@ class Pool:
 
         The caller waits neither for the reset nor for the closing.
         """
-        async with self._turns.take():
-            session: P = await self._revive(key) or await self._dial(dial)
+        async with self._slots.take():
+            session: P = await self._reuse(key) or await self._dial(dial)
             try:
                 yield session
             except BaseException:
@@ -73,7 +73,7 @@ class Pool:
             else:
                 self._keep(key, session)
 
-    async def close_idle_ones(self) -> None:
+    async def close_idle(self) -> None:
         """Runs for the life of the service."""
         while True:
             await asyncio.sleep(self._idle_seconds / 4)
@@ -86,31 +86,33 @@ class Pool:
             self._evict(idle)
         await asyncio.gather(*self._closing)
 
-    async def _revive(self, key: Hashable) -> Any:
+    async def _reuse(self, key: Hashable) -> Any:
         if key not in self._by_key:
             return None
         idle = self._by_key[key][-1]
         self._forget(idle)
         is_alive = False
         try:
-            is_alive = await asyncio.shield(idle.resetting) and await _answers(idle)
+            is_alive = await asyncio.shield(idle.resetting) and await _is_alive(idle)
         finally:
             if not is_alive:
                 self._close_later(idle.session, idle.resetting)
         return idle.session if is_alive else None
 
     async def _dial(self, dial: Callable[[], Awaitable[P]]) -> P:
-        if self._places.locked() and self._oldest_first:
+        if self._open_count.locked() and self._oldest_first:
             self._evict(next(iter(self._oldest_first)))
-        await self._places.acquire()
+        await self._open_count.acquire()
         try:
             return await dial()
         except BaseException:
-            self._places.release()
+            self._open_count.release()
             raise
 
     def _keep(self, key: Hashable, session: Poolable) -> None:
-        idle = _Idle(key, session, time.monotonic(), asyncio.create_task(_in_grace(session.reset)))
+        idle = _Idle(
+            key, session, time.monotonic(), asyncio.create_task(_succeeds_in_time(session.reset))
+        )
         self._oldest_first[idle] = None
         self._by_key.setdefault(key, []).append(idle)
         idle.resetting.add_done_callback(lambda _: self._evict_if_broken(idle))
@@ -135,20 +137,20 @@ class Pool:
         async def close() -> None:
             if resetting:
                 await resetting
-            await _in_grace(session.close)
-            self._places.release()
+            await _succeeds_in_time(session.close)
+            self._open_count.release()
 
         task = asyncio.create_task(close())
         self._closing.add(task)
         task.add_done_callback(self._closing.discard)
 
 
-async def _answers(idle: _Idle[Any]) -> bool:
+async def _is_alive(idle: _Idle[Any]) -> bool:
     is_fresh = time.monotonic() - idle.since < TRUSTED_IDLE_SECONDS
-    return idle.session.is_open and (is_fresh or await _in_grace(idle.session.ping))
+    return idle.session.is_open and (is_fresh or await _succeeds_in_time(idle.session.ping))
 
 
-async def _in_grace(step: Callable[[], Awaitable[None]]) -> bool:
+async def _succeeds_in_time(step: Callable[[], Awaitable[None]]) -> bool:
     """Whether it worked in time. However it fails, the cure is the same: another connection."""
     with suppress(Exception):
         async with asyncio.timeout(GRACE_SECONDS):

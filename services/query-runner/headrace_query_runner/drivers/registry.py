@@ -6,12 +6,48 @@ import platform
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
-from headrace_query_runner.drivers import files
 from headrace_query_runner.drivers.base import Driver, DriverMetadata, Resources
-from headrace_query_runner.drivers.documents import mongodb, redis
-from headrace_query_runner.drivers.http import graphql, opensearch, prometheus, rest, tidepool
+from headrace_query_runner.drivers.documents.mongodb.driver import MongoDriver
+from headrace_query_runner.drivers.documents.redis.driver import RedisDriver
+from headrace_query_runner.drivers.files.parsed import CsvDriver, ExcelDriver, JsonDriver
+from headrace_query_runner.drivers.files.scanned import DuckdbDriver, ParquetDriver
+from headrace_query_runner.drivers.http.graphql.driver import GraphqlDriver
+from headrace_query_runner.drivers.http.opensearch.driver import (
+    ElasticsearchDriver,
+    OpenSearchDriver,
+)
+from headrace_query_runner.drivers.http.prometheus import PrometheusDriver
+from headrace_query_runner.drivers.http.rest.driver import RestDriver
+from headrace_query_runner.drivers.http.tidepool import TidepoolDriver
 from headrace_query_runner.drivers.pool import Pool
-from headrace_query_runner.drivers.sql import clients, kafka, mysql, postgres, sqlite, trino
+from headrace_query_runner.drivers.sql.clients.athena import AthenaDriver
+from headrace_query_runner.drivers.sql.clients.bigquery import BigQueryDriver
+from headrace_query_runner.drivers.sql.clients.clickhouse.client import ClickHouseDriver
+from headrace_query_runner.drivers.sql.clients.databricks import DatabricksDriver
+from headrace_query_runner.drivers.sql.clients.db2 import Db2Driver
+from headrace_query_runner.drivers.sql.clients.exasol import ExasolDriver
+from headrace_query_runner.drivers.sql.clients.oracle.client import OracleDriver
+from headrace_query_runner.drivers.sql.clients.snowflake import SnowflakeDriver
+from headrace_query_runner.drivers.sql.clients.sqlserver.client import SqlServerDriver
+from headrace_query_runner.drivers.sql.clients.vertica import VerticaDriver
+from headrace_query_runner.drivers.sql.kafka import KafkaDriver
+from headrace_query_runner.drivers.sql.mysql.driver import MysqlDriver
+from headrace_query_runner.drivers.sql.mysql.variants import (
+    MariadbDriver,
+    SinglestoreDriver,
+    StarrocksDriver,
+    TidbDriver,
+)
+from headrace_query_runner.drivers.sql.postgres.driver import PostgresDriver
+from headrace_query_runner.drivers.sql.postgres.variants import (
+    CockroachdbDriver,
+    GreenplumDriver,
+    RedshiftDriver,
+    TimescaledbDriver,
+    YugabytedbDriver,
+)
+from headrace_query_runner.drivers.sql.sqlite.driver import SqliteDriver
+from headrace_query_runner.drivers.sql.trino.driver import TrinoDriver
 from headrace_query_runner.files.cache import FileCache
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.peers import Peers
@@ -22,34 +58,43 @@ from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.sandbox import Sandbox
 
 DRIVERS: dict[str, type[Driver[Any]]] = {
-    "postgres": postgres.PostgresDriver,
-    "timescaledb": postgres.TimescaledbDriver,
-    "greenplum": postgres.GreenplumDriver,
-    "yugabytedb": postgres.YugabytedbDriver,
-    "cockroachdb": postgres.CockroachdbDriver,
-    "redshift": postgres.RedshiftDriver,
-    "mysql": mysql.MysqlDriver,
-    "mariadb": mysql.MariadbDriver,
-    "tidb": mysql.TidbDriver,
-    "singlestore": mysql.SinglestoreDriver,
-    "starrocks": mysql.StarrocksDriver,
-    "sqlite": sqlite.SqliteDriver,
-    "duckdb": files.DuckdbDriver,
-    "csv": files.CsvDriver,
-    "excel": files.ExcelDriver,
-    "json": files.JsonDriver,
-    "parquet": files.ParquetDriver,
-    "trino": trino.TrinoDriver,
-    "mongodb": mongodb.MongoDriver,
-    "redis": redis.RedisDriver,
-    "opensearch": opensearch.OpenSearchDriver,
-    "elasticsearch": opensearch.ElasticsearchDriver,
-    "prometheus": prometheus.PrometheusDriver,
-    "rest": rest.RestDriver,
-    "graphql": graphql.GraphqlDriver,
-    "kafka": kafka.KafkaDriver,
-    "tidepool": tidepool.TidepoolDriver,
-    **clients.DRIVERS,
+    "postgres": PostgresDriver,
+    "timescaledb": TimescaledbDriver,
+    "greenplum": GreenplumDriver,
+    "yugabytedb": YugabytedbDriver,
+    "cockroachdb": CockroachdbDriver,
+    "redshift": RedshiftDriver,
+    "mysql": MysqlDriver,
+    "mariadb": MariadbDriver,
+    "tidb": TidbDriver,
+    "singlestore": SinglestoreDriver,
+    "starrocks": StarrocksDriver,
+    "sqlite": SqliteDriver,
+    "duckdb": DuckdbDriver,
+    "csv": CsvDriver,
+    "excel": ExcelDriver,
+    "json": JsonDriver,
+    "parquet": ParquetDriver,
+    "trino": TrinoDriver,
+    "mongodb": MongoDriver,
+    "redis": RedisDriver,
+    "opensearch": OpenSearchDriver,
+    "elasticsearch": ElasticsearchDriver,
+    "prometheus": PrometheusDriver,
+    "rest": RestDriver,
+    "graphql": GraphqlDriver,
+    "kafka": KafkaDriver,
+    "tidepool": TidepoolDriver,
+    "sqlserver": SqlServerDriver,
+    "oracle": OracleDriver,
+    "db2": Db2Driver,
+    "clickhouse": ClickHouseDriver,
+    "snowflake": SnowflakeDriver,
+    "bigquery": BigQueryDriver,
+    "databricks": DatabricksDriver,
+    "athena": AthenaDriver,
+    "vertica": VerticaDriver,
+    "exasol": ExasolDriver,
 }
 
 
@@ -84,7 +129,7 @@ class Drivers:
 
     async def __aenter__(self) -> Self:
         self._exits.push_async_callback(self._pool.close)
-        await self._exits.enter_async_context(running(self._pool.close_idle_ones()))
+        await self._exits.enter_async_context(running(self._pool.close_idle()))
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -1,1 +1,1 @@
-"""For drivers whose queries are JSON objects, and whose answers are documents."""
+"""Queries written as JSON objects, JSON documents as rows, and the document stores."""

@@ -18,7 +18,7 @@ from headrace_shared.http.validation import invalid, validated
 from headrace_shared.models.base import Model, ShortText
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 
-DEEPEST = 64
+MAX_DEPTH = 64
 
 Q = TypeVar("Q", bound=Model)
 
@@ -42,7 +42,7 @@ class ObjectStatement(Statement, Generic[Q]):
     """What is known to hold for its answer before it is sent."""
 
 
-def filled_of(statement: Statement, model: type[Q]) -> Q:
+def query_of(statement: Statement, model: type[Q]) -> Q:
     assert isinstance(statement, ObjectStatement) and isinstance(statement.filled, model)
     return statement.filled
 
@@ -116,8 +116,8 @@ class Filler:
 
     def document(self, template: Any, field: str, *, joins: bool = False, depth: int = 0) -> Any:
         """With `joins`, a placeholder may be part of a longer string."""
-        if depth > DEEPEST:
-            raise Invalid.at(f"query.{field}", f"It is nested over {DEEPEST} deep. Flatten it.")
+        if depth > MAX_DEPTH:
+            raise Invalid.at(f"query.{field}", f"It is nested over {MAX_DEPTH} deep. Flatten it.")
         inner = functools.partial(self.document, field=field, joins=joins, depth=depth + 1)
         if isinstance(template, dict):
             if any(map(PLACEHOLDER.search, template)):
@@ -130,6 +130,6 @@ class Filler:
         if found[0] == template:
             return self.value(found[1], field)
         if not joins:
-            cure = "Let it be the whole string, or build the text in the value that you pass."
-            raise Invalid.at(f"query.{field}", f"{found[0]} is a value, not part of one. {cure}")
+            advice = "Let it be the whole string, or build the text in the value that you pass."
+            raise Invalid.at(f"query.{field}", f"{found[0]} is a value, not part of one. {advice}")
         return self.text(template, field)

@@ -16,7 +16,7 @@ from headrace_shared.models.results import Column, TableSchema
 from headrace_shared.rows import columns_of, distinct_names
 
 BATCH_BYTES = 4 * MB
-MOST_COLUMNS = 2000
+MAX_COLUMNS = 2000
 
 
 class DocumentRows:
@@ -118,8 +118,8 @@ def _by_keys(documents: list[Any], names: dict[str, str]) -> tuple[pa.Table, lis
         for each in documents
     ]
     new = [key for key in dict.fromkeys(chain.from_iterable(objects)) if key not in names]
-    if len(names) + len(new) > MOST_COLUMNS:
-        cause = f"The rows have over {MOST_COLUMNS:,} different keys. Choose some with `columns`."
+    if len(names) + len(new) > MAX_COLUMNS:
+        cause = f"The rows have over {MAX_COLUMNS:,} different keys. Choose some with `columns`."
         raise HostError("too_many_columns", cause)
     names |= zip(new, distinct_names(new, reserved=names.values()), strict=True)
     shown = names or {"value": "value"}

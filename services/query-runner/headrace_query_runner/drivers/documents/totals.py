@@ -11,7 +11,7 @@ from headrace_query_runner.drivers.documents.paths import Listing
 
 Unit = Literal["rows", "pages"]
 
-# Every name here is as `folded` gives it.
+# Every name here is as `normalized` gives it.
 _TOTALS: dict[str, Unit] = {
     **dict.fromkeys(("totalcount", "totalresults", "totalitems", "totalelements"), "rows"),
     **dict.fromkeys(("totalrecords", "totalentries", "totalrows", "totalhits"), "rows"),
@@ -42,7 +42,7 @@ class Total:
     count: int
 
 
-class Tally:
+class TotalsCheck:
     """It goes by the latest total, since rows may come and go between two pages."""
 
     def __init__(self, *, rows_skipped: int = 0, pages_skipped: int = 0) -> None:
@@ -90,7 +90,7 @@ def _gave(count: int, total: Total) -> str:
     return f"The API gave {count:,} of the {total.count:,} {total.unit} in its `{total.name}`."
 
 
-def folded(name: str) -> str:
+def normalized(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
@@ -107,7 +107,9 @@ def sections_of(
 ) -> Iterator[Mapping[str, Any]]:
     """The objects within it, such as `meta.pagination`, that describe the page."""
     for key, section in holder.items():
-        if isinstance(section, dict) and (folded(key) in _SECTIONS or folded(key) in others):
+        if isinstance(section, dict) and (
+            normalized(key) in _SECTIONS or normalized(key) in others
+        ):
             yield section
             yield from sections_of(section, others)
 
@@ -123,7 +125,7 @@ def _totals(listing: Listing, headers: Mapping[str, str]) -> Iterator[Total]:
             yield from _named(members, _TOTALS)
         if "next" in holder:  # elsewhere `count` may be the size of page that was asked for
             yield from _named(holder, {"count": "rows"})
-        keys = {folded(key) for members in (holder, *sections) for key in members}
+        keys = {normalized(key) for members in (holder, *sections) for key in members}
         is_paged = bool(keys & (_OF_A_PAGE | _PAGING_SECTIONS))
         for members in sections if _is_a_record(holder, listing) else (holder, *sections):
             for total in _named(members, _BARE_TOTALS):
@@ -133,14 +135,14 @@ def _totals(listing: Listing, headers: Mapping[str, str]) -> Iterator[Total]:
 
 def _named(members: Mapping[str, Any], units: Mapping[str, Unit]) -> Iterator[Total]:
     for name, value in members.items():
-        if (unit := units.get(folded(name))) and (count := count_in(value)) is not None:
+        if (unit := units.get(normalized(name))) and (count := count_in(value)) is not None:
             yield Total(name, unit, count)
 
 
 def _in_headers(headers: Mapping[str, str]) -> Iterator[Total]:
     units = _TOTALS | _BARE_TOTALS
     for name, value in headers.items():
-        unit = units.get(folded(_HEADER_PREFIX.sub("", name)))
+        unit = units.get(normalized(_HEADER_PREFIX.sub("", name)))
         if name == "content-range" and (found := _RANGE_TOTAL.fullmatch(value)):
             unit, value = "rows", found[1]
         if unit and (count := count_in(value)) is not None:
@@ -149,9 +151,9 @@ def _in_headers(headers: Mapping[str, str]) -> Iterator[Total]:
 
 def _is_a_record(holder: Mapping[str, Any], listing: Listing) -> bool:
     """Its `total` is plainly a property of its own, such as an order's amount."""
-    keys = set(map(folded, holder))
+    keys = set(map(normalized, holder))
     has_record_keys = bool(keys & _OF_A_RECORD) and not keys & _OF_A_PAGE
-    is_page = folded(listing.key) in _LISTS_OF_A_PAGE
+    is_page = normalized(listing.key) in _LISTS_OF_A_PAGE
     return listing.is_within_row or (has_record_keys and not is_page)
 
 

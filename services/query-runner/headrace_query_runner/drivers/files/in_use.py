@@ -14,7 +14,7 @@ from headrace_shared.models.sources.collections import Member
 USES_NAMED = 20
 # SQLite and DuckDB keep committed rows, or the means to undo others, beside the database.
 _LOG_SUFFIXES = ("-wal", "-shm", "-journal", ".wal")
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 
 
 def require_unused(files_dir: Path, file: Path, connections: Iterable[NamedFiles]) -> None:
@@ -53,7 +53,7 @@ def _needs(path: Path, file: Path) -> bool:
 
 
 def _links_from(path: Path) -> Iterator[Path]:
-    for _ in range(_MOST_LINKS):
+    for _ in range(_MAX_LINKS):
         path = Path(os.path.realpath(path.parent), path.name)
         if not path.is_symlink():
             return

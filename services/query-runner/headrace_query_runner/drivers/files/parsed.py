@@ -25,7 +25,7 @@ class ParsedFileDriver(FileDriver[F]):
     """Its module in `files.formats`."""
     size_setting: ClassVar[str] = "max_text_file_mb"
 
-    async def ask(self, connection: F, path: Path, sql: str, **options: Any) -> QueryResult:
+    async def query_file(self, connection: F, path: Path, sql: str, **options: Any) -> QueryResult:
         status = await asyncio.to_thread(path.stat)
         self._check_size(status.st_size)
         parsed = await self.resources.file_cache.get(

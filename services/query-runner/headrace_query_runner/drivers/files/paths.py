@@ -9,7 +9,7 @@ from headrace_query_runner.drivers.base import HostError, Unreachable
 from headrace_shared.models.sources.collections import Member
 
 
-class FileFleet(Protocol):
+class AllowedPaths(Protocol):
     @property
     def path(self) -> str: ...
 
@@ -38,7 +38,7 @@ def existing_file(files_dir: Path, path: str) -> Path:
     )
 
 
-def member_path(connection: FileFleet, member: Member) -> str:
+def member_path(connection: AllowedPaths, member: Member) -> str:
     """The path that a member names. Raises `HostError` unless the connection allows it."""
     if member.host is None or member.port or member.database:
         raise HostError(

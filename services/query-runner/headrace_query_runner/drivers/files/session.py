@@ -1,20 +1,18 @@
 """What the file drivers share: binding, finding the file, and asking the sandbox."""
 
 import asyncio
-from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from headrace_query_runner.drivers.base import Driver, HostError, Resources, RowSink
+from headrace_query_runner.drivers.base import HostError, Resources, RowSink, SqlDriver
 from headrace_query_runner.drivers.files.paths import existing_file
 from headrace_query_runner.query.dialects import DUCKDB
-from headrace_query_runner.query.placeholders import bind_sql
-from headrace_query_runner.query.read_only_guard import one_read
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.fair_semaphore import FairSemaphore
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code, Notice
@@ -23,18 +21,6 @@ from headrace_shared.models.results import TableSchema
 from headrace_shared.rows import columns_of
 from headrace_shared.sandbox import QueryRefused, QueryResult, SandboxError
 
-READS = (
-    "select",
-    "with",
-    "from",
-    "values",
-    "pivot",
-    "unpivot",
-    "describe",
-    "summarize",
-    "show",
-    "explain",
-)
 TABLE = "data"
 
 F = TypeVar("F", bound=FileConnection)
@@ -43,28 +29,29 @@ _INSPECTION_SECONDS = 120
 _OWN_TIME_ZONE = "UTC"  # a file has none, and the answer must not depend on where Headrace runs
 
 
-class FileDriver(Driver[F], ABC):
+class FileDriver(SqlDriver[F]):
+    dialect = DUCKDB
+    reads = (
+        *("select", "with", "from", "values", "pivot", "unpivot"),
+        *("describe", "summarize", "show", "explain"),
+    )
+
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources)
         # A fleet of files waits here, where no timeout runs, and not ahead of others' queries.
-        self._turns = FairSemaphore(resources.settings.sandbox_workers)
+        self._slots = FairSemaphore(resources.settings.sandbox_workers)
 
     @abstractmethod
-    async def ask(self, connection: F, path: Path, sql: str, **options: Any) -> QueryResult:
+    async def query_file(self, connection: F, path: Path, sql: str, **options: Any) -> QueryResult:
         """`Sandbox.query`, with the file's tables in reach."""
 
     async def tables(self, session: "FileSession[F]") -> list[TableSchema]:
         result = await session.inspect(f"from {TABLE} limit 0")
         return [TableSchema(name=TABLE, columns=columns_of(result.table.schema))]
 
-    def prepare(
-        self, connection: F, query: str | Mapping[str, Any], values: Mapping[str, Value]
-    ) -> Statement:
-        return one_read(bind_sql(query, values, DUCKDB), DUCKDB.syntax, READS)
-
     @asynccontextmanager
     async def connect(self, connection: F, caller: Caller) -> AsyncIterator["FileSession[F]"]:
-        async with self._turns.take():
+        async with self._slots.take():
             files_dir = self.resources.settings.files_dir
             path = await asyncio.to_thread(existing_file, files_dir, connection.path)
             yield FileSession(self, connection, path)
@@ -79,7 +66,7 @@ class FileSession(Generic[F]):
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
         time_zone = self._connection.named_time_zone or _OWN_TIME_ZONE
         sink.set_time_zone(time_zone)
-        result = await self._ask(
+        result = await self._query(
             str(statement.query),
             time_zone=time_zone,
             parameters=[value.value for value in statement.values],
@@ -105,14 +92,14 @@ class FileSession(Generic[F]):
         return await self._driver.tables(self)
 
     async def inspect(self, sql: str) -> QueryResult:
-        return await self._ask(sql, timeout_seconds=_INSPECTION_SECONDS)
+        return await self._query(sql, timeout_seconds=_INSPECTION_SECONDS)
 
-    async def _ask(self, sql: str, **options: Any) -> QueryResult:
-        with self._translated():
-            return await self._driver.ask(self._connection, self._path, sql, **options)
+    async def _query(self, sql: str, **options: Any) -> QueryResult:
+        with self._host_errors():
+            return await self._driver.query_file(self._connection, self._path, sql, **options)
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _host_errors(self) -> Iterator[None]:
         try:
             yield
         except SandboxError as error:

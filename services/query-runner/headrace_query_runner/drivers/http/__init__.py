@@ -1,1 +1,1 @@
-"""What drivers that speak HTTP share: the base URL's fence, retries, and reading JSON."""
+"""Drivers for HTTP APIs, and the client that keeps their requests under the base URL."""

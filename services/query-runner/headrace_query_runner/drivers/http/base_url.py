@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import httpx
 
 _DECODINGS = 3  # each proxy on the way may decode a path once more
-_CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:$|[/\\;\x00-\x20])")
+_PARENT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:$|[/\\;\x00-\x20])")
 
 
 def under(base: httpx.URL, path: str) -> httpx.URL:
@@ -26,7 +26,7 @@ def path_within(base: httpx.URL, url: httpx.URL) -> str | None:
     rest = decoded = path[len(prefix) :]
     for _ in range(_DECODINGS):
         decoded = unquote(decoded)
-    return None if _CLIMBS.search(decoded) else rest
+    return None if _PARENT_SEGMENT.search(decoded) else rest
 
 
 def _raw_path(url: httpx.URL) -> str:

@@ -8,35 +8,42 @@ from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 import httpx
 
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.http.base_url import path_within, under
 from headrace_query_runner.drivers.http.replies import Reply, Request
-from headrace_query_runner.drivers.http.retries import MOST_RETRIES, wait_seconds
 from headrace_query_runner.drivers.network import failures
 from headrace_shared.core.settings import MB
 
-MOST_REDIRECTS = 5
+MAX_REDIRECTS = 5
 QUOTED_CHARACTERS = 500
 
-_USUAL_HEADERS = {"accept": "application/json", "accept-encoding": "gzip", "user-agent": "headrace"}
+_DEFAULT_HEADERS = {
+    "accept": "application/json",
+    "accept-encoding": "gzip",
+    "user-agent": "headrace",
+}
+
+MAX_RETRIES = 6
+FIRST_WAIT_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Errand:
+class RequestContext:
     """What holds for all the requests of one query."""
 
     deadline: float = math.inf
     """By `time.monotonic`. A wait that would pass it is not begun."""
     check: Callable[[Request], None] = lambda _: None
     """May refuse a request, whoever asked for it."""
-    watch: Callable[[Reply], None] = lambda _: None
+    on_reply: Callable[[Reply], None] = lambda _: None
     retried_statuses: tuple[int, ...] = (429,)
 
 
-_PLAIN = Errand()
+_DEFAULT_CONTEXT = RequestContext()
 
 
 def basic_credentials(user: str, password: str) -> str:
@@ -62,47 +69,47 @@ class WebClient:
         url = under(self.base_url, path)
         return url.copy_merge_params(query) if query else url
 
-    async def send(self, request: Request, errand: Errand = _PLAIN) -> Reply:
+    async def send(self, request: Request, context: RequestContext = _DEFAULT_CONTEXT) -> Reply:
         """Follows redirects, and waits when told to. The reply may have any other status."""
-        for _ in range(MOST_REDIRECTS + 1):
+        for _ in range(MAX_REDIRECTS + 1):
             if path_within(self.base_url, request.url) is None:
                 raise HostError(
                     "outside_base_url",
                     "A redirect or a next page leads outside the connection's base URL, so it was "
                     "not followed. Check that URL's scheme, host and path.",
                 )
-            errand.check(request)
-            reply = await self._patiently(request, errand)
+            context.check(request)
+            reply = await self._send_with_retries(request, context)
             if not reply.head.has_redirect_location:
                 return reply
             request = replace(request, url=linked(request.url, reply.head.headers["location"]))
             if reply.status == httpx.codes.SEE_OTHER:
                 request = replace(request, method="GET", body=None)
-        raise HostError("unexpected_reply", f"The server redirected over {MOST_REDIRECTS} times.")
+        raise HostError("unexpected_reply", f"The server redirected over {MAX_REDIRECTS} times.")
 
     async def close(self) -> None:
         await self._transport.aclose()
 
-    async def _patiently(self, request: Request, errand: Errand) -> Reply:
-        for retries_made in range(MOST_RETRIES + 1):
-            reply = await self._once(request)
-            errand.watch(reply)
+    async def _send_with_retries(self, request: Request, context: RequestContext) -> Reply:
+        for retries_made in range(MAX_RETRIES + 1):
+            reply = await self._send_once(request)
+            context.on_reply(reply)
             asked = reply.head.headers.get("retry-after")
-            if not (reply.status in errand.retried_statuses or (reply.status == 503 and asked)):
+            if not (reply.status in context.retried_statuses or (reply.status == 503 and asked)):
                 break
             seconds = wait_seconds(asked, retries_made, datetime.now(UTC))
-            if time.monotonic() + seconds >= errand.deadline:
+            if time.monotonic() + seconds >= context.deadline:
                 raise HostError(
                     "rate_limited",
                     f"The server answered {reply.status}, and the wait of {seconds:g} seconds is "
                     "more than the query has left. Try later, or raise timeout_seconds.",
                 )
-            if retries_made < MOST_RETRIES:
+            if retries_made < MAX_RETRIES:
                 await asyncio.sleep(seconds)
         return reply
 
-    async def _once(self, request: Request) -> Reply:
-        headers = httpx.Headers(_USUAL_HEADERS)
+    async def _send_once(self, request: Request) -> Reply:
+        headers = httpx.Headers(_DEFAULT_HEADERS)
         if request.body is not None:
             headers["content-type"] = "application/json"
         headers.update(request.headers)
@@ -140,12 +147,24 @@ def linked(page: httpx.URL, link: str) -> httpx.URL:
         raise HostError("unexpected_reply", "The server gave a link that is not a URL.") from None
 
 
-def failure_of(reply: Reply, said: str) -> HostError:
-    """For a status other than success. `said` is the server's reason, with no secret."""
+def failure_of(reply: Reply, reason: str) -> HostError:
+    """For a status other than success. `reason` is the server's reason, with no secret."""
     status = f"The server answered {reply.status} {httpx.codes.get_reason_phrase(reply.status)}"
     if reply.status == 401:
-        cure = "An admin can enter the credential again."
-        return HostError("authentication_failed", f"{status}. {cure}")
+        advice = "An admin can enter the credential again."
+        return HostError("authentication_failed", f"{status}. {advice}")
     code = {403: "permission_denied", 429: "rate_limited"}.get(reply.status, "query_failed")
-    said = " ".join(said[:QUOTED_CHARACTERS].split())
-    return HostError(code, f"{status}: '{said}'" if said else f"{status}.")
+    reason = " ".join(reason[:QUOTED_CHARACTERS].split())
+    return HostError(code, f"{status}: '{reason}'" if reason else f"{status}.")
+
+
+def wait_seconds(retry_after: str | None, retries_made: int, now: datetime) -> float:
+    """`Retry-After` is seconds or a date. Without one that can be read, each wait is doubled."""
+    asked = (retry_after or "").strip()
+    if asked.isascii() and asked.replace(".", "", 1).isdigit():
+        return float(asked)
+    try:
+        moment = parsedate_to_datetime(asked)
+    except (ValueError, OverflowError):
+        return FIRST_WAIT_SECONDS * 2.0**retries_made
+    return max((moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds(), 0)

@@ -1,21 +1,31 @@
 """A driver for a `WebConnection`, and the part of its session that is the same for all."""
 
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar
 
 import httpx
 
 from headrace_query_runner.drivers.base import HostError, RowSink
-from headrace_query_runner.drivers.http.client import WebClient, basic_credentials, failure_of
-from headrace_query_runner.drivers.http.redaction import Redactor
-from headrace_query_runner.drivers.http.replies import Reply
-from headrace_query_runner.drivers.network.pooled_driver import DiallingDriver, PooledSession
+from headrace_query_runner.drivers.documents.paths import paths_where, rows_at
+from headrace_query_runner.drivers.documents.rows import DocumentRows
+from headrace_query_runner.drivers.http.client import (
+    RequestContext,
+    WebClient,
+    basic_credentials,
+    failure_of,
+)
+from headrace_query_runner.drivers.http.redaction import HIDDEN, Redactor
+from headrace_query_runner.drivers.http.replies import Reply, Request
+from headrace_query_runner.drivers.network.driver import PooledDriver, PooledSession
 from headrace_query_runner.drivers.network.tls import context_for
 from headrace_query_runner.query.statements import Statement
+from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.web import WebConnection
 from headrace_shared.models.results import TableSchema
 
-LONGEST_ERROR_BYTES = 100_000
+MAX_ERROR_BYTES = 100_000
 
 W = TypeVar("W", bound=WebConnection)
 
@@ -44,11 +54,11 @@ class WebSession(ABC, Generic[W]):
         await self.client.close()
 
     def failure(self, reply: Reply) -> HostError:
-        return failure_of(reply, self.redactor.text(reply.text(LONGEST_ERROR_BYTES)))
+        return failure_of(reply, self.redactor.text(reply.text(MAX_ERROR_BYTES)))
 
 
-class WebDriver(DiallingDriver[W]):
-    session_kind: ClassVar[type[WebSession[Any]]]
+class WebDriver(PooledDriver[W]):
+    session_class: ClassVar[type[WebSession[Any]]]
 
     async def dial(self, connection: W) -> PooledSession:
         client = WebClient(
@@ -58,7 +68,7 @@ class WebDriver(DiallingDriver[W]):
             connection.connect_timeout_seconds,
             self.resources.settings.max_reply_mb,
         )
-        return self.session_kind(connection, client)
+        return self.session_class(connection, client)
 
 
 def _credentials(connection: WebConnection) -> dict[str, str]:
@@ -70,3 +80,36 @@ def _credentials(connection: WebConnection) -> dict[str, str]:
         own_header = connection.token_header
         headers[own_header or "authorization"] = token if own_header else f"Bearer {token}"
     return headers
+
+
+class ApiSession(WebSession[W]):
+    def context(
+        self,
+        sink: RowSink,
+        timeout_seconds: float,
+        check: Callable[[Request], None] = RequestContext.check,
+    ) -> RequestContext:
+        def on_reply(reply: Reply) -> None:
+            sink.record_exchange(self.redactor.exchange(reply, self.client))
+
+        return RequestContext(time.monotonic() + timeout_seconds, check, on_reply)
+
+    async def rows_without_credential(
+        self, reply: Reply, rows_path: str, document: Any, rows: DocumentRows
+    ) -> list[Any]:
+        """`document` is the reply's JSON. It tells `rows` of each value that had to change."""
+        if (cleaned := self.redactor.for_rows(reply)) is reply:
+            return rows_at(document, rows_path)
+        found = rows_at(await cleaned.json(), rows_path)
+        pairs = zip(found, rows_at(document, rows_path), strict=True)
+        paths = paths_where([row for row, sent in pairs if row != sent], _has_hidden_text)
+        text = (
+            f"Column '{{column}}' repeats the connection's credential, which reads {HIDDEN} here."
+        )
+        rows.notify(*(Notice(Code.VALUES_LOST, text, path) for path in paths))
+        return found
+
+
+def _has_hidden_text(node: object) -> bool:
+    texts = node if isinstance(node, dict) else [node]
+    return any(isinstance(text, str) and HIDDEN in text for text in texts)

@@ -12,20 +12,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
-from headrace_query_runner.drivers.base import DriverMetadata, HostError, RowSink
+from headrace_query_runner.drivers.base import (
+    BACKSTOP_SECONDS,
+    DriverMetadata,
+    HostError,
+    Query,
+    RowSink,
+    Values,
+)
 from headrace_query_runner.drivers.documents.queries import (
     Filler,
-    filled_of,
     notices_of,
     parsed,
+    query_of,
     text_of,
 )
-from headrace_query_runner.drivers.documents.rows import MOST_COLUMNS, with_unknown_columns
+from headrace_query_runner.drivers.documents.rows import MAX_COLUMNS, with_unknown_columns
 from headrace_query_runner.drivers.http.driver import WebDriver, WebSession
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.values.time_zones import to_aware
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.query.zone_names import is_utc, zone_named
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
@@ -36,8 +43,6 @@ from headrace_shared.models.sources.parameters import PLACEHOLDER
 from headrace_shared.models.sources.source import MAX_SQL_LENGTH
 from headrace_shared.rows import arrow_type, distinct_names
 from headrace_shared.sql.scanner import Syntax, quoted
-
-BACKSTOP_SECONDS = 1
 
 _PROMQL = Syntax(
     string="|".join([*(quoted(mark, backslash_escapes=True) for mark in "\"'"), "`[^`]*+`?"]),
@@ -64,7 +69,7 @@ class PrometheusQuery(Model):
     """The range's end, or the one instant."""
     step_seconds: int | str | None = None
     """The time between a range's samples."""
-    columns: list[ShortText] | None = Field(None, min_length=1, max_length=MOST_COLUMNS)
+    columns: list[ShortText] | None = Field(None, min_length=1, max_length=MAX_COLUMNS)
     """Labels, `timestamp` and `value`. By default, every label that the result has, then those."""
 
     @model_validator(mode="after")
@@ -76,13 +81,13 @@ class PrometheusQuery(Model):
 
 class PrometheusSession(WebSession[PrometheusConnection]):
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
-        query = filled_of(statement, PrometheusQuery)
+        query = query_of(statement, PrometheusQuery)
         form = {"query": query.promql, "timeout": f"{timeout_seconds + BACKSTOP_SECONDS:.3f}"}
         if query.start:
             form |= {"start": query.start, "end": query.end, "step": str(query.step_seconds)}
         else:
             form["time"] = query.end
-        answer = await self._ask("query_range" if query.start else "query", form)
+        answer = await self._request("query_range" if query.start else "query", form)
         sink.notify(*notices_of(statement))
         for field in "warnings", "infos":
             for remark in map(str, answer.get(field) or ()):
@@ -94,13 +99,13 @@ class PrometheusSession(WebSession[PrometheusConnection]):
         sink.add(rows if rows.num_rows or query.columns else with_unknown_columns(rows))
 
     async def ping(self) -> None:
-        await self._ask("query", {"query": "1"})
+        await self._request("query", {"query": "1"})
 
     async def tables(self) -> list[TableSchema]:
-        names = (await self._ask("label/__name__/values"))["data"]
+        names = (await self._request("label/__name__/values"))["data"]
         return [TableSchema(name=name, columns=_SAMPLE) for name in names]
 
-    async def _ask(self, path: str, form: Mapping[str, str] | None = None) -> Any:
+    async def _request(self, path: str, form: Mapping[str, str] | None = None) -> Any:
         url = self.client.url(f"api/v1/{path}")
         posted = form and Request("POST", url, _FORM, urlencode(form).encode())
         reply = await self.client.send(posted or Request("GET", url))
@@ -109,9 +114,9 @@ class PrometheusSession(WebSession[PrometheusConnection]):
         match answer := await reply.json():
             case {"status": "success", "data": _}:
                 return answer
-            case {"status": "error", "error": str(said)}:
+            case {"status": "error", "error": str(reason)}:
                 code = "query_timeout" if answer.get("errorType") == "timeout" else "query_failed"
-                raise HostError(code, f"Prometheus said: {self.redactor.text(said)}")
+                raise HostError(code, f"Prometheus said: {self.redactor.text(reason)}")
         raise failures.wrong_protocol("Prometheus")
 
 
@@ -123,22 +128,18 @@ class PrometheusDriver(WebDriver[PrometheusConnection]):
         limits=("Native histograms must be made numbers first, as by `histogram_quantile`.",),
     )
     query_model = PrometheusQuery
-    session_kind = PrometheusSession
+    session_class = PrometheusSession
 
-    def prepare(
-        self,
-        connection: PrometheusConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
+    def prepare(self, connection: PrometheusConnection, query: Query, values: Values) -> Statement:
         given = parsed(PrometheusQuery, {"promql": query} if isinstance(query, str) else query)
         filler, now, zone = Filler(values), datetime.now(UTC), connection.named_time_zone
         return filler.statement(
             given,
             list(_calendar_notices(given.promql, zone)),
             promql=_with_literals(given.promql, filler),
-            start=given.start and _moment(filler.whole(given.start, "start"), "start", now, zone),
-            end=_moment(filler.whole(given.end, "end"), "end", now, zone),
+            start=given.start
+            and _timestamp(filler.whole(given.start, "start"), "start", now, zone),
+            end=_timestamp(filler.whole(given.end, "end"), "end", now, zone),
             step_seconds=filler.count(given.step_seconds, "step_seconds"),
         )
 
@@ -164,8 +165,8 @@ def _with_literals(promql: str, filler: Filler) -> str:
         if is_quoted := kind == "string" and bool(PLACEHOLDER.search(text)):
             kind, text = "code", text[1:-1]
             if not PLACEHOLDER.fullmatch(text):
-                cure = "Let it be the whole string. After `=~`, a list matches any of its values."
-                raise Invalid.at("query.promql", f"A parameter is not part of a string. {cure}")
+                advice = "Let it be the whole string. After `=~`, a list matches any of its values."
+                raise Invalid.at("query.promql", f"A parameter is not part of a string. {advice}")
         if kind != "code":
             parts.append(text)
             continue
@@ -186,8 +187,8 @@ def _with_literals(promql: str, filler: Filler) -> str:
 
 def _literal(name: str, value: object, *, is_pattern: bool, is_text: bool) -> str:
     if value is None or (isinstance(value, tuple) and not is_pattern):
-        cure = "PromQL has no null, and takes a list only after `=~` or `!~`."
-        raise Invalid.at("query.promql", f"'{name}' needs one value. {cure}")
+        advice = "PromQL has no null, and takes a list only after `=~` or `!~`."
+        raise Invalid.at("query.promql", f"'{name}' needs one value. {advice}")
     if is_pattern:
         items = value if isinstance(value, tuple) else (value,)
         choices = [_REGEX_SIGN.sub(r"\\\g<0>", text_of(x)) for x in items if x is not None]
@@ -198,7 +199,7 @@ def _literal(name: str, value: object, *, is_pattern: bool, is_text: bool) -> st
     return f"({number})" if number.startswith("-") else number
 
 
-def _moment(given: object, field: str, now: datetime, zone: str | None) -> str:
+def _timestamp(given: object, field: str, now: datetime, zone: str | None) -> str:
     try:
         if isinstance(given, str) and (ago := _AGO.fullmatch(given)):
             given = now - timedelta(seconds=int(ago[1] or 0) * _UNIT_SECONDS[ago[2] or "s"])
@@ -207,8 +208,8 @@ def _moment(given: object, field: str, now: datetime, zone: str | None) -> str:
     except (ValueError, OverflowError):
         given = None
     if not isinstance(given, date):
-        cure = "Give an ISO 8601 date or time, `now`, or one such as `now-6h` (s, m, h or d)."
-        raise Invalid.at(f"query.{field}", cure)
+        advice = "Give an ISO 8601 date or time, `now`, or one such as `now-6h` (s, m, h or d)."
+        raise Invalid.at(f"query.{field}", advice)
     return text_of(to_aware(given, zone_named(zone)))
 
 
@@ -221,17 +222,17 @@ def _chosen(rows: pa.Table, names: list[str], sink: RowSink) -> pa.Table:
     return pa.table(columns, names=distinct_names(names))
 
 
-def _samples(data: Mapping[str, Any], most_rows: int) -> pa.Table:
+def _samples(data: Mapping[str, Any], max_rows: int) -> pa.Table:
     is_bare = data["resultType"] in ("scalar", "string")
     all_series = [{"metric": {}, "value": data["result"]}] if is_bare else data["result"]
     owners: list[int] = []
     samples: list[list[Any]] = []
     for position, series in enumerate(all_series):
         if series.keys() & {"histogram", "histograms"}:
-            cure = "Make numbers of them, as with histogram_quantile() or histogram_count()."
-            raise HostError("query_failed", f"The result has native histograms. {cure}")
+            advice = "Make numbers of them, as with histogram_quantile() or histogram_count()."
+            raise HostError("query_failed", f"The result has native histograms. {advice}")
         own = series["values"] if "values" in series else [series["value"]]
-        samples += own[: most_rows - len(samples)]
+        samples += own[: max_rows - len(samples)]
         owners += [position] * (len(samples) - len(owners))
     labels = sorted({label for series in all_series for label in series["metric"]})
     rows = pa.array(owners, pa.int32())

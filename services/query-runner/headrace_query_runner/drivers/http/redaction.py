@@ -22,18 +22,18 @@ _PRIVATE_HEADERS = {"set-cookie", "cookie", "authorization", "proxy-authorizatio
 
 class Redactor:
     def __init__(self, connection: WebConnection) -> None:
-        self._spellings = sorted(set(_spellings(connection)), key=len, reverse=True)
+        self._secret_forms = sorted(set(_secret_forms(connection)), key=len, reverse=True)
 
     def text(self, text: str) -> str:
-        for spelling in self._spellings:
-            text = text.replace(spelling, HIDDEN)
+        for form in self._secret_forms:
+            text = text.replace(form, HIDDEN)
         return text
 
     def for_rows(self, reply: Reply) -> Reply:
         """The same object, unless it holds a secret."""
-        for spelling in self._spellings:
-            if len(spelling) >= SHORTEST_HIDDEN_IN_ROWS and spelling.encode() in reply.body:
-                reply = replace(reply, body=reply.body.replace(spelling.encode(), HIDDEN.encode()))
+        for form in self._secret_forms:
+            if len(form) >= SHORTEST_HIDDEN_IN_ROWS and form.encode() in reply.body:
+                reply = replace(reply, body=reply.body.replace(form.encode(), HIDDEN.encode()))
         return reply
 
     def exchange(self, reply: Reply, client: WebClient) -> Exchange:
@@ -60,7 +60,7 @@ class Redactor:
         )
 
 
-def _spellings(connection: WebConnection) -> Iterator[str]:
+def _secret_forms(connection: WebConnection) -> Iterator[str]:
     if connection.user:
         yield basic_credentials(connection.user, connection.secrets().get("password", ""))
     for secret in connection.sensitive_texts():

@@ -35,8 +35,8 @@ class Reply:
     def status(self) -> int:
         return self.head.status_code
 
-    def text(self, most_bytes: int | None = None) -> str:
-        return self.body[:most_bytes].decode(self.head.encoding or "utf-8", errors="replace")
+    def text(self, max_bytes: int | None = None) -> str:
+        return self.body[:max_bytes].decode(self.head.encoding or "utf-8", errors="replace")
 
     async def json(self) -> Any:
         if len(self.body) < DECODED_ON_THE_LOOP_BYTES:

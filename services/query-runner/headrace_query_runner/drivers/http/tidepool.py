@@ -1,20 +1,26 @@
 """Tidepool: a destination of pipelines, which can be probed and lists its tables."""
 
 import errno
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 import httpx
 import msgspec
 
-from headrace_query_runner.drivers.base import Driver, DriverMetadata, HostError, RowSink
+from headrace_query_runner.drivers.base import (
+    Driver,
+    DriverMetadata,
+    HostError,
+    Query,
+    RowSink,
+    Values,
+)
 from headrace_query_runner.drivers.network.failures import (
     network_failure,
     socket_error_behind,
     wrong_protocol,
 )
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.statements import Statement
 from headrace_shared.clients.tidepool import (
     Table,
     advice_for_refused_read,
@@ -43,12 +49,7 @@ class TidepoolDriver(Driver[TidepoolConnection]):
         takes_queries=False,
     )
 
-    def prepare(
-        self,
-        connection: TidepoolConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
+    def prepare(self, connection: TidepoolConnection, query: Query, values: Values) -> Statement:
         raise Invalid.at("connection", TAKES_NO_QUERIES, code="takes_no_queries")
 
     @asynccontextmanager
@@ -101,11 +102,11 @@ class _Session:
     def _refusal(self, reply: httpx.Response) -> HostError:
         answered = f"The server answered {reply.status_code}."
         if reply.status_code in (401, 403):
-            cure = advice_for_refused_read(self._connection)
-            return HostError("authentication_failed", f"{answered} {cure}")
+            advice = advice_for_refused_read(self._connection)
+            return HostError("authentication_failed", f"{answered} {advice}")
         if reply.is_redirect:
-            cure = "Redirects are not followed, so give the connection the final `url`."
-            return HostError("redirected", f"{answered} {cure}")
+            advice = "Redirects are not followed, so give the connection the final `url`."
+            return HostError("redirected", f"{answered} {advice}")
         if reply.is_server_error or reply.status_code == 429:
             return HostError("tidepool_unavailable", f"{answered} Try again shortly.")
         return wrong_protocol("Tidepool")

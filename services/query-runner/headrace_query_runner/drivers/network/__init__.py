@@ -1,0 +1,1 @@
+"""Connecting to servers: pooling, allowed hosts, TLS and connection errors."""

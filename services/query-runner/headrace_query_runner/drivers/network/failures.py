@@ -96,9 +96,9 @@ def connection_lost() -> HostError:
     return HostError("connection_lost", "The connection ended during the query. Try again.")
 
 
-def reply_too_large(most_mb: int) -> HostError:
-    cure = "Ask for less at a time, or raise HEADRACE_MAX_REPLY_MB."
-    return HostError("reply_too_large", f"One reply is over {most_mb} MB. {cure}")
+def reply_too_large(max_mb: int) -> HostError:
+    advice = "Ask for less at a time, or raise HEADRACE_MAX_REPLY_MB."
+    return HostError("reply_too_large", f"One reply is over {max_mb} MB. {advice}")
 
 
 def not_read_only(server_message: str) -> HostError:

@@ -1,0 +1,1 @@
+"""Drivers for systems that are queried in SQL."""

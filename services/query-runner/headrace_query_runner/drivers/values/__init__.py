@@ -1,0 +1,1 @@
+"""Converting a server's values to Arrow columns without losing precision."""

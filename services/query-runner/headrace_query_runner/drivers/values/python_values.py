@@ -63,10 +63,10 @@ def column_of(values: Sequence[Any], declared: ColumnType | None, warn: Warn) ->
     if len(kinds) > 1:
         warn(Code.KEPT_AS_TEXT, "is json, because its values are of several types")
         return _as_json(values)
-    return _alike(values, kinds.pop(), types, warn)
+    return _of_one_type(values, kinds.pop(), types, warn)
 
 
-def _alike(values: Sequence[Any], kind: ColumnType, types: set[type], warn: Warn) -> pa.Array:
+def _of_one_type(values: Sequence[Any], kind: ColumnType, types: set[type], warn: Warn) -> pa.Array:
     if kind == "json":
         return _as_json(values)
     if kind in ("timestamp", "time"):
@@ -121,7 +121,7 @@ def _json_texts(texts: Sequence[str | None]) -> pa.Array:
 
 
 def _as_json(values: Sequence[Any]) -> pa.Array:
-    encoded = [None if value is None else json_of(_spelled(value)) for value in values]
+    encoded = [None if value is None else json_of(_encodable(value)) for value in values]
     return pa.array(encoded, pa.binary()).view(pa.string()).cast(pa.json_())
 
 
@@ -130,12 +130,12 @@ def json_of(value: object) -> bytes:
     return _JSON.encode(value)
 
 
-def _spelled(value: Any) -> Any:
+def _encodable(value: Any) -> Any:
     """msgspec would write NaN as null, and takes no subclass of a number."""
     if isinstance(value, dict):
-        return {str(key): _spelled(item) for key, item in value.items()}
+        return {str(key): _encodable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_spelled(item) for item in value]
+        return [_encodable(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return str(Decimal(value))
     if isinstance(value, Decimal):

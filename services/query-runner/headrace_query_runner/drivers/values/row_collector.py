@@ -9,12 +9,7 @@ import pyarrow as pa
 
 from headrace_query_runner.drivers.base import Shard
 from headrace_shared.core.notices import Notice
-from headrace_shared.models.results import (
-    Column,
-    ColumnType,
-    TableSchema,
-    Window,
-)
+from headrace_shared.models.results import Column, ColumnType, TableSchema, Window
 from headrace_shared.models.runs import Exchange
 
 

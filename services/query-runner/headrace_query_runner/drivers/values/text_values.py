@@ -1,9 +1,9 @@
 """A server's own text for its values, as Arrow columns. What cannot be kept gives a notice."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 
 import pyarrow as pa
@@ -20,6 +20,8 @@ _WITH_EXPONENT = re.compile(r"[-+]?[\d.]+E[-+]?\d{1,2}")
 _CALENDAR_CYCLE_YEARS = 400
 _CALENDAR_CYCLE = timedelta(days=146_097)
 
+_FRACTION = re.compile(r"\.\d+")
+
 
 def from_text(text: pa.Array, kind: ColumnType, warn: Warn, scale: int = 0) -> pa.Array:
     """For numbers, ISO dates and times, and JSON. `scale` is the least that a decimal gets."""
@@ -34,7 +36,7 @@ def from_text(text: pa.Array, kind: ColumnType, warn: Warn, scale: int = 0) -> p
             warn(Code.NUMBERS_AS_TEXT, FITS_NO_DECIMAL)
             return text
         case "date" | "timestamp" | "timestamptz":
-            return parsing_infinity(text, lambda finite: _moments_or_null(finite, kind, warn))
+            return parsing_infinity(text, lambda finite: _datetimes_or_null(finite, kind, warn))
         case "time":
             with suppress(pa.ArrowInvalid):
                 on_a_day = pc.binary_replace_slice(text, 0, 0, "1970-01-01 ")
@@ -80,7 +82,7 @@ def _without_exponents(text: pa.Array) -> pa.Array:
     return pa.array(plain, pa.string()).take(distinct.indices)
 
 
-def moments(text: pa.Array, kind: ColumnType) -> pa.Array:
+def parse_datetimes(text: pa.Array, kind: ColumnType) -> pa.Array:
     """Raises `ArrowInvalid` unless each is in ISO form and in the years 1 to 9999."""
     parsed = text.cast(arrow_type(kind))
     try:
@@ -90,9 +92,9 @@ def moments(text: pa.Array, kind: ColumnType) -> pa.Array:
     return parsed
 
 
-def _moments_or_null(text: pa.Array, kind: ColumnType, warn: Warn) -> pa.Array:
+def _datetimes_or_null(text: pa.Array, kind: ColumnType, warn: Warn) -> pa.Array:
     with suppress(pa.ArrowInvalid):
-        return moments(text, kind)
+        return parse_datetimes(text, kind)
     parse: Callable[[str], date] = {
         "date": date.fromisoformat,
         "timestamp": datetime.fromisoformat,
@@ -125,3 +127,28 @@ def _or_none(parse: Callable[[str], date], text: str) -> date | None:
         return parse(text)
     except (ValueError, OverflowError):
         return None
+
+
+def times_of(texts: Sequence[str | None], kind: ColumnType, warn: Warn) -> pa.Array:
+    """From ISO 8601. Where a digit past the microseconds is not zero, the column stays text."""
+    values = pa.array(texts, pa.string())
+    if pc.match_substring_regex(values, r"\.\d{6}0*[1-9]").true_count:
+        warn(Code.FINE_TIMES, "is text, because it has digits finer than a microsecond")
+        return pc.replace_substring(values, " ", "T")
+    return from_text(pc.replace_substring_regex(values, r"(\.\d{6})0+", r"\1"), kind, warn)
+
+
+def in_utc(clock: str, zone: tzinfo, warn: Warn) -> str:
+    """A reading of the zone's clock as the instant's text, with all its digits."""
+    fraction = _FRACTION.search(clock)
+    try:
+        moment = datetime.fromisoformat(_FRACTION.sub("", clock)).replace(tzinfo=zone)
+        seconds = moment.astimezone(UTC).replace(tzinfo=None).isoformat()
+    except (ValueError, OverflowError):  # a year that the API has no room for
+        return f"{clock} {zone}"
+    if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+        warn(
+            Code.TWO_READINGS,
+            "has a local time that occurs twice, read as the first. Convert it to UTC in SQL",
+        )
+    return f"{seconds}{fraction[0] if fraction else ''}Z"

@@ -13,21 +13,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from headrace_query_runner.drivers.base import FetchStopped, HostError, RowSink
+from headrace_query_runner.drivers.base import NATIVE_TYPE_KEY, FetchStopped, HostError, RowSink
 from headrace_shared.core.notices import Code, Notice, Warn, warn_about
 from headrace_shared.core.settings import MB
 from headrace_shared.rows import distinct_names
 
 BATCH_BYTES = 2 * MB  # converting a batch takes about ten times this
 CONVERTED_IN_PLACE_BYTES = 32_000  # less is done before a thread would have started on it
-NATIVE_TYPE = b"headrace.native_type"
 _ROW_TOO_LARGE = (
     "The next row is larger than what the run may still hold. Ask for shorter values, or raise "
     "HEADRACE_RESULT_MEMORY_MB."
 )
 
 Positions: TypeAlias = NDArray[np.int64]
-Cutter: TypeAlias = Callable[[bytearray, Positions, int], Iterable[pa.Array]]
+RowSplitter: TypeAlias = Callable[[bytearray, Positions, int], Iterable[pa.Array]]
 """From a buffer, where its rows start and the number of columns, to each column's bytes."""
 
 
@@ -54,7 +53,7 @@ def cells(
 class WireRows:
     """The bytes that have arrived. A protocol walks them, and notes where each row starts."""
 
-    def __init__(self, reader: asyncio.StreamReader, sink: RowSink, cut: Cutter) -> None:
+    def __init__(self, reader: asyncio.StreamReader, sink: RowSink, split: RowSplitter) -> None:
         self.buffer = bytearray()
         self.position = 0
         """Where the first message starts that has not been walked."""
@@ -62,7 +61,7 @@ class WireRows:
         self.columns: Sequence[WireColumn] = ()
         self._reader = reader
         self._sink = sink
-        self._cut = cut
+        self._split = split
 
     async def read_more(self) -> None:
         """Raises `EOFError` when the server has hung up."""
@@ -95,7 +94,7 @@ class WireRows:
 
     def _table(self, buffer: bytearray, starts: list[int]) -> tuple[pa.Table, list[Notice]]:
         names = distinct_names(column.name for column in self.columns)
-        raw = self._cut(buffer, np.array(starts, np.int64), len(names))
+        raw = self._split(buffer, np.array(starts, np.int64), len(names))
         arrays, fields = [], []
         notices: list[Notice] = []
         for name, column, values in zip(names, self.columns, raw, strict=True):
@@ -107,7 +106,6 @@ class WireRows:
                     f"Column '{name}' holds a value that is not valid as {column.native_type}. "
                     "Cast the column to text or to binary in the query.",
                 ) from None
-            fields.append(
-                pa.field(name, arrays[-1].type, metadata={NATIVE_TYPE: column.native_type})
-            )
+            native = {NATIVE_TYPE_KEY: column.native_type}
+            fields.append(pa.field(name, arrays[-1].type, metadata=native))
         return pa.Table.from_arrays(arrays, schema=pa.schema(fields)), notices

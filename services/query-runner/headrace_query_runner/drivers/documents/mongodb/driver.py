@@ -2,10 +2,8 @@
 
 import asyncio
 import importlib
-from collections.abc import Mapping
-from typing import Any
 
-from headrace_query_runner.drivers.base import DriverMetadata
+from headrace_query_runner.drivers.base import DriverMetadata, Query, Values
 from headrace_query_runner.drivers.documents.mongodb.query import (
     MongoQuery,
     marked,
@@ -13,15 +11,14 @@ from headrace_query_runner.drivers.documents.mongodb.query import (
     with_literals,
 )
 from headrace_query_runner.drivers.documents.queries import Filler, parsed
-from headrace_query_runner.drivers.network.pooled_driver import PooledSession
-from headrace_query_runner.drivers.network.server import FleetDriver
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.drivers.network.driver import HostDriver, PooledSession
+from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.stores import MongoConnection
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 
 
-class MongoDriver(FleetDriver[MongoConnection]):
+class MongoDriver(HostDriver[MongoConnection]):
     metadata = DriverMetadata(
         "MongoDB",
         "not_relational",
@@ -35,12 +32,7 @@ class MongoDriver(FleetDriver[MongoConnection]):
     )
     query_model = MongoQuery
 
-    def prepare(
-        self,
-        connection: MongoConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
+    def prepare(self, connection: MongoConnection, query: Query, values: Values) -> Statement:
         given, filler = parsed(MongoQuery, query), Filler(marked(values))
         if PLACEHOLDER.search(given.collection):
             raise Invalid.at("query.collection", "A parameter is a value, and cannot name one.")

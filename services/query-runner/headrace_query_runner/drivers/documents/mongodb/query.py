@@ -39,7 +39,7 @@ class MongoQuery(Model):
     columns: Columns = None
 
 
-class GivenText(str):
+class ParameterText(str):
     """A parameter's text. In an expression, `$salary` would otherwise read that field."""
 
 
@@ -47,7 +47,7 @@ def marked(values: Mapping[str, Value]) -> dict[str, Value]:
     def mark(value: object) -> object:
         if isinstance(value, tuple):
             return tuple(map(mark, value))
-        return GivenText(value) if isinstance(value, str) else value
+        return ParameterText(value) if isinstance(value, str) else value
 
     return {name: Value(each.type, mark(each.value)) for name, each in values.items()}
 
@@ -72,8 +72,8 @@ def pipeline_of(query: MongoQuery, zone: str | None) -> list[dict[str, Any]]:
     if found := keys & _WRITES:
         raise refusal(f"A query only reads. Remove the {min(found)} stage.")
     if found := keys & _CODE:
-        cure = "Use `$expr` and its operators."
-        raise Invalid.at("query", f"{min(found)} would run a value as JavaScript. {cure}")
+        advice = "Use `$expr` and its operators."
+        raise Invalid.at("query", f"{min(found)} would run a value as JavaScript. {advice}")
     stages = [_as_bson(stage, zone, in_expression=True) for stage in stages]
     return (
         [with_time_zone(stage, zone) for stage in stages] if zone and not is_utc(zone) else stages
@@ -100,7 +100,7 @@ def _as_bson(node: Any, zone: str | None, *, in_expression: bool) -> Any:
             }
         case list() | tuple():
             return [_as_bson(item, zone, in_expression=in_expression) for item in node]
-        case GivenText():
+        case ParameterText():
             return {"$literal": str(node)} if in_expression and node[:1] == "$" else str(node)
         case Decimal():
             return _extended("$numberDecimal", node)

@@ -10,19 +10,18 @@ from typing import Any
 import bson
 from pymongo import AsyncMongoClient, errors
 
-from headrace_query_runner.drivers.base import HostError, RowSink
+from headrace_query_runner.drivers.base import BACKSTOP_SECONDS, HostError, RowSink
 from headrace_query_runner.drivers.documents.mongodb.query import MongoQuery, pipeline_of
 from headrace_query_runner.drivers.documents.mongodb.values import decoded
-from headrace_query_runner.drivers.documents.queries import filled_of
+from headrace_query_runner.drivers.documents.queries import query_of
 from headrace_query_runner.drivers.documents.rows import DocumentRows, sampled_schema
 from headrace_query_runner.drivers.network import failures
-from headrace_query_runner.drivers.network.tls import context_for
+from headrace_query_runner.drivers.network.tls import tls_context
 from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.stores import MongoConnection
 from headrace_shared.models.results import TableSchema
 
-BACKSTOP_SECONDS = 1
 DOCUMENTS_AT_A_TIME = 10_000
 DOCUMENTS_SAMPLED = 100
 
@@ -43,10 +42,10 @@ class MongoSession:
         self._running: str | None = None
 
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
-        query, self._running = filled_of(statement, MongoQuery), f"headrace-{uuid.uuid4().hex}"
+        query, self._running = query_of(statement, MongoQuery), f"headrace-{uuid.uuid4().hex}"
         rows, has_rows = DocumentRows(sink, query.columns, "_id"), False
         pipeline = pipeline_of(query, self._connection.named_time_zone)
-        with self._translated():
+        with self._host_errors():
             batches = await self._database[query.collection].aggregate_raw_batches(
                 [*pipeline, {"$limit": sink.rows_wanted}],
                 batchSize=DOCUMENTS_AT_A_TIME,
@@ -68,12 +67,12 @@ class MongoSession:
         await rows.finish()
 
     async def ping(self) -> None:
-        with self._translated():
+        with self._host_errors():
             await self._collections()  # a ping needs no login
 
     async def tables(self) -> list[TableSchema]:
         schemas = []
-        with self._translated():
+        with self._host_errors():
             for name in await self._collections():
                 if not name.startswith("system."):
                     batches = self._database[name].find_raw_batches(limit=DOCUMENTS_SAMPLED)
@@ -104,20 +103,20 @@ class MongoSession:
         return sorted(await self._database.list_collection_names(authorizedCollections=True))
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _host_errors(self) -> Iterator[None]:
         try:
             yield
         except errors.OperationFailure as error:
             if error.code == _WRONG_PASSWORD:
                 raise failures.authentication_failed() from None
-            said = self._connection.redact((error.details or {}).get("errmsg", "it failed"))
+            reason = self._connection.redact((error.details or {}).get("errmsg", "it failed"))
             code = _CODES.get(error.code or 0, "query_failed")
-            raise HostError(code, f"MongoDB said: {said}") from None
+            raise HostError(code, f"MongoDB said: {reason}") from None
         except errors.ConnectionFailure:
             raise failures.connection_lost() from None
         except (errors.PyMongoError, bson.errors.BSONError) as error:
-            said = self._connection.redact(str(error))
-            raise HostError("query_failed", f"MongoDB's client said: {said}") from None
+            reason = self._connection.redact(str(error))
+            raise HostError("query_failed", f"MongoDB's client said: {reason}") from None
 
 
 async def open_session(connection: MongoConnection) -> MongoSession:
@@ -147,8 +146,7 @@ async def open_session(connection: MongoConnection) -> MongoSession:
 
 async def _check_reachable(connection: MongoConnection) -> None:
     """The client would retry until the deadline, and not say why."""
-    is_plain = connection.tls == "disable"
-    tls = None if is_plain else context_for(connection.tls, connection.ca_certificate)
+    tls = tls_context(connection)
     _, writer = await asyncio.open_connection(connection.host, connection.port, ssl=tls)
     writer.close()
 
@@ -187,5 +185,5 @@ def _options(connection: MongoConnection) -> dict[str, Any]:
 
 
 def _misconfigured(connection: MongoConnection, error: Exception) -> HostError:
-    said = connection.redact(str(error))
-    return HostError("connection_failed", f"MongoDB's client could not connect: {said}")
+    reason = connection.redact(str(error))
+    return HostError("connection_failed", f"MongoDB's client could not connect: {reason}")

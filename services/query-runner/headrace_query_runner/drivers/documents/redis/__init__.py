@@ -1,5 +1,1 @@
-"""Redis: one command that only reads, or the values of all the keys that match a pattern."""
-
-from headrace_query_runner.drivers.documents.redis.driver import RedisDriver
-
-__all__ = ["RedisDriver"]
+"""Redis: one read-only command, or the values of all keys that match a pattern."""

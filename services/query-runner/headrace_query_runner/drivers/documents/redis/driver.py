@@ -3,43 +3,22 @@
 import asyncio
 import importlib
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Iterator
 
-from pydantic import Field, StrictFloat, StrictInt, StrictStr, model_validator
-
-from headrace_query_runner.drivers.base import DriverMetadata
-from headrace_query_runner.drivers.documents.queries import Columns, Filler, parsed, text_of
-from headrace_query_runner.drivers.documents.redis.commands import COMMANDS
-from headrace_query_runner.drivers.network.pooled_driver import PooledSession
-from headrace_query_runner.drivers.network.server import FleetDriver
+from headrace_query_runner.drivers.base import DriverMetadata, Query, Values
+from headrace_query_runner.drivers.documents.queries import Filler, parsed, text_of
+from headrace_query_runner.drivers.documents.redis.query import COMMANDS, RedisQuery
+from headrace_query_runner.drivers.network.driver import HostDriver, PooledSession
 from headrace_query_runner.query.read_only_guard import refusal
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.errors import Invalid
-from headrace_shared.models.base import Model, ShortText
 from headrace_shared.models.connections.stores import RedisConnection
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 
 _GLOB_SIGN = re.compile(r"[*?\[\]\\]")
 
 
-class RedisQuery(Model):
-    """Exactly one of `command` and `keys`."""
-
-    command: list[StrictStr | StrictInt | StrictFloat] | None = Field(None, min_length=1)
-    """The command and its arguments: `["HGETALL", "user:{{ id }}"]`."""
-    keys: ShortText | None = None
-    """A pattern: `user:*`. Each key is a row, with a hash's fields as columns."""
-    columns: Columns = None
-
-    @model_validator(mode="after")
-    def _asks_one_thing(self) -> Self:
-        if (self.command is None) == (self.keys is None):
-            raise ValueError("Give exactly one of `command` and `keys`")
-        return self
-
-
-class RedisDriver(FleetDriver[RedisConnection]):
+class RedisDriver(HostDriver[RedisConnection]):
     metadata = DriverMetadata(
         "Redis",
         "not_relational",
@@ -51,12 +30,7 @@ class RedisDriver(FleetDriver[RedisConnection]):
     )
     query_model = RedisQuery
 
-    def prepare(
-        self,
-        connection: RedisConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
+    def prepare(self, connection: RedisConnection, query: Query, values: Values) -> Statement:
         given, filler = parsed(RedisQuery, query), Filler(values)
         if given.command is None:
             pattern = filler.text(str(given.keys), "keys", lambda x: _GLOB_SIGN.sub(r"\\\g<0>", x))

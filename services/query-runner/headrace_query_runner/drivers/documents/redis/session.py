@@ -1,29 +1,25 @@
 """One connection to Redis."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from redis import exceptions
-from redis.asyncio.connection import Connection
-from redis.maint_notifications import MaintNotificationsConfig
 
-from headrace_query_runner.drivers.base import HostError, RowSink
-from headrace_query_runner.drivers.documents.queries import filled_of
-from headrace_query_runner.drivers.documents.redis.cluster import SHARD_UNKNOWN, shard_of
-from headrace_query_runner.drivers.documents.redis.commands import (
+from headrace_query_runner.drivers.base import HostError, RowSink, Shard
+from headrace_query_runner.drivers.documents.queries import query_of
+from headrace_query_runner.drivers.documents.redis.client import RedisClient
+from headrace_query_runner.drivers.documents.redis.query import (
     COMMANDS,
     READS_BY_TYPE,
+    RedisQuery,
     fields_of,
     readable,
 )
-from headrace_query_runner.drivers.documents.redis.driver import RedisQuery
 from headrace_query_runner.drivers.documents.rows import DocumentRows, with_key
 from headrace_query_runner.drivers.network import failures
-from headrace_query_runner.drivers.network.tls import context_for
 from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.notices import Code, Notice
-from headrace_shared.core.settings import MB
 from headrace_shared.models.connections.stores import RedisConnection
 from headrace_shared.models.results import TableSchema
 
@@ -31,62 +27,26 @@ KEYS_AT_A_TIME = 500
 
 _ESTIMATE = Notice(Code.ESTIMATED, "PFCOUNT gives an estimate. A set's SCARD is exact.", "value")
 
-
-class _Link(Connection):
-    """The client's own TLS class takes no context, and it reads a reply of any size."""
-
-    def __init__(self, connection: RedisConnection, max_reply_mb: int) -> None:
-        super().__init__(
-            host=connection.host,
-            port=connection.port,
-            db=0 if connection.database == "0" else connection.database,  # 0 needs no SELECT
-            username=connection.user,
-            password=connection.secrets().get("password"),
-            protocol=3,
-            socket_timeout=None,
-            socket_connect_timeout=None,
-            # With these a server could send the client, and its password, to another host.
-            maint_notifications_config=MaintNotificationsConfig(enabled=False),
-        )
-        is_plain = connection.tls == "disable"
-        self._tls = None if is_plain else context_for(connection.tls, connection.ca_certificate)
-        self._max_reply_mb = max_reply_mb
-        self.received_bytes = 0
-
-    def _connection_arguments(self) -> Mapping[str, Any]:
-        return {"host": self.host, "port": self.port, "ssl": self._tls}
-
-    async def _connect(self) -> None:
-        await super()._connect()  # type: ignore[no-untyped-call]
-        reader: Any = self._reader
-        feed = reader.feed_data
-
-        def counted(data: bytes) -> None:
-            self.received_bytes += len(data)
-            if self.received_bytes <= self._max_reply_mb * MB:
-                feed(data)
-            else:
-                reader.set_exception(failures.reply_too_large(self._max_reply_mb))
-
-        reader.feed_data = counted
-
-    @property
-    def is_open(self) -> bool:
-        return self._reader is not None and not self._reader.at_eof()
+SHARD_UNKNOWN = Notice(
+    Code.PART_SKIPPED,
+    "The server is a node of a Redis cluster, and gave only its own keys. Fan out to a collection "
+    "of the primaries, and grant the user +cluster|nodes so that the run can count them.",
+)
+_FIRST_SLOT_FIELD = 8
 
 
 class RedisSession:
     def __init__(self, connection: RedisConnection, max_reply_mb: int) -> None:
         self._connection = connection
-        self._link = _Link(connection, max_reply_mb)
+        self._client = RedisClient(connection, max_reply_mb)
 
     @property
     def is_open(self) -> bool:
-        return self._link.is_open
+        return self._client.is_connected and not self._client.reader.at_eof()
 
     async def open(self) -> None:
         try:
-            await self._link.connect()  # type: ignore[no-untyped-call]
+            await self._client.connect()  # type: ignore[no-untyped-call]
         except BaseException as error:
             await self.close()
             if isinstance(error, exceptions.RedisError):
@@ -94,7 +54,7 @@ class RedisSession:
             raise
 
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
-        query = filled_of(statement, RedisQuery)
+        query = query_of(statement, RedisQuery)
         if query.command is None or query.command[0] == "DBSIZE":
             await self._report_shard(sink)
         if query.command is None:
@@ -107,7 +67,7 @@ class RedisSession:
             rows = DocumentRows(sink, query.columns or columns, "_id")
             if name == "PFCOUNT" and reply:
                 rows.notify(_ESTIMATE)
-            await rows.add(found, self._link.received_bytes)
+            await rows.add(found, self._client.reader.received_bytes)
         await rows.finish()
 
     async def ping(self) -> None:
@@ -120,7 +80,7 @@ class RedisSession:
         return None
 
     async def close(self) -> None:
-        await self._link.disconnect(nowait=True)
+        await self._client.disconnect(nowait=True)
 
     async def _report_shard(self, sink: RowSink) -> None:
         (hello,) = await self._send([["HELLO", 3]])
@@ -153,16 +113,16 @@ class RedisSession:
                 for key, reply in zip(reads, replies, strict=True)
                 if reply not in (None, {})  # it has expired meanwhile
             ]
-            await rows.add(documents, self._link.received_bytes)
+            await rows.add(documents, self._client.reader.received_bytes)
 
     async def _send(self, commands: Sequence[Sequence[Any]]) -> list[Any]:
-        self._link.received_bytes = 0
-        with self._translated():
-            await self._link.send_packed_command(self._link.pack_commands(commands))
-            return [readable(await self._link.read_response()) for _ in commands]
+        self._client.reader.received_bytes = 0
+        with self._host_errors():
+            await self._client.send_packed_command(self._client.pack_commands(commands))
+            return [readable(await self._client.read_response()) for _ in commands]
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _host_errors(self) -> Iterator[None]:
         try:
             yield
         except exceptions.AuthenticationError:
@@ -174,8 +134,8 @@ class RedisSession:
             if isinstance(error, exceptions.AskError):  # MOVED is one of these
                 cause = "The key is on another node of the cluster. Ask the primary that holds it."
                 raise HostError("query_failed", cause) from None
-            said = self._connection.redact(str(error))
-            raise HostError("query_failed", f"Redis said: {said}") from None
+            reason = self._connection.redact(str(error))
+            raise HostError("query_failed", f"Redis said: {reason}") from None
         except exceptions.RedisError:
             raise failures.connection_lost() from None
 
@@ -196,3 +156,11 @@ def _refusal(error: exceptions.RedisError) -> HostError:
     if isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError):
         return failures.network_failure(failures.socket_error_behind(error))
     return failures.wrong_protocol("Redis 6 or later")
+
+
+def shard_of(nodes: str) -> Shard:
+    """From the reply to `CLUSTER NODES`. A shard is named by its primary's id."""
+    lines = [line.split() for line in nodes.splitlines()]
+    primaries = frozenset(fields[0] for fields in lines if len(fields) > _FIRST_SLOT_FIELD)
+    own_id, _, flags, primary_id, *_ = next(x for x in lines if "myself" in x[2].split(","))
+    return Shard(primary_id if "slave" in flags.split(",") else own_id, primaries)

@@ -7,19 +7,18 @@ from typing import Any
 
 from pydantic import Field
 
-from headrace_query_runner.drivers.base import DriverMetadata, HostError, RowSink
+from headrace_query_runner.drivers.base import DriverMetadata, HostError, Query, RowSink, Values
 from headrace_query_runner.drivers.documents.paths import listing_at, rows_at
-from headrace_query_runner.drivers.documents.queries import Columns, Filler, filled_of, parsed
+from headrace_query_runner.drivers.documents.queries import Columns, Filler, parsed, query_of
 from headrace_query_runner.drivers.documents.rows import DocumentRows
-from headrace_query_runner.drivers.documents.totals import Tally
-from headrace_query_runner.drivers.http.api_session import ApiSession
-from headrace_query_runner.drivers.http.client import QUOTED_CHARACTERS, Errand
-from headrace_query_runner.drivers.http.driver import WebDriver
+from headrace_query_runner.drivers.documents.totals import TotalsCheck
+from headrace_query_runner.drivers.http.client import QUOTED_CHARACTERS, RequestContext
+from headrace_query_runner.drivers.http.driver import ApiSession, WebDriver
 from headrace_query_runner.drivers.http.graphql.paging import (
+    default_rows_path,
     has_unread_rows,
     may_have_more,
     next_cursor,
-    only_path,
     paged_connection,
     unfinished_paths,
 )
@@ -27,7 +26,7 @@ from headrace_query_runner.drivers.http.replies import Reply, Request
 from headrace_query_runner.drivers.values.python_values import json_of
 from headrace_query_runner.drivers.values.time_zones import with_offsets
 from headrace_query_runner.query.read_only_guard import refusal
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.base import Identifier, Model
@@ -59,17 +58,17 @@ class GraphqlQuery(Model):
 
 class GraphqlSession(ApiSession[GraphqlConnection]):
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
-        query = filled_of(statement, GraphqlQuery)
-        errand = self.errand(sink, timeout_seconds)
+        query = query_of(statement, GraphqlQuery)
+        context = self.context(sink, timeout_seconds)
         rows = DocumentRows(sink, query.columns, "value")
         variables, cursors = dict(query.variables), set()
-        tally, has_more = Tally(), False
+        totals, has_more = TotalsCheck(), False
         while True:
             body = {"query": query.document, "variables": variables}
             named = {"operationName": query.operation_name} if query.operation_name else {}
-            reply = await self._post(body | named, errand)
+            reply = await self._post(body | named, context)
             data = await self._data(reply)
-            path = only_path(data) if query.rows_path is None else query.rows_path
+            path = default_rows_path(data) if query.rows_path is None else query.rows_path
             in_reply = f"data.{path}".removesuffix(".")
             found = await self.rows_without_credential(reply, in_reply, {"data": data}, rows)
             paged = paged_connection(data, path) if query.cursor_variable else None
@@ -78,28 +77,30 @@ class GraphqlSession(ApiSession[GraphqlConnection]):
                 inner = await asyncio.to_thread(list, unfinished_paths(rows_at(data, path), paged))
                 rows.notify(*(Notice(Code.VALUE_CUT, _INNER_HAS_MORE, each) for each in inner))
             await rows.add(found, len(reply.body))
-            tally.add(listing_at(data, path), len(found))
+            totals.add(listing_at(data, path), len(found))
             if (cursor := next_cursor(paged)) is None:
                 break
             if cursor in cursors:
-                cure = "Pass `cursor_variable` to the field's `after`."
-                raise HostError("paging_failed", f"The API gave the same page again. {cure}")
+                advice = "Pass `cursor_variable` to the field's `after`."
+                raise HostError("paging_failed", f"The API gave the same page again. {advice}")
             cursors.add(cursor)
             variables[str(query.cursor_variable)] = cursor
         starts_later = query.variables.get(query.cursor_variable or "") is not None
         if has_more:
             sink.notify(Notice(Code.MORE_PAGES, _HAS_MORE))
-        elif not starts_later and (shortfall := tally.shortfall()):
-            cure = "Narrow the query. If that number counts something else, give it an alias."
-            sink.notify(Notice(Code.MORE_PAGES, f"{shortfall} {cure}"))
+        elif not starts_later and (shortfall := totals.shortfall()):
+            advice = "Narrow the query. If that number counts something else, give it an alias."
+            sink.notify(Notice(Code.MORE_PAGES, f"{shortfall} {advice}"))
         await rows.finish()
 
     async def ping(self) -> None:
-        await self._data(await self._post({"query": "{ __typename }"}, Errand(retried_statuses=())))
+        await self._data(
+            await self._post({"query": "{ __typename }"}, RequestContext(retried_statuses=()))
+        )
 
-    async def _post(self, body: Mapping[str, Any], errand: Errand) -> Reply:
+    async def _post(self, body: Mapping[str, Any], context: RequestContext) -> Reply:
         request = Request("POST", self.client.base_url, body=json_of(body))
-        reply = await self.client.send(request, errand)
+        reply = await self.client.send(request, context)
         if not reply.head.is_success:
             raise self.failure(reply)
         return reply
@@ -111,9 +112,11 @@ class GraphqlSession(ApiSession[GraphqlConnection]):
             raise HostError("unexpected_reply", "The reply is not GraphQL's. Check the URL.")
         if document.get("errors"):
             errors = rows_at(document, "errors")
-            said = " ".join(str(x.get("message", x) if isinstance(x, dict) else x) for x in errors)
-            said = self.redactor.text(said)[:QUOTED_CHARACTERS]
-            raise HostError("query_failed", f"The API said: {said}")
+            reason = " ".join(
+                str(x.get("message", x) if isinstance(x, dict) else x) for x in errors
+            )
+            reason = self.redactor.text(reason)[:QUOTED_CHARACTERS]
+            raise HostError("query_failed", f"The API said: {reason}")
         return document.get("data")
 
 
@@ -125,18 +128,13 @@ class GraphqlDriver(WebDriver[GraphqlConnection]):
         limits=("It pages by `pageInfo` only, and only the list that holds the rows.",),
     )
     query_model = GraphqlQuery
-    session_kind = GraphqlSession
+    session_class = GraphqlSession
 
-    def prepare(
-        self,
-        connection: GraphqlConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
+    def prepare(self, connection: GraphqlConnection, query: Query, values: Values) -> Statement:
         given = parsed(GraphqlQuery, {"document": query} if isinstance(query, str) else query)
         if found := PLACEHOLDER.search(given.document):
-            cure = f'Declare a GraphQL variable, and set it to "{found[0]}" in `variables`.'
-            raise Invalid.at("query.document", f"A parameter cannot stand here. {cure}")
+            advice = f'Declare a GraphQL variable, and set it to "{found[0]}" in `variables`.'
+            raise Invalid.at("query.document", f"A parameter cannot stand here. {advice}")
         _check_only_queries(given.document)
         filler = Filler(with_offsets(values, connection.named_time_zone))
         variables = filler.document(given.variables, "variables", joins=True)

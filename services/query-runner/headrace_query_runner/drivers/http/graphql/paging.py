@@ -17,7 +17,7 @@ _BESIDE_ROWS = {"pageInfo", "totalCount", "cursor", "__typename"}
 _LISTS = ("nodes", "edges", "items")
 
 
-def only_path(node: Any) -> str:
+def default_rows_path(node: Any) -> str:
     keys = []
     while isinstance(node, dict) and len(fields := node.keys() - _BESIDE_ROWS) == 1:
         (key,) = fields
@@ -39,8 +39,8 @@ def paged_connection(data: Any, rows_path: str) -> dict[str, Any] | None:
                 return owner
     if not rows_at(data, rows_path):
         return None
-    cure = "Select `pageInfo { hasNextPage endCursor }` beside the rows."
-    raise HostError("paging_failed", f"`cursor_variable` has nothing to go by. {cure}")
+    advice = "Select `pageInfo { hasNextPage endCursor }` beside the rows."
+    raise HostError("paging_failed", f"`cursor_variable` has nothing to go by. {advice}")
 
 
 def next_cursor(connection: dict[str, Any] | None) -> str | None:

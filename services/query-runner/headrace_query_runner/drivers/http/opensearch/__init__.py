@@ -1,8 +1,1 @@
-"""OpenSearch and Elasticsearch, by the search and scroll APIs that they share."""
-
-from headrace_query_runner.drivers.http.opensearch.driver import (
-    ElasticsearchDriver,
-    OpenSearchDriver,
-)
-
-__all__ = ["ElasticsearchDriver", "OpenSearchDriver"]
+"""OpenSearch and Elasticsearch, through their common search and scroll APIs."""

@@ -24,12 +24,12 @@ _ESTIMATED_BUCKETS = {
 _PATH_SIGNS = re.compile(r"[>.\[]")
 
 
-def gaps(asked: Mapping[str, Any], answers: Mapping[str, Any]) -> list[Notice]:
+def accuracy_notices(asked: Mapping[str, Any], answers: Mapping[str, Any]) -> list[Notice]:
     """A notice's `column` is a key of the rows."""
-    return list(dict.fromkeys(_gaps(asked, answers, None, set(_names_read(asked)))))
+    return list(dict.fromkeys(_notices(asked, answers, None, set(_names_read(asked)))))
 
 
-def _gaps(
+def _notices(
     asked: Mapping[str, Any], answers: Mapping[str, Any], within: str | None, read: set[str]
 ) -> Iterator[Notice]:
     """`within` is the json column that holds these aggregations, if one does."""
@@ -46,7 +46,7 @@ def _gaps(
                 yield Notice(own_code, f"`{name}` {remark}", column)
         if inner := inner_of(definition)[1]:
             for _, bucket in buckets_of(name, answer):
-                yield from _gaps(inner, bucket, column, read)
+                yield from _notices(inner, bucket, column, read)
 
 
 def _remarks(

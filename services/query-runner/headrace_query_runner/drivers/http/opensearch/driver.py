@@ -8,19 +8,19 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from headrace_query_runner.drivers.base import DriverMetadata, HostError, RowSink
+from headrace_query_runner.drivers.base import DriverMetadata, HostError, Query, RowSink, Values
 from headrace_query_runner.drivers.documents.paths import value_at
 from headrace_query_runner.drivers.documents.queries import (
     Columns,
     Filler,
-    filled_of,
     notices_of,
     parsed,
+    query_of,
 )
 from headrace_query_runner.drivers.documents.rows import DocumentRows
-from headrace_query_runner.drivers.http.client import Errand
+from headrace_query_runner.drivers.http.client import RequestContext
 from headrace_query_runner.drivers.http.driver import WebDriver, WebSession
-from headrace_query_runner.drivers.http.opensearch.accuracy import gaps
+from headrace_query_runner.drivers.http.opensearch.accuracy import accuracy_notices
 from headrace_query_runner.drivers.http.opensearch.buckets import (
     bucket_rows,
     has_buckets,
@@ -30,7 +30,7 @@ from headrace_query_runner.drivers.http.opensearch.time_zones import with_time_z
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.values.python_values import json_of
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.query.zone_names import is_utc
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
@@ -77,24 +77,24 @@ class SearchQuery(Model):
 
 class SearchSession(WebSession[OpenSearchConnection]):
     _scroll_id: str | None = None
-    _errand = Errand()
+    _context = RequestContext()
 
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
         """The server stops a search whose connection closes."""
-        query = filled_of(statement, SearchQuery)
-        self._errand = Errand(time.monotonic() + timeout_seconds)
+        query = query_of(statement, SearchQuery)
+        self._context = RequestContext(time.monotonic() + timeout_seconds)
         rows = DocumentRows(sink, query.columns, "doc_count" if query.aggs else "_id")
         sink.notify(*notices_of(statement))
         await (self._buckets if query.aggs else self._hits)(query, rows, sink)
         await rows.finish()
 
     async def ping(self) -> None:
-        info, _ = await self._ask("GET", "")
+        info, _ = await self._request("GET", "")
         if "version" not in info:
             raise failures.wrong_protocol("OpenSearch")
 
     async def tables(self) -> list[TableSchema]:
-        indices, _ = await self._ask("GET", "_mapping")
+        indices, _ = await self._request("GET", "_mapping")
         return [
             TableSchema(name=name, columns=[Column(name="_id", type="text"), *_columns(index)])
             for name, index in sorted(indices.items())
@@ -102,7 +102,7 @@ class SearchSession(WebSession[OpenSearchConnection]):
         ]
 
     async def reset(self) -> None:
-        scroll_id, self._scroll_id, self._errand = self._scroll_id, None, Errand()
+        scroll_id, self._scroll_id, self._context = self._scroll_id, None, RequestContext()
         if scroll_id:
             body = json_of({"scroll_id": [scroll_id]})
             await self.client.send(Request("DELETE", self.client.url("_search/scroll"), body=body))
@@ -130,22 +130,26 @@ class SearchSession(WebSession[OpenSearchConnection]):
             if not (left := left - len(hits)) or not scroll:
                 return
             more = {"scroll_id": self._scroll_id, **scroll}
-            answer, nbytes = await self._ask("POST", "_search/scroll", more)
+            answer, nbytes = await self._request("POST", "_search/scroll", more)
 
     async def _buckets(self, query: SearchQuery, rows: DocumentRows, sink: RowSink) -> None:
         aggs: dict[str, Any] | None = query.aggs
         while aggs:
             answer, nbytes = await self._search(query, {"size": 0, "aggs": aggs})
             answers = answer.get("aggregations") or {}
-            if aggs is query.aggs and answer.get("terminated_early") and await self._is_cut(query):
+            if (
+                aggs is query.aggs
+                and answer.get("terminated_early")
+                and await self._ended_early(query)
+            ):
                 sink.notify(_ENDED_EARLY)
             # A later page with no buckets would still give a row for the aggregation around them.
             if answers and (aggs is query.aggs or has_buckets(aggs, answers)):
-                rows.notify(*gaps(aggs, answers))
+                rows.notify(*accuracy_notices(aggs, answers))
                 await rows.add(list(bucket_rows(aggs, answers)), nbytes)
             aggs = next_page(aggs, answers)
 
-    async def _is_cut(self, query: SearchQuery) -> bool:
+    async def _ended_early(self, query: SearchQuery) -> bool:
         """A search for no hits also says `terminated_early` when it merely stops counting them.
 
         So this asks for one hit, and for a count that visits every match.
@@ -158,25 +162,25 @@ class SearchSession(WebSession[OpenSearchConnection]):
         body["query"] = query.query or {"match_all": {}}
         path = f"{quote(query.index, safe='*,')}/_search"
         strict = {"allow_partial_search_results": "false", "allow_no_indices": "false"}
-        return await self._ask("POST", path, body, **strict, **options)
+        return await self._request("POST", path, body, **strict, **options)
 
-    async def _ask(self, method: str, path: str, body: object = None, **options: str) -> Any:
+    async def _request(self, method: str, path: str, body: object = None, **options: str) -> Any:
         """The answer, and its size in bytes."""
         content = None if body is None else json_of(body)
         request = Request(method, self.client.url(path, **options), body=content)
-        reply = await self.client.send(request, self._errand)
+        reply = await self.client.send(request, self._context)
         if reply.status in (400, 404, 500) and reply.body.startswith(b'{"error":{'):
             error = (await reply.json())["error"]
-            said = value_at(error, "root_cause.0.reason")
-            said = said if isinstance(said, str) else str(error.get("reason"))
-            raise HostError("query_failed", f"The server said: {self.redactor.text(said)}")
+            reason = value_at(error, "root_cause.0.reason")
+            reason = reason if isinstance(reason, str) else str(error.get("reason"))
+            raise HostError("query_failed", f"The server said: {self.redactor.text(reason)}")
         if not reply.head.is_success:
             raise self.failure(reply)
         if not isinstance(answer := await reply.json(), dict):
             raise failures.wrong_protocol("OpenSearch")
         if body is not None:
             self._scroll_id = answer.get("_scroll_id", self._scroll_id)
-            _check_whole(answer)
+            _check_complete(answer)
         return answer, len(reply.body)
 
 
@@ -188,19 +192,14 @@ class OpenSearchDriver(WebDriver[OpenSearchConnection]):
         limits=("Values arrive as the documents hold them, so dates are text or numbers.",),
     )
     query_model = SearchQuery
-    session_kind = SearchSession
+    session_class = SearchSession
 
-    def prepare(
-        self,
-        connection: OpenSearchConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
+    def prepare(self, connection: OpenSearchConnection, query: Query, values: Values) -> Statement:
         given, filler = parsed(SearchQuery, query), Filler(values)
         index = filler.text(given.index, "index", _within_one_index)
         if "/" in index or not index.strip("."):
             raise Invalid.at("query.index", "Give the name of an index, and no path.")
-        _check_values_stay_values([given.query, given.sort, given.aggs])
+        _refuse_values_in_code([given.query, given.sort, given.aggs])
         parts = {x: filler.document(getattr(given, x), x) for x in ("query", "sort", "aggs")}
         notices: list[Notice] = []
         if (zone := connection.named_time_zone) and not is_utc(zone):
@@ -224,12 +223,12 @@ class ElasticsearchDriver(OpenSearchDriver):
 
 def _within_one_index(text: str) -> str:
     if _WIDENS_AN_INDEX.search(text):
-        cure = "It cannot be empty, hold one of * , : < or start with one of - _ ."
-        raise Invalid.at("query.index", f"A value here could name other indices. {cure}")
+        advice = "It cannot be empty, hold one of * , : < or start with one of - _ ."
+        raise Invalid.at("query.index", f"A value here could name other indices. {advice}")
     return text
 
 
-def _check_values_stay_values(templates: list[Any]) -> None:
+def _refuse_values_in_code(templates: list[Any]) -> None:
     while templates:
         node = templates.pop()
         if isinstance(node, list):
@@ -238,8 +237,8 @@ def _check_values_stay_values(templates: list[Any]) -> None:
             templates += node.values()
             for key, item in node.items():
                 if key in _READ_AS_CODE and _code_has_placeholder(item):
-                    cure = "Pass it in a script's `params`, or to `match` or `term`."
-                    raise Invalid.at("query", f"`{key}` would read a parameter as code. {cure}")
+                    advice = "Pass it in a script's `params`, or to `match` or `term`."
+                    raise Invalid.at("query", f"`{key}` would read a parameter as code. {advice}")
 
 
 def _code_has_placeholder(item: object) -> bool:
@@ -247,7 +246,7 @@ def _code_has_placeholder(item: object) -> bool:
     return any(isinstance(text, str) and PLACEHOLDER.search(text) for text in texts)
 
 
-def _check_whole(answer: Mapping[str, Any]) -> None:
+def _check_complete(answer: Mapping[str, Any]) -> None:
     if "hits" not in answer:
         raise failures.wrong_protocol("OpenSearch")
     shards, clusters = answer.get("_shards", {}), answer.get("_clusters", {})

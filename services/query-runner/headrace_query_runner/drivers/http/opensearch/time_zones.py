@@ -19,11 +19,11 @@ _DATE_OR_EPOCH = re.compile(r"[0-9]{4}[-/\\]+[0-9]{2}|\bnow\b|\b[0-9]{10,}\b")
 
 def with_time_zone(search: dict[str, Any], zone: str) -> tuple[dict[str, Any], list[Notice]]:
     """A clause that names a zone keeps it. The notices are for those that can take none."""
-    zoning = _Zoning(zone)
+    zoning = _ZoneRewriter(zone)
     return zoning.applied(search), zoning.notices
 
 
-class _Zoning:
+class _ZoneRewriter:
     def __init__(self, zone: str) -> None:
         self._zone = zone
         self.notices: list[Notice] = []
@@ -36,7 +36,7 @@ class _Zoning:
         if isinstance(node, datetime):
             return to_aware(node, zone_named(self._zone))
         if isinstance(node, date) and is_matched:
-            self._doubt("`term` and `match` take a date as a day in UTC", "Use `range`")
+            self._warn("`term` and `match` take a date as a day in UTC", "Use `range`")
         return node
 
     def _member(self, key: str, item: Any, is_matched: bool) -> Any:
@@ -58,12 +58,12 @@ class _Zoning:
         if "time_zone" in clause or False not in are_numbers:
             return clause
         if True in are_numbers:
-            self._doubt("A clause with both numbers and dates was read in UTC", "Use only dates")
+            self._warn("A clause with both numbers and dates was read in UTC", "Use only dates")
             return clause
         return {**clause, "time_zone": self._zone}
 
-    def _doubt(self, cause: str, cure: str) -> None:
-        text = f"{cause}, and not in {self._zone}. {cure}, or run with the `time_zone` UTC."
+    def _warn(self, cause: str, advice: str) -> None:
+        text = f"{cause}, and not in {self._zone}. {advice}, or run with the `time_zone` UTC."
         if (notice := Notice(Code.TIME_ZONES_DIFFER, text)) not in self.notices:
             self.notices.append(notice)
 

@@ -7,29 +7,29 @@ from http import HTTPStatus
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.documents.paths import ABSENT, listing_at, value_at
 from headrace_query_runner.drivers.documents.totals import (
-    Tally,
     Total,
+    TotalsCheck,
     count_in,
-    folded,
+    normalized,
     sections_of,
 )
 from headrace_query_runner.drivers.http.rest.paging import CountedPaging, Page
 from headrace_query_runner.drivers.http.rest.query import RestQuery
 from headrace_shared.core.notices import Code, Notice
 
-# What APIs call a next page, as `folded` gives it. Some name one on the last page too.
+# What APIs call a next page, as `normalized` gives it. Some name one on the last page too.
 _NEXT_PAGE = re.compile("(odata)?next(page|records)?(url|uri|link|cursor|token|number|offset)?")
 _LINK_SECTIONS = {"links", "cursor", "cursors", "responsemetadata"}
 _MEANS_MORE = {"hasmore": True, "hasnext": True, "hasnextpage": True, "islast": False}
 
 
-class PageAudit:
+class CompletenessCheck:
     """Sees every page, in order."""
 
     def __init__(self, query: RestQuery) -> None:
         self._query = query
         self._is_counted = isinstance(query.paging, CountedPaging)
-        self._tally = Tally(**_skipped(query))
+        self._totals = TotalsCheck(**_skipped(query))
         self._is_partial = False
 
     def add(self, page: Page) -> None:
@@ -40,7 +40,7 @@ class PageAudit:
         if not is_past_end:
             listing = listing_at(page.document, self._query.rows_path)
             stated = self._stated_totals(page)
-            self._tally.add(listing, page.row_count, page.reply.head.headers, stated)
+            self._totals.add(listing, page.row_count, page.reply.head.headers, stated)
 
     def notices(self, last: Page, *, is_caught_up: bool) -> Iterator[Notice]:
         """`is_caught_up` is for a feed whose empty last page leads back to itself."""
@@ -49,10 +49,10 @@ class PageAudit:
             yield Notice(Code.MORE_PAGES, f"{cause} Narrow the query.")
         if self._query.paging.type == "none":
             return
-        if shortfall := self._tally.shortfall():
-            cure = "Check `paging`" if last.pages_so_far == 1 else "Narrow the query"
+        if shortfall := self._totals.shortfall():
+            advice = "Check `paging`" if last.pages_so_far == 1 else "Narrow the query"
             other = "If that number counts something else, set `total_path`."
-            yield Notice(Code.MORE_PAGES, f"{shortfall} {cure}. {other}")
+            yield Notice(Code.MORE_PAGES, f"{shortfall} {advice}. {other}")
         elif not is_caught_up and (sign := self._sign_of_more(last)):
             cause = f"The last reply's `{sign}` says that there are more pages."
             yield Notice(Code.MORE_PAGES, f"{cause} Check `paging`.")
@@ -73,7 +73,7 @@ class PageAudit:
         for holder in listing.holders:
             for members in holder, *sections_of(holder):
                 for name, value in members.items():
-                    if _MEANS_MORE.get(folded(name), ABSENT) is value:
+                    if _MEANS_MORE.get(normalized(name), ABSENT) is value:
                         return name
         if last.pages_so_far > 1 or self._is_counted:
             return None
@@ -92,7 +92,7 @@ def _next_pages(holder: object) -> Iterator[str]:
         for name, value in members.items():
             # A link may be an object, whose `href` is null on the last page.
             link = value.get("href", any(value.values())) if isinstance(value, dict) else value
-            if link and _NEXT_PAGE.fullmatch(folded(name)):
+            if link and _NEXT_PAGE.fullmatch(normalized(name)):
                 yield name
 
 

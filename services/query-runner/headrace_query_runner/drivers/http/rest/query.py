@@ -68,8 +68,8 @@ def filled_headers(query: RestQuery, filler: Filler) -> dict[str, str]:
     for name, template in query.headers.items():
         field = f"headers.{name}"
         if name.lower() in ("authorization", "cookie"):
-            cure = "A query is not secret. An admin can give it as the connection's `token`."
-            raise Invalid.at(f"query.{field}", cure)
+            advice = "A query is not secret. An admin can give it as the connection's `token`."
+            raise Invalid.at(f"query.{field}", advice)
         headers[name] = filler.text(template, field).strip(" ")
         if not _PRINTABLE.fullmatch(headers[name]):
             raise Invalid.at(f"query.{field}", "A header is one line of printable ASCII.")
@@ -96,16 +96,16 @@ def _matches(path: str, pattern: str) -> bool:
 def _segment(template: str, filler: Filler) -> str:
     segment = filler.text(template, "path", _encoded)
     if segment in ("", ".", "..") and PLACEHOLDER.search(template):
-        cure = "would name another path. Give it a value that is not empty, '.' or '..'"
-        raise Invalid.at("query.path", f"{template} {cure}.")
+        advice = "would name another path. Give it a value that is not empty, '.' or '..'"
+        raise Invalid.at("query.path", f"{template} {advice}.")
     return segment
 
 
 def _pairs(query: RestQuery, filler: Filler) -> Iterator[tuple[str, str]]:
     for key, value in filler.document(query.params, "params", joins=True).items():
         if value == ():
-            cure = "An empty list would drop this filter. Give it a value, or null to mean that."
-            raise Invalid.at(f"query.params.{key}", cure)
+            advice = "An empty list would drop this filter. Give it a value, or null to mean that."
+            raise Invalid.at(f"query.params.{key}", advice)
         for item in value if isinstance(value, list) else [value]:
             items = item if isinstance(item, tuple) else [item]
             yield from ((key, text_of(each)) for each in items if each is not None)

@@ -1,1 +1,1 @@
-"""One adapter for every maker's client that blocks. Its entries are in `drivers.clients`."""
+"""Turns a blocking vendor client into a driver. The drivers themselves are in `sql.clients`."""

@@ -161,13 +161,13 @@ class DbapiClient(Client[R]):
         super().close()
 
 
-def revealed(secret: SecretStr | None) -> str:
+def secret_text(secret: SecretStr | None) -> str:
     return secret.get_secret_value() if secret else ""
 
 
 def required(secret: SecretStr | None, field: str) -> str:
     """A client that is given no secret would look for one on this machine, or open a browser."""
     if not secret:
-        cure = f"The connection has no `{field}`. An admin can enter it."
-        raise HostError("authentication_failed", cure)
+        advice = f"The connection has no `{field}`. An admin can enter it."
+        raise HostError("authentication_failed", advice)
     return secret.get_secret_value()

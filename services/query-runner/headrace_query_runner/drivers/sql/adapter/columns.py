@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from headrace_query_runner.drivers.values.python_values import column_of
-from headrace_query_runner.drivers.values.time_text import times_of
+from headrace_query_runner.drivers.values.text_values import times_of
 from headrace_shared.core.notices import Code, Notice, Warn, warn_about
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import arrow_type, canonical, distinct_names

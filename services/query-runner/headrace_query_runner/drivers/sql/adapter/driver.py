@@ -2,46 +2,46 @@
 
 import asyncio
 import importlib
-from collections.abc import AsyncIterator, Hashable, Mapping
+import re
+from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from typing import Any, ClassVar, TypeVar
 
-from headrace_query_runner.drivers.base import HostError
-from headrace_query_runner.drivers.network.pooled_driver import DiallingDriver, PooledSession
-from headrace_query_runner.drivers.network.server import FleetDriver
+from headrace_query_runner.drivers.base import HostError, SqlDriver
+from headrace_query_runner.drivers.network.driver import HostDriver, PooledDriver, PooledSession
 from headrace_query_runner.drivers.sql.adapter.client import Client, R
-from headrace_query_runner.drivers.sql.adapter.read_only_guard import WRITES, refuse_writes
 from headrace_query_runner.drivers.sql.adapter.session import ClientSession
-from headrace_query_runner.query.dialects import Dialect
-from headrace_query_runner.query.placeholders import bind_sql
-from headrace_query_runner.query.read_only_guard import one_read
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.placeholders import SqlStatement
+from headrace_query_runner.query.read_only_guard import refusal
+from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.sql import HostConnection
 
 H = TypeVar("H", bound=HostConnection)
 
+WRITES = frozenset({"into", "overwrite", "update", "delete", "create"})
+"""`insert` and `merge` are also functions, but as statements they need `into` or `overwrite`."""
 
-class ClientDriver(DiallingDriver[R]):
+# A number may run into the next word: SQL Server reads `select 1delete t` as two statements.
+_TOKEN = re.compile(r"0x[0-9a-f]*|\$?\d+\.?\d*(?:e[+-]?\d*)?|->>|[\w@#][\w@#$]*")
+_LONE_RETURN = re.compile(r"\r(?![\r\n]|\Z)")
+
+
+class ClientDriver(SqlDriver[R], PooledDriver[R]):
     client: ClassVar[type[Client[Any]]]
-    dialect: ClassVar[Dialect]
-    reads: ClassVar[tuple[str, ...]] = ("select", "with")
-    """The words that a query may start with."""
     writes: ClassVar[frozenset[str]] = WRITES
     """The words that it may not hold, for a system that has no read-only mode."""
     _is_loaded = False
 
-    def prepare(
-        self, connection: R, query: str | Mapping[str, Any], values: Mapping[str, Value]
-    ) -> Statement:
-        syntax = self.dialect.syntax
-        statement = one_read(
-            bind_sql(query, values, self.dialect_for(connection)), syntax, self.reads
-        )
-        refuse_writes(statement.query, syntax, self.writes)
-        return statement
-
-    def dialect_for(self, connection: R) -> Dialect:
-        return self.dialect
+    def check(self, statement: SqlStatement) -> None:
+        sql, syntax = statement.query, self.dialect.syntax
+        if any(kind == "comment" and _LONE_RETURN.search(text) for kind, text in syntax.scan(sql)):
+            # Systems disagree on whether it ends a comment, and so on what the code is.
+            raise Invalid.at("query", "A comment holds a lone carriage return. End lines with LF.")
+        for word in _TOKEN.findall(syntax.outline(sql).lower()):
+            if word in self.writes:
+                raise refusal(
+                    f"A query only reads, so it cannot hold `{word}`. Quote a name like it."
+                )
 
     async def dial(self, connection: R) -> ClientSession:
         session = ClientSession(self.client(connection))
@@ -69,7 +69,7 @@ class ClientDriver(DiallingDriver[R]):
             yield session
 
 
-class HostClientDriver(ClientDriver[H], FleetDriver[H]):
+class HostClientDriver(ClientDriver[H], HostDriver[H]):
     retries_closed_port: ClassVar[bool] = False
     """Its client would go on until the connect deadline, so the port is tried first."""
 

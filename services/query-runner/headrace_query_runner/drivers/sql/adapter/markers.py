@@ -27,7 +27,7 @@ def type_name(value: Value, type_names: dict[str, str]) -> str:
     return type_names.get(kind, kind).format(scale=len(places))
 
 
-def spelled(value: Any) -> Any:
+def as_cast_text(value: Any) -> Any:
     """Decimals, dates and timestamps as the text that SQL casts from, in UTC."""
     if isinstance(value, Decimal):
         return f"{value:f}"

@@ -15,7 +15,7 @@ _MOST_DROPPED_ZEROS = 6  # a quotient is shorter where its last digits happen to
 _WIDE = Context(prec=2 * DECIMAL_DIGITS)
 
 
-class Quotients:
+class QuotientRounder:
     """Builds one column's batches. Once quotients overflow a decimal, it rounds them."""
 
     def __init__(self, full_digits: int) -> None:

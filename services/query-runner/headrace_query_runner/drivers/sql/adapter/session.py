@@ -22,10 +22,10 @@ from headrace_shared.core.notices import Notice
 from headrace_shared.models.results import TableSchema
 
 FIRST_BATCH_ROWS = 100
-MOST_BATCH_ROWS = 10_000
+MAX_BATCH_ROWS = 10_000
 CANCEL_ATTEMPTS = 60
 CANCEL_EVERY_SECONDS = 0.5
-LONGEST_MESSAGE = 2000
+MAX_MESSAGE_LENGTH = 2000
 
 T = TypeVar("T")
 
@@ -106,7 +106,7 @@ class ClientSession:
             table, notices = table_from(result.columns, rows)
             yield table, notices if taken else [*result.notices, *notices]
             taken += len(rows)
-            count = min(MOST_BATCH_ROWS, len(rows) * BATCH_BYTES // max(table.nbytes, 1))
+            count = min(MAX_BATCH_ROWS, len(rows) * BATCH_BYTES // max(table.nbytes, 1))
         if not taken:
             yield table_from(result.columns, [])[0], list(result.notices)
 
@@ -123,15 +123,15 @@ class ClientSession:
             for pattern, failure in self._client.failures.items():
                 if re.search(pattern, message):
                     raise failure() from None
-            raise (failed or self._query_failed)(message.strip()[:LONGEST_MESSAGE]) from None
+            raise (failed or self._query_failed)(message.strip()[:MAX_MESSAGE_LENGTH]) from None
 
     def _login_failed(self, message: str) -> HostError:
-        said = self._without(_ADDRESS_FIELDS + _LOGIN_FIELDS, message)
-        return HostError("connection_failed", f"The client could not log in. It said: {said}")
+        reason = self._without(_ADDRESS_FIELDS + _LOGIN_FIELDS, message)
+        return HostError("connection_failed", f"The client could not log in. It said: {reason}")
 
     def _query_failed(self, message: str) -> HostError:
-        said = self._without(_ADDRESS_FIELDS, message)
-        return HostError("query_failed", f"The query failed. The database said: {said}")
+        reason = self._without(_ADDRESS_FIELDS, message)
+        return HostError("query_failed", f"The query failed. The database said: {reason}")
 
     def _without(self, fields: tuple[str, ...], message: str) -> str:
         """Only admins may see a connection's fields."""

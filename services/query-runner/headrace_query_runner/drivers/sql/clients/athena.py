@@ -2,14 +2,19 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import authentication_failed
-from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, Result, required, revealed
+from headrace_query_runner.drivers.sql.adapter.client import (
+    DbapiClient,
+    Result,
+    required,
+    secret_text,
+)
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, padded, time_text
 from headrace_query_runner.drivers.sql.adapter.driver import ClientDriver
 from headrace_query_runner.drivers.sql.adapter.markers import marker_positions
@@ -24,7 +29,7 @@ from headrace_query_runner.drivers.values.time_zones import (
 )
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.statements import Value
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.warehouses import AthenaConnection
 from headrace_shared.sql.scanner import Syntax, quoted
@@ -93,7 +98,7 @@ class AthenaClient(DbapiClient[AthenaConnection]):
         return boto3.Session(
             aws_access_key_id=self.connection.access_key_id,
             aws_secret_access_key=required(self.connection.secret_access_key, "secret_access_key"),
-            aws_session_token=revealed(self.connection.session_token) or None,
+            aws_session_token=secret_text(self.connection.session_token) or None,
             region_name=self.connection.region,
             botocore_session=botocore.session.Session(own),
         )
@@ -177,12 +182,6 @@ class AthenaDriver(ClientDriver[AthenaConnection]):
     dialect = Dialect(syntax=_SYNTAX)
     reads = ("select", "with", "values", "show", "describe", "explain")
 
-    def prepare(
-        self,
-        connection: AthenaConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
-        statement = super().prepare(connection, query, values)
-        check_no_hidden_write(str(statement.query))  # its engine is Trino
-        return statement
+    def check(self, statement: SqlStatement) -> None:
+        super().check(statement)
+        check_no_hidden_write(statement.query)  # its engine is Trino

@@ -8,31 +8,20 @@ from itertools import islice
 from typing import Any
 
 from headrace_query_runner.drivers.base import DriverMetadata, HostError
-from headrace_query_runner.drivers.network.failures import (
-    authentication_failed,
-)
-from headrace_query_runner.drivers.sql.adapter.client import (
-    Client,
-    Result,
-    required,
-)
+from headrace_query_runner.drivers.network.failures import authentication_failed
+from headrace_query_runner.drivers.sql.adapter.client import Client, Result, required
 from headrace_query_runner.drivers.sql.adapter.columns import (
     ClientColumn,
     finer_than_client,
     with_iso_intervals,
 )
 from headrace_query_runner.drivers.sql.adapter.driver import ClientDriver
-from headrace_query_runner.drivers.sql.adapter.markers import (
-    spelled,
-    type_name,
-)
+from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, type_name
 from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.statements import Value
-from headrace_shared.models.connections.warehouses import (
-    BigQueryConnection,
-)
+from headrace_shared.models.connections.warehouses import BigQueryConnection
 from headrace_shared.models.results import TableSchema
 from headrace_shared.sql.scanner import Syntax, quoted
 
@@ -80,8 +69,8 @@ class BigQueryClient(Client[BigQueryConnection]):
         try:
             return Credentials.from_service_account_info(json.loads(key))
         except (ValueError, TypeError, AttributeError):
-            cure = "`service_account_key` must be the whole text of a JSON key file."
-            raise HostError("authentication_failed", cure) from None
+            advice = "`service_account_key` must be the whole text of a JSON key file."
+            raise HostError("authentication_failed", advice) from None
 
     def execute(self, statement: SqlStatement, timeout_seconds: int) -> Result:
         from google.cloud import bigquery
@@ -165,7 +154,7 @@ def _typed(value: Value) -> tuple[str, Any]:
         return type_name(value, _PARAMETER_TYPES), value.value
     whole, _, places = f"{value.value.copy_abs():f}".partition(".")
     fits = len(whole) <= _NUMERIC_WHOLE_DIGITS and len(places) <= _NUMERIC_PLACES
-    return "NUMERIC" if fits else "BIGNUMERIC", spelled(value.value)
+    return "NUMERIC" if fits else "BIGNUMERIC", as_cast_text(value.value)
 
 
 class BigQueryDriver(ClientDriver[BigQueryConnection]):

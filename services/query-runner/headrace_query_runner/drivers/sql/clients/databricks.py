@@ -8,7 +8,7 @@ from headrace_query_runner.drivers.network.failures import authentication_failed
 from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, required
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, padded, single_precision
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
-from headrace_query_runner.drivers.sql.adapter.markers import by_name, spelled, type_name
+from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, by_name, type_name
 from headrace_query_runner.query.dialects import Dialect, Slot
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.models.connections.warehouses import DatabricksConnection
@@ -54,7 +54,7 @@ class DatabricksClient(DbapiClient[DatabricksConnection]):
 
     def send(self, statement: SqlStatement, timeout_seconds: int) -> None:
         values = [
-            value.isoformat() if isinstance(value, datetime) else spelled(value)
+            value.isoformat() if isinstance(value, datetime) else as_cast_text(value)
             for value in statement.arguments
         ]
         self.cursor.execute(statement.query, by_name(values) or None)

@@ -20,8 +20,8 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
     single_precision,
 )
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
-from headrace_query_runner.drivers.sql.adapter.markers import casting, spelled
-from headrace_query_runner.drivers.sql.adapter.quotients import Quotients
+from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, casting
+from headrace_query_runner.drivers.sql.adapter.quotients import QuotientRounder
 from headrace_query_runner.drivers.values.time_zones import has_zone, host_clock_notices, to_local
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
@@ -96,7 +96,7 @@ class Db2Client(Client[Db2Connection]):
         clocks = [
             to_local(v, self.run_zone or UTC) if has_zone(v) else v for v in statement.arguments
         ]
-        ibm_db.execute(prepared, tuple(map(spelled, clocks)))
+        ibm_db.execute(prepared, tuple(map(as_cast_text, clocks)))
         described = ibm_db.field_name, ibm_db.field_type, ibm_db.field_precision, ibm_db.field_scale
         columns = [
             self._column(*(field(prepared, at) for field in described))
@@ -111,7 +111,9 @@ class Db2Client(Client[Db2Connection]):
         kind = self.kind(native)
         if native == "real":  # the client's name for REAL, DOUBLE and DECFLOAT
             if precision in _DECFLOAT_DIGITS:
-                return ClientColumn(name, "decimal", _decimal, Quotients(max(_DECFLOAT_DIGITS)))
+                return ClientColumn(
+                    name, "decimal", _decimal, QuotientRounder(max(_DECFLOAT_DIGITS))
+                )
             return single_precision(name) if precision == _REAL_DIGITS else ClientColumn(name, kind)
         if native == "string":
             return ClientColumn(name, kind, partial(_unpadded, precision))

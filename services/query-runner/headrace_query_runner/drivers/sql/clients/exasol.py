@@ -9,13 +9,12 @@ import pyarrow as pa
 
 from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import authentication_failed
-from headrace_query_runner.drivers.sql.adapter.client import Client, Result, revealed
+from headrace_query_runner.drivers.network.tls import unshared_context
+from headrace_query_runner.drivers.sql.adapter.client import Client, Result, secret_text
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, padded, time_text
-from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
-from headrace_query_runner.drivers.sql.adapter.markers import casting, spelled
-from headrace_query_runner.drivers.sql.adapter.read_only_guard import WRITES
-from headrace_query_runner.drivers.sql.adapter.tls import own_context
-from headrace_query_runner.drivers.values.time_text import in_utc, times_of
+from headrace_query_runner.drivers.sql.adapter.driver import WRITES, HostClientDriver
+from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, casting
+from headrace_query_runner.drivers.values.text_values import in_utc, times_of
 from headrace_query_runner.drivers.values.time_zones import host_zone, to_local
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
@@ -55,11 +54,11 @@ class ExasolClient(Client[ExasolConnection]):
         telemetry.disable()  # or else each login is reported to Exasol
         import pyexasol
 
-        connection, context = self.connection, own_context(self.connection)
+        connection, context = self.connection, unshared_context(self.connection)
         self.handle = pyexasol.connect(
             dsn=f"{connection.host}:{connection.port}",
             user=connection.user,
-            password=revealed(connection.password),
+            password=secret_text(connection.password),
             schema=connection.database or "",
             encryption=context is not None,
             websocket_sslopt={"context": context},
@@ -87,7 +86,7 @@ class ExasolClient(Client[ExasolConnection]):
         if statement.values:  # `execute` would paste them into the text
             self._statement = self.handle.create_prepared_statement(statement.query)
             clocks = (to_local(value, host_zone(self.time_zone)) for value in statement.arguments)
-            self._statement.execute_prepared([tuple(map(spelled, clocks))])
+            self._statement.execute_prepared([tuple(map(as_cast_text, clocks))])
         else:
             self._statement = self.handle.execute(statement.query)
         columns = [self._column(*each) for each in self._statement.columns().items()]

@@ -11,17 +11,19 @@ from typing import Any
 import pyarrow as pa
 
 from headrace_query_runner.drivers.base import DriverMetadata
-from headrace_query_runner.drivers.network.failures import (
-    authentication_failed,
+from headrace_query_runner.drivers.network.failures import authentication_failed
+from headrace_query_runner.drivers.sql.adapter.client import (
+    DbapiClient,
+    Result,
+    required,
+    secret_text,
 )
-from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, Result, required, revealed
 from headrace_query_runner.drivers.sql.adapter.columns import (
     ClientColumn,
     cut_to_microseconds,
     finer_than_client,
 )
-from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
-from headrace_query_runner.drivers.sql.adapter.read_only_guard import WRITES
+from headrace_query_runner.drivers.sql.adapter.driver import WRITES, HostClientDriver
 from headrace_query_runner.drivers.values.time_zones import has_zone, reported_zone
 from headrace_query_runner.query.dialects import Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
@@ -51,7 +53,7 @@ class SnowflakeClient(DbapiClient[SnowflakeConnection]):
     def options(self) -> dict[str, Any]:
         connection = self.connection
         login = (
-            {"authenticator": "SNOWFLAKE_JWT", "private_key": revealed(connection.private_key)}
+            {"authenticator": "SNOWFLAKE_JWT", "private_key": secret_text(connection.private_key)}
             if connection.private_key
             else {"password": required(connection.password, "password")}
         )

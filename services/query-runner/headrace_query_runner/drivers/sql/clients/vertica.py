@@ -11,7 +11,7 @@ from headrace_query_runner.drivers.network.failures import (
     unknown_database,
 )
 from headrace_query_runner.drivers.network.tls import tls_context
-from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, revealed
+from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, secret_text
 from headrace_query_runner.drivers.sql.adapter.columns import (
     ClientColumn,
     padded,
@@ -19,7 +19,7 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
     with_iso_intervals,
 )
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
-from headrace_query_runner.drivers.sql.adapter.markers import casting, spelled
+from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, casting
 from headrace_query_runner.drivers.values.time_zones import has_zone
 from headrace_query_runner.query.dialects import POSTGRES, Dialect
 from headrace_query_runner.query.placeholders import SqlStatement
@@ -56,7 +56,7 @@ class VerticaClient(DbapiClient[VerticaConnection]):
             port=connection.port,
             database=connection.database,
             user=connection.user,
-            password=revealed(connection.password),
+            password=secret_text(connection.password),
             tlsmode=connection.tls if by_mode else None,
             ssl=None if by_mode else tls_context(connection),
             connection_timeout=self.login_seconds,
@@ -75,7 +75,7 @@ class VerticaClient(DbapiClient[VerticaConnection]):
         if not connection.withholds_credential_from(connection.host):
             return vertica_python.connect(**options)
 
-        class ProofOnly(vertica_python.Connection):  # type: ignore[misc]
+        class NoCleartext(vertica_python.Connection):  # type: ignore[misc]
             def read_message(self) -> Any:
                 message = super().read_message()
                 if isinstance(message, Authentication) and (
@@ -85,7 +85,7 @@ class VerticaClient(DbapiClient[VerticaConnection]):
                     raise plaintext_refused(connection)
                 return message
 
-        return ProofOnly(options)
+        return NoCleartext(options)
 
     def _set_up_session(self) -> None:
         from vertica_python.datatypes import VerticaType
@@ -109,7 +109,9 @@ class VerticaClient(DbapiClient[VerticaConnection]):
         return offset_text(timedelta(seconds=seconds))
 
     def send(self, statement: SqlStatement, timeout_seconds: int) -> None:
-        values = [value if has_zone(value) else spelled(value) for value in statement.arguments]
+        values = [
+            value if has_zone(value) else as_cast_text(value) for value in statement.arguments
+        ]
         self.cursor.execute(statement.query, values)
 
     def column(self, described: Any) -> ClientColumn:

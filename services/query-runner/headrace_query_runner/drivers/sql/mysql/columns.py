@@ -4,19 +4,23 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pymysql.constants import FIELD_TYPE, FLAG
+from sqlglot import exp
 
-from headrace_query_runner.drivers.sql.mysql.binary_rows import LARGEST_DECLARED_SCALE
+from headrace_query_runner.drivers.sql.mysql.client import Field
+from headrace_query_runner.drivers.sql.mysql.rows import LARGEST_DECLARED_SCALE
+from headrace_query_runner.drivers.sql.mysql.zones.uses import parsed
 from headrace_query_runner.drivers.values.text_values import from_text, text_with_own_order
 from headrace_query_runner.drivers.values.wire_rows import WireColumn
+from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.query.zone_names import offset_text
 from headrace_shared.core.notices import Code, Warn
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import arrow_type
+from headrace_shared.sql.analysis.parsed import aggregates
 
 _BINARY_CHARSET = 63
 
@@ -57,7 +61,7 @@ _TYPES: dict[str, ColumnType] = {
 
 
 @dataclass(frozen=True)
-class Spelling:
+class ResultFormat:
     """What depends on how a result was asked for."""
 
     clock: tzinfo = UTC
@@ -73,20 +77,20 @@ def column_type(native_type: str) -> ColumnType:
     return _TYPES.get(native_type.lower(), "text")
 
 
-def wire_column(field: Any, spelling: Spelling) -> WireColumn:
+def wire_column(field: Field, form: ResultFormat) -> WireColumn:
     of_strings = "binary" if field.charsetnr == _BINARY_CHARSET else "text"
     native = _NAMES.get(field.type_code, of_strings)
     convert: Callable[[pa.Array, Warn], pa.Array]
     if native == "bit":
-        is_stored = spelling.stores_bits or (field.org_name and not field.flags & FLAG.BINARY)
+        is_stored = form.stores_bits or (field.org_name and not field.flags & FLAG.BINARY)
         convert = functools.partial(_bits, field.length, bool(is_stored))
-        if spelling.may_store_digits:
+        if form.may_store_digits:
             convert = functools.partial(_stored_digits_or_bits, field.length)
     elif field.flags & (FLAG.ENUM | FLAG.SET) and native == "text":
         convert = text_with_own_order
     elif native == "timestamp":
-        convert = functools.partial(_instants, spelling.clock)
-    elif native == "float" and spelling.rounds_floats:
+        convert = functools.partial(_instants, form.clock)
+    elif native == "float" and form.rounds_floats:
         convert = _rounded_floats
     else:
         scale = field.scale if field.scale <= LARGEST_DECLARED_SCALE else 0
@@ -156,3 +160,16 @@ def _bit_readings(cell: bytes, width: int) -> list[int]:
         return [as_bits]
     may_be_bits = len(cell) == (width + 7) // 8 and as_bits < 2**width
     return [as_bits, int(cell)] if may_be_bits else [int(cell)]
+
+
+def copies_expressions(statement: Statement) -> bool:
+    """It does so to an expression that stands beside a grand total, or in a rollup."""
+    query = parsed(statement)
+    return query is None or any(map(_copies, query.find_all(exp.Select)))
+
+
+def _copies(select: exp.Select) -> bool:
+    group = select.args.get("group")
+    others = [each.unalias() for each in select.expressions if not any(aggregates(each, select))]
+    has_totals = group.find(exp.Rollup) if group else len(others) < len(select.expressions)
+    return bool(has_totals) and any(not isinstance(output, exp.Column) for output in others)

@@ -1,21 +1,20 @@
 """Which statements MySQL gets."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from headrace_query_runner.drivers.base import DriverMetadata
-from headrace_query_runner.drivers.network.server import ServerDriver
-from headrace_query_runner.drivers.sql.mysql.login import log_in
+from headrace_query_runner.drivers.base import DriverMetadata, SqlDriver
+from headrace_query_runner.drivers.network.driver import HostDriver
+from headrace_query_runner.drivers.sql.mysql.client import log_in
 from headrace_query_runner.drivers.sql.mysql.session import MysqlSession
 from headrace_query_runner.query.dialects import MYSQL
+from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.read_only_guard import refusal
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.models.connections.sql import TlsServerConnection
 
 IN_UTC = "With no `time_zone`, queries run in UTC, so `now()` and `curdate()` are UTC's."
 
 
-class MysqlDriver(ServerDriver[TlsServerConnection]):
+class MysqlDriver(SqlDriver[TlsServerConnection], HostDriver[TlsServerConnection]):
     metadata = DriverMetadata(
         "MySQL",
         "databases",
@@ -28,27 +27,20 @@ class MysqlDriver(ServerDriver[TlsServerConnection]):
     )
     dialect = MYSQL
     reads = ("select", "with", "values", "table", "show", "explain", "describe", "desc")
-    session_kind: ClassVar[type[MysqlSession]] = MysqlSession
+    session_class: ClassVar[type[MysqlSession]] = MysqlSession
 
-    def prepare(
-        self,
-        connection: TlsServerConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
-        statement = super().prepare(connection, query, values)
+    def check(self, statement: SqlStatement) -> None:
         # A read-only session may still write a file. Strings count too, because where one ends
         # depends on the server's sql_mode.
-        text = str(statement.query).lower()
+        text = statement.query.lower()
         if "into" in text and ("outfile" in text or "dumpfile" in text):
             raise refusal(
                 "A query cannot write a file. If `outfile` or `dumpfile` is only part of a "
                 "string, pass that string as a parameter."
             )
-        return statement
 
     async def dial(self, connection: TlsServerConnection) -> MysqlSession:
-        session = self.session_kind(await log_in(connection), connection)
+        session = self.session_class(await log_in(connection), connection)
         try:
             await session.set_up()
         except BaseException:

@@ -12,7 +12,7 @@ Literal = Callable[[object], str]
 _ESCAPES = str.maketrans({"'": "''", "\\": "\\\\"})
 
 
-def filled(statement: Statement, syntax: Syntax, literal: Literal) -> str:
+def with_literals(statement: Statement, syntax: Syntax, literal: Literal) -> str:
     literals = (f"{literal(each.value)} " for each in statement.values)
     parts = []
     for kind, text in syntax.scan(str(statement.query)):
@@ -29,7 +29,7 @@ def native(value: object) -> str:
         case str():
             return f"_utf8mb4 0x{value.encode().hex()}" if value else "''"
         case datetime():
-            return f"timestamp '{_on_the_clock(value)}'"
+            return f"timestamp '{_local_text(value)}'"
         case date():
             return f"date '{value}'"
         case Decimal():
@@ -48,7 +48,7 @@ def plain(datetime_type: str) -> Literal:
             case str():
                 return f"('{value.translate(_ESCAPES)}')"  # bare, it would join a string beside it
             case datetime():
-                return f"cast('{_on_the_clock(value)}' as {datetime_type})"
+                return f"cast('{_local_text(value)}' as {datetime_type})"
             case date():
                 return f"cast('{value}' as date)"
             case _:
@@ -57,5 +57,5 @@ def plain(datetime_type: str) -> Literal:
     return literal
 
 
-def _on_the_clock(moment: datetime) -> str:
+def _local_text(moment: datetime) -> str:
     return moment.replace(tzinfo=None).isoformat(" ")

@@ -18,7 +18,7 @@ _CODES = {
     # Indexes and optimizer hints that were not used
     **dict.fromkeys((1064, 1739, 3126, 3127, 3128, 3170), Code.SERVER_NOTE),
 }
-_MOST_COUNTED = 65_535
+_MAX_WARNING_COUNT = 65_535
 _UNLISTED = (
     "The database gave more warnings than it lists, so one of a misread value may be among them. "
     "Remove their cause, as `x / nullif(y, 0)` does for a division by zero."
@@ -33,6 +33,6 @@ def notices_of(listed: Sequence[tuple[Any, ...]], count: int) -> list[Notice]:
         for number, text in reversed(first_of_each.items())
     ]
     are_harmless = all(notice.code is Code.SERVER_NOTE for notice in notices)
-    if are_harmless and (count > len(listed) or count == _MOST_COUNTED):
+    if are_harmless and (count > len(listed) or count == _MAX_WARNING_COUNT):
         notices.append(Notice(Code.SERVER_WARNING, _UNLISTED))
     return notices

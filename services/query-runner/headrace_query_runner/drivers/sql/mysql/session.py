@@ -21,32 +21,33 @@ from typing import Any, ClassVar
 
 import aiomysql
 from pymysql.constants import FIELD_TYPE
-from pymysql.err import raise_mysql_exception
 
-from headrace_query_runner.drivers.base import HostError, RowSink
+from headrace_query_runner.drivers.base import BACKSTOP_SECONDS, LISTING_SECONDS, HostError, RowSink
 from headrace_query_runner.drivers.network import failures
-from headrace_query_runner.drivers.sql.mysql import binary_rows, commands, literals, packets
+from headrace_query_runner.drivers.sql.mysql import literals, rows
+from headrace_query_runner.drivers.sql.mysql.client import (
+    Field,
+    Header,
+    MysqlClient,
+    Prepared,
+    log_in,
+    raise_error,
+)
 from headrace_query_runner.drivers.sql.mysql.columns import (
-    Spelling,
+    ResultFormat,
     column_type,
+    copies_expressions,
     wire_column,
 )
-from headrace_query_runner.drivers.sql.mysql.commands import Header, Prepared
-from headrace_query_runner.drivers.sql.mysql.copied_bits import copies_expressions
-from headrace_query_runner.drivers.sql.mysql.login import log_in
 from headrace_query_runner.drivers.sql.mysql.server_warnings import notices_of
-from headrace_query_runner.drivers.sql.mysql.zones.choice import ZoneChoice, Zoned
+from headrace_query_runner.drivers.sql.mysql.zones.choice import ZoneChooser, ZonedQuery
 from headrace_query_runner.drivers.sql.mysql.zones.session_zone import SessionZone
 from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
-from headrace_query_runner.drivers.values.wire_rows import Cutter, WireColumn, WireRows
+from headrace_query_runner.drivers.values.wire_rows import RowSplitter, WireColumn, WireRows
 from headrace_query_runner.query.dialects import MYSQL
 from headrace_query_runner.query.statements import Statement
 from headrace_shared.models.connections.sql import TlsServerConnection
 from headrace_shared.models.results import ColumnType, TableSchema
-
-BACKSTOP_SECONDS = 1
-"""The server's own timeout comes this long after ours, in case a kill never reaches it."""
-LONGEST_LISTING_SECONDS = 3600
 
 _WIDEST_PLAIN_BIT = 5
 """No value of so few bits is the code of a digit."""
@@ -77,23 +78,23 @@ class MysqlSession:
     )
     tables_sql: ClassVar[str] = _TABLES
     """Gives each column's table, name and type."""
-    zone_choice: ClassVar[type[ZoneChoice]] = ZoneChoice
+    zone_chooser: ClassVar[type[ZoneChooser]] = ZoneChooser
     rounds_floats: ClassVar[bool] = True
     """In the text protocol. Where it does not, no query is prepared."""
     has_cursors: ClassVar[bool] = True
 
-    def __init__(self, login: Any, connection: TlsServerConnection) -> None:
-        self._login = login
+    def __init__(self, client: MysqlClient, connection: TlsServerConnection) -> None:
+        self._client = client
         self._connection = connection
         self._is_running = False
-        self._zones = self.zone_choice(self.own_rows, connection.time_zone)
-        self.kill_sql = f"kill {login.thread_id()}"
+        self._zones = self.zone_chooser(self.own_rows, connection.time_zone)
+        self.kill_sql = f"kill {client.thread_id()}"
 
-    def sent(self, statement: Statement) -> str:
-        return literals.filled(statement, MYSQL.syntax, literals.native)
+    def sql_for(self, statement: Statement) -> str:
+        return literals.with_literals(statement, MYSQL.syntax, literals.native)
 
-    def column(self, field: Any, spelling: Spelling) -> WireColumn:
-        return wire_column(field, spelling)
+    def column(self, field: Field, form: ResultFormat) -> WireColumn:
+        return wire_column(field, form)
 
     def listed_type(self, native_type: str) -> ColumnType:
         return column_type(native_type)
@@ -111,13 +112,12 @@ class MysqlSession:
 
     @property
     def is_open(self) -> bool:
-        reader = self._login._reader
-        return reader is not None and not reader.eof_received and reader.exception() is None
+        return self._client.is_open
 
     async def set_up(self) -> None:
-        with self._translated():
+        with self._host_errors():
             for setting in self.settings:
-                await self._login.query(setting)
+                await self._client.query(setting)
 
     async def own_time_zone(self) -> str:
         zone, _ = await self._zones.own()
@@ -125,10 +125,10 @@ class MysqlSession:
 
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
         now, limits = datetime.now(UTC), self.limits(timeout_seconds, sink.rows_wanted)
-        with self._translated():
+        with self._host_errors():
             zoned = await self._zones.for_query(statement, now)
             sql, prepared = await self._prepare(zoned, limits)
-            if _may_repeat_readings(prepared, zoned.zone) and (
+            if _may_have_ambiguous_times(prepared, zoned.zone) and (
                 fixed := await self._zones.at_one_offset(statement, zoned.zone, now)
             ):
                 zoned = fixed
@@ -143,38 +143,38 @@ class MysqlSession:
                 await self._run_as_text(sql, zoned.zone, sink)
 
     async def ping(self) -> None:
-        with self._translated():
-            await self._login.ping(reconnect=False)
+        with self._host_errors():
+            await self._client.ping(reconnect=False)
 
     async def tables(self) -> list[TableSchema]:
         listed = RowCollector()
-        await self.fetch(Statement(self.tables_sql), listed, LONGEST_LISTING_SECONDS)
+        await self.fetch(Statement(self.tables_sql), listed, LISTING_SECONDS)
         return table_schemas(
             (table, name, self.listed_type(kind)) for table, name, kind in listed.rows
         )
 
     async def own_rows(self, statement: Statement) -> list[tuple[Any, ...]]:
         listed = RowCollector()
-        with self._translated():
+        with self._host_errors():
             self._is_running = True
-            header = await commands.query(self._login, self.sent(statement))
-            await self._read(self._columns(header, Spelling()), packets.columns_of_rows, listed)
+            header = await self._client.start_query(self.sql_for(statement))
+            await self._read(self._columns(header, ResultFormat()), rows.text_columns, listed)
         return listed.rows
 
     async def reset(self) -> None:
         if self._is_running:
             raise failures.connection_lost()
-        await commands.reset(self._login)
+        await self._client.reset()
         await self.set_up()
 
     async def close(self) -> None:
         if not self._is_running:
             try:
-                await self._login.ensure_closed()
+                await self._client.ensure_closed()
             finally:
-                self._login.close()
+                self._client.close()
             return
-        self._login.close()
+        self._client.close()
         other = await log_in(self._connection)
         try:
             await other.query(self.kill_sql)
@@ -182,14 +182,14 @@ class MysqlSession:
         finally:
             other.close()
 
-    async def _prepare(self, zoned: Zoned, limits: str) -> tuple[str, Prepared | None]:
-        sql, zone = self.sent(zoned.statement), zoned.zone.setting
+    async def _prepare(self, zoned: ZonedQuery, limits: str) -> tuple[str, Prepared | None]:
+        sql, zone = self.sql_for(zoned.statement), zoned.zone.setting
         settings = f"{limits}, time_zone = '{zone}'" if zone else limits
         if not self.rounds_floats:
-            await self._login.query(settings)
+            await self._client.query(settings)
             return sql, None
         self._is_running = True  # it may wait for a table's lock
-        prepared = await commands.prepare(self._login, sql, after=settings)
+        prepared = await self._client.prepare(sql, after=settings)
         self._is_running = False
         return sql, prepared
 
@@ -197,7 +197,7 @@ class MysqlSession:
         bits = _columns_of_type(prepared, FIELD_TYPE.BIT)
         return self.has_cursors and (
             any(field.length > _WIDEST_PLAIN_BIT for field in bits)
-            or (self._keeps_instants and _may_repeat_readings(prepared, zone))
+            or (self._keeps_instants and _may_have_ambiguous_times(prepared, zone))
         )
 
     @property
@@ -207,15 +207,15 @@ class MysqlSession:
 
     @property
     def _is_mariadb(self) -> bool:
-        return "MariaDB" in self._login.server_version
+        return "MariaDB" in self._client.server_version
 
     async def _run_as_text(self, sql: str, zone: SessionZone, sink: RowSink) -> None:
-        header = await commands.query(self._login, sql)
-        columns = self._columns(header, Spelling(zone.clock, rounds_floats=self.rounds_floats))
-        await self._report(await self._read(columns, packets.columns_of_rows, sink), sink)
+        header = await self._client.start_query(sql)
+        columns = self._columns(header, ResultFormat(zone.clock, rounds_floats=self.rounds_floats))
+        await self._report(await self._read(columns, rows.text_columns, sink), sink)
 
     async def _run_prepared(
-        self, prepared: Prepared, zoned: Zoned, sink: RowSink, *, with_cursor: bool
+        self, prepared: Prepared, zoned: ZonedQuery, sink: RowSink, *, with_cursor: bool
     ) -> None:
         zone, has_bits = zoned.zone, bool(_columns_of_type(prepared, FIELD_TYPE.BIT))
         may_store_digits = (
@@ -225,16 +225,16 @@ class MysqlSession:
         )
         await self._report(prepared.warning_count, sink)
         self._is_running = True
-        header = await commands.execute(self._login, prepared, with_cursor=with_cursor)
-        cut = functools.partial(binary_rows.columns_of_rows, header.fields)
+        header = await self._client.execute(prepared, with_cursor=with_cursor)
+        split = functools.partial(rows.binary_columns, header.fields)
         if not header.has_cursor:
-            columns = self._columns(header, Spelling(zone.clock))
-            await self._report(await self._read(columns, cut, sink), sink)
+            columns = self._columns(header, ResultFormat(zone.clock))
+            await self._report(await self._read(columns, split, sink), sink)
             return
         await self._report(header.warning_count, sink)
         if self._keeps_instants:
-            await self._login.query("set time_zone = '+00:00'")
-        spelling = Spelling(
+            await self._client.query("set time_zone = '+00:00'")
+        form = ResultFormat(
             UTC if self._keeps_instants else zone.clock,
             stores_bits=True,
             may_store_digits=may_store_digits,
@@ -244,27 +244,27 @@ class MysqlSession:
             asked if asked.type_code == FIELD_TYPE.NULL else stored
             for asked, stored in zip(prepared.fields, header.fields, strict=True)
         ]
-        columns = self._columns(Header(fields), spelling)
+        columns = self._columns(Header(fields), form)
         self._is_running = True
-        await commands.fetch_all(self._login, prepared)
-        await self._read(columns, cut, sink)
+        await self._client.fetch_all(prepared)
+        await self._read(columns, split, sink)
 
-    def _columns(self, header: Header, spelling: Spelling) -> list[WireColumn]:
+    def _columns(self, header: Header, form: ResultFormat) -> list[WireColumn]:
         if not header.fields:
             self._is_running = False
             raise HostError("query_failed", "The statement gives no result. Remove its `into`.")
-        return [self.column(field, spelling) for field in header.fields]
+        return [self.column(field, form) for field in header.fields]
 
-    async def _read(self, columns: list[WireColumn], cut: Cutter, sink: RowSink) -> int:
+    async def _read(self, columns: list[WireColumn], split: RowSplitter, sink: RowSink) -> int:
         """Gives the number of the server's warnings."""
-        rows = WireRows(self._login._reader, sink, cut)
-        rows.columns = columns
-        while (last := packets.last_packet(rows)) is None:
-            await rows.read_more()
+        incoming = WireRows(self._client.reader, sink, split)
+        incoming.columns = columns
+        while (last := rows.last_packet(incoming)) is None:
+            await incoming.read_more()
         self._is_running = False
-        if last[0] == packets.ERROR:
-            raise_mysql_exception(last)
-        await rows.deliver()
+        if last[0] == rows.ERROR:
+            raise_error(last)
+        await incoming.deliver()
         return int(struct.unpack_from("<H", last, 1)[0])
 
     async def _report(self, warning_count: int, sink: RowSink) -> None:
@@ -274,22 +274,22 @@ class MysqlSession:
                 sink.notify(replace(notice, text=self._connection.redact(notice.text)))
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _host_errors(self) -> Iterator[None]:
         try:
             yield
         except (EOFError, OSError):
             raise failures.connection_lost() from None
         except aiomysql.MySQLError as error:
-            number, said = error.args[0], self._connection.redact(str(error.args[-1]))
+            number, reason = error.args[0], self._connection.redact(str(error.args[-1]))
             self._is_running = False
             if number in _LOST or not isinstance(number, int):
                 raise failures.connection_lost() from None
             if number in _WRITES:
-                raise failures.not_read_only(said) from None
+                raise failures.not_read_only(reason) from None
             # A refusal names the user and its host, which only admins may see.
-            said = _ACCOUNT.sub("", said)
+            reason = _ACCOUNT.sub("", reason)
             raise HostError(
-                _CODES.get(number, "query_failed"), f"The database said: {said}"
+                _CODES.get(number, "query_failed"), f"The database said: {reason}"
             ) from None
 
 
@@ -297,9 +297,9 @@ def _lowered(variable: str, limit: int) -> str:
     return f"if(@@{variable} > 0, least(@@{variable}, {limit}), {limit})"
 
 
-def _columns_of_type(prepared: Prepared | None, type_code: int) -> list[Any]:
+def _columns_of_type(prepared: Prepared | None, type_code: int) -> list[Field]:
     return [field for field in prepared.fields if field.type_code == type_code] if prepared else []
 
 
-def _may_repeat_readings(prepared: Prepared | None, zone: SessionZone) -> bool:
+def _may_have_ambiguous_times(prepared: Prepared | None, zone: SessionZone) -> bool:
     return not zone.has_one_offset and bool(_columns_of_type(prepared, FIELD_TYPE.TIMESTAMP))

@@ -1,26 +1,29 @@
 """Products that speak MySQL's protocol, and what each of them lacks."""
 
-from collections.abc import Mapping
+import re
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pyarrow as pa
 from pymysql.constants import FIELD_TYPE
 
 from headrace_query_runner.drivers.base import DriverMetadata, HostError
 from headrace_query_runner.drivers.sql.mysql import literals
-from headrace_query_runner.drivers.sql.mysql.columns import Spelling, column_type, wire_column
+from headrace_query_runner.drivers.sql.mysql.client import Field
+from headrace_query_runner.drivers.sql.mysql.columns import ResultFormat, column_type, wire_column
 from headrace_query_runner.drivers.sql.mysql.driver import IN_UTC, MysqlDriver
-from headrace_query_runner.drivers.sql.mysql.read_only_guard import refuse_writes
 from headrace_query_runner.drivers.sql.mysql.session import MysqlSession
-from headrace_query_runner.drivers.sql.mysql.zones.choice import OwnZoneOnly
+from headrace_query_runner.drivers.sql.mysql.zones.choice import ServerZoneChooser
 from headrace_query_runner.drivers.values.wire_rows import WireColumn
 from headrace_query_runner.query.dialects import MYSQL
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.placeholders import SqlStatement
+from headrace_query_runner.query.read_only_guard import refusal
+from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.query.zone_names import iana_name
+from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Warn
-from headrace_shared.models.connections.sql import TlsServerConnection
 from headrace_shared.models.results import ColumnType
+from headrace_shared.sql.scanner import Syntax
 
 _NO_READ_ONLY = (
     "It has no read-only session. Headrace refuses a query with a word that writes, but cannot "
@@ -36,6 +39,12 @@ where table_schema = coalesce(nullif(database(), ''), table_schema)
     'mysql', 'sys', 'memsql', 'cluster', '_statistics_')
 order by table_schema, table_name, ordinal_position
 """
+
+# A number ends before a letter, as in `1e0into`. A word after a dot is a name.
+_TOKEN = re.compile(r"\d+\.?\d*(?:e[-+]?\d+)?|\.[^\W\d]\w*+|(?:insert|replace)\s*+\(|[\w$]++")
+_WRITES = {"insert", "replace", "update", "delete", "into", "nextval", "setval"}
+_CODE_IN_A_COMMENT = re.compile(r"/\*[a-z]?!", re.IGNORECASE)
+_ESCAPED_QUOTE = re.compile(r"""(?<!\\)\\(?:\\\\)*+['"]""")
 
 
 class MariadbDriver(MysqlDriver):
@@ -69,15 +78,9 @@ class _PlainSession(_ClusterSession):
 
 
 class _UnguardedDriver(MysqlDriver):
-    def prepare(
-        self,
-        connection: TlsServerConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
-        statement = super().prepare(connection, query, values)
-        refuse_writes(str(statement.query), self.dialect.syntax)
-        return statement
+    def check(self, statement: SqlStatement) -> None:
+        super().check(statement)
+        refuse_writes(statement.query, self.dialect.syntax)
 
 
 class _TidbSession(_ClusterSession):
@@ -92,7 +95,7 @@ class TidbDriver(_UnguardedDriver):
         runs_on="mysql",
         limits=(IN_UTC, _NO_READ_ONLY, "It needs TiDB 6.1 or later."),
     )
-    session_kind = _TidbSession
+    session_class = _TidbSession
 
 
 class _SinglestoreSession(_PlainSession):
@@ -100,18 +103,17 @@ class _SinglestoreSession(_PlainSession):
 
     settings = ("set autocommit = 0",)
     identity_sql = "select connection_id(), aggregator_id()"
-    zone_choice = OwnZoneOnly
+    zone_chooser = ServerZoneChooser
 
-    def sent(self, statement: Statement) -> str:
-        return literals.filled(statement, MYSQL.syntax, literals.plain("datetime(6)"))
+    def sql_for(self, statement: Statement) -> str:
+        return literals.with_literals(statement, MYSQL.syntax, literals.plain("datetime(6)"))
 
-    def column(self, field: Any, spelling: Spelling) -> WireColumn:
+    def column(self, field: Field, form: ResultFormat) -> WireColumn:
         if field.type_code != FIELD_TYPE.TIMESTAMP:
-            return wire_column(field, spelling)
-        field.type_code = FIELD_TYPE.DATETIME
-        readings = wire_column(field, spelling)
+            return wire_column(field, form)
+        readings = wire_column(field._replace(type_code=FIELD_TYPE.DATETIME), form)
         named = self._connection.named_time_zone
-        if named is None or str(spelling.clock) == iana_name(named):
+        if named is None or str(form.clock) == iana_name(named):
             return readings
 
         def convert(cells: pa.Array, warn: Warn) -> pa.Array:
@@ -139,7 +141,7 @@ class SinglestoreDriver(_UnguardedDriver):
             "resource pool one in case Headrace dies.",
         ),
     )
-    session_kind = _SinglestoreSession
+    session_class = _SinglestoreSession
 
 
 # There `--` starts a comment with no space after it, and `#` starts none.
@@ -150,8 +152,8 @@ class _StarrocksSession(_PlainSession):
     settings = ()
     rounds_floats = False
 
-    def sent(self, statement: Statement) -> str:
-        return literals.filled(statement, _STARROCKS.syntax, literals.plain("datetime"))
+    def sql_for(self, statement: Statement) -> str:
+        return literals.with_literals(statement, _STARROCKS.syntax, literals.plain("datetime"))
 
 
 class StarrocksDriver(_UnguardedDriver):
@@ -169,4 +171,18 @@ class StarrocksDriver(_UnguardedDriver):
         ),
     )
     dialect = _STARROCKS
-    session_kind = _StarrocksSession
+    session_class = _StarrocksSession
+
+
+def refuse_writes(sql: str, syntax: Syntax) -> None:
+    """Raises `Invalid` at a word that writes, and wherever one could hide from the scanner."""
+    if _CODE_IN_A_COMMENT.search(sql):
+        raise refusal("The server would run what stands in /*! */. Write it outside the comment.")
+    if _ESCAPED_QUOTE.search(sql):  # where such a string ends depends on the server's sql_mode
+        raise Invalid.at("query", "Write a quote inside a string twice, not after a backslash.")
+    for token in _TOKEN.findall(syntax.outline(sql).lower()):
+        if token in _WRITES:
+            raise refusal(
+                f"A query only reads, so it cannot hold `{token}`. If that is a name, put it in "
+                "backticks."
+            )

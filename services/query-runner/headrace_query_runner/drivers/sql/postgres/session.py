@@ -7,15 +7,21 @@ bound values, so the session reads the socket itself.
 """
 
 import asyncio
+import re
 import time
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import ClassVar
 
-import asyncpg
-
-from headrace_query_runner.drivers.base import PING_SECONDS, HostError, RowSink
+from headrace_query_runner.drivers.base import (
+    BACKSTOP_SECONDS,
+    LISTING_SECONDS,
+    PING_SECONDS,
+    HostError,
+    RowSink,
+)
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.sql.postgres import messages
+from headrace_query_runner.drivers.sql.postgres.client import PostgresClient
 from headrace_query_runner.drivers.sql.postgres.columns import column_type, wire_column
 from headrace_query_runner.drivers.sql.postgres.conventions import (
     ZONE_AND_MONEY_SQL,
@@ -23,19 +29,15 @@ from headrace_query_runner.drivers.sql.postgres.conventions import (
     MoneyFormat,
 )
 from headrace_query_runner.drivers.sql.postgres.messages import SYNC, execution
-from headrace_query_runner.drivers.sql.postgres.server_notices import add_notice
 from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
 from headrace_query_runner.drivers.values.wire_rows import BATCH_BYTES, WireColumn, WireRows
 from headrace_query_runner.query.statements import Statement
-from headrace_shared.core.notices import Notice
+from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.sql import TlsServerConnection
 from headrace_shared.models.results import TableSchema
 
-BACKSTOP_SECONDS = 1
-"""The server's own timeout comes this long after ours, in case a cancel never reaches it."""
 CANCEL_AGAIN_SECONDS = 0.5
 CANCEL_FOR_SECONDS = 3
-LONGEST_LISTING_SECONDS = 3600
 
 # A lower statement_timeout that the database's owner has set stays in force.
 _SETTINGS = """
@@ -59,18 +61,17 @@ where c.relkind in ('r', 'p', 'v', 'm', 'f')
 order by 1, c.oid, a.attnum
 """
 
+# From Greenplum's external tables, and from file_fdw with `on_error 'ignore'`.
+_ROWS_REJECTED = re.compile(r"\d+ data formatting errors|skipped due to data type incompatibility")
+_STRING_TRUNCATED = "01004"
+_MAX_NOTICES_PER_CODE = 10
+
 
 def tables_query(
     own_schemas: str = "pg_", is_readable: str = "has_column_privilege(c.oid, a.attnum, 'select')"
 ) -> str:
     """`own_schemas` matches the start of the names that the product keeps for itself."""
     return _TABLES.format(own_schemas=own_schemas, is_readable=is_readable)
-
-
-class _Incoming(asyncio.StreamReaderProtocol):
-    def eof_received(self) -> bool:
-        super().eof_received()
-        return False  # closes the transport, which shows that the connection has died
 
 
 class PostgresSession:
@@ -80,15 +81,10 @@ class PostgresSession:
     """Gives each column's table, name and type oid."""
     conventions_sql: ClassVar[str] = ZONE_AND_MONEY_SQL
 
-    def __init__(self, login: "asyncpg.Connection[Any]", connection: TlsServerConnection) -> None:
-        self._login: Any = login
+    def __init__(self, client: PostgresClient, connection: TlsServerConnection) -> None:
+        self._client = client
         self._redact = connection.redact
         self._time_zone = connection.named_time_zone
-        self._transport: asyncio.Transport = login._transport  # type: ignore[attr-defined]
-        self._reader = asyncio.StreamReader(limit=BATCH_BYTES // 2)
-        incoming = _Incoming(self._reader)
-        incoming.connection_made(self._transport)
-        self._transport.set_protocol(incoming)
         self._is_running = False
         self._needs_rollback = False
 
@@ -98,7 +94,7 @@ class PostgresSession:
 
     @property
     def is_open(self) -> bool:
-        return not self._transport.is_closing()
+        return not self._client.transport.is_closing()
 
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
         await self.fetch_after(self.begin(timeout_seconds), statement, sink)
@@ -124,7 +120,7 @@ class PostgresSession:
 
     async def tables(self) -> list[TableSchema]:
         listed = RowCollector()
-        await self.fetch(Statement(self.tables_sql), listed, LONGEST_LISTING_SECONDS)
+        await self.fetch(Statement(self.tables_sql), listed, LISTING_SECONDS)
         return table_schemas((table, name, column_type(oid)) for table, name, oid in listed.rows)
 
     async def reset(self) -> None:
@@ -138,8 +134,7 @@ class PostgresSession:
             if self._is_running and self.is_open:
                 await self._stop_query()
         finally:
-            self._login.terminate()
-            self._transport.abort()
+            self._client.close()
 
     async def _stop_query(self) -> None:
         """A cancel that overtakes its statement is ignored, so repeat it until one has worked."""
@@ -147,7 +142,7 @@ class PostgresSession:
         deadline = time.monotonic() + CANCEL_FOR_SECONDS
         try:
             while not ended.done() and time.monotonic() < deadline:
-                await self._login._cancel(asyncio.get_running_loop().create_future())
+                await self._client.cancel()
                 await asyncio.wait([ended], timeout=CANCEL_AGAIN_SECONDS)
         finally:
             ended.cancel()
@@ -155,18 +150,20 @@ class PostgresSession:
     async def _discard_the_rest(self) -> None:
         tail = b""
         with suppress(OSError):
-            while not messages.ends_ready(tail) and (more := await self._reader.read(BATCH_BYTES)):
+            while not messages.ends_ready(tail) and (
+                more := await self._client.reader.read(BATCH_BYTES)
+            ):
                 tail = tail[-8:] + more[-8:]
 
     def _send(self, pipeline: bytes) -> None:
         if not self.is_open:
             raise failures.connection_lost()
         self._is_running = True
-        self._transport.write(pipeline + SYNC)
+        self._client.transport.write(pipeline + SYNC)
 
     async def _exchange(self, pipeline: bytes, sink: RowSink) -> WireRows:
         self._send(pipeline)
-        rows = WireRows(self._reader, sink, messages.columns_of_rows)
+        rows = WireRows(self._client.reader, sink, messages.columns_of_rows)
         in_result, failure, last_row = False, None, b""
         notices: list[Notice] = []
         while self._is_running:
@@ -179,8 +176,8 @@ class PostgresSession:
                 case messages.COMMAND_COMPLETE, _:
                     in_result = False
                 case messages.NOTICE, body:
-                    said = messages.error_fields(body)
-                    add_notice(notices, said | {"M": self._redact(said.get("M", ""))})
+                    fields = messages.error_fields(body)
+                    add_notice(notices, fields | {"M": self._redact(fields.get("M", ""))})
                 case messages.ERROR, body:
                     failure = failure or self._failure(messages.error_fields(body))
                 case messages.READY, status:
@@ -191,15 +188,15 @@ class PostgresSession:
         return rows
 
     def _failure(self, error: dict[str, str]) -> HostError:
-        said = " ".join(error[part].rstrip(".") + "." for part in "MDH" if part in error)
-        said, state = self._redact(said), error.get("C", "")
+        reason = " ".join(error[part].rstrip(".") + "." for part in "MDH" if part in error)
+        reason, state = self._redact(reason), error.get("C", "")
         if state == "25006":
-            return failures.not_read_only(said)
+            return failures.not_read_only(reason)
         if state.startswith(("08", "57P")):
             return failures.connection_lost()
-        is_timeout = state == "57014" and "statement timeout" in said
+        is_timeout = state == "57014" and "statement timeout" in reason
         code = "query_timeout" if is_timeout else "permission_denied" if state == "42501" else None
-        return HostError(code or "query_failed", f"The database said: {said}")
+        return HostError(code or "query_failed", f"The database said: {reason}")
 
 
 async def _next_message(
@@ -220,3 +217,19 @@ def _start_result(description: bytes, row_before: list[str], sink: RowSink) -> l
         sink.set_time_zone(conventions.time_zone)
         money = conventions.money
     return [wire_column(field, money) for field in messages.fields(description)]
+
+
+def add_notice(notices: list[Notice], fields: dict[str, str]) -> None:
+    """`reason` has the fields of a NoticeResponse. A function may send one for every row."""
+    state, message = fields.get("C", ""), fields.get("M", "")
+    if _ROWS_REJECTED.search(message):
+        code = Code.ROWS_MALFORMED
+    elif state == _STRING_TRUNCATED:
+        code = Code.VALUE_CUT
+    elif fields.get("V", fields.get("S")) == "WARNING":
+        code = Code.SERVER_NOTE
+    else:
+        return
+    notice = Notice(code, f"The database warned: {message}")
+    if notice not in notices and sum(each.code is code for each in notices) < _MAX_NOTICES_PER_CODE:
+        notices.append(notice)

@@ -37,7 +37,7 @@ class TimescaledbDriver(PostgresDriver):
         runs_on="postgres",
         limits=("The schema lists hypertables, and not their chunks.",),
     )
-    session_kind = _TimescaledbSession
+    session_class = _TimescaledbSession
 
 
 class _GreenplumSession(PostgresSession):
@@ -53,7 +53,7 @@ class GreenplumDriver(PostgresDriver):
         limits=("It needs Greenplum 6 or later.",),
     )
     default_user = "gpadmin"
-    session_kind = _GreenplumSession
+    session_class = _GreenplumSession
 
 
 class _YugabytedbSession(PostgresSession):
@@ -69,7 +69,7 @@ class YugabytedbDriver(PostgresDriver):
         limits=("An advisory lock that a query takes is held until its connection closes.",),
     )
     default_user = "yugabyte"
-    session_kind = _YugabytedbSession
+    session_class = _YugabytedbSession
 
 
 class _CockroachdbSession(PostgresSession):
@@ -95,7 +95,7 @@ class CockroachdbDriver(PostgresDriver):
         limits=("It needs CockroachDB 22.1 or later.", _ONLY_A_CANCEL),
     )
     default_user = "root"
-    session_kind = _CockroachdbSession
+    session_class = _CockroachdbSession
 
 
 _REDSHIFT_SETTINGS = ("datestyle = 'ISO, MDY'", "extra_float_digits = 2")
@@ -168,4 +168,4 @@ class RedshiftDriver(PostgresDriver):
     )
     default_user = "awsuser"
     max_values = 32_767
-    session_kind = _RedshiftSession
+    session_class = _RedshiftSession

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.drivers.values.text_values import decimals, moments
+from headrace_query_runner.drivers.values.text_values import decimals, parse_datetimes
 from headrace_shared.core.notices import Code, Notice, warn_about
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import arrow_type
@@ -42,12 +42,12 @@ def table_of(
         stored = set(map(type, values)) - {type(None)}
         if not stored:
             columns.append(pa.nulls(len(values), arrow_type(kind or "text")))
-        elif (column := _alike(values, stored)) is not None:
+        elif (column := _of_one_type(values, stored)) is not None:
             columns.append(_as_declared(column, kind))
             if kind in ("date", "timestamp") and columns[-1].type == pa.string():
                 warn(Code.KEPT_AS_TEXT, f"is text, because not every value is a {kind} of one form")
         else:
-            columns.append(pa.array(map(_spelled, values), pa.string()))
+            columns.append(pa.array(map(_as_text, values), pa.string()))
             if stored == {int, float}:
                 warn(Code.NUMBERS_AS_TEXT, "is text, because a float would round its integers")
             else:
@@ -55,7 +55,7 @@ def table_of(
     return pa.Table.from_arrays(columns, names=names), notices
 
 
-def _alike(values: Sequence[Any], stored: set[type]) -> pa.Array | None:
+def _of_one_type(values: Sequence[Any], stored: set[type]) -> pa.Array | None:
     if len(stored) == 1:
         return pa.array(values, _STORED[next(iter(stored))])
     if stored == {int, float}:
@@ -74,15 +74,15 @@ def _as_declared(column: pa.Array, kind: ColumnType | None) -> pa.Array:
             if not pc.any(pc.match_substring_regex(digits, "[a-z]")).as_py():
                 return decimals(digits)
         if kind == "date" and column.type == pa.string():
-            return moments(column, "date")
+            return parse_datetimes(column, "date")
         if kind == "timestamp" and column.type == pa.string():
             with suppress(pa.ArrowInvalid):
-                return moments(column, "timestamp")
-            return moments(column, "timestamptz")
+                return parse_datetimes(column, "timestamp")
+            return parse_datetimes(column, "timestamptz")
     return column
 
 
-def _spelled(value: object) -> str | None:
+def _as_text(value: object) -> str | None:
     if isinstance(value, bytes):
         return f"x'{value.hex()}'"
     return None if value is None else str(value)

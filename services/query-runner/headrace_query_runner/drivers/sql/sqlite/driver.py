@@ -3,19 +3,23 @@
 import asyncio
 import re
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from headrace_query_runner.drivers.base import Driver, DriverMetadata, HostError, Resources, RowSink
+from headrace_query_runner.drivers.base import (
+    DriverMetadata,
+    HostError,
+    Resources,
+    RowSink,
+    SqlDriver,
+)
 from headrace_query_runner.drivers.files.paths import member_path
 from headrace_query_runner.drivers.sql.sqlite.file import SqliteFile
 from headrace_query_runner.drivers.values.time_zones import with_local_times
 from headrace_query_runner.query.dialects import SQLITE
-from headrace_query_runner.query.placeholders import bind_sql
-from headrace_query_runner.query.read_only_guard import one_read
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.query.zone_names import is_utc, zone_named
 from headrace_shared.core.fair_semaphore import FairSemaphore
 from headrace_shared.core.identity import Caller
@@ -34,7 +38,6 @@ _DATE_FUNCTION = re.compile(
 _CLOCK_WORDS = {"'now'", "'localtime'", "'utc'", "'unixepoch'", "'auto'"}
 
 FILES_OPEN_AT_ONCE = 16
-READS = ("select", "with", "values", "explain", "pragma")
 
 T = TypeVar("T")
 
@@ -48,7 +51,7 @@ _FAILURES = {
 }
 
 
-class SqliteDriver(Driver[SqliteConnection]):
+class SqliteDriver(SqlDriver[SqliteConnection]):
     metadata = DriverMetadata(
         "SQLite",
         "databases",
@@ -60,25 +63,19 @@ class SqliteDriver(Driver[SqliteConnection]):
             "`time_zone` is not complete.",
         ),
     )
+    dialect = SQLITE
+    reads = ("select", "with", "values", "explain", "pragma")
 
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources)
-        self._turns = FairSemaphore(FILES_OPEN_AT_ONCE)
-
-    def prepare(
-        self,
-        connection: SqliteConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
-        return one_read(bind_sql(query, values, SQLITE), SQLITE.syntax, READS)
+        self._slots = FairSemaphore(FILES_OPEN_AT_ONCE)
 
     @asynccontextmanager
     async def connect(
         self, connection: SqliteConnection, caller: Caller
     ) -> AsyncIterator["SqliteSession"]:
         settings = self.resources.settings
-        async with self._turns.take():
+        async with self._slots.take():
             file = SqliteFile()
             session = SqliteSession(file, connection.named_time_zone)
             try:

@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from headrace_query_runner.drivers.base import NATIVE_TYPE_KEY
 from headrace_query_runner.drivers.values.python_values import column_of
-from headrace_query_runner.drivers.values.text_values import from_text
-from headrace_query_runner.drivers.values.time_text import in_utc, times_of
+from headrace_query_runner.drivers.values.text_values import from_text, in_utc, times_of
 from headrace_query_runner.drivers.values.time_zones import host_zone
 from headrace_shared.core.notices import Notice, Warn, warn_about
 from headrace_shared.models.results import ColumnType

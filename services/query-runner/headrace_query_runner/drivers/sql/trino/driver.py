@@ -8,9 +8,16 @@ from typing import Any
 
 import httpx
 
-from headrace_query_runner.drivers.base import PING_SECONDS, DriverMetadata, HostError, RowSink
+from headrace_query_runner.drivers.base import (
+    LISTING_SECONDS,
+    PING_SECONDS,
+    DriverMetadata,
+    HostError,
+    RowSink,
+    SqlDriver,
+)
 from headrace_query_runner.drivers.http.client import (
-    Errand,
+    RequestContext,
     WebClient,
     basic_credentials,
     failure_of,
@@ -18,13 +25,14 @@ from headrace_query_runner.drivers.http.client import (
 )
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.network import failures
-from headrace_query_runner.drivers.network.server import ServerDriver
+from headrace_query_runner.drivers.network.driver import HostDriver
 from headrace_query_runner.drivers.network.tls import context_for
 from headrace_query_runner.drivers.sql.trino.columns import column_type, table_of
 from headrace_query_runner.drivers.sql.trino.literals import literal, string_literal
 from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
 from headrace_query_runner.drivers.values.time_zones import host_zone, reported_zone, to_offset
 from headrace_query_runner.query.dialects import Dialect
+from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.read_only_guard import first_word, refusal
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.core.errors import Invalid
@@ -33,7 +41,6 @@ from headrace_shared.models.results import TableSchema
 from headrace_shared.sql.scanner import Syntax
 
 DEFAULT_USER = "headrace"
-LONGEST_LISTING_SECONDS = 3600
 TRINO = Dialect(Syntax(line_comment=r"--[^\r\n]*"))
 
 _QUERIES = ("select", "with", "values", "table")
@@ -84,13 +91,13 @@ class TrinoSession:
         if statement.values:
             literals = ", ".join(map(literal, statement.values))
             sql = f"execute immediate {string_literal(sql)} using {literals}"
-        errand = Errand(time.monotonic() + timeout_seconds, retried_statuses=_TRY_AGAIN)
+        context = RequestContext(time.monotonic() + timeout_seconds, retried_statuses=_TRY_AGAIN)
         plain = {"content-type": "text/plain; charset=utf-8"}
         request = Request("POST", self._client.url("v1/statement"), plain, sql.encode())
         has_rows = False
         columns: list[Any] = []
         while True:
-            page = await self._page(request, errand)
+            page = await self._page(request, context)
             columns = page.get("columns") or columns
             if page.get("data") or not (self._next or has_rows):
                 has_rows = True
@@ -104,12 +111,12 @@ class TrinoSession:
     async def ping(self) -> None:
         # Trino lets `select 1` through whatever the catalog is.
         sql = "show schemas" if self._connection.database else "select 1"
-        await self._run(Statement(sql), RowCollector(), LONGEST_LISTING_SECONDS)
+        await self._run(Statement(sql), RowCollector(), LISTING_SECONDS)
 
     async def tables(self) -> list[TableSchema]:
         listed = RowCollector()
         if self._connection.database:
-            await self._run(Statement(_TABLES), listed, LONGEST_LISTING_SECONDS)
+            await self._run(Statement(_TABLES), listed, LISTING_SECONDS)
         return table_schemas((table, name, column_type(kind)) for table, name, kind in listed.rows)
 
     async def reset(self) -> None:
@@ -123,8 +130,8 @@ class TrinoSession:
         finally:
             await self._client.close()
 
-    async def _page(self, request: Request, errand: Errand) -> Any:
-        reply = await self._client.send(request, errand)
+    async def _page(self, request: Request, context: RequestContext) -> Any:
+        reply = await self._client.send(request, context)
         if not reply.head.is_success:
             raise failure_of(reply, self._connection.redact(reply.text()))
         page = await reply.json()
@@ -134,15 +141,15 @@ class TrinoSession:
         if error := page.get("error"):
             if error["errorName"] == "CATALOG_NOT_FOUND" and self._names_own_catalog(error):
                 raise failures.unknown_database()
-            said = self._connection.redact(error.get("message") or error["errorName"])
-            raise HostError(_CODES.get(error["errorName"], "query_failed"), f"Trino said: {said}")
+            reason = self._connection.redact(error.get("message") or error["errorName"])
+            raise HostError(_CODES.get(error["errorName"], "query_failed"), f"Trino said: {reason}")
         return page
 
     def _names_own_catalog(self, error: Mapping[str, Any]) -> bool:
         return f"'{self._connection.database}'" in error.get("message", "")
 
 
-class TrinoDriver(ServerDriver[TrinoConnection]):
+class TrinoDriver(SqlDriver[TrinoConnection], HostDriver[TrinoConnection]):
     metadata = DriverMetadata(
         "Trino",
         "warehouses",
@@ -155,17 +162,10 @@ class TrinoDriver(ServerDriver[TrinoConnection]):
     dialect = TRINO
     reads = (*_QUERIES, "show", "describe", "explain")
 
-    def prepare(
-        self,
-        connection: TrinoConnection,
-        query: str | Mapping[str, Any],
-        values: Mapping[str, Value],
-    ) -> Statement:
-        statement = super().prepare(connection, query, values)
-        check_no_hidden_write(str(statement.query))
+    def check(self, statement: SqlStatement) -> None:
+        check_no_hidden_write(statement.query)
         if any(isinstance(each.value, str) and "\0" in each.value for each in statement.values):
             raise Invalid.at("values", "A value holds a NUL character. Remove it.")
-        return statement
 
     async def dial(self, connection: TrinoConnection) -> TrinoSession:
         user = connection.user or DEFAULT_USER

@@ -10,24 +10,24 @@ from typing import Any
 
 from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.network.failures import authentication_failed, unknown_database
+from headrace_query_runner.drivers.network.tls import unshared_context
 from headrace_query_runner.drivers.sql.adapter.client import (
     OWN_QUERY_SECONDS,
     Client,
     Result,
-    revealed,
+    secret_text,
 )
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
-from headrace_query_runner.drivers.sql.adapter.markers import by_name, spelled, type_name
-from headrace_query_runner.drivers.sql.adapter.tls import own_context
+from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, by_name, type_name
 from headrace_query_runner.drivers.sql.clients.clickhouse.columns import (
     client_format,
     column,
     unwrapped,
 )
 from headrace_query_runner.drivers.sql.clients.clickhouse.settings import (
-    for_all_rows,
-    of_locked,
-    of_own,
+    locked_setting_notices,
+    query_setting_notices,
+    safe_settings,
 )
 from headrace_query_runner.drivers.values.time_zones import has_zone, reported_zone
 from headrace_query_runner.query.dialects import Dialect, Slot
@@ -78,14 +78,14 @@ class ClickHouseClient(Client[ClickHouseConnection]):
         import clickhouse_connect
         import urllib3
 
-        connection, context = self.connection, own_context(self.connection)
+        connection, context = self.connection, unshared_context(self.connection)
         clickhouse_connect.common.set_setting("send_os_user", False)
         return clickhouse_connect.get_client(
             interface="https" if context else "http",
             host=connection.host,
             port=connection.port,
             username=connection.user,
-            password=revealed(connection.password),
+            password=secret_text(connection.password),
             database=connection.database,
             pool_mgr=urllib3.PoolManager(
                 maxsize=2, ssl_context=context, cert_reqs=context and context.verify_mode
@@ -126,7 +126,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
 
     def _argument(self, value: Any) -> Any:
         if not (has_zone(value) and self.connection.time_zone):
-            return spelled(value)
+            return as_cast_text(value)
         return (value - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
 
     def rows(self, sql: str) -> list[Sequence[Any]]:
@@ -135,7 +135,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
     def _settings(self, timeout_seconds: int) -> dict[str, object]:
         """Those that this user may change. One who is read-only already may not change that."""
         known = self.handle.server_settings
-        settings = for_all_rows(known)
+        settings = safe_settings(known)
         if not known["max_execution_time"].readonly:
             settings["max_execution_time"] = timeout_seconds
         if zone := self._settable_time_zone():
@@ -149,7 +149,9 @@ class ClickHouseClient(Client[ClickHouseConnection]):
         return self.connection.named_time_zone if setting and not setting.readonly else None
 
     def _notices(self, statement: SqlStatement) -> list[Notice]:
-        notices = of_locked(self.handle.server_settings) + of_own(statement.query, _SYNTAX)
+        notices = locked_setting_notices(self.handle.server_settings) + query_setting_notices(
+            statement.query, _SYNTAX
+        )
         named = self.connection.named_time_zone
         if named and reported_zone(named) != reported_zone(self.time_zone):
             text = (

@@ -21,7 +21,7 @@ class Setting(Protocol):
     readonly: int
 
 
-def for_all_rows(known: Mapping[str, Setting]) -> dict[str, object]:
+def safe_settings(known: Mapping[str, Setting]) -> dict[str, object]:
     """The safe value of each such setting that this user may change."""
     return {
         name: safe
@@ -30,7 +30,7 @@ def for_all_rows(known: Mapping[str, Setting]) -> dict[str, object]:
     }
 
 
-def of_locked(known: Mapping[str, Setting]) -> list[Notice]:
+def locked_setting_notices(known: Mapping[str, Setting]) -> list[Notice]:
     """The server does not say whether such a setting took effect, so any result may be partial."""
     return [
         _notice(name, f"ClickHouse's user has `{name}` locked", f"An admin can set it to {safe}")
@@ -39,7 +39,7 @@ def of_locked(known: Mapping[str, Setting]) -> list[Notice]:
     ]
 
 
-def of_own(sql: str, syntax: Syntax) -> list[Notice]:
+def query_setting_notices(sql: str, syntax: Syntax) -> list[Notice]:
     """For a query's `settings` clauses, which override what is sent with it."""
     if not (clause := _SETTINGS_CLAUSE.search(syntax.outline(sql))):
         return []
@@ -60,7 +60,7 @@ def _safe_value(name: str) -> str | None:
     return "throw" if "_overflow_mode" in name else None
 
 
-def _notice(name: str, cause: str, cure: str) -> Notice:
+def _notice(name: str, cause: str, advice: str) -> Notice:
     if name == _SKIP_SHARDS:
-        return Notice(Code.PART_SKIPPED, f"{cause}, so a shard may have been left out. {cure}.")
-    return Notice(Code.MORE_PAGES, f"{cause}, so the result may be cut short. {cure}.")
+        return Notice(Code.PART_SKIPPED, f"{cause}, so a shard may have been left out. {advice}.")
+    return Notice(Code.MORE_PAGES, f"{cause}, so the result may be cut short. {advice}.")

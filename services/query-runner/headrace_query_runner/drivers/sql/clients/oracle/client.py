@@ -11,11 +11,11 @@ from headrace_query_runner.drivers.network.failures import (
     too_many_connections,
     unknown_database,
 )
+from headrace_query_runner.drivers.network.tls import unshared_context
 from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, Result, required
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
 from headrace_query_runner.drivers.sql.adapter.markers import by_name
-from headrace_query_runner.drivers.sql.adapter.tls import own_context
 from headrace_query_runner.drivers.sql.clients.oracle.columns import (
     column_from_client,
     column_from_text,
@@ -82,7 +82,7 @@ class OracleClient(DbapiClient[OracleConnection]):
             "port": connection.port,
             "service_name": connection.database,
             "protocol": "tcp" if connection.tls == "disable" else "tcps",
-            "ssl_context": own_context(connection),
+            "ssl_context": unshared_context(connection),
             "ssl_server_dn_match": connection.tls == "verify-full",
         }
 

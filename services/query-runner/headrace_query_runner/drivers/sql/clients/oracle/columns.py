@@ -11,7 +11,7 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
     single_precision,
     time_text,
 )
-from headrace_query_runner.drivers.sql.adapter.quotients import Quotients
+from headrace_query_runner.drivers.sql.adapter.quotients import QuotientRounder
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows.convert.intervals import iso_interval
 
@@ -60,7 +60,7 @@ def column_from_client(described: Any, kind: ColumnType) -> ClientColumn:
     if native == "NUMBER":
         if described.scale == 0 and 0 < (described.precision or 0) <= 18:
             return ClientColumn(name, "integer", int)
-        return ClientColumn(name, "decimal", build=Quotients(_QUOTIENT_DIGITS))
+        return ClientColumn(name, "decimal", build=QuotientRounder(_QUOTIENT_DIGITS))
     if native == "BINARY_FLOAT":
         return single_precision(name)
     if native in ("CHAR", "NCHAR"):

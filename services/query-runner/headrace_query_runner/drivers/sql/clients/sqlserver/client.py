@@ -6,7 +6,7 @@ from typing import Any
 
 from headrace_query_runner.drivers.base import DriverMetadata, HostError
 from headrace_query_runner.drivers.network.failures import authentication_failed, unknown_database
-from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, Result, revealed
+from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, Result, secret_text
 from headrace_query_runner.drivers.sql.adapter.columns import (
     ClientColumn,
     finer_than_client,
@@ -72,7 +72,7 @@ class SqlServerClient(DbapiClient[SqlServerConnection]):
         return {
             "server": f"tcp:{connection.host},{connection.port}",
             "uid": connection.user,
-            "pwd": revealed(connection.password),
+            "pwd": secret_text(connection.password),
             "encrypt": "no" if connection.tls == "disable" else "yes",
             "trustservercertificate": "no" if connection.tls == "verify-full" else "yes",
             "connectretrycount": "0",
@@ -97,7 +97,9 @@ class SqlServerClient(DbapiClient[SqlServerConnection]):
         query, arguments = statement.query, statement.arguments
         if any(isinstance(value, datetime) for value in arguments):
             timestamps = Timestamps(statement, outline, self.run_zone)
-            types = self._types_met(*timestamps.question()) if timestamps.undecided else {}
+            types = (
+                self._types_met(*timestamps.describe_arguments()) if timestamps.undecided else {}
+            )
             if len(types) < len(timestamps.undecided):
                 notices.append(Notice(Code.TWO_READINGS, _TYPE_UNKNOWN))
             query, arguments = timestamps.bound(types)

@@ -10,12 +10,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from headrace_query_runner.drivers.sql.adapter.markers import marker_positions
-from headrace_query_runner.drivers.values.time_zones import (
-    has_zone,
-    to_aware,
-    to_local,
-    to_offset,
-)
+from headrace_query_runner.drivers.values.time_zones import has_zone, to_aware, to_local, to_offset
 from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.statements import Value
 
@@ -49,7 +44,7 @@ class Timestamps:
         }
         """The values for which the server must be asked what type they meet."""
 
-    def question(self) -> tuple[str, str]:
+    def describe_arguments(self) -> tuple[str, str]:
         """The two arguments of `sp_describe_undeclared_parameters`."""
         names = [f"@p{index}" for index in range(len(self._markers))]
         declared = [

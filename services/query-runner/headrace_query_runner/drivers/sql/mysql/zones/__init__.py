@@ -1,0 +1,1 @@
+"""Running a MySQL query in a time zone that the server may not know."""

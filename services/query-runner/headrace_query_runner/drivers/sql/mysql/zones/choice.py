@@ -18,7 +18,7 @@ from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.query.zone_names import iana_name, is_offset, zone_name
 from headrace_shared.core.notices import Code, Notice
 
-Ask: TypeAlias = Callable[[Statement], Awaitable[list[tuple[Any, ...]]]]
+RunQuery: TypeAlias = Callable[[Statement], Awaitable[list[tuple[Any, ...]]]]
 
 _OWN_ZONE = "select @@time_zone, @@system_time_zone, timestampdiff(second, utc_timestamp(), now())"
 # The limit overrides a server's own sql_select_limit.
@@ -31,29 +31,29 @@ union all select 'function', routine_name, '' from information_schema.routines
   where routine_name in ({names})
 limit 1000000
 """
-_DEEPEST_VIEW = 8
+_MAX_VIEW_DEPTH = 8
 
 
-class Zoned(NamedTuple):
+class ZonedQuery(NamedTuple):
     zone: SessionZone
     statement: Statement
     """With readings of the session's clock in place of instants."""
     notices: list[Notice]
 
 
-class ZoneChoice:
-    """For one connection, on which `ask` runs a query and gives its rows."""
+class ZoneChooser:
+    """For one connection, on which `run_query` runs a query and gives its rows."""
 
-    def __init__(self, ask: Ask, time_zone: str | None) -> None:
-        self._ask = ask
+    def __init__(self, run_query: RunQuery, time_zone: str | None) -> None:
+        self._run_query = run_query
         self._time_zone = iana_name(time_zone or "UTC") or time_zone
         self._named: SessionZone | None = UTC_SESSION if self._time_zone == "UTC" else None
-        self._has_looked = self._named is not None
+        self._is_looked_up = self._named is not None
         self._system: list[ZoneInfo] | None = None
 
     async def own(self) -> tuple[SessionZone, bool]:
         """The server's zone, and whether its rules are known or only its present offset."""
-        ((setting, system, seconds),) = await self._ask(Statement(_OWN_ZONE))
+        ((setting, system, seconds),) = await self._run_query(Statement(_OWN_ZONE))
         # The system's zone is mostly an abbreviation, and London's `GMT` lasts only until spring.
         is_system = setting == "SYSTEM"
         name = iana_name(system if is_system and ("/" in system or system == "UTC") else setting)
@@ -65,39 +65,39 @@ class ZoneChoice:
         zone = SessionZone(zone_name(setting, offset), None, timezone(offset))
         return zone, is_offset(setting)
 
-    async def for_query(self, statement: Statement, now: datetime) -> Zoned:
+    async def for_query(self, statement: Statement, now: datetime) -> ZonedQuery:
         if self._time_zone == "local":
             zone, is_known = await self.own()
             if not is_known:
-                cause, cure = "The server's time zone has no IANA name", "Name one in `time_zone`"
-                return await self._at_present_offset(statement, zone, now, cause, cure)
+                cause, advice = "The server's time zone has no IANA name", "Name one in `time_zone`"
+                return await self._at_present_offset(statement, zone, now, cause, advice)
         elif named := await self._named_zone():
             zone = named
         else:
             rules = ZoneInfo(str(self._time_zone))
             cause = f"The server has no time zone table for {rules}"
-            cure = "Load its time zone tables, or set `time_zone` to UTC"
+            advice = "Load its time zone tables, or set `time_zone` to UTC"
             zone = SessionZone(rules.key, None, rules)
-            return await self._at_present_offset(statement, zone, now, cause, cure)
+            return await self._at_present_offset(statement, zone, now, cause, advice)
         if any(
             session_zone.is_in_fold(at, zone.clock) for at in session_zone.instants_of(statement)
         ):
             cause = f"A parameter is a time that the clock in {zone.name} shows twice"
-            cure = "Set `time_zone` to UTC"
-            return await self._at_present_offset(statement, zone, now, cause, cure)
-        return Zoned(zone, with_local_times(statement, zone.clock), [])
+            advice = "Set `time_zone` to UTC"
+            return await self._at_present_offset(statement, zone, now, cause, advice)
+        return ZonedQuery(zone, with_local_times(statement, zone.clock), [])
 
     async def at_one_offset(
         self, statement: Statement, zone: SessionZone, now: datetime
-    ) -> Zoned | None:
+    ) -> ZonedQuery | None:
         """There no two instants read alike. None if the query needs more of the zone."""
         zoned = await self._at_present_offset(statement, zone, now, "", "")
         return None if zoned.notices else zoned
 
     async def _named_zone(self) -> SessionZone | None:
-        if not self._has_looked:
+        if not self._is_looked_up:
             self._named = await self._find(ZoneInfo(str(self._time_zone)))
-            self._has_looked = True
+            self._is_looked_up = True
         return self._named
 
     async def _find(self, rules: ZoneInfo) -> SessionZone | None:
@@ -116,38 +116,40 @@ class ZoneChoice:
 
     async def _system_rules(self) -> ZoneInfo | None:
         if self._system is None:
-            (readings,) = await self._ask(Statement(session_zone.READINGS_SQL))
-            alike = await asyncio.to_thread(session_zone.zones_that_read, readings)
+            (readings,) = await self._run_query(Statement(session_zone.LOCAL_TIMES_SQL))
+            alike = await asyncio.to_thread(session_zone.zones_matching, readings)
             self._system = [rules for rules in alike if await self._if_own_clock(rules)]
         return next(iter(self._system), None)
 
     async def _is_true(self, sql: str) -> bool:
-        return await self._ask(Statement(sql)) == [(1,)]
+        return await self._run_query(Statement(sql)) == [(1,)]
 
     async def _at_present_offset(
-        self, statement: Statement, wanted: SessionZone, now: datetime, cause: str, cure: str
-    ) -> Zoned:
+        self, statement: Statement, wanted: SessionZone, now: datetime, cause: str, advice: str
+    ) -> ZonedQuery:
         zone = session_zone.at_present_offset(wanted.name, wanted.clock, now)
         use = await self._use(statement)
-        written = session_zone.on_two_clocks(
+        written = session_zone.for_fixed_offset(
             statement, wanted.clock, zone.clock, use.beside_timestamps
         )
         if wanted.has_one_offset and (use.beside_timestamps or session_zone.instants_of(statement)):
             use.cause = use.cause or "a parameter"  # its offset is not known
         text = (
             f"{cause}, so the query ran at the offset {zone.setting}. That may be wrong for "
-            f"{use.cause}. {cure}."
+            f"{use.cause}. {advice}."
         )
-        return Zoned(zone, written, [Notice(Code.TIME_ZONES_DIFFER, text)] if use.cause else [])
+        return ZonedQuery(
+            zone, written, [Notice(Code.TIME_ZONES_DIFFER, text)] if use.cause else []
+        )
 
     async def _use(self, statement: Statement, depth: int = 0) -> ZoneUse:
         query = await asyncio.to_thread(uses.parsed, statement)
-        if query is None or depth > _DEEPEST_VIEW:
+        if query is None or depth > _MAX_VIEW_DEPTH:
             return ZoneUse("the query")
         objects = []
         if names := tuple(Value("text", name) for name in uses.names_in(query)):
             listing = _OBJECTS.format(names=", ".join("?" * len(names)))
-            objects = await self._ask(Statement(listing, names * _OBJECTS.count("{names}")))
+            objects = await self._run_query(Statement(listing, names * _OBJECTS.count("{names}")))
         columns = [(name, detail) for kind, name, detail in objects if kind == "column"]
         values = [each.value for each in statement.values]
         use = await asyncio.to_thread(uses.zone_use, query, values, columns)
@@ -159,29 +161,31 @@ class ZoneChoice:
         return use
 
 
-class OwnZoneOnly(ZoneChoice):
+class ServerZoneChooser(ZoneChooser):
     """For a server whose sessions cannot leave its zone."""
 
-    def __init__(self, ask: Ask, time_zone: str | None) -> None:
-        super().__init__(ask, time_zone)
+    def __init__(self, run_query: RunQuery, time_zone: str | None) -> None:
+        super().__init__(run_query, time_zone)
         self._is_named = time_zone is not None
-        self._named, self._has_looked = None, False
+        self._named, self._is_looked_up = None, False
 
-    async def for_query(self, statement: Statement, now: datetime) -> Zoned:
+    async def for_query(self, statement: Statement, now: datetime) -> ZonedQuery:
         if self._time_zone == "local" or not self._is_named:
             own, _ = await self.own()
-            return Zoned(own, with_local_times(statement, own.clock if self._is_named else UTC), [])
+            return ZonedQuery(
+                own, with_local_times(statement, own.clock if self._is_named else UTC), []
+            )
         rules = ZoneInfo(str(self._time_zone))
         written = with_local_times(statement, rules)
         if zone := await self._named_zone():
-            return Zoned(zone, written, [])
+            return ZonedQuery(zone, written, [])
         (own, _), use = await self.own(), await self._use(statement)
         text = (
             f"The server runs every query in its own time zone, {own.name}, and not in {rules}. "
             "Set `time_zone` to local on the connection."
         )
         depends = use.cause or use.reads_present or use.beside_timestamps
-        return Zoned(own, written, [Notice(Code.TIME_ZONES_DIFFER, text)] if depends else [])
+        return ZonedQuery(own, written, [Notice(Code.TIME_ZONES_DIFFER, text)] if depends else [])
 
     async def at_one_offset(self, statement: Statement, zone: SessionZone, now: datetime) -> None:
         return None

@@ -16,7 +16,7 @@ from headrace_query_runner.query.zone_names import offset_text
 _LAST_TIMESTAMP = 2**31 - 1
 _WEEK_SECONDS = 7 * 86_400
 _TWICE_A_YEAR = range(_WEEK_SECONDS, _LAST_TIMESTAMP, 26 * _WEEK_SECONDS)
-READINGS_SQL = "select " + ", ".join(f"from_unixtime({at})" for at in _TWICE_A_YEAR)
+LOCAL_TIMES_SQL = "select " + ", ".join(f"from_unixtime({at})" for at in _TWICE_A_YEAR)
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ def same_clock_sql(zone: ZoneInfo) -> str:
     )
 
 
-def zones_that_read(readings: Sequence[datetime]) -> list[ZoneInfo]:
-    """From the row of `READINGS_SQL`. IANA's table has one zone for each clock since 1970."""
+def zones_matching(readings: Sequence[datetime]) -> list[ZoneInfo]:
+    """From the row of `LOCAL_TIMES_SQL`. IANA's table has one zone for each clock since 1970."""
     table = resources.files("tzdata").joinpath("zoneinfo", "zone1970.tab").read_text("utf-8")
     zones = (ZoneInfo(line.split("\t")[2]) for line in table.splitlines() if line[:1] != "#")
     instants = [datetime.fromtimestamp(at, UTC) for at in _TWICE_A_YEAR]
@@ -93,7 +93,7 @@ def is_in_fold(instant: datetime, clock: tzinfo) -> bool:
     return reading.replace(fold=0).utcoffset() != reading.replace(fold=1).utcoffset()
 
 
-def on_two_clocks(
+def for_fixed_offset(
     statement: Statement, zone: tzinfo, session: tzinfo, beside_timestamps: Container[int]
 ) -> Statement:
     """For a session that is not in the run's `zone`. Only a TIMESTAMP is read on its clock."""

@@ -37,7 +37,7 @@ class ZoneUse:
 def parsed(statement: Statement) -> exp.Expr | None:
     """Each bound value is a placeholder that is named after its position."""
     positions = itertools.count()
-    sql = literals.filled(statement, MYSQL.syntax, lambda _: f":p{next(positions)}")
+    sql = literals.with_literals(statement, MYSQL.syntax, lambda _: f":p{next(positions)}")
     return ParsedSql(sql, "mysql").tree
 
 

@@ -1,4 +1,4 @@
-"""A DuckDB database file, attached read-only for the length of one query."""
+"""Parquet and DuckDB files, which each query reads from disk."""
 
 import re
 from functools import partial
@@ -8,8 +8,8 @@ from typing import Any
 from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.files.paths import member_path
 from headrace_query_runner.drivers.files.session import FileDriver, FileSession
-from headrace_query_runner.files.opening import attach_database
-from headrace_shared.models.connections.files import DuckdbConnection
+from headrace_query_runner.files.opening import attach_database, register_parquet
+from headrace_shared.models.connections.files import DuckdbConnection, ParquetConnection
 from headrace_shared.models.results import Column, ColumnType, TableSchema
 from headrace_shared.models.sources.collections import Member
 from headrace_shared.sandbox import QueryResult
@@ -34,6 +34,18 @@ _TYPE_PATTERNS: dict[ColumnType, str] = {
 }
 
 
+class ParquetDriver(FileDriver[ParquetConnection]):
+    metadata = DriverMetadata(
+        "Parquet", "files", "server", limits=("A connection is one file, not a folder.",)
+    )
+
+    async def query_file(
+        self, connection: ParquetConnection, path: Path, sql: str, **options: Any
+    ) -> QueryResult:
+        setup = partial(register_parquet, path, sql)
+        return await self.resources.sandbox.query(sql, setup=setup, **options)
+
+
 class DuckdbDriver(FileDriver[DuckdbConnection]):
     metadata = DriverMetadata(
         "DuckDB",
@@ -45,7 +57,7 @@ class DuckdbDriver(FileDriver[DuckdbConnection]):
         ),
     )
 
-    async def ask(
+    async def query_file(
         self, connection: DuckdbConnection, path: Path, sql: str, **options: Any
     ) -> QueryResult:
         setup = partial(attach_database, path)

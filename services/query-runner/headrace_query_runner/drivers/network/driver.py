@@ -1,0 +1,95 @@
+"""Base classes for drivers that connect to a server: pooling, the connect timeout, fan-out."""
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol, TypeVar
+
+from headrace_query_runner.drivers.base import Driver, HostError, Session
+from headrace_query_runner.drivers.network.failures import (
+    connect_timeout,
+    network_failure,
+    plaintext_refused,
+)
+from headrace_query_runner.drivers.pool import Poolable
+from headrace_shared.core.identity import Caller
+from headrace_shared.models.connections.base import RemoteConnection
+from headrace_shared.models.connections.hosts import host_pattern, plain_host
+from headrace_shared.models.connections.plaintext import PlaintextRule
+from headrace_shared.models.connections.sql import HostConnection
+from headrace_shared.models.sources.collections import Member
+
+R = TypeVar("R", bound=RemoteConnection)
+
+_NOT_IN_POOL_KEY = {"name", "description", "groups", "secrets_set", "allowed_hosts"}
+
+S = TypeVar("S", bound=HostConnection)
+
+
+class PooledSession(Session, Poolable, Protocol):
+    pass
+
+
+class PooledDriver(Driver[R]):
+    @abstractmethod
+    async def dial(self, connection: R) -> PooledSession:
+        """Raises `HostError` or `OSError`. It is cancelled at the connect deadline."""
+
+    def connect(self, connection: R, caller: Caller) -> AbstractAsyncContextManager[Session]:
+        key = tuple(
+            repr(value) if isinstance(value, dict | list) else value
+            for field, value in connection
+            if field not in _NOT_IN_POOL_KEY
+        )
+        # A secret in a map has no value in its `repr`.
+        return self._lease((key, *connection.secrets().items()), connection)
+
+    def connect_anew(self, connection: R, caller: Caller) -> AbstractAsyncContextManager[Session]:
+        return self._lease(None, connection)
+
+    def _lease(self, key: Hashable, connection: R) -> AbstractAsyncContextManager[PooledSession]:
+        return self.resources.pool.lease(key, lambda: self._dial_in_time(connection))
+
+    async def _dial_in_time(self, connection: R) -> PooledSession:
+        try:
+            async with asyncio.timeout(connection.connect_timeout_seconds):
+                return await self.dial(connection)
+        except TimeoutError:
+            raise connect_timeout(connection.connect_timeout_seconds) from None
+        except OSError as error:
+            raise network_failure(error) from None
+
+
+class HostDriver(PooledDriver[S]):
+    def check_fans_out(self, connection: S) -> None:
+        return None
+
+    def for_member(self, connection: S, member: Member) -> S:
+        host, port = allowed_target(
+            connection.host, connection.port, connection.allowed_hosts, member
+        )
+        if isinstance(connection, PlaintextRule) and not connection.can_log_in_to(host):
+            raise plaintext_refused(connection)
+        database = member.database or connection.database
+        return connection.model_copy(update={"host": host, "port": port, "database": database})
+
+
+def allowed_target(
+    own_host: str, own_port: int, allowed_hosts: Sequence[str], member: Member
+) -> tuple[str, int]:
+    """The host and port to dial for a member. Raises `HostError`."""
+    try:
+        host = plain_host(member.host) if member.host else own_host
+    except ValueError as error:
+        raise HostError("host_not_allowed", f"This host was not dialled. {error}.") from None
+    port = member.port or own_port
+    if (host, port) != (own_host, own_port) and not any(
+        host_pattern(pattern).matches(host, port, own_port) for pattern in allowed_hosts
+    ):
+        raise HostError(
+            "host_not_allowed",
+            "This host and port match none of the connection's `allowed_hosts`, so it was "
+            "not dialled. An admin can add it there.",
+        )
+    return host, port

@@ -1,0 +1,133 @@
+"""The only file that uses asyncpg's private parts. It needs them for two things.
+
+The session reads rows from the socket itself, which `python -m benchmarks postgres-rows` shows to
+be several times cheaper than asyncpg's records. And a server that asks for a cleartext password
+must be refused, for which asyncpg has no option.
+"""
+
+import asyncio
+import ssl
+import struct
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any
+
+import asyncpg
+from asyncpg import connect_utils, protocol
+from asyncpg.connect_utils import SessionAttribute
+
+from headrace_query_runner.drivers.network import failures
+from headrace_query_runner.drivers.values.wire_rows import BATCH_BYTES
+from headrace_shared.models.connections.sql import TlsServerConnection
+
+_HEADER = struct.Struct("!cI")
+_AUTHENTICATION = b"R"
+_ACCEPTED, _CLEARTEXT_PASSWORD = struct.pack("!I", 0), struct.pack("!I", 3)
+
+
+class _Incoming(asyncio.StreamReaderProtocol):
+    def eof_received(self) -> bool:
+        super().eof_received()
+        return False  # closes the transport, which shows that the connection has died
+
+
+class PostgresClient:
+    """A socket on which asyncpg has logged in, and which we then take over."""
+
+    def __init__(self, connected: Any) -> None:
+        self._connected = connected
+        self.transport: asyncio.Transport = connected._transport
+        self.reader = asyncio.StreamReader(limit=BATCH_BYTES // 2)
+        incoming = _Incoming(self.reader)
+        incoming.connection_made(self.transport)
+        self.transport.set_protocol(incoming)
+
+    async def cancel(self) -> None:
+        """Sends a cancel request over a second connection."""
+        await self._connected._cancel(asyncio.get_running_loop().create_future())
+
+    def close(self) -> None:
+        self._connected.terminate()
+        self.transport.abort()
+
+
+async def log_in(
+    connection: TlsServerConnection, user: str, context: ssl.SSLContext | None
+) -> PostgresClient:
+    password: Any = connection.secrets().get("password", "")
+    if connection.withholds_credential_from(connection.host):
+        password = NoCleartext(password)
+    # Whatever is left as None, asyncpg looks up in PG* variables and in the home folder. Its
+    # own `prefer` would send a client certificate from there.
+    try:
+        connected = await asyncpg.connect(
+            host=connection.host,
+            port=connection.port,
+            user=user,
+            password=password,
+            database=connection.database or user,
+            ssl=context or False,
+            direct_tls=False,
+            target_session_attrs=SessionAttribute.any,
+            gsslib="gssapi",
+            server_settings={"application_name": "headrace"},
+            timeout=connection.connect_timeout_seconds,
+        )
+        return PostgresClient(connected)
+    except ConnectionError as error:
+        if "rejected SSL upgrade" not in str(error):
+            raise
+        if connection.tls != "prefer":
+            raise failures.tls_not_offered() from None
+    return await log_in(connection, user, None)
+
+
+class CleartextRequested(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class NoCleartext:
+    """Give it to `asyncpg.connect` as the password. It is no text, so asyncpg cannot send it."""
+
+    password: str = field(repr=False)
+
+
+class _NoCleartextProtocol(protocol.Protocol):
+    """Until the login is accepted, asyncpg gets only whole messages, each looked at first."""
+
+    def __init__(self, address: Any, connected: asyncio.Future[None], *rest: Any) -> None:
+        super().__init__(address, connected, *rest)
+        self._connected = connected
+        self._pending = b""
+        self._is_accepted = False
+
+    def data_received(self, data: Any) -> None:
+        self._pending += data
+        while not self._is_accepted:
+            if len(self._pending) < _HEADER.size:
+                return
+            kind, length = _HEADER.unpack_from(self._pending)
+            end = max(1 + length, _HEADER.size)
+            if len(self._pending) < end or self._connected.done():
+                return
+            message, self._pending = self._pending[:end], self._pending[end:]
+            request = message[_HEADER.size :][:4] if kind == _AUTHENTICATION else None
+            if request == _CLEARTEXT_PASSWORD:
+                self._connected.set_exception(CleartextRequested())
+                return
+            self._is_accepted = request == _ACCEPTED
+            super().data_received(message)
+        if self._pending:
+            rest, self._pending = self._pending, b""
+            super().data_received(rest)
+
+
+def _protocol_for(address: Any, connected: Any, params: Any, *rest: Any) -> protocol.Protocol:
+    if not isinstance(params.password, NoCleartext):
+        return protocol.Protocol(address, connected, params, *rest)
+    params = params._replace(password=params.password.password)
+    return _NoCleartextProtocol(address, connected, params, *rest)
+
+
+connect_utils.protocol = SimpleNamespace(Protocol=_protocol_for)  # type: ignore[attr-defined]
