@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from starlette.requests import Request
 
 from headrace_catalog.store.kinds import KINDS
@@ -76,6 +76,13 @@ def test_only_a_small_body_is_told_all_its_mistakes(members, mistakes):
     with pytest.raises(Invalid) as refusal:
         validated(TypeAdapter(LibraryCollection), {"hosts": [{}] * members})
     assert len(refusal.value.errors) == mistakes
+
+
+def test_pydantics_private_argument_makes_a_nested_model_fail_fast():
+    adapter = TypeAdapter(list[LibraryCollection])
+    with pytest.raises(ValidationError) as refusal:
+        fail_fast_validator(adapter).validate_python([{"hosts": [{}, {}]}])
+    assert refusal.value.error_count() == 1
 
 
 class Requests:

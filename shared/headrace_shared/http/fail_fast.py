@@ -17,8 +17,8 @@ _NOT_SCHEMAS = ("default", "metadata", "serialization")
 
 @functools.cache
 def fail_fast_validator(adapter: TypeAdapter[Any]) -> SchemaValidator:
-    """It accepts what the adapter does, and gives the same result."""
-    # A model's own validator would otherwise stand in for its changed schema.
+    """Accepts the same input as the adapter, and gives the same result."""
+    # Without this private argument, each model keeps its own validator and ignores the new schema.
     return SchemaValidator(_failing_fast(adapter.core_schema), _use_prebuilt=False)
 
 
