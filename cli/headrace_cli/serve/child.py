@@ -4,24 +4,13 @@ import gc
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import cast
 
+from headrace_shared.core.imports import blocking_imports
 from headrace_shared.core.services import Service
 
 # structlog, httpx and Alembic load these where they can, for colours that a service never prints.
 _FOR_TERMINALS = ("rich", "pygments")
-
-
-@contextmanager
-def _loading_quickly() -> Iterator[None]:
-    gc.disable()  # nearly all that an import makes lives for ever
-    sys.modules.update(dict.fromkeys(_FOR_TERMINALS))  # type: ignore[arg-type]
-    yield
-    for name in _FOR_TERMINALS:
-        del sys.modules[name]
-    gc.enable()
 
 
 def _end_with_the_supervisor() -> None:
@@ -31,10 +20,12 @@ def _end_with_the_supervisor() -> None:
 
 def main(service: Service, host: str, port: int) -> None:
     threading.Thread(target=_end_with_the_supervisor, daemon=True).start()
-    with _loading_quickly():
+    gc.disable()  # imports create almost no garbage
+    with blocking_imports(*_FOR_TERMINALS):
         from headrace_cli.serve.service import load, serve_app
 
         app = load(service, host, port)
+    gc.enable()
     serve_app(app, host, port, reuse_port=service != "gateway")
 
 

@@ -4,7 +4,7 @@ import asyncio
 import codecs
 import functools
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal, InvalidOperation
 from typing import Any, Literal, TypeVar
@@ -218,7 +218,15 @@ async def _in_turn(request: Request, parse: Callable[[], Any]) -> Any:
 
 
 class _ParsedRequest(Request):
+    """Gives FastAPI a body that has been read and parsed already."""
+
     def __init__(self, request: Request, body: bytes, parsed: Any) -> None:
         super().__init__(request.scope, request.receive)
         MutableHeaders(scope=self.scope)["content-type"] = "application/json"
-        self._body, self._json = body, parsed
+        self._raw, self._parsed = body, parsed
+
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        yield self._raw
+
+    async def json(self) -> Any:
+        return self._parsed

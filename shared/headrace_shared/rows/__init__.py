@@ -10,12 +10,14 @@ Everything but `canonical` expects canonical data. All of it is CPU work that mo
 GIL: call it in a thread for more than a few thousand rows.
 """
 
+import pyarrow as pa
+
+from headrace_shared.core.imports import blocking_imports
 from headrace_shared.rows.convert.canonical import canonical
 from headrace_shared.rows.encode.json_text import as_json, repair_json
 from headrace_shared.rows.encode.replies import encode_ndjson, encode_rows
 from headrace_shared.rows.encode.text import as_text
 from headrace_shared.rows.names import distinct_names
-from headrace_shared.rows.no_pandas import keep_pandas_unloaded
 from headrace_shared.rows.types import DECIMAL_DIGITS, arrow_type, columns_of, type_name
 
 __all__ = [
@@ -32,4 +34,8 @@ __all__ = [
     "type_name",
 ]
 
-keep_pandas_unloaded()
+# If pandas is installed (the Databricks client needs it), pyarrow imports it with its first array,
+# which costs 50 MB a process. After one failed try, it tries again only to build a data frame.
+# pyarrow crashes if pandas itself is blocked, so block a package that pandas requires.
+with blocking_imports("dateutil"):
+    pa.array([])
