@@ -56,6 +56,15 @@ def evaluate(
     return compare(op, *to_common_type(name, column, operands, time_zone))
 
 
+def pattern_problem(pattern: str) -> str | None:
+    """Why `matches` cannot take this regular expression. None if it can."""
+    try:
+        pc.match_substring_regex("", pattern)
+    except ValueError as error:
+        return f"{error}. Use RE2's syntax, or `contains` for literal text"
+    return None
+
+
 def compare(op: Operator, column: Column, given: Column) -> Column:
     """For an ordering or an equality, with operands of the column's own type."""
     match op:

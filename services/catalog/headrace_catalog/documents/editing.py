@@ -9,6 +9,7 @@ from headrace_catalog.documents.drafts import Draft
 from headrace_catalog.documents.omitted_fields import with_stored_fields
 from headrace_catalog.documents.pipeline_inputs import check_input
 from headrace_catalog.documents.references import Reference, references_of
+from headrace_catalog.documents.rollups import check_rollups
 from headrace_catalog.store import encryption
 from headrace_catalog.store.documents import Edit, Key, StoredDocument
 from headrace_catalog.store.keyring import Keyring
@@ -30,6 +31,7 @@ from headrace_shared.models.base import NAME_PATTERN, Document
 from headrace_shared.models.checks import Check
 from headrace_shared.models.pipelines import Pipeline, SourceInput
 from headrace_shared.models.sources.source import SourceCopy
+from headrace_shared.models.streams.stream import Stream
 
 MAX_USES_SHOWN = 5
 
@@ -72,6 +74,8 @@ async def save(
     if not draft.caller.admin and has_many_values(given):  # validating may take a second
         await draft.require_write(kind, {"schedule": None}, _connections_named_in(kind, given))
     document = await _with_copies(draft, kind, with_stored_fields(keyring, kind, given, old))
+    if isinstance(document, Stream):
+        await check_rollups(document)
     if document.name not in (None, name):
         raise Invalid.at("name", f"It is not '{name}', as in the path. Leave it out.")
     body, sealed = encryption.split(document, keyring, old.secrets if old else {})

@@ -23,7 +23,14 @@ from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.sources.filters import Condition, Filter
 from headrace_shared.rows.casts import cast_or_null
-from headrace_shared.rows.conditions import ORDERINGS, SEARCHES, compare, evaluate, operands_as_text
+from headrace_shared.rows.conditions import (
+    ORDERINGS,
+    SEARCHES,
+    compare,
+    evaluate,
+    operands_as_text,
+    pattern_problem,
+)
 
 
 async def apply_filters(
@@ -41,11 +48,9 @@ def operands_of(condition: Condition, values: Mapping[str, Value]) -> list[Any]:
     """Raises `Invalid` for any problem with the operands that does not depend on the rows."""
     operands = resolved(condition.operands, values, lists=condition.op == "in")
     if condition.op == "matches":
-        try:
-            pc.match_substring_regex("", operands_as_text(operands)[0].as_py() or "")
-        except pa.ArrowInvalid as error:
-            advice = "Use RE2's syntax, or `contains` for literal text."
-            raise Invalid.at("value", f"{error}. {advice}") from None
+        pattern = operands_as_text(operands)[0].as_py() or ""
+        if problem := pattern_problem(pattern):
+            raise Invalid.at("value", f"{problem}.")
     return operands
 
 

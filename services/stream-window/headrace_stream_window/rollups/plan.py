@@ -10,6 +10,7 @@ from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.streams.columns import StreamColumn
 from headrace_shared.models.streams.rollups import Measure, Rollup
 from headrace_shared.models.streams.stream import rollup_inputs
+from headrace_shared.rows.rollups import measure_problems, rollup_problems
 from headrace_stream_window.rollups.measures import AGGREGATES, Aggregate
 
 TOTALS = "totals"
@@ -33,7 +34,7 @@ class Plan:
         self.inputs = rollup_inputs(columns)
         self.notices = [
             Notice(Code.STREAM_NOTE, f"In the rollup '{name}', {problem}.")
-            for problem in rollup.problems(self.inputs)
+            for problem in rollup_problems(rollup, self.inputs)
         ]
         self.is_per_key = "_key" in rollup.group_by
         self.can_group = not any(rollup.grouping_problems(self.inputs))
@@ -41,7 +42,7 @@ class Plan:
         self.measures = {
             name: self._planned(measure)
             for name, measure in rollup.measures.items()
-            if self.can_group and not any(measure.problems(self.inputs))
+            if self.can_group and not any(measure_problems(measure, self.inputs))
         }
         """Those that can be computed."""
         self.references = set(rollup.group_by).union(*(m.inputs for m in self.measures.values()))

@@ -46,8 +46,6 @@ class Measure(Model):
             raise ValueError("Only the op `quantiles` takes `quantiles`")
         if self.where and placeholder_names(self.where.value):
             raise ValueError("A rollup has no parameters. Give `where` the value itself")
-        if self.where and self.where.op == "matches":
-            _check_pattern(str(self.where.value))
         return self
 
     @property
@@ -58,14 +56,11 @@ class Measure(Model):
             for rank in self.quantiles or DEFAULT_QUANTILES
         }
 
-    def problems(self, columns: Mapping[str, StreamColumn]) -> Iterator[str]:
+    def column_problems(self, columns: Mapping[str, StreamColumn]) -> Iterator[str]:
         if self.column:
             yield from _problems(self.column, self.op, columns)
         if self.where:
             yield from _problems(self.where.column, self.where.op, columns)
-            compared = columns.get(self.where.column)
-            if compared and not _can_compare(self.where, compared):
-                yield f"`where` compares '{self.where.column}' with what is not {compared.type}"
 
 
 class Rollup(Model):
@@ -89,35 +84,11 @@ class Rollup(Model):
         for name in self.group_by:
             yield from _problems(name, "group_by", columns)
 
-    def problems(self, columns: Mapping[str, StreamColumn]) -> Iterator[str]:
-        """Why it cannot be computed, or not all of it, over these columns."""
+    def column_problems(self, columns: Mapping[str, StreamColumn]) -> Iterator[str]:
+        """Columns that are missing or have the wrong type. `rows.rollups` also checks values."""
         yield from self.grouping_problems(columns)
         for measure in self.measures.values():
-            yield from measure.problems(columns)
-
-
-def _can_compare(condition: Condition, column: StreamColumn) -> bool:
-    # Late, as the catalog has no other use for Arrow.
-    import pyarrow as pa
-
-    from headrace_shared.rows import arrow_type
-    from headrace_shared.rows.conditions import TypeMismatch, evaluate
-
-    no_values = pa.chunked_array([], arrow_type(column.type, column.decimal_scale))
-    try:
-        evaluate(column.name, no_values, condition.op, condition.operands)
-    except TypeMismatch:
-        return False
-    return True
-
-
-def _check_pattern(pattern: str) -> None:
-    import pyarrow.compute as pc  # late, as the catalog has no other use for it
-
-    try:
-        pc.match_substring_regex("", pattern)
-    except ValueError as error:
-        raise ValueError(f"{error}. Use RE2's syntax, or `contains` for literal text") from None
+            yield from measure.column_problems(columns)
 
 
 def _problems(name: str, use: str, columns: Mapping[str, StreamColumn]) -> Iterator[str]:

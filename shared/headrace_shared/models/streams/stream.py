@@ -39,6 +39,10 @@ def rollup_inputs(columns: Sequence[StreamColumn]) -> dict[str, StreamColumn]:
     return by_reference([each for each in with_built_in(columns) if each.name != "_weight"])
 
 
+def rollup_refusal(name: str, problem: str) -> str:
+    return f"In the rollup '{name}', {problem}. Change the rollup or `columns`"
+
+
 class Stream(Document):
     connection: Name
     """A Kafka connection. Whoever can see it can see the stream."""
@@ -67,6 +71,6 @@ class Stream(Document):
             raise ValueError(f"`columns` may hold {MAX_COLUMNS:,} columns and members at most")
         inputs = rollup_inputs(self.columns)
         for name, rollup in self.rollups.items():
-            for problem in rollup.problems(inputs):
-                raise ValueError(f"In the rollup '{name}', {problem}. Change it, or `columns`")
+            for problem in rollup.column_problems(inputs):
+                raise ValueError(rollup_refusal(name, problem))
         return self
