@@ -5,12 +5,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.steps.base import (
-    StepFailed,
-    column_of,
-    failing_at,
-    is_all_null,
-)
+from headrace_query_runner.steps.base import StepFailed, column_of, failing_at, is_all_null
 from headrace_shared.models.checks import Compare, ComparedValue
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import arrow_type, as_text, type_name
@@ -31,7 +26,7 @@ _HOLDS: dict[ColumnType, set[ColumnType]] = {
 
 
 def stacked(tables: Mapping[str, pa.Table | None], compare: Compare) -> pa.Table:
-    """The columns `side`, `k0`… for the keys and `v0`… for the values. A None has no rows."""
+    """The columns `side`, `k0`… for the keys and `v0`… for the values. None is a failed source."""
     columns = {
         f"k{i}": _in_common_type(key, _columns_named(tables, key))
         for i, key in enumerate(compare.keys)
@@ -48,13 +43,10 @@ def stacked(tables: Mapping[str, pa.Table | None], compare: Compare) -> pa.Table
 
 
 def _columns_named(tables: Mapping[str, pa.Table | None], name: str) -> Columns:
-    columns = {}
+    columns, no_rows = {}, pa.chunked_array([], pa.string())
     for source, table in tables.items():
         with failing_at(f"sources.{source}"):
-            is_absent = table is None
-            columns[source] = (
-                pa.chunked_array([], pa.string()) if is_absent else column_of(table, name)
-            )
+            columns[source] = no_rows if table is None else column_of(table, name)
     return columns
 
 

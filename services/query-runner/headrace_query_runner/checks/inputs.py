@@ -44,7 +44,7 @@ def as_compared(sides: Mapping[str, StepRows], compare: Compare) -> dict[str, St
             rows = rows.without_notices(unread, [code for code in Code if code.effect != "note"])
             read[source] = rows.mark_read(names).mark_compared(ordered, by_order=True)
     for name in names:
-        read = _with_fine_times_alike(_with_numbers_alike(read, name), name)
+        read = _normalise_fine_times(_normalise_number_text(read, name), name)
     equated = {*compare.keys, *(v.column for v in compare.values if v.aggregate != "count")}
     for source, rows in read.items():
         with failing_at(f"sources.{source}"):
@@ -52,7 +52,7 @@ def as_compared(sides: Mapping[str, StepRows], compare: Compare) -> dict[str, St
     return read
 
 
-def _with_numbers_alike(sides: dict[str, StepRows], name: str) -> dict[str, StepRows]:
+def _normalise_number_text(sides: dict[str, StepRows], name: str) -> dict[str, StepRows]:
     """If one source has its numbers as text, formats every source's numbers the same way."""
     if not any(rows.has_numbers_as_text(name) for rows in sides.values()):
         return sides
@@ -64,7 +64,7 @@ def _with_numbers_alike(sides: dict[str, StepRows], name: str) -> dict[str, Step
     }
 
 
-def _with_fine_times_alike(sides: dict[str, StepRows], name: str) -> dict[str, StepRows]:
+def _normalise_fine_times(sides: dict[str, StepRows], name: str) -> dict[str, StepRows]:
     def are_fine(rows: StepRows) -> bool:
         return any(each.code == Code.FINE_TIMES and each.column == name for each in rows.notices)
 

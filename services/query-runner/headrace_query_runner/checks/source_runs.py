@@ -1,8 +1,6 @@
 """Copies progress, hosts, notices and failures from the runs of a check's sources to its own."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 
 import pyarrow as pa
@@ -13,24 +11,18 @@ from headrace_query_runner.runs.masking import without_connection_fields
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.runs import HostOutcome, RunRecord
 
-PROGRESS_EVERY_SECONDS = 0.1
-
 
 async def follow(run: LiveRun, children: Mapping[str, LiveRun]) -> None:
     """Waits for all to end, reporting their progress and hosts as the check's."""
     run.update_record(source_runs={name: child.record.id for name, child in children.items()})
-    run.count_rows = lambda: sum(
-        child.current_progress().rows_fetched for child in children.values()
-    )
+    run.count_rows = lambda: sum(child.count_rows() for child in children.values())
     copied = dict.fromkeys(children, 0)
     try:
         while child := next((each for each in children.values() if not each.ended.is_set()), None):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(PROGRESS_EVERY_SECONDS):
-                    await child.ended.wait()
+            await child.wait_briefly()
             run.update_progress(hosts_total=sum(p.progress.hosts_total for p in children.values()))
             for name, each in children.items():
-                new = each.record.model_copy(update={"hosts": each.finished_hosts[copied[name] :]})
+                new = each.record_with_hosts_from(copied[name])
                 run.finished_hosts += _hosts_of(name, new)
                 copied[name] += len(new.hosts)
     finally:

@@ -1,10 +1,9 @@
 """Collects hosts' rows as they arrive, and stops the fetch at the run's caps in rows and bytes."""
 
-from typing import Protocol
-
 import pyarrow as pa
 
 from headrace_query_runner.drivers.base import FetchStopped, Shard
+from headrace_query_runner.results.memory import MemoryReservation
 from headrace_shared.core.notices import Notice, reasons_of
 from headrace_shared.core.settings import MB
 from headrace_shared.models.results import Window
@@ -12,18 +11,6 @@ from headrace_shared.models.runs import Exchange, Exchanges
 
 OFFSET_BYTES = 4  # what Arrow adds to each string
 EXCHANGES_KEPT = 5
-
-
-class Reservation(Protocol):
-    """What a fetch needs of the run's `MemoryReservation`."""
-
-    @property
-    def available_bytes(self) -> int: ...
-
-    @property
-    def is_limited_by_share(self) -> bool: ...
-
-    def grow(self, by_bytes: int) -> None: ...
 
 
 class ExchangeLog:
@@ -51,7 +38,7 @@ class ExchangeLog:
 class FetchBudget:
     """The rows and bytes that all of one run's hosts may return, together."""
 
-    def __init__(self, max_rows: int, max_bytes: int, memory: Reservation) -> None:
+    def __init__(self, max_rows: int, max_bytes: int, memory: MemoryReservation) -> None:
         self.max_rows = max_rows
         self.max_bytes = max_bytes
         self.row_count = 0
@@ -85,13 +72,11 @@ class FetchBudget:
         if cap:  # a slice would keep all of its table alive
             rows = rows.take(pa.arange(0, rows.num_rows))
         cost = cost if rows.num_rows else 0
-        self._count(rows.num_rows, cost)
+        self.charge(rows.num_rows, cost)
         return rows, cost, cap
 
-    def release(self, row_count: int, nbytes: int) -> None:
-        self._count(-row_count, -nbytes)
-
-    def _count(self, row_count: int, nbytes: int) -> None:
+    def charge(self, row_count: int, nbytes: int) -> None:
+        """Negative amounts give the budget back."""
         self.row_count += row_count
         self._nbytes += nbytes
         self._memory.grow(nbytes)
@@ -166,6 +151,6 @@ class HostRows:
 
     def discard(self) -> None:
         """A host that fails halfway contributes nothing."""
-        self._budget.release(self.row_count, self._nbytes)
+        self._budget.charge(-self.row_count, -self._nbytes)
         self.tables, self.notices, self.shard = [], [], None
         self.row_count, self._nbytes, self.stopped_at = 0, 0, None

@@ -8,12 +8,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from headrace_query_runner.drivers.base import (
-    Driver,
-    FetchStopped,
-    HostError,
-    ZonedSession,
-)
+from headrace_query_runner.drivers.base import Driver, FetchStopped, HostError, ZonedSession
 from headrace_query_runner.fetch.budget import FetchBudget, HostRows
 from headrace_query_runner.fetch.failures import host_failure
 from headrace_query_runner.query.statements import Statement
@@ -59,12 +54,9 @@ class FanOut:
         self._per_run = hosts_at_once_per_run
 
     async def fetch(
-        self,
-        request: FleetRequest,
-        budget: FetchBudget,
-        on_host_done: Callable[[HostOutcome], None],
+        self, request: FleetRequest, budget: FetchBudget, on_done: Callable[[HostOutcome], None]
     ) -> list[HostResult]:
-        """A result for each target, in their order. Calls `on_host_done` as each host finishes."""
+        """A result for each target, in their order. Calls `on_done` as each host finishes."""
         pending = deque(request.targets)
         results: dict[str, HostResult] = {}
         queued: set[asyncio.Task[None]] = set()
@@ -79,7 +71,7 @@ class FanOut:
                         for task in queued:
                             task.cancel()
                     results[target.label] = result = await _fetch_host(request, target, budget)
-                    on_host_done(result.outcome)
+                    on_done(result.outcome)
                 if this_task in extra_workers:
                     queued.add(this_task)
 

@@ -15,6 +15,7 @@ from headrace_shared.models.results import Failure, TableSchema
 if TYPE_CHECKING:
     from redis.asyncio import Redis
 
+KEY_PREFIX = "headrace:schema:"
 KEPT_SECONDS = 7 * 86_400
 LOCAL_CACHE_BYTES = 32 * MB
 REDIS_TIMEOUT_SECONDS = 1
@@ -42,19 +43,14 @@ class SchemaCache:
             self._redis = redis.Redis.from_url(redis_url.get_secret_value(), socket_timeout=None)
 
     async def get(self, key: str) -> CachedSchema | None:
-        shared = await self._try_redis(
-            lambda redis: redis.get(f"headrace:schema:{key}"), otherwise=None
-        )
+        shared = await self._try_redis(lambda redis: redis.get(KEY_PREFIX + key))
         copies = map(CachedSchema.model_validate_json, filter(None, [self._local.get(key), shared]))
         return max(copies, key=lambda schema: schema.tried_at, default=None)
 
     async def put(self, key: str, schema: CachedSchema) -> None:
         text = schema.model_dump_json()
         self._local.put(key, text, len(text))
-        await self._try_redis(
-            lambda redis: redis.set(f"headrace:schema:{key}", text, KEPT_SECONDS),
-            otherwise=None,
-        )
+        await self._try_redis(lambda redis: redis.set(KEY_PREFIX + key, text, KEPT_SECONDS))
 
     async def claim(self, key: str, seconds: float) -> bool:
         """True for only one of the replicas that ask within that time."""
@@ -68,10 +64,10 @@ class SchemaCache:
         self._local.keep_only(keys)
 
     async def close(self) -> None:
-        await self._try_redis(lambda redis: redis.aclose(), otherwise=None)
+        await self._try_redis(lambda redis: redis.aclose())
 
     async def _try_redis(
-        self, command: Callable[["Redis"], Awaitable[Any]], *, otherwise: Any
+        self, command: Callable[["Redis"], Awaitable[Any]], *, otherwise: Any = None
     ) -> Any:
         if self._redis is None:
             return otherwise

@@ -12,7 +12,7 @@ from headrace_query_runner.fetch.failures import host_failure, report_internal_e
 from headrace_query_runner.fetch.schema_cache import KEPT_SECONDS, CachedSchema, SchemaCache
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.catalog import CatalogClient
-from headrace_shared.core.background import running
+from headrace_shared.core.background import repeat, running
 from headrace_shared.core.errors import Incomplete, NotFound, Problem
 from headrace_shared.core.identity import SYSTEM
 from headrace_shared.models.connections.web import WebConnection
@@ -46,7 +46,8 @@ class SchemaRefresher:
 
     @asynccontextmanager
     async def refreshing(self) -> AsyncIterator[None]:
-        async with running(self._refresh_forever()):
+        poll_seconds = self._settings.schema_refresh_seconds / POLLS_PER_PERIOD
+        async with running(repeat(self._refresh_all_due, poll_seconds, "schema_refresh_failed")):
             yield
         await self._cache.close()
 
@@ -104,7 +105,7 @@ class SchemaRefresher:
         except Exception as error:
             return host_failure(error, connection.settings)[1]
 
-    async def _refresh_forever(self) -> None:
+    async def _refresh_all_due(self) -> None:
         slots = asyncio.Semaphore(REFRESHES_AT_ONCE)
 
         async def refresh_one(name: str) -> None:
@@ -115,10 +116,8 @@ class SchemaRefresher:
                 except Exception as error:
                     report_internal_error(error)
 
-        while True:
-            await asyncio.sleep(self._settings.schema_refresh_seconds / POLLS_PER_PERIOD)
-            await asyncio.gather(*map(refresh_one, list(self._tracked)))
-            self._cache.keep_only({tracked.key for tracked in self._tracked.values()})
+        await asyncio.gather(*map(refresh_one, list(self._tracked)))
+        self._cache.keep_only({tracked.key for tracked in self._tracked.values()})
 
     async def _refresh_if_due(self, name: str) -> None:
         try:

@@ -51,15 +51,17 @@ class Reader:
 @dataclass(frozen=True)
 class FoundRun:
     record: RunRecord
-    """Not masked. Reply with `masked(record)`."""
+    """Not masked. Reply with `masked_record`."""
     connection_ids: Set[str]
     reader: Reader
     live: LiveRun | None = None
     replica_url: str | None = None
     """Set if another replica made the run and is still alive."""
 
-    def masked(self, record: RunRecord) -> RunRecord:
-        return self.reader.masked(record, self.connection_ids)
+    @property
+    def masked_record(self) -> RunRecord:
+        """As it is now, for a live run."""
+        return self.reader.masked((self.live or self).record, self.connection_ids)
 
 
 class RunFinder:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from headrace_shared.core.notices import Notice, reasons_of, warning_codes_of, w
 from headrace_shared.models.runs import HostOutcome, RunProgress, RunRecord, SentRequest
 
 WARNINGS_KEPT = 100
+POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -88,3 +90,13 @@ class LiveRun:
     def current_progress(self) -> RunProgress:
         counts = {"hosts_done": len(self.finished_hosts), "rows_fetched": self.count_rows()}
         return self.progress.model_copy(update=counts)
+
+    def record_with_hosts_from(self, start: int) -> RunRecord:
+        """Hosts are masked as a part of a record, so a follower takes the new ones in this form."""
+        return self.record.model_copy(update={"hosts": self.finished_hosts[start:]})
+
+    async def wait_briefly(self) -> None:
+        """Until the run ends, or it is time to poll its progress again."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_SECONDS):
+                await self.ended.wait()

@@ -55,16 +55,17 @@ def without_row_values(record: RunRecord) -> RunRecord:
         return record
     in_query = _words(str(record.request.query))
 
-    def mask(failure: Failure) -> str:
+    def mask(failure: Failure) -> Failure:
         if failure.code not in CODES_ABOUT_DATA:
-            return failure.detail
-        return _NUMBER.sub(
+            return failure
+        detail = _NUMBER.sub(
             lambda number: number[0] if _words(number[0]) <= in_query else LEFT_OUT,
             _without_quotations(failure.detail, in_query),
         )
+        return Failure(code=failure.code, detail=detail)
 
     warnings = [_without_quotations(warning, in_query) for warning in record.warnings]
-    return _with_details(record, mask).model_copy(update={"warnings": warnings})
+    return _with_errors(record, mask).model_copy(update={"warnings": warnings})
 
 
 def without_connection_fields(record: RunRecord) -> RunRecord:
@@ -86,13 +87,14 @@ def without_connection_fields(record: RunRecord) -> RunRecord:
     pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
     in_query = _words(str(record.request.query))
 
-    def mask(failure: Failure) -> str:
+    def mask(failure: Failure) -> Failure:
         kept = in_query if failure.code in CODES_ABOUT_DATA else set()
-        return pattern.sub(
+        detail = pattern.sub(
             lambda found: found[0] if found[0].lower() in kept else hidden[found[0]], failure.detail
         )
+        return Failure(code=failure.code, detail=detail)
 
-    return _with_details(record, mask)
+    return _with_errors(record, mask)
 
 
 def for_viewers(record: RunRecord) -> RunRecord:
@@ -101,18 +103,14 @@ def for_viewers(record: RunRecord) -> RunRecord:
     # A record that an earlier release stored has warnings and no codes.
     if record.warnings and (record.incomplete_reasons or not warnings):
         warnings.append(DETAILS_WITHHELD)
-    return RunRecord(
+    shown = RunRecord(
         **{name: getattr(record, name) for name in FIELDS_FOR_VIEWERS},
-        error=failure_for_viewers(record.error),
+        error=record.error,
         warnings=warnings,
-        hosts=[
-            host.model_copy(update={"error": failure_for_viewers(host.error)})
-            if host.error
-            else host
-            for host in record.hosts
-        ],
+        hosts=record.hosts,
         request=_request_for_viewers(record.request),
     )
+    return _with_errors(shown, failure_for_viewers)
 
 
 def _request_for_viewers(request: SentRequest) -> SentRequest:
@@ -149,12 +147,10 @@ def _words(text: str) -> set[str]:
     return set(_WORD.findall(text.lower()))
 
 
-def _with_details(record: RunRecord, rewrite: Callable[[Failure], str]) -> RunRecord:
-    def changed(failure: Failure | None) -> Failure | None:
-        return failure and Failure(code=failure.code, detail=rewrite(failure))
-
+def _with_errors(record: RunRecord, rewrite: Callable[[Failure], Failure | None]) -> RunRecord:
     hosts = [
-        host.model_copy(update={"error": changed(host.error)}) if host.error else host
+        host.model_copy(update={"error": rewrite(host.error)}) if host.error else host
         for host in record.hosts
     ]
-    return record.model_copy(update={"error": changed(record.error), "hosts": hosts})
+    error = record.error and rewrite(record.error)
+    return record.model_copy(update={"error": error, "hosts": hosts})

@@ -65,16 +65,14 @@ class Scheduler:
             await self.until_idle()
 
     async def tick(self) -> None:
-        """Starts whatever is due and not under way here already."""
+        """Starts whatever is due and not already running on this replica."""
         if not self._scheduled:
             return
         now = self._clock()
         for check_id in await self._store.due(now):
             if check_id in self._scheduled and check_id not in self._tasks:
                 self._start(check_id, self._run_under_lease(check_id))
-        for call in await self._store.claim_calls(
-            self._scheduled, now, until=now + CALL_CLAIMED_FOR
-        ):
+        for call in await self._store.claim_calls(self._scheduled, now, now + CALL_CLAIMED_FOR):
             self._start(f"{call.run_id} {call.attempts}", self._deliver(call))
 
     async def until_idle(self) -> None:

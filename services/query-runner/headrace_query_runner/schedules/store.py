@@ -45,10 +45,8 @@ class ScheduleStore:
             return
         async with self._database.write() as connection:
             for check_id in sorted(changed):
-                timing = {
-                    "timing": _timing(wanted[check_id]),
-                    "due_at": _due(wanted[check_id], now),
-                }
+                schedule = wanted[check_id]
+                timing = {"timing": _timing(schedule), "due_at": _due(schedule, now)}
                 insert = self._database.insert(schedules).values(check_id=check_id, **timing)
                 await connection.execute(
                     insert.on_conflict_do_update(
@@ -116,16 +114,12 @@ class ScheduleStore:
     async def finish_call(
         self, call: WebhookCall, error: str | None, retry_at: datetime | None
     ) -> None:
-        this = _call.run_id == call.run_id
         of_check = schedules.update().where(_schedule.check_id == call.check_id)
+        retry = webhook_calls.update().values(attempt_at=retry_at)
+        change = retry if retry_at else webhook_calls.delete()
         async with self._database.write() as connection:
             await connection.execute(of_check.values(webhook_error=error))
-            if retry_at:
-                await connection.execute(
-                    webhook_calls.update().where(this).values(attempt_at=retry_at)
-                )
-            else:
-                await connection.execute(webhook_calls.delete().where(this))
+            await connection.execute(change.where(_call.run_id == call.run_id))
 
     async def status(self, check_id: str) -> CheckStatus:
         pending = sa.select(sa.func.count()).where(_call.check_id == check_id).scalar_subquery()

@@ -1,12 +1,8 @@
 """Reading, following and cancelling runs. Requests go to the replica that holds the run."""
 
-import asyncio
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
-import pyarrow as pa
 from fastapi import Query, Request, Response
 from starlette.responses import StreamingResponse
 
@@ -14,26 +10,15 @@ from headrace_query_runner.api.dependencies import Finder, LocalRuns, PeerClient
 from headrace_query_runner.api.runs.events import events_of
 from headrace_query_runner.api.runs.pages import page_of_hosts, page_of_records, with_first_hosts
 from headrace_query_runner.api.runs.replies import (
-    COMPLETE_HEADER,
-    LOSS_HEADER,
-    OMITTED_HEADER,
-    REASONS_HEADER,
-    Download,
+    EXPORT_REPLY,
     access_check_for,
-    headers_for,
-    is_small,
+    export_reply,
     page_of,
 )
-from headrace_query_runner.results.exports import MEDIA_TYPES, Format, buffer_bytes, export
-from headrace_query_runner.results.exports.caveats import Caveats
+from headrace_query_runner.results.exports import Format
 from headrace_query_runner.runs.records import RUN_ID_PATTERN, RunFilter
 from headrace_shared.core.errors import Conflict, Forbidden, Gone, NotFound, Problem
-from headrace_shared.http.routing import (
-    AnyCaller,
-    internal_router,
-    public_router,
-    refusals,
-)
+from headrace_shared.http.routing import AnyCaller, internal_router, public_router, refusals
 from headrace_shared.models.base import Name, Page
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import (
@@ -59,29 +44,6 @@ MaxHosts = Annotated[
     ),
 ]
 
-_FILE = {"schema": {"type": "string", "format": "binary"}}
-_ROWS_REPLY: dict[str, Any] = {
-    "content": {kind: _FILE for format, kind in MEDIA_TYPES.items() if format != "json"},
-    "headers": {
-        COMPLETE_HEADER: {
-            "description": "True when the run is complete and the format holds every value.",
-            "schema": {"type": "string", "enum": ["true", "false"]},
-        },
-        REASONS_HEADER: {
-            "description": "Why the rows are incomplete, comma-separated. Absent if complete.",
-            "schema": {"type": "string"},
-        },
-        OMITTED_HEADER: {
-            "description": "How many of the run's rows `offset` and `limit` left out.",
-            "schema": {"type": "integer"},
-        },
-        LOSS_HEADER: {
-            "description": "Which values the format lost, and what to do. Absent if none.",
-            "schema": {"type": "string"},
-        },
-    },
-}
-
 
 @router.get("/runs", response_model=Page[RunRecord])
 async def list_runs(
@@ -105,7 +67,7 @@ async def get_run(
 ) -> RunRecord:
     """Returns a run's record, without its rows."""
     found = await finder.find(id, caller)
-    return with_first_hosts(found.masked(found.record), max_hosts)
+    return with_first_hosts(found.masked_record, max_hosts)
 
 
 @router.get(
@@ -120,7 +82,7 @@ async def list_run_hosts(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Response:
     """Lists the outcome on each host of a run that has ended, in the collection's order."""
-    record = await get_run(id, caller, finder)
+    record = (await finder.find(id, caller)).masked_record
     if record.status == "running":
         raise _still_running()
     return page_of_hosts(record, outcome, int(cursor or 0), limit)
@@ -135,7 +97,7 @@ async def check_run_access(id: str, caller: AnyCaller, finder: Finder) -> None:
 @router.get(
     "/runs/{id}/rows",
     response_model=RunRows,
-    responses={200: _ROWS_REPLY, **refusals(NotFound, Conflict, Gone)},
+    responses={200: EXPORT_REPLY, **refusals(NotFound, Conflict, Gone)},
 )
 async def get_run_rows(
     id: str,
@@ -156,23 +118,8 @@ async def get_run_rows(
     if run is None or run.table is None:
         raise _why_no_rows(found.record)
     rows = page_of(run.table, offset, limit)
-    caveats = Caveats.of(found.masked(run.record), rows.num_rows)
-    pinning: Callable[[], AbstractContextManager[None]] = nullcontext
-    if is_small(rows):  # a copy, so that a page of a large result pins none of it
-        rows = rows.take(pa.arange(0, rows.num_rows))
-    else:
-        buffers = buffer_bytes(rows, format)
-        pinning = partial(runs.memory.pinned_for_download, run.reservation, caller.user, buffers)
-    with pinning():
-        file = await asyncio.to_thread(export, rows, format, caveats)
-    headers = headers_for(file.caveats) | access_check_for(id)
-    if file.loss:
-        headers[LOSS_HEADER] = file.loss.text
-    if format != "json":
-        name = (run.record.source or run.record.check or "run").rpartition("/")[2]
-        filename = f"{name}{'' if file.caveats.complete else '-incomplete'}.{file.suffix}"
-        headers["Content-Disposition"] = f'attachment; filename="{filename}"'
-    return Download(file.chunks, file.media_type, headers, pinning())
+    pin = partial(runs.memory.pinned_for_download, run.reservation, caller.user)
+    return await export_reply(found.masked_record, rows, format, pin)
 
 
 @router.get(
@@ -194,12 +141,7 @@ async def follow_run(
 
 @router.post("/runs/{id}/cancel", response_model=RunRecord, responses=refusals(NotFound, Forbidden))
 async def cancel_run(
-    id: str,
-    request: Request,
-    caller: AnyCaller,
-    finder: Finder,
-    runs: LocalRuns,
-    peers: PeerClient,
+    id: str, request: Request, caller: AnyCaller, finder: Finder, runs: LocalRuns, peers: PeerClient
 ) -> RunRecord | Response:
     """Stops a run and its queries, and returns its record. A run that has ended is unchanged."""
     found = await finder.find(id, caller)
@@ -210,7 +152,7 @@ async def cancel_run(
     if run := found.live:
         runs.stop(run, Failure(code="cancelled", detail=f"Cancelled by {caller.user}."))
         await run.ended.wait()
-    return found.masked(run.record if run else found.record)
+    return found.masked_record
 
 
 @router.get(

@@ -94,14 +94,12 @@ async def create_run(
         headers = {"Location": f"/v1/runs/{run.record.id}", "Preference-Applied": "respond-async"}
         return Response(accepted, 202, headers, JSON)
     table = await _wait_for(run, runs, request)
-    record = reader.masked(run.record, run.connection_ids)
-    _require_complete_if_asked(record, body)
+    record = _final_record(run, reader, body)
     rows = None if table is None else page_of(table, 0, body.limit)
     if rows is None or body.max_age_seconds is None:
         return run_reply(record, rows, runs.memory.pinned_for_author(run.reservation))
-    shared = runs.memory.pinned_for_download(
-        run.reservation, caller.user, buffer_bytes(rows, "json")
-    )
+    buffers = buffer_bytes(rows, "json")
+    shared = runs.memory.pinned_for_download(run.reservation, caller.user, buffers)
     return run_reply(record, rows, shared)
 
 
@@ -121,8 +119,7 @@ async def create_internal_run(
     reader = await Reader.of(caller, catalog)
     run = runs.start_or_share(await planner.plan(body, reader), caller, body.max_age_seconds)
     table = await _wait_for(run, runs, request)
-    record = reader.masked(run.record, run.connection_ids)
-    _require_complete_if_asked(record, body)
+    record = _final_record(run, reader, body)
     rows = pa.table({}) if table is None else table
     schema = rows.schema.with_metadata({RECORD_METADATA_KEY: record.model_dump_json()})
     chunks = ipc_chunks(schema, batches(rows))
@@ -145,10 +142,12 @@ async def _wait_for(run: LiveRun, runs: Runs, request: Request) -> pa.Table | No
         return run.table
 
 
-def _require_complete_if_asked(record: RunRecord, body: RunRequest) -> None:
+def _final_record(run: LiveRun, reader: Reader, body: RunRequest) -> RunRecord:
+    record = reader.masked(run.record, run.connection_ids)
     if body.require_complete and not record.complete:
         cause = record.error.detail if record.error else f"{', '.join(record.incomplete_reasons)}."
         raise Incomplete(f"The run is not complete: {cause} `run` has its record.", run=record)
+    return record
 
 
 @contextmanager

@@ -53,9 +53,6 @@ _LOSSES: dict[Format, Loss] = {
 
 @dataclass(frozen=True)
 class Export:
-    media_type: str
-    suffix: str
-    """For a file's name, without the dot."""
     chunks: Iterator[bytes]
     """Each one is CPU work: take them in a thread."""
     caveats: Caveats
@@ -74,6 +71,4 @@ def export(table: pa.Table, format: Format, caveats: Caveats) -> Export:
     loss = _LOSSES.get(format)
     if notice := loss and loss.notice_for(table):
         caveats = caveats.adding(notice)
-    suffix = "arrows" if format == "arrow" else format  # ".arrow" is the file format's
-    chunks = _WRITERS[format](table, caveats)
-    return Export(MEDIA_TYPES[format], suffix, chunks, caveats, loss if notice else None)
+    return Export(_WRITERS[format](table, caveats), caveats, loss if notice else None)
