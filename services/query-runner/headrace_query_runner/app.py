@@ -16,7 +16,7 @@ from headrace_query_runner.runs.access import RunFinder
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.records import RecordStore
 from headrace_query_runner.runs.source_run import SourceRunner
-from headrace_query_runner.runs.upkeep import keeping_up
+from headrace_query_runner.runs.upkeep import background_jobs
 from headrace_query_runner.schedules.scheduled_run import run_on_schedule
 from headrace_query_runner.schedules.scheduler import CheckFollower, Scheduler
 from headrace_query_runner.schedules.store import ScheduleStore
@@ -71,27 +71,16 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
         runs = Runs(settings, records)
         sources = SourceRunner(settings, registry, sandbox)
         checks = CheckRunner(settings, runs, sources, sandbox)
-        await enter(keeping_up(records, replicas, settings))
+        await enter(background_jobs(records, replicas, settings))
         await enter(runs.draining_at_exit())
 
         store = ScheduleStore(database, leases)
         run_check = partial(run_on_schedule, catalog, checks, runs)
         scheduler = Scheduler(store, leases, run_check, settings.scheduled_checks_at_once)
-        follower = CheckFollower(catalog.checks, scheduler.apply)
-        await enter(running(follower.follow(), scheduler.run_forever()))
+        feed = CheckFollower(catalog.checks, scheduler.apply)
+        await enter(running(feed.follow(), scheduler.run_forever()))
 
         planner = Planner(catalog, sources, checks)
         finder = RunFinder(runs, records, replicas, catalog)
         # The components that routes ask for, by type.
-        yield [
-            database,
-            peers,
-            catalog,
-            registry,
-            refresher,
-            runs,
-            planner,
-            finder,
-            store,
-            follower,
-        ]
+        yield [database, peers, catalog, registry, refresher, runs, planner, finder, store, feed]

@@ -99,9 +99,8 @@ class Runs:
             request=plan.request,
         )
         # A quarter of the cap, plus the half for rows, always fits in one user's share.
-        overhead_bytes = min(
-            bytes_while_running(record, plan.host_count), self.memory.cap_bytes // 4
-        )
+        max_overhead_bytes = self.memory.cap_bytes // 4
+        overhead_bytes = min(bytes_while_running(record, plan.host_count), max_overhead_bytes)
         if not parent:
             self._admit(caller, overhead_bytes)
         reservation = self.memory.reserve(
@@ -172,9 +171,8 @@ class Runs:
             del self._running[run]
             self._count_by_user[run.record.author] -= 1
             # A run without rows supersedes nothing.
-            self.memory.retain(
-                run.reservation, run.record.id if run.table is None else run.identity
-            )
+            identity = run.record.id if run.table is None else run.identity
+            self.memory.retain(run.reservation, identity)
             run.ended.set()
 
     def _finalise_record(self, run: LiveRun, work: asyncio.Task[pa.Table]) -> None:
@@ -182,9 +180,8 @@ class Runs:
         if not run.record.hosts:
             run.update_record(hosts=list(run.finished_hosts))
         if failure := _failure_of(work, stop_reason):
-            run.update_record(
-                status="cancelled" if failure.code == "cancelled" else "failed", error=failure
-            )
+            status = "cancelled" if failure.code == "cancelled" else "failed"
+            run.update_record(status=status, error=failure)
         else:
             run.table = work.result()
             reasons = run.record.incomplete_reasons

@@ -124,7 +124,7 @@ class RecordStore:
             url: str | None = await connection.scalar(query.order_by(_row.id.desc()).limit(1))
         return url
 
-    async def replicas_with_runs_under_way(self) -> set[str]:
+    async def replicas_with_running_runs(self) -> set[str]:
         query = sa.select(_row.replica_url).where(_row.status == "running").distinct()
         async with self._database.read() as connection:
             return set(await connection.scalars(query))

@@ -19,7 +19,7 @@ FAILED = "upkeep_failed"
 
 
 @asynccontextmanager
-async def keeping_up(
+async def background_jobs(
     records: RecordStore, replicas: Replicas, settings: QueryRunnerSettings
 ) -> AsyncIterator[None]:
     async def fail_orphans() -> None:
@@ -30,20 +30,20 @@ async def keeping_up(
                 await records.fail_runs_of(url, INTERRUPTED)
 
     async def dead_replicas_with_runs() -> set[str]:
-        others = await records.replicas_with_runs_under_way() - {replicas.own_url}
+        others = await records.replicas_with_running_runs() - {replicas.own_url}
         return others and others - await replicas.other_urls()
 
     async def purge() -> None:
         retention = timedelta(days=settings.run_retention_days)
         await records.delete_started_before(datetime.now(UTC) - retention)
 
-    for url in await records.replicas_with_runs_under_way():
+    for url in await records.replicas_with_running_runs():
         if url == replicas.own_url or not replicas.are_several:  # left by a previous process
             await records.fail_runs_of(url, INTERRUPTED)
     jobs = [
         repeat(records.flush, TIDY_EVERY_SECONDS, FAILED),  # retries failed writes
         repeat(purge, PURGE_EVERY_SECONDS, FAILED),
-        repeat(_return_freed_memory, TIDY_EVERY_SECONDS, FAILED),
+        repeat(_release_freed_memory, TIDY_EVERY_SECONDS, FAILED),
     ]
     if replicas.are_several:
         jobs.append(repeat(fail_orphans, replicas.leases.renew_every_seconds, FAILED))
@@ -51,6 +51,6 @@ async def keeping_up(
         yield
 
 
-async def _return_freed_memory() -> None:
-    """Left alone, allocators keep the pages of results and buffers that have gone."""
+async def _release_freed_memory() -> None:
+    """Otherwise the allocator keeps the pages of freed results and buffers."""
     pa.default_memory_pool().release_unused()
