@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION, HostCursor
-from headrace_ingest_writer.inputs.source.unsent import ROWS_AT_A_TIME
+from headrace_ingest_writer.inputs.source.deduplication import ROWS_AT_A_TIME
 from headrace_ingest_writer.outbox import sent_rows
 from headrace_ingest_writer.outbox.sent_rows import sortable
 from tests.ingest_writer.mock_source import START, mock_source

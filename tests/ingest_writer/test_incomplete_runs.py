@@ -49,8 +49,8 @@ def judge(mode, *, mixes_hosts=False, **fields):
 def test_each_reason_is_delivered_retried_or_held(mode, reason):
     run = {"incomplete_reasons": [reason], "warnings": ["It has 'a secret'."], **OF_A_STREAM}
 
-    if setback := OUTCOMES[reason][MODES.index(mode)]:
-        with pytest.raises(setback, match=reason) as raised:
+    if error_type := OUTCOMES[reason][MODES.index(mode)]:
+        with pytest.raises(error_type, match=reason) as raised:
             judge(mode, **run)
         assert "secret" not in raised.value.failure.detail  # anyone who sees the status reads it
     else:

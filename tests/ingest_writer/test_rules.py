@@ -7,8 +7,8 @@ import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Answer
 from headrace_ingest_writer.delivery.batching import BatchLimits, BatchSizer
+from headrace_ingest_writer.delivery.health import LONGEST_BACKOFF_SECONDS, Health
 from headrace_ingest_writer.delivery.idempotency_window import why_key_may_be_forgotten
-from headrace_ingest_writer.errors import LONGEST_BACKOFF_SECONDS, Health
 from headrace_ingest_writer.outbox.batches import OpenAttempt
 from headrace_ingest_writer.sinks.tidepool import Tidepool
 from headrace_ingest_writer.sinks.tidepool_responses import (

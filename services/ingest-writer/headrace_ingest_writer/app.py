@@ -1,8 +1,8 @@
-"""The ingest writer, put together."""
+"""Builds the ingest writer's app."""
 
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 from fastapi import FastAPI
 
@@ -20,7 +20,7 @@ from headrace_shared.http.app import create_app
 from headrace_shared.state.database import open_database
 
 ROUTERS = [readiness.router, status.router, messages.router, preview.router, dead_letters.router]
-# A batch is thousands of short-lived records with no cycles, and walking them frees nothing.
+# A batch is thousands of short-lived objects with no cycles, so collecting often frees nothing.
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
 # A batch is a megabyte that is soon deleted. Some builds of SQLite would overwrite it with zeros.
 SQLITE_PRAGMAS = ("page_size = 16384", "secure_delete = fast")
@@ -35,17 +35,17 @@ def build() -> FastAPI:
         async with (
             Peers("ingest-writer", settings) as peers,
             open_database("ingest-writer", settings, MIGRATIONS, SQLITE_PRAGMAS) as database,
-            Workers(database, catalog := CatalogClient(peers), peers, settings) as workers,
+            aclosing(Workers(database, CatalogClient(peers), peers, settings)) as workers,
             workers.replicas.joined(),
         ):
-            statuses = Statuses(database, workers, settings)
+            statuses = Statuses(database, workers)
             metrics = PipelineMetrics(workers, statuses)
             async with running(
                 workers.follower.follow(),
-                workers.deletions.reopen_the_spared(),
+                workers.deletions.keep_reopening(),
                 statuses.report(),
-                metrics.refresh(),
+                metrics.keep_refreshing(),
             ):
-                yield [database, peers, catalog, workers, statuses]
+                yield [database, peers, workers.catalog, workers, statuses]
 
     return create_app("ingest-writer", settings, ROUTERS, open_components)

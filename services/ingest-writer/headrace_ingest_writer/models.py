@@ -1,11 +1,10 @@
-"""What the ingest writer's routes take and give."""
+"""The requests and responses of the ingest writer's routes."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from headrace_ingest_writer.errors import State
 from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import Model, explained
 from headrace_shared.models.pipelines import ColumnMappings, OnExtraFields
@@ -14,6 +13,7 @@ from headrace_shared.models.results import Column, Failure
 MAX_REPLAY_IDS = 10_000
 ID_PATTERN = r"^[0-9]{1,18}$"
 
+State = Literal["starting", "running", "retrying", "paused", "failed"]
 ResumeFrom = Literal["consumer_group", "saved"]
 Attention = Literal["dead_letters", "run_incomplete"]
 DeadLetterId = Annotated[
@@ -22,6 +22,11 @@ DeadLetterId = Annotated[
     BeforeValidator(lambda value: str(value) if type(value) is int else value),
     explained("Give the `id` of a dead letter"),
 ]
+
+
+class TaskStatus(Model):
+    state: State
+    error: Failure | None = None
 
 
 class LastRun(Model):
@@ -38,55 +43,55 @@ class LastRun(Model):
 class PipelineStatus(Model):
     state: State
     error: Failure | None
-    """What holds the pipeline up or, until the next batch is written, why the last was not."""
+    """The current error. Otherwise, why the last batch failed, until another is written."""
     needs_attention: list[Attention]
-    """What somebody should look at even while the pipeline runs."""
+    """Problems that do not stop the pipeline, but that somebody should look at."""
     partitions_held: list[int]
-    """Those that wait at a gap or at messages that cannot be read. The others go on."""
+    """The Kafka partitions that have stopped at a gap or an unreadable message."""
     rows_written: int
     batches_written: int
     rows_dead_lettered: int
-    """Ever, including those that have since been replayed or deleted."""
+    """All rows that ever became dead letters, including those since replayed or deleted."""
     rows_skipped: int
-    """By `on_missing: skip_row` or `skip_tombstones`."""
+    """Messages left out by `on_missing: skip_row` or `skip_tombstones`."""
     gaps_skipped: int
-    """Ever: by `skip-gap`, or as a stream's rows left the query's period unread."""
+    """Gaps skipped with `skip-gap`, and times that a stream's rows expired between two polls."""
     rows_passed_over: int
-    """The messages in those gaps, as far as they could be counted."""
+    """The number of messages in the skipped gaps whose size is known."""
     gaps_of_unknown_size: int
-    """The gaps that could not be counted, as when a topic was made anew or its log cut back."""
+    """Skipped gaps whose size is unknown, as when a topic was recreated or truncated."""
     lag: int | None
-    """Messages in the outbox, and unread offsets of a topic. Null when Kafka cannot tell."""
+    """Rows in the outbox plus unread Kafka offsets. Null if Kafka cannot report its offsets."""
     outbox_rows: int
     dead_letter_rows: int
-    """Those held now."""
+    """The rows that are in the dead letters now."""
     last_run: LastRun | None
 
 
 class MessagesAccepted(Model):
     accepted: int
-    """They are durably held, and will each be written or become a dead letter."""
+    """How many messages were stored. Each will be written or become a dead letter."""
 
 
 class GapSkipped(Model):
     skipped: int | None
-    """How many messages were passed over. Null for a topic that was replaced or cut back."""
+    """How many messages were skipped. Null if the topic was recreated or truncated."""
 
 
 class ResolveRestoreRequest(Model):
     position: ResumeFrom
-    """`consumer_group` goes on from where the pipeline had really got to. `saved` goes on from the
-    older copy's position, and sends again all that was sent since."""
+    """`consumer_group` resumes from the offsets committed to Kafka. `saved` resumes from the
+    position in the restored backup, and resends everything that was sent after the backup."""
 
 
 class RestoreResolved(Model):
     rows_in_doubt: int
-    """Those that may or may not have been written. They become dead letters, and are not sent."""
+    """Rows that may already be in the table. They become dead letters instead of being sent."""
 
 
 class MessageProblem(Model):
     row: int | None
-    """The message's position among the messages, from 0."""
+    """The message's index in the list, starting at 0."""
     column: str | None
     message: str
 
@@ -94,7 +99,7 @@ class MessageProblem(Model):
 class PreviewRequest(Model):
     messages: list[Any]
     columns: ColumnMappings | None = None
-    """Try these in the place of the saved ones. An empty list passes messages through."""
+    """Column mappings to try instead of the saved ones. An empty list maps fields by name."""
     on_extra_fields: OnExtraFields | None = None
 
 
@@ -102,9 +107,9 @@ class Preview(Model):
     columns: list[Column]
     rows: list[list[Any]]
     problems: list[MessageProblem]
-    """Of the messages that would become dead letters."""
+    """Why any of the messages would become dead letters."""
     skipped: list[int]
-    """The positions of the messages that `skip_row` would pass over."""
+    """The indexes of the messages that `skip_row` would leave out."""
 
 
 class DeadLetter(Model):
@@ -121,20 +126,20 @@ class DeadLetter(Model):
     """The `Idempotency-Key` of a batch that was sent."""
     row_count: int
     messages: list[str]
-    """Each as it came, byte for byte."""
+    """The original messages, byte for byte."""
     encoding: Literal["text", "base64"]
     """`base64` when a message is not UTF-8."""
 
 
 class ReplayRequest(Model):
-    """Exactly one of `ids` and `all`."""
+    """Give exactly one of `ids` and `all`."""
 
     ids: list[DeadLetterId] | None = Field(None, max_length=MAX_REPLAY_IDS)
     all: bool = False
     include_in_doubt: bool = False
-    """With `all`, also take the letters in doubt. One that is named in `ids` is always taken."""
+    """With `all`, also replay `in_doubt` letters. Those listed in `ids` are always replayed."""
     include_named_rows: bool = False
-    """Also take the rows that Tidepool named in its refusal, once their cause is mended."""
+    """Also replay the rows that Tidepool reported as invalid. Fix the cause first."""
 
     @model_validator(mode="after")
     def _chooses_letters(self) -> Self:
@@ -145,6 +150,6 @@ class ReplayRequest(Model):
 
 class Replayed(Model):
     replayed: int
-    """Rows that are back in the outbox."""
+    """How many rows were moved back to the outbox."""
     left: int
-    """Rows of the chosen letters that are still dead letters."""
+    """How many rows of the selected dead letters were not replayed."""

@@ -18,7 +18,7 @@ from tests.ingest_writer.simulation.mock_kafka import (
     MockMember,
 )
 from tests.ingest_writer.simulation.virtual_time import now
-from tests.ingest_writer.simulation.world import World, keep_at
+from tests.ingest_writer.simulation.world import World, keep_running
 
 SETTLE_SECONDS = 10
 
@@ -26,7 +26,7 @@ SETTLE_SECONDS = 10
 class PostedMessages(World):
     input = {"type": "http"}
 
-    def job(self, process, sender):
+    def task(self, process, sender):
         return posted.PostedInput(sender, 0.1, posted.INPUT_PARTITION, asyncio.Event())
 
     async def tick(self):
@@ -53,7 +53,7 @@ class Topic(World):
 
     async def work(self, url, process, sender):
         cluster, member = MockCluster(self.broker, process), MockMember(self.broker, process)
-        await keep_at(TopicReader(sender, self.pipeline.input, 0.1, cluster, member))
+        await keep_running(TopicReader(sender, self.pipeline.input, 0.1, cluster, member))
 
     async def tick(self):
         for row_id in self.new_ids(self.chance.randint(0, 3)):
@@ -134,7 +134,7 @@ class IncrementalSource(World):
         limit = self.chance.randint(20, 60)
         self.runner.cut = lambda rows: sorted(rows, key=lambda row: row["n"])[:limit]
 
-    def job(self, process, sender):
+    def task(self, process, sender):
         return SourcePoller(sender, self.pipeline.input, "postgres", _Peers(self.runner, process))
 
     async def tick(self):

@@ -36,7 +36,7 @@ CALM_SECONDS = 90
 
 
 class World:
-    """A kind of input says how to make its job, what happens at each tick, and what must arrive."""
+    """A kind of input says how to make its task, what happens at each tick, and what must arrive."""
 
     input: dict
 
@@ -117,7 +117,7 @@ class World:
             if self._last_owner not in (None, url):
                 self.faults.seen["takeover"] += 1
             self._last_owner = url
-            await keep_at(self.job(process, sender))
+            await keep_running(self.task(process, sender))
 
         leases = Leases(MockDatabase(self.disk, process), tables.leases, url, now)
         await leases.run_whenever_held(NAME, as_owner)
@@ -137,9 +137,9 @@ class World:
             await asyncio.sleep(self.chance.choice([0.1, 0.1, 0.1, 12]))
 
 
-async def keep_at(job):
+async def keep_running(task):
     """As the worker does, except that an unexpected error fails the test."""
     while True:
         with suppress(ClaimLost):
-            await job.sender.health.retry(job.run)
+            await task.sender.health.retry(task.run)
         await asyncio.sleep(0.5)

@@ -12,7 +12,7 @@ from headrace_ingest_writer.api.dependencies import Administered
 from headrace_ingest_writer.models import ID_PATTERN, DeadLetter, Replayed, ReplayRequest
 from headrace_ingest_writer.outbox import dead_letters
 from headrace_ingest_writer.outbox.dead_letters import StoredLetter
-from headrace_ingest_writer.outbox.replay import Selection, replay
+from headrace_ingest_writer.outbox.replay import replay
 from headrace_shared.core.errors import Forbidden, NotFound
 from headrace_shared.http.audit import Audit
 from headrace_shared.http.routing import public_router, refusals
@@ -34,10 +34,10 @@ async def list_dead_letters(
     cursor: Annotated[str | None, Query(pattern=ID_PATTERN)] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Page[DeadLetter]:
-    """Oldest first. A page holds fewer than `limit` when the letters are large."""
+    """Lists dead letters, oldest first. A page has fewer than `limit` if they are large."""
     async with worker.state_store.read() as transaction:
         found, has_more = await dead_letters.page(transaction, after=int(cursor or 0), limit=limit)
-    items = [_shown(each) for each in found]
+    items = [_as_model(each) for each in found]
     return Page(items=items, next=items[-1].id if has_more else None)
 
 
@@ -52,16 +52,17 @@ async def delete_all_dead_letters(worker: Administered, audit: Audit) -> None:
 async def replay_dead_letters(
     worker: Administered, request: ReplayRequest, audit: Audit
 ) -> Replayed:
-    """Puts their messages back in the outbox, to go through the mapping as it is then."""
+    """Moves the dead letters' messages back to the outbox, to be mapped and sent again."""
     numbers = None if request.ids is None else {int(each) for each in request.ids}
     if numbers:
         async with worker.state_store.read() as transaction:
             if absent := numbers - await dead_letters.existing(transaction, numbers):
-                raise _no_such(str(min(absent)))
-    await audit.record("replay", AUDITED_AS, worker.definition.name, _chosen(request))
+                raise _not_found(str(min(absent)))
+    await audit.record("replay", AUDITED_AS, worker.definition.name, _audit_details(request))
     in_doubt = request.include_in_doubt or not request.all
-    selection = Selection(numbers, in_doubt, request.include_named_rows)
-    replayed, left = await replay(worker.state_store, selection)
+    replayed, left = await replay(
+        worker.state_store, numbers, in_doubt=in_doubt, named_rows=request.include_named_rows
+    )
     worker.messages_arrived.set()
     return Replayed(replayed=replayed, left=left)
 
@@ -71,23 +72,23 @@ async def get_dead_letter(worker: Administered, letter_id: LetterId) -> DeadLett
     async with worker.state_store.read() as transaction:
         found, _ = await dead_letters.page(transaction, after=0, limit=1, among=_numbers(letter_id))
     if not found:
-        raise _no_such(letter_id)
-    return _shown(found[0])
+        raise _not_found(letter_id)
+    return _as_model(found[0])
 
 
 @router.delete(f"{LETTERS}/{{id}}", status_code=204, responses=REFUSALS)
 async def delete_dead_letter(worker: Administered, letter_id: LetterId, audit: Audit) -> None:
     async with worker.state_store.read() as transaction:
         if not await dead_letters.existing(transaction, _numbers(letter_id)):
-            raise _no_such(letter_id)
+            raise _not_found(letter_id)
     await audit.record("delete", AUDITED_AS, worker.definition.name, [letter_id])
     async with worker.state_store.write() as transaction:
         if not await dead_letters.remove(transaction, _numbers(letter_id)):
-            raise _no_such(letter_id)
+            raise _not_found(letter_id)
 
 
-def _chosen(request: ReplayRequest) -> list[str]:
-    """For the audit log: the ids, and each option that is set."""
+def _audit_details(request: ReplayRequest) -> list[str]:
+    """The ids, and each option that is set."""
     ids = request.ids or []
     more = [f"and {len(ids) - IDS_AUDITED:,} more"] if len(ids) > IDS_AUDITED else []
     return [*ids[:IDS_AUDITED], *more, *(name for name, value in request if value is True)]
@@ -97,11 +98,11 @@ def _numbers(letter_id: str) -> list[int]:
     return [int(letter_id)] if re.fullmatch(ID_PATTERN, letter_id) else []
 
 
-def _no_such(letter_id: str) -> NotFound:
+def _not_found(letter_id: str) -> NotFound:
     return NotFound(f"There is no dead letter '{letter_id}'. It may have been replayed or deleted.")
 
 
-def _shown(stored: StoredLetter) -> DeadLetter:
+def _as_model(stored: StoredLetter) -> DeadLetter:
     cause, (messages, encoding) = stored.letter.cause, _as_text(stored.letter.messages)
     return DeadLetter(
         id=str(stored.number),

@@ -1,4 +1,4 @@
-"""The pipeline that a route is about, once the caller may do that to it."""
+"""Finds the pipeline that a route names, and checks the caller's permission."""
 
 from typing import Annotated
 
@@ -6,12 +6,9 @@ from fastapi import Depends
 
 from headrace_ingest_writer.pipelines.worker import Worker
 from headrace_ingest_writer.pipelines.workers import Workers
-from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Forbidden
 from headrace_shared.http.routing import AnyCaller, provided, require_admin
-
-OwnSettings = Annotated[IngestWriterSettings, provided(IngestWriterSettings)]
 
 
 async def _visible(
@@ -35,7 +32,7 @@ async def _writable(
     if not caller.admin:
         grant = (await catalog.grants(caller)).get(connection)
         if grant is None or grant.access != "query":
-            raise Forbidden(f"This takes `query` on the connection '{connection}'. Ask an admin.")
+            raise Forbidden(f"You need `query` on the connection '{connection}'. Ask an admin.")
     return worker
 
 

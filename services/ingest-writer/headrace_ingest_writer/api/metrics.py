@@ -1,6 +1,5 @@
 """Each pipeline's status as Prometheus metrics. Every replica gives the same figures."""
 
-import asyncio
 import contextlib
 from collections.abc import Iterator
 from typing import get_args
@@ -11,22 +10,22 @@ from prometheus_client.registry import Collector
 
 from headrace_ingest_writer.models import Attention, PipelineStatus
 from headrace_ingest_writer.pipelines.status import Statuses
-from headrace_ingest_writer.pipelines.worker import Worker
 from headrace_ingest_writer.pipelines.workers import Workers
+from headrace_shared.core.background import repeat
 from headrace_shared.core.errors import Problem
 
 REFRESH_SECONDS = 5
 
-_FIGURES = {
-    "rows_written": (CounterMetricFamily, "Rows that Tidepool has taken."),
-    "batches_written": (CounterMetricFamily, "Batches that Tidepool has taken."),
-    "rows_dead_lettered": (CounterMetricFamily, "Rows that were set aside."),
-    "rows_skipped": (CounterMetricFamily, "Messages that were passed over on purpose."),
+_METRICS = {
+    "rows_written": (CounterMetricFamily, "Rows that Tidepool has written."),
+    "batches_written": (CounterMetricFamily, "Batches that Tidepool has written."),
+    "rows_dead_lettered": (CounterMetricFamily, "Rows that became dead letters."),
+    "rows_skipped": (CounterMetricFamily, "Messages skipped by skip_row or skip_tombstones."),
     "gaps_skipped": (CounterMetricFamily, "Gaps in the input that were skipped."),
-    "rows_passed_over": (CounterMetricFamily, "Messages in those gaps, where they are known."),
+    "rows_passed_over": (CounterMetricFamily, "Messages in skipped gaps whose size is known."),
     "lag": (GaugeMetricFamily, "Messages that are unread or in the outbox."),
     "outbox_rows": (GaugeMetricFamily, "Rows in the outbox."),
-    "dead_letter_rows": (GaugeMetricFamily, "Rows that the dead letters hold now."),
+    "dead_letter_rows": (GaugeMetricFamily, "Rows in the dead letters now."),
 }
 
 
@@ -36,21 +35,18 @@ class PipelineMetrics(Collector):
         self._statuses = statuses
         self._latest: dict[str, PipelineStatus] = {}
 
-    async def refresh(self) -> None:
+    async def keep_refreshing(self) -> None:
         REGISTRY.register(self)
         try:
-            while True:
-                found = [(each.definition.name, await self._read(each)) for each in self._workers]
-                self._latest = {name: status for name, status in found if status}
-                await asyncio.sleep(REFRESH_SECONDS)
+            await repeat(self._refresh, REFRESH_SECONDS, "pipeline_metrics_failed")
         finally:
             REGISTRY.unregister(self)
 
     def collect(self) -> Iterator[Metric]:
-        for figure, (kind, meaning) in _FIGURES.items():
-            family = kind(f"headrace_pipeline_{figure}", meaning, labels=["pipeline"])
+        for field, (kind, meaning) in _METRICS.items():
+            family = kind(f"headrace_pipeline_{field}", meaning, labels=["pipeline"])
             for name, status in self._latest.items():
-                if (value := getattr(status, figure)) is not None:
+                if (value := getattr(status, field)) is not None:
                     family.add_metric([name], value)
             yield family
         states = GaugeMetricFamily(
@@ -69,7 +65,9 @@ class PipelineMetrics(Collector):
                 attention.add_metric([name, reason], reason in status.needs_attention)
         yield attention
 
-    async def _read(self, worker: Worker) -> PipelineStatus | None:
-        with contextlib.suppress(Problem):
-            return await self._statuses.of(worker)
-        return None
+    async def _refresh(self) -> None:
+        latest = {}
+        for worker in self._workers:
+            with contextlib.suppress(Problem):
+                latest[worker.definition.name] = await self._statuses.of(worker)
+        self._latest = latest

@@ -8,8 +8,8 @@ from fastapi import Body, Request, Response
 from msgspec import Raw
 from pydantic import Tag
 
-from headrace_ingest_writer.api.dependencies import OwnSettings, Writable
-from headrace_ingest_writer.api.posted_bodies import messages_in
+from headrace_ingest_writer.api.dependencies import Writable
+from headrace_ingest_writer.api.messages import messages_in
 from headrace_ingest_writer.delivery.destination import Destination
 from headrace_ingest_writer.errors import PipelineError, TransientError
 from headrace_ingest_writer.mapping.mapper import Mapper
@@ -40,27 +40,23 @@ Samples = Annotated[
     responses=refusals(Forbidden, NotFound, Conflict),
 )
 async def preview_pipeline(
-    samples: Annotated[Samples, Body()],
-    request: Request,
-    worker: Writable,
-    caller: AnyCaller,
-    settings: OwnSettings,
+    samples: Annotated[Samples, Body()], request: Request, worker: Writable, caller: AnyCaller
 ) -> Response:
-    """Maps the messages against the table as it is now, and writes nothing."""
-    pipeline, body = worker.pipeline, await request.body()  # its numbers still have their digits
+    """Shows the rows that these messages would become in the current table. Writes nothing."""
+    pipeline, body = worker.pipeline, await request.body()  # parsing would round its numbers
     if isinstance(samples, PreviewRequest):
         pipeline = _with_changes(pipeline, samples)
         fields = msgspec.json.decode(body.decode("utf-8-sig"), type=dict[str, Raw])
         body = bytes(fields["messages"])
     messages = messages_in(body)
-    if len(messages) > (limit := settings.max_preview_messages):
+    if len(messages) > (limit := worker.settings.max_preview_messages):
         raise TooLarge(f"A preview takes {limit:,} messages at most. Send fewer.")
     destination = Destination(pipeline, worker.output_connection)
     try:
         mapper = await destination.mapper()
-    except PipelineError as setback:
-        failure = shown_to(caller, setback.failure)
-        kind = Unavailable if isinstance(setback, TransientError) else Conflict
+    except PipelineError as error:
+        failure = shown_to(caller, error.failure)
+        kind = Unavailable if isinstance(error, TransientError) else Conflict
         raise kind(failure.detail, code=failure.code) from None
     finally:
         await destination.tidepool.close()
@@ -80,15 +76,15 @@ def _preview(mapper: Mapper, messages: list[bytes]) -> bytes:
     return msgspec.json.encode(
         {
             "columns": [{"name": name, "type": kind} for name, kind in types.items()],
-            "rows": [[_spelled(row[name], kind) for name, kind in types.items()] for row in rows],
+            "rows": [[_api_value(row[name], kind) for name, kind in types.items()] for row in rows],
             "problems": [problem for found in mapped.problems.values() for problem in found],
             "skipped": sorted(mapped.skipped),
         }
     )
 
 
-def _spelled(cell: Raw, kind: ColumnType) -> object:
-    """As the API spells a value of this type."""
+def _api_value(cell: Raw, kind: ColumnType) -> object:
+    """The API returns decimals and very large integers as strings."""
     text = bytes(cell).decode()
     if text == "null":
         return None

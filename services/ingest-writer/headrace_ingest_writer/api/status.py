@@ -1,4 +1,4 @@
-"""How a pipeline is doing, and moving it on."""
+"""A pipeline's status, and the ways to resume one that has stopped."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,11 +31,11 @@ async def get_pipeline_status(
 
 @router.post("/pipelines/{name}/skip-gap", responses=refusals(Forbidden, NotFound, Conflict))
 async def skip_pipeline_gap(worker: Administered, audit: Audit) -> GapSkipped:
-    """Gives up the messages that Kafka no longer has or that cannot be read, and goes on."""
+    """Skips the messages that Kafka has lost or that cannot be read, and resumes reading."""
     if worker.reader is None:
         raise Conflict("Only a pipeline that reads Kafka can have a gap.", code="no_gap")
     record = partial(audit.record, "skip-gap", "pipelines", worker.definition.name)
-    with _asking_kafka():
+    with _translating_kafka_errors():
         return GapSkipped(skipped=await worker.reader.positions.skip_gap(record))
 
 
@@ -43,18 +43,20 @@ async def skip_pipeline_gap(worker: Administered, audit: Audit) -> GapSkipped:
 async def resolve_pipeline_restore(
     worker: Administered, request: ResolveRestoreRequest, audit: Audit
 ) -> RestoreResolved:
-    """Chooses where a pipeline that is held as `restored` goes on."""
+    """Chooses where to resume a pipeline that stopped because a database backup was restored."""
     if worker.reader is None:
-        raise Conflict("Only a pipeline that reads Kafka is held as restored.", code="not_restored")
+        raise Conflict(
+            "Only a pipeline that reads Kafka stops after a restore.", code="not_restored"
+        )
     name, position = worker.definition.name, request.position
     record = partial(audit.record, "resolve-restore", "pipelines", name, [position])
-    with _asking_kafka():
+    with _translating_kafka_errors():
         in_doubt = await worker.reader.positions.resolve_restore(position, record)
     return RestoreResolved(rows_in_doubt=in_doubt)
 
 
 @contextmanager
-def _asking_kafka() -> Iterator[None]:
+def _translating_kafka_errors() -> Iterator[None]:
     try:
         yield
     except KafkaFailure as failure:

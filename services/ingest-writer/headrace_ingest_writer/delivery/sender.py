@@ -11,18 +11,18 @@ from msgspec.structs import replace
 from headrace_ingest_writer.delivery import batching, refusals
 from headrace_ingest_writer.delivery.batching import BatchLimits, BatchSizer, Origin, Prepared
 from headrace_ingest_writer.delivery.destination import Destination
+from headrace_ingest_writer.delivery.health import Health
 from headrace_ingest_writer.delivery.idempotency_window import (
     in_doubt_detail,
     why_key_may_be_forgotten,
 )
-from headrace_ingest_writer.errors import Health, NeedsAction
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.outbox import batches, dead_letters
 from headrace_ingest_writer.outbox.batches import Batch, OpenAttempt
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.sinks.base import Outcome, Refused, Retry, Written
-from headrace_ingest_writer.state.store import Claim, StateStore, Totals, Transaction
+from headrace_ingest_writer.state.store import Claim, StateStore, Transaction
 from headrace_shared.core.settings import MB
 from headrace_shared.models.pipelines import Pipeline
 
@@ -87,7 +87,8 @@ class BatchSender:
     async def take_over(self, input_partitions: Sequence[str]) -> Claim:
         """Checks the table, claims the partitions, and sends what their last owner left."""
         await self._destination.mapper()
-        claim = await self.state_store.claim(input_partitions)
+        async with self.state_store.write() as transaction:
+            claim = await transaction.claim(input_partitions)
         await self.drain(claim)
         return claim
 
@@ -196,21 +197,10 @@ class BatchSender:
         transaction.totals.last_refusal = {"code": cause.code, "detail": cause.detail}
 
     async def _require_room_for_dead_letters(self) -> None:
-        if dead_letters_full(self.state_store.last_seen, self.settings):
+        if dead_letters.error_if_full(self.state_store.last_seen, self.settings):
             async with self.state_store.read() as transaction:
-                if full := dead_letters_full(transaction.totals, self.settings):
+                if full := dead_letters.error_if_full(transaction.totals, self.settings):
                     raise full
-
-
-def dead_letters_full(totals: Totals, settings: IngestWriterSettings) -> NeedsAction | None:
-    max_rows, max_mb = settings.max_dead_letter_rows, settings.max_dead_letter_mb
-    if totals.dead_rows < max_rows and totals.dead_bytes < max_mb * MB:
-        return None
-    return NeedsAction(
-        "dead_letters_full",
-        f"The dead letters have reached their cap of {max_rows:,} rows or {max_mb:g} MB. The "
-        "input waits until an admin replays or deletes some.",
-    )
 
 
 async def _with_grace_period(work: Coroutine[Any, Any, T]) -> T:

@@ -40,7 +40,7 @@ class PostedInput:
         limits = self.sender.limits
         async with self._state_store.read() as transaction:
             in_use = await batches.input_partitions_in_use(transaction)
-            front = await waiting.front(transaction, limits.max_rows, limits.max_bytes)
+            head = await waiting.head(transaction, limits.max_rows, limits.max_bytes)
             is_closed = transaction.totals.closed_by is not None
         if leftovers := [
             each
@@ -50,15 +50,15 @@ class PostedInput:
             async with self._state_store.write(claim) as transaction:
                 await batches.reassign(transaction, leftovers, INPUT_PARTITION)
             await self.sender.drain(claim)
-        if front is None:
+        if head is None:
             return POLL_SECONDS
-        waited_seconds = (self.sender.clock() - front.since).total_seconds()
-        if not (front.is_full or is_closed) and waited_seconds < self._buffer_seconds:
+        waited_seconds = (self.sender.clock() - head.since).total_seconds()
+        if not (head.is_full or is_closed) and waited_seconds < self._buffer_seconds:
             return self._buffer_seconds - waited_seconds
         async with self._state_store.read() as transaction:
-            messages = await waiting.messages_of(transaction, front)
+            messages = await waiting.messages_of(transaction, head)
         prepared = await self.sender.prepare(messages)
-        advance = partial(waiting.remove, taken=front)
+        advance = partial(waiting.remove, taken=head)
         # A pipeline that is being deleted must still empty its outbox.
         await self.sender.deliver(claim, prepared, advance, even_if_closed=True)
         return 0

@@ -1,1 +1,1 @@
-"""What a pipeline keeps durably: its positions, the rows on their way, and its dead letters."""
+"""What a pipeline stores of its rows: waiting messages, batches, dead letters and digests."""

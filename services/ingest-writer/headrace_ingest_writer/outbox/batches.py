@@ -193,7 +193,7 @@ async def _insert(transaction: Transaction, added: Sequence[Batch]) -> None:
 
 
 def _key(pipeline_name: str, claim: Claim, number: int) -> str:
-    return f"{pipeline_name}:{claim.run}:{number}"
+    return f"{pipeline_name}:{claim.nonce}:{number}"
 
 
 def _which(batch: Batch) -> dict[str, object]:

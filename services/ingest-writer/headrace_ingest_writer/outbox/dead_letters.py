@@ -1,4 +1,4 @@
-"""Messages that were set aside, and why. Only an admin removes one, by deleting or replaying it."""
+"""Messages that could not be delivered, and why. They stay until deleted or replayed."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ from typing import Literal
 
 import msgspec
 import sqlalchemy as sa
-from msgspec.structs import replace
 
+from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.mapping.mapper import RowProblem
-from headrace_ingest_writer.state.store import Transaction, packed, unpacked
+from headrace_ingest_writer.settings import IngestWriterSettings
+from headrace_ingest_writer.state.store import Totals, Transaction, packed, unpacked
 from headrace_ingest_writer.state.tables import dead_letters
 from headrace_shared.core.settings import MB
 
@@ -31,17 +32,6 @@ class Cause(msgspec.Struct, frozen=True, omit_defaults=True):
 class Letter:
     cause: Cause
     messages: Sequence[bytes]
-
-    def without_named_rows(self) -> tuple[list[bytes], "Letter"]:
-        """The messages that Tidepool did not name, and a letter of those that it did."""
-        problems = [] if self.cause.code == "not_mapped" else self.cause.problems
-        at_fault = {each.row for each in problems}
-        named = [row for row in range(len(self.messages)) if row in at_fault]
-        renumbered = {old: new for new, old in enumerate(named)}
-        others = [each for row, each in enumerate(self.messages) if row not in renumbered]
-        kept = [replace(each, row=renumbered[each.row]) for each in problems if each.row in named]
-        messages = [each for row, each in enumerate(self.messages) if row in renumbered]
-        return others, Letter(replace(self.cause, problems=kept), messages)
 
 
 @dataclass(frozen=True)
@@ -106,13 +96,24 @@ async def existing(transaction: Transaction, among: Collection[int]) -> set[int]
 
 
 async def remove(transaction: Transaction, among: Collection[int] | None) -> int:
-    """Those with these numbers, or all. Returns how many there were."""
+    """Removes the letters with these numbers, or all for None. Returns how many it removed."""
     letter = dead_letters.c
     delete = dead_letters.delete().where(_OWN, _among(among))
     sizes = (await transaction.execute(delete.returning(letter.row_count, letter.byte_count))).all()
     transaction.totals.dead_rows -= sum(size.row_count for size in sizes)
     transaction.totals.dead_bytes -= sum(size.byte_count for size in sizes)
     return len(sizes)
+
+
+def error_if_full(totals: Totals, settings: IngestWriterSettings) -> NeedsAction | None:
+    max_rows, max_mb = settings.max_dead_letter_rows, settings.max_dead_letter_mb
+    if totals.dead_rows < max_rows and totals.dead_bytes < max_mb * MB:
+        return None
+    return NeedsAction(
+        "dead_letters_full",
+        f"The dead letters have reached their cap of {max_rows:,} rows or {max_mb:g} MB. The "
+        "input waits until an admin replays or deletes some.",
+    )
 
 
 def _among(numbers: Collection[int] | None) -> sa.ColumnElement[bool]:

@@ -1,8 +1,10 @@
-"""Moving dead letters back to the front of the outbox, where the current mapping takes them."""
+"""Moves dead letters back to the waiting messages, to be mapped and sent again."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
+
+from msgspec import structs
 
 from headrace_ingest_writer.outbox import dead_letters, waiting
 from headrace_ingest_writer.outbox.dead_letters import Letter
@@ -11,31 +13,25 @@ from headrace_ingest_writer.state.store import StateStore
 LETTERS_AT_A_TIME = 5000
 
 
-@dataclass(frozen=True)
-class Selection:
-    numbers: Collection[int] | None
-    """None for all."""
-    in_doubt: bool
-    named_rows: bool
-
-
-async def replay(state_store: StateStore, selection: Selection) -> tuple[int, int]:
-    """Returns how many rows were replayed, and how many of those chosen were left where they are.
+async def replay(
+    state_store: StateStore, numbers: Collection[int] | None, *, in_doubt: bool, named_rows: bool
+) -> tuple[int, int]:
+    """Replays these letters, or all for None. Returns the rows replayed and the rows left.
 
     Each letter moves in one transaction, so two replays at once cannot both take it.
     """
     async with state_store.read() as transaction:
-        newest = transaction.totals.last_number  # what fails again must not be taken again
+        newest = transaction.totals.last_number  # a row that fails again is not replayed twice
     after = replayed = left = 0
     has_more = True
     while has_more and after < newest:
         async with state_store.write() as transaction:
             found, has_more = await dead_letters.page(
-                transaction, after=after, limit=LETTERS_AT_A_TIME, among=selection.numbers
+                transaction, after=after, limit=LETTERS_AT_A_TIME, among=numbers
             )
             messages, taken, remainders = list[bytes](), [], []
             for each in (each for each in found if each.number <= newest):
-                going, staying = _divided(each.letter, selection)
+                going, staying = _split(each.letter, in_doubt, named_rows)
                 left += len(staying.messages)
                 if going:
                     messages += going
@@ -49,11 +45,15 @@ async def replay(state_store: StateStore, selection: Selection) -> tuple[int, in
     return replayed, left
 
 
-def _divided(letter: Letter, selection: Selection) -> tuple[list[bytes], Letter]:
-    code = letter.cause.code
+def _split(letter: Letter, in_doubt: bool, named_rows: bool) -> tuple[list[bytes], Letter]:
+    """The messages to replay, and a letter of those that stay."""
+    cause, messages = letter.cause, letter.messages
     # The rows of an old `replace` would bring back what later runs have removed.
-    if code == "replace_refused" or (code == "in_doubt" and not selection.in_doubt):
+    if cause.code == "replace_refused" or (cause.code == "in_doubt" and not in_doubt):
         return [], letter
-    if selection.named_rows:
-        return list(letter.messages), replace(letter, messages=[])
-    return letter.without_named_rows()
+    named = set() if named_rows or cause.code == "not_mapped" else {p.row for p in cause.problems}
+    staying = [row for row in range(len(messages)) if row in named]
+    new_row: dict[int | None, int] = {old: new for new, old in enumerate(staying)}
+    problems = [structs.replace(p, row=new_row[p.row]) for p in cause.problems if p.row in new_row]
+    rest = Letter(structs.replace(cause, problems=problems), [messages[row] for row in staying])
+    return [message for row, message in enumerate(messages) if row not in named], rest

@@ -19,14 +19,14 @@ _OWN = sa.and_(
 _BETWEEN = sa.select(sent_rows.c.value, sent_rows.c.digests).where(
     _OWN, sent_rows.c.value.between(sa.bindparam("lowest"), sa.bindparam("highest"))
 )
-_SETTLED = (
+_BELOW_FLOOR = (
     sa.select(sent_rows.c.value)
     .where(_OWN, sent_rows.c.value < sa.bindparam("lowest"))
     .limit(sa.bindparam("most"))
     .correlate(None)
 )
-_FORGET = sent_rows.delete().where(_OWN, sent_rows.c.value.in_(_SETTLED))
-# An upsert that SQLite and PostgreSQL spell alike.
+_FORGET = sent_rows.delete().where(_OWN, sent_rows.c.value.in_(_BELOW_FLOOR))
+# SQLite and PostgreSQL share this syntax.
 _SAVE = sa.text(
     f"insert into {sent_rows.name} (pipeline_id, cursor_id, value, digests) "
     "values (:pipeline, :cursor, :value, :digests) "
@@ -54,9 +54,9 @@ async def save(transaction: Transaction, digests: Sequence[tuple[int, dict[bytes
 
 
 async def forget_some(transaction: Transaction, floors: list[tuple[int, Any]]) -> None:
-    """`floors` has each cursor's id and the lowest value to keep, and loses those that are done.
+    """Deletes digests below each cursor's floor, and pops the finished cursors from `floors`.
 
-    A first load can leave millions of values, and other writes wait for the transaction.
+    It deletes only some, since a first load can leave millions and other writes wait meanwhile.
     """
     room = VALUES_AT_A_TIME
     while floors and room:
@@ -68,7 +68,7 @@ async def forget_some(transaction: Transaction, floors: list[tuple[int, Any]]) -
 
 
 def sortable(value: str | date | float | Decimal) -> bytes:
-    """Bytes in the order of the values, and the same for `5`, `5.0` and `5.00`."""
+    """Bytes that sort as the values do, and are the same for `5`, `5.0` and `5.00`."""
     match value:
         case str():
             return value.encode()

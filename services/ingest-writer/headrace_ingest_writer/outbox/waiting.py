@@ -1,4 +1,4 @@
-"""The front of the outbox: posted and replayed messages that are not yet mapped into a batch."""
+"""Posted and replayed messages that are not yet mapped into a batch."""
 
 import hashlib
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _OWN = waiting.c.pipeline_id == sa.bindparam("pipeline")
 
 
 @dataclass(frozen=True)
-class Front:
+class Head:
     """The oldest entries, up to the first that fills a batch."""
 
     last_number: int
@@ -40,7 +40,7 @@ async def add(transaction: Transaction, messages: Sequence[bytes], now: datetime
         transaction.totals.waiting_bytes += len(stored)
 
 
-async def front(transaction: Transaction, max_rows: int, max_bytes: int) -> Front | None:
+async def head(transaction: Transaction, max_rows: int, max_bytes: int) -> Head | None:
     if not transaction.totals.waiting_rows:
         return None
     entry = waiting.c
@@ -53,16 +53,16 @@ async def front(transaction: Transaction, max_rows: int, max_bytes: int) -> Fron
         rows, size = rows + each.row_count, size + each.byte_count
         if is_full := rows >= max_rows or size >= max_bytes:
             break
-    return Front(each.number, rows, size, entries[0].received_at, is_full)
+    return Head(each.number, rows, size, entries[0].received_at, is_full)
 
 
-async def messages_of(transaction: Transaction, taken: Front) -> list[bytes]:
+async def messages_of(transaction: Transaction, taken: Head) -> list[bytes]:
     stored = sa.select(waiting.c.messages).where(_OWN, waiting.c.number <= taken.last_number)
     entries = await transaction.execute(stored.order_by(waiting.c.number))
     return [message for entry in entries.scalars() for message in unpacked(entry)]
 
 
-async def remove(transaction: Transaction, taken: Front) -> None:
+async def remove(transaction: Transaction, taken: Head) -> None:
     await transaction.execute(waiting.delete().where(_OWN, waiting.c.number <= taken.last_number))
     transaction.totals.waiting_rows -= taken.row_count
     transaction.totals.waiting_bytes -= taken.byte_count
@@ -71,7 +71,7 @@ async def remove(transaction: Transaction, taken: Front) -> None:
 async def is_repeat(
     transaction: Transaction, user: str, key: str, messages: Sequence[bytes], now: datetime
 ) -> bool:
-    """Whether this user has posted these messages under this key. If not, it is noted now."""
+    """Whether this user has already posted these messages with this key. If not, records it."""
     own = receipts.c.pipeline_id == transaction.pipeline_id
     key_digest, digest = _digest(f"{user}:{key}".encode()), _digest(packed(messages))
     expired = receipts.c.received_at < now - RECEIPT_LIFETIME
@@ -84,7 +84,7 @@ async def is_repeat(
     elif earlier_digest != digest:
         raise Invalid.at(
             "Idempotency-Key",
-            "This key was used for other messages in the last 24 hours. Give these a new one.",
+            "This key was used for other messages in the last 24 hours. Use a new key.",
             code="idempotency_key_reused",
         )
     return earlier_digest is not None

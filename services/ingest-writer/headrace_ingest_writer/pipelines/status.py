@@ -1,17 +1,14 @@
-"""A pipeline's status, put together from the ledger, the brokers and every replica's jobs."""
+"""A pipeline's status, combined from the state store, the brokers and every replica's tasks."""
 
 import asyncio
 from collections.abc import Sequence
 
-from headrace_ingest_writer.delivery.sender import dead_letters_full
-from headrace_ingest_writer.errors import TaskStatus
 from headrace_ingest_writer.inputs.kafka import gaps, restores
 from headrace_ingest_writer.inputs.kafka.positions import Positions
-from headrace_ingest_writer.models import Attention, PipelineStatus
-from headrace_ingest_writer.outbox import batches
+from headrace_ingest_writer.models import Attention, PipelineStatus, TaskStatus
+from headrace_ingest_writer.outbox import batches, dead_letters
 from headrace_ingest_writer.pipelines.worker import Worker
 from headrace_ingest_writer.pipelines.workers import Workers
-from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.state.store import Totals
 from headrace_ingest_writer.state.task_reports import TaskReports
 from headrace_shared.core.identity import Caller
@@ -22,7 +19,7 @@ from headrace_shared.state.database import Database
 
 LAG_SECONDS = 2
 WORST_FIRST = ("failed", "retrying", "starting", "running")
-# The details of any other can hold a connection's fields, or a row's values.
+# The detail of any other code can contain a connection's fields or a row's values.
 CODES_ANYONE_MAY_READ = frozenset(
     {
         "cursor_ambiguous",
@@ -42,31 +39,28 @@ CODES_ANYONE_MAY_READ = frozenset(
 
 
 class Statuses:
-    def __init__(
-        self, database: Database, workers: Workers, settings: IngestWriterSettings
-    ) -> None:
+    def __init__(self, database: Database, workers: Workers) -> None:
         self._reports = TaskReports(database, workers.replicas)
         self._workers = workers
-        self._settings = settings
 
     async def of(self, worker: Worker) -> PipelineStatus:
-        # A job writes the ledger and then changes its condition, so they are read in reverse.
+        # A task writes the state store and then its status, so they are read in reverse order.
         reported = await self._reports.of_other_replicas(worker.definition.id)
         while True:
-            own = worker.conditions()
+            own = worker.task_statuses()
             async with worker.state_store.read() as transaction:
                 totals = transaction.totals
                 outbox_rows = totals.waiting_rows + await batches.row_count(transaction)
                 positions = await worker.reader.positions.read(transaction) if worker.reader else {}
-            if own == worker.conditions():  # else the two are from different moments
+            if own == worker.task_statuses():  # otherwise the totals may be out of step
                 break
-        unread, conditions = await _unread(worker, positions), own + reported
-        if held := restores.blocking_error(positions) or gaps.blocking_error(positions):
-            conditions.append(TaskStatus(state="failed", error=held.failure))
-        condition = self._overall(conditions, totals, paused=worker.pipeline.paused)
+        unread, tasks = await _unread(worker, positions), own + reported
+        if blocked := restores.blocking_error(positions) or gaps.blocking_error(positions):
+            tasks.append(TaskStatus(state="failed", error=blocked.failure))
+        overall = _overall(worker, tasks, totals)
         return PipelineStatus(
-            state=condition.state,
-            error=condition.error or totals.last_refusal,
+            state=overall.state,
+            error=overall.error or totals.last_refusal,
             needs_attention=_attention(worker, totals),
             partitions_held=sorted(each for each, position in positions.items() if position.gap),
             rows_written=totals.rows_written,
@@ -85,19 +79,20 @@ class Statuses:
     async def report(self) -> None:
         """Tells the other replicas how this one's tasks are doing."""
         await self._reports.keep_publishing(
-            lambda: {worker.definition.id: worker.conditions() for worker in self._workers}
+            lambda: {worker.definition.id: worker.task_statuses() for worker in self._workers}
         )
 
-    def _overall(self, jobs: Sequence[TaskStatus], totals: Totals, *, paused: bool) -> TaskStatus:
-        if paused:
-            return TaskStatus(state="paused")
-        if full := dead_letters_full(totals, self._settings):
-            return TaskStatus(state="failed", error=full.failure)
-        return min(
-            jobs,
-            key=lambda job: (WORST_FIRST.index(job.state), job.error is None),
-            default=TaskStatus(state="starting"),
-        )
+
+def _overall(worker: Worker, tasks: Sequence[TaskStatus], totals: Totals) -> TaskStatus:
+    if worker.pipeline.paused:
+        return TaskStatus(state="paused")
+    if full := dead_letters.error_if_full(totals, worker.settings):
+        return TaskStatus(state="failed", error=full.failure)
+    return min(
+        tasks,
+        key=lambda task: (WORST_FIRST.index(task.state), task.error is None),
+        default=TaskStatus(state="starting"),
+    )
 
 
 def shown_to(caller: Caller, failure: Failure) -> Failure:
@@ -108,7 +103,7 @@ def shown_to(caller: Caller, failure: Failure) -> Failure:
 
 def _attention(worker: Worker, totals: Totals) -> list[Attention]:
     reasons: list[Attention] = ["dead_letters"] if totals.dead_rows else []
-    # The last run outlives an edit to another kind of input, which no later run would clear.
+    # `last_run` remains after a change to another kind of input, and would never be cleared.
     has_runs = isinstance(worker.pipeline.input, SourceInput)
     if has_runs and totals.last_run and not totals.last_run["complete"]:
         reasons.append("run_incomplete")

@@ -2,12 +2,10 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Self
 
 import structlog
 
-from headrace_ingest_writer.outbox.closing import held_by
-from headrace_ingest_writer.pipelines.deletions import Deletions
+from headrace_ingest_writer.pipelines.deletions import Deletions, count_rows
 from headrace_ingest_writer.pipelines.worker import Worker
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.state import tables
@@ -36,7 +34,7 @@ class Workers:
         settings: IngestWriterSettings,
     ) -> None:
         self._database = database
-        self._catalog = catalog
+        self.catalog = catalog
         self._peers = peers
         self._settings = settings
         self._leases = Leases(
@@ -49,10 +47,7 @@ class Workers:
         self.follower = Follower(catalog.pipelines, self._apply)
         self.deletions = Deletions(database, peers)
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *details: object) -> None:
+    async def aclose(self) -> None:
         for _, task in self._by_name.values():
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -62,7 +57,7 @@ class Workers:
 
     async def visible(self, name: str, caller: Caller) -> Worker:
         await self.follower.catch_up(caller)
-        grants = None if caller.admin else await self._catalog.grants(caller)
+        grants = None if caller.admin else await self.catalog.grants(caller)
         if name in self._by_name:
             worker, _ = self._by_name[name]
             if grants is None or worker.definition.connections.keys() <= grants.keys():
@@ -88,10 +83,12 @@ class Workers:
             self.deletions.answer(request, {each.id for each in asked if each.document.paused})
 
     async def _store(self, changes: Changes[Pipeline]) -> None:
-        """State goes only on a record of its deletion, and rows only if that was forced."""
+        """Deletes state only on the catalog's record of a deletion, and rows only if forced."""
         stored, defined = await stored_pipelines(self._database), {e.id for e in changes.changed}
         unforced = stored & {each.id for each in changes.deleted if not each.forced}
-        deleted = (stored & changes.deleted_ids) - (await held_by(self._database, unforced)).keys()
+        async with self._database.read() as connection:
+            with_rows = await count_rows(connection, unforced)
+        deleted = (stored & changes.deleted_ids) - with_rows.keys()
         await store_pipelines(self._database, added=defined - stored, deleted=deleted)
         undefined = stored - defined if changes.is_whole else unforced
         if kept := undefined - deleted:
@@ -104,6 +101,6 @@ async def _run_after(predecessor: asyncio.Task[None] | None, worker: Worker) -> 
             await asyncio.wait([predecessor])
         await worker.run()
     finally:
-        if predecessor:  # an edit on top of an edit must still wait for the first worker
+        if predecessor:  # after two quick edits, the third worker must also wait for the first
             await asyncio.wait([predecessor])
         await worker.close()

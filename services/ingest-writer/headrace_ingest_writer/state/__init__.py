@@ -1,0 +1,1 @@
+"""The ingest writer's tables, and transactions on them."""

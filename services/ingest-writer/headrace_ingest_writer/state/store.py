@@ -1,4 +1,4 @@
-"""One pipeline's transactions: they take turns, check their claim, and keep its totals."""
+"""Transactions on one pipeline's state. Writes run one at a time, and check their claim."""
 
 import dataclasses
 import functools
@@ -21,18 +21,18 @@ Position = dict[str, Any]
 
 
 class ClaimLost(Exception):
-    """Another worker has taken over. Forget all that is in memory, and claim again or stop."""
+    """Another worker has taken over. Discard what is in memory, then claim again or stop."""
 
 
 @dataclass(frozen=True)
 class Claim:
-    """Ownership of lanes, until somebody claims any one of them with a higher epoch."""
+    """A fencing token: it owns input partitions until any is claimed with a higher epoch."""
 
     input_partitions: Sequence[str]
-    """The owner's batches all stand in the first."""
+    """The owner's batches are all stored under the first."""
     epoch: int
-    run: str
-    """Random, so that no key comes again even if the database goes back to a backup."""
+    nonce: str
+    """Makes idempotency keys unique even after the database is restored from a backup."""
 
 
 @dataclass
@@ -59,11 +59,11 @@ _TOTALS = sa.select(*(pipelines.c[field.name] for field in dataclasses.fields(To
 )
 _LOCK_TOTALS = _TOTALS.with_for_update(key_share=True)
 _SAVE_TOTALS = pipelines.update().where(pipelines.c.id == sa.bindparam("pipeline"))
-_OWN_LANES = input_partitions.c.pipeline_id == sa.bindparam("pipeline")
+_OWN_PARTITIONS = input_partitions.c.pipeline_id == sa.bindparam("pipeline")
 _COUNT_CLAIMED = sa.select(sa.func.count()).where(
-    _OWN_LANES, input_partitions.c.epoch == sa.bindparam("epoch")
+    _OWN_PARTITIONS, input_partitions.c.epoch == sa.bindparam("epoch")
 )
-_POSITIONS = sa.select(input_partitions.c.name, input_partitions.c.position).where(_OWN_LANES)
+_POSITIONS = sa.select(input_partitions.c.name, input_partitions.c.position).where(_OWN_PARTITIONS)
 
 
 @dataclass(frozen=True)
@@ -92,10 +92,10 @@ class Transaction:
         return dict((await self.execute(_POSITIONS)).all())
 
     def require_open(self) -> None:
-        """For whatever brings in new rows."""
+        """Call this before taking in new rows."""
         if self.totals.closed_by:
             raise Unavailable(
-                "The pipeline is being deleted, and takes no new rows unless that is refused.",
+                "The pipeline is being deleted. It takes new rows again if the deletion fails.",
                 code="pipeline_closing",
             )
 
@@ -103,10 +103,10 @@ class Transaction:
         await self._set("position", positions)
 
     async def claim(self, names: Sequence[str]) -> Claim:
-        """From here on, the transactions of the lanes' earlier owners fail."""
+        """Once this commits, every write by the partitions' earlier owners raises `ClaimLost`."""
         epoch = self.next_number()
         await self._set("epoch", dict.fromkeys(names, epoch))
-        return Claim(names, epoch, run=secrets.token_hex(8))
+        return Claim(names, epoch, nonce=secrets.token_hex(8))
 
     async def _set(self, column: str, by_input_partition: Mapping[str, object]) -> None:
         if by_input_partition:
@@ -114,12 +114,12 @@ class Transaction:
                 {"pipeline": self.pipeline_id, "name": input_partition, "value": value}
                 for input_partition, value in by_input_partition.items()
             ]
-            await self.connection.execute(_set_in_lane(column), rows)
+            await self.connection.execute(_upsert_of(column), rows)
 
 
 @functools.cache
-def _set_in_lane(column: str) -> sa.Executable:
-    """An upsert that SQLite and PostgreSQL spell alike."""
+def _upsert_of(column: str) -> sa.Executable:
+    """SQLite and PostgreSQL share this syntax."""
     return sa.text(
         f"insert into {input_partitions.name} (pipeline_id, lane, {column}) "
         "values (:pipeline, :name, :value) "
@@ -141,7 +141,7 @@ class StateStore:
 
     @asynccontextmanager
     async def write(self, claim: Claim | None = None) -> AsyncIterator[Transaction]:
-        """One that raises `Unavailable` may have committed. Read again before repeating it."""
+        """A write that raises `Unavailable` may have committed. Read before repeating it."""
         async with self._database.write() as connection:
             transaction = await self._begin(connection, _LOCK_TOTALS)
             if claim:
@@ -154,12 +154,8 @@ class StateStore:
                 await transaction.execute(_SAVE_TOTALS, **vars(transaction.totals))
         self.last_seen = transaction.totals
 
-    async def claim(self, names: Sequence[str]) -> Claim:
-        async with self.write() as transaction:
-            return await transaction.claim(names)
-
     async def confirm(self, claim: Claim) -> None:
-        """For an idle owner, which would otherwise not learn that it has been replaced."""
+        """Raises `ClaimLost` after a takeover, which an idle owner would otherwise miss."""
         async with self.write(claim):
             pass
 
@@ -172,7 +168,7 @@ class StateStore:
 
 
 class PipelineDeleted(NotFound):
-    """Another replica heard of it first."""
+    """Another replica has deleted the pipeline's state."""
 
 
 async def stored_pipelines(database: Database) -> set[str]:
@@ -183,7 +179,7 @@ async def stored_pipelines(database: Database) -> set[str]:
 async def store_pipelines(
     database: Database, *, added: Collection[str], deleted: Collection[str]
 ) -> None:
-    """Deleting a pipeline deletes all that it kept."""
+    """Deleting a pipeline deletes its positions, outbox and dead letters."""
     if not added and not deleted:
         return
     async with database.write() as connection:
@@ -191,7 +187,7 @@ async def store_pipelines(
             add = database.insert(pipelines).values(id=pipeline_id)
             await connection.execute(add.on_conflict_do_nothing())
         await connection.execute(pipelines.delete().where(pipelines.c.id.in_(deleted)))
-        # Of earlier ones too: a replica that has yet to hear of a deletion takes the lease again.
+        # Includes earlier deletions, since a replica that is behind can recreate a lease.
         is_orphan = leases.c.name.not_in(sa.select(pipelines.c.id))
         is_presence = leases.c.name.startswith(PRESENCE_PREFIX)
         await connection.execute(leases.delete().where(is_orphan, ~is_presence))

@@ -144,7 +144,7 @@ replicas = sa.Table(
     metadata,
     sa.Column("url", sa.Text, primary_key=True),
     sa.Column("reported_at", UtcDateTime, nullable=False),
-    sa.Column("conditions", sa.JSON, nullable=False),
+    sa.Column("conditions", sa.JSON, key="tasks", nullable=False),
 )
 
 leases = sa.Table("ingest_writer_leases", metadata, *lease_columns())

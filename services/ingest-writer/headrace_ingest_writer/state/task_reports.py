@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from headrace_ingest_writer.errors import TaskStatus
+from headrace_ingest_writer.models import TaskStatus
 from headrace_ingest_writer.state.tables import replicas as reports
 from headrace_shared.core.background import repeat
 from headrace_shared.state.database import Database
@@ -30,7 +30,7 @@ class TaskReports:
         """Leaves out the last report of a replica that has stopped or died."""
         if not (urls := await self._replicas.other_urls()):
             return []
-        query = sa.select(reports.c.conditions[pipeline_id]).where(reports.c.url.in_(urls))
+        query = sa.select(reports.c.tasks[pipeline_id]).where(reports.c.url.in_(urls))
         async with self._database.read() as connection:
             found = await connection.scalars(query)
             return [TaskStatus.model_validate(task) for tasks in found for task in tasks or []]
@@ -38,7 +38,7 @@ class TaskReports:
     async def _publish(self, tasks: TasksByPipeline) -> None:
         now = datetime.now(UTC)
         dumped = {id: [task.model_dump() for task in each] for id, each in tasks.items()}
-        report = {"reported_at": now, "conditions": dumped}
+        report = {"reported_at": now, "tasks": dumped}
         save = self._database.insert(reports).values(url=self._replicas.own_url, **report)
         async with self._database.write() as connection:
             await connection.execute(

@@ -1,4 +1,4 @@
-"""Where a host is read from, and when that point may move. No I/O."""
+"""The value from which each host is read, and when it may advance. No I/O."""
 
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -13,11 +13,11 @@ INPUT_PARTITION = "source"
 MARKS_PER_PERIOD = 10
 
 Stored = str | int | float
-"""A cursor's value as JSON spells it."""
+"""A cursor's value in JSON."""
 
 
-class Mark(msgspec.Struct, frozen=True, array_like=True):
-    """By this time the host had begun to write every row up to this value."""
+class Watermark(msgspec.Struct, frozen=True, array_like=True):
+    """At this time, every row up to this value was committed or in an open transaction."""
 
     at: datetime
     value: Stored
@@ -25,21 +25,21 @@ class Mark(msgspec.Struct, frozen=True, array_like=True):
 
 class HostCursor(msgspec.Struct, frozen=True, omit_defaults=True):
     value: Stored | None = None
-    """No row below it can still come. None until the first rows have settled."""
+    """No row with a lower value can still be committed. None until the first rows have settled."""
     start: Stored | None = None
-    """Where the host is read from until then. It is kept, since `today` moves."""
+    """Where to read from while `value` is None. Stored because a default such as `today` moves."""
     kind: str | None = None
-    marks: list[Mark] = []
-    """Where `value` will move to, oldest first."""
+    marks: list[Watermark] = []
+    """What `value` will advance to as they settle, oldest first."""
     ties: list[str] = []
-    """Digests of rows sent with `value`, from before the table of sent rows."""
+    """Digests of the rows sent with `value`, as stored before the `sent_rows` table existed."""
 
     @property
     def after(self) -> Stored | None:
         return self.start if self.value is None else self.value
 
     def value_like(self, example: Any) -> Any:
-        """In the type of a value that the host has just given."""
+        """`value`, converted to the type of one that the host has just returned."""
         if self.kind not in (None, kind_of(example)):
             raise _changed_type()
         return None if self.value is None else _as_type_of(example, self.value)
@@ -47,17 +47,17 @@ class HostCursor(msgspec.Struct, frozen=True, omit_defaults=True):
     def settled(
         self, reached: Any, started_at: datetime, ended_at: datetime, settle_seconds: float
     ) -> "HostCursor":
-        """After the host was read, between these times, from here to `reached` with no gap.
+        """The cursor after every row up to `reached` was read between these two times.
 
-        A late row is committed within `settle_seconds` of a mark, so only a reading that started
-        later than that is sure to have seen it.
+        A late row is committed within `settle_seconds` of a watermark, so only a read that
+        started after that is sure to have seen it.
         """
         period, marks = timedelta(seconds=settle_seconds), self.marks
         highest = marks[-1].value if marks else self.value
         if highest is None or _as_type_of(reached, highest) < reached:
             if len(marks) > 1 and marks[-1].at - marks[-2].at < period / MARKS_PER_PERIOD:
                 marks = marks[:-1]
-            marks = [*marks, Mark(ended_at, msgspec.to_builtins(reached))]
+            marks = [*marks, Watermark(ended_at, msgspec.to_builtins(reached))]
         due = [mark for mark in marks if not period or mark.at + period <= started_at]
         if not due:
             return replace(self, marks=marks)
@@ -68,13 +68,13 @@ class HostCursor(msgspec.Struct, frozen=True, omit_defaults=True):
         return HostCursor(msgspec.to_builtins(value), kind=self.kind, marks=later)
 
 
-class Progress(msgspec.Struct, frozen=True):
-    """The position of a source's lane."""
+class SourcePosition(msgspec.Struct, frozen=True):
+    """A source input's saved position."""
 
     input_digest: str = ""
-    """An input that was edited runs at once."""
+    """Detects an edit of the input, which then runs at once."""
     ran_at: datetime | None = None
-    """When the last poll that ended had started."""
+    """The start time of the last finished poll."""
     cursors: dict[str, dict[str, HostCursor]] = {}
     """By the cursor's column, and then by host."""
 
@@ -94,7 +94,7 @@ def _as_type_of(example: object, stored: Stored) -> Any:
     except msgspec.ValidationError:
         if not isinstance(example, int):
             raise _changed_type() from None
-        return _as_type_of(Decimal(), stored)  # a reply of whole numbers, after one of fractions
+        return _as_type_of(Decimal(), stored)  # integers now, where there were fractions
     if kind_of(value) != kind_of(example):
         raise _changed_type()
     return value

@@ -12,10 +12,15 @@ from xxhash import xxh3_64_intdigest
 from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.source.completeness import answered
 from headrace_ingest_writer.inputs.source.cursors import HostCursor, Stored, kind_of
+from headrace_ingest_writer.inputs.source.deduplication import (
+    Unsent,
+    in_parts,
+    stored_ties,
+    unsent_rows,
+)
 from headrace_ingest_writer.inputs.source.paging import Page, Scan, Span
 from headrace_ingest_writer.inputs.source.polls import Poll
 from headrace_ingest_writer.inputs.source.replies import HostRows, rows_by_host
-from headrace_ingest_writer.inputs.source.unsent import Unsent, in_parts, stored_ties, unsent_rows
 from headrace_ingest_writer.outbox import sent_rows
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.state.store import Transaction
@@ -29,10 +34,10 @@ from headrace_shared.sql.analysis.stream_totals import (
     stream_totals,
 )
 
-_UNCLEAR = Cause(
+_AMBIGUOUS_ROW = Cause(
     "in_doubt",
-    "It shares its cursor's value with rows that were sent before `cursor.key` was as it is now, "
-    "and may be one of them, changed. Look for it in the table, then replay or delete it.",
+    "This row may be new, or an update of a row with the same cursor value that was sent before "
+    "`cursor.key` was set or changed. Look for it in the table, then replay or delete it.",
 )
 
 
@@ -47,34 +52,34 @@ class IncrementalPoll:
         self._cursors = dict(poll.progress.cursors.get(self._cursor.column, {}))
         self._started_at = poll.sender.clock()
         self._scans: dict[str, Scan] = {}
-        self._holds: list[NeedsAction] = []
+        self._host_errors: list[NeedsAction] = []
         self._upserts = False
         self._totals: StreamTotals | None = None
         self._last_closed_minute: datetime | None = None
 
     async def run(self) -> None:
-        """Raises a `PipelineError`. One host's waits until the others have been read."""
+        """Raises `PipelineError`. An error of one host is raised after the others are read."""
         self._upserts = await self._poll.sender.upserts()
-        run, table = await self._ask(None)
+        run, table = await self._run_source(None)
         order, hosts = await asyncio.to_thread(self._plan, run), answered(run)
         self._poll.follows_a_gap = self._follows_a_gap(run)
         for host in hosts:
             most_fetched = self._most_fetched.get(host, 0)
             self._scans[host] = Scan(host, self._cursor.column, order, most_fetched)
         while True:
-            spans, crowded = await asyncio.to_thread(self._receive, hosts, run, table, order)
+            spans, starved = await asyncio.to_thread(self._receive, hosts, run, table, order)
             for part in in_parts(spans):
                 await self._deliver(part)
             await self._settle([host for host, scan in self._scans.items() if scan.is_done])
             if not self._scans:
                 break
-            # When the hosts crowd each other out of `max_rows`, one is asked alone.
-            hosts = crowded[:1] if crowded == hosts else list(self._scans)
-            run, table = await self._ask(hosts)
-        if self._holds:
-            raise self._holds[0]
+            # If no host got enough of the shared `max_rows` to make progress, query one alone.
+            hosts = starved[:1] if starved == hosts else list(self._scans)
+            run, table = await self._run_source(hosts)
+        if self._host_errors:
+            raise self._host_errors[0]
 
-    async def _ask(self, hosts: list[str] | None) -> tuple[RunRecord, pa.Table]:
+    async def _run_source(self, hosts: list[str] | None) -> tuple[RunRecord, pa.Table]:
         """Steps that mix hosts need all of them in every run."""
         only = hosts if self._poll.source.collection and not self._poll.mixes_hosts else None
         by_host = {}
@@ -109,12 +114,12 @@ class IncrementalPoll:
     def _receive(
         self, hosts: list[str], run: RunRecord, table: pa.Table, order: QueryOrder
     ) -> tuple[list[tuple[str, Span]], list[str]]:
-        """The rows that are now proved, and the hosts that others left no room in `max_rows`."""
+        """The spans known to be complete, and the hosts that got too little of `max_rows`."""
         is_fleet = self._poll.source.collection is not None
         by_host = rows_by_host(run, table, self._cursor, is_fleet=is_fleet)
         outcomes = {each.host: each for each in run.hosts if each.outcome == "answered"}
         fetched = sum(each.row_count for each in run.hosts)
-        spans, crowded = list[tuple[str, Span]](), []
+        spans, starved = list[tuple[str, Span]](), []
         for host in hosts:
             if (outcome := outcomes.get(host)) is None:  # the next poll reads it from its cursor
                 del self._scans[host]
@@ -124,14 +129,14 @@ class IncrementalPoll:
                 page = self._page(run, outcome, by_host.get(host, HostRows()))
                 is_usable = order.by_cursor and page.value_to_ask_from() is not None
                 if outcome.truncated and outcome.row_count < fetched and not is_usable:
-                    crowded.append(host)
+                    starved.append(host)
                     continue
-                spans += [(host, self._final(span, run)) for span in scan.receive(page)]
+                spans += [(host, self._whole_minutes(span, run)) for span in scan.receive(page)]
                 if scan.is_done:
                     self._poll.runs.note_read_to_end(host)
-            except NeedsAction as hold:
-                self._hold(host, hold)
-        return spans, crowded
+            except NeedsAction as error:
+                self._stop_host(host, error)
+        return spans, starved
 
     def _page(self, run: RunRecord, outcome: HostOutcome, rows: HostRows) -> Page:
         host, after = outcome.host, self._scans[outcome.host].after
@@ -148,13 +153,13 @@ class IncrementalPoll:
         is_per_host = run.request.time_zone == "local"
         return None if is_per_host else run.request.values.get(self._cursor.parameter)
 
-    def _final(self, span: Span, run: RunRecord) -> Span:
-        """Without the minutes of a rollup of which the run holds only a part."""
+    def _whole_minutes(self, span: Span, run: RunRecord) -> Span:
+        """Leaves out the minutes of a rollup that the run covers only in part."""
         if not (self._totals and self._totals.by_minute):
             return span
         ended_at = run.started_at + timedelta(milliseconds=run.duration_ms or 0)
         first = self._totals.first_whole_minute(ended_at)
-        if self._upserts:  # the open minute is replaced later, but a part must replace no whole
+        if self._upserts:  # keep the current minute, which a later poll replaces
             first = min(first, minute_of(run.started_at))
         return span.within(first, self._last_closed_minute)
 
@@ -166,10 +171,12 @@ class IncrementalPoll:
             return
         prepared = await self._poll.prepare([row for _, each in found for row in each.messages])
         if self._cursor.key:
-            unclear = (row for _, each in found for row in each.unclear)
-            prepared.letters += [Letter(_UNCLEAR, [row]) for row in unclear]
+            ambiguous = (row for _, each in found for row in each.ambiguous)
+            prepared.letters += [Letter(_AMBIGUOUS_ROW, [row]) for row in ambiguous]
         digests = [(self._id_of(host), each.digests) for host, each in found]
-        self._poll.move(self._cursor.column, {host: self._cursors[host] for host, _ in found})
+        self._poll.move_cursors(
+            self._cursor.column, {host: self._cursors[host] for host, _ in found}
+        )
         await self._poll.commit(prepared, partial(sent_rows.save, digests=digests))
 
     def _unsent(
@@ -180,8 +187,8 @@ class IncrementalPoll:
             if host in self._scans:
                 unsent = unsent_rows(span, known, key, upserts=self._upserts)
                 found += [(host, unsent)] if unsent.digests else []
-                if unsent.unclear and not key:
-                    self._hold(host, self._ambiguous(host))
+                if unsent.ambiguous and not key:
+                    self._stop_host(host, self._ambiguity_error(host))
         return found
 
     async def _stored(self, transaction: Transaction, host: str, span: Span) -> dict[bytes, bytes]:
@@ -191,7 +198,7 @@ class IncrementalPoll:
         return stored_ties(cursor.value_like(lowest), cursor.ties) | stored
 
     async def _settle(self, hosts: list[str]) -> None:
-        # A stream's totals are by the time of arrival, so no row comes late.
+        # A stream's totals are grouped by arrival time, so no row can be late.
         seconds = 0 if self._totals else self._cursor.settle_seconds
         now, moved, floors = self._poll.sender.clock(), {}, []
         for host in hosts:
@@ -203,21 +210,21 @@ class IncrementalPoll:
                 moved[host] = after = before.settled(reached, self._started_at, now, seconds)
                 if after.value != before.value:
                     floors.append((self._id_of(host), after.value_like(reached)))
-        self._poll.move(self._cursor.column, moved)
+        self._poll.move_cursors(self._cursor.column, moved)
         while floors:
             await self._poll.commit(also=partial(sent_rows.forget_some, floors=floors))
 
-    def _hold(self, host: str, hold: NeedsAction) -> None:
+    def _stop_host(self, host: str, error: NeedsAction) -> None:
         del self._scans[host]
-        self._holds.append(hold)
+        self._host_errors.append(error)
 
     def _id_of(self, host: str) -> int:
         return xxh3_64_intdigest(f"{self._cursor.column}\0{host}".encode()) >> 1
 
-    def _ambiguous(self, host: str) -> NeedsAction:
+    def _ambiguity_error(self, host: str) -> NeedsAction:
         return NeedsAction(
             "cursor_ambiguous",
-            f"Among the rows of '{host}' that share a value of '{self._cursor.column}', some are "
-            "not as they were sent, and it cannot be told whether one is new. Name the columns "
+            f"Among the rows of '{host}' that share a value of '{self._cursor.column}', some "
+            "differ from those that were sent, and may be either new or updated. Name the columns "
             "that identify a row in `cursor.key`, or write to an upsert table.",
         )

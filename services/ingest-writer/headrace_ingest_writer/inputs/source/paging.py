@@ -1,13 +1,13 @@
-"""Reads one host to its end, in replies that anything may have cut short. No I/O.
+"""Reads all of one host's new rows, although a hidden limit may cut any reply short. No I/O.
 
-A reply's highest value is its *top*. A cut may have fallen among the rows of that value, so they
-wait for a proof. Each step of a scan uses up to three replies:
+A reply's highest cursor value is its *top*. A limit may have cut among the rows with that value, so
+they are not delivered until another reply proves them complete. Each step uses up to three replies:
 
-- `page` is the reply in hand.
-- `following` is asked from a value inside `page`, which frees room under any limit. If it is
-  smaller and brings nothing new, the end has been reached. Otherwise it becomes the next `page`.
-- `repeat` is `page` asked for again. It is needed where a write and a limit would both explain how
-  the other two differ: rows that were written show in the repeat, and rows that were cut do not.
+- `page` is the current reply.
+- `following` starts at a value inside `page`, which leaves room under any limit. If it is smaller
+  and has no new rows, the scan is done. Otherwise it becomes the next `page`.
+- `repeat` is `page` requested again, when either a write or a limit could explain how the other
+  two differ. Rows that were written appear in the repeat, and rows that were cut do not.
 """
 
 import math
@@ -28,15 +28,15 @@ class Page:
     """One host's part of a run."""
 
     after: Any
-    """The value that it was asked from. None for the parameter's own."""
+    """The value of the cursor's parameter in the request. None for its default."""
     values: Sequence[Any]
-    """Of the cursor's column, in ascending order."""
+    """The cursor's column, in ascending order."""
     fetched: int
-    """How many rows the host gave, before any step."""
+    """How many rows the host returned, before any step."""
     truncated: bool = False
     came_in_order: bool = True
     rows: Any = None
-    """In the order of `values`. They are only passed on."""
+    """In the order of `values`. This module does not read them."""
 
     @property
     def top(self) -> Any:
@@ -44,14 +44,14 @@ class Page:
 
     @property
     def is_inclusive(self) -> bool:
-        """It shows that the query compares with `>=`."""
+        """Whether this page proves that the query compares with `>=`."""
         return self.after is not None and self.has(self.after)
 
     def has(self, value: Any) -> bool:
         return bisect_right(self.values, value) > bisect_left(self.values, value)
 
     def value_to_ask_from(self, *, lowest: bool = False) -> Any:
-        """One that leaves the top in the reply, with `>` or `>=`. None if none gets further."""
+        """A value past `after` whose reply has the top, under `>` or `>=`. None if none is."""
         if not self.values:
             return None
         first = 0 if self.after is None else bisect_right(self.values, self.after)
@@ -82,7 +82,7 @@ class Page:
 
 @dataclass(frozen=True)
 class Span:
-    """Rows of a page, among which are all that the host has of each of their values."""
+    """A range of a page's rows that includes all of the host's rows for each value in it."""
 
     page: Page
     start: int
@@ -97,7 +97,7 @@ class Span:
 
 @dataclass(frozen=True)
 class _Step:
-    """What a page shows beside the reply that was asked from inside it."""
+    """Compares a page with the reply that starts inside it."""
 
     page: Page
     following: Page
@@ -120,7 +120,7 @@ class _Step:
 
     @property
     def disagrees(self) -> bool:
-        """A row came below the top, or the top is gone. A write can do that, or a bad limit."""
+        """A new row is below the top, or the top is gone: a write, or an unordered limit."""
         if self.lowest_new is not None and self.lowest_new < self.page.top:
             return True
         return not (self.following.has(self.page.top) or self.following.truncated)
@@ -132,7 +132,7 @@ class _Step:
         return min([self.page.top, *self.following.values[-1:], *new])
 
 
-_Asking = Generator[Any, Page, None]
+_Requests = Generator[Any, Page, None]
 """Yields each value to ask from, and is sent the reply."""
 
 
@@ -144,7 +144,7 @@ class Scan:
         self._column = column
         self._order = order
         self._limit = order.limit or math.inf
-        self._asking: _Asking | None = None
+        self._requests: _Requests | None = None
         self._taken_below: Any = None
         self._spans: list[Span] = []
         self.most_fetched = most_fetched
@@ -152,18 +152,18 @@ class Scan:
         self.after: Any = None
         """The value to ask from next."""
         self.reached: Any = None
-        """Where the cursor may move: the highest value from which the host still gives its top."""
+        """How far the cursor may advance: the highest value whose reply still has the top."""
         self.is_done = False
 
     def receive(self, page: Page) -> list[Span]:
-        """The rows that are now proved. Raises it where going on would pass over some."""
+        """Returns the rows now proved complete. Raises `NeedsAction` rather than skip any."""
         self._require_usable(page)
         try:
-            if self._asking is None:
-                self._asking, self._taken_below = self._read(page), page.after
-                self.after = next(self._asking)
+            if self._requests is None:
+                self._requests, self._taken_below = self._read(page), page.after
+                self.after = next(self._requests)
             else:
-                self.after = self._asking.send(page)
+                self.after = self._requests.send(page)
         except StopIteration:
             self.is_done = True
         spans, self._spans = self._spans, []
@@ -181,7 +181,7 @@ class Scan:
                 "its bytes, and the query must compare it with the cursor's parameter"
             )
 
-    def _read(self, page: Page) -> _Asking:
+    def _read(self, page: Page) -> _Requests:
         # Asking from the lowest value shows best whether a limit keeps the lowest rows.
         from_lowest = page.fetched >= self.most_fetched and not page.truncated
         self.most_fetched = max(self.most_fetched, page.fetched)
@@ -203,7 +203,7 @@ class Scan:
                 return
         yield from self._read_last_value(page)
 
-    def _require_lowest_kept(self, step: _Step, repeat: Page) -> _Asking:
+    def _require_lowest_kept(self, step: _Step, repeat: Page) -> _Requests:
         """A row that is in two replies, and not in one between them, was cut from that one."""
         page, following = step.page, step.following
         went_past_top = following.is_smaller_than(page) or following.goes_above(page)
@@ -223,7 +223,7 @@ class Scan:
             raise self._out_of_order()
 
     def _was_only_written_to(self, step: _Step, repeat: Page) -> bool:
-        """Whether the host has been read to its end. A limit that shows instead is noted."""
+        """Whether the host has been read to its end. Records a limit if it finds one."""
         page, following = step.page, step.following
         stops_short = any(value >= repeat.top for value in following.missing_from(repeat))
         has_grown = next(repeat.missing_from(page), None) is not None
@@ -233,13 +233,13 @@ class Scan:
                 self._limit = min(self._limit, repeat.fetched)
             return False
         had_room = repeat.fetched > following.fetched
-        # With either of these, asking on would never bring a smaller reply.
+        # In either of these cases, no later reply would ever be smaller.
         looks_back = bool(following.values) and following.values[0] < following.after
         is_all_rewritten = repeat.values[0] > page.top
         return (had_room or looks_back or is_all_rewritten) and not self._is_cut(following)
 
-    def _read_last_value(self, page: Page) -> _Asking:
-        """Nothing inside the page leads further, so the host is asked for what lies above it."""
+    def _read_last_value(self, page: Page) -> _Requests:
+        """No value inside the page makes progress, so this asks for the rows above it."""
         may_hide_a_cut = self._order.limit_is_unknown and page.fetched and not page.values
         if self._is_cut(page) or may_hide_a_cut:
             raise self._stuck()
@@ -291,15 +291,15 @@ class Scan:
         return NeedsAction(
             "cursor_stuck",
             f"The rows of '{self._host}' were cut short, and its cursor cannot move without "
-            f"passing over some. End the query with `order by {self._column}`, and set `max_rows` "
+            f"skipping some. End the query with `order by {self._column}`, and set `max_rows` "
             "and any limit above the number of rows that share one value, or are filtered out.",
         )
 
     def _out_of_order(self) -> NeedsAction:
         return NeedsAction(
             "cursor_stuck",
-            f"Which rows '{self._host}' gives depends on where it is asked from, so its cursor "
-            "cannot move without passing over some. A limit in a view, a function or an API must "
+            f"Which rows '{self._host}' returns depends on the starting value, so its cursor "
+            "cannot move without skipping some. A limit in a view, a function or an API must "
             f"keep the lowest values of '{self._column}', and a `dedupe` must name that column.",
         )
 

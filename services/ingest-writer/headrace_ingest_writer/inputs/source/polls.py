@@ -1,4 +1,4 @@
-"""One poll of a source: its runs, and the transactions that store what they gave."""
+"""One poll of a source: its runs, and the delivery of their rows."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,11 @@ from headrace_ingest_writer.delivery.batching import Prepared
 from headrace_ingest_writer.delivery.sender import Advance, BatchSender
 from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.source.completeness import (
-    RunsOfPoll,
+    PollRuns,
     answered,
     require_deliverable,
 )
-from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION, HostCursor, Progress
+from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION, HostCursor, SourcePosition
 from headrace_ingest_writer.inputs.source.replies import read_run
 from headrace_ingest_writer.state.store import Claim, Transaction
 from headrace_shared.clients.peers import Peers
@@ -33,24 +33,24 @@ class Poll:
         claim: Claim,
         settings: SourceInput,
         peers: Peers,
-        before: Progress,
+        before: SourcePosition,
     ) -> None:
         assert isinstance(settings.source, Source)
         self.sender = sender
         self.input = settings
         self.source = settings.source
         self.mixes_hosts = mixes_hosts(self.source)
-        self.runs = RunsOfPoll()
+        self.runs = PollRuns()
         self.progress = before
         """Stored with the next transaction."""
         self.follows_a_gap = False
-        """It is counted once, with the end of the poll."""
+        """The gap is counted once, when the poll ends."""
         self._stored_progress = before
         self._claim = claim
         self._peers = peers
 
     async def run(self, **options: object) -> tuple[RunRecord, pa.Table]:
-        """Raises a `PipelineError` when nothing of the run may be delivered."""
+        """Runs the source. Raises `PipelineError` if none of its rows may be delivered."""
         request = self.input.model_dump(mode="json", include={"source", "values", "time_zone"})
         try:
             reply = await self._peers.call(
@@ -62,14 +62,14 @@ class Poll:
             raise NeedsAction("run_refused", f"The source cannot run. {refusal.detail}") from None
         run, table = await asyncio.to_thread(read_run, reply.content)
         self.runs.add(run)
-        # It fails when no host answers, but others of the fleet have.
+        # A run on part of a fleet fails if none of those hosts answers, but the poll goes on.
         is_missing_part = "only_hosts" in options and run.hosts and not answered(run)
         if not is_missing_part:
             require_deliverable(run, self.input.mode, mixes_hosts=self.mixes_hosts)
         return run, table
 
     async def prepare(self, messages: Sequence[bytes]) -> Prepared:
-        """They are stored whole or not at all, since they can be read again."""
+        """Refuses all the rows if too many cannot be mapped, since they can be read again."""
         prepared = await self.sender.prepare(messages)
         replaces, count = self.input.mode == "replace", len(prepared.letters)
         if count > (0 if replaces else self.sender.settings.max_dead_letter_rows):
@@ -81,7 +81,7 @@ class Poll:
             )
         return prepared.as_replacement() if replaces else prepared
 
-    def move(self, column: str, cursors: Mapping[str, HostCursor]) -> None:
+    def move_cursors(self, column: str, cursors: Mapping[str, HostCursor]) -> None:
         moved = {**self.progress.cursors.get(column, {}), **cursors}
         self.progress = replace(self.progress, cursors=self.progress.cursors | {column: moved})
 

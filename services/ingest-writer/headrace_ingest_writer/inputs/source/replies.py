@@ -1,4 +1,4 @@
-"""The rows of a run's reply, as messages or as a page for each host. No I/O."""
+"""The rows of a run's reply, as messages or grouped by host. No I/O."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ def read_run(reply: bytes) -> tuple[RunRecord, pa.Table]:
 
 
 def messages_of(table: pa.Table) -> list[bytes]:
-    """The API quotes decimals and large integers for JavaScript's sake. A mapping wants numbers."""
+    """The API quotes decimals and large integers for JavaScript. A mapping needs numbers."""
     for position, column in enumerate(table.schema):
         if type_name(column.type) in ("integer", "decimal"):
             digits = as_text(table[position]).cast(arrow_type("json"))
@@ -43,7 +43,7 @@ def messages_of(table: pa.Table) -> list[bytes]:
 def rows_by_host(
     run: RunRecord, table: pa.Table, cursor: Cursor, *, is_fleet: bool
 ) -> dict[str, HostRows]:
-    """Raises `NeedsAction` for rows that no cursor can be kept on."""
+    """Raises `NeedsAction` if the cursor's column cannot be used."""
     if not table.num_rows:  # an API with nothing new gives no columns either
         return {}
     for needed in [cursor.column, *(cursor.key or []), *["_source"] * is_fleet]:
@@ -55,7 +55,7 @@ def rows_by_host(
     labels = as_text(table["_source"]).combine_chunks().dictionary_encode(null_encoding="encode")
     hosts = labels.dictionary.to_pylist()
     if not set(hosts) <= {host.host for host in run.hosts}:
-        raise unusable("`_source` must reach the result unchanged, to tell whose rows are whose")
+        raise unusable("`_source` must reach the result unchanged, to identify each row's host")
     if not _ascends(labels.indices):
         table = table.take(pc.sort_indices(labels.indices))
     by_host, start = {}, 0
@@ -70,7 +70,7 @@ def _check_values(values: pa.ChunkedArray, name: str) -> None:
         raise unusable(f"'{name}' is null or NaN in a row. Leave such rows out")
     if (kind := type_name(values.type)) not in CURSOR_TYPES:
         raise unusable(f"'{name}' is {kind}, and must be a number, a date, a timestamp or text")
-    # No later row could pass it.
+    # No later row could have a higher value.
     if has_infinity(values) or (kind == "float" and pc.any(pc.is_inf(values)).as_py()):
         raise unusable(f"'{name}' is infinite in a row. Leave such rows out")
     if kind == "text" and pc.max(pc.binary_length(values)).as_py() > MAX_TEXT_BYTES:
