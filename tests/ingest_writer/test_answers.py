@@ -57,7 +57,7 @@ def test_every_misfit_is_reported_at_once(pipeline, tidepool):
     [*map(Answer, (503, 500, 502, 429, 408)), KeyInFlight(), DropReply(), Stall(1.5)],
     ids=lambda fault: f"{type(fault).__name__}{getattr(fault, 'status', '')}",
 )
-def test_a_passing_fault_is_retried_with_the_same_key_and_bytes(pipeline, tidepool, fault):
+def test_a_transient_fault_is_retried_with_the_same_key_and_bytes(pipeline, tidepool, fault):
     tidepool.misbehave(fault)
     pipeline.save({"timeout_seconds": 1}).post(numbered(3))
 
@@ -97,7 +97,7 @@ def test_a_refusal_is_final_and_the_next_batch_goes_on(pipeline, tidepool, statu
     assert (letter["batch_key"], letter["in_doubt"]) == (tidepool.writes[0].key, False)
 
 
-def test_a_table_that_changed_holds_the_input_until_the_mapping_fits(pipeline, tidepool):
+def test_a_table_that_changed_stops_the_input_until_the_mapping_fits(pipeline, tidepool):
     tidepool.misbehave(Answer(503), times=1000)
     pipeline.save({"columns": [N, NOTE]}).post(numbered(150))
     pipeline.reaches(state="retrying")
@@ -145,7 +145,7 @@ def test_one_row_that_is_too_large_goes_alone_and_leaves_batches_their_size(pipe
 
 
 @pytest.fixture
-def landed(pipeline, tidepool):
+def unconfirmed(pipeline, tidepool):
     """A paused pipeline, whose batch Tidepool has stored without saying so."""
     tidepool.misbehave(DropReply(), times=1000)
     pipeline.save().post(numbered(3))
@@ -154,36 +154,36 @@ def landed(pipeline, tidepool):
     return pipeline
 
 
-def test_a_batch_that_may_have_landed_is_in_doubt_once_the_token_changes(landed, tidepool):
-    landed.connect(token="another")
+def test_a_batch_that_may_be_written_is_in_doubt_once_the_token_changes(unconfirmed, tidepool):
+    unconfirmed.connect(token="another")
 
-    landed.save(paused=False).reaches(code="in_doubt", rows_dead_lettered=3, lag=0)
+    unconfirmed.save(paused=False).reaches(code="in_doubt", rows_dead_lettered=3, lag=0)
 
     assert "another" not in {write.token for write in tidepool.writes}
-    (letter,) = landed.dead_letters()
+    (letter,) = unconfirmed.dead_letters()
     assert letter["in_doubt"]
-    assert landed.replay(all=True) == {"replayed": 0, "left": 3}
-    assert landed.replay(ids=[letter["id"]]) == {"replayed": 3, "left": 0}
+    assert unconfirmed.replay(all=True) == {"replayed": 0, "left": 3}
+    assert unconfirmed.replay(ids=[letter["id"]]) == {"replayed": 3, "left": 0}
 
 
-def test_it_is_in_doubt_once_the_url_changes(landed):
+def test_it_is_in_doubt_once_the_url_changes(unconfirmed):
     with TidepoolStandIn(free_port()) as other:
         other.create_table(TABLE, COLUMNS)
-        landed.connect(url=other.url)
+        unconfirmed.connect(url=other.url)
 
-        landed.save(paused=False).reaches(code="in_doubt", rows_dead_lettered=3)
+        unconfirmed.save(paused=False).reaches(code="in_doubt", rows_dead_lettered=3)
 
         assert other.writes == []
 
 
-def test_it_is_in_doubt_after_24_hours(headrace, landed, tidepool):
+def test_it_is_in_doubt_after_24_hours(headrace, unconfirmed, tidepool):
     with closing(sqlite3.connect(headrace.data_dir / "ingest-writer.db", timeout=60)) as own, own:
         own.execute(
             "update ingest_writer_batches set sent_at = datetime('now', '-1 day') where key = ?",
             [tidepool.writes[0].key],
         )
 
-    status = landed.save(paused=False).reaches(code="in_doubt", rows_dead_lettered=3)
+    status = unconfirmed.save(paused=False).reaches(code="in_doubt", rows_dead_lettered=3)
 
     assert "24 hours" in status["error"]["detail"]
 

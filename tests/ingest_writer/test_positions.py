@@ -90,7 +90,7 @@ def test_an_offset_with_no_mark_counts_only_against_an_earlier_releases_position
 
 
 def history(chance, loses_marks):
-    """The ledger's places, the partitions with a batch and the group's marks, after each step."""
+    """The saved positions, the partitions with a batch, and the group's marks, after each step."""
     current, marks, in_flight = dict.fromkeys((0, 1), PartitionPosition(0, "id")), {}, set()
     marks |= current
     for _ in range(30):

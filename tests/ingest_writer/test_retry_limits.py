@@ -1,4 +1,4 @@
-"""Answers of Tidepool's that no resend can change."""
+"""Responses from Tidepool that retrying cannot change."""
 
 import pytest
 
@@ -52,7 +52,7 @@ def test_a_replace_whose_key_stays_in_flight_goes_under_a_new_key(pipeline, tide
     assert (pipeline.numbers(), len(bodies_by_key(tidepool))) == ([7], 2)
 
 
-def test_a_listener_that_takes_no_writes_costs_one_batch_and_then_holds_the_topic(
+def test_a_listener_that_takes_no_writes_costs_one_batch_and_then_stops_the_topic(
     headrace, pipeline, kafka, tidepool
 ):
     topic = kafka.create_topic()

@@ -36,7 +36,7 @@ CALM_SECONDS = 90
 
 
 class World:
-    """A kind of input says how to make its task, what happens at each tick, and what must arrive."""
+    """A subclass gives its input's task, what happens at each tick, and what must arrive."""
 
     input: dict
 

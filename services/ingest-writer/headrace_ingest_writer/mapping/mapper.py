@@ -1,4 +1,8 @@
-"""A pipeline's mapping, applied to a list of messages."""
+"""Applies a pipeline's mapping to a list of messages.
+
+It works a column at a time, so that the loops run inside msgspec. A value stays JSON text until
+its column converts it, so a decimal keeps its digits.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,12 +13,12 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from headrace_ingest_writer.mapping.fields import Cells, Fields
-from headrace_ingest_writer.mapping.values import Reader, reader_for
+from headrace_ingest_writer.mapping.values import Converter, converter_for
 from headrace_shared.clients.tidepool import Table, TableColumn
 from headrace_shared.kafka.decoding import NULL, explain, json_texts
 from headrace_shared.models.pipelines import OnMissing, TidepoolOutput
 
-CHUNK = 512  # stays in the cache, and one odd value slows no more messages than this
+CHUNK = 512  # fits the CPU cache, and limits how many messages an unusual value slows down
 
 _encode_lines = msgspec.json.Encoder().encode_lines
 
@@ -38,7 +42,7 @@ class Mapped:
     """NDJSON, with a line for each of `messages`."""
     messages: Sequence[bytes]
     problems: dict[int, list[RowProblem]]
-    """By position in the input, as is `skipped`."""
+    """By the message's index in the input, as is `skipped`."""
     skipped: set[int]
 
 
@@ -48,15 +52,15 @@ class _Column:
     path: str | None
     """None for the whole message."""
     when_missing: OnMissing
-    reader: Reader
+    converter: Converter
 
 
 class Mapper:
-    """For an output that fits the table: see `misfits`."""
+    """The caller must first check the output against the table with `misfits`."""
 
     def __init__(self, output: TidepoolOutput, table: Table) -> None:
         self.table = table
-        self._columns = list(_planned(output, table))
+        self._columns = list(_plan_columns(output, table))
         self.columns = [column.target for column in self._columns]
         paths = {column.path for column in self._columns}
         self._fields = Fields(
@@ -85,7 +89,7 @@ class Mapper:
         values = []
         for column in self._columns:
             cells = list(map(Raw, texts)) if column.path is None else fields[column.path]
-            read, reasons = column.reader.read_column(cells)
+            read, reasons = column.converter.convert_column(cells)
             values.append(read)
             if column.when_missing == "skip_row":
                 skipped.update(_missing(cells))
@@ -105,16 +109,16 @@ class Mapper:
         return Mapped(_encode_lines(rows), messages, refused, skipped)
 
 
-def _planned(output: TidepoolOutput, table: Table) -> Iterator[_Column]:
+def _plan_columns(output: TidepoolOutput, table: Table) -> Iterator[_Column]:
     columns = {column.name: column for column in table.columns if not column.filled}
     for mapping in output.columns or []:
         column = columns[mapping.name]
         path = None if mapping.message else mapping.path
-        yield _Column(column, path, mapping.when_missing, reader_for(column, mapping.type))
+        yield _Column(column, path, mapping.when_missing, converter_for(column, mapping.type))
     if not output.columns:
         for name, column in columns.items():
             when_missing: OnMissing = "null" if column.nullable else "error"
-            yield _Column(column, name, when_missing, reader_for(column, None))
+            yield _Column(column, name, when_missing, converter_for(column, None))
 
 
 def _missing(cells: Cells) -> list[int]:

@@ -46,7 +46,7 @@ def _misfits_of(column: TableColumn, mapping: ColumnMapping | None) -> Iterator[
     else:
         if column.kind not in WRITES_INTO[mapping.type]:
             fitting = [each for each, kinds in WRITES_INTO.items() if column.kind in kinds]
-            cure = f"map it as {' or '.join(fitting)}" if fitting else "no mapping type can"
-            yield f"{name} is {column.type}, which {mapping.type} cannot write ({cure})"
+            advice = f"map it as {' or '.join(fitting)}" if fitting else "no mapping type can"
+            yield f"{name} is {column.type}, which {mapping.type} cannot write ({advice})"
         if not column.nullable and mapping.when_missing == "null" and not mapping.message:
             yield f"{name} is not nullable, and its mapping can be null (set `nullable` to false)"

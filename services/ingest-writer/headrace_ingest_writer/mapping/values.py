@@ -1,4 +1,4 @@
-"""What each type reads from a message, and what it sends to Tidepool."""
+"""Checks a message's values against each column type, and converts them for Tidepool."""
 
 import math
 import re
@@ -23,96 +23,96 @@ _BELOW_MICROSECONDS = re.compile(rb"(\.\d{6})\d+")
 _NUMBER = re.compile(rb"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,9})?")
 
 
-class Reader(ABC):
-    """Both methods raise `ValueError` or `ArithmeticError` for what they do not take."""
+class Converter(ABC):
+    """`convert` and `convert_fast` raise one of `_INVALID` for a value that they do not accept."""
 
     expected: str
 
     @abstractmethod
-    def read(self, cell: Raw) -> object:
+    def convert(self, cell: Raw) -> object:
         """One value that is not null."""
 
-    def read_usual(self, cells: Cells) -> list[Any]:
-        """A whole column at once, which may raise for a rare form that `read` does take."""
-        return [None if cell == NULL else self.read(cell) for cell in cells]
+    def convert_fast(self, cells: Cells) -> list[Any]:
+        """Converts a whole column at once. It may raise for a rare form that `convert` accepts."""
+        return [None if cell == NULL else self.convert(cell) for cell in cells]
 
-    def read_column(self, cells: Cells) -> tuple[list[Any], dict[int, str]]:
-        """The values to send, and by position why any cannot be."""
+    def convert_column(self, cells: Cells) -> tuple[list[Any], dict[int, str]]:
+        """The values to send, and a reason for the index of each invalid one."""
         try:
-            return self.read_usual(cells), {}
-        except _REFUSALS:
+            return self.convert_fast(cells), {}
+        except _INVALID:
             pass
         values: list[Any] = [None] * len(cells)
         problems = {}
         for position, cell in enumerate(cells):
             try:
-                values[position] = None if cell == NULL else self.read(cell)
-            except _REFUSALS:
+                values[position] = None if cell == NULL else self.convert(cell)
+            except _INVALID:
                 problems[position] = f"expected {self.expected}, got {_quoted(cell)}"
         return values, problems
 
 
-_REFUSALS = (ValueError, ArithmeticError, msgspec.DecodeError, RecursionError)
+_INVALID = (ValueError, ArithmeticError, msgspec.DecodeError, RecursionError)
 
 
-class Typed(Reader):
+class Typed(Converter):
     def __init__(self, kind: Any, expected: str) -> None:
         self.expected = expected
         self._decode = msgspec.json.Decoder(kind).decode
         self._decode_list = msgspec.json.Decoder(list[kind | None]).decode
 
-    def read(self, cell: Raw) -> object:
+    def convert(self, cell: Raw) -> object:
         return self._decode(cell)
 
-    def read_usual(self, cells: Cells) -> list[Any]:
+    def convert_fast(self, cells: Cells) -> list[Any]:
         values: list[Any] = self._decode_list(b"[%b]" % b",".join(cells))
         return values
 
 
-class JsonText(Reader):
+class JsonText(Converter):
     expected = "JSON that is less deeply nested"
 
-    def read(self, cell: Raw) -> str:
+    def convert(self, cell: Raw) -> str:
         return msgspec.json.format(bytes(cell), indent=-1).decode()
 
 
-class Moment(Typed):
-    """Cut to microseconds. msgspec would round, and so move 23:59:59.9999999 to another day."""
+class Timestamp(Typed):
+    """Truncates to microseconds. msgspec would round 23:59:59.9999999 into the next day."""
 
-    def read(self, cell: Raw) -> object:
+    def convert(self, cell: Raw) -> object:
         return self._decode(_BELOW_MICROSECONDS.sub(rb"\1", bytes(cell)))
 
-    def read_usual(self, cells: Cells) -> list[Any]:
-        return super().read_usual([Raw(_BELOW_MICROSECONDS.sub(rb"\1", b",".join(cells)))])
+    def convert_fast(self, cells: Cells) -> list[Any]:
+        return super().convert_fast([Raw(_BELOW_MICROSECONDS.sub(rb"\1", b",".join(cells)))])
 
 
-class InstantOrSeconds(Moment):
-    def read(self, cell: Raw) -> object:
+class TimestampOrEpoch(Timestamp):
+    def convert(self, cell: Raw) -> object:
         text = bytes(cell)
         if text.startswith(b'"'):
-            return super().read(cell)
+            return super().convert(cell)
         if text.isdigit():
             return EPOCH + timedelta(seconds=int(text))
         microseconds = _number(text).scaleb(6).to_integral_value(ROUND_FLOOR)
         return EPOCH + timedelta(microseconds=int(microseconds))
 
 
-class DigitsForFloat(Typed):
-    def read(self, cell: Raw) -> Raw:
+class DecimalForFloat(Typed):
+    def convert(self, cell: Raw) -> Raw:
         if not bytes(cell).startswith(b'"'):
-            super().read(cell)
+            super().convert(cell)
             return cell
         number = _number(bytes(cell))
         if math.isinf(number):
             raise OverflowError
         return Raw(format(number, "f"))
 
-    def read_usual(self, cells: Cells) -> list[Any]:
-        super().read_usual(cells)  # only to check them: the digits go as they were written
+    def convert_fast(self, cells: Cells) -> list[Any]:
+        super().convert_fast(cells)  # only validates: the digits are sent as they were written
         return cells
 
 
-class Digits(Reader):
+class ExactDecimal(Converter):
     def __init__(self, precision: int, scale: int) -> None:
         self._whole_digits, self._scale = precision - scale, scale
         self.expected = (
@@ -122,14 +122,14 @@ class Digits(Reader):
         plain = rf"-?{whole}(?:\.\d{{1,{scale}}}+)?" if scale else rf"-?{whole}"
         self._all_plain = re.compile(rf'(?:(?:{plain}|"{plain}"|null),)*+'.encode())
 
-    def read(self, cell: Raw) -> Raw:
+    def convert(self, cell: Raw) -> Raw:
         digits = format(_number(bytes(cell)), "f")
         whole, _, fraction = digits.lstrip("-").partition(".")
         if len(whole.lstrip("0")) > self._whole_digits or len(fraction.rstrip("0")) > self._scale:
             raise OverflowError
         return Raw(digits)
 
-    def read_usual(self, cells: Cells) -> list[Any]:
+    def convert_fast(self, cells: Cells) -> list[Any]:
         if not self._all_plain.fullmatch(b",".join(cells) + b","):
             raise ValueError
         return cells
@@ -151,7 +151,7 @@ def _quoted(cell: Raw) -> str:
     return text if len(text) <= QUOTED_CHARACTERS else f"{text[:QUOTED_CHARACTERS]}…"
 
 
-def _whole_number(bits: int) -> Reader:
+def _whole_number(bits: int) -> Converter:
     in_range = Meta(ge=-(2 ** (bits - 1)), le=2 ** (bits - 1) - 1)
     return Typed(Annotated[int, in_range], f"a whole number of {bits} bits")
 
@@ -159,37 +159,37 @@ def _whole_number(bits: int) -> Reader:
 _INSTANT = Annotated[datetime, Meta(tz=True)]
 _RFC_3339 = "a time with an offset, such as 2026-01-31T12:00:00Z"
 
-_FOR_TABLE_TYPE: dict[str, Reader] = {
+_FOR_TABLE_TYPE: dict[str, Converter] = {
     "string": Typed(str, "a string"),
     "bool": Typed(bool, "true or false"),
     "int32": _whole_number(32),
     "int64": _whole_number(64),
     "float64": Typed(float, "a number"),
     "date": Typed(date, "a date as YYYY-MM-DD"),
-    "timestamp": Moment(Annotated[datetime, Meta(tz=False)], "a time with no offset"),
-    "timestamptz": Moment(_INSTANT, _RFC_3339),
+    "timestamp": Timestamp(Annotated[datetime, Meta(tz=False)], "a time with no offset"),
+    "timestamptz": Timestamp(_INSTANT, _RFC_3339),
 }
-# Where a mapping reads something else than its column takes.
-_FOR_MAPPING_TYPE: dict[MappingType | None, Reader] = {
+# For mapping types that accept different values than their column does.
+_FOR_MAPPING_TYPE: dict[MappingType | None, Converter] = {
     "json": JsonText(),
     "integer": _whole_number(32),
-    "decimal": DigitsForFloat(float, "a number, or a string of digits"),
-    "timestamp": InstantOrSeconds(_INSTANT, f"{_RFC_3339}, or seconds since 1970"),
+    "decimal": DecimalForFloat(float, "a number, or a string of digits"),
+    "timestamp": TimestampOrEpoch(_INSTANT, f"{_RFC_3339}, or seconds since 1970"),
 }
 
 
-class Unchecked(Reader):
-    """For a type that is newer than Headrace. Tidepool judges the value."""
+class Unchecked(Converter):
+    """For a type that is newer than Headrace. Tidepool validates the value."""
 
     expected = JsonText.expected
 
-    def read(self, cell: Raw) -> Raw:
+    def convert(self, cell: Raw) -> Raw:
         return Raw(msgspec.json.format(bytes(cell), indent=-1))
 
 
-def reader_for(column: TableColumn, mapping_type: MappingType | None) -> Reader:
-    """With no mapping type, a value passes through if the column takes it as it is."""
+def converter_for(column: TableColumn, mapping_type: MappingType | None) -> Converter:
+    """With no mapping type, a value passes through if the column accepts it unchanged."""
     if column.kind == "decimal":
         precision, scale = map(int, re.findall(r"\d+", column.type))
-        return Digits(precision, scale)
+        return ExactDecimal(precision, scale)
     return _FOR_MAPPING_TYPE.get(mapping_type) or _FOR_TABLE_TYPE.get(column.kind) or Unchecked()
