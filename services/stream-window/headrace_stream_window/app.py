@@ -1,4 +1,4 @@
-"""The stream window, put together."""
+"""Builds the service from its components."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -41,10 +41,9 @@ def build() -> FastAPI:
             storage = Storage(database, leases, settings.stream_sketch_mb * MB)
             streams = StreamManager(CatalogClient(peers), Replicas(leases), storage, settings)
             rollup_reader = RollupReader(storage)
-            async with streams.running():
-                with metrics.reporting(streams.consumers):
-                    executor = QueryExecutor(sandbox, rollup_reader, settings)
-                    yield [database, peers, storage, streams, rollup_reader, executor]
+            executor = QueryExecutor(sandbox, rollup_reader, settings)
+            async with streams.running(), metrics.reporting(streams):
+                yield [database, peers, streams, rollup_reader, executor]
 
     routers = [readiness.router, public.router, internal.router]
     return create_app("stream-window", settings, routers, open_components)

@@ -1,4 +1,4 @@
-"""What the stream window's routes answer."""
+"""The response bodies of the stream window's routes."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -13,15 +13,15 @@ Accuracy = Literal["exact", "approximate", "lower_bound", "estimated", "unavaila
 
 
 class StreamStatus(Model):
-    """The counters run from when the stream last woke."""
+    """The counters start from zero each time the stream wakes."""
 
     state: Literal["idle", "starting", "consuming", "error"]
     error: Failure | None = None
     warnings: list[str] = []
-    """What an admin may want to put right, such as a rollup's column that the stream lacks."""
+    """Problems for an admin to fix, such as a rollup that names an unknown column."""
     window: Window
     events_per_second: float = 0
-    """Over the last five seconds, before sampling."""
+    """The average over the last five seconds, before sampling."""
     received: int = 0
     """Always `kept` + `sampled_away` + `malformed` + `tombstones`."""
     kept: int = 0
@@ -34,38 +34,39 @@ class StreamStatus(Model):
     mistyped: int = 0
     """Values that did not fit their column, and were read as null."""
     ignored_fields: list[str] = []
-    """Fields that events have had, and that no column reads."""
+    """Fields that have appeared in events, but that no column stores."""
 
 
 class StreamSchema(Model):
     columns: list[StreamColumn]
-    """Without the built-in ones, so they can be put in the stream. None before its first event."""
+    """Without built-in columns, so valid as a stream's `columns`. Empty before any event."""
     frozen: bool
+    """True if the stream's definition sets `columns`, and false if they are inferred."""
 
 
 class Coverage(Model):
-    """What was seen of one step."""
+    """How much of one step the stream consumed."""
 
     minute: datetime
     seconds: int
-    """How many were watched. A quiet step has some, and an unwatched one has none."""
+    """Seconds in which the stream was consuming, whether or not events arrived."""
     events: int
     """The true count, before sampling."""
     skipped: int
     malformed: int
     sample_one_in: int
-    """The largest N in the step."""
+    """The step's heaviest sampling: 1 message in this many was kept."""
     accuracy: dict[str, Accuracy]
 
 
 class RollupRows(Model):
     columns: list[Column]
-    """`minute`, the groups, `is_other`, the measures."""
+    """`minute`, the `group_by` columns, `is_other`, and then the measures."""
     rows: list[list[Any]]
     accuracy: dict[str, Accuracy]
-    """For each measure, the worst among the steps."""
+    """Each measure's worst accuracy in any step."""
     coverage: list[Coverage]
     complete: bool
-    """All of the time asked for was watched, and no event or value is missing from it."""
+    """True if the stream consumed for the whole period, and no event or value is missing."""
     incomplete_reasons: list[IncompleteReason]
     warnings: list[str]

@@ -1,69 +1,50 @@
-"""What routes share: finding a stream, and the replica that must answer for it."""
+"""Finds the stream in a request's path, and forwards the request to the replica that owns it."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
 
 from headrace_shared.clients.peers import FORWARDED_HEADER, Peers
+from headrace_shared.core.identity import Caller
 from headrace_shared.http.routing import AnyCaller, provided
 from headrace_shared.models.internal.resolved import Definition
-from headrace_shared.models.streams.columns import StreamColumn
 from headrace_shared.models.streams.stream import Stream
-from headrace_stream_window.storage.store import Storage
-from headrace_stream_window.streams.consumer import StreamConsumer, origin_of
+from headrace_stream_window.streams.consumer import StreamConsumer
 from headrace_stream_window.streams.manager import StreamManager
 
+Manager = Annotated[StreamManager, provided(StreamManager)]
 
+
+@dataclass(frozen=True)
 class StreamContext:
-    """The stream in a request's path, which its caller can see."""
-
-    def __init__(
-        self,
-        definition: Definition[Stream],
-        request: Request,
-        caller: AnyCaller,
-        streams: StreamManager,
-        peers: Peers,
-    ) -> None:
-        self.definition = definition
-        self.streams = streams
-        self._request = request
-        self._caller = caller
-        self._peers = peers
+    definition: Definition[Stream]
+    request: Request
+    caller: Caller
+    manager: StreamManager
+    peers: Peers
 
     async def forward_to_owner(self, *, to_wake: bool) -> Response | None:
-        """None when this replica is to answer."""
-        may_pass_on = to_wake and FORWARDED_HEADER not in self._request.headers
-        url = await self.streams.other_replica(self.definition, to_wake=may_pass_on)
-        return await self._peers.forward_to_replica(self._request, url) if url else None
+        """The owner's response, or None if this replica should answer."""
+        may_assign = to_wake and FORWARDED_HEADER not in self.request.headers
+        url = await self.manager.other_replica(self.definition, to_wake=may_assign)
+        return await self.peers.forward_to_replica(self.request, url) if url else None
 
     async def may_query(self) -> bool:
-        return await self.streams.may_query(self.definition, self._caller)
+        return await self.manager.may_query(self.definition, self.caller)
 
     async def wake(self) -> StreamConsumer:
-        return await self.streams.wake(self.definition, self._caller)
+        return await self.manager.wake(self.definition, self.caller)
 
 
 async def _stream_context(
     name: str,
     request: Request,
     caller: AnyCaller,
-    streams: Annotated[StreamManager, provided(StreamManager)],
+    manager: Manager,
     peers: Annotated[Peers, provided(Peers)],
 ) -> StreamContext:
-    return StreamContext(await streams.find(name, caller), request, caller, streams, peers)
+    return StreamContext(await manager.find(name, caller), request, caller, manager, peers)
 
 
 CurrentStream = Annotated[StreamContext, Depends(_stream_context)]
-
-
-async def known_columns(
-    definition: Definition[Stream], streams: StreamManager, storage: Storage
-) -> list[StreamColumn]:
-    """Without waking the stream."""
-    if definition.document.columns is not None:
-        return definition.document.columns
-    if consumer := streams.consumer_of(definition):
-        return consumer.snapshot.columns or []
-    inferred = await storage.inferred(origin_of(definition))
-    return inferred.columns if inferred else []

@@ -1,4 +1,4 @@
-"""What the query runner's Kafka driver asks for."""
+"""The routes that the query runner's Kafka driver calls."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -17,10 +17,8 @@ from headrace_shared.models.internal.window_queries import (
 from headrace_shared.models.results import Column, TableSchema
 from headrace_shared.models.streams.stream import with_built_in
 from headrace_shared.sandbox.store import write_stream
-from headrace_stream_window.api.dependencies import CurrentStream, known_columns
+from headrace_stream_window.api.dependencies import CurrentStream, Manager
 from headrace_stream_window.query.execution import QueryExecutor
-from headrace_stream_window.storage.store import Storage
-from headrace_stream_window.streams.manager import StreamManager
 
 router = internal_router()
 
@@ -41,42 +39,39 @@ async def query_stream(
     async def answer() -> Response:
         if forwarded := await stream.forward_to_owner(to_wake=True):
             return forwarded
-        table, about = await executor.run(await stream.wake(), query, caller)
-        body = await asyncio.to_thread(_as_arrow, table, about)
+        table, info = await executor.run(await stream.wake(), query, caller)
+        body = await asyncio.to_thread(_as_arrow, table, info)
         return Response(body, media_type="application/vnd.apache.arrow.stream")
 
-    return await _while_wanted(request, answer())
+    return await _cancel_on_disconnect(request, answer())
 
 
 @router.get("/connections/{connection}/streams")
 async def list_stream_tables(
-    connection: str,
-    caller: AnyCaller,
-    streams: Annotated[StreamManager, provided(StreamManager)],
-    storage: Annotated[Storage, provided(Storage)],
+    connection: str, caller: AnyCaller, manager: Manager
 ) -> list[TableSchema]:
     tables = []
-    for name, definition in (await streams.visible_to(caller)).items():
+    for name, definition in (await manager.visible_to(caller)).items():
         if definition.document.connection == connection:
-            known = with_built_in(await known_columns(definition, streams, storage))
+            known = with_built_in(await manager.columns_of(definition))
             columns = [Column(name=each.name, type=each.type) for each in known]
             tables.append(TableSchema(name=name, columns=columns))
     return tables
 
 
-async def _while_wanted(request: Request, work: Coroutine[Any, Any, Response]) -> Response:
-    """A run that is cancelled or out of time hangs up, and its query must then stop."""
+async def _cancel_on_disconnect(request: Request, work: Coroutine[Any, Any, Response]) -> Response:
+    """The query runner disconnects when a run is cancelled or times out."""
     answering = asyncio.create_task(work)
-    hung_up = asyncio.ensure_future(request.receive())  # the body is read, so nothing else comes
+    disconnected = asyncio.ensure_future(request.receive())  # the only message after the body
     try:
-        await asyncio.wait([answering, hung_up], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([answering, disconnected], return_when=asyncio.FIRST_COMPLETED)
         return answering.result() if answering.done() else Response(status_code=204)
     finally:
         answering.cancel()
-        hung_up.cancel()
+        disconnected.cancel()
 
 
-def _as_arrow(table: pa.Table, about: WindowResultInfo) -> memoryview:
+def _as_arrow(table: pa.Table, info: WindowResultInfo) -> memoryview:
     sink = pa.BufferOutputStream()
-    write_stream(table.replace_schema_metadata({RESULT_INFO_KEY: about.model_dump_json()}), sink)
+    write_stream(table.replace_schema_metadata({RESULT_INFO_KEY: info.model_dump_json()}), sink)
     return memoryview(sink.getvalue())

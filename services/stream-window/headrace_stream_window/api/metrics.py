@@ -1,58 +1,57 @@
-"""Prometheus metrics, read from the active streams when they are scraped."""
+"""Prometheus metrics, read from the awake streams at each scrape."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 from prometheus_client import REGISTRY, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from headrace_stream_window.streams.consumer import StreamConsumer
+from headrace_stream_window.streams.manager import StreamManager
 from headrace_stream_window.window.seconds import Span
 
-_GAUGES: dict[str, tuple[str, Callable[[StreamConsumer, Span], float]]] = {
-    "window_rows": ("Rows that a query sees.", lambda _, span: span.rows),
-    "window_bytes": ("Arrow data held.", lambda _, span: sum(s.nbytes for s in span.segments)),
-    "memory_limit_bytes": (
-        "Its share of the memory for windows, as the other streams leave it now.",
-        lambda consumer, _: consumer.share.window.fair_limit(),
-    ),
-    "sample_one_in": ("The window's largest N.", lambda _, span: span.one_in),
-    "lag_messages": (
-        "Left on the broker by the last read.",
-        lambda consumer, _: consumer.lag_messages,
-    ),
-    "failing": ("1 in the state `error`.", lambda consumer, _: consumer.failure is not None),
+_GAUGES = {
+    "window_rows": "Rows in the window, as a query sees them.",
+    "window_bytes": "The size of the window's Arrow data.",
+    "memory_limit_bytes": "The stream's current share of the memory for windows.",
+    "sample_one_in": "The window's heaviest sampling: 1 message in this many is kept.",
+    "lag_messages": "Messages still on the broker after the last read.",
+    "failing": "1 if the stream's state is `error`.",
 }
 _FATES = ("kept", "sampled_away", "malformed", "tombstones", "skipped")
 
 
+@dataclass(frozen=True)
 class _StreamMetrics(Collector):
-    def __init__(self, active: Callable[[], Iterable[StreamConsumer]]) -> None:
-        self._active = active
+    manager: StreamManager
 
     def collect(self) -> Iterator[Metric]:
         gauges = {
             name: GaugeMetricFamily(f"headrace_stream_{name}", meaning, labels=["stream"])
-            for name, (meaning, _) in _GAUGES.items()
+            for name, meaning in _GAUGES.items()
         }
         messages = CounterMetricFamily(
-            "headrace_stream_messages", "Since the stream woke.", labels=["stream", "fate"]
+            "headrace_stream_messages", "Messages since the stream woke.", labels=["stream", "fate"]
         )
-        for consumer in self._active():
-            stream, snapshot = consumer.definition.name, consumer.snapshot
+        for consumer in self.manager.consumers():
+            name, snapshot = consumer.definition.name, consumer.snapshot
             span = Span(snapshot.buffer.seconds)
-            for name, (_, measure) in _GAUGES.items():
-                gauges[name].add_metric([stream], measure(consumer, span))
+            gauges["window_rows"].add_metric([name], span.rows)
+            gauges["window_bytes"].add_metric([name], sum(each.nbytes for each in span.segments))
+            gauges["memory_limit_bytes"].add_metric([name], consumer.share.window.fair_limit())
+            gauges["sample_one_in"].add_metric([name], span.one_in)
+            gauges["lag_messages"].add_metric([name], consumer.lag_messages)
+            gauges["failing"].add_metric([name], snapshot.failure_at(time.time()) is not None)
             for fate in _FATES:
-                messages.add_metric([stream, fate], getattr(snapshot.counts, fate))
+                messages.add_metric([name, fate], getattr(snapshot.counts, fate))
         yield from (*gauges.values(), messages)
 
 
-@contextmanager
-def reporting(active: Callable[[], Iterable[StreamConsumer]]) -> Iterator[None]:
-    collector = _StreamMetrics(active)
-    REGISTRY.register(collector)
+@asynccontextmanager
+async def reporting(manager: StreamManager) -> AsyncIterator[None]:
+    REGISTRY.register(collector := _StreamMetrics(manager))
     try:
         yield
     finally:

@@ -8,62 +8,42 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from headrace_shared.core.errors import Conflict, Forbidden, Invalid, NotFound
-from headrace_shared.core.notices import Notice, reasons_of
+from headrace_shared.core.notices import Notice, reasons_of, warning_codes_of, warnings_of
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals, require_admin
-from headrace_shared.models.results import Failure
+from headrace_shared.models.viewers import failure_for_viewers, warnings_for_viewers
 from headrace_shared.rows import canonical, columns_of, encode_rows
-from headrace_stream_window.api.dependencies import CurrentStream, known_columns
-from headrace_stream_window.api.viewers import status_shown, warnings_shown
+from headrace_stream_window.api.dependencies import CurrentStream
 from headrace_stream_window.models import RollupRows, StreamSchema, StreamStatus
 from headrace_stream_window.query.rollup_reader import RollupReader
 from headrace_stream_window.rollups.merge import RollupResult
 from headrace_stream_window.rollups.plan import TOTALS
 from headrace_stream_window.rollups.steps import KEPT_MINUTES, Steps
-from headrace_stream_window.storage.store import Storage
 from headrace_stream_window.window.notices import failure_notices
-from headrace_stream_window.window.period import Period
-from headrace_stream_window.window.seconds import Span
-from headrace_stream_window.window.sizing import LONGEST_SECONDS
 
 router = public_router("streams")
 
 
 @router.get("/streams/{name}/status", response_model=StreamStatus, responses=refusals(NotFound))
 async def get_stream_status(stream: CurrentStream) -> StreamStatus | Response:
-    """Reading it is not watching."""
+    """Does not wake the stream or keep it awake."""
     if answer := await stream.forward_to_owner(to_wake=False):
         return answer
-    return status_shown(_status(stream), may_query=await stream.may_query())
-
-
-def _status(stream: CurrentStream) -> StreamStatus:
-    if consumer := stream.streams.consumer_of(stream.definition):
-        return consumer.snapshot.status(time.time())
-    window = Period(Span([]), LONGEST_SECONDS).describe("not being watched")
-    if not stream.definition.document.pinned:
-        return StreamStatus(state="idle", window=window)
-    if refusal := stream.streams.capacity_error():
-        error = Failure(code=refusal.code, detail=refusal.detail)
-        return StreamStatus(state="error", error=error, window=window)
-    return StreamStatus(state="starting", window=window)
+    return await _redacted(stream.manager.status_of(stream.definition), stream)
 
 
 @router.post("/streams/{name}/watch", response_model=StreamStatus, responses=refusals(NotFound))
 async def watch_stream(stream: CurrentStream) -> StreamStatus | Response:
-    """Wakes the stream, or keeps it awake, and answers once it is at the topic's end."""
+    """Wakes the stream or keeps it awake. Responds once it has found the end of the topic."""
     if answer := await stream.forward_to_owner(to_wake=True):
         return answer
-    status = (await stream.wake()).snapshot.status(time.time())
-    return status_shown(status, may_query=await stream.may_query())
+    return await _redacted((await stream.wake()).snapshot.status(time.time()), stream)
 
 
 @router.get("/streams/{name}/schema", response_model=StreamSchema, responses=refusals(NotFound))
-async def get_stream_schema(
-    stream: CurrentStream, storage: Annotated[Storage, provided(Storage)]
-) -> StreamSchema | Response:
+async def get_stream_schema(stream: CurrentStream) -> StreamSchema | Response:
     if answer := await stream.forward_to_owner(to_wake=False):
         return answer
-    columns = await known_columns(stream.definition, stream.streams, storage)
+    columns = await stream.manager.columns_of(stream.definition)
     return StreamSchema(columns=columns, frozen=stream.definition.document.columns is not None)
 
 
@@ -73,11 +53,11 @@ async def get_stream_schema(
     responses=refusals(Forbidden, NotFound, Conflict),
 )
 async def infer_stream_schema(stream: CurrentStream, caller: AnyCaller) -> StreamSchema | Response:
-    """Adds the ignored fields and widens types. If that changes anything, the window restarts."""
+    """Adds the ignored fields and widens types. The window is emptied if any column changes."""
     require_admin(caller, "infer a stream's columns")
     if stream.definition.document.columns is not None:
         raise Conflict(
-            "The stream's `columns` are frozen. Edit them, or set them to null and infer again.",
+            "The stream's definition sets `columns`. Edit them, or set them to null to infer them.",
             code="schema_frozen",
         )
     if answer := await stream.forward_to_owner(to_wake=True):
@@ -99,7 +79,7 @@ async def get_stream_rollup(
     until: Annotated[datetime | None, Query(description="By default, now.")] = None,
     step_minutes: Annotated[int, Query(ge=1, le=KEPT_MINUTES)] = 1,
 ) -> Response:
-    """The open minute is included. A time with no zone is in UTC."""
+    """Includes the current minute. A time without a zone is read as UTC."""
     if rollup not in (TOTALS, *stream.definition.document.rollups):
         raise NotFound.named("rollup", rollup)
     first, last = (
@@ -116,15 +96,27 @@ async def get_stream_rollup(
     steps = Steps.between(first, last, step_minutes, snapshot.end_at(now))
     result = await rollup_reader.read(consumer.origin, snapshot, plan, steps, caller.user)
     notices = [] if snapshot.columns is None else list(plan.notices)
-    if steps.end * 60 > (snapshot.covered_until or 0):  # earlier minutes lack nothing by it
+    if steps.end * 60 > (snapshot.covered_until or 0):  # a failure does not affect earlier minutes
         notices += failure_notices(snapshot.failure_at(now))
     body = await asyncio.to_thread(_encoded, result, notices, await stream.may_query())
     return Response(body, media_type="application/json")
 
 
-def _encoded(result: RollupResult, about_stream: list[Notice], may_query: bool) -> bytes:
-    table, about_types = canonical(result.table)
-    notices = [*about_stream, *result.notices, *about_types]
+async def _redacted(status: StreamStatus, stream: CurrentStream) -> StreamStatus:
+    """With only `view`, the caller gets the counts: even a field's name may be data."""
+    if await stream.may_query():
+        return status
+    counts = {name: value for name, value in status if isinstance(value, int | float)}
+    error = failure_for_viewers(status.error)
+    return StreamStatus(state=status.state, error=error, window=status.window, **counts)
+
+
+def _encoded(result: RollupResult, stream_notices: list[Notice], may_query: bool) -> bytes:
+    table, type_notices = canonical(result.table)
+    notices = [*stream_notices, *result.notices, *type_notices]
+    warnings = (
+        warnings_of(notices) if may_query else warnings_for_viewers(warning_codes_of(notices))
+    )
     rest = RollupRows(
         columns=columns_of(table.schema),
         rows=[],
@@ -132,6 +124,6 @@ def _encoded(result: RollupResult, about_stream: list[Notice], may_query: bool) 
         coverage=result.coverage,
         complete=not reasons_of(notices),
         incomplete_reasons=reasons_of(notices),
-        warnings=warnings_shown(notices, may_query=may_query),
+        warnings=warnings,
     ).model_dump_json(exclude={"rows"})
     return b'{"rows":[%b],%b' % (encode_rows(table), rest.encode()[1:])

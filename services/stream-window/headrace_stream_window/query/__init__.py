@@ -1,0 +1,1 @@
+"""Running SQL and rollup reads on a stream, and deciding whether results are complete."""

@@ -29,14 +29,14 @@ class QueryExecutor:
         self._sandbox = sandbox
         self._rollup_reader = rollup_reader
         self._settings = settings
-        self._turns_by_user = WeakValueDictionary[str, asyncio.Semaphore]()
+        self._slots_by_user = WeakValueDictionary[str, asyncio.Semaphore]()
 
     async def run(
         self, consumer: StreamConsumer, query: WindowQuery, caller: Caller
     ) -> tuple[pa.Table, WindowResultInfo]:
-        """Raises `Invalid`, with the code and the words that the run should fail with."""
-        share = asyncio.Semaphore(self._settings.stream_query_workers // 2)
-        async with self._turns_by_user.setdefault(caller.user, share):
+        """Raises `Invalid` with the code and the message that the run should fail with."""
+        slots = asyncio.Semaphore(self._settings.stream_query_workers // 2)
+        async with self._slots_by_user.setdefault(caller.user, slots):
             snapshot, now = consumer.snapshot, time.time()
             if (failure := snapshot.failure_at(now)) and snapshot.is_waiting:
                 raise Invalid(failure.detail, code=failure.code)
@@ -51,14 +51,14 @@ class QueryExecutor:
                 for name, plan in snapshot.plans.items()
                 if re.search(rf"(?<!\w){name}(?!\w)", query.sql, re.IGNORECASE)
             }
-            result = await self._ask(query, snapshot, period.span, rollups)
+            result = await self._run_in_sandbox(query, snapshot, period.span, rollups)
         notices = await asyncio.to_thread(query_notices, query, snapshot, period, steps, rollups)
         notices += result.notices
         if result.truncated:
             notices.append(Notice(Code.MORE_ROWS, ""))
         return result.table, WindowResultInfo(window=snapshot.window(period), notices=notices)
 
-    async def _ask(
+    async def _run_in_sandbox(
         self, query: WindowQuery, snapshot: Snapshot, span: Span, rollups: dict[str, RollupResult]
     ) -> QueryResult:
         tables: dict[str, Rows] = {name: rollup.table for name, rollup in rollups.items()}

@@ -1,4 +1,4 @@
-"""The notices on a query's answer: those of the tables and columns that it read. No I/O."""
+"""A query's notices: only those about the tables and columns that it reads."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,27 +25,27 @@ from headrace_stream_window.window.notices import (
 from headrace_stream_window.window.period import Period
 from headrace_stream_window.window.seconds import Span
 
-WAITING = "The stream is waiting for its first event. It starts at the topic's end."
+WAITING = "The stream starts at the end of its topic, and is waiting for its first event."
 _UNNAMED = "\0"
-"""Stands for a field that has no column, which SQL can reach only as part of a whole."""
+"""Represents a field with no column. SQL can only reach it by reading a whole row or object."""
 
 
 @dataclass(frozen=True)
-class Member:
-    """A column, or a member of one at any depth."""
+class _Member:
+    """A column, or a nested member of one."""
 
     names: MemberPath
     keys: KeyPath
     is_object: bool
 
 
-def members_of(
+def _members_of(
     columns: Sequence[StreamColumn], names: MemberPath = (), keys: KeyPath = ()
-) -> Iterator[Member]:
+) -> Iterator[_Member]:
     for column in columns:
-        member = Member((*names, column.name), keys + column.keys, bool(column.fields))
+        member = _Member((*names, column.name), keys + column.keys, bool(column.fields))
         yield member
-        yield from members_of(column.fields or [], member.names, member.keys)
+        yield from _members_of(column.fields or [], member.names, member.keys)
 
 
 def query_notices(
@@ -55,44 +55,44 @@ def query_notices(
     steps: Steps,
     rollups: Mapping[str, RollupResult],
 ) -> list[Notice]:
-    """It parses the SQL, so call it off the event loop."""
+    """Parses the SQL, so call it outside the event loop."""
     sql = ParsedSql(query.sql)
     tables = tables_read(sql, ["events", *rollups])
     notices = list(failure_notices(snapshot.failure_at(steps.now)))
     if tables is None or "events" in tables:
-        notices += _about_window(sql, snapshot, period)
+        notices += _window_notices(sql, snapshot, period)
     for name, result in rollups.items():
         if tables is None or name in tables:
             plan = snapshot.plans[name]
             notices += [] if snapshot.columns is None else plan.notices
-            notices += _about_rollup(sql, plan, result)
-            notices += _about_first_minute(query.last_seconds, steps, plan, result)
+            notices += _rollup_notices(sql, plan, result)
+            notices += _first_minute_notices(query.last_seconds, steps, plan, result)
     return list(dict.fromkeys(notices))
 
 
-def _about_window(sql: ParsedSql, snapshot: Snapshot, period: Period) -> Iterator[Notice]:
+def _window_notices(sql: ParsedSql, snapshot: Snapshot, period: Period) -> Iterator[Notice]:
     if snapshot.is_waiting:
         yield Notice(Code.STREAM_NOTE, WAITING)
-    members = list(members_of(snapshot.columns or []))
-    yield from _about_columns(sql, period.span, members)
-    yield from _about_ignored(sql, period.span, members, is_frozen=snapshot.is_frozen)
-    yield from _about_json(sql, snapshot)
+    members = list(_members_of(snapshot.columns or []))
+    yield from _column_notices(sql, period.span, members)
+    yield from _ignored_field_notices(sql, period.span, members, is_frozen=snapshot.is_frozen)
+    yield from _json_order_notices(sql, snapshot)
     yield from period_notices(period)
 
 
-def _about_columns(sql: ParsedSql, span: Span, members: Sequence[Member]) -> Iterator[Notice]:
+def _column_notices(sql: ParsedSql, span: Span, members: Sequence[_Member]) -> Iterator[Notice]:
     of_whole_columns = []
     for notice in column_notices(span):
         for names in (each.names for each in members if ".".join(each.names) == notice.column):
             if len(names) > 1:
-                yield from _about_member(sql, notice, names, members)
+                yield from _member_notices(sql, notice, names, members)
             else:
                 of_whole_columns.append(notice)
     yield from notices_after_sql(of_whole_columns, sql)
 
 
-def _about_ignored(
-    sql: ParsedSql, span: Span, members: Sequence[Member], *, is_frozen: bool
+def _ignored_field_notices(
+    sql: ParsedSql, span: Span, members: Sequence[_Member], *, is_frozen: bool
 ) -> Iterator[Notice]:
     objects = sorted((each for each in members if each.is_object), key=lambda x: -len(x.keys))
     paths = span.ignored_paths
@@ -100,37 +100,37 @@ def _about_ignored(
         if within := {path for path in paths if path[: len(member.keys)] == member.keys}:
             paths -= within
             notice = ignored_fields_notice(within, ".".join(member.names), is_frozen=is_frozen)
-            yield from _about_member(sql, notice, (*member.names, _UNNAMED), members)
+            yield from _member_notices(sql, notice, (*member.names, _UNNAMED), members)
     if paths:
         use = column_uses(sql, [_UNNAMED])[_UNNAMED]
         if use.returned_as or use.is_read:
             yield ignored_fields_notice(paths, None, is_frozen=is_frozen)
 
 
-def _about_member(
-    sql: ParsedSql, notice: Notice, names: MemberPath, members: Sequence[Member]
+def _member_notices(
+    sql: ParsedSql, notice: Notice, names: MemberPath, members: Sequence[_Member]
 ) -> list[Notice]:
     sql = without_other_members(sql, names, [member.names for member in members])
     return notices_after_sql([replace(notice, column=names[0])], sql)
 
 
-def _about_json(sql: ParsedSql, snapshot: Snapshot) -> Iterator[Notice]:
+def _json_order_notices(sql: ParsedSql, snapshot: Snapshot) -> Iterator[Notice]:
     untyped = snapshot.inferred.untyped if snapshot.inferred and not snapshot.is_frozen else ()
     only_null = {".".join(path) for path in untyped}
-    documents = [
+    json_columns = [
         reference
         for reference, column in by_reference(snapshot.columns or []).items()
         if column.type == "json" and not column.fields and reference not in only_null
     ]
-    for column in ordered_without_cast(sql, documents) if documents else ():
+    for column in ordered_without_cast(sql, json_columns) if json_columns else ():
         yield Notice(
             Code.COMPARED_AS_TEXT,
-            f"Column '{column}' is json, which is ordered as text, so 9 is more than 10. "
-            "Cast the value to the type that you mean.",
+            f"Column '{column}' is json, which sorts as text, so 9 comes after 10. "
+            "Cast it to the type that you need.",
         )
 
 
-def _about_rollup(sql: ParsedSql, plan: Plan, result: RollupResult) -> Iterator[Notice]:
+def _rollup_notices(sql: ParsedSql, plan: Plan, result: RollupResult) -> Iterator[Notice]:
     labels = [
         Notice(
             Code.STREAM_NOTE,
@@ -142,20 +142,20 @@ def _about_rollup(sql: ParsedSql, plan: Plan, result: RollupResult) -> Iterator[
     ]
     yield from notices_after_sql([*result.notices, *labels], sql)
     if result.has_tail:
-        # The rows are right as they stand, but not once they are picked or added up by group.
+        # The rows are correct as returned, but not once they are filtered or summed by group.
         uses = column_uses(sql, [IS_OTHER, *plan.rollup.group_by])
-        shows_tail = bool(uses.pop(IS_OTHER).returned_as)
-        if any(use.is_read or (use.returned_as and not shows_tail) for use in uses.values()):
+        returns_is_other = bool(uses.pop(IS_OTHER).returned_as)
+        if any(use.is_read or (use.returned_as and not returns_is_other) for use in uses.values()):
             yield folded_groups_notice(plan)
 
 
-def _about_first_minute(
+def _first_minute_notices(
     last_seconds: int | None, steps: Steps, plan: Plan, result: RollupResult
 ) -> Iterator[Notice]:
     extra_seconds = (int(steps.now) - last_seconds + 1) % 60 if last_seconds else 0
     if extra_seconds > steps.seconds_left_out and result.coverage[0].events:
         yield Notice(
             Code.STREAM_NOTE,
-            f"The period starts before the window does, so the rollup '{plan.name}' gives all of "
-            "its first minute.",
+            f"The period starts before the window does, so the rollup '{plan.name}' includes the "
+            "whole first minute.",
         )

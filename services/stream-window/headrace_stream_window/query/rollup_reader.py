@@ -1,4 +1,4 @@
-"""Reading a rollup: what is stored, with the minutes that are still in memory."""
+"""Reads a rollup from the stored partials and the minutes that are still in memory."""
 
 import asyncio
 from collections.abc import Callable
@@ -15,20 +15,20 @@ from headrace_stream_window.rollups.steps import Steps
 from headrace_stream_window.storage.store import Origin, Storage
 from headrace_stream_window.streams.snapshot import Snapshot
 
-READS_AT_ONCE = 3  # each may hold a day of parts
+READS_AT_ONCE = 3  # each may hold a day of partials in memory
 
 T = TypeVar("T")
 
 
 class RollupReader:
-    """A user has one read at a time, so a long one holds up nobody else."""
+    """Each user gets one read at a time, so one user's long reads cannot block the others."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._turns = asyncio.Semaphore(READS_AT_ONCE)
-        self._turns_by_user = WeakValueDictionary[str, asyncio.Lock]()
-        # A cancelled read keeps its thread to the end, so it must not be one that saving needs.
-        self._threads = ThreadPoolExecutor(READS_AT_ONCE, "history")
+        self._slots = asyncio.Semaphore(READS_AT_ONCE)
+        self._slots_by_user = WeakValueDictionary[str, asyncio.Lock]()
+        # A cancelled read still occupies its thread, so avoid the default pool, which saving uses.
+        self._threads = ThreadPoolExecutor(READS_AT_ONCE, "rollup-read")
 
     async def read(
         self,
@@ -39,11 +39,11 @@ class RollupReader:
         user: str,
         first_minute: Minute | None = None,
     ) -> RollupResult:
-        """`snapshot` is older than the read, so a minute that is saved meanwhile is in both."""
+        """A minute saved after `snapshot` was taken is in both places, and is counted once."""
         rest = replace(steps, first=steps.first + 1) if first_minute else steps
         minutes = [each for each in snapshot.minutes if rest.first <= each.number < rest.end]
         minutes += [first_minute] if first_minute else []
-        async with self._turns_by_user.setdefault(user, asyncio.Lock()), self._turns:
+        async with self._slots_by_user.setdefault(user, asyncio.Lock()), self._slots:
             partials = await self._in_thread(
                 lambda: [minute.partial(plan, steps.now) for minute in minutes]
             )

@@ -1,0 +1,1 @@
+"""The tables for leases, inferred columns and rollups."""

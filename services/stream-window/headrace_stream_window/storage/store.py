@@ -1,4 +1,4 @@
-"""What outlives a restart: inferred columns, the last look, and a day of rollups."""
+"""Stores each stream's inferred columns, its time of last use, and a day of rollups."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
@@ -21,19 +21,19 @@ from headrace_stream_window.storage.tables import leases, rollup_parts, streams
 
 _STREAM_COLUMNS = TypeAdapter(list[StreamColumn])
 _PARTIAL_FIELDS = [field.name for field in fields(Partial) if field.name != "summary"]
-_row = rollup_parts.c
+_parts = rollup_parts.c
 
 
 class Origin(NamedTuple):
-    """What columns and rollups belong to, so that those of two topics never mix."""
+    """A stream on one topic. Columns and rollups are stored by origin, so topics never mix."""
 
     stream_id: str
     origin: str
-    """The connection's id, and the topic."""
+    """`connection id/topic`."""
 
 
 class Storage:
-    """A lease's name is its stream's id. A write with a stale one raises `LeaseLost`."""
+    """A lease is named after its stream's id. A write with a stale lease raises `LeaseLost`."""
 
     def __init__(self, database: Database, leases: Leases, max_sketch_bytes: float) -> None:
         self._database = database
@@ -41,13 +41,13 @@ class Storage:
         self._max_sketch_bytes = int(max_sketch_bytes)
 
     async def set_origin(self, lease: Lease, origin: Origin, now: float) -> None:
-        """What the stream learned from any other topic stays, until it is too old."""
+        """The data of the stream's earlier origins is kept until it expires."""
         row = self._database.insert(streams).values(id=origin.stream_id, origin=origin.origin)
-        present = row.on_conflict_do_update(index_elements=["id", "origin"], set_={"left_at": None})
+        upsert = row.on_conflict_do_update(index_elements=["id", "origin"], set_={"left_at": None})
         leaving = streams.update().filter_by(id=origin.stream_id, left_at=None)
         async with self._write(lease) as connection:
             await connection.execute(leaving.values(left_at=datetime.fromtimestamp(now, UTC)))
-            await connection.execute(present)
+            await connection.execute(upsert)
 
     async def inferred(self, origin: Origin) -> InferredSchema | None:
         query = sa.select(streams).filter_by(id=origin.stream_id, origin=origin.origin)
@@ -68,18 +68,14 @@ class Storage:
     async def save_stream(
         self, lease: Lease, origin: Origin, inferred: InferredSchema | None, last_used_at: float
     ) -> None:
-        update = (
-            streams.update()
-            .filter_by(id=origin.stream_id, origin=origin.origin)
-            .values(
-                inferred_columns=inferred
-                and _STREAM_COLUMNS.dump_python(inferred.columns, mode="json"),
-                untyped_fields=inferred and sorted(inferred.untyped),
-                looked_at=datetime.fromtimestamp(last_used_at, UTC),
-            )
+        columns = inferred and _STREAM_COLUMNS.dump_python(inferred.columns, mode="json")
+        update = streams.update().values(
+            inferred_columns=columns,
+            untyped_fields=inferred and sorted(inferred.untyped),
+            looked_at=datetime.fromtimestamp(last_used_at, UTC),
         )
         async with self._write(lease) as connection:
-            await connection.execute(update)
+            await connection.execute(update.filter_by(id=origin.stream_id, origin=origin.origin))
 
     async def save_partials(
         self, lease: Lease, origin: Origin, partials: Sequence[Partial], *, is_final: bool
@@ -95,23 +91,24 @@ class Storage:
 
     async def partials(self, origin: Origin, rollup: str, steps: Steps) -> list[Partial]:
         """Without their sketches."""
-        wanted = [_row[name] for name in (*_PARTIAL_FIELDS, "states", "has_tail")]
+        wanted = [_parts[name] for name in (*_PARTIAL_FIELDS, "states", "has_tail")]
         query = sa.select(*wanted).filter_by(**origin._asdict(), rollup=rollup)
-        query = query.where(_row.minute >= steps.first, _row.minute < steps.end)
+        query = query.where(_parts.minute >= steps.first, _parts.minute < steps.end)
         async with self._database.read() as connection:
-            return [
-                _partial_of(row) for row in await connection.execute(query.order_by(_row.minute))
-            ]
+            rows = await connection.execute(query.order_by(_parts.minute))
+            return [_partial_of(row) for row in rows]
 
     async def with_sketches(
         self, origin: Origin, plan: Plan, partials: Sequence[Partial], ids: Collection[str]
     ) -> list[Partial]:
-        """The parts, with the sketches of those among `ids`."""
-        query = sa.select(_row.id, _row.sketches).filter_by(
+        """Loads the sketches of the partials that are in `ids`."""
+        query = sa.select(_parts.id, _parts.sketches).filter_by(
             **origin._asdict(), rollup=plan.name, grouping=plan.grouping
         )
         async with self._database.read() as connection:
-            found = await connection.execute(query.where(_row.id.in_(ids), _row.sketch_bytes > 0))
+            found = await connection.execute(
+                query.where(_parts.id.in_(ids), _parts.sketch_bytes > 0)
+            )
             sketches = {row.id: row.sketches for row in found}
         return [
             replace(partial, summary=replace(partial.summary, sketches=sketches.get(partial.id)))
@@ -126,14 +123,14 @@ class Storage:
         async with self._database.write() as connection:
             await connection.execute(leases.delete().where(leases.c.name == stream_id))
             await connection.execute(streams.delete().where(streams.c.id == stream_id))
-            await connection.execute(rollup_parts.delete().where(_row.stream_id == stream_id))
+            await connection.execute(rollup_parts.delete().where(_parts.stream_id == stream_id))
 
     async def expire(self, now: float) -> None:
         oldest = int(now // 60) - KEPT_MINUTES
-        is_long_left = streams.c.left_at < datetime.fromtimestamp(oldest * 60, UTC)
+        is_expired = streams.c.left_at < datetime.fromtimestamp(oldest * 60, UTC)
         async with self._database.write() as connection:
-            await connection.execute(streams.delete().where(is_long_left))
-            await connection.execute(rollup_parts.delete().where(_row.minute < oldest))
+            await connection.execute(streams.delete().where(is_expired))
+            await connection.execute(rollup_parts.delete().where(_parts.minute < oldest))
 
     @asynccontextmanager
     async def _write(self, lease: Lease) -> AsyncIterator[AsyncConnection]:
@@ -142,14 +139,14 @@ class Storage:
             yield connection
 
     async def _drop_oldest_sketches(self, connection: AsyncConnection, stream_id: str) -> None:
-        has_sketches = (_row.stream_id == stream_id) & (_row.sketch_bytes > 0)
-        since_then = sa.func.sum(_row.sketch_bytes).over(order_by=_row.minute.desc())
-        sizes = sa.select(_row.minute, since_then.label("nbytes")).where(has_sketches).subquery()
+        has_sketches = (_parts.stream_id == stream_id) & (_parts.sketch_bytes > 0)
+        since_then = sa.func.sum(_parts.sketch_bytes).over(order_by=_parts.minute.desc())
+        sizes = sa.select(_parts.minute, since_then.label("nbytes")).where(has_sketches).subquery()
         newest_over = sa.select(sa.func.max(sizes.c.minute)).where(
             sizes.c.nbytes > sa.literal(self._max_sketch_bytes, sa.BigInteger)
         )
         if (minute := await connection.scalar(newest_over)) is not None:
-            drop = rollup_parts.update().where(has_sketches, _row.minute <= minute)
+            drop = rollup_parts.update().where(has_sketches, _parts.minute <= minute)
             await connection.execute(drop.values(sketches=None, sketch_bytes=0))
 
 

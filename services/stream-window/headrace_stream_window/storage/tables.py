@@ -1,4 +1,4 @@
-"""The stream window's own tables. A stream goes by its id in the catalog."""
+"""The stream window's own tables. A stream is identified by its id in the catalog."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ streams = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("origin", sa.Text, primary_key=True),
     sa.Column("left_at", UtcDateTime),  # when the stream began to read another origin
-    sa.Column("looked_at", UtcDateTime),
+    sa.Column("looked_at", UtcDateTime),  # when a user last queried or watched it
     sa.Column("inferred_columns", sa.JSON),
     sa.Column("untyped_fields", sa.JSON),
 )

@@ -1,0 +1,1 @@
+"""The streams that this replica consumes: their placement, lifecycle, state and memory."""

@@ -1,4 +1,4 @@
-"""A stream that this replica consumes: one loop reads and flushes, and another saves."""
+"""Consumes one stream: one loop reads and flushes each second, and another saves rollups."""
 
 import asyncio
 import time
@@ -29,8 +29,9 @@ CHECKPOINT_SECONDS = 20
 CHEAP_CHECKPOINT_ROWS = 10_000
 START_SECONDS = 5
 
-_BROKEN = Failure(
-    code="internal_error", detail="Headrace could not read some messages. Its log says why."
+_INTERNAL_ERROR = Failure(
+    code="internal_error",
+    detail="Headrace could not read some messages. See its log for the cause.",
 )
 
 log = structlog.get_logger()
@@ -64,30 +65,28 @@ class StreamConsumer:
         self._storage = storage
         self._settings = settings
         self._state = StreamState(definition.document, inferred, self.share, settings)
-        # Its own thread puts flushes and edits in one order, and no query can occupy it.
+        # A dedicated thread serialises flushes and edits, and queries cannot starve it.
         self._thread = ThreadPoolExecutor(1, "flush")
         self._has_flushed = asyncio.Event()
         self._saving = asyncio.Lock()
-        self._remembered = (inferred, self.last_used_at)
+        self._saved = (inferred, self.last_used_at)
         self._checkpoint = (0.0, 0)
-        self._loops = [asyncio.create_task(loop) for loop in (self._consume(), self._keep_saving())]
+        self._loops = [
+            asyncio.create_task(loop) for loop in (self._consume_loop(), self._save_loop())
+        ]
 
     @property
     def snapshot(self) -> Snapshot:
         return self._state.snapshot
 
-    @property
-    def failure(self) -> Failure | None:
-        return self.snapshot.failure_at(time.time())
-
     async def started(self) -> None:
-        """Whatever is produced after this is read, unless the broker is slow or failing."""
+        """Messages produced after this returns are read, unless the broker is slow or failing."""
         with suppress(TimeoutError):
             async with asyncio.timeout(START_SECONDS):
                 await self._has_flushed.wait()
 
     def reads_same_topic(self, definition: Definition[Stream]) -> bool:
-        """Whether its offsets still mean the same."""
+        """Whether the current offsets are still valid for the edited definition."""
         old, new = (
             (origin_of(each), getattr(connection_of(each).settings, "bootstrap_servers", None))
             for each in (self.definition, definition)
@@ -106,7 +105,7 @@ class StreamConsumer:
 
     async def stop(self) -> None:
         await stop(*self._loops)
-        # A cancelled task's traceback leads back here, and that cycle would hold the window.
+        # A cancelled task's traceback refers to `self`, and that cycle would keep the window alive.
         self._loops.clear()
         with closing(self.share), suppress(LeaseLost, Unavailable):
             await self._in_flush_thread(self._state.close)
@@ -115,7 +114,7 @@ class StreamConsumer:
     async def _in_flush_thread(self, work: Callable[[], None]) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
-    async def _consume(self) -> None:
+    async def _consume_loop(self) -> None:
         reader = TopicReader(
             self.definition.document.topic,
             self._settings.stream_max_lag_seconds,
@@ -136,24 +135,26 @@ class StreamConsumer:
         fetched, connection, now = Fetched(), connection_of(self.definition), time.time()
         try:
             if connection.unreadable or not isinstance(connection.settings, KafkaConnection):
-                fetched.failure = connection.unreadable or _BROKEN
+                fetched.failure = connection.unreadable or _INTERNAL_ERROR
             else:
                 fetched = await reader.read(connection.settings)
             if self.snapshot.covered_until is None:
-                now = time.time()  # watching starts once the end is found, which may take a while
+                now = time.time()  # coverage starts when the end is found, which can take a while
             self.lag_messages = fetched.unread
             await self._in_flush_thread(lambda: self._state.flush(fetched, now))
         except Exception:  # such as a batch that does not decompress
             log.exception("flush_failed", stream=self.definition.name)
-            lost = Fetched([], fetched.skipped + fetched.count, fetched.has_break, failure=_BROKEN)
+            lost = Fetched(
+                [], fetched.skipped + fetched.count, fetched.has_break, failure=_INTERNAL_ERROR
+            )
             await self._in_flush_thread(lambda: self._state.flush(lost, now))
 
-    async def _keep_saving(self) -> None:
+    async def _save_loop(self) -> None:
         while True:
             try:
                 await self._save()
             except (LeaseLost, Unavailable):
-                pass  # renewing finds the first, and the minutes wait in memory for the second
+                pass  # lease renewal handles the first, and the next pass retries after the second
             except Exception:
                 log.exception("saving_rollups_failed", stream=self.definition.name)
             await asyncio.sleep(SAVE_EVERY_SECONDS)
@@ -163,26 +164,22 @@ class StreamConsumer:
             snapshot = self.snapshot
             closed = [each for each in snapshot.minutes if each.is_closed and not each.is_stored]
             partials = [await asyncio.to_thread(minute.partials) for minute in closed]
-            if (remembered := (snapshot.inferred, self.last_used_at)) != self._remembered:
-                await self._storage.save_stream(self.lease, self.origin, *remembered)
-                self._remembered = remembered
-            for minute, its_partials in zip(closed, partials, strict=True):
-                await self._storage.save_partials(
-                    self.lease, self.origin, its_partials, is_final=True
-                )
+            if (current := (snapshot.inferred, self.last_used_at)) != self._saved:
+                await self._storage.save_stream(self.lease, self.origin, *current)
+                self._saved = current
+            for minute, final in zip(closed, partials, strict=True):
+                await self._storage.save_partials(self.lease, self.origin, final, is_final=True)
                 minute.is_stored = True
             if snapshot.minutes and self._needs_checkpoint(snapshot.minutes[-1], snapshot):
                 checkpoint = (time.monotonic(), snapshot.counts.received)
-                open_partials = await asyncio.to_thread(snapshot.minutes[-1].partials)
-                await self._storage.save_partials(
-                    self.lease, self.origin, open_partials, is_final=False
-                )
+                so_far = await asyncio.to_thread(snapshot.minutes[-1].partials)
+                await self._storage.save_partials(self.lease, self.origin, so_far, is_final=False)
                 self._checkpoint = checkpoint
 
     def _needs_checkpoint(self, minute: Minute, snapshot: Snapshot) -> bool:
-        """A crash costs the open minute what came since. Each checkpoint reads all its rows."""
+        """A checkpoint limits what a crash loses, but has to read all of the minute's rows."""
         saved_at, saved_messages = self._checkpoint
         is_cheap = sum(second.counts.kept for second in minute.seconds) <= CHEAP_CHECKPOINT_ROWS
-        has_news = snapshot.counts.received != saved_messages
+        has_new_messages = snapshot.counts.received != saved_messages
         is_due = time.monotonic() - saved_at >= CHECKPOINT_SECONDS
-        return not minute.is_closed and (is_due or (has_news and is_cheap))
+        return not minute.is_closed and (is_due or (has_new_messages and is_cheap))

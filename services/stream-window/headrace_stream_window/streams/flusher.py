@@ -1,4 +1,4 @@
-"""One flush: everything fetched since the last is sampled, parsed and stored, or counted."""
+"""A flush samples, parses and stores the messages fetched since the last one, and counts them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,10 +14,11 @@ from headrace_shared.sandbox import Segment, SharedStore
 from headrace_stream_window.schema.inference import InferredSchema, SchemaInferrer
 from headrace_stream_window.schema.parsing import Parsed, Parser
 from headrace_stream_window.schema.retyping import retyped
+from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.streams.memory import MemoryShare
 from headrace_stream_window.topic.reader import Fetched
 from headrace_stream_window.window.presampling import Presampler, RecordMetadata
-from headrace_stream_window.window.sampling import Array, Sampler, Selection, level_for, levels_of
+from headrace_stream_window.window.sampling import Array, Sampler, level_for, levels_of
 from headrace_stream_window.window.seconds import (
     SAMPLING,
     Counts,
@@ -28,8 +29,8 @@ from headrace_stream_window.window.seconds import (
 )
 from headrace_stream_window.window.sizing import Budget
 
-EVENTS_OBSERVED = 10  # of each second, so that inferring again has fresh evidence
-MESSAGE_BYTES = 150  # for the objects and facts of one, while it waits to be parsed
+EVENTS_OBSERVED = 10  # each second, so that a later inference has recent data
+MESSAGE_BYTES = 150  # the Python objects and metadata of a message that is waiting to be parsed
 CELL_BYTES = 8
 
 _INSTANT = arrow_type("timestamptz")
@@ -42,9 +43,8 @@ class Flusher:
         self,
         frozen: list[StreamColumn] | None,
         inferred: InferredSchema | None,
-        max_columns: int,
-        max_message_bytes: int,
         share: MemoryShare,
+        settings: StreamWindowSettings,
     ) -> None:
         self.inferred = inferred
         self.saw_registry_framing = False
@@ -52,8 +52,8 @@ class Flusher:
         self.was_short_of_memory = False
         self.is_sampling_for_size = False
         self._share = share
-        self._max_columns = max_columns
-        self._max_message_bytes = max_message_bytes
+        self._max_columns = settings.stream_max_columns
+        self._max_message_bytes = settings.stream_max_message_kb * 1024
         self._sampler = Sampler()
         self._store, self._block_bytes = SharedStore(MB), MB
         self._stored_per_raw_byte = 1.0
@@ -64,14 +64,14 @@ class Flusher:
         return self.inferred.columns if self._frozen is None and self.inferred else self._frozen
 
     def set_frozen_columns(self, frozen: list[StreamColumn] | None) -> None:
-        """None goes back to the inferred columns, or has them inferred from the next events."""
+        """With None, uses the inferred columns, or infers them from the next events."""
         self._frozen = frozen
         self._parse_with(Parser(self.columns or []))
         self._inferrer = SchemaInferrer(self._max_columns, self.inferred)
         self._infers_next = self.columns is None
 
     def infer(self) -> None:
-        """From the events seen so far or, without any, from the next."""
+        """Infers columns from the events seen so far or, if there are none, from the next."""
         if self._inferrer.has_events:
             self.inferred = self._inferrer.inferred()
             self.set_frozen_columns(None)
@@ -79,7 +79,7 @@ class Flusher:
             self._infers_next = True
 
     def retyped(self, second: Second) -> Second:
-        """A copy in today's columns, which differ only in fields that had no value then."""
+        """Converts to the current columns, which may differ only in fields that were all null."""
         if second.segment is None:
             return second
         rows = retyped(second.segment.read(), self.empty_rows.schema)
@@ -90,34 +90,27 @@ class Flusher:
     ) -> Second:
         """`seconds` is how long `fetched` took to arrive on the topic."""
         rate = fetched.count / seconds
-        presampled = Presampler(
+        batch = Presampler(
             level_for(rate / budget.ceiling(1)),
             by_key,
             self._max_message_bytes,
             self._share.decompressed.reserve,
-            self._extra_bytes_each,
+            self._overhead_bytes,
         )
         for fetch in fetched.fetches:
-            presampled.add(fetch)
-        metadata, raw_bytes_each = (
-            presampled.metadata(),
-            presampled.nbytes / max(len(presampled.values), 1),
-        )
+            batch.add(fetch)
+        metadata, raw_bytes_each = batch.metadata(), batch.nbytes / max(len(batch.values), 1)
         ceiling = budget.ceiling(self._stored_per_raw_byte * raw_bytes_each)
-        overload = max(rate / ceiling, presampled.overload)
+        overload = max(rate / ceiling, batch.overload)
         selection = self._sampler.choose(
             metadata.ranks, metadata.position_ranks, overload, ceiling * seconds, now
         )
         self.is_sampling_for_size = ceiling < min(rate, budget.ceiling(1))
-        self.was_short_of_memory |= presampled.no_memory > 0 or presampled.level > level_for(
-            rate / ceiling
-        )
+        self.was_short_of_memory |= batch.no_memory > 0 or batch.level > level_for(rate / ceiling)
 
         metadata, survives = metadata.only(selection.survives), selection.survives.tolist()
-        messages, keys = (
-            list(compress(presampled.values, survives)),
-            list(compress(presampled.keys, survives)),
-        )
+        messages = list(compress(batch.values, survives))
+        keys = list(compress(batch.keys, survives))
         parsed = self._parse(messages)
         levels, thinning = levels_of(metadata.ranks), selection.thinning[selection.survives]
         sampling = packed_sampling(levels, thinning, metadata.is_ranked_by_position)
@@ -132,24 +125,25 @@ class Flusher:
             rows = _rows(self.columns or [], parsed, keys, metadata, sampling, now)
             self._stored_per_raw_byte = rows.nbytes / sum(map(len, messages))
             segment = self._stored(rows)
-        self.saw_oversized |= presampled.oversized > 0
+        is_thinned = selection.thinning.any()
+        self.saw_oversized |= batch.oversized > 0
         return Second(
             at=now,
             covered_seconds=0,
-            counts=_counts(fetched, presampled, parsed, len(keys)),
+            counts=_counts(fetched, batch, parsed, len(keys)),
             level=selection.level,
-            ranked_by=_ranked(presampled, selection),
+            ranked_by=batch.ranked_by | (RankedBy.THINNED if is_thinned else RankedBy.NONE),
             segment=segment,
             by_level=tally_by_level(levels, thinning, is_row) if messages else None,
             mistyped_columns=frozenset(parsed.mistyped_columns),
-            # An admin who sets a column to text means its numbers to be text.
+            # If an admin chose the type `text`, numbers in that column are expected.
             mixed_columns=frozenset(parsed.mixed_columns if self._frozen is None else ()),
             ignored_paths=self.parser.ignored_paths if keys else frozenset(),
             has_break=fetched.has_break,
         )
 
     def _stored(self, rows: pa.Table | pa.RecordBatch) -> Segment:
-        """A block is freed whole, so it is kept small beside the window."""
+        """A block is only freed whole, so keep blocks small relative to the window."""
         block_bytes = min(2 ** (self._share.window.held_bytes // (16 * MB)).bit_length(), 16) * MB
         if block_bytes != self._block_bytes:
             self._store, self._block_bytes = SharedStore(block_bytes), block_bytes
@@ -157,7 +151,7 @@ class Flusher:
 
     def _parse_with(self, parser: Parser) -> None:
         self.parser = parser
-        self._extra_bytes_each = MESSAGE_BYTES + CELL_BYTES * len(list(leaves(self.columns or [])))
+        self._overhead_bytes = MESSAGE_BYTES + CELL_BYTES * len(list(leaves(self.columns or [])))
         self.empty_rows = _rows(
             self.columns or [], parser.parse([]), [], RecordMetadata(), np.empty(0), 0
         )
@@ -180,14 +174,14 @@ class Flusher:
         return parsed
 
     def _type_first_values(self, parsed: Parsed) -> bool:
-        """Whether a field that had only been null has had a value, and taken its type."""
+        """Gives a type to each always-null field that now has a value. Returns whether any did."""
         first_values = {
             path: values.storage.drop_null().to_pylist()
             for path in sorted(self.inferred.untyped if self.inferred else ())
             if (values := parsed.by_path[path]).null_count < len(values)
         }
         if first_values:
-            # Apart from the other evidence, which only an admin may have applied.
+            # Use a fresh inferrer: other changes of type wait until an admin asks for them.
             inferrer = SchemaInferrer(self._max_columns, self.inferred)
             inferrer.observe_fields(first_values)
             self._inferrer.observe_fields(first_values)
@@ -196,32 +190,21 @@ class Flusher:
         return bool(first_values)
 
     def _observe(self, messages: list[bytes], parsed: Parsed) -> None:
-        """Misfits are far likelier to be picked, so each sample is weighed by what it is from."""
+        """Misfits are oversampled, so each sample is weighted by the messages it represents."""
         fitting = [each for each in messages[-EVENTS_OBSERVED:] if each not in parsed.misfits]
         self._inferrer.observe(parsed.misfits, parsed.misfit_count)
         self._inferrer.observe(fitting, len(messages) - parsed.misfit_count)
 
 
-def _counts(fetched: Fetched, presampled: Presampler, parsed: Parsed, kept: int) -> Counts:
+def _counts(fetched: Fetched, batch: Presampler, parsed: Parsed, kept: int) -> Counts:
     return Counts(
-        received=presampled.received,
+        received=batch.received,
         kept=kept,
-        sampled_away=presampled.received - presampled.tombstones - kept - len(parsed.malformed),
+        sampled_away=batch.received - batch.tombstones - kept - len(parsed.malformed),
         malformed=len(parsed.malformed),
-        tombstones=presampled.tombstones,
-        skipped=fetched.skipped
-        + presampled.oversized
-        + presampled.unreadable
-        + presampled.no_memory,
+        tombstones=batch.tombstones,
+        skipped=fetched.skipped + batch.oversized + batch.unreadable + batch.no_memory,
         mistyped=parsed.mistyped.total(),
-    )
-
-
-def _ranked(presampled: Presampler, selection: Selection) -> RankedBy:
-    return (
-        presampled.ranked_by | RankedBy.THINNED
-        if selection.thinning.any()
-        else presampled.ranked_by
     )
 
 

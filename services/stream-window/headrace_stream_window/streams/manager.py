@@ -1,4 +1,4 @@
-"""Which streams this replica consumes: those that are pinned or looked at, and its to own."""
+"""Starts and stops this replica's consumers, for the streams that are pinned or in use."""
 
 import asyncio
 import time
@@ -13,18 +13,24 @@ from headrace_shared.core.identity import SYSTEM, Caller
 from headrace_shared.core.settings import MB
 from headrace_shared.models.internal.changes import Changes
 from headrace_shared.models.internal.resolved import Definition
+from headrace_shared.models.results import Failure
+from headrace_shared.models.streams.columns import StreamColumn
 from headrace_shared.models.streams.stream import Stream
 from headrace_shared.state.leases import LeaseLost
 from headrace_shared.state.replicas import Replicas
+from headrace_stream_window.models import StreamStatus
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.storage.store import Storage
 from headrace_stream_window.streams.consumer import StreamConsumer, origin_of
 from headrace_stream_window.streams.memory import MemoryPools
 from headrace_stream_window.streams.placement import placed_elsewhere
+from headrace_stream_window.window.period import Period
+from headrace_stream_window.window.seconds import Span
+from headrace_stream_window.window.sizing import LONGEST_SECONDS
 
 RECONCILE_EVERY_SECONDS = 1
 EXPIRE_EVERY_SECONDS = 60
-FAILED = "tending_streams_failed"
+FAILURE_EVENT = "stream_maintenance_failed"
 
 
 class StreamManager:
@@ -40,11 +46,11 @@ class StreamManager:
         self._leases = replicas.leases
         self._storage = storage
         self._settings = settings
-        self._follower = Follower(catalog.streams, self._apply)
+        self._follower = Follower(catalog.streams, self._apply_changes)
         self._definitions: dict[str, Definition[Stream]] = {}
         self._consumers: dict[str, StreamConsumer] = {}
-        self._owning: dict[str, asyncio.Task[None]] = {}
-        """Each lasts until its stream has stopped, and has given up its lease."""
+        self._owner_tasks: dict[str, asyncio.Task[None]] = {}
+        """Each task ends once its stream has stopped and released its lease."""
         self._deleted: set[str] = set()
         self._starting = asyncio.Lock()
         self._memory = MemoryPools(settings.stream_memory_mb * MB)
@@ -56,15 +62,19 @@ class StreamManager:
                 self._replicas.joined(),
                 running(
                     self._follower.follow(),
-                    repeat(self._reconcile, RECONCILE_EVERY_SECONDS, FAILED),
-                    repeat(lambda: self._storage.expire(time.time()), EXPIRE_EVERY_SECONDS, FAILED),
+                    repeat(self._reconcile, RECONCILE_EVERY_SECONDS, FAILURE_EVENT),
+                    repeat(
+                        lambda: self._storage.expire(time.time()),
+                        EXPIRE_EVERY_SECONDS,
+                        FAILURE_EVENT,
+                    ),
                 ),
             ):
                 yield
         finally:
             for consumer in self.consumers():
                 self._stop(consumer)
-            await asyncio.gather(*self._owning.values())
+            await asyncio.gather(*self._owner_tasks.values())
 
     async def visible_to(self, caller: Caller) -> dict[str, Definition[Stream]]:
         await self._follower.catch_up(caller)
@@ -87,11 +97,31 @@ class StreamManager:
     def consumer_of(self, definition: Definition[Stream]) -> StreamConsumer | None:
         return self._consumers.get(definition.id)
 
+    def status_of(self, definition: Definition[Stream]) -> StreamStatus:
+        if consumer := self.consumer_of(definition):
+            return consumer.snapshot.status(time.time())
+        window = Period(Span([]), LONGEST_SECONDS).describe("not being watched")
+        if not definition.document.pinned:
+            return StreamStatus(state="idle", window=window)
+        if refusal := self._capacity_error():
+            error = Failure(code=refusal.code, detail=refusal.detail)
+            return StreamStatus(state="error", error=error, window=window)
+        return StreamStatus(state="starting", window=window)
+
+    async def columns_of(self, definition: Definition[Stream]) -> list[StreamColumn]:
+        """Does not wake the stream."""
+        if definition.document.columns is not None:
+            return definition.document.columns
+        if consumer := self.consumer_of(definition):
+            return consumer.snapshot.columns or []
+        inferred = await self._storage.inferred(origin_of(definition))
+        return inferred.columns if inferred else []
+
     async def other_replica(self, definition: Definition[Stream], *, to_wake: bool) -> str | None:
-        """Where to forward a request. A replica that was frozen trusts none of its leases."""
-        if (consumer := self.consumer_of(definition)) and not await self._leases.is_held(
-            consumer.lease
-        ):
+        """The URL to forward a request to, or None to answer it here."""
+        consumer = self.consumer_of(definition)
+        # If this process was paused, the lease may have expired without its noticing.
+        if consumer and not await self._leases.is_held(consumer.lease):
             self._stop(consumer)
         if definition.id in self._consumers:
             return None
@@ -99,25 +129,25 @@ class StreamManager:
         return elsewhere.get(definition.id)
 
     async def wake(self, definition: Definition[Stream], caller: Caller) -> StreamConsumer:
-        is_person = caller.user != SYSTEM.user
-        if not (is_person or definition.document.pinned):
+        """Starts the stream if necessary. A user's request also resets its idle timer."""
+        is_user = caller.user != SYSTEM.user
+        if not (is_user or definition.document.pinned):
             raise Conflict(
                 f"Schedules and pipelines do not keep a stream awake. Pin '{definition.name}'.",
                 code="stream_not_pinned",
             )
-        consumer = self.consumer_of(definition) or await self._start(
-            definition.id, time.time() * is_person
-        )
-        if is_person:
+        used_at = time.time() if is_user else 0
+        consumer = self.consumer_of(definition) or await self._start(definition.id, used_at)
+        if is_user:
             consumer.last_used_at = time.time()
         await consumer.started()
         return consumer
 
-    def capacity_error(self) -> Unavailable | None:
+    def _capacity_error(self) -> Unavailable | None:
         if len(self._consumers) < self._settings.stream_max_active:
             return None
         return Unavailable(
-            f"{len(self._consumers)} streams are active, which is the limit. Wait for one "
+            f"{len(self._consumers)} streams are awake, which is the limit. Wait for one "
             "to go idle, unpin one, add a replica, or raise HEADRACE_STREAM_MAX_ACTIVE.",
             code="too_many_streams",
             retry_after_seconds=30,
@@ -127,9 +157,9 @@ class StreamManager:
         async with self._starting:
             if stream_id in self._consumers:
                 return self._consumers[stream_id]
-            if stopping := self._owning.get(stream_id):
+            if stopping := self._owner_tasks.get(stream_id):
                 await asyncio.shield(stopping)
-            if refusal := self.capacity_error():
+            if refusal := self._capacity_error():
                 raise refusal
             definition = self._definitions.get(stream_id)
             if definition and (lease := await self._leases.acquire(stream_id)):
@@ -140,11 +170,11 @@ class StreamManager:
                         definition, lease, inferred, self._storage, self._memory, self._settings
                     )
                     consumer.last_used_at, self._consumers[stream_id] = last_used_at, consumer
-                    self._owning[stream_id] = asyncio.create_task(self._own(consumer))
-                    await self._follow_edit(consumer)  # one may have come meanwhile
+                    self._owner_tasks[stream_id] = asyncio.create_task(self._own(consumer))
+                    await self._apply_edit(consumer)  # it may have been edited while starting
                     return consumer
         raise Unavailable(
-            "The stream is changing hands. Try again shortly.",
+            "The stream is moving to another replica. Try again shortly.",
             code="stream_moving",
             retry_after_seconds=1,
         )
@@ -154,7 +184,7 @@ class StreamManager:
             with suppress(LeaseLost):
                 await self._leases.run_under(consumer.lease, self._run(consumer))
         finally:
-            del self._owning[consumer.definition.id]
+            del self._owner_tasks[consumer.definition.id]
 
     async def _run(self, consumer: StreamConsumer) -> None:
         try:
@@ -169,7 +199,7 @@ class StreamManager:
             del self._consumers[consumer.definition.id]
         consumer.stop_requested.set()
 
-    async def _apply(self, changes: Changes[Stream]) -> None:
+    async def _apply_changes(self, changes: Changes[Stream]) -> None:
         if deleted := changes.deleted_ids:
             self._deleted |= deleted & {*await self._storage.stream_ids(), *self._definitions}
         gone, changed = changes.gone_from(self._definitions), {e.id: e for e in changes.changed}
@@ -179,9 +209,9 @@ class StreamManager:
             del self._definitions[stream_id]
         for stream_id in (*gone, *changed):
             if consumer := self._consumers.get(stream_id):
-                await self._follow_edit(consumer)
+                await self._apply_edit(consumer)
 
-    async def _follow_edit(self, consumer: StreamConsumer) -> None:
+    async def _apply_edit(self, consumer: StreamConsumer) -> None:
         definition = self._definitions.get(consumer.definition.id)
         if definition and consumer.reads_same_topic(definition):
             await consumer.edit(definition)
@@ -196,11 +226,11 @@ class StreamManager:
         for stream_id in list(self._deleted):
             await self._storage.delete_stream(stream_id)
             self._deleted.discard(stream_id)
-        if not (asleep := self._definitions.keys() - self._consumers.keys()):
+        if not (idle := self._definitions.keys() - self._consumers.keys()):
             return
         last_used = await self._storage.last_used_since(idle_before)
         pinned = {each.id for each in self._definitions.values() if each.document.pinned}
-        wanted = asleep & (last_used.keys() | pinned)
+        wanted = idle & (last_used.keys() | pinned)
         elsewhere = await placed_elsewhere(self._replicas, wanted, if_unowned=True)
         for stream_id in sorted(wanted - elsewhere.keys(), key=lambda each: each not in pinned):
             with suppress(Unavailable):

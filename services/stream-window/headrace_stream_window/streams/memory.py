@@ -1,4 +1,4 @@
-"""One cap on what a replica's streams hold, and each stream's share of it. No I/O."""
+"""The replica's memory limit for streams, split into pools, and each stream's share of them."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ DECOMPRESSED_FRACTION = 1 / 32  # parsing makes up to three more copies
 
 
 class MemoryPools:
-    """Any thread may use it, and its shares."""
+    """The pools and their allocations are thread-safe."""
 
     def __init__(self, cap_bytes: int) -> None:
         self.windows = _Pool(int(cap_bytes * WINDOWS_FRACTION))
@@ -19,7 +19,7 @@ class MemoryPools:
 
 
 class MemoryShare:
-    """A running stream's place in each pool."""
+    """One stream's allocation in each pool."""
 
     def __init__(self, memory: MemoryPools) -> None:
         self.window = Allocation(memory.windows)
@@ -46,14 +46,14 @@ class Allocation:
             pool.allocations.add(self)
 
     def fair_limit(self) -> int:
-        """For what grows slowly and can be given back: whoever is over its limit must shrink."""
+        """The limit for long-lived data. A stream that is over it must shrink."""
         with self._pool.lock:
             return fair_limit(self._pool.capacity_bytes, self._others())
 
     def reserve(self, wanted_bytes: int) -> int:
-        """For what is needed at once, and briefly. Gives how much of it is now held.
+        """Reserves memory for short-lived data, and returns the bytes granted.
 
-        Half of the pool is set aside in even parts, and half goes to whoever asks first.
+        Half of the pool is guaranteed in equal shares, and half is first come, first served.
         """
         with self._pool.lock:
             others, half = self._others(), self._pool.capacity_bytes // 2
@@ -64,7 +64,6 @@ class Allocation:
 
     @contextmanager
     def released_on_exit(self) -> Iterator[None]:
-        """What is reserved in the block is released at its end."""
         try:
             yield
         finally:
@@ -75,13 +74,11 @@ class Allocation:
             self._pool.allocations.discard(self)
 
     def _others(self) -> list[int]:
-        return [
-            allocation.held_bytes for allocation in self._pool.allocations if allocation is not self
-        ]
+        return [each.held_bytes for each in self._pool.allocations if each is not self]
 
 
 def fair_limit(capacity: int, others: Sequence[int]) -> int:
-    """Max-min fairness: an even part, and more by what the smaller holders leave unused."""
+    """Max-min fairness: an equal share, plus part of what smaller holders leave unused."""
     sharing = len(others) + 1
     for held in sorted(others):
         if held * sharing >= capacity:

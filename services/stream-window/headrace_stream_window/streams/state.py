@@ -1,4 +1,4 @@
-"""All that a running stream holds, and how each flush and each edit changes it. No I/O."""
+"""A running stream's window and unsaved minutes, and how flushes and edits change them. No I/O."""
 
 import math
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from headrace_stream_window.window.buffer import WindowBuffer
 from headrace_stream_window.window.seconds import Counts, Second
 from headrace_stream_window.window.sizing import Budget
 
-ROWS_PART = 3 / 4  # of a stream's memory; the rest is for summaries, and blocks partly in use
+ROWS_FRACTION = 3 / 4  # of a stream's memory; the rest is for summaries and partly used blocks
 
 
 class StreamState:
@@ -38,13 +38,8 @@ class StreamState:
         self._stream = stream
         self._share = share
         self._settings = settings
-        self._flusher = Flusher(
-            stream.columns,
-            inferred,
-            settings.stream_max_columns,
-            settings.stream_max_message_kb * 1024,
-            share,
-        )
+        self._max_lag_seconds = int(settings.stream_max_lag_seconds)
+        self._flusher = Flusher(stream.columns, inferred, share, settings)
         self._columns = self._flusher.columns
         self._plans = plans_for(stream.rollups, self._columns)
         self._buffer = WindowBuffer()
@@ -59,23 +54,20 @@ class StreamState:
 
     def flush(self, fetched: Fetched, now: float) -> None:
         elapsed = 0 if self._read_at is None else max(int(now) - int(self._read_at), 0)
-        seconds = min(elapsed, self._max_lag_seconds)
-        inferred = self._flusher.inferred
+        seconds = max(min(elapsed, self._max_lag_seconds), 1)
+        inferred, budget = self._flusher.inferred, self._budget
         by_key = self._stream.sample_by == "key"
-        budget = self._budget
         with self._share.decompressed.released_on_exit():
-            second = self._flusher.flush(
-                fetched, budget, by_key=by_key, seconds=max(seconds, 1), now=now
-            )
+            second = self._flusher.flush(fetched, budget, by_key=by_key, seconds=seconds, now=now)
         if budget.nbytes < self._settings.stream_window_mb * MB:
             self._was_short_of_memory |= self._flusher.is_sampling_for_size
         if inferred and inferred is not self._flusher.inferred:
             self._keep_rows_if_possible(inferred)
-        self._follow_columns()
+        self._reset_if_columns_changed()
         if fetched.fetches or not fetched.failure:
             self._read_at = now
         self._flushed_at, self._failure = now, fetched.failure
-        second = replace(second, covered_seconds=self._watch(fetched, now))
+        second = replace(second, covered_seconds=self._advance_coverage(fetched, now))
         self._counts = Counts.total(self._counts, second.counts)
         self._buffer.add(second)
         self._add_to_minute(second)
@@ -86,7 +78,7 @@ class StreamState:
         before, self._stream = self._stream, stream
         if stream.columns != before.columns:
             self._flusher.set_frozen_columns(stream.columns)
-        self._follow_columns()
+        self._reset_if_columns_changed()
         if stream.rollups != before.rollups:
             self._plans = plans_for(stream.rollups, self._columns)
             if self._open_minute:
@@ -97,7 +89,7 @@ class StreamState:
     def infer(self) -> None:
         if self._stream.columns is None:
             self._flusher.infer()
-            self._follow_columns()
+            self._reset_if_columns_changed()
             self._publish()
 
     def close(self) -> None:
@@ -110,13 +102,9 @@ class StreamState:
 
     @property
     def _budget(self) -> Budget:
-        fair_bytes = int(self._share.window.fair_limit() * ROWS_PART)
+        fair_bytes = int(self._share.window.fair_limit() * ROWS_FRACTION)
         nbytes = min(self._settings.stream_window_mb * MB, fair_bytes)
         return Budget(self._stream.row_budget, nbytes, self._stream.max_events_per_second)
-
-    @property
-    def _max_lag_seconds(self) -> int:
-        return int(self._settings.stream_max_lag_seconds)
 
     def _trim(self, now: float) -> None:
         self._buffer.trim(self._budget, now)
@@ -126,52 +114,48 @@ class StreamState:
         if self._buffer.memory_bytes > room:
             self._buffer.shrink_to(room)
             self._was_short_of_memory = True
-        # The minutes point at the window's newest rows, so the larger of the two holds both.
+        # The minutes and the window share the newest rows, so count only the larger of the two.
         row_bytes = sum(minute.row_bytes for minute in self._minutes)
         self._share.window.held_bytes = max(self._buffer.memory_bytes, row_bytes) + summary_bytes
 
     def _fit_minutes(self, limit: int) -> int:
-        """Gives the size of their summaries. Closed ones pile up while the database is away."""
+        """Returns the size of the summaries. Closed minutes pile up while the database is down."""
         if sum(minute.row_bytes for minute in self._minutes) > limit:
             self.close()
             for minute in self._minutes:
-                minute.partials()
+                minute.partials()  # releases its rows
         summary_bytes = sum(minute.summary_bytes for minute in self._minutes)
-        for minute in self._minutes[:-2]:  # the last two may be on their way to the database
+        for minute in self._minutes[:-2]:  # the last two may be being saved right now
             if summary_bytes > limit and minute.summary_bytes:
                 summary_bytes -= minute.summary_bytes
                 minute.drop_summaries()
                 self._was_short_of_memory = True
         return summary_bytes
 
-    def _watch(self, fetched: Fetched, now: float) -> int:
-        """How many seconds a flush vouches for."""
+    def _advance_coverage(self, fetched: Fetched, now: float) -> int:
+        """Returns the number of seconds that this flush covers."""
         if fetched.failure:
             return 0
         if self._covered_until is None:
-            # What came earlier in this second was not seen.
+            # Messages from earlier in this second were not read.
             self._covered_until = self._buffer.complete_after = math.ceil(now)
         elapsed = max(int(now) - self._covered_until, 0)
         self._covered_until += elapsed
-        # What is older than the lag limit was skipped, not watched.
+        # Messages older than the lag limit were skipped, so their time is not covered.
         return 0 if fetched.has_break else min(elapsed, self._max_lag_seconds)
 
     def _keep_rows_if_possible(self, before: InferredSchema) -> None:
-        """A field's first value gives it a type, and that must not cost the window."""
-        if not (
-            self._flusher.inferred and only_untyped_fields_changed(before, self._flusher.inferred)
-        ):
-            return
-        if self._flusher.columns == self._columns:
-            return
-        self._buffer.rewrite(self._flusher.retyped)
-        self._replan()
+        """The window keeps its rows when a field that was always null gets a type."""
+        after, has_changed = self._flusher.inferred, self._flusher.columns != self._columns
+        if has_changed and after and only_untyped_fields_changed(before, after):
+            self._buffer.rewrite(self._flusher.retyped)
+            self._replan()
 
-    def _follow_columns(self) -> None:
+    def _reset_if_columns_changed(self) -> None:
         if self._flusher.columns == self._columns:
             return
         if self._columns is not None or self._counts.kept:
-            # Rows that were read by the old columns would pass for rows that lack the new ones.
+            # Old rows would look like events that really had no value for the new columns.
             after = self._buffer.complete_after
             self._buffer = WindowBuffer(after and max(after, int(self._flushed_at)))
             self.close()
@@ -187,6 +171,7 @@ class StreamState:
         number, seconds_in = divmod(int(second.at), 60)
         minutes = [minute for minute in self._minutes if not minute.is_stored][-KEPT_MINUTES:]
         is_open = bool(minutes) and not minutes[-1].is_closed
+        # A flush early in a minute may also cover the last seconds of the previous one.
         if earlier := max(second.covered_seconds - seconds_in - 1, 0):
             second = replace(second, covered_seconds=second.covered_seconds - earlier)
             if is_open and minutes[-1].number == number - 1:
@@ -224,8 +209,8 @@ class StreamState:
         if self._flusher.saw_registry_framing:
             yield Notice(
                 Code.EVENTS_MALFORMED,
-                "Some messages have the schema registry's framing. Avro and Protobuf are not "
-                "read: a stream takes plain JSON objects.",
+                "Some messages have a schema registry header. Avro and Protobuf are not read: "
+                "a stream accepts only JSON objects.",
             )
         if self._flusher.saw_oversized:
             yield Notice(
@@ -236,6 +221,6 @@ class StreamState:
         if self._was_short_of_memory or self._flusher.was_short_of_memory:
             yield Notice(
                 Code.STREAM_NOTE,
-                "The stream has been sampled or cut short to fit its share of memory. "
+                "The stream was sampled, or its window shortened, to fit its share of memory. "
                 "To keep more, add a replica or raise HEADRACE_STREAM_MEMORY_MB.",
             )

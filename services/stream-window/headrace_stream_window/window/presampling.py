@@ -49,7 +49,7 @@ class Presampler:
     max_message_bytes: int
     reserve: Callable[[int], int]
     """Takes the bytes wanted, and returns the bytes granted."""
-    extra_bytes_each: int
+    overhead_bytes: int
     keys: list[bytes | None] = field(default_factory=list)
     values: list[bytes] = field(default_factory=list)
     nbytes: int = 0
@@ -84,10 +84,10 @@ class Presampler:
 
     def _fit_in_memory(self) -> None:
         while True:
-            wanted = self.nbytes + self._key_bytes + len(self.values) * self.extra_bytes_each
+            wanted = self.nbytes + self._key_bytes + len(self.values) * self.overhead_bytes
             if (granted := self.reserve(wanted)) == wanted:
                 return
-            fits_alone = _sizes(self.values) + _sizes(self.keys) + self.extra_bytes_each <= granted
+            fits_alone = _sizes(self.values) + _sizes(self.keys) + self.overhead_bytes <= granted
             if fits_alone.all() and self.level < TOP_LEVEL:
                 self.level += 1
                 self.overload = 2**self.level
