@@ -1,4 +1,4 @@
-"""A stream's contents on a clock that the test moves, fed with no broker."""
+"""A stream's state on a clock that the test moves, fed with no broker."""
 
 import json
 from typing import NamedTuple
@@ -54,7 +54,7 @@ class Simulation:
         return self
 
     def next_minute(self):
-        """Watches in silence until the next flush is the first of a minute."""
+        """Flushes no events until the next flush is the first of a minute."""
         while self.now % 60 != 59:
             self.flush()
         return self
@@ -105,7 +105,7 @@ class Simulation:
         return self._rolled(name, steps, trimmed_first_minute(period, steps, self.snapshot.plans))
 
     def notices(self, sql, last_seconds=None):
-        """Those of a query. With no `last_seconds`, rollups are read since midnight."""
+        """A query's notices. With no `last_seconds`, rollups are read since midnight."""
         query = WindowQuery.model_construct(sql=sql, last_seconds=last_seconds)
         period = self.snapshot.period(last_seconds, self.now)
         rollups = {

@@ -69,7 +69,7 @@ def test_a_key_that_breaks_the_ceiling_alone_is_thinned_and_named(new_stream):
     assert (totals["rows"], totals["complete"]) == ([[10_000]], True)
 
 
-def test_the_window_is_as_long_as_the_budget_buys(new_stream):
+def test_the_window_holds_as_much_history_as_fits_the_budget(new_stream):
     stream = new_stream(row_budget=300_000).wake()
     assert stream.status()["window"]["seconds"] == 1800
     with stream.running_at(800, lambda _: Message(b"{}")):

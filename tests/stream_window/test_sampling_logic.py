@@ -38,7 +38,7 @@ def test_any_rate_under_the_ceiling_fits_the_budget_for_5_to_30_minutes(budget, 
 
 
 @pytest.mark.parametrize(("rate", "seconds"), [(1, 1800), (5, 720), (12, 300)])
-def test_the_window_is_as_long_as_the_budget_buys(rate, seconds):
+def test_the_window_holds_as_much_history_as_fits_the_budget(rate, seconds):
     stream = Simulation(row_budget=3600)
     for _ in range(seconds + 30):
         stream.flush([EVENT] * rate)

@@ -35,9 +35,7 @@ class StreamWindowSettings(Settings):
         1024, gt=0, description="The largest size of one window. Its stream is sampled to fit."
     )
     stream_sketch_mb: float = Field(
-        256,
-        gt=0,
-        description="Storage for one stream's sketches. When full, the oldest are dropped.",
+        256, gt=0, description="Storage for a stream's sketches. When full, the oldest are dropped."
     )
     stream_query_workers: int = Field(
         4, ge=2, description="Stream queries that a replica runs at once. One user may use half."

@@ -81,10 +81,8 @@ class Minute:
         with self._lock:
             self.partials()
             self._final = {
-                key: partial.as_skipped()
-                if partial.summary.states and key[0] != TOTALS
-                else partial
-                for key, partial in (self._final or {}).items()
+                key: each.as_skipped() if each.summary.states and key[0] != TOTALS else each
+                for key, each in (self._final or {}).items()
             }
             self.summary_bytes = 0
 

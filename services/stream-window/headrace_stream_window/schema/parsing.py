@@ -1,8 +1,8 @@
-"""Messages into Arrow columns.
+"""Parses JSON messages into Arrow columns.
 
-A decoder compiled from the columns takes each message that fits them. Any other is taken apart
-field by field, so one odd message costs only itself. DuckDB's parser would round 1.7 into an
-integer and Arrow's fails a whole batch; neither tells which value or field was the odd one.
+A decoder compiled from the columns handles the messages that fit them. A misfit is parsed field by
+field, so it slows down no other message. DuckDB's parser would round 1.7 to an integer, and Arrow's
+would fail the whole batch. Neither reports which value was wrong.
 """
 
 from collections import Counter
@@ -23,11 +23,11 @@ from headrace_shared.kafka.decoding import (
 )
 from headrace_shared.models.streams.columns import KeyPath, StreamColumn, is_readable_key, leaves
 from headrace_stream_window.schema import values
-from headrace_stream_window.schema.inference import STRAY_SHARE
+from headrace_stream_window.schema.inference import OUTLIER_FRACTION
 
-MAX_IGNORED_FIELDS = 200  # past it, only an object's first is noticed
+MAX_IGNORED_FIELDS = 200  # beyond this, only each object's first ignored field is recorded
 MISFITS_KEPT = 20
-CHUNK = 2048  # its Python objects stay in the cache until they are Arrow
+CHUNK_MESSAGES = 2048  # their Python objects stay in the CPU cache until converted to Arrow
 
 
 @dataclass
@@ -40,10 +40,10 @@ class Parsed:
     mistyped_columns: set[str] = field(default_factory=set)
     numbers_as_text: Counter[KeyPath] = field(default_factory=Counter)
     mixed_columns: set[str] = field(default_factory=set)
-    """The text columns in which more than a few strays were numbers."""
+    """Text columns in which more than `OUTLIER_FRACTION` of the values were numbers."""
     misfit_count: int = 0
     misfits: list[bytes] = field(default_factory=list)
-    """Some of the events that the columns did not suit."""
+    """A sample of the messages that did not fit the columns."""
 
 
 class _Object:
@@ -61,7 +61,7 @@ class _Object:
             member.add(tuple(rest), column)
 
     def compile(self, ignored: Sequence[KeyPath]) -> ObjectDecoder:
-        """Refusing unknown keys is how a new field gets noticed, so known ones are declared."""
+        """A decoding error is how a new field is noticed, so ignored fields are declared too."""
         annotations = {
             key: member.compile(ignored).struct | None
             if isinstance(member, _Object)
@@ -90,17 +90,15 @@ class Parser:
         return sorted(".".join(path) for path in self._ignored)
 
     def with_columns(self, columns: Sequence[StreamColumn]) -> "Parser":
-        """For columns that read the same fields."""
+        """Keeps the ignored fields, so `columns` must read the same fields as before."""
         return Parser(columns, self._ignored)
 
     def parse(self, messages: Sequence[bytes]) -> Parsed:
         parsed, already_ignored = Parsed(), len(self._ignored)
-        chunks = [
-            _arrays(
-                self._root, self._events(messages[first : first + CHUNK], first, parsed), parsed
-            )
-            for first in range(0, len(messages) or 1, CHUNK)
-        ]
+        chunks = []
+        for first in range(0, len(messages) or 1, CHUNK_MESSAGES):
+            events = self._events(messages[first : first + CHUNK_MESSAGES], first, parsed)
+            chunks.append(_arrays(self._root, events, parsed))
         parsed.by_path = {
             path: pa.concat_arrays([chunk[path] for chunk in chunks]) for path in chunks[0]
         }
@@ -114,7 +112,7 @@ class Parser:
         events, errors = self._root.decoder.decode(texts)
         for position in errors:
             try:
-                events[position] = self._take_apart(messages[position], texts[position], parsed)
+                events[position] = self._parse_by_field(messages[position], texts[position], parsed)
             except DECODE_ERRORS:
                 events[position] = None
                 parsed.malformed.append(first + position)
@@ -124,7 +122,7 @@ class Parser:
         self.ignored_paths = frozenset(self._ignored)
         self._root.compile(list(self._ignored))
 
-    def _take_apart(self, message: bytes, text: bytes, parsed: Parsed) -> object:
+    def _parse_by_field(self, message: bytes, text: bytes, parsed: Parsed) -> object:
         already_ignored = len(self._ignored)
         event = self._fill(self._root, members_of(text), parsed)
         parsed.misfit_count += 1
@@ -160,7 +158,7 @@ class Parser:
 
 
 def _arrays(wanted: _Object, objects: list[Any], parsed: Parsed) -> dict[KeyPath, pa.Array]:
-    """The values at each path. For an object's own path, where it is null."""
+    """The values at each path. An object's own path gets its null mask."""
     arrays = {}
     for key, member in wanted.members.items():
         path, found = (*wanted.path, key), wanted.decoder.values(objects, key)
@@ -178,9 +176,9 @@ def _arrays(wanted: _Object, objects: list[Any], parsed: Parsed) -> dict[KeyPath
 def _assemble(column: StreamColumn, under: KeyPath, prefix: str, parsed: Parsed) -> pa.Array:
     path, reference = under + column.keys, prefix + column.name
     array = parsed.by_path[path]
-    if any(path[: len(spoiled)] == spoiled for spoiled in parsed.mistyped):
+    if any(path[: len(bad)] == bad for bad in parsed.mistyped):
         parsed.mistyped_columns.add(reference)
-    if parsed.numbers_as_text[path] > STRAY_SHARE * (len(array) - array.null_count):
+    if parsed.numbers_as_text[path] > OUTLIER_FRACTION * (len(array) - array.null_count):
         parsed.mixed_columns.add(reference)
     if not column.fields:
         return array

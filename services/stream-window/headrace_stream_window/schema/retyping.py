@@ -1,4 +1,4 @@
-"""Rows that were stored while a field had only been null, in the type that it has since taken."""
+"""Converts stored rows when a field that was always null gets a type."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from headrace_stream_window.schema.inference import InferredSchema
 
 
 def only_untyped_fields_changed(before: InferredSchema, after: InferredSchema) -> bool:
-    """Whether the columns differ only in fields that had no value, so that stored rows hold."""
+    """Whether only always-null fields changed, in which case stored rows can be converted."""
 
     def typed(columns: Sequence[StreamColumn]) -> list[tuple[KeyPath, StreamColumn]]:
         return [
@@ -23,16 +23,18 @@ def only_untyped_fields_changed(before: InferredSchema, after: InferredSchema) -
 
 def retyped(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     columns = [
-        pa.chunked_array([_as(chunk, field.type) for chunk in rows[field.name].chunks], field.type)
+        pa.chunked_array(
+            [_converted_to(chunk, field.type) for chunk in rows[field.name].chunks], field.type
+        )
         for field in schema
     ]
     return pa.table(columns, schema=schema)
 
 
-def _as(values: pa.Array, kind: pa.DataType) -> pa.Array:
+def _converted_to(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if values.type == kind:
         return values
     if not pa.types.is_struct(values.type):
         return pa.nulls(len(values), kind)
-    members = [_as(values.field(member.name), member.type) for member in kind]
+    members = [_converted_to(values.field(member.name), member.type) for member in kind]
     return pa.StructArray.from_arrays(members, fields=list(kind), mask=values.is_null())

@@ -1,4 +1,4 @@
-"""A JSON value as a column's type: exactly, or not at all."""
+"""Converts JSON values to a column's type, and refuses any conversion that would lose data."""
 
 import decimal
 import functools
@@ -13,7 +13,7 @@ from headrace_shared.models.results import ColumnType
 from headrace_shared.models.streams.columns import PYTHON_TYPES, StreamColumn
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type
 
-_CLOCK_TYPES = ("time", "timestamp", "timestamptz")
+_TIME_TYPES = ("time", "timestamp", "timestamptz")
 _EXACTLY = decimal.Context(DECIMAL_DIGITS, traps=[decimal.Inexact, decimal.InvalidOperation])
 
 
@@ -22,7 +22,7 @@ class Mistyped(Exception):
 
 
 def annotation_of(kind: ColumnType) -> Any:
-    if kind in _CLOCK_TYPES:
+    if kind in _TIME_TYPES:
         return str | None
     return msgspec.Raw if kind == "json" else PYTHON_TYPES[kind] | None
 
@@ -32,7 +32,7 @@ def is_number(raw: msgspec.Raw) -> bool:
 
 
 def decode(raw: msgspec.Raw, kind: ColumnType) -> object:
-    """Beyond `annotation_of`, takes what loses nothing: 3.0 as an integer, and 3 as text."""
+    """Also allows conversions that lose nothing: 3.0 to an integer, and 3 to text."""
     try:
         return _decoder(kind).decode(raw)
     except (msgspec.DecodeError, ArithmeticError):
@@ -50,13 +50,13 @@ def decode(raw: msgspec.Raw, kind: ColumnType) -> object:
 
 
 def to_arrow(values: list[Any], column: StreamColumn) -> tuple[pa.Array, int]:
-    """With the number of values that did not fit, and are null."""
+    """Also returns the number of values that did not fit, and became null."""
     if column.type == "json":
         documents = [None if raw == NULL else bytes(raw) for raw in values]
         return pa.array(documents, pa.string()).cast(pa.json_()), 0
     kind = arrow_type(column.type, column.decimal_scale)
-    if column.type in _CLOCK_TYPES:
-        fitting = _clock_values(values, PYTHON_TYPES[column.type] | None)
+    if column.type in _TIME_TYPES:
+        fitting = _time_values(values, PYTHON_TYPES[column.type] | None)
     elif column.type == "decimal":
         unit = decimal.Decimal(1).scaleb(-column.decimal_scale)
         fitting = [None if value is None else _scaled(value, unit) for value in values]
@@ -66,8 +66,8 @@ def to_arrow(values: list[Any], column: StreamColumn) -> tuple[pa.Array, int]:
     return array, array.null_count - sum(value is None for value in values)
 
 
-def _clock_values(texts: list[str | None], annotation: Any) -> list[Any]:
-    """Cut to microseconds. msgspec would round, and so move 23:59:59.9999999 to another day."""
+def _time_values(texts: list[str | None], annotation: Any) -> list[Any]:
+    """Truncates to microseconds. msgspec would round 23:59:59.9999999 into the next day."""
     cut = pc.replace_substring_regex(pa.array(texts, pa.string()), r"(\.\d{6})\d+", r"\1")
     texts = cut.to_pylist()
     try:

@@ -55,8 +55,8 @@ def column_notices(span: Span) -> Iterator[Notice]:
     for column in sorted(span.mistyped_columns):
         yield Notice(
             Code.VALUES_MISTYPED,
-            f"Column '{column}' has values that do not fit its type. They are read as null. "
-            f"{MISTYPED_ADVICE}",
+            f"Column '{column}' has values that do not fit its type, and are read as null. "
+            + MISTYPED_ADVICE,
             column,
         )
     for column in sorted(span.mixed_columns):
