@@ -1,13 +1,14 @@
-"""A topic that is made anew, cut back or damaged under a pipeline."""
+"""A topic that is recreated, truncated or damaged under a pipeline."""
 
 import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Stall
-from headrace_ingest_writer.inputs.kafka.fetch_request import TopicFetch
 from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition
 from headrace_ingest_writer.inputs.kafka.prefetcher import PartitionStopped, Prefetcher
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.brokers import Brokers
+from headrace_shared.kafka.fetch import Fetcher
+from headrace_shared.kafka.protocol import _IfSupported
 from headrace_shared.models.connections.kafka import KafkaConnection
 from tests.ingest_writer.pipelines import numbered
 from tests.support.api import refused, succeeded
@@ -17,7 +18,7 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.slow
 
 
-def test_a_topic_made_anew_during_a_slow_write_is_delivered_once(pipeline, kafka, tidepool):
+def test_a_topic_recreated_during_a_slow_write_is_delivered_once(pipeline, kafka, tidepool):
     topic = kafka.create_topic()
     kafka.produce(topic, numbered(200))
     tidepool.misbehave(Stall(60))
@@ -40,12 +41,12 @@ async def test_no_fetch_reads_a_new_topic_at_the_old_ones_offsets(
     kafka, monkeypatch, newest_version
 ):
     """Version 11 stands in for a broker older than Kafka 3.1, where a fetch goes by name."""
-    prepare = TopicFetch.prepare
-    monkeypatch.setattr(TopicFetch, "prepare", lambda it, _: prepare(it, {1: (4, newest_version)}))
+    prepare, versions = _IfSupported.prepare, {1: (4, newest_version)}
+    monkeypatch.setattr(_IfSupported, "prepare", lambda it, known: prepare(it, known | versions))
     topic = kafka.create_topic()
     kafka.produce(topic, numbered(2))
     brokers = Brokers(KafkaConnection(**kafka.connection()))
-    async with Prefetcher(brokers, topic, kafka.topic_id(topic), MB) as prefetcher:
+    async with Prefetcher(Fetcher(brokers, topic), kafka.topic_id(topic), MB) as prefetcher:
         prefetcher.start_at(0, (kafka.host, kafka.port), PartitionPosition(0, None))
         assert (await prefetcher.poll(10, 60)).offset == 2
         while prefetcher.has_buffered:
@@ -80,7 +81,7 @@ def test_a_truncated_log_stays_failed_however_it_grows(headrace, pipeline, other
 
         for each in both:
             status = each.reaches(state="failed", code="log_truncated", rows_written=410)
-            assert "partition 0 was cut back from offset 400 to 200" in status["error"]["detail"]
+            assert "partition 0 was truncated from offset 400 to 200" in status["error"]["detail"]
             assert succeeded(each.ask("skip-gap")) == {"skipped": None}
         for each in both:
             each.reaches(state="running", lag=0, gaps_skipped=1, gaps_of_unknown_size=1)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from headrace_ingest_writer.inputs.kafka import gaps, positions, restores
 from headrace_ingest_writer.inputs.kafka.positions import LogRanges, PartitionPosition
 from headrace_shared.kafka.batches import NO_EPOCH, UnreadableBatch
+from headrace_shared.kafka.fetch import Diverged, OutOfRange
 
 AT_50 = PartitionPosition(50, "id", epoch=3)
 
@@ -25,12 +26,12 @@ def test_a_position_that_an_earlier_release_stored_is_read():
 @pytest.mark.parametrize(
     ("fault", "then", "later", "code", "offset", "epoch", "size"),
     [
-        (gaps.Diverged(3, 20), range(90), range(99), "log_truncated", 20, 3, None),
-        (gaps.Diverged(3, 20), range(90), range(30, 99), "log_truncated", 30, NO_EPOCH, None),
-        (gaps.Diverged(2, 70), range(90), range(99), "log_truncated", 50, 2, None),
-        (gaps.OutOfRange(), range(20), range(99), "log_truncated", 20, NO_EPOCH, None),
-        (gaps.OutOfRange(), range(90), range(99), "log_truncated", 50, NO_EPOCH, None),
-        (gaps.OutOfRange(), range(60, 90), range(70, 99), "offsets_removed", 70, NO_EPOCH, 20),
+        (Diverged(3, 20), range(90), range(99), "log_truncated", 20, 3, None),
+        (Diverged(3, 20), range(90), range(30, 99), "log_truncated", 30, NO_EPOCH, None),
+        (Diverged(2, 70), range(90), range(99), "log_truncated", 50, 2, None),
+        (OutOfRange(), range(20), range(99), "log_truncated", 20, NO_EPOCH, None),
+        (OutOfRange(), range(90), range(99), "log_truncated", 50, NO_EPOCH, None),
+        (OutOfRange(), range(60, 90), range(70, 99), "offsets_removed", 70, NO_EPOCH, 20),
         (UnreadableBatch(0, 50, 55, ""), range(90), range(99), "unreadable_batch", 55, NO_EPOCH, 5),
         (
             UnreadableBatch(0, 50, 999, ""),
@@ -54,7 +55,7 @@ def test_where_skipping_goes_on(fault, then, later, code, offset, epoch, size):
 
 def test_a_broker_with_no_topic_ids_is_read_again_from_the_start():
     gap = gaps.diagnose(
-        0, PartitionPosition(50, None), gaps.OutOfRange(), log_ranges(range(5, 20), topic_id=None)
+        0, PartitionPosition(50, None), OutOfRange(), log_ranges(range(5, 20), topic_id=None)
     )
 
     assert (gap.code, gap.resume_at, gaps.is_worth_retrying(gap)) == ("topic_replaced", 5, False)

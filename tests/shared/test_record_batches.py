@@ -11,7 +11,7 @@ from aiokafka.record.legacy_records import LegacyRecordBatchBuilder
 from aiokafka.record.util import calc_crc32c
 
 from headrace_shared.core.settings import MB
-from headrace_shared.kafka.batches import UnreadableBatch, committed_run
+from headrace_shared.kafka.batches import UnreadableBatch, committed_batches
 
 CODECS = {
     "gzip": (1, lambda data: codecs.gzip_encode(data, 1)),
@@ -32,7 +32,7 @@ def test_the_format_before_kafka_0_11_is_refused_by_name(magic):
     builder.append(0, 0, None, b"{}")
 
     with pytest.raises(UnreadableBatch, match=r"partition 3 from offset 0 .* before 0\.11"):
-        committed_run((3, 0, 1, 1, [], bytes(builder.build())), 0)
+        committed_batches(3, 0, bytes(builder.build()))
 
 
 def packed(values, compress=None, *, codec=0, base_offset=0, epoch=0):
@@ -51,15 +51,15 @@ def batch_of(values, name, **options):
     return packed(values, compress, codec=codec, **options)
 
 
-def run_of(*batches, offset=0):
-    return committed_run((0, 0, 0, 0, [], b"".join(batches)), offset)
+def fetch_of(*batches, offset=0):
+    return committed_batches(0, offset, b"".join(batches))
 
 
-def flat(run, most=100, max_message_bytes=8 * MB):
+def flat(fetch, most=100, max_message_bytes=8 * MB):
     """Each record's offset and value, and each failure's offsets and code."""
     return [
         each
-        for chunk in run.chunks(most, max_message_bytes)
+        for chunk in fetch.chunks(most, max_message_bytes)
         for each in (
             [(record.offset, record.value) for record in chunk]
             if isinstance(chunk, list)
@@ -78,7 +78,7 @@ def test_any_batch_is_read_whole_from_any_offset(name, seed):
     batches = batch_of(values, name), batch_of([b"last"], name, base_offset=len(values))
 
     found = flat(
-        run_of(*batches, offset=offset), chance.randint(1, 5), max_message_bytes=2 * MB + 99
+        fetch_of(*batches, offset=offset), chance.randint(1, 5), max_message_bytes=2 * MB + 99
     )
 
     too_large = {n + 1 for n, size in enumerate(sizes) if size == 3 * MB}
@@ -91,10 +91,10 @@ def test_any_batch_is_read_whole_from_any_offset(name, seed):
 
 @pytest.mark.parametrize("name", ["gzip", "snappy in blocks", "lz4", "zstd"])
 def test_a_large_batch_is_never_held_whole(name):
-    run = run_of(batch_of([b"a" * MB] * 30 + [b"b" * 40 * MB, b"c"], name))
+    fetch = fetch_of(batch_of([b"a" * MB] * 30 + [b"b" * 40 * MB, b"c"], name))
     tracemalloc.start()
     try:
-        sizes = [len(chunk) for chunk in run.chunks(1000, 8 * MB) if isinstance(chunk, list)]
+        sizes = [len(chunk) for chunk in fetch.chunks(1000, 8 * MB) if isinstance(chunk, list)]
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -106,7 +106,7 @@ def test_a_large_batch_is_never_held_whole(name):
 def test_a_snappy_block_past_the_limit_is_refused_unopened():
     batches = batch_of([b"a" * MB] * 70, "snappy"), packed([b"next"], base_offset=70)
 
-    assert flat(run_of(*batches)) == [(range(70), "message_too_large"), (70, b"next")]
+    assert flat(fetch_of(*batches)) == [(range(70), "message_too_large"), (70, b"next")]
 
 
 @pytest.mark.parametrize("name", CODECS)
@@ -115,7 +115,7 @@ def test_a_batch_that_does_not_decompress_costs_only_itself(name, spoil):
     codec, compress = CODECS[name]
     spoilt = packed([b"ab" * 99] * 3, lambda data: spoil(bytes(compress(data))), codec=codec)
 
-    found = flat(run_of(spoilt, packed([b"next"], base_offset=3)))
+    found = flat(fetch_of(spoilt, packed([b"next"], base_offset=3)))
 
     assert found == [(range(3), "unreadable_batch"), (3, b"next")]
 
@@ -124,9 +124,9 @@ def test_a_run_ends_before_a_damaged_length_and_knows_its_epochs():
     sound = packed([b"a", b"b"], epoch=4), packed([b"c"], base_offset=2, epoch=7)
     damaged = struct.pack(">qi", 3, 5) + packed([b"d"])[12:]
 
-    run = run_of(*sound, damaged)
+    fetch = fetch_of(*sound, damaged)
 
-    assert run.next_offset == 3
-    assert [run.epoch_before(offset) for offset in (1, 2, 3)] == [4, 4, 7]
+    assert fetch.next_offset == 3
+    assert [fetch.epoch_before(offset) for offset in (1, 2, 3)] == [4, 4, 7]
     with pytest.raises(UnreadableBatch, match="length is damaged"):
-        run_of(damaged, offset=3)
+        fetch_of(damaged, offset=3)

@@ -1,7 +1,7 @@
-"""The messages in a Kafka broker's reply to a fetch, left packed until they are wanted.
+"""The record batches in a fetch's reply, left packed until their records are needed.
 
-aiokafka's consumer builds a Python object for each message, which costs more than parsing it, and
-decompresses a batch whole, however large that makes it.
+Every Kafka message that Headrace reads is unpacked here. aiokafka's consumer would decompress a
+batch whole, however large that makes it.
 """
 
 import struct
@@ -11,13 +11,11 @@ from itertools import chain, dropwhile, islice
 from typing import Any, Protocol
 
 from aiokafka.errors import CorruptRecordException
-from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
-from aiokafka.record.default_records import DefaultRecordBatch
-from aiokafka.record.util import decode_varint_py
 
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.decompression import PIECE_BYTES, BlockTooLarge, decompressed
+from headrace_shared.kafka.protocol import RecordBatch, decode_varint, is_abort_marker
 
 NO_EPOCH = -1
 SNAPPY_BLOCK_BYTES = 64 * MB  # allowed whatever the limit on one message is
@@ -62,23 +60,24 @@ Chunk = list[Record] | UnreadableBatch | TooLarge
 
 @dataclass(frozen=True)
 class PartitionFetch:
-    """Neighbouring messages of one partition, still as the broker packed them."""
+    """Consecutive messages of one partition, still packed as the broker sent them."""
 
     partition: int
     batches: Sequence[Any]
-    """Each is compressed, or can be iterated once for its records."""
+    """Each is a `_Compressed`, or can be iterated once for its records."""
     count: int
     next_offset: int = 0
     oldest_timestamp_ms: int = 0
     first_offset: int = 0
     epochs: Sequence[tuple[int, int]] = ()
     """For each leader that wrote some of the batches, the first one's offset and its epoch."""
+    nbytes: int = 0
 
     def epoch_before(self, offset: int) -> int:
         return next((epoch for first, epoch in reversed(self.epochs) if first < offset), NO_EPOCH)
 
-    def chunks(self, most: int, max_message_bytes: int) -> Iterator[Chunk]:
-        """The records in order, with a failure in the place of those that cannot be read.
+    def chunks(self, max_records: int, max_message_bytes: int) -> Iterator[Chunk]:
+        """The records in order, with a failure instead of those that cannot be read.
 
         A step decompresses a few megabytes at most, so a chunk may be short or empty.
         """
@@ -92,8 +91,8 @@ class PartitionFetch:
                         continue
                     records = chain(part)  # a batch refuses a second `iter`
                     while True:
-                        chunk += islice(records, most - len(chunk))
-                        if len(chunk) < most:
+                        chunk += islice(records, max_records - len(chunk))
+                        if len(chunk) < max_records:
                             break
                         yield chunk
                         chunk = []
@@ -114,7 +113,7 @@ class PartitionFetch:
         parts = batch.parts(self.partition, max_message_bytes) if is_compressed else [(batch, 0)]
         if batch is not self.batches[0]:
             return parts
-        return ((_from(self.first_offset, part), nbytes) for part, nbytes in parts)
+        return ((_starting_at(self.first_offset, part), nbytes) for part, nbytes in parts)
 
 
 @dataclass(slots=True)
@@ -126,31 +125,31 @@ class _Compressed:
     def parts(
         self, partition: int, max_message_bytes: int
     ) -> Iterator[tuple[Iterable[Record] | TooLarge, int]]:
-        """Its records as plain batches, each with the bytes that were decompressed to reach it."""
+        """Its records as uncompressed batches, each with the number of bytes decompressed."""
         codec, data = self.packed[_CODEC_AT] & _CODEC_MASK, self.packed[_HEADER_BYTES:]
         max_block_bytes = max(max_message_bytes, SNAPPY_BLOCK_BYTES)
         pieces = decompressed(codec, data, max_block_bytes)
         try:
             if len(first := next(pieces)) < PIECE_BYTES:
-                yield self._plain(first, self.packed[_COUNT_AT:_HEADER_BYTES]), len(first)
+                yield self._uncompressed(first, self.packed[_COUNT_AT:_HEADER_BYTES]), len(first)
             else:
-                yield from self._cut(chain([first], pieces), partition, max_message_bytes)
+                yield from self._split(chain([first], pieces), partition, max_message_bytes)
         except BlockTooLarge:
             yield TooLarge(partition, range(self.base_offset, self.next_offset), max_block_bytes), 0
 
-    def _cut(
+    def _split(
         self, pieces: Iterable[bytes], partition: int, max_bytes: int
     ) -> Iterator[tuple[Iterable[Record] | TooLarge, int]]:
-        """Between records. One that is too large is passed over without being held."""
+        """Splits between records. A record that is too large is dropped, never held whole."""
         pending, to_drop = bytearray(), 0
         for piece in pieces:
             pending += piece[to_drop:]
             to_drop = max(to_drop - len(piece), 0)
             while True:
                 count, end, next_bytes = _whole_records(pending, max_bytes)
-                plain = self._plain(memoryview(pending)[:end], count.to_bytes(4))
+                batch = self._uncompressed(memoryview(pending)[:end], count.to_bytes(4))
                 del pending[:end]
-                yield plain, len(piece)
+                yield batch, len(piece)
                 if next_bytes <= max_bytes or len(pending) < _RECORD_PREFIX_BYTES:
                     break
                 offset = self.base_offset + _offset_delta(pending)
@@ -160,25 +159,26 @@ class _Compressed:
         if pending or to_drop:
             raise ValueError("the last record is cut short")
 
-    def _plain(self, records: bytes | memoryview, count: bytes | memoryview) -> Iterable[Record]:
-        plain = bytearray().join([self.packed[:_COUNT_AT], count, records])
-        plain[_CODEC_AT] &= ~_CODEC_MASK
-        return DefaultRecordBatch(plain)  # type: ignore[no-any-return]
+    def _uncompressed(
+        self, records: bytes | memoryview, count: bytes | memoryview
+    ) -> Iterable[Record]:
+        batch = bytearray().join([self.packed[:_COUNT_AT], count, records])
+        batch[_CODEC_AT] &= ~_CODEC_MASK
+        return RecordBatch(batch)  # type: ignore[no-any-return]
 
 
-def committed_run(reply: Sequence[Any], offset: int) -> PartitionFetch:
-    """From one partition's reply, without markers and aborted transactions.
+def committed_batches(
+    partition: int, offset: int, packed: bytes, aborted: Iterable[tuple[int, int]] = ()
+) -> PartitionFetch:
+    """Leaves out transaction markers and the `aborted` transactions (producer id, first offset).
 
-    The run ends before a batch that cannot be read, and one that starts there raises.
+    The result ends before an unreadable batch. Raises `UnreadableBatch` if that is the first.
     """
-    partition, *_, packed = reply
-    # Pairs of a producer and a first offset. Their place varies with the broker's version.
-    aborted = next((part for part in reply if isinstance(part, list)), [])
     upcoming = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting: set[int] = set()
-    batches, epochs, count, oldest_ms, asked = [], list[tuple[int, int]](), 0, 0, offset
+    batches, epochs, count, oldest_ms, first_offset = [], list[tuple[int, int]](), 0, 0, offset
     try:
-        for batch, epoch, its_bytes in _sound_batches(partition, offset, packed or b""):
+        for batch, epoch, batch_bytes in _valid_batches(partition, offset, packed):
             base_offset = batch.base_offset
             start, offset = max(offset, base_offset), batch.next_offset
             if not epochs or epochs[-1][1] != epoch:
@@ -186,25 +186,27 @@ def committed_run(reply: Sequence[Any], offset: int) -> PartitionFetch:
             while upcoming and upcoming[-1][1] <= base_offset:
                 aborting.add(upcoming.pop()[0])
             if batch.is_control_batch:
-                if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in batch):
+                if any(is_abort_marker(marker.key) for marker in batch):
                     aborting.discard(batch.producer_id)
             elif not (batch.is_transactional and batch.producer_id in aborting):
                 oldest_ms = oldest_ms or batch.max_timestamp
                 if batch.compression_type:
-                    batches.append(_Compressed(base_offset, offset, its_bytes))
+                    batches.append(_Compressed(base_offset, offset, batch_bytes))
                 else:
                     batches.append(batch)
                 count += offset - start
     except UnreadableBatch:
-        if offset == asked:
+        if offset == first_offset:
             raise
-    return PartitionFetch(partition, batches, count, offset, oldest_ms, asked, epochs)
+    return PartitionFetch(
+        partition, batches, count, offset, oldest_ms, first_offset, epochs, len(packed)
+    )
 
 
-def _sound_batches(
+def _valid_batches(
     partition: int, offset: int, packed: bytes
 ) -> Iterator[tuple[Any, int, memoryview]]:
-    """Each with its leader's epoch and its bytes. A reply may end in part of a batch."""
+    """Each batch with its leader epoch and its bytes. A reply may end in part of a batch."""
     view, start = memoryview(packed), 0
     while start + _PREFIX.size <= len(view):
         base_offset, length, epoch, magic = _PREFIX.unpack_from(view, start)
@@ -215,20 +217,20 @@ def _sound_batches(
             raise UnreadableBatch(partition, offset, base_offset + 1, why)
         if end < start + _HEADER_BYTES:
             raise UnreadableBatch(partition, offset, base_offset + 1, "their length is damaged")
-        batch = DefaultRecordBatch(its_bytes := view[start:end])
+        batch = RecordBatch(batch_bytes := view[start:end])
         if not batch.validate_crc():
             why = "their checksum shows that they are damaged"
             raise UnreadableBatch(partition, offset, batch.next_offset, why)
-        yield batch, epoch, its_bytes
+        yield batch, epoch, batch_bytes
         start = end
 
 
 def _whole_records(records: bytearray, max_bytes: int) -> tuple[int, int, int]:
-    """How many there are up to the first that is too large, their end, and the next one's size."""
+    """The count and end of the leading records that are whole and fit, and the next one's size."""
     count = end = 0
     while True:
         try:
-            length, start = decode_varint_py(records, end)
+            length, start = decode_varint(records, end)
         except IndexError:
             return count, end, 0
         if length < 0:
@@ -239,12 +241,12 @@ def _whole_records(records: bytearray, max_bytes: int) -> tuple[int, int, int]:
 
 
 def _offset_delta(record: bytearray) -> int:
-    _, attributes_at = decode_varint_py(record, 0)
-    _, offset_at = decode_varint_py(record, attributes_at + 1)  # past the timestamp
-    return int(decode_varint_py(record, offset_at)[0])
+    _, attributes_at = decode_varint(record, 0)
+    _, offset_at = decode_varint(record, attributes_at + 1)  # past the timestamp
+    return int(decode_varint(record, offset_at)[0])
 
 
-def _from(offset: int, part: Iterable[Record] | TooLarge) -> Iterable[Record] | TooLarge:
+def _starting_at(offset: int, part: Iterable[Record] | TooLarge) -> Iterable[Record] | TooLarge:
     if isinstance(part, TooLarge):
         return part if part.offsets.stop > offset else ()
     records = chain(part)

@@ -1,38 +1,22 @@
-"""Reaching Kafka from a connection: safe options for aiokafka, and its errors in users' words.
-
-async with Brokers(connection) as brokers:   # says why, where a consumer only logs and retries
-    await brokers.leaders(topic)             # raises KafkaFailure, as for a mistyped topic
-consumer = AIOKafkaConsumer(**consumer_options(connection), group_id=...)
-with translated(connection):
-    await consumer.start()
-"""
+"""Connections to Kafka brokers: safe options for aiokafka, and its errors explained for users."""
 
 import asyncio
-import functools
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Self
+from typing import Any, Self, TypeVar
 
-import aiokafka.client
 from aiokafka import errors
-from aiokafka.conn import AIOKafkaConnection, collect_hosts
-from aiokafka.protocol.metadata import MetadataRequest
 
-from headrace_shared.kafka.plaintext import GuardedPassword, PlaintextRefused, create_conn
-from headrace_shared.kafka.topic_ids import TopicIdRequest, partitions_in, topic_id_in
+from headrace_shared.kafka import protocol
+from headrace_shared.kafka.protocol import Address, Request
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.net.tls import UnusableKey, client_context
 
 METADATA_MAX_AGE_MS = 5000  # how soon a consumer notices a new partition
 REQUEST_SECONDS = 10
 
-Address = tuple[str, int]
-
-# Asking about a topic creates it on many brokers, and aiokafka's clients have no option to decline.
-aiokafka.client.MetadataRequest = functools.partial(
-    MetadataRequest, allow_auto_topic_creation=False
-)
+T = TypeVar("T")
 
 _LOGIN_ERRORS = (
     errors.AuthenticationFailedError,
@@ -54,28 +38,26 @@ _NETWORK_ERRORS = (
 )
 
 
-class Listing(NamedTuple):
-    """What one broker says of a topic."""
-
-    topic_id: str | None
-    """None from a broker older than Kafka 2.8."""
-    leaders: dict[int, Address | None]
-    """Where to read each partition. None while it has no leader."""
+class _PlaintextRefused(errors.KafkaError):  # type: ignore[misc]
+    """A KafkaError, so that aiokafka's consumer treats it as a failed connection."""
 
 
 class KafkaFailure(Exception):
-    """`code` is stable. `detail` names the cause and the cure, and holds no secret or address."""
+    """`code` is stable. `detail` gives the cause and the fix, and has no secret or address."""
 
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(detail)
         self.code = code
         self.detail = detail
 
+    def in_partition(self, partition: int) -> "KafkaFailure":
+        return KafkaFailure(self.code, f"Partition {partition} cannot be read. {self.detail}")
 
-def client_options(connection: KafkaConnection) -> dict[str, Any]:
-    """What any aiokafka client takes, beside the servers. Raises `KafkaFailure`."""
-    protocol = "SSL" if connection.tls else "PLAINTEXT"
-    options: dict[str, Any] = {"client_id": "headrace", "security_protocol": protocol}
+
+def _client_options(connection: KafkaConnection) -> dict[str, Any]:
+    """The options of any aiokafka client, except the servers. Raises `KafkaFailure`."""
+    security = "SSL" if connection.tls else "PLAINTEXT"
+    options: dict[str, Any] = {"client_id": "headrace", "security_protocol": security}
     if connection.tls:
         with translated(connection):
             options["ssl_context"] = client_context(
@@ -85,17 +67,25 @@ def client_options(connection: KafkaConnection) -> dict[str, Any]:
         if not connection.password:
             raise KafkaFailure("authentication_failed", "The connection needs its `password`.")
         options |= {
-            "security_protocol": f"SASL_{protocol}",
+            "security_protocol": f"SASL_{security}",
             "sasl_mechanism": connection.sasl_mechanism,
             "sasl_plain_username": connection.user,
-            "sasl_plain_password": GuardedPassword(connection),
+            "sasl_plain_password": lambda host: _password_for(host, connection),
         }
     return options
 
 
+def _password_for(host: str, connection: KafkaConnection) -> str:
+    """Keeps a PLAIN password from brokers off loopback, even ones that the cluster announces."""
+    if connection.withholds_credential_from(host):
+        refusal = connection.plaintext_refusal()
+        raise _PlaintextRefused(f"The cluster advertises a broker on another host. {refusal}.")
+    return connection.secrets()["password"]
+
+
 def consumer_options(connection: KafkaConnection) -> dict[str, Any]:
     """For a consumer that reads only committed records, and never commits or resets by itself."""
-    return client_options(connection) | {
+    return _client_options(connection) | {
         "bootstrap_servers": connection.bootstrap_servers,
         "isolation_level": "read_committed",
         "enable_auto_commit": False,
@@ -110,12 +100,16 @@ def translated(connection: KafkaConnection) -> Iterator[None]:
     try:
         yield
     except (errors.KafkaError, OSError, UnusableKey) as error:
-        code, detail = _explained(error)
-        raise KafkaFailure(code, connection.redact(detail)) from None
+        raise _failure(error, connection) from None
+
+
+def _failure(error: Exception, connection: KafkaConnection) -> KafkaFailure:
+    code, detail = _explained(error)
+    return KafkaFailure(code, connection.redact(detail))
 
 
 def _explained(error: Exception) -> tuple[str, str]:
-    if isinstance(error, PlaintextRefused):
+    if isinstance(error, _PlaintextRefused):
         return "plaintext_refused", error.args[0]
     if isinstance(error, UnusableKey):
         return "tls_failed", str(error)
@@ -138,17 +132,6 @@ def _explained(error: Exception) -> tuple[str, str]:
     return "kafka_failed", f"Kafka reported {type(error).__name__}."
 
 
-def raise_for(error_code: int, topic: str) -> None:
-    """Raises the error that a reply carries for a topic or a partition. Call it in `translated`."""
-    if error_code == errors.UnknownTopicOrPartitionError.errno:
-        raise KafkaFailure(
-            "topic_not_found",
-            f"There is no topic '{topic}'. Check its spelling, or create it: Headrace never does.",
-        )
-    if error_code:
-        raise errors.for_code(error_code)(topic)
-
-
 class Brokers:
     """Plain requests to a cluster, with no retries and nothing running in the background.
 
@@ -158,11 +141,9 @@ class Brokers:
     def __init__(self, connection: KafkaConnection, reply_seconds: float = REQUEST_SECONDS) -> None:
         self.connection = connection
         self._reply_seconds = reply_seconds
-        self._options = client_options(connection)
-        self._bootstrap = [
-            (host, port) for host, port, _ in collect_hosts(connection.bootstrap_servers)
-        ]
-        self._open: dict[Address, AIOKafkaConnection] = {}
+        self._options = _client_options(connection)
+        self._bootstrap = protocol.parse_addresses(connection.bootstrap_servers)
+        self._open: dict[Address, Any] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -176,57 +157,52 @@ class Brokers:
 
     async def ping(self) -> None:
         """A client that reaches a bootstrap server may still not reach what it advertises."""
-        advertised = (await self._metadata([])).brokers
-        await self._ask_any([(host, port) for _, host, port, *_ in advertised], MetadataRequest([]))
+        request = protocol.broker_addresses()
+        await self._send_to_first(await self.send_to_any(request), request)
 
     async def topics(self) -> list[str]:
-        """Without Kafka's own."""
-        listed = (await self._metadata(None)).topics
-        return sorted(name for _, name, is_internal, _ in listed if not is_internal)
+        return await self.send_to_any(protocol.topic_names())
 
-    async def leaders(self, topic: str) -> dict[int, Address | None]:
-        return (await self.listing(topic)).leaders
+    def failure(self, error_code: int, name: str) -> KafkaFailure:
+        """For the error code that a reply gives for the topic or group of this name."""
+        if error_code == errors.UnknownTopicOrPartitionError.errno:
+            advice = "Check its spelling, or create it: Headrace never does."
+            return KafkaFailure("topic_not_found", f"There is no topic '{name}'. {advice}")
+        return _failure(errors.for_code(error_code)(name), self.connection)
 
-    async def listing(self, topic: str) -> Listing:
-        metadata = await self.send_to_any(TopicIdRequest(topic))
-        addresses = {node: (host, port) for node, host, port, *_ in metadata.brokers}
-        with translated(self.connection):
-            raise_for(metadata.topics[0][0], topic)
-        partitions = partitions_in(metadata)
-        leaders = {number: addresses.get(leader) for _, number, leader, *_ in partitions}
-        return Listing(topic_id_in(metadata), leaders)
+    def check(self, error_code: int, name: str) -> None:
+        if error_code:
+            raise self.failure(error_code, name)
 
-    async def send(self, address: Address, request: Any) -> Any:
+    async def send(self, address: Address, request: Request[T]) -> T:
         with translated(self.connection):
             try:
                 if address not in self._open or not self._open[address].connected():
-                    self._open[address] = await self._dial(address)
-                return await self._open[address].send(request)
+                    self._open[address] = await self._connect(address)
+                return request.parse(await self._open[address].send(request.message))
             except BaseException:
                 if broken := self._open.pop(address, None):
                     broken.close()
                 raise
 
-    async def send_to_any(self, request: Any) -> Any:
-        return await self._ask_any(list(dict.fromkeys([*self._open, *self._bootstrap])), request)
+    async def send_to_any(self, request: Request[T]) -> T:
+        addresses = list(dict.fromkeys([*self._open, *self._bootstrap]))
+        return await self._send_to_first(addresses, request)
 
-    async def _dial(self, address: Address) -> AIOKafkaConnection:
+    async def _connect(self, address: Address) -> Any:
         seconds = self.connection.connect_timeout_seconds
         async with asyncio.timeout(seconds):
             request_timeout_ms = 1000 * max(seconds, self._reply_seconds)
-            return await create_conn(
+            return await protocol.connect(
                 *address, request_timeout_ms=request_timeout_ms, **self._options
             )
 
-    async def _metadata(self, topics: list[str] | None) -> Any:
-        return await self.send_to_any(MetadataRequest(topics, allow_auto_topic_creation=False))
-
-    async def _ask_any(self, addresses: list[Address], request: Any) -> Any:
+    async def _send_to_first(self, addresses: list[Address], request: Request[T]) -> T:
         failures = [KafkaFailure("unreachable", "The cluster has no broker yet.")]
         for address in addresses:
             try:
                 return await self.send(address, request)
             except KafkaFailure as failure:
                 failures.append(failure)
-        # A broker that refused says more than one that was silent.
+        # A refusal explains more than a timeout does.
         raise next((each for each in failures if each.code != "unreachable"), failures[-1])

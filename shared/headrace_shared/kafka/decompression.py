@@ -1,4 +1,4 @@
-"""Kafka's four codecs, a piece at a time, since a few kilobytes can stand for gigabytes."""
+"""Kafka's four codecs, a piece at a time, since a few kilobytes can expand to gigabytes."""
 
 import sys
 import zlib
@@ -59,7 +59,7 @@ def _frames(codec: int, data: memoryview) -> Iterator[bytes]:
             if not part and not frame.eof:
                 raise ValueError("the frame is cut short")
             yield part
-            unread = frame.unconsumed_tail if codec == GZIP else b""  # the others keep theirs
+            unread = frame.unconsumed_tail if codec == GZIP else b""  # the others buffer it
         data = frame.unused_data
 
 

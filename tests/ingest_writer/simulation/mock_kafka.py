@@ -5,13 +5,13 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from headrace_ingest_writer.inputs.kafka.gaps import Diverged, OutOfRange
 from headrace_ingest_writer.inputs.kafka.group import Assignment
 from headrace_ingest_writer.inputs.kafka.positions import LogRanges
 from headrace_ingest_writer.inputs.kafka.prefetcher import PartitionStopped, PolledRecords
 from headrace_ingest_writer.state.store import ClaimLost
 from headrace_shared.kafka.batches import NO_EPOCH
 from headrace_shared.kafka.brokers import KafkaFailure
+from headrace_shared.kafka.fetch import Diverged, OutOfRange
 
 PARTITIONS = range(3)
 LEADER = ("broker", 9092)
@@ -62,7 +62,7 @@ class MockBroker:
         self.topics_made += 1
         self.topic_id = f"topic-{self.topics_made}"
         self.logs = [Log() for _ in PARTITIONS]
-        self.marks = {}
+        self.commits = {}
 
     def rebalance(self, joining=None):
         """Returns whether a living member has taken over from one that fell silent."""
@@ -81,7 +81,7 @@ class MockMember:
     """It hears of a new assignment only at some later heartbeat, and reads on until then."""
 
     def __init__(self, broker, process):
-        self._broker, self._process, self._share = broker, process, None
+        self._broker, self._process, self._assignment = broker, process, None
 
     @property
     def is_silent(self):
@@ -91,27 +91,31 @@ class MockMember:
         await self._process.step("joining")
         if self not in self._broker.members:
             self._broker.rebalance(joining=self)
-        self._share = self._broker.assignments[self]
-        return self._share
+        self._assignment = self._broker.assignments[self]
+        return self._assignment
 
     def require(self, assignment):
         if self._process.faults.chance.random() < 0.1:
-            self._share = self._broker.assignments.get(self)
-        if assignment is not self._share:
+            self._assignment = self._broker.assignments.get(self)
+        if assignment is not self._assignment:
             raise ClaimLost
 
     async def confirm(self, assignment):
-        self._share = self._broker.assignments.get(self)
+        self._assignment = self._broker.assignments.get(self)
         self.require(assignment)
 
-    async def commit(self, marks):
+    async def commit(self, commits):
         await self._process.step("before an offset commit")
-        if is_current := self._share and self._share is self._broker.assignments.get(self):
-            self._broker.marks |= {partition: mark.for_commit for partition, mark in marks.items()}
+        if is_current := self._assignment and self._assignment is self._broker.assignments.get(
+            self
+        ):
+            self._broker.commits |= {
+                partition: commit.for_commit for partition, commit in commits.items()
+            }
         return bool(is_current)
 
-    async def marks(self, partitions):
-        return {each: mark for each, mark in self._broker.marks.items() if each in partitions}
+    async def commits(self, partitions):
+        return {each: commit for each, commit in self._broker.commits.items() if each in partitions}
 
 
 class MockCluster:
@@ -124,7 +128,7 @@ class MockCluster:
         }
         log_ranges = LogRanges(self._broker.topic_id, held, dict.fromkeys(held, LEADER))
         if self._process:
-            await self._process.step("after reading the extent")
+            await self._process.step("after reading the log ranges")
         return log_ranges
 
     def prefetcher(self, topic_id, max_message_bytes):
@@ -134,7 +138,7 @@ class MockCluster:
 class MockPrefetcher:
     def __init__(self, broker, process, topic_id):
         self._broker, self._process, self._topic_id = broker, process, topic_id
-        self._wanted, self._unanswered, self._buffered = {}, set(), deque()
+        self._offsets, self._just_started, self._buffered = {}, set(), deque()
 
     async def __aenter__(self):
         return self
@@ -143,38 +147,38 @@ class MockPrefetcher:
         pass
 
     def start_at(self, partition, leader, position):
-        self._wanted[partition] = position.offset, position.epoch
-        self._unanswered.add(partition)
+        self._offsets[partition] = position.offset, position.epoch
+        self._just_started.add(partition)
 
     @property
     def has_buffered(self):
         return bool(self._buffered)
 
-    async def poll(self, most, timeout_seconds):
+    async def poll(self, max_records, timeout_seconds):
         if not self._buffered:
-            self._buffered.extend(filter(None, map(self._fetch, list(self._wanted))))
+            self._buffered.extend(filter(None, map(self._fetch, list(self._offsets))))
             if not self._buffered:
                 return await asyncio.sleep(timeout_seconds)
             await self._process.step("after a fetch")
         front = self._buffered.popleft()
         if isinstance(front, PartitionStopped):
-            del self._wanted[front.partition]
+            del self._offsets[front.partition]
             return front
         partition, records = front
-        if records[most:]:
-            self._buffered.appendleft((partition, records[most:]))
-        if records := records[:most]:
-            self._wanted[partition] = records[-1].offset + 1, records[-1].epoch
-        self._unanswered.discard(partition)
-        return PolledRecords(partition, records, *self._wanted[partition])
+        if records[max_records:]:
+            self._buffered.appendleft((partition, records[max_records:]))
+        if records := records[:max_records]:
+            self._offsets[partition] = records[-1].offset + 1, records[-1].epoch
+        self._just_started.discard(partition)
+        return PolledRecords(partition, records, *self._offsets[partition])
 
     def _fetch(self, partition):
         if self._topic_id != self._broker.topic_id:
             return PartitionStopped(
                 partition, KafkaFailure("kafka_failed", "The topic's id is unknown.")
             )
-        log, (offset, epoch) = self._broker.logs[partition], self._wanted[partition]
+        log, (offset, epoch) = self._broker.logs[partition], self._offsets[partition]
         if fault := log.fault_at(offset, epoch):
             return PartitionStopped(partition, fault)
         records = log.records[offset:]
-        return (partition, records) if records or partition in self._unanswered else None
+        return (partition, records) if records or partition in self._just_started else None

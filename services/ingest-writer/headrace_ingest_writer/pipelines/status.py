@@ -115,6 +115,6 @@ async def _unread(worker: Worker, positions: Positions) -> int | None:
         return 0
     try:
         async with asyncio.timeout(LAG_SECONDS):
-            return await worker.reader.positions.unread(positions)
+            return await worker.reader.positions.lag(positions)
     except (KafkaFailure, TimeoutError):
         return None

@@ -1,1 +1,1 @@
-"""Reading a Kafka topic at its end, and never far behind it."""
+"""Reads the newest messages of a Kafka topic, and skips ahead if it falls behind."""

@@ -1,26 +1,18 @@
-"""What a pipeline asks of Kafka apart from its consumer, which would hide errors and retry."""
+"""A pipeline's requests to Kafka. They bypass its consumer, which would hide errors and retry."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Callable
 
-from aiokafka.protocol.admin import DescribeGroupsRequest
-from aiokafka.protocol.commit import OffsetFetchRequest
-from aiokafka.protocol.coordination import FindCoordinatorRequest
-from aiokafka.protocol.group import LeaveGroupRequest
-from aiokafka.protocol.offset import OffsetRequest
-
-from headrace_ingest_writer.inputs.kafka.fetch_request import AS_CONSUMER, READ_COMMITTED
 from headrace_ingest_writer.inputs.kafka.positions import LogRanges
 from headrace_ingest_writer.inputs.kafka.prefetcher import Prefetcher
-from headrace_shared.kafka.brokers import Address, Brokers, KafkaFailure, raise_for, translated
-from headrace_shared.kafka.topic_ids import TopicIdRequest, topic_id_in
+from headrace_shared.kafka import protocol
+from headrace_shared.kafka.brokers import Brokers, KafkaFailure
+from headrace_shared.kafka.fetch import Fetcher
+from headrace_shared.kafka.protocol import EARLIEST, LATEST, Address
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.internal.resolved import ResolvedConnection
 
-EARLIEST, LATEST = -2, -1
-GROUP_COORDINATOR = 0
-FETCH_SECONDS = 120  # for a slow link or a quota. `extent` notices a dead broker sooner.
+FETCH_SECONDS = 120  # for a slow link or a quota. `log_ranges` notices a dead broker sooner.
 
 
 class Cluster:
@@ -32,7 +24,7 @@ class Cluster:
         self.topic = topic
         self._unreadable = connection.unreadable
         self._opened: Brokers | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     def close(self) -> None:
         if self._opened:
@@ -40,25 +32,25 @@ class Cluster:
 
     def prefetcher(self, topic_id: str | None, max_message_bytes: int) -> Prefetcher:
         brokers = Brokers(self.connection, FETCH_SECONDS)
-        return Prefetcher(brokers, self.topic, topic_id, max_message_bytes)
+        return Prefetcher(Fetcher(brokers, self.topic), topic_id, max_message_bytes)
 
     async def log_ranges(self) -> LogRanges:
         """Raises only if no partition at all can be read."""
-        async with self._turn:
-            led, unavailable = defaultdict(list), {}
-            for partition, leader in (await self._brokers.leaders(self.topic)).items():
-                if leader is None:
-                    unavailable[partition] = KafkaFailure(
-                        "unreachable", f"Partition {partition} has no leader just now."
-                    )
-                else:
-                    led[leader].append(partition)
+        async with self._lock:
+            fetcher = Fetcher(self._brokers, self.topic)
+            by_leader = (await fetcher.metadata()).partitions_by_leader
+            unavailable = {
+                each: KafkaFailure("unreachable", f"Partition {each} has no leader.")
+                for each in by_leader.get(None, [])
+            }
             topic_id, offsets, leaders = None, {}, {}
-            for leader, partitions in led.items():
+            for leader in filter(None, by_leader):
+                partitions = by_leader[leader]
                 try:
-                    topic_id = topic_id or await self._topic_id(leader)
-                    starts = await self._offsets(leader, partitions, EARLIEST, unavailable)
-                    ends = await self._offsets(leader, partitions, LATEST, unavailable)
+                    topic_id = topic_id or (await fetcher.metadata(leader)).topic_id
+                    starts, no_start = await fetcher.offsets(leader, partitions, EARLIEST)
+                    ends, no_end = await fetcher.offsets(leader, partitions, LATEST)
+                    unavailable |= no_start | no_end
                 except KafkaFailure as failure:
                     unavailable |= dict.fromkeys(partitions, failure)
                     continue
@@ -71,22 +63,20 @@ class Cluster:
 
     async def committed(self, group: str, partitions: list[int]) -> dict[int, tuple[int, str]]:
         """The offset and its metadata, for each partition that has one."""
-        async with self._turn:
-            request = OffsetFetchRequest(group, [(self.topic, partitions)])
-            reply = await self._brokers.send(await self._coordinator(group), request)
-        found = [each for _, its_partitions in reply.topics for each in its_partitions]
-        for error_code in getattr(reply, "error_code", 0), *(each[-1] for each in found):
-            self._raise_for(error_code, group)
-        return {each: (offset, text or "") for each, offset, text, _ in found if offset >= 0}
+        async with self._lock:
+            request = protocol.committed_offsets(group, self.topic, partitions)
+            error_code, offsets = await self._brokers.send(await self._coordinator(group), request)
+        self._brokers.check(error_code, group)
+        return offsets
 
     async def evict(self, group: str, is_dead: Callable[[str], bool]) -> None:
         """Removes members by client id, so that the group does not wait for their sessions."""
-        async with self._turn:
+        async with self._lock:
             coordinator = await self._coordinator(group)
-            described = await self._brokers.send(coordinator, DescribeGroupsRequest([group]))
-            for member_id, client_id, *_ in described.groups[0][5]:
+            members = await self._brokers.send(coordinator, protocol.group_members(group))
+            for member_id, client_id in members.items():
                 if is_dead(client_id):
-                    await self._brokers.send(coordinator, LeaveGroupRequest(group, member_id))
+                    await self._brokers.send(coordinator, protocol.leave_group(group, member_id))
 
     @property
     def _brokers(self) -> Brokers:
@@ -96,29 +86,6 @@ class Cluster:
         return self._opened
 
     async def _coordinator(self, group: str) -> Address:
-        found = await self._brokers.send_to_any(FindCoordinatorRequest(group, GROUP_COORDINATOR))
-        self._raise_for(found.error_code, group)
-        return found.host, found.port
-
-    async def _topic_id(self, leader: Address) -> str | None:
-        reply = await self._brokers.send(leader, TopicIdRequest(self.topic))
-        self._raise_for(reply.topics[0][0], self.topic)
-        return topic_id_in(reply)
-
-    async def _offsets(
-        self, leader: Address, partitions: list[int], end: int, failures: dict[int, KafkaFailure]
-    ) -> dict[int, int]:
-        asked = [(self.topic, [(partition, end) for partition in partitions])]
-        reply = await self._brokers.send(leader, OffsetRequest(AS_CONSUMER, READ_COMMITTED, asked))
-        offsets = {}
-        for partition, error_code, _, offset, *_ in reply.topics[0][1]:
-            try:
-                self._raise_for(error_code, self.topic)
-                offsets[partition] = offset
-            except KafkaFailure as failure:
-                failures[partition] = failure
-        return offsets
-
-    def _raise_for(self, error_code: int, name: str) -> None:
-        with translated(self.connection):
-            raise_for(error_code, name)
+        error_code, address = await self._brokers.send_to_any(protocol.find_coordinator(group))
+        self._brokers.check(error_code, group)
+        return address

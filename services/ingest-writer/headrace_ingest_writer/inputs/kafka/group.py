@@ -1,7 +1,7 @@
 """This replica as a member of a pipeline's consumer group.
 
-The group only decides who should read what. Positions and ownership live in the ledger, so a
-rebalance need not wait for a reader, and a member that is wrong about its share does no harm.
+The group only decides who should read what. Positions and ownership are in the database, so a
+rebalance need not wait for a reader, and a member with an outdated assignment does no harm.
 """
 
 import asyncio
@@ -31,7 +31,7 @@ _leaving: set[asyncio.Task[None]] = set()
 
 @dataclass(frozen=True)
 class Assignment:
-    """The partitions of one assignment."""
+    """Compared by identity, since a rebalance may assign the same partitions again."""
 
     partitions: list[int]
 
@@ -55,7 +55,7 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 class GroupMember:
-    """A method that takes a share raises `ClaimLost` once the group has made another assignment."""
+    """A method that takes an assignment raises `ClaimLost` once the group has rebalanced."""
 
     def __init__(self, cluster: Cluster, group: str, settings: IngestWriterSettings) -> None:
         self._cluster = cluster
@@ -68,7 +68,7 @@ class GroupMember:
         self._listener = _Listener()
 
     async def assignment(self, timeout_seconds: float) -> Assignment | None:
-        """Joins if need be. None while the group is still deciding."""
+        """Joins the group if necessary. None while it is rebalancing."""
         async with self._leaving_on_failure():
             if self._consumer is None:
                 await self._join()
@@ -83,16 +83,19 @@ class GroupMember:
             raise ClaimLost
 
     async def confirm(self, assignment: Assignment) -> None:
-        """Also raises what has gone wrong in the group."""
+        """Like `require`, and also raises the consumer's errors."""
         async with self._leaving_on_failure():
             await self._raise_any_error()
         self.require(assignment)
 
-    async def commit(self, marks: Positions) -> bool:
+    async def commit(self, commits: Positions) -> bool:
         """Whether they were committed. Kafka's own tools then show the lag."""
         if self._consumer is None:
             return False
-        offsets = {self._named(p): (at.offset, restores.to_metadata(at)) for p, at in marks.items()}
+        offsets = {
+            TopicPartition(self._cluster.topic, each): (at.offset, restores.to_metadata(at))
+            for each, at in commits.items()
+        }
         try:
             async with asyncio.timeout(COMMIT_SECONDS):
                 await self._consumer.commit(offsets)
@@ -100,22 +103,22 @@ class GroupMember:
             return False
         return True
 
-    async def marks(self, partitions: list[int]) -> dict[int, PartitionPosition]:
-        """What any member has published last. This one need not have joined."""
+    async def commits(self, partitions: list[int]) -> dict[int, PartitionPosition]:
+        """The last commits of any member. Works without joining the group."""
         committed = await self._cluster.committed(self._group, partitions)
         return {each: restores.from_metadata(*found) for each, found in committed.items()}
 
     async def leave(self) -> None:
         consumer, self._consumer, self._listener = self._consumer, None, _Listener()
         if consumer is not None:
-            # With the broker away this takes as long as its requests do, and must not be cut short.
+            # If the broker is down, this waits for timeouts, and it must not be cancelled.
             stopping = asyncio.create_task(_stop(consumer))
             _leaving.add(stopping)
             stopping.add_done_callback(_leaving.discard)
             await asyncio.wait([stopping], timeout=LEAVE_SECONDS)
 
     async def _join(self) -> None:
-        # Without this, a restart after a crash waits a session for the member that it was.
+        # Otherwise, after a crash, the group waits until the old process's session expires.
         with contextlib.suppress(KafkaFailure):
             await self._cluster.evict(
                 self._group, lambda client: self._is_only_replica or client == self._client_id
@@ -133,7 +136,7 @@ class GroupMember:
         self._consumer.subscribe([self._cluster.topic], listener=self._listener)
 
     async def _raise_any_error(self) -> None:
-        """aiokafka tells of one only in a fetch, which waits while the group is deciding."""
+        """aiokafka raises its errors only in a fetch, which blocks during a rebalance."""
         with contextlib.suppress(TimeoutError, errors.NoOffsetForPartitionError):
             async with asyncio.timeout(ERROR_WAIT_SECONDS):
                 await self._consumer.getmany()
@@ -146,9 +149,6 @@ class GroupMember:
         except KafkaFailure:
             await self.leave()
             raise
-
-    def _named(self, partition: int) -> TopicPartition:
-        return TopicPartition(self._cluster.topic, partition)
 
 
 async def _stop(consumer: Any) -> None:

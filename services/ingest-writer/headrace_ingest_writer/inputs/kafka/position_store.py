@@ -1,4 +1,4 @@
-"""A pipeline's places in its topic as the ledger holds them, and an admin's ways to move them."""
+"""A pipeline's stored positions in its topic, and the admin's actions that change them."""
 
 from collections.abc import Awaitable, Callable, Mapping
 
@@ -45,17 +45,17 @@ class PositionStore:
     ) -> None:
         await transaction.save_positions(positions.to_stored(self._topic, changes))
 
-    async def unread(self, known: Positions) -> int | None:
-        """How many offsets lie beyond these places, as the brokers say now."""
+    async def lag(self, known: Positions) -> int | None:
+        """The number of offsets after these positions, according to the brokers."""
         log_ranges = await self._cluster.log_ranges()
         new = positions.initial_positions(known, log_ranges, at_end=self._starts_at_end)
-        return positions.unread({**known, **new}, log_ranges)
+        return positions.lag({**known, **new}, log_ranges)
 
-    async def note_new_partitions(self) -> None:
+    async def add_new_partitions(self) -> None:
         log_ranges, at_end = await self._cluster.log_ranges(), self._starts_at_end
         if at_end and not await self._known():
-            # With marks, this is a copy from before the first start, and the end was elsewhere.
-            at_end = not await self._member.marks(sorted(log_ranges.partitions))
+            # Commits mean a database restored from before the first start. The end has moved since.
+            at_end = not await self._member.commits(sorted(log_ranges.partitions))
         async with self._state_store.write() as transaction:
             known = await self.read(transaction)
             await self.move(
@@ -63,20 +63,18 @@ class PositionStore:
             )
 
     async def check_for_restore(self) -> dict[int, PartitionPosition]:
-        """Holds every partition if the ledger is behind the group. Returns all the places."""
-        marks = await self._member.marks(sorted(await self._known()))
+        """Stops every partition if the database is behind the group. Returns all positions."""
+        commits = await self._member.commits(sorted(await self._known()))
         async with self._state_store.write() as transaction:
-            known, in_use = (
-                await self.read(transaction),
-                await batches.input_partitions_in_use(transaction),
-            )
+            known = await self.read(transaction)
+            in_use = await batches.input_partitions_in_use(transaction)
             has_batches = not in_use.isdisjoint(self.input_partitions(list(known)))
-            if held := restores.detect_restore(known, marks, has_batches=has_batches):
-                await self._take(transaction, held)
-        return known | held
+            if stopped := restores.detect_restore(known, commits, has_batches=has_batches):
+                await self._move_and_claim(transaction, stopped)
+        return known | stopped
 
     async def skip_gap(self, announce: Announce) -> int | None:
-        """Returns how many messages were passed over, where that can be known."""
+        """Returns the number of messages skipped, if known."""
         before = await self.check_for_restore()
         if restored := restores.blocking_error(before):
             raise Conflict(restored.failure.detail, code=restored.failure.code)
@@ -86,10 +84,10 @@ class PositionStore:
         counts = [size for size in sizes if size is not None]
         async with self._state_store.write() as transaction:
             now = await self.read(transaction)
-            # A place that has moved meanwhile was in no gap, and must not be moved back.
+            # A position that has moved meanwhile was in no gap, and must not be moved back.
             if not moved or any(now.get(each) != before.get(each) for each in moved):
                 raise Conflict("This pipeline has no gap to skip.", code="no_gap")
-            await self._take(transaction, moved)
+            await self._move_and_claim(transaction, moved)
             gone = self.input_partitions(
                 [each for each in moved if each not in log_ranges.partitions]
             )
@@ -101,22 +99,24 @@ class PositionStore:
 
     async def resolve_restore(self, choice: ResumeFrom, announce: Announce) -> int:
         """Returns how many messages are set aside as in doubt, now or once they are read."""
-        if was_held := restores.blocking_error(await self.check_for_restore()):
+        if was_stopped := restores.blocking_error(await self.check_for_restore()):
             await announce()
         async with self._state_store.write() as transaction:
             known = await self.read(transaction)
-            if not (was_held and restores.blocking_error(known)):
+            if not (was_stopped and restores.blocking_error(known)):
                 raise Conflict(
                     "There is no restore to resolve: this pipeline has not stopped with the "
                     "error `restored`.",
                     code="not_restored",
                 )
-            claim = await self._take(transaction, changes := restores.resolved(known, choice))
+            claim = await self._move_and_claim(
+                transaction, changes := restores.resolved(known, choice)
+            )
             set_aside = 0 if choice == "saved" else await self._set_aside(transaction, claim)
         return set_aside + restores.in_doubt_count(changes)
 
     async def _set_aside(self, transaction: Transaction, claim: Claim) -> int:
-        """The copy cannot know what became of its batches, or whether their keys still count."""
+        """A restored outbox does not show which batches were sent, or if their keys expired."""
         count = 0
         while batch := await batches.oldest(transaction, claim):
             await batches.remove(transaction, batch)
@@ -125,10 +125,10 @@ class PositionStore:
             count += len(batch.rows.messages)
         return count
 
-    async def _take(
+    async def _move_and_claim(
         self, transaction: Transaction, changes: Mapping[int, PartitionPosition | None]
     ) -> Claim:
-        """Moves the places from under whoever reads them."""
+        """The new claim stops whichever replica is reading these partitions."""
         await self.move(transaction, changes)
         return await transaction.claim(self.input_partitions(list(changes)))
 

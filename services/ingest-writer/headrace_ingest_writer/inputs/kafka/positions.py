@@ -1,4 +1,4 @@
-"""A pipeline's place in a topic, against what the topic holds now. No I/O."""
+"""A pipeline's positions in a topic, and the offsets that the topic has now. No I/O."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,17 +8,18 @@ from msgspec.structs import replace
 
 from headrace_ingest_writer.state.store import Position
 from headrace_shared.kafka.batches import NO_EPOCH
-from headrace_shared.kafka.brokers import Address, KafkaFailure
+from headrace_shared.kafka.brokers import KafkaFailure
+from headrace_shared.kafka.protocol import Address
 
 
 class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Why a partition cannot be read on, and what skipping the gap would do."""
+    """Why a partition cannot be read any further, and what skipping the gap would do."""
 
     code: str
     detail: str
     resume_at: int
     lost: int | None
-    """How many messages that passes over, where it can be known."""
+    """The number of messages that would be skipped, if known."""
     epoch: int = NO_EPOCH
 
 
@@ -26,20 +27,20 @@ _STORED_NAMES = {"in_doubt_until": "doubt_until", "gap": "hold", "group_position
 
 
 class PartitionPosition(msgspec.Struct, frozen=True, omit_defaults=True, rename=_STORED_NAMES):
-    """Where a pipeline stands in one partition."""
+    """How far a pipeline has read one partition."""
 
     offset: int
     """The next to read."""
     topic_id: str | None
     epoch: int = NO_EPOCH
-    """That of the leader which wrote what stands just before `offset`."""
+    """The leader epoch of the record before `offset`."""
     generation: int = 0
     """Rises when an admin moves it. Within one generation, the offset only grows."""
     in_doubt_until: int = 0
     """The messages from `offset` to before this may have been written already."""
     gap: Gap | None = None
     group_position: "PartitionPosition | None" = None
-    """While the pipeline is held as restored, how far it had got according to its group."""
+    """While the pipeline is stopped as `restored`, the position committed to its group."""
 
     @property
     def for_commit(self) -> "PartitionPosition":
@@ -56,13 +57,13 @@ Positions = Mapping[int, PartitionPosition]
 
 @dataclass(frozen=True)
 class LogRanges:
-    """What a topic holds: for each partition, the range of offsets that can be read, and where."""
+    """For each partition of a topic, the range of offsets that can be read, and its leader."""
 
     topic_id: str | None
     offsets: Mapping[int, range]
     leaders: Mapping[int, Address]
     unavailable: Mapping[int, KafkaFailure] = field(default_factory=dict)
-    """The partitions that are missing from `offsets` just now."""
+    """The partitions that are missing from `offsets`, and why."""
 
     @property
     def partitions(self) -> set[int]:
@@ -77,9 +78,9 @@ class LogRanges:
             raise failure
         return {
             partition: PartitionPosition(
-                held.stop if at_end else held.start, self.topic_id, NO_EPOCH, generation
+                log_range.stop if at_end else log_range.start, self.topic_id, NO_EPOCH, generation
             )
-            for partition, held in self.offsets.items()
+            for partition, log_range in self.offsets.items()
         }
 
 
@@ -112,7 +113,7 @@ def to_stored(
 def initial_positions(
     known: Positions, log_ranges: LogRanges, *, at_end: bool
 ) -> dict[int, PartitionPosition]:
-    """For the partitions that have none. One that was added later is read from its first offset."""
+    """For partitions with no position. One that was added later is read from its first offset."""
     if not known:
         return log_ranges.first_positions(at_end=at_end)
     newest = max(known.values(), key=lambda position: position.generation)
@@ -120,8 +121,8 @@ def initial_positions(
     return dict.fromkeys(log_ranges.partitions - known.keys(), start)
 
 
-def unread(known: Positions, log_ranges: LogRanges) -> int | None:
-    """None when the places are not all in what can be read of this topic."""
+def lag(known: Positions, log_ranges: LogRanges) -> int | None:
+    """None if a partition is unavailable, or a position is past its end or in another topic."""
     if log_ranges.is_other_topic(known) or log_ranges.unavailable:
         return None
     left = [

@@ -1,24 +1,20 @@
-"""Reads partitions on from given places, with a fetch waiting at each of their leaders."""
+"""Reads partitions from given positions, with one long-polling fetch at each leader."""
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from aiokafka.errors import OffsetOutOfRangeError
-
-from headrace_ingest_writer.inputs.kafka.fetch_request import FetchByIdResponse, TopicFetch, Wanted
-from headrace_ingest_writer.inputs.kafka.gaps import Diverged, Fault, OutOfRange
 from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition
-from headrace_shared.kafka.batches import NO_EPOCH, Chunk, PartitionFetch, Record, committed_run
-from headrace_shared.kafka.brokers import Address, Brokers, KafkaFailure, raise_for, translated
-from headrace_shared.kafka.topic_ids import TopicIdRequest, topic_id_in
+from headrace_shared.core.settings import MB
+from headrace_shared.kafka.batches import NO_EPOCH, Chunk, PartitionFetch, Record
+from headrace_shared.kafka.brokers import KafkaFailure
+from headrace_shared.kafka.fetch import Fault, Fetcher
+from headrace_shared.kafka.protocol import Address, FetchLimits, FetchOffset
 
 CHUNK = 512  # records unpacked at a time, so that they stay in the cache
-OTHER_TOPIC_ERRORS = (100, 103)  # UNKNOWN_TOPIC_ID and INCONSISTENT_TOPIC_ID, which aiokafka lacks
-
-_OTHER_TOPIC = "The broker does not have the topic that was being read."
+LIMITS = FetchLimits(wait_ms=1000, reply_bytes=4 * MB, partition_bytes=2 * MB)
 
 
 class PolledRecords(NamedTuple):
@@ -27,31 +23,28 @@ class PolledRecords(NamedTuple):
     offset: int
     """The next to read, which is past any aborted records and transaction markers."""
     epoch: int
-    """That of the leader which wrote what stands just before `offset`."""
+    """The leader epoch of the record before `offset`."""
 
 
 class PartitionStopped(NamedTuple):
-    """The partition is not read any further until it is followed again."""
+    """The partition is not read any further until `start_at` is called for it."""
 
     partition: int
     fault: Fault
 
 
 class Prefetcher:
-    """Gives only records of the topic with this id, whichever has the topic's name by then."""
+    """Returns only records of the topic with this id, even if another topic takes its name."""
 
-    def __init__(
-        self, brokers: Brokers, topic: str, topic_id: str | None, max_message_bytes: int
-    ) -> None:
-        """The brokers become its own, since a fetch holds a connection."""
-        self._brokers = brokers
-        self._topic = topic
+    def __init__(self, fetcher: Fetcher, topic_id: str | None, max_message_bytes: int) -> None:
+        """Takes over the fetcher and closes it, because a long poll occupies its connection."""
+        self._fetcher = fetcher
         self._topic_id = topic_id
         self._max_message_bytes = max_message_bytes
-        self._wanted: dict[int, Wanted] = {}
-        self._unanswered: set[int] = set()
-        self._led = defaultdict[Address, deque[int]](deque)
-        self._fetches: dict[Address, asyncio.Task[list[PartitionFetch | PartitionStopped]]] = {}
+        self._offsets: dict[int, FetchOffset] = {}
+        self._just_started: set[int] = set()
+        self._by_leader = defaultdict[Address, deque[int]](deque)
+        self._fetches: dict[Address, asyncio.Task[dict[int, PartitionFetch | Fault]]] = {}
         self._buffered = deque[_Unpacking | PartitionStopped]()
 
     async def __aenter__(self) -> Self:
@@ -63,59 +56,57 @@ class Prefetcher:
         try:
             await asyncio.gather(*self._fetches.values(), return_exceptions=True)
         finally:
-            self._brokers.close()
+            self._fetcher.brokers.close()
 
     def start_at(self, partition: int, leader: Address, position: PartitionPosition) -> None:
-        """For one that is not being read. Its first answer is given even if it has no records."""
-        self._wanted[partition] = Wanted(partition, position.offset, position.epoch)
-        self._unanswered.add(partition)
-        self._led[leader].append(partition)
+        """For a partition that is not being read. `poll` returns its first reply even if empty."""
+        self._offsets[partition] = FetchOffset(position.offset, position.epoch)
+        self._just_started.add(partition)
+        self._by_leader[leader].append(partition)
 
     @property
     def has_buffered(self) -> bool:
-        """Whether `take` would answer without a fetch."""
+        """Whether `poll` would return without a fetch."""
         return bool(self._buffered)
 
     async def poll(
-        self, most: int, timeout_seconds: float
+        self, max_records: int, timeout_seconds: float
     ) -> PolledRecords | PartitionStopped | None:
-        """What comes next in some partition. After None, ask again: the time may not be up."""
+        """The next records or fault of any partition. May return None before the timeout."""
         if not self._buffered:
             await self._wait_for_a_reply(timeout_seconds)
         if not self._buffered:
             return None
         if isinstance(front := self._buffered[0], PartitionStopped):
             return self._stop(front)
-        fetch, records = front.fetch, front.poll(most)
+        fetch, records = front.fetch, front.poll(max_records)
         if isinstance(records, KafkaFailure):
             return self._stop(PartitionStopped(fetch.partition, records))
         if records is None:
             self._buffered.popleft()
-            return self._reach(fetch, [], fetch.next_offset)
-        if len(records) < min(most, CHUNK):
+            return self._advance(fetch, [], fetch.next_offset)
+        if len(records) < min(max_records, CHUNK):
             await asyncio.sleep(0)  # large messages take long to decompress
-        return self._reach(fetch, records, records[-1].offset + 1) if records else None
+        return self._advance(fetch, records, records[-1].offset + 1) if records else None
 
-    def _reach(self, fetch: PartitionFetch, records: list[Record], offset: int) -> PolledRecords:
-        wanted = self._wanted[fetch.partition]
-        if offset != wanted.offset:
-            wanted = Wanted(fetch.partition, offset, fetch.epoch_before(offset))
-            self._wanted[fetch.partition] = wanted
-        self._unanswered.discard(fetch.partition)
-        return PolledRecords(fetch.partition, records, offset, wanted.epoch)
+    def _advance(self, fetch: PartitionFetch, records: list[Record], offset: int) -> PolledRecords:
+        if offset != self._offsets[fetch.partition].offset:
+            self._offsets[fetch.partition] = FetchOffset(offset, fetch.epoch_before(offset))
+        self._just_started.discard(fetch.partition)
+        return PolledRecords(fetch.partition, records, *self._offsets[fetch.partition])
 
     def _stop(self, stopped: PartitionStopped) -> PartitionStopped:
         self._buffered.popleft()
-        for partitions in self._led.values():
+        for partitions in self._by_leader.values():
             if stopped.partition in partitions:
                 partitions.remove(stopped.partition)
         return stopped
 
     async def _wait_for_a_reply(self, timeout_seconds: float) -> None:
-        """Only once all is taken, so memory holds at most one reply of each leader."""
-        for leader, partitions in self._led.items():
+        """Called with nothing buffered, so memory holds at most one reply from each leader."""
+        for leader, partitions in self._by_leader.items():
             if partitions and leader not in self._fetches:
-                partitions.rotate()  # a reply is filled in the order asked
+                partitions.rotate()
                 self._fetches[leader] = asyncio.create_task(self._fetch(leader, list(partitions)))
         if not self._fetches:  # all are stopped, or there are more replicas than partitions
             return await asyncio.sleep(timeout_seconds)
@@ -123,86 +114,33 @@ class Prefetcher:
             self._fetches.values(), timeout=timeout_seconds, return_when=asyncio.FIRST_COMPLETED
         )
         for leader in [leader for leader, fetch in self._fetches.items() if fetch.done()]:
-            for found in self._fetches.pop(leader).result():
-                if isinstance(found, PartitionStopped):
-                    self._buffered.append(found)
-                elif found.next_offset > found.first_offset or found.partition in self._unanswered:
-                    chunks = found.chunks(CHUNK, self._max_message_bytes)
-                    self._buffered.append(_Unpacking(found, chunks))
+            for partition, result in self._fetches.pop(leader).result().items():
+                if not isinstance(result, PartitionFetch):
+                    self._buffered.append(PartitionStopped(partition, result))
+                elif result.next_offset > result.first_offset or partition in self._just_started:
+                    chunks = result.chunks(CHUNK, self._max_message_bytes)
+                    self._buffered.append(_Unpacking(result, chunks))
         return None
 
     async def _fetch(
         self, leader: Address, partitions: list[int]
-    ) -> list[PartitionFetch | PartitionStopped]:
+    ) -> dict[int, PartitionFetch | Fault]:
         try:
-            for partition in self._unanswered.intersection(partitions):
-                await self._learn_epoch(leader, self._wanted[partition])
-            return await self._ask(leader, {each: self._wanted[each] for each in partitions})
+            for partition in self._just_started.intersection(partitions):
+                await self._find_epoch(leader, partition)
+            offsets = {each: self._offsets[each] for each in partitions}
+            return await self._fetcher.fetch(leader, self._topic_id, offsets, LIMITS)
         except KafkaFailure as failure:
-            return [PartitionStopped(partition, failure) for partition in partitions]
+            return dict.fromkeys(partitions, failure)
 
-    async def _learn_epoch(self, leader: Address, wanted: Wanted) -> None:
-        """For a place that was not reached by reading. With no epoch, a cut could pass unseen."""
-        partition, offset, epoch = wanted
+    async def _find_epoch(self, leader: Address, partition: int) -> None:
+        """A position that was not reached by reading has no epoch, and could miss a truncation."""
+        offset, epoch = self._offsets[partition]
         if epoch == NO_EPOCH and offset > 0:
-            for found in await self._ask(leader, {partition: wanted._replace(offset=offset - 1)}):
-                if isinstance(found, PartitionFetch):
-                    self._wanted[partition] = wanted._replace(epoch=found.epoch_before(offset))
-
-    async def _ask(
-        self, leader: Address, wanted: Mapping[int, Wanted]
-    ) -> list[PartitionFetch | PartitionStopped]:
-        request = TopicFetch(self._topic, self._topic_id, list(wanted.values()))
-        reply = await self._brokers.send(leader, request)
-        self._raise_for(getattr(reply, "error_code", 0))
-        parts = [part for _, parts in reply.topics for part in parts]
-        if not isinstance(reply, FetchByIdResponse):
-            await self._require_same_topic(leader)
-            parts = [(*part, None) for part in parts]
-        found, has_room = [], True
-        for *part, diverging in parts:
-            found.append(self._found(part, wanted[part[0]], diverging, has_room=has_room))
-            has_room = has_room and not part[-1]
-        return found
-
-    async def _require_same_topic(self, leader: Address) -> None:
-        """For a fetch that went by name."""
-        if self._topic_id:
-            reply = await self._brokers.send(leader, TopicIdRequest(self._topic))
-            if topic_id_in(reply) != self._topic_id:
-                raise KafkaFailure("kafka_failed", _OTHER_TOPIC)
-
-    def _found(
-        self,
-        reply: Sequence[Any],
-        wanted: Wanted,
-        diverging: tuple[int, int] | None,
-        *,
-        has_room: bool,
-    ) -> PartitionFetch | PartitionStopped:
-        """A reply has room for a batch of any size until some partition has given messages."""
-        partition, error_code, _, committed_end, *_ = reply
-        if error_code == OffsetOutOfRangeError.errno:
-            return PartitionStopped(partition, OutOfRange())
-        try:
-            self._raise_for(error_code)
-            if diverging and diverging[1] >= 0:
-                return PartitionStopped(
-                    partition, Diverged(epoch=diverging[0], end_offset=diverging[1])
-                )
-            fetch = committed_run(reply, wanted.offset)
-        except KafkaFailure as failure:
-            return PartitionStopped(partition, failure)
-        if has_room and fetch.next_offset == wanted.offset < committed_end:
-            return PartitionStopped(partition, _withheld(wanted.offset))
-        return fetch if _follows_on(fetch, wanted) else PartitionStopped(partition, OutOfRange())
-
-    def _raise_for(self, error_code: int) -> None:
-        if error_code in OTHER_TOPIC_ERRORS:
-            raise KafkaFailure("kafka_failed", _OTHER_TOPIC)
-        if error_code:
-            with translated(self._brokers.connection):
-                raise_for(error_code, self._topic)
+            previous = {partition: FetchOffset(offset - 1, NO_EPOCH)}
+            results = await self._fetcher.fetch(leader, self._topic_id, previous, LIMITS)
+            if isinstance(fetch := results.get(partition), PartitionFetch):
+                self._offsets[partition] = FetchOffset(offset, fetch.epoch_before(offset))
 
 
 @dataclass
@@ -211,26 +149,10 @@ class _Unpacking:
     chunks: Iterator[Chunk]
     rest: list[Record] = field(default_factory=list)
 
-    def poll(self, most: int) -> Chunk | None:
-        """None at the run's end."""
+    def poll(self, max_records: int) -> Chunk | None:
+        """None once every record has been returned."""
         chunk = self.rest if self.rest else next(self.chunks, None)
         if not isinstance(chunk, list):
             return chunk
-        self.rest = chunk[most:]
-        return chunk[:most]
-
-
-def _withheld(offset: int) -> KafkaFailure:
-    """As behind a batch whose length is damaged, and reaches past the end of its file."""
-    return KafkaFailure(
-        "kafka_failed",
-        f"Its broker has messages from offset {offset} but gives none, so its log may be damaged.",
-    )
-
-
-def _follows_on(fetch: PartitionFetch, wanted: Wanted) -> bool:
-    """What the records show of a cut, for a broker that does not check the epoch itself."""
-    if not fetch.epochs or wanted.epoch == NO_EPOCH:
-        return True
-    first_offset, epoch = fetch.epochs[0]
-    return epoch == wanted.epoch if first_offset < wanted.offset else epoch >= wanted.epoch
+        self.rest = chunk[max_records:]
+        return chunk[:max_records]

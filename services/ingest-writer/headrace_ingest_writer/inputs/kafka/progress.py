@@ -1,4 +1,4 @@
-"""How far a reader has got in each partition of its share, and which ones are stopped. No I/O."""
+"""How far a reader has got in each assigned partition, and which ones are stopped. No I/O."""
 
 from msgspec.structs import replace
 
@@ -17,27 +17,26 @@ class Progress:
     def __init__(self, positions: Positions, log_ranges: LogRanges) -> None:
         self.positions = dict(positions)
         self.log_ranges = log_ranges
-        """As last seen."""
         self._outages = {
             p: failure for p, failure in log_ranges.unavailable.items() if p in positions
         }
         self._due = {each for each, position in positions.items() if gaps.is_readable(position)}
 
     def is_outdated_by(self, log_ranges: LogRanges) -> bool:
-        """Whether to start over. A fetch may hang for long at a leader that was lost."""
+        """Whether the reader must restart. A fetch from a lost leader could hang for minutes."""
         leaders = [
             [each.leaders.get(p) for p in self.positions] for each in (self.log_ranges, log_ranges)
         ]
         return log_ranges.topic_id != self.log_ranges.topic_id or leaders[0] != leaders[1]
 
     def take_due(self) -> list[int]:
-        """The partitions to start reading, or to try again. From here on they count as read."""
+        """The partitions to start reading or to retry. The caller must start each of them."""
         due = self._due & self.log_ranges.offsets.keys()
         self._due -= due
         return sorted(due)
 
     def advance(self, buffer: Buffer) -> dict[int, PartitionPosition]:
-        """Returns the places that the buffer has changed."""
+        """Returns the positions that the buffer has changed."""
         positions = dict(self.positions)
         for partition, (offset, epoch) in buffer.reached.items():
             self._outages.pop(partition, None)
@@ -63,5 +62,4 @@ class Progress:
         if not self._outages:
             return None
         partition = min(self._outages)
-        failure = self._outages[partition]
-        return KafkaFailure(failure.code, f"Partition {partition} cannot be read. {failure.detail}")
+        return self._outages[partition].in_partition(partition)

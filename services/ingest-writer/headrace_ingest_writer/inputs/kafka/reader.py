@@ -1,4 +1,4 @@
-"""Delivers this replica's share of a Kafka topic."""
+"""Delivers the partitions of a Kafka topic that are assigned to this replica."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -19,10 +19,11 @@ from headrace_ingest_writer.outbox import batches
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.state.store import Claim, ClaimLost
 from headrace_shared.core.settings import MB
+from headrace_shared.kafka.fetch import OutOfRange
 from headrace_shared.models.pipelines import KafkaInput
 
 IDLE_SECONDS = 1
-LOOK_EVERY_SECONDS = 2
+CHECK_EVERY_SECONDS = 2
 HANDOVER_POLL_SECONDS = 0.2
 
 
@@ -47,10 +48,10 @@ class TopicReader:
     async def run(self) -> None:
         """Reads for as long as one assignment lasts."""
         self._uncommitted = {}
-        await self.positions.note_new_partitions()
-        while (assignment := await self._member.assignment(LOOK_EVERY_SECONDS)) is None:
-            await self._cluster.log_ranges()  # raises if the broker is why
-        await self.positions.note_new_partitions()
+        await self.positions.add_new_partitions()
+        while (assignment := await self._member.assignment(CHECK_EVERY_SECONDS)) is None:
+            await self._cluster.log_ranges()  # raises if the cause is the broker
+        await self.positions.add_new_partitions()
         claim = await self._take_over(assignment)
         async with self._state_store.read() as transaction:
             known = await self.positions.read(transaction)
@@ -75,7 +76,7 @@ class TopicReader:
         if restored := restores.blocking_error(await self.positions.check_for_restore()):
             raise restored
         claim = await self.sender.take_over(self.positions.input_partitions(assignment.partitions))
-        # An earlier owner's batch can hold these partitions' rows and stand in another lane.
+        # An earlier owner may have stored these partitions' rows under another input partition.
         while True:
             async with self._state_store.write(claim) as transaction:
                 if not await batches.any_older(
@@ -92,15 +93,15 @@ class TopicReader:
             for partition in progress.take_due():
                 leader = progress.log_ranges.leaders[partition]
                 prefetcher.start_at(partition, leader, progress.positions[partition])
-            look_at = _now() + LOOK_EVERY_SECONDS
-            while _now() < look_at:
-                self._show(progress)
+            check_at = _now() + CHECK_EVERY_SECONDS
+            while _now() < check_at:
+                self._report_health(progress)
                 buffer = await self._fill_buffer(assignment, progress.positions, prefetcher)
-                if gaps.OutOfRange() in buffer.faults.values():
-                    await self._look_at_topic(progress)
+                if OutOfRange() in buffer.faults.values():
+                    await self._refresh_log_ranges(progress)
                 if changed := progress.advance(buffer):
                     await self._deliver(claim, buffer, changed)
-            await self._look_at_topic(progress)
+            await self._refresh_log_ranges(progress)
             await self._member.confirm(assignment)
             await self._state_store.confirm(claim)
             await self._commit(self._uncommitted)
@@ -108,7 +109,7 @@ class TopicReader:
     async def _fill_buffer(
         self, assignment: Assignment, starts: Positions, prefetcher: Prefetcher
     ) -> Buffer:
-        """Empty when nothing has come for a while."""
+        """Empty if no message arrives within `IDLE_SECONDS`."""
         limits, buffer = self.sender.limits, Buffer(self._input.skip_tombstones, starts)
         buffer.add(await prefetcher.poll(limits.max_rows, IDLE_SECONDS))
         closes_at = _now() + self._buffer_seconds
@@ -127,34 +128,34 @@ class TopicReader:
         prepared.skipped += buffer.skipped
         if buffer.in_doubt:
             prepared.letters.append(Letter(Cause("in_doubt", restores.IN_DOUBT), buffer.in_doubt))
-        # As the batch leaves, so that an older copy of the database would not send it again.
-        marks = {
+        # Committed during the send, so that a restored database would not send the batch again.
+        commits = {
             each: restores.in_flight(buffer.starts[each], at) for each, at in positions.items()
         }
         advance = partial(self.positions.move, changes=positions)
-        await self.sender.deliver(claim, prepared, advance, while_sending=self._committing(marks))
+        await self.sender.deliver(claim, prepared, advance, while_sending=self._committing(commits))
         self._uncommitted = {**self._uncommitted, **positions}
 
     @asynccontextmanager
-    async def _committing(self, marks: Positions) -> AsyncIterator[None]:
-        committing = asyncio.create_task(self._commit({**self._uncommitted, **marks}))
+    async def _committing(self, commits: Positions) -> AsyncIterator[None]:
+        committing = asyncio.create_task(self._commit({**self._uncommitted, **commits}))
         try:
             yield
         finally:
             await committing
 
-    async def _look_at_topic(self, progress: Progress) -> None:
+    async def _refresh_log_ranges(self, progress: Progress) -> None:
         if progress.is_outdated_by(log_ranges := await self._cluster.log_ranges()):
             raise ClaimLost
         progress.log_ranges = log_ranges
 
-    async def _commit(self, marks: Positions) -> None:
-        self._uncommitted = marks
-        if marks and await self._member.commit(marks):
+    async def _commit(self, commits: Positions) -> None:
+        self._uncommitted = commits
+        if commits and await self._member.commit(commits):
             self._uncommitted = {}
 
-    def _show(self, progress: Progress) -> None:
-        """What holds a partition for good is in the ledger, where every replica sees it."""
+    def _report_health(self, progress: Progress) -> None:
+        """Only outages. Gaps are in the database, where every replica sees them."""
         self.sender.health.set_started()
         if outage := progress.outage():
             self.sender.health.set_error(as_pipeline_error(outage))

@@ -1,8 +1,8 @@
-"""Telling that the database has gone back to an older copy, and going on from there. No I/O.
+"""Detects that the database was restored from an older copy, and resumes from there. No I/O.
 
-A reader leaves a mark with each offset that it commits to its group: its place as of the last batch
-that was settled, with the batch under way as messages in doubt. A mark is written after the
-ledger, so only a ledger that has gone back can be behind one.
+With each offset that a reader commits to its consumer group, it commits its position after the
+last finished batch, and marks the batch being sent as in doubt. The commit follows the database's
+transaction, so only a restored database can be behind a commit.
 """
 
 import msgspec
@@ -13,45 +13,47 @@ from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition, Pos
 from headrace_ingest_writer.models import ResumeFrom
 from headrace_shared.kafka.batches import NO_EPOCH
 
-UNMARKED = -1
-"""The generation of an offset with no mark, as a tool commits. It is behind every place."""
+BARE_OFFSET = -1
+"""The generation of a commit without our metadata, such as a tool's. It is behind any position."""
 
 IN_DOUBT = (
-    "Headrace's database went back to an older copy, and these messages may have been written "
+    "Headrace's database was restored from an older copy, and these messages may have been written "
     "after that copy was made. Look for their rows in the table, then replay or delete them."
 )
 
 
-def to_metadata(mark: PartitionPosition) -> str:
-    return msgspec.json.encode(mark.for_commit).decode()
+def to_metadata(commit: PartitionPosition) -> str:
+    return msgspec.json.encode(commit.for_commit).decode()
 
 
 def from_metadata(offset: int, metadata: str) -> PartitionPosition:
     try:
         return msgspec.json.decode(metadata, type=PartitionPosition)
     except msgspec.DecodeError:
-        return PartitionPosition(offset, None, generation=UNMARKED)
+        return PartitionPosition(offset, None, generation=BARE_OFFSET)
 
 
-def in_flight(settled: PartitionPosition, stored: PartitionPosition) -> PartitionPosition:
-    """The mark for as long as the messages between the two are being sent."""
-    return replace(settled, in_doubt_until=_reach(stored))
+def in_flight(finished: PartitionPosition, stored: PartitionPosition) -> PartitionPosition:
+    """What to commit while the messages between the two positions are being sent."""
+    return replace(finished, in_doubt_until=_doubt_end(stored))
 
 
 def detect_restore(
-    known: Positions, marks: Positions, *, has_batches: bool
+    known: Positions, commits: Positions, *, has_batches: bool
 ) -> dict[int, PartitionPosition]:
-    """The places to change. The marks must have been read before the ledger was."""
-    marks = _counting_unmarked(known, marks)
+    """The positions to change. `commits` must have been read before `known`."""
+    commits = _with_bare_offsets(known, commits)
     furthest = {
         each: position.group_position or position.for_commit for each, position in known.items()
     }
     ahead = {
-        each: marks[each] for each in marks.keys() & known if _is_ahead(marks[each], furthest[each])
+        each: commits[each]
+        for each in commits.keys() & known
+        if _is_ahead(commits[each], furthest[each])
     }
-    # A batch that is still to be sent has taken some partition past its mark.
-    holds_settled_batch = has_batches and marks == furthest
-    if not ahead and not holds_settled_batch:
+    # A batch that is still to be sent has moved some partition past its commit.
+    has_finished_batch = has_batches and commits == furthest
+    if not ahead and not has_finished_batch:
         return {}
     return {
         each: replace(known[each], group_position=at) for each, at in (furthest | ahead).items()
@@ -67,20 +69,20 @@ def blocking_error(known: Positions) -> NeedsAction | None:
     if not pairs:
         return None
     if all(saved.generation == group.generation for saved, group in pairs):
-        count = sum(_reach(group) - _reach(saved) for saved, group in pairs)
+        count = sum(_doubt_end(group) - _doubt_end(saved) for saved, group in pairs)
         since = f"read {count:,} more messages" if count else "sent the batches in its outbox"
     else:
-        since = "been moved on by an admin"
+        since = "been repositioned by an admin"
     return NeedsAction(
         "restored",
         "Headrace's database seems to be an older copy: the consumer group shows that this "
-        f"pipeline has {since} since. To send nothing twice, it waits until an admin chooses where "
-        "to go on, with POST /v1/pipelines/NAME/resolve-restore.",
+        f"pipeline has {since} since. To avoid duplicates, it waits until an admin chooses where "
+        "to resume, with POST /v1/pipelines/NAME/resolve-restore.",
     )
 
 
 def resolved(known: Positions, choice: ResumeFrom) -> dict[int, PartitionPosition]:
-    """In a new generation, so that the marks there are now no longer count."""
+    """In a new generation, so that the existing commits no longer count."""
     pairs = {
         each: (position, position.group_position or position) for each, position in known.items()
     }
@@ -96,18 +98,18 @@ def resolved(known: Positions, choice: ResumeFrom) -> dict[int, PartitionPositio
 
 
 def in_doubt_count(positions: Positions) -> int:
-    return sum(_reach(position) - position.offset for position in positions.values())
+    return sum(_doubt_end(position) - position.offset for position in positions.values())
 
 
-def _counting_unmarked(known: Positions, marks: Positions) -> Positions:
+def _with_bare_offsets(known: Positions, commits: Positions) -> Positions:
     """Positions with no epoch may come from release 0.1.0, which committed bare offsets."""
     if any(position.epoch != NO_EPOCH or position.generation for position in known.values()):
-        return marks
+        return commits
     return {
-        each: PartitionPosition(mark.offset, known[each].topic_id)
-        if mark.generation == UNMARKED
-        else mark
-        for each, mark in marks.items()
+        each: PartitionPosition(commit.offset, known[each].topic_id)
+        if commit.generation == BARE_OFFSET
+        else commit
+        for each, commit in commits.items()
         if each in known
     }
 
@@ -118,12 +120,17 @@ def _further(saved: PartitionPosition, group: PartitionPosition) -> PartitionPos
     return replace(saved, in_doubt_until=group.in_doubt_until)
 
 
-def _is_ahead(mark: PartitionPosition, position: PartitionPosition) -> bool:
-    if mark.generation != position.generation:
-        return mark.generation > position.generation
-    is_same_topic = mark.topic_id == position.topic_id or None in (mark.topic_id, position.topic_id)
-    return is_same_topic and (mark.offset > position.offset or _reach(mark) > _reach(position))
+def _is_ahead(commit: PartitionPosition, position: PartitionPosition) -> bool:
+    if commit.generation != position.generation:
+        return commit.generation > position.generation
+    is_same_topic = commit.topic_id == position.topic_id or None in (
+        commit.topic_id,
+        position.topic_id,
+    )
+    return is_same_topic and (
+        commit.offset > position.offset or _doubt_end(commit) > _doubt_end(position)
+    )
 
 
-def _reach(position: PartitionPosition) -> int:
+def _doubt_end(position: PartitionPosition) -> int:
     return max(position.offset, position.in_doubt_until)

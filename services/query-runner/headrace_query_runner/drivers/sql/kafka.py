@@ -47,7 +47,7 @@ class StreamQuery(Model):
     sql: Sql
     """DuckDB's SQL, over the table `events` and each rollup under its name."""
     last_seconds: int | None = Field(None, ge=1, le=24 * 60 * 60)
-    """The period to read. Without it, the whole window and the whole day must have been watched."""
+    """The period to read. By default, the whole window and the whole day of rollups."""
 
 
 _QUERY = TypeAdapter(StreamQuery)
@@ -75,12 +75,12 @@ class KafkaDriver(Driver[KafkaConnection]):
         if isinstance(query, str):
             raise Invalid.at("query", 'On Kafka, a query is {"stream": "NAME", "sql": "…"}.')
         try:
-            asked = validated(_QUERY, query)
-        except Invalid as refusal:
-            first = refusal.errors[0]
+            parsed = validated(_QUERY, query)
+        except Invalid as error:
+            first = error.errors[0]
             raise Invalid.at(f"query.{first.field}", f"{first.message}.") from None
-        bound = bind_sql(asked.sql, values, DUCKDB, "query.sql")
-        return Statement(asked.model_dump(exclude_none=True) | {"sql": bound.query}, bound.values)
+        bound = bind_sql(parsed.sql, values, DUCKDB, "query.sql")
+        return Statement(parsed.model_dump(exclude_none=True) | {"sql": bound.query}, bound.values)
 
     @asynccontextmanager
     async def connect(
@@ -114,10 +114,10 @@ class _Session:
         )
         path = f"/internal/streams/{statement.query['stream']}/query"
         table = pa.ipc.open_stream(await self._call("POST", path, query)).read_all()
-        answer = WindowResultInfo.model_validate_json(table.schema.metadata[RESULT_INFO_KEY])
-        sink.set_window(answer.window)
+        info = WindowResultInfo.model_validate_json(table.schema.metadata[RESULT_INFO_KEY])
+        sink.set_window(info.window)
         sink.set_time_zone(query.time_zone)
-        sink.notify(*answer.notices)
+        sink.notify(*info.notices)
         for start in range(0, max(table.num_rows, 1), ROWS_AT_A_TIME):
             sink.add(table.slice(start, ROWS_AT_A_TIME).replace_schema_metadata())
 
@@ -126,7 +126,7 @@ class _Session:
             await brokers.ping()
 
     async def tables(self) -> list[TableSchema]:
-        """Streams have columns. A topic has none, and cannot be queried until it has a stream."""
+        """Streams with their columns, and then topics, which need a stream to be queried."""
         async with self._brokers() as brokers:
             topics = {name: TableSchema(name=name, columns=[]) for name in await brokers.topics()}
         reply = await self._call("GET", f"/internal/connections/{self._connection.name}/streams")
