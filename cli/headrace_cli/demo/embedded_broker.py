@@ -1,7 +1,7 @@
 """A Kafka-protocol broker inside this process: librdkafka's mock cluster.
 
-Clients produce, fetch and join groups on it. It has no admin API, makes a topic when one is first
-named, and keeps only the last few MB of each partition.
+Clients can produce, fetch and join groups. It has no admin API, creates a topic on first use, and
+keeps only the last few MB of each partition.
 """
 
 import logging
@@ -35,7 +35,7 @@ class EmbeddedBroker:
                 "test.mock.num.brokers": 1,
                 "log_level": 3,  # errors only
                 "logger": logging.getLogger(__name__),
-                "on_delivery": self._note_delivery,
+                "on_delivery": self._on_delivery,
                 "queue.buffering.max.messages": 0,  # no limit
             }
         )
@@ -57,8 +57,8 @@ class EmbeddedBroker:
         unsent = self._producer.flush(TIMEOUT_SECONDS)
         if unsent or self._failures:
             reason = self._failures[0] if self._failures else "it did not answer"
-            raise ConnectionError(f"The embedded broker did not take every message: {reason}")
+            raise ConnectionError(f"The embedded broker did not accept every message: {reason}")
 
-    def _note_delivery(self, error: object, _message: object) -> None:
+    def _on_delivery(self, error: object, _message: object) -> None:
         if error is not None:
             self._failures.append(error)

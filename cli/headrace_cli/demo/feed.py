@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
+from headrace_cli.demo.databases import SKUS, STORES
 from headrace_cli.demo.embedded_broker import EmbeddedBroker
-from headrace_cli.demo.stores import SKUS, STORES
 
 TICK_SECONDS = 0.2
-CLICKS_A_TICK = 40
-ORDERS_A_TICK = 3
+CLICKS_PER_TICK = 40
+ORDERS_PER_TICK = 3
 COUNTRIES = ("NO", "NO", "NO", "NO", "SE", "SE", "SE", "DK", "DK", "FI", "IS")
 
 
@@ -35,30 +35,30 @@ def feeding(broker: EmbeddedBroker) -> Iterator[None]:
 
 
 def _feed(broker: EmbeddedBroker, stopping: threading.Event) -> None:
-    chance, order_ids = random.Random(0), itertools.count(1)
+    rng, order_ids = random.Random(0), itertools.count(1)
     while not stopping.wait(TICK_SECONDS):
-        swell = 1 + math.sin(time.time() / 40) / 2
-        clicks = [_click(chance) for _ in range(round(CLICKS_A_TICK * swell))]
-        orders = [_order(chance, next(order_ids)) for _ in range(ORDERS_A_TICK)]
+        traffic = 1 + math.sin(time.time() / 40) / 2
+        clicks = [_click(rng) for _ in range(round(CLICKS_PER_TICK * traffic))]
+        orders = [_order(rng, next(order_ids)) for _ in range(ORDERS_PER_TICK)]
         broker.produce("clicks", [_message(click["visitor"], click) for click in clicks])
         broker.produce("orders", [_message(order["id"], order) for order in orders])
 
 
-def _click(chance: random.Random) -> dict[str, Any]:
-    visitor = chance.randrange(5000)
+def _click(rng: random.Random) -> dict[str, Any]:
+    visitor = rng.randrange(5000)
     return {
         "visitor": f"v{visitor}",
         "country": COUNTRIES[visitor % len(COUNTRIES)],
-        "page": f"/products/{chance.choice(SKUS).lower()}",
-        "load_ms": round(chance.lognormvariate(5, 0.5)),
+        "page": f"/products/{rng.choice(SKUS).lower()}",
+        "load_ms": round(rng.lognormvariate(5, 0.5)),
     }
 
 
-def _order(chance: random.Random, order_id: int) -> dict[str, Any]:
+def _order(rng: random.Random, order_id: int) -> dict[str, Any]:
     return {
         "id": order_id,
-        "pickup": {"store": chance.choice(STORES)},
-        "amount": chance.randrange(4900, 99_900) / 100,
+        "pickup": {"store": rng.choice(STORES)},
+        "amount": rng.randrange(4900, 99_900) / 100,
         "placed_at": datetime.now(UTC).isoformat(),
     }
 

@@ -1,4 +1,4 @@
-"""What the demo shows, all of it through the public API."""
+"""The steps that the demo shows. They use only the public API."""
 
 import time
 from collections.abc import Callable
@@ -12,11 +12,11 @@ from headrace_cli.client import Client
 from headrace_cli.commands import run_report
 from headrace_cli.commands.run import verdict_line
 from headrace_cli.definitions.reading import Definitions
-from headrace_cli.demo import stores
+from headrace_cli.demo import databases
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
 from headrace_cli.terminal import fail, plain
 
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 screen = Console(highlight=False)
 
@@ -24,7 +24,7 @@ screen = Console(highlight=False)
 def save_definitions(client: Client, bootstrap_servers: str, tidepool_url: str) -> None:
     definitions = Definitions({"BROKER": bootstrap_servers, "TIDEPOOL_URL": tidepool_url}, ())
     definitions.read("demo", files(__package__).joinpath("definitions.yaml").read_bytes())
-    bodies = {**definitions.bodies, "locations": stores.locations()}
+    bodies = {**definitions.bodies, "locations": databases.locations()}
     client.post("/v1/definitions", {"definitions": bodies})
 
 
@@ -78,11 +78,11 @@ def _shown_run(client: Client, request: dict[str, Any]) -> run_report.Run:
     return run
 
 
-def _wait_for(client: Client, path: str, is_far_enough: Callable[[Any], bool]) -> Any:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not is_far_enough(status := client.get(path)):
+def _wait_for(client: Client, path: str, is_ready: Callable[[Any], bool]) -> Any:
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while not is_ready(status := client.get(path)):
         if time.monotonic() > deadline:
-            fail(f"{path} is still {status['state']} after {PATIENCE_SECONDS} s: {status['error']}")
+            fail(f"{path} is still {status['state']} after {TIMEOUT_SECONDS} s: {status['error']}")
         time.sleep(0.2)
     return status
 

@@ -1,8 +1,8 @@
 """A stand-in for Tidepool's ingest API, for the demo and the tests. It is not Tidepool.
 
-It describes tables and takes NDJSON or a JSON array as strictly as Tidepool's protocol says, and
-can be told to misbehave. It shares no code with the ingest writer, so that it can catch the
-writer's errors. It has no queries, no deletes and no Arrow bodies.
+It describes tables, validates NDJSON or a JSON array as strictly as Tidepool does, and can inject
+faults. It shares no code with the ingest writer, so that it can catch the writer's bugs. It does
+not support queries, deletes or Arrow bodies.
 """
 
 from headrace_cli.demo.tidepool_stand_in.faults import (

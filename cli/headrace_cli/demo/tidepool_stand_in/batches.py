@@ -1,4 +1,4 @@
-"""From a request's body to rows, or to a refusal of the whole batch."""
+"""Parses and validates a request's rows. One bad value refuses the whole batch."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -24,7 +24,7 @@ class Refusal(Exception):
 
 
 def bad_body(message: str) -> Refusal:
-    """Tidepool leaves out a problem's `row` and `column` where it has none."""
+    """A problem with the whole body. Tidepool then omits `row` and `column`."""
     return Refusal(400, message, errors=[{"message": message}], more=0)
 
 
@@ -41,13 +41,13 @@ def split_rows(body: bytes, content_type: str) -> list[bytes]:
         raise bad_body(f"the body cannot be read: {error}") from error
 
 
-def check_rows(table: Table, texts: list[bytes], fillings: Mapping[str, object]) -> list[Row]:
-    """`fillings` holds the value for each kind of column that the server fills."""
+def check_rows(table: Table, texts: list[bytes], server_values: Mapping[str, object]) -> list[Row]:
+    """`server_values` has the value for each kind of column that the server fills."""
     rows: list[Row] = [{} for _ in texts]
     problems = [
         {"row": number, "message": message} | ({} if column is None else {"column": column})
         for number, text in enumerate(texts)
-        for column, message in _read_into(rows[number], text, table, fillings)
+        for column, message in _read_into(rows[number], text, table, server_values)
     ]
     if problems:
         listed = problems[:MAX_LISTED_PROBLEMS]
@@ -57,7 +57,7 @@ def check_rows(table: Table, texts: list[bytes], fillings: Mapping[str, object])
 
 
 def _read_into(
-    row: Row, text: bytes, table: Table, fillings: Mapping[str, object]
+    row: Row, text: bytes, table: Table, server_values: Mapping[str, object]
 ) -> Iterator[tuple[str | None, str]]:
     """Fill `row`, and yield the column and the message of each problem."""
     try:
@@ -71,7 +71,7 @@ def _read_into(
     for name, column in table.columns.items():
         raw = bytes(fields.get(name, b"null"))
         if column.filled:
-            row[name] = fillings[column.filled]
+            row[name] = server_values[column.filled]
             if name in fields:
                 yield name, "the server fills this column, so it must not be sent"
         elif raw == b"null":

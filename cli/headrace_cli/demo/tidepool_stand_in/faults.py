@@ -1,4 +1,4 @@
-"""The ways in which the stand-in can misbehave, and when it does."""
+"""The faults that the stand-in can inject, and the plan that picks one for each request."""
 
 import random
 from collections import deque
@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class DropReply:
-    """Do the work, then close the connection without a word."""
+    """Process the request, then close the connection without replying."""
 
 
 @dataclass(frozen=True)
 class Stall:
-    """Wait, with the key in flight, then do the work even if the client has left.
+    """Wait with the idempotency key in flight, then process the request even if the client left.
 
-    `behave` ends the wait early, and nothing else ends one with no `seconds`.
+    `TidepoolStandIn.behave` ends the wait early. Without `seconds`, it is the only way to end it.
     """
 
     seconds: float | None = None
@@ -23,15 +23,15 @@ class Stall:
 
 @dataclass(frozen=True)
 class StallAndLoseKey(Stall):
-    """A stall whose key stays in flight for good if the client has left.
+    """A stall whose key stays in flight forever if the client has disconnected.
 
-    Tidepool's queue stores the batch, but the request that would have finished the key is gone.
+    Tidepool's queue stores the batch, but the handler that would have released the key is gone.
     """
 
 
 @dataclass(frozen=True)
 class Answer:
-    """Give this status, and write nothing."""
+    """Reply with this status, and write nothing."""
 
     status: int
     retry_after_seconds: int | None = None

@@ -1,15 +1,18 @@
-"""The controls of the stand-in."""
+"""The interface through which the demo and the tests control the stand-in."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Literal, Self
 
 from headrace_cli.demo.tidepool_stand_in.faults import Fault
-from headrace_cli.demo.tidepool_stand_in.keys import Keys
-from headrace_cli.demo.tidepool_stand_in.listener import Listener
-from headrace_cli.demo.tidepool_stand_in.new_values import NewValues
-from headrace_cli.demo.tidepool_stand_in.routes import Routes
-from headrace_cli.demo.tidepool_stand_in.store import MAX_BODY_BYTES, Received, Store
+from headrace_cli.demo.tidepool_stand_in.server import Listener, Routes
+from headrace_cli.demo.tidepool_stand_in.store import (
+    MAX_BODY_BYTES,
+    IdempotencyKeys,
+    NewValueLimit,
+    Received,
+    Store,
+)
 from headrace_cli.demo.tidepool_stand_in.tables import Columns, Row, Table
 
 RequestKind = Literal["writes", "descriptions"]
@@ -32,8 +35,8 @@ class TidepoolStandIn:
         self.requests: list[Received] = []
         self._store = Store(clock)
         self._listener: Listener | None = None
-        note = self.requests.append if record_requests else lambda _: None
-        self._routes = Routes(self._store, note, self._cut)
+        record = self.requests.append if record_requests else lambda _: None
+        self._routes = Routes(self._store, record, self._disconnect)
 
     def __enter__(self) -> Self:
         self.start()
@@ -45,14 +48,14 @@ class TidepoolStandIn:
     def start(self) -> None:
         """Listen, on the same port and with the same tables and keys as before a `stop`."""
         if self._listener is None:
-            self._routes.going_away = False
+            self._routes.is_stopping = False
             self._listener = Listener(self._routes.app, self.port)
             self.port = self._listener.port
 
     def stop(self) -> None:
-        """Go away. Requests under way get no reply."""
+        """Stop listening. Requests in progress get no reply."""
         if self._listener is not None:
-            self._routes.going_away = True
+            self._routes.is_stopping = True
             self._listener.close()
             self._listener = None
 
@@ -98,7 +101,7 @@ class TidepoolStandIn:
             del self._store.tables[name]
 
     def rows(self, table: str) -> list[Row]:
-        """In order of arrival, with Python's own types: Decimal, date, datetime and so on."""
+        """In order of arrival, as Python values: Decimal, date, datetime and so on."""
         with self._store.lock:
             return [row.copy() for row in self._store.tables[table].rows()]
 
@@ -113,7 +116,7 @@ class TidepoolStandIn:
     def set_tokens(
         self, *, ingest: str | None = None, read: str | None = None, admin: str | None = None
     ) -> None:
-        """Replace all the tokens. A level with none is open, and `admin` is good for both."""
+        """Replace all tokens. A level with no token is open, and `admin` works for both levels."""
         self._store.tokens = {"ingest": ingest, "read": read, "admin": admin}
 
     def set_limits(self, *, max_rows: int | None = None, max_bytes: int = MAX_BODY_BYTES) -> None:
@@ -121,14 +124,14 @@ class TidepoolStandIn:
         self._store.max_rows, self._store.max_bytes = max_rows, max_bytes
 
     def limit_new_values(self, per_second: int) -> None:
-        """A batch with more new strings than are left of this rate gets a 429."""
-        self._store.new_values = NewValues(per_second)
+        """A batch whose new strings would exceed this rate gets a 429."""
+        self._store.new_values = NewValueLimit(per_second)
 
     def forget_keys(self) -> None:
-        self._store.keys = Keys()
+        self._store.keys = IdempotencyKeys()
 
     def misbehave(self, *faults: Fault, times: int = 1, on: RequestKind = "writes") -> None:
-        """Give the next requests one fault each, in order, `times` over."""
+        """Give the next requests one fault each, in order. Repeat the sequence `times` times."""
         self._routes.plans[on].queued.extend(faults * times)
 
     def misbehave_at_random(
@@ -137,9 +140,9 @@ class TidepoolStandIn:
         self._routes.plans[on].set_random(faults, probability, seed)
 
     def behave(self) -> None:
-        """Call off all faults, and let stalled requests finish."""
+        """Cancel all faults, and let stalled requests finish."""
         self._routes.behave()
 
-    def _cut(self, client: object) -> None:
+    def _disconnect(self, client: object) -> None:
         if self._listener is not None:
-            self._listener.cut(client)
+            self._listener.disconnect(client)

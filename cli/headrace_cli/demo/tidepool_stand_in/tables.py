@@ -33,7 +33,7 @@ class Table:
         self.set_columns(columns)
 
     def set_columns(self, columns: Columns) -> None:
-        """A plain type stands for a nullable column, unless it is part of the key."""
+        """A column given as just a type is nullable, unless it is part of the key."""
         if missing := [name for name in self.primary_key if name not in columns]:
             raise ValueError(f"the key of {self.name} needs the columns {missing}")
         full = {
@@ -42,7 +42,7 @@ class Table:
         }
         self.readers = {name: reader_for(column.type) for name, column in full.items()}
         self.columns = full
-        self._fit(self.rows())
+        self._conform(self.rows())
 
     def describe(self) -> dict[str, object]:
         return {
@@ -64,7 +64,7 @@ class Table:
         return [*self._appended, *self._by_key.values()]
 
     def write(self, rows: list[Row], *, replace_all: bool) -> dict[str, int]:
-        self._fit(rows)  # the columns may have changed since the rows were checked
+        self._conform(rows)  # the columns may have changed since the rows were checked
         if not self.primary_key:
             self._appended.extend(rows)
             return {"written": len(rows), "replaced": 0, "missing": 0}
@@ -77,7 +77,7 @@ class Table:
         self._by_key.update(latest)
         return {"written": len(changed), "replaced": replaced, "missing": 0}
 
-    def _fit(self, rows: list[Row]) -> None:
+    def _conform(self, rows: list[Row]) -> None:
         for row in rows:
             if row.keys() != self.columns.keys():
                 kept = {name: row.get(name) for name in self.columns}

@@ -1,4 +1,4 @@
-"""What each column type takes. A reader gets one value's JSON text, and never converts it."""
+"""Validates a value's JSON text against a column type. Like Tidepool, it never coerces."""
 
 import re
 from collections.abc import Callable
@@ -21,7 +21,7 @@ MAX_DECIMAL_DIGITS = 38
 
 
 def reader_for(column_type: str) -> Reader:
-    """A function that gives the value to store, or raises ValueError to say what is wrong."""
+    """The reader returns the value to store, or raises ValueError with the problem."""
     if match := _DECIMAL_TYPE.fullmatch(column_type):
         precision, scale = int(match[1]), int(match[2])
         if 0 < precision <= MAX_DECIMAL_DIGITS and scale <= precision:
@@ -69,7 +69,7 @@ def _decimal(whole_digits: int, scale: int, raw: bytes) -> Decimal:
     return Decimal(text)
 
 
-def _moment(pattern: str, parse: Callable[[str], object], kind: str) -> Reader:
+def _time_reader(pattern: str, parse: Callable[[str], object], kind: str) -> Reader:
     shape = re.compile(pattern)
 
     def read(raw: bytes) -> object:
@@ -87,9 +87,9 @@ _READERS: dict[str, Reader] = {
     "int64": partial(_integer, 64),
     "float64": _float,
     "string": _string,
-    "date": _moment(_DATE, date.fromisoformat, "a date as YYYY-MM-DD"),
-    "timestamp": _moment(_TIMESTAMP, datetime.fromisoformat, "a timestamp with no zone"),
-    "timestamptz": _moment(
+    "date": _time_reader(_DATE, date.fromisoformat, "a date as YYYY-MM-DD"),
+    "timestamp": _time_reader(_TIMESTAMP, datetime.fromisoformat, "a timestamp with no zone"),
+    "timestamptz": _time_reader(
         f"(?i){_TIMESTAMP}{_OFFSET}",
         lambda text: datetime.fromisoformat(text.upper()),
         "an RFC 3339 timestamp with an offset",

@@ -1,4 +1,4 @@
-"""Sets up all that the demo needs in a temporary folder, and takes it down again."""
+"""Starts everything that the demo needs in a temporary folder, runs the tour, and cleans up."""
 
 import os
 import tempfile
@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 
 from headrace_cli.client import connected
-from headrace_cli.demo import stores, tour
+from headrace_cli.demo import databases, tour
 from headrace_cli.demo.embedded_broker import EmbeddedBroker, MissingDemoExtra
 from headrace_cli.demo.feed import feeding
 from headrace_cli.demo.tidepool_stand_in import Column, TidepoolStandIn
@@ -42,7 +42,7 @@ def run_demo(port: int, *, keep_serving: bool) -> None:
         tidepool.create_table("orders", ORDER_COLUMNS, retain_rows=ORDERS_KEPT)
         stack.enter_context(feeding(broker))
         supervisor = stack.enter_context(start_services(LOOPBACK, port, data_dir, environment))
-        stores.write_databases(data_dir / "files", datetime.now(UTC).date())
+        databases.write_databases(data_dir / "files", datetime.now(UTC).date())
         supervisor.wait_until_ready(never)
 
         with connected(supervisor.url, supervisor.admin_token.value) as client:
@@ -53,11 +53,11 @@ def run_demo(port: int, *, keep_serving: bool) -> None:
             tour.deliver(client, tidepool)
         if keep_serving:
             with suppress(KeyboardInterrupt):
-                typer.echo(_invitation(supervisor))
+                typer.echo(_serving_message(supervisor))
                 supervisor.supervise(never)
 
 
-def _invitation(supervisor: Supervisor) -> str:
+def _serving_message(supervisor: Supervisor) -> str:
     url, token = supervisor.url, supervisor.admin_token.value
     return f"""
 Headrace keeps serving until you press Ctrl-C.

@@ -1,14 +1,18 @@
-"""The stand-in's HTTP side: it notes each request, and answers it or misbehaves."""
+"""The stand-in's HTTP server. It records each request, then answers it or injects a fault."""
 
 import asyncio
 import math
+import socket
+import threading
 import time
 from collections.abc import Callable
 
+import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from headrace_cli.demo.tidepool_stand_in.batches import Refusal
 from headrace_cli.demo.tidepool_stand_in.faults import (
@@ -26,12 +30,12 @@ STALL_POLL_SECONDS = 0.02
 
 class Routes:
     def __init__(
-        self, store: Store, note: Callable[[Received], None], cut: Callable[[object], None]
+        self, store: Store, record: Callable[[Received], None], disconnect: Callable[[object], None]
     ) -> None:
         self._store = store
-        self._note = note
-        self._cut = cut
-        self.going_away = False
+        self._record = record
+        self._disconnect = disconnect
+        self.is_stopping = False
         self.behave()
         self.app = Starlette(
             routes=[
@@ -57,7 +61,7 @@ class Routes:
         )
         plans = self.plans
         received.fault = plans["descriptions" if request.method == "GET" else "writes"].next()
-        self._note(received)
+        self._record(received)
         try:
             response = await self._answer(received, plans)
         except Refusal as refusal:
@@ -65,8 +69,8 @@ class Routes:
             response = JSONResponse(refusal.body, refusal.status, headers)
         if isinstance(received.fault, StallAndLoseKey) and await request.is_disconnected():
             self._store.lose_key(received)
-        if isinstance(received.fault, DropReply) or self.going_away:
-            self._cut(request.scope["client"])
+        if isinstance(received.fault, DropReply) or self.is_stopping:
+            self._disconnect(request.scope["client"])
             await request.receive()  # returns once Uvicorn has seen the connection close
         else:
             received.status = response.status_code
@@ -82,22 +86,58 @@ class Routes:
             case Redirect(location, status):
                 return RedirectResponse(location, status)
         if received.method == "GET":
-            await self._stall_if_told(received, plans)
+            await self._stall(received, plans)
             with self._store.lock:
                 return JSONResponse(self._store.describe(received))
         with self._store.lock:
             table = self._store.admit(received)
             rows = self._store.check(table, received)
         with self._store.key_in_flight(table, received):
-            await self._stall_if_told(received, plans)
+            await self._stall(received, plans)
             with self._store.lock:
                 return JSONResponse(self._store.commit(table, received, rows))
 
-    async def _stall_if_told(self, received: Received, plans: object) -> None:
+    async def _stall(self, received: Received, plans: object) -> None:
         if not isinstance(stall := received.fault, Stall):
             return
         deadline = math.inf if stall.seconds is None else time.monotonic() + stall.seconds
         while time.monotonic() < deadline and self.plans is plans:  # `behave` replaces the plans
-            if self.going_away:
+            if self.is_stopping:
                 raise Refusal(503, "the stand-in is shutting down")
             await asyncio.sleep(STALL_POLL_SECONDS)
+
+
+class Listener:
+    """Runs Uvicorn on loopback, in a thread that starts at once. Port 0 takes any free port."""
+
+    def __init__(self, app: ASGIApp, port: int) -> None:
+        self._socket = socket.create_server(("127.0.0.1", port))
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.port: int = self._socket.getsockname()[1]
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=1,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(self._server.serve([self._socket])),
+            name="tidepool-stand-in",
+            daemon=True,
+        )
+        self._thread.start()
+
+    def disconnect(self, client: object) -> None:
+        """Close the connection from this address. Call it from the server's thread."""
+        for connection in list(self._server.server_state.connections):
+            if connection.transport.get_extra_info("peername") == client:
+                connection.transport.abort()
+
+    def close(self) -> None:
+        self._server.should_exit = True
+        self._thread.join()
+        self._socket.close()

@@ -1,4 +1,4 @@
-"""The demo's databases: a fleet of stores, and a ledger that nearly agrees with it."""
+"""The demo's SQLite databases: one for each store, and a ledger with a few wrong totals."""
 
 import random
 import sqlite3
@@ -16,7 +16,7 @@ STORES = (
 MISSING_STORES = ("narvik", "voss")
 MISBOOKED = (("bergen", "COFFEE"), ("moss", "BREAD"))
 SKUS = ("COFFEE", "BREAD", "MILK", "APPLES", "CHEESE", "SALMON", "WAFFLES", "TEA")
-SALES_A_DAY = 120
+SALES_PER_DAY = 120
 
 
 def locations() -> dict[str, Any]:
@@ -29,8 +29,8 @@ def write_databases(files_dir: Path, today: date) -> None:
     days = [(today - timedelta(days=ago)).isoformat() for ago in range(7)]
     booked: Counter[tuple[str, str, str]] = Counter()
     for store in STORES:
-        chance = random.Random(store)
-        sales = [_sale(day, chance) for day in days for _ in range(SALES_A_DAY)]
+        rng = random.Random(store)
+        sales = [_sale(day, rng) for day in days for _ in range(SALES_PER_DAY)]
         for day, sku, qty, status in sales:
             booked[day, store, sku.strip().upper()] += qty if status == "paid" else 0
         if store not in MISSING_STORES:
@@ -43,10 +43,10 @@ def write_databases(files_dir: Path, today: date) -> None:
     )
 
 
-def _sale(day: str, chance: random.Random) -> tuple[str, str, int, str]:
-    (sku,) = chance.choices(SKUS, weights=range(len(SKUS), 0, -1))
-    as_typed = f" {sku.lower()}" if chance.random() < 0.1 else sku
-    return day, as_typed, chance.randint(1, 4), "void" if chance.random() < 0.02 else "paid"
+def _sale(day: str, rng: random.Random) -> tuple[str, str, int, str]:
+    (sku,) = rng.choices(SKUS, weights=range(len(SKUS), 0, -1))
+    as_typed = f" {sku.lower()}" if rng.random() < 0.1 else sku
+    return day, as_typed, rng.randint(1, 4), "void" if rng.random() < 0.02 else "paid"
 
 
 def _write(path: Path, table: str, columns: str, rows: list[Any]) -> None:
