@@ -70,9 +70,11 @@ async def test_events_that_leave_the_window_unread_are_counted(source):
         assert source.state_store.last_seen.gaps_skipped == gaps
 
 
-async def test_a_period_that_holds_no_whole_minute_is_not_appended_from(source):
+@pytest.mark.parametrize("prefix", ["", "with notes as (from notes) "])
+async def test_a_period_that_holds_no_whole_minute_is_not_appended_from(source, prefix):
     counting_each_second(source, 30, until_second=60)
-    source.configure(rollup(">=", 30))
+    query = rollup(">=", 30)
+    source.configure(query | {"sql": prefix + query["sql"]})
 
     with pytest.raises(NeedsAction, match="`last_seconds` to 90"):
         await source.poll(20)

@@ -50,7 +50,7 @@ def read_json(path, **options):
 
 def read_excel(path, limit_bytes=2**20, **options):
     connection = ExcelConnection(type="excel", path=path.name, **options)
-    return _read("workbook", path, connection, limit_bytes)
+    return _read("workbooks.reader", path, connection, limit_bytes)
 
 
 def _read(*arguments):

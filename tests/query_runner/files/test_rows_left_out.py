@@ -22,6 +22,7 @@ def read(saved):
         "k,n / a,1 / Subtotal,1 / b,2 / Subtotal,2 / Grand total,3",
         "k,n / a,1 / b,2 /  / Summe,3 /  / Ann / * provisional",
         "k,n / a,1 / b,2 / Source: till, march, april",
+        "k,n / a,1 / b,2 / Remarks: none, so far",
         "k,n / a,1 / b,2 / (2 rows)",
         "k,n / a,1 / b,2 / Printed on 4 March",
         "k,n / ,(pcs) / a,1 / b,2",

@@ -1,1 +1,1 @@
-"""The files folder: uploads into it, and SQL over what it holds."""
+"""The files folder: uploads, and reading its files into typed tables."""

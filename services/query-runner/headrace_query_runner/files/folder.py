@@ -1,4 +1,4 @@
-"""Writing to the files folder. Everything here blocks, so call it in a thread."""
+"""Uploading, listing and removing files. Everything here blocks, so call it in a thread."""
 
 import errno
 import os
@@ -16,25 +16,25 @@ from headrace_shared.models.base import Model
 _PARTIAL_PREFIX = ".upload-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 _PART_OF_PATH = re.compile(rf"(?!\.\.?$|{re.escape(_PARTIAL_PREFIX)})[^\x00-\x1f\\]+")
-_LONGEST_PATH = 1024
-_MOST_PARTS = 32
+_MAX_PATH_LENGTH = 1024
+_MAX_PARTS = 32
 
 
 class StoredFile(Model):
     path: str
-    """What a connection's `path` names it by."""
+    """The value to use as a connection's `path`."""
     size_bytes: int
     modified_at: datetime
 
 
 class Upload:
-    """Written beside its place and then renamed, so a reader sees the old file or the new one."""
+    """Written to a temporary file and renamed, so a reader sees the old file or the new one."""
 
     def __init__(self, files_dir: Path, path: str) -> None:
         self._path = path
-        with _translated(path):
+        with _as_api_errors(path):
             files_dir.mkdir(parents=True, exist_ok=True)
-            self._target = _place(files_dir, path)
+            self._target = _resolve(files_dir, path)
             if self._target.is_dir():
                 raise IsADirectoryError
             # The nearest folder that exists, so that a failed upload leaves no new ones.
@@ -44,18 +44,18 @@ class Upload:
             self._file = self._partial.open("xb")
 
     def write(self, data: bytes | bytearray) -> None:
-        with _translated(self._path):
+        with _as_api_errors(self._path):
             self._file.write(data)
 
     def finish(self) -> tuple[StoredFile, bool]:
-        """The file as it will be, and whether it is new. Nobody sees it before `publish`."""
-        with _translated(self._path):
+        """Describes the file, and says whether it is new. It is invisible until `publish`."""
+        with _as_api_errors(self._path):
             self._file.flush()
             os.fsync(self._file.fileno())
             return _described(self._path, self._partial), not self._target.exists()
 
     def publish(self) -> None:
-        with _translated(self._path):
+        with _as_api_errors(self._path):
             self._target.parent.mkdir(parents=True, exist_ok=True)
             self._partial.replace(self._target)
 
@@ -66,16 +66,16 @@ class Upload:
 
 
 def find(files_dir: Path, path: str) -> Path:
-    """Where the file is. If it is a link, that is not followed."""
-    with _translated(path):
-        target = _place(files_dir, path)
+    """The file's location. If the file is a link, the link is not followed."""
+    with _as_api_errors(path):
+        target = _resolve(files_dir, path)
         if not target.is_file():
             raise NotFound.named("file", path)
         return target
 
 
 def remove(files_dir: Path, path: str) -> None:
-    with _translated(path):
+    with _as_api_errors(path):
         find(files_dir, path).unlink()
 
 
@@ -90,25 +90,25 @@ def listing(files_dir: Path, after: str, limit: int) -> list[StoredFile]:
     found: list[StoredFile] = []
     for path in sorted(path for path in paths if path > after):
         with suppress(Invalid, OSError):
-            found.append(_described(path, _place(root, path)))
+            found.append(_described(path, _resolve(root, path)))
         if len(found) == limit:
             break
     return found
 
 
-def _place(files_dir: Path, path: str) -> Path:
+def _resolve(files_dir: Path, path: str) -> Path:
     parts = path.split("/")
     is_plain = all(map(_PART_OF_PATH.fullmatch, parts)) and not re.search("[\ud800-\udfff]", path)
-    if not is_plain or len(path) > _LONGEST_PATH or len(parts) > _MOST_PARTS:
+    if not is_plain or len(path) > _MAX_PATH_LENGTH or len(parts) > _MAX_PARTS:
         raise Invalid.at(
             "path",
-            f"Give up to {_MOST_PARTS} names joined by '/', such as sales/2026.csv. None may be "
+            f"Give up to {_MAX_PARTS} names joined by '/', such as sales/2026.csv. None may be "
             f"empty, '.' or '..', start with '{_PARTIAL_PREFIX}', or hold a backslash or a control "
             "character.",
         )
     root = files_dir.resolve()
     target = Path(os.path.realpath(root.joinpath(*parts[:-1])), parts[-1])
-    if not all(place.is_relative_to(root) for place in (target, Path(os.path.realpath(target)))):
+    if not all(each.is_relative_to(root) for each in (target, Path(os.path.realpath(target)))):
         raise Invalid.at(
             "path", "A link leads it out of the files folder.", code="path_not_allowed"
         )
@@ -122,7 +122,7 @@ def _described(path: str, file: Path) -> StoredFile:
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """What a killed service left behind."""
+    """Removes the temporary files that a killed service left behind."""
     for partial in folder.glob(f"{_PARTIAL_PREFIX}*"):
         with suppress(OSError):
             if partial.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
@@ -130,7 +130,7 @@ def _remove_abandoned(folder: Path) -> None:
 
 
 @contextmanager
-def _translated(path: str) -> Iterator[None]:
+def _as_api_errors(path: str) -> Iterator[None]:
     try:
         yield
     except (IsADirectoryError, NotADirectoryError, FileExistsError):

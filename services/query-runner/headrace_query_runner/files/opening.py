@@ -1,4 +1,4 @@
-"""What a sandbox worker runs to open each kind of file. The service only names these functions."""
+"""What a sandbox worker runs to open each kind of file. The service never calls these itself."""
 
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 
 def parse(module: str, *arguments: object) -> tuple[pa.Table, list[Notice]]:
-    """Calls `read` in a module of `formats`, which the service then need not import."""
+    """Calls `read` in a module of `formats`, given by name so that the service never imports it."""
+    notices: list[Notice] = []
     try:
-        table, notices = resolve_name(f"{__package__}.formats.{module}:read")(*arguments)
+        return resolve_name(f"{__package__}.formats.{module}:read")(*arguments, notices), notices
     except PermissionError:
         raise UnreadableFile("The user that Headrace runs as may not read the file.") from None
     except RecursionError:
         raise UnreadableFile("The file's values are nested too deeply to be read.") from None
-    return table, notices
 
 
 def register_parquet(path: Path, sql: str, database: "DuckDBPyConnection") -> list[Notice]:

@@ -52,23 +52,19 @@ _POSTGRES_SYNTAX = Syntax(
 )
 
 
-def _postgres_cast(slot: Slot) -> str:
-    """The type that the value would have as a literal: `current_date - 7` needs an int4."""
+def postgres_marker(slot: Slot) -> str:
+    """Casts to the value's type as a literal: `current_date - 7` needs an int4."""
     kind, value = slot.value.type, slot.value.value
     items = value if isinstance(value, tuple) else (value,)
     if kind == "text" and slot.is_compared:
-        return ""  # the server gives it the other side's type, which may be an enum or a uuid
+        return f"(${slot.position})"  # takes the other side's type, which may be an enum or a uuid
     if kind == "integer":
         name = "int4" if all(abs(item or 0) < 2**31 for item in items) else "int8"
     elif any(isinstance(item, datetime) and item.tzinfo for item in items):
         name = "timestamptz"
     else:
         name = "float8" if kind == "float" else kind
-    return f"::{name}[]" if isinstance(value, tuple) else f"::{name}"
-
-
-def postgres_marker(slot: Slot) -> str:
-    return f"(${slot.position}{_postgres_cast(slot)})"
+    return f"(${slot.position}::{name}{'[]' if isinstance(value, tuple) else ''})"
 
 
 def _duckdb_marker(slot: Slot) -> str:

@@ -90,13 +90,8 @@ class _Binding:
         parts, position = [], 0
         for name, *span in self._placeholders():
             start, end, text = self._replacement(name, *span)
-            gap = " " if self._sql[start - 1 : start].isalnum() else ""
-            parts += [
-                self._sql[position:start],
-                gap,
-                text,
-                " " * self._sql[end : end + 1].isalnum(),
-            ]
+            before, after = (" " * self._sql[at : at + 1].isalnum() for at in (start - 1, end))
+            parts += [self._sql[position:start], before, text, after]
             position = end
         return SqlStatement("".join([*parts, self._sql[position:]]), tuple(self._bound))
 

@@ -5,7 +5,6 @@ A column with no values is typed as text, so `sum(qty)` fails on a day with no s
 
 import asyncio
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -39,11 +38,12 @@ async def query_untyped(
     """
     nulls = ", ".join('null as "{}"'.format(name.replace('"', '""')) for name in untyped)
     view = f"select * replace ({nulls}) from _typed"
-    query = partial(sandbox.query, tables={"_typed": rows}, views={"data": view}, **options)
+    options |= {"tables": {"_typed": rows}, "views": {"data": view}}
     try:
-        return await query(sql)
+        return await sandbox.query(sql, **options)
     except QueryFailed as error:
         # DuckDB cannot bind `year(sold_at)` without a type, even if no row would call it.
         if if_no_rows is None or not error.is_binder_error:
             raise
-    return await query(await asyncio.to_thread(without_computations, if_no_rows), parameters=())
+    simplified = await asyncio.to_thread(without_computations, if_no_rows)
+    return await sandbox.query(simplified, **options | {"parameters": ()})

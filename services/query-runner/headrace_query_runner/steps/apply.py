@@ -3,18 +3,11 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 
 import pyarrow as pa
 
 from headrace_query_runner.query.statements import Value
-from headrace_query_runner.steps.base import (
-    StepContext,
-    StepFailed,
-    StepRows,
-    failing_at,
-    in_thread_if_large,
-)
+from headrace_query_runner.steps.base import StepContext, StepFailed, StepRows, failing_at, offload
 from headrace_query_runner.steps.filters import apply_filters, operands_of
 from headrace_query_runner.steps.normalise import normalise
 from headrace_query_runner.steps.normalise.order import sorted_by_every_column
@@ -62,10 +55,9 @@ async def _summarise(rows: StepRows, sql: str, context: StepContext, max_rows: i
             raise StepFailed(Code.INPUT_TRUNCATED.value, " ".join([_INPUT_TRUNCATED, *causes]))
         result = await query_data(sql, rows, context, max_rows=max_rows)
     rows = replace(rows.after("summarise", result.table), notices=result.notices)
-    is_unordered = partial(has_random_order, ParsedSql.of_template(sql))
-    if len(rows.table) > 1 and await in_thread_if_large(is_unordered, len(sql)):
-        table = await in_thread_if_large(partial(sorted_by_every_column, rows), len(rows.table))
-        rows = replace(rows, table=table)
+    count = rows.table.num_rows
+    if count > 1 and await offload(len(sql), has_random_order, ParsedSql.of_template(sql)):
+        rows = replace(rows, table=await offload(count, sorted_by_every_column, rows))
     if result.truncated:
         cause = "`summarise` gives more rows than `max_rows` or the result memory allows."
         rows = rows.with_notices(Notice(Code.MORE_ROWS, cause))

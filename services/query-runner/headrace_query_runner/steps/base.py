@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 import pyarrow as pa
 
@@ -23,6 +23,7 @@ _CHARACTERS_QUOTED = 100
 _MAX_INLINE_SIZE = 100  # smaller work takes less time than handing it to a thread
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 
 class StepFailed(Exception):
@@ -84,9 +85,8 @@ class StepRows:
         return self._mark_used(columns, ColumnUse(is_read=True))
 
     def mark_compared(self, columns: Iterable[str], *, by_order: bool) -> "StepRows":
-        return self._mark_used(
-            columns, ColumnUse(is_read=True, is_compared=True, is_ordered=by_order)
-        )
+        use = ColumnUse(is_read=True, is_compared=True, is_ordered=by_order)
+        return self._mark_used(columns, use)
 
     def _mark_used(self, columns: Iterable[str], use: ColumnUse) -> "StepRows":
         uses = {name: replace(use, returned_as=(name,)) for name in columns}
@@ -164,5 +164,6 @@ def quoted(values: pa.ChunkedArray) -> str:
     return f"'{text}'"
 
 
-async def in_thread_if_large(work: Callable[[], T], size: int) -> T:
-    return work() if size <= _MAX_INLINE_SIZE else await asyncio.to_thread(work)
+async def offload(size: int, work: Callable[[*Args], T], *args: *Args) -> T:
+    """Calls `work` in a thread, unless `size` (in rows or characters) is small."""
+    return work(*args) if size <= _MAX_INLINE_SIZE else await asyncio.to_thread(work, *args)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -14,8 +13,8 @@ from headrace_query_runner.steps.base import (
     StepRows,
     column_of,
     failing_at,
-    in_thread_if_large,
     is_all_null,
+    offload,
 )
 from headrace_query_runner.steps.number_text import ranks
 from headrace_query_runner.steps.operands import resolved
@@ -39,8 +38,8 @@ async def apply_filters(
     for position, rule in enumerate(filters):
         with failing_at(f"filters[{position}]"):
             operands = operands_of(rule.condition, context.values)
-            work = partial(_filtered, rows, rule, operands, context.time_zone)
-            rows = await in_thread_if_large(work, rows.table.num_rows + len(operands))
+            size = rows.table.num_rows + len(operands)
+            rows = await offload(size, _filtered, rows, rule, operands, context.time_zone)
     return rows
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -11,12 +10,7 @@ from headrace_query_runner.query.dialects import DUCKDB
 from headrace_query_runner.query.placeholders import SqlStatement, bind_sql
 from headrace_query_runner.query.statements import Value
 from headrace_query_runner.query.untyped_columns import query_untyped, untyped_columns
-from headrace_query_runner.steps.base import (
-    StepContext,
-    StepRows,
-    in_thread_if_large,
-    raise_on_failure,
-)
+from headrace_query_runner.steps.base import StepContext, StepRows, offload, raise_on_failure
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.sandbox import QueryResult
 from headrace_shared.sandbox.errors import QueryFailed
@@ -34,16 +28,16 @@ async def query_data(sql: str, rows: StepRows, context: StepContext, max_rows: i
     statement, template = bound(sql, context.values), ParsedSql.of_template(sql)
     notices = list(rows.notices)
     if any(notice.column for notice in notices):
-        after = partial(notices_after_sql, notices, ParsedSql(statement.query))
-        notices = raise_on_failure(await in_thread_if_large(after, len(sql)))
+        notices = await offload(len(sql), notices_after_sql, notices, ParsedSql(statement.query))
+        raise_on_failure(notices)
     if rows.has_unknown_columns:
-        columns, objects = await in_thread_if_large(partial(named_columns, template), len(sql))
+        columns, objects = await offload(len(sql), named_columns, template)
         rows = rows.assume_columns(objects, "json").assume_columns(columns)
     result = await _run(statement, template, rows.table, context, max_rows)
     notices += result.notices
     decimals = [field.name for field in rows.table.schema if pa.types.is_decimal(field.type)]
     if decimals and pa.float64() in result.table.schema.types:
-        divided = await in_thread_if_large(partial(divided_columns, template), len(sql))
+        divided = await offload(len(sql), divided_columns, template)
         notices += (_decimal_divided(name) for name in decimals if name.lower() in divided)
     return replace(result, notices=notices)
 

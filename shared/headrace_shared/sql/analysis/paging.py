@@ -18,7 +18,13 @@ from headrace_shared.models.pipelines import Cursor
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.sources.steps import Rename
-from headrace_shared.sql.analysis.parsed import ParsedSql, aggregates, cte_query, selected_as
+from headrace_shared.sql.analysis.parsed import (
+    ParsedSql,
+    aggregates,
+    column_names,
+    cte_query,
+    selected_as,
+)
 
 PARAMETER = "headrace_cursor"
 """The column that stands for the cursor's parameter in a parsed query."""
@@ -170,9 +176,8 @@ def _inner_queries(query: exp.Query) -> Iterator[tuple[exp.Query, bool]]:
 
 
 def _takes_parameter(node: exp.Expr) -> bool:
-    if any(column.name == PARAMETER for column in node.find_all(exp.Column)):
-        return True
-    return any(map(_takes_parameter, filter(None, map(cte_query, node.find_all(exp.Table)))))
+    ctes = filter(None, map(cte_query, node.find_all(exp.Table)))
+    return PARAMETER in column_names(node) or any(map(_takes_parameter, ctes))
 
 
 def _filters_by_parameter(query: exp.Query) -> bool:

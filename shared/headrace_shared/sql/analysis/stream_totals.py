@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from sqlglot import exp
 
@@ -44,10 +45,9 @@ def last_closed_minute(now: datetime) -> datetime:
 def stream_totals(definition: SourceInput) -> StreamTotals | None:
     """None unless it reads a rollup, or totals a stream's events."""
     source, cursor = definition.source, definition.cursor
-    if cursor is None or (query := _stream_query(definition)) is None:
+    if not (cursor and isinstance(source, Source) and (query := _stream_query(source))):
         return None
-    assert isinstance(source, Source)
-    if (tree := with_cursor_column(query.sql, "kafka", cursor, {}).tree) is None:
+    if (tree := with_cursor_column(str(query.get("sql")), "kafka", cursor, {}).tree) is None:
         return None
     summary = ParsedSql.of_template(source.summarise).tree if source.summarise else None
     trees = [tree, summary] if summary else [tree]
@@ -55,6 +55,8 @@ def stream_totals(definition: SourceInput) -> StreamTotals | None:
     if not reads_rollup and not any(each.find(exp.Group) for each in trees):
         return None
     by_minute = reads_rollup and _is_the_minute(cursor.column, source, trees)
+    last_seconds = query.get("last_seconds")
+    period_seconds = last_seconds if isinstance(last_seconds, int) else DAY_SECONDS
     needed_seconds = int(60 + CLOSING_SECONDS + definition.every_seconds + SPARE_SECONDS)
     cause = None
     if not by_minute:
@@ -62,21 +64,21 @@ def stream_totals(definition: SourceInput) -> StreamTotals | None:
             "A total of a stream's events grows after it is first read. Define a rollup, and make "
             "its `minute` the cursor"
         )
-    elif query.period_seconds < needed_seconds:
+    elif period_seconds < needed_seconds:
         cause = (
             "A minute is sent once it has ended, and must then lie wholly within the period. Set "
             f"`last_seconds` to {needed_seconds:,} or more, or run more often"
         )
     message = cause and f"{cause}, or compare with `>=` and write to an upsert table."
-    return StreamTotals(query.period_seconds, by_minute, _is_inclusive(tree), message)
+    return StreamTotals(period_seconds, by_minute, _is_inclusive(tree), message)
 
 
 def check_stream_input(definition: SourceInput) -> None:
     """Raises `CannotPage` for a query that loses rows with both append and upsert tables."""
-    if (cursor := definition.cursor) is None or _stream_query(definition) is None:
+    source, cursor = definition.source, definition.cursor
+    if not (cursor and isinstance(source, Source) and _stream_query(source)):
         return
-    assert isinstance(definition.source, Source)
-    if order_of(definition.source, "kafka", cursor, {}).limit_is_unordered:
+    if order_of(source, "kafka", cursor, {}).limit_is_unordered:
         raise CannotPage(
             f"The query's limit can pass over rows. Put `order by {cursor.column}` before it."
         )
@@ -85,18 +87,8 @@ def check_stream_input(definition: SourceInput) -> None:
         raise CannotPage(totals.cannot_append)
 
 
-@dataclass(frozen=True)
-class _StreamQuery:
-    sql: str
-    period_seconds: int
-
-
-def _stream_query(definition: SourceInput) -> _StreamQuery | None:
-    query = definition.source.query if isinstance(definition.source, Source) else None
-    if not isinstance(query, dict) or "stream" not in query:
-        return None
-    seconds = query.get("last_seconds")
-    return _StreamQuery(str(query.get("sql")), seconds if isinstance(seconds, int) else DAY_SECONDS)
+def _stream_query(source: Source) -> dict[str, Any] | None:
+    return source.query if isinstance(source.query, dict) and "stream" in source.query else None
 
 
 def _is_the_minute(column: str, source: Source, trees: list[exp.Expr]) -> bool:

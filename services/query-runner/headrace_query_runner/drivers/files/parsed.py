@@ -105,7 +105,7 @@ class ExcelDriver(ParsedFileDriver[ExcelConnection]):
             "A workbook with a password is refused.",
         ),
     )
-    reader = "workbook"
+    reader = "workbooks.reader"
     size_setting = "max_workbook_mb"
 
     def reader_arguments(self, connection: ExcelConnection, path: Path) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""A text file's bytes, as text."""
+"""Detecting the encoding of a CSV or JSON file."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from headrace_shared.core.notices import Code, Notice
 
 
 def read_as_utf8(path: Path, encoding: str | None, notices: list[Notice]) -> bytes:
-    """The library does all the decoding. It never fails, so what it guessed is reported."""
+    """UnicodeDammit guesses instead of failing, so each guess is reported as a notice."""
     tried = [encoding.lower()] if encoding else ["utf-8", "windows-1252"]
     decoded = UnicodeDammit(path.read_bytes(), user_encodings=tried)
     first, *others = [mark] if (mark := decoded.detector.sniffed_encoding) else tried

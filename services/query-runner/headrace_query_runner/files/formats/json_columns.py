@@ -14,18 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_query_runner.files.inference.column import Column, Origin
-from headrace_query_runner.files.inference.columns import ColumnReader, check_declared_columns
-from headrace_query_runner.files.layout.cells import MOST_COLUMNS
+from headrace_query_runner.files.inference.reader import ColumnReader, check_declared_columns
+from headrace_query_runner.files.layout.cells import MAX_COLUMNS
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.files import JsonConnection
 from headrace_shared.rows import distinct_names
 from headrace_shared.rows.strings import bytes_of, concatenate
 from headrace_shared.sandbox import UnreadableFile
 
-_ROWS_AT_A_TIME = 4096
+_CHUNK_ROWS = 4096
 # An object with more keys than this is a dictionary, such as one keyed by id, and stays JSON.
-_MOST_FIELDS = 200
-_DEEPEST = 8
+_MAX_FIELDS = 200
+_MAX_DEPTH = 8
 _PAIRS = json.JSONDecoder(object_pairs_hook=list, parse_float=str, parse_int=str)
 
 
@@ -37,19 +37,19 @@ def columns_in(
     rows: pa.ChunkedArray, options: JsonConnection, notices: list[Notice]
 ) -> dict[str, pa.ChunkedArray]:
     """Each key's values, still as JSON text. Rows that are not objects make one column, `value`."""
-    openings = _openings(rows)
+    kinds = _kinds(rows)
     if len(rows) == 0:
         return dict.fromkeys(options.column_types or ["value"], rows)
-    if "{" not in openings:
+    if "{" not in kinds:
         return {"value": rows}
-    if len(openings) > 1:
+    if len(kinds) > 1:
         first = pc.index(pc.starts_with(rows, "{"), False).as_py()
         raise UnreadableFile(
             f"Row {first + 1:,} is not a JSON object, as the others are. Remove it."
         )
     repeated: set[str] = set()
-    if (members := _members(rows, MOST_COLUMNS, repeated)) is None:
-        raise UnreadableFile(f"The rows have more than {MOST_COLUMNS:,} keys. Set `rows_path`.")
+    if (members := _members(rows, MAX_COLUMNS, repeated)) is None:
+        raise UnreadableFile(f"The rows have more than {MAX_COLUMNS:,} keys. Set `rows_path`.")
     names = dict(zip(members, distinct_names(members), strict=True))
     notices += (_repeated(names[key]) for key in sorted(repeated))
     return members or {"value": rows}
@@ -58,15 +58,15 @@ def columns_in(
 def typed_table(
     columns: dict[str, pa.ChunkedArray], options: JsonConnection, notices: list[Notice]
 ) -> pa.Table:
-    """Empties `columns` as it goes, to spare memory."""
+    """Empties `columns` as it goes, to save memory."""
     names = distinct_names(columns)
     check_declared_columns(options, names)
-    typer = _Typer(options, notices)
-    examined = list(map(typer.examine, names, map(columns.pop, list(columns))))
-    return pa.table(list(map(typer.finish, examined)), names=names)
+    inference = _TypeInference(options, notices)
+    examined = list(map(inference.examine, names, map(columns.pop, list(columns))))
+    return pa.table(list(map(inference.finish, examined)), names=names)
 
 
-class _Typer:
+class _TypeInference:
     def __init__(self, options: JsonConnection, notices: list[Notice]) -> None:
         self._notices = notices
         self._declared = options.column_types
@@ -74,20 +74,20 @@ class _Typer:
         self._decimal_mark = options.decimal_mark
 
     def examine(self, name: str, texts: pa.ChunkedArray, depth: int = 0) -> Column | pa.Array:
-        openings = _openings(texts)
-        if name in self._declared or not openings & {"{", "["}:
-            cells = self._cells(texts, openings)
-            origin = Origin.JSON_STRINGS if openings == {'"'} else Origin.JSON_VALUES
+        kinds = _kinds(texts)
+        if name in self._declared or not kinds & {"{", "["}:
+            cells = self._cells(texts, kinds)
+            origin = Origin.JSON_STRINGS if kinds == {'"'} else Origin.JSON_VALUES
             return self._reader.examine(name, cells, origin)
         nulls = texts.is_null().combine_chunks()
-        if depth < _DEEPEST and openings == {"["}:
+        if depth < _MAX_DEPTH and kinds == {"["}:
             lengths, elements = _elements(texts)
             offsets = pa.array(itertools.accumulate(lengths, initial=0), pa.int32())
             values = self._child(name, "[]", elements, depth)
             return pa.ListArray.from_arrays(offsets, values, mask=nulls)
-        if depth < _DEEPEST and openings == {"{"}:
+        if depth < _MAX_DEPTH and kinds == {"{"}:
             repeated: set[str] = set()
-            members = _members(texts, _MOST_FIELDS, repeated)
+            members = _members(texts, _MAX_FIELDS, repeated)
             if members and distinct_names(members) == list(members):
                 for key in sorted(repeated):
                     self._notices.append(replace(_repeated(f"{name}.{key}"), column=name))
@@ -100,14 +100,14 @@ class _Typer:
     def finish(self, column: Column | pa.Array) -> pa.Array:
         return self._reader.read(column).combine_chunks() if isinstance(column, Column) else column
 
-    def _cells(self, texts: pa.ChunkedArray, openings: set[str]) -> pa.ChunkedArray:
-        """As the values would stand in a CSV file, where 1e5 without its sign is a product code."""
-        if openings == {'"'}:
+    def _cells(self, texts: pa.ChunkedArray, kinds: set[str]) -> pa.ChunkedArray:
+        """The values as CSV text. 1e5 becomes 1e+5, or it would be taken for a product code."""
+        if kinds == {'"'}:
             return _unquoted(texts)
         cells = pc.replace_substring_regex(texts, r"^([-\d.]+[eE])(\d+)$", r"\1+\2")
         if self._decimal_mark == ",":
             cells = pc.replace_substring_regex(cells, r"^(-?\d+)\.", r"\1,")
-        if '"' not in openings:
+        if '"' not in kinds:
             return cells
         is_string = pc.starts_with(texts, '"')
         return pc.if_else(is_string, _unquoted(pc.if_else(is_string, texts, None)), cells)
@@ -121,7 +121,7 @@ class _Typer:
 
 
 def _chunks(values: Any) -> Iterator[Any]:
-    return (values[at : at + _ROWS_AT_A_TIME] for at in range(0, len(values), _ROWS_AT_A_TIME))
+    return (values[at : at + _CHUNK_ROWS] for at in range(0, len(values), _CHUNK_ROWS))
 
 
 def _texts(values: Sequence[msgspec.Raw | None]) -> pa.Array:
@@ -130,8 +130,8 @@ def _texts(values: Sequence[msgspec.Raw | None]) -> pa.Array:
     return pc.if_else(pc.equal(texts, "null"), None, texts)
 
 
-def _openings(texts: pa.ChunkedArray) -> set[str]:
-    """The first character of a JSON value tells its kind."""
+def _kinds(texts: pa.ChunkedArray) -> set[str]:
+    """The values' first characters, which identify their JSON types."""
     return set(pc.unique(pc.utf8_slice_codeunits(texts, 0, 1)).drop_null().to_pylist())
 
 
@@ -157,7 +157,7 @@ def _elements(texts: pa.ChunkedArray) -> tuple[list[int], pa.ChunkedArray]:
 
 
 def _members(
-    texts: pa.ChunkedArray, most_keys: int, repeated: set[str]
+    texts: pa.ChunkedArray, max_keys: int, repeated: set[str]
 ) -> dict[str, pa.ChunkedArray] | None:
     """Each key that any of the objects has, with its values. None if there are too many.
 
@@ -172,11 +172,11 @@ def _members(
         for key in dict.fromkeys(itertools.chain.from_iterable(objects)):
             if key not in chunks:
                 chunks[key] = [pa.nulls(rows_before, pa.string())]
-            if len(chunks) > most_keys:
+            if len(chunks) > max_keys:
                 return None
         for key, column in chunks.items():
             column.append(_texts([each.get(key) for each in objects]))
-        # Each member has a colon of its own, so without more of them the decoder dropped none.
+        # Each member has one colon, so surplus colons can mean that a repeated key was dropped.
         kept = sum(map(len, objects)) + sum(_colons(column[-1]) for column in chunks.values())
         if _colons(written.combine_chunks()) > kept:
             repeated.update(*map(_repeated_keys, written.drop_null().to_pylist()))

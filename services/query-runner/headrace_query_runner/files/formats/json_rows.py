@@ -1,4 +1,4 @@
-"""Where the rows of a JSON or JSON Lines file are. Each stays raw text, with all its digits."""
+"""Finds the rows of a JSON or JSON Lines file. They stay raw text, so no digits are lost."""
 
 import re
 from collections.abc import Iterator
@@ -14,17 +14,16 @@ from headrace_shared.models.connections.files import JsonConnection
 from headrace_shared.sandbox import UnreadableFile
 
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
-_MOST_KEYS_LISTED = 50
-_DEEPEST_SEARCH = 3
+_MAX_KEYS_LISTED = 50
+_MAX_SEARCH_DEPTH = 3
 _EMPTY_LIST = re.compile(rb"\[\s*\]")
 _VALUES = msgspec.json.Decoder(msgspec.Raw)
 
 
-def read(path: Path, options: JsonConnection) -> tuple[pa.Table, list[Notice]]:
-    notices: list[Notice] = []
-    # Each stage is a copy of the file, so none is kept past the next.
+def read(path: Path, options: JsonConnection, notices: list[Notice]) -> pa.Table:
+    # Each stage is a copy of the file, so each is freed after the next.
     columns = columns_in(_rows(path, options, notices), options, notices)
-    return typed_table(columns, options, notices), notices
+    return typed_table(columns, options, notices)
 
 
 def _rows(path: Path, options: JsonConnection, notices: list[Notice]) -> pa.ChunkedArray:
@@ -64,9 +63,9 @@ def _elements(document: msgspec.Raw) -> list[msgspec.Raw] | None:
 
 
 def _only_list_of_objects(document: msgspec.Raw, notices: list[Notice]) -> str | None:
-    """An API's reply, saved as it came, keeps its rows under a key such as `data`."""
+    """A saved API reply has its rows under a key such as `data`."""
     members = _members(document)
-    paths = list(_lists_of_objects(members, _DEEPEST_SEARCH))
+    paths = list(_lists_of_objects(members, _MAX_SEARCH_DEPTH))
     keys = [path for path in paths if "." not in path]
     empty = [key for key, value in members.items() if "." not in key and _EMPTY_LIST.match(value)]
     if len(keys) == 1 and len(members) > 1:
@@ -75,7 +74,7 @@ def _only_list_of_objects(document: msgspec.Raw, notices: list[Notice]) -> str |
             '`rows_path` to confirm it, or to "" for the whole document as one row.'
         )
         notices.append(Notice(Code.FILE_LAYOUT, text))
-    elif len(keys) != 1 and (lists := ", ".join((paths or empty)[:_MOST_KEYS_LISTED])):
+    elif len(keys) != 1 and (lists := ", ".join((paths or empty)[:_MAX_KEYS_LISTED])):
         text = (
             f'The document is one row. Set `rows_path` to "" to confirm it, or to one of: {lists}.'
         )
@@ -97,7 +96,7 @@ def _rows_in(document: msgspec.Raw, rows_path: str | None) -> list[msgspec.Raw]:
     for key in rows_path.split(".") if rows_path else []:
         members = _members(document)
         if key not in members:
-            keys = ", ".join(list(members)[:_MOST_KEYS_LISTED]) or "none"
+            keys = ", ".join(list(members)[:_MAX_KEYS_LISTED]) or "none"
             raise UnreadableFile(f"`rows_path` names '{key}', but the keys there are: {keys}.")
         document = members[key]
     if rows_path and memoryview(document)[0] == ord("n"):  # null

@@ -1,4 +1,4 @@
-"""Which of a Parquet file's columns hold more than microseconds can.
+"""Which of a Parquet file's columns need more precision than microseconds.
 
 An INT96 timestamp has nanoseconds in any year. Arrow reads it as microseconds in any year, or as
 nanoseconds from 1677 to 2262, so only the values can tell which reading keeps them.
@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from headrace_shared.rows.strings import concatenate
 
-_MOST_MICROSECONDS = (2**63 - 1) // 1000 - 1  # that nanoseconds can count
+_MAX_MICROSECONDS = (2**63 - 1) // 1000 - 1  # that fit in 64 bits as nanoseconds
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Precision:
 
 
 def precisions(path: Path, file: pq.ParquetFile) -> dict[int, Precision]:
-    """By a column's position. Most files have no column that needs to be scanned for it."""
+    """By a column's position. Most files have no column that needs this scan."""
     stored = iter(file.schema)
     suspects = []
     for position, field in enumerate(file.schema_arrow):
@@ -61,7 +61,7 @@ def _scanned(path: Path, positions: tuple[int, ...], version: Hashable) -> dict[
 def _batches(path: Path, positions: tuple[int, ...], unit: str) -> Iterator[list[pa.Array]]:
     with pq.ParquetFile(path, coerce_int96_timestamp_unit=unit, pre_buffer=False) as file:
         names = file.schema_arrow.names
-        # A name selects its column only if no other has it, or has it before a point.
+        # Arrow cannot select columns by name if names repeat or contain a dot.
         by_name = len(set(names)) == len(names) and not any("." in name for name in names)
         for batch in file.iter_batches(
             columns=[names[at] for at in positions] if by_name else None
@@ -71,16 +71,16 @@ def _batches(path: Path, positions: tuple[int, ...], unit: str) -> Iterator[list
 
 def _add(precision: Precision, coarse: pa.Array, fine: pa.Array) -> None:
     if coarse.type != fine.type:
-        precision.has_nanoseconds |= _any(pc.not_equal(_remainders(coarse, fine), 0))
-        is_far = pc.greater(pc.abs(coarse.cast(pa.int64())), _MOST_MICROSECONDS)
-        precision.has_far_years |= _any(is_far)
+        precision.has_nanoseconds |= pc.not_equal(_remainders(coarse, fine), 0).true_count > 0
+        is_far = pc.greater(pc.abs(coarse.cast(pa.int64())), _MAX_MICROSECONDS)
+        precision.has_far_years |= is_far.true_count > 0
     elif fine.type == pa.duration("ns"):
         cut = fine.cast(pa.duration("us"), safe=False).cast(fine.type)
-        precision.has_fine_durations |= _any(pc.not_equal(cut, fine))
+        precision.has_fine_durations |= pc.not_equal(cut, fine).true_count > 0
 
 
 def _remainders(coarse: pa.Array, fine: pa.Array) -> pa.Array:
-    """In a far year both sides wrap around alike, so their difference is still right."""
+    """For a far year both sides overflow alike, so their difference is still right."""
     return pc.subtract(fine.cast(pa.int64()), pc.multiply(coarse.cast(pa.int64()), 1000))
 
 
@@ -95,7 +95,3 @@ def _leaves(values: pa.Array) -> Iterator[pa.Array]:
         yield from _leaves(values.values)
     else:
         yield values
-
-
-def _any(mask: pa.Array) -> bool:
-    return bool(mask.true_count)

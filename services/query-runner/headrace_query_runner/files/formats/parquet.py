@@ -1,4 +1,4 @@
-"""Parquet files. Arrow scans them for DuckDB, which may open no file itself."""
+"""Parquet files. Arrow scans them for DuckDB, which is not allowed to open files."""
 
 from pathlib import Path
 
@@ -25,14 +25,14 @@ def open_rows(path: Path) -> tuple[ds.Dataset | pa.Table, list[Notice]]:
     with file:
         needs = precisions(path, file)
         unknown = {each.path for each in file.schema if each.logical_type.type == "UNDEFINED"}
-    # One unit serves all of a scan's INT96 columns, and in nanoseconds the year 9999 wraps around.
+    # A scan reads all INT96 columns in one unit, and in nanoseconds the year 9999 overflows.
     has_nanoseconds = any(each.has_nanoseconds for each in needs.values())
     unit = "ns" if has_nanoseconds else "us"
     layout = ds.ParquetFileFormat(
         coerce_int96_timestamp_unit=unit, pre_buffer=False, arrow_extensions_enabled=True
     )
     fragment = layout.make_fragment(pa.OSFile(str(path)))
-    # Arrow's own schema may call such a column an extension, which DuckDB would try to decode.
+    # Arrow can mark a column of unknown type as an extension, which DuckDB would try to decode.
     schema = pa.schema(
         field.remove_metadata() if field.name in unknown else field
         for field in fragment.physical_schema
@@ -41,8 +41,8 @@ def open_rows(path: Path) -> tuple[ds.Dataset | pa.Table, list[Notice]]:
     notices: list[Notice] = []
     for position, precision in needs.items():
         if precision.has_fine_durations:
-            remark = "has durations finer than a microsecond, which were cut to microseconds"
-            warn_about(names[position], notices)(Code.VALUES_LOST, remark)
+            warning = "has durations finer than a microsecond, which were cut to microseconds"
+            warn_about(names[position], notices)(Code.VALUES_LOST, warning)
     needs_two_units = has_nanoseconds and any(each.has_far_years for each in needs.values())
     if names == schema.names and all(map(_duckdb_reads, schema.types)) and not needs_two_units:
         return ds.FileSystemDataset([fragment], schema, layout), notices
@@ -63,12 +63,15 @@ def _read_whole(
             columns[position] = exact_text(columns[position], fine[position])
             warn(Code.KEPT_AS_TEXT, "is text, because no timestamp holds its years to a nanosecond")
         else:
-            warn(Code.VALUES_LOST, "lost its nanoseconds, because no timestamp holds its years so")
+            warn(
+                Code.VALUES_LOST,
+                "lost its nanoseconds, because its years are out of range for them",
+            )
     for position, column in enumerate(columns):
         if not _duckdb_reads(column.type):
-            converted, remarks = canonical(pa.table({names[position]: column}))
+            converted, warnings = canonical(pa.table({names[position]: column}))
             columns[position] = converted.column(0)
-            notices += remarks
+            notices += warnings
     return pa.table(columns, names=names)
 
 

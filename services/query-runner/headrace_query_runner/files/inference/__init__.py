@@ -1,0 +1,1 @@
+"""Inferring each column's type from its text."""

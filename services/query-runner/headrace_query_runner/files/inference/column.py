@@ -1,7 +1,7 @@
-"""One column of a file, after it has been examined and before it has a type."""
+"""A column that has been examined, but has not yet been given a type."""
 
 import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from headrace_query_runner.files.inference.patterns import quoted
 
-# The values under each convention that fits them all: a decimal mark, a date order, or "".
+# The parsed values for each convention that fits them all: a decimal mark, a date order, or "".
 Readings = dict[str, pa.Array]
 
 
 class Origin(Enum):
-    """What the file itself says of the values' type."""
+    """What the file's format says about the values' type."""
 
     UNTYPED = auto()
     SHEET_TEXT = auto()
@@ -30,16 +30,21 @@ class Column:
     name: str
     origin: Origin
     text: pa.ChunkedArray
-    """What the column is if it stays text."""
+    """The column, if it stays text."""
     distinct: pa.Array
     """Its values, each once and without blanks or `no_values`. Only these are parsed."""
     positions: pa.ChunkedArray
+    """Each row's index in `distinct`."""
     no_values: list[str]
     """The spellings of "no value" that it holds."""
     readings: Readings
 
 
-def first_misfit(values: pa.Array, readings_of: Callable[[pa.Array], Readings]) -> str:
+def fitting(readings: Mapping[str, pa.Array | None]) -> Readings:
+    return {convention: values for convention, values in readings.items() if values is not None}
+
+
+def first_mismatch(values: pa.Array, readings_of: Callable[[pa.Array], Readings]) -> str:
     """The first value that cannot be read together with those before it."""
     counts = range(1, len(values))
     index = bisect.bisect_left(counts, True, key=lambda count: not readings_of(values[:count]))

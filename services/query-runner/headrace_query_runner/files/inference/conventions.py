@@ -1,4 +1,4 @@
-"""Which decimal mark or date order a column has, where its own values fit more than one."""
+"""Which decimal mark or date order a column has, when its own values fit more than one."""
 
 import re
 
@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from headrace_query_runner.files.inference.column import Column, Origin
 from headrace_query_runner.files.inference.numbers import MARKS
-from headrace_query_runner.files.inference.patterns import all_match, any_holds, matches
+from headrace_query_runner.files.inference.patterns import all_match, any_contains, matches
 
 _STORED_AS_NUMBERS = (Origin.SHEET_NUMBERS, Origin.JSON_VALUES)
 # Positions, sections and versions, which are written with a point in every country.
@@ -17,14 +17,14 @@ _SHORT_INTEGER = r"^\D?[1-9]\d{0,2}\D?$"
 
 
 class Conventions:
-    """What a file's columns show. `usual_mark` is the one that goes with its delimiter."""
+    """Evidence from all of a file's columns. `usual_mark` is the usual one for its delimiter."""
 
     def __init__(self, usual_mark: str | None) -> None:
         self._usual_mark = usual_mark
         self._proven: set[str] = set()
 
     def learn_from(self, column: Column) -> None:
-        # A stored number has a point whatever its author would type.
+        # A workbook stores numbers with a point, whatever the author's locale.
         if len(column.readings) != 1 or column.origin is Origin.SHEET_NUMBERS:
             return
         no_proof = _OUTLINE_NUMBER if self._usual_mark == "." else _ACCOUNT_NUMBER
@@ -41,12 +41,12 @@ class Conventions:
         return fitting.pop() if len(fitting) == 1 else None
 
     def may_be_lists(self, column: Column) -> bool:
-        """Where points are the rule, is "1,2" one number or two?"""
+        """In a file that normally has decimal points, "1,2" may be a list of two numbers."""
         is_unusual = self._usual_mark == "." and list(column.readings) == [","]
         return is_unusual and ("." in self._proven or all_match(column.distinct, r"\d+(?:,[1-9])?"))
 
     def _mark_of(self, column: Column) -> str | None:
-        has_comma = any_holds(column.distinct, ",")
+        has_comma = any_contains(column.distinct, ",")
         if column.origin in _STORED_AS_NUMBERS and not has_comma:
             return "."
         proven = self._proven.intersection(MARKS)
@@ -55,8 +55,8 @@ class Conventions:
         if len(evidence) != 1:
             return None
         mark = evidence.pop()
-        # Between semicolons, 1.234 beside 80 outweighs the points of another column.
-        if (mark, self._usual_mark) == (".", ",") and any_holds(column.distinct, _SHORT_INTEGER):
+        # In a semicolon file, 1.234 beside 80 suggests thousands, despite other columns' points.
+        if (mark, self._usual_mark) == (".", ",") and any_contains(column.distinct, _SHORT_INTEGER):
             return None
         is_usual = mark == self._usual_mark and (own or not has_comma)
         return mark if proven or is_usual else None
@@ -71,13 +71,13 @@ def are_codes(column: Column, numbers: pa.Array) -> bool:
         # With 3.05 or 2.00 among them, they are amounts that were typed carelessly.
         return all_match(values, r"\d+(?:\.(?:0|[1-9]\d*))?") and (
             _collide(numbers.filter(pc.match_substring_regex(values, r"\.[1-9]")))
-            or _count_past_nine(values)
+            or _look_like_versions(values)
         )
     return _collide(numbers) or (
         column.origin is Origin.SHEET_TEXT
         and all_match(values, r"\d+\.[1-9]\d?")
-        and any_holds(values, r"\.\d0$")
-        and any_holds(values, r"\.\d$")
+        and any_contains(values, r"\.\d0$")
+        and any_contains(values, r"\.\d$")
     )
 
 
@@ -90,8 +90,8 @@ def sort_as_text(codes: pa.Array, numbers: pa.Array) -> bool:
     return versions == sorted(versions)
 
 
-def _count_past_nine(values: pa.Array) -> bool:
-    """As 3.9 and 3.10 do. Whoever wrote the price 3.10 would have written 3.90."""
+def _look_like_versions(values: pa.Array) -> bool:
+    """3.9 beside 3.10 suggests versions: as prices they would be 3.90 and 3.10."""
     tenths = values.filter(matches(values, r"\d+\.[1-9]"))
     return bool(pc.is_in(pc.replace_substring_regex(tenths, r"\d$", "10"), values).true_count)
 
@@ -101,5 +101,5 @@ def _collide(numbers: pa.Array) -> bool:
 
 
 def _look_grouped(values: pa.Array) -> bool:
-    """Whoever wrote 2.500 for two and a half would have written 80 as 80.000."""
-    return any_holds(values, r"[.,]\d\d0\D?$") and any_holds(values, _SHORT_INTEGER)
+    """2.500 beside 80 suggests thousands: with three decimals, 80 would be 80.000."""
+    return any_contains(values, r"[.,]\d\d0\D?$") and any_contains(values, _SHORT_INTEGER)

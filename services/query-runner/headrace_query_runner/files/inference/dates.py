@@ -3,7 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.files.inference.patterns import all_match, any_holds
+from headrace_query_runner.files.inference.column import Readings, fitting
+from headrace_query_runner.files.inference.patterns import all_match, any_contains
 from headrace_shared.rows import arrow_type
 from headrace_shared.rows.strings import concatenate
 
@@ -37,25 +38,16 @@ _MONTH_NUMBERS = {
 } | {"sept": "09"}
 
 
-def date_readings(
-    values: pa.Array, order: str | None, century_start: int | None
-) -> dict[str, pa.Array]:
+def date_readings(values: pa.Array, order: str | None, century_start: int | None) -> Readings:
     """Keyed by order, or by "" where that makes no difference. Empty if they are text.
 
     A year of two digits is read only with a `century_start`.
     """
-    readings = _readings(values, order, century_start)
-    return {order: dates for order, dates in readings.items() if dates is not None}
-
-
-def _readings(
-    values: pa.Array, order: str | None, century_start: int | None
-) -> dict[str, pa.Array | None]:
     if all_match(values, f"{_ISO_DATE}(?:{_ISO_CLOCK}(?:{_ZONE})?)?"):
-        return {"": _from_iso(values)}
+        return fitting({"": _from_iso(values)})
     # 1:30 alone is as likely a duration or a ratio.
     if all_match(values, r"(?:\d\d:\d\d|\d:\d\d(?::\d\d|.?[ap]m)).*"):
-        return {"": _times(values)}
+        return fitting({"": _times(values)})
     if not all_match(values, LOOKS_LIKE_DATE):
         return {}
     for pattern, rewritten in _NAMED_MONTHS.items():
@@ -64,13 +56,13 @@ def _readings(
     if parts.null_count:
         return {}
     if all_match(parts.field("first"), r"\d{4}"):
-        return {"": _in_order(parts, "ymd", None)}
+        return fitting({"": _in_order(parts, "ymd", None)})
     names_months = all_match(parts.field("second"), "[a-z]+")
     has_points = all_match(values, r"\d+\.\d+\..*")
     if (names_months and order != "ymd") or (has_points and not order):
-        return {"": _in_order(parts, "dmy", century_start)}
+        return fitting({"": _in_order(parts, "dmy", century_start)})
     orders = [order] if order else ["dmy", "mdy", "ymd"]
-    return {each: _in_order(parts, each, century_start) for each in orders}
+    return fitting({each: _in_order(parts, each, century_start) for each in orders})
 
 
 def _in_order(parts: pa.StructArray, order: str, century_start: int | None) -> pa.Array | None:
@@ -91,7 +83,7 @@ def _in_order(parts: pa.StructArray, order: str, century_start: int | None) -> p
 
 
 def _iso_clocks(clocks: pa.Array) -> pa.Array:
-    """Null where it is no time of day."""
+    """Null for a value that is not a time of day."""
     clocks = pc.replace_substring_regex(clocks, r"(\.\d{6})0+", r"\1")
     hours, rest, half, zone = pc.extract_regex(clocks, f"^{_CLOCK}$").flatten()
     hours, half = hours.cast(pa.int64()), pc.ascii_lower(half)
@@ -110,10 +102,10 @@ def _times(values: pa.Array) -> pa.Array | None:
 
 def _from_iso(iso: pa.Array) -> pa.Array | None:
     """None for 30 February, and for a column in which only some values have a zone."""
-    if any_holds(iso, rf":\d\d(?:\.\d+)?(?:{_ZONE})$"):
+    if any_contains(iso, rf":\d\d(?:\.\d+)?(?:{_ZONE})$"):
         kind = arrow_type("timestamptz")
     else:
-        kind = arrow_type("timestamp" if any_holds(iso, ":") else "date")
+        kind = arrow_type("timestamp" if any_contains(iso, ":") else "date")
     try:
         return iso.cast(kind)
     except pa.ArrowInvalid:

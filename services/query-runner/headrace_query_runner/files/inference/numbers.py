@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.files.inference.patterns import all_match, any_holds, longest, matches
+from headrace_query_runner.files.inference.column import Readings, fitting
+from headrace_query_runner.files.inference.patterns import all_match, any_contains, longest, matches
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type
 
 MARKS = (".", ",")
-LOOKS_LIKE_NUMBER = r"[-+\x{2212}]?[.,]?\d[\d.,'\x{2019}\x{a0}\x{202f}]*(?:e[-+]?\d+)?"
+_LOOKS_LIKE_NUMBER = r"[-+\x{2212}]?[.,]?\d[\d.,'\x{2019}\x{a0}\x{202f}]*(?:e[-+]?\d+)?"
 
 _SPACERS = r"'\x{2019}\x{a0}\x{202f}"
 _NOT_FINITE = r"[-+]?(?:nan|inf|infinity)"
@@ -18,16 +19,14 @@ _IDENTIFIER = r"^(?:-?0\d|\+\d{7,}$|\d+e\d+$)"
 _IP_ADDRESS = r"[12]\d\d(?:\.[012]\d\d){3}|\d\d?(?:\.[012]\d\d){3}"
 _SPACED_INTEGER = r"-?\d{1,3}(?: \d{3})+"
 _CURRENCY = r"[ \x{a0}]?\p{Sc}[ \x{a0}]?"
-_UNBRACKETED = rf"(?:{LOOKS_LIKE_NUMBER}|-?[\d ]+[.,]\d+|{_SPACED_INTEGER})"
+_UNBRACKETED = rf"(?:{_LOOKS_LIKE_NUMBER}|-?[\d ]+[.,]\d+|{_SPACED_INTEGER})"
 NUMBER = rf"{_UNBRACKETED}-?|\({_UNBRACKETED}\)"
 _FLOAT_DIGITS = 17
 # More places than this are a float's noise, not a price or a measurement.
-_MOST_DECIMAL_PLACES = 12
+_MAX_DECIMAL_PLACES = 12
 
 
-def number_readings(
-    values: pa.Array, marks: Sequence[str], *, declared: bool = False
-) -> dict[str, pa.Array]:
+def number_readings(values: pa.Array, marks: Sequence[str], *, declared: bool = False) -> Readings:
     """Keyed by decimal mark, or by "" where that makes no difference. Empty if they are text.
 
     In a column that is `declared` to hold numbers, 00501 is 501 and $3.50 is 3.50.
@@ -36,7 +35,7 @@ def number_readings(
         values = _without_currency(values)
     if not all_match(values, f"{NUMBER}|{_NOT_FINITE}"):
         return {}
-    if any_holds(values, "[-)]$"):  # as accountants and SAP write a negative number
+    if any_contains(values, "[-)]$"):  # as accountants and SAP write a negative number
         if not declared and all_match(values, r"\(\d+\)"):
             return {}
         values = pc.replace_substring_regex(values, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
@@ -44,16 +43,14 @@ def number_readings(
         return {}
     values = pc.ascii_ltrim(pc.replace_substring(values, "\u2212", "-"), "+")
     if all_match(values, r"-?\d+"):
-        readings = {"": _integers(values, declared)}
-    elif not any_holds(values, "[.,]"):
-        readings = {"": _with_mark(values, ".", declared)}
-    else:
-        readings = {mark: _with_mark(values, mark, declared) for mark in marks}
-    return {mark: numbers for mark, numbers in readings.items() if numbers is not None}
+        return fitting({"": _integers(values, declared)})
+    if not any_contains(values, "[.,]"):
+        return fitting({"": _with_mark(values, ".", declared)})
+    return fitting({mark: _with_mark(values, mark, declared) for mark in marks})
 
 
 def rough_floats(values: pa.Array, mark: str) -> pa.Array:
-    """Each value by itself, for adding up a column that has no type yet. Null for any text."""
+    """Parses each value alone, to add up a column that has no type yet. Text gives null."""
     values = pc.replace_substring_regex(values, _CURRENCY, "")
     values = pc.if_else(matches(values, NUMBER), values, None)
     values = pc.replace_substring_regex(values, r"^\((.*)\)$|^(.*)-$|^\x{2212}", r"-\1\2")
@@ -75,10 +72,12 @@ def _without_currency(values: pa.Array) -> pa.Array:
 
 
 def _are_identifiers(values: pa.Array) -> bool:
-    if any_holds(values, " ") and all_match(values, r"[\d ]+"):  # 912 345 678, but not 1 200
-        return have_one_length(values) or all_match(values, ".{8,}") or any_holds(values, r"^0\d")
+    if any_contains(values, " ") and all_match(values, r"[\d ]+"):  # 912 345 678, but not 1 200
+        return (
+            have_one_length(values) or all_match(values, ".{8,}") or any_contains(values, r"^0\d")
+        )
     return (
-        any_holds(values, _IDENTIFIER)
+        any_contains(values, _IDENTIFIER)
         or all_match(values, _IP_ADDRESS)
         or all_match(values, _NOT_FINITE)  # Nan is also a name
     )
@@ -91,12 +90,12 @@ def _with_mark(values: pa.Array, mark: str, declared: bool) -> pa.Array | None:
         values, rf"-?(?:{whole}(?:[{mark}]\d+)?|[{mark}]\d+)(?:e[-+]?\d+)?|{_NOT_FINITE}"
     ):
         return None
-    if any_holds(values, thousands):
+    if any_contains(values, thousands):
         values = pc.replace_substring_regex(values, thousands, "")
     plain = pc.replace_substring(values, mark, ".")
-    if any_holds(plain, "[en]"):
+    if any_contains(plain, "[en]"):
         return _floats(plain)
-    if not any_holds(plain, r"\."):
+    if not any_contains(plain, r"\."):
         return _integers(plain, declared)
     return _fractions(plain, declared)
 
@@ -105,8 +104,8 @@ def _integers(plain: pa.Array, declared: bool) -> pa.Array | None:
     try:
         return plain.cast(pa.int64())
     except pa.ArrowInvalid:
-        # Past 64 bits, values of one length are ids, and as text they still sort rightly.
-        are_ids = not declared and have_one_length(plain) and not any_holds(plain, "-")
+        # Past 64 bits, values of one length are ids, and as text they still sort correctly.
+        are_ids = not declared and have_one_length(plain) and not any_contains(plain, "-")
         fits = not are_ids and longest(pc.ascii_ltrim(plain, "-")) <= DECIMAL_DIGITS
         return plain.cast(arrow_type("decimal")) if fits else None
 
@@ -114,7 +113,7 @@ def _integers(plain: pa.Array, declared: bool) -> pa.Array | None:
 def _fractions(plain: pa.Array, declared: bool) -> pa.Array | None:
     unsigned = pc.ascii_ltrim(plain, "-")
     places = longest(pc.ascii_ltrim(unsigned, "0123456789")) - 1
-    if places > _MOST_DECIMAL_PLACES and not declared and (floats := _floats(plain)) is not None:
+    if places > _MAX_DECIMAL_PLACES and not declared and (floats := _floats(plain)) is not None:
         return floats
     point = pc.find_substring(unsigned, ".")
     whole_digits = pc.max(pc.if_else(pc.less(point, 0), pc.binary_length(unsigned), point)).as_py()
@@ -129,5 +128,5 @@ def _floats(plain: pa.Array) -> pa.Array | None:
     floats = plain.cast(pa.float64())
     digits = pc.binary_length(pc.ascii_trim(mantissas, "0"))
     vanished = pc.and_(pc.greater(digits, 0), pc.or_(pc.is_inf(floats), pc.equal(floats, 0)))
-    too_long = pc.max(digits).as_py() > _FLOAT_DIGITS or any_holds(plain, r"^-?\d{16,}$")
+    too_long = pc.max(digits).as_py() > _FLOAT_DIGITS or any_contains(plain, r"^-?\d{16,}$")
     return None if too_long or vanished.true_count else floats

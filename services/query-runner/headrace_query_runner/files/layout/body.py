@@ -7,8 +7,16 @@ from functools import reduce
 import pyarrow.compute as pc
 
 from headrace_query_runner.files.inference.patterns import quoted
-from headrace_query_runner.files.layout.cells import Row, Rows, indexes_where
-from headrace_query_runner.files.layout.kinds import are_values, is_figure, kind_of
+from headrace_query_runner.files.layout.cells import (
+    ROWS_COMPARED,
+    Row,
+    Rows,
+    are_values,
+    count_filled,
+    indexes_where,
+    is_figure,
+    kind_of,
+)
 from headrace_query_runner.files.layout.totals import (
     Totals,
     find_totals,
@@ -36,8 +44,7 @@ _NOTE = re.compile(
     r"|\(?\d+ (?:rows?|records?)\b",
     re.IGNORECASE,
 )
-_ROWS_COMPARED = 20
-_MOST_NOTES = 30
+_MAX_NOTES = 30
 
 
 def data_rows(
@@ -63,8 +70,8 @@ def data_rows(
     keeps_totals = options.footer_rows == 0 if options.keep_totals is None else options.keep_totals
     totals = Totals() if keeps_totals else find_totals(body[:end], declared_totals, uncalculated)
     if options.keep_totals is False:
-        totals = Totals(sorted({*totals.certain, *totals.doubtful, *totals.labelled}))
-    _mention_totals(body, totals, options, notices)
+        totals = Totals(sorted({*totals.certain, *totals.possible, *totals.labelled}))
+    _report_totals(body, totals, options, notices)
     follows_total = end - 1 in totals.certain
     is_set_apart = end < len(body) and body.follows_a_gap(end)
     if follows_total and (is_set_apart or not is_subtotal(body.row(end - 1))):
@@ -72,13 +79,13 @@ def data_rows(
     else:
         first_note = _first_note(body, end, follows_total, notices)
     if notes := range(first_note, len(body)):
-        cure = "Set `footer_rows` to confirm or correct it."
-        notices.append(_left_out(body, notes, "notes", cure))
+        advice = "Set `footer_rows` to confirm or correct it."
+        notices.append(_left_out(body, notes, "notes", advice))
     return body[:first_note].without(totals.certain)
 
 
 def _starts_with_units(body: Rows) -> bool:
-    head = body[:_ROWS_COMPARED].as_lists()
+    head = body[:ROWS_COMPARED].as_lists()
     if len(head) < 2:
         return False
     columns = [
@@ -90,7 +97,7 @@ def _starts_with_units(body: Rows) -> bool:
 
 
 def _repeated_headers(header: Row, body: Rows) -> list[int]:
-    """As in files that were joined end to end."""
+    """Concatenated files have them."""
     named = [(name, cells) for name, cells in zip(header, body.cells.columns, strict=True) if name]
     if len(named) < 2 or pc.index(named[0][1], named[0][0]).as_py() < 0:
         return []
@@ -98,79 +105,79 @@ def _repeated_headers(header: Row, body: Rows) -> list[int]:
 
 
 def _count_possible_notes(body: Rows) -> int:
-    tail = body[1:][-_MOST_NOTES:].as_lists()
-    width = max(sum(map(bool, row)) for row in body[:_ROWS_COMPARED].as_lists())
+    tail = body[1:][-_MAX_NOTES:].as_lists()
+    width = max(map(count_filled, body[:ROWS_COMPARED].as_lists()))
     count = 0
     for row in reversed(tail):
         first, *others = filter(None, row)
         is_alone = not others and kind_of(first) == "text" and not is_totals_label(first)
         is_short = len(others) + 1 < width or ":" in first
-        says_so = is_short and _NOTE.match(first) and not any(map(is_figure, others))
-        if width < 2 or not (is_alone or says_so):
+        reads_as_note = is_short and _NOTE.match(first) and not any(map(is_figure, others))
+        if width < 2 or not (is_alone or reads_as_note):
             break
         count += 1
     return count
 
 
 def _first_note(body: Rows, start: int, follows_total: bool, notices: list[Notice]) -> int:
-    """Among the last rows, which fill few cells. The length of the body if all are kept."""
+    """The index of the first note among the rows from `start` on, or `len(body)` if none is."""
     if start == len(body):
         return start
-    above = body[:start][-_ROWS_COMPARED:]
+    above = body[:start][-ROWS_COMPARED:]
     columns = list(zip(*above.as_lists(), strict=True))
     has_gaps = any(map(above.follows_a_gap, range(len(above))))
     is_set_apart = body.follows_a_gap(start) and not has_gaps
-    doubts = [start] if is_set_apart or follows_total else []
+    suspects = [start] if is_set_apart or follows_total else []
     for index in range(start, len(body)):
         row = body.row(index)
         position, text = next((at, cell) for at, cell in enumerate(row) if cell)
         is_misplaced = " " in text and are_values(columns[position])
         # A sign such as * may also start a name.
-        says_so = _NOTE.match(text) and (" " in text or text[0].isalpha())
-        if not (says_so or is_misplaced):
+        reads_as_note = _NOTE.match(text) and (" " in text or text[0].isalpha())
+        if not (reads_as_note or is_misplaced):
             continue
         if is_set_apart:
             return start
-        # Words alone prove little: Exported may be a step whose figure is still to come.
+        # The words are not proof: "Exported" may be a data row whose number is missing.
         lacks_delimiters = any(
             cell is None and None not in cells for cell, cells in zip(row, columns, strict=True)
         )
-        if (says_so and ":" in text) or (" " in text and lacks_delimiters):
+        if (reads_as_note and ":" in text) or (" " in text and lacks_delimiters):
             return index
         if " " in text or not _fits(row, columns):
-            doubts.append(index)
-    if doubts:
+            suspects.append(index)
+    if suspects:
         text = (
-            f"{_described(body, doubts)} is kept as data, but may be a note. Set `footer_rows` to "
-            f"{len(body) - doubts[0]} to leave it out, or to 0 to keep it."
+            f"{_described(body, suspects)} is kept as data, but may be a note. Set `footer_rows` "
+            f"to {len(body) - suspects[0]} to leave it out, or to 0 to keep it."
         )
         notices.append(Notice(Code.TWO_LAYOUTS, text))
     return len(body)
 
 
 def _fits(row: Row, columns: Sequence[Row]) -> bool:
-    """Each of its cells is of a kind that its column has."""
+    """Whether each cell is of a kind that occurs in its column."""
     pairs = zip(row, columns, strict=True)
     return all(kind_of(cell) in map(kind_of, cells) for cell, cells in pairs if cell)
 
 
-def _mention_totals(
+def _report_totals(
     body: Rows, totals: Totals, options: GridConnection, notices: list[Notice]
 ) -> None:
     if totals.certain and options.keep_totals is None:
-        cure = "Set `keep_totals` to false to confirm it, or to true to keep such rows."
-        notices.append(_left_out(body, totals.certain, "totals", cure))
-    if totals.doubtful:
+        advice = "Set `keep_totals` to false to confirm it, or to true to keep such rows."
+        notices.append(_left_out(body, totals.certain, "totals", advice))
+    if totals.possible:
         text = (
-            f"{_described(body, totals.doubtful)} may be a totals row, and is kept as data, so a "
+            f"{_described(body, totals.possible)} may be a totals row, and is kept as data, so a "
             "sum may count twice. Set `keep_totals` to true or false, or set `footer_rows`."
         )
         notices.append(Notice(Code.TWO_LAYOUTS, text))
 
 
-def _left_out(body: Rows, indexes: Sequence[int], what: str, cure: str = "") -> Notice:
+def _left_out(body: Rows, indexes: Sequence[int], what: str, advice: str = "") -> Notice:
     verb = "was" if len(indexes) == 1 else f"and {len(indexes) - 1:,} more were"
-    text = f"{_described(body, indexes)} {verb} left out as {what}. {cure}"
+    text = f"{_described(body, indexes)} {verb} left out as {what}. {advice}"
     return Notice(Code.ROWS_LEFT_OUT, text.rstrip())
 
 

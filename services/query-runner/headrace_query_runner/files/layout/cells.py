@@ -1,6 +1,7 @@
-"""Cells of text, as a CSV file or a sheet gives them."""
+"""The text cells of a CSV file or a sheet, and the kind of value that each looks like."""
 
 import itertools
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -9,22 +10,53 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headrace_query_runner.files.inference.patterns import NO_VALUE
 from headrace_shared.sandbox import UnreadableFile
 
-MOST_COLUMNS = 16_384  # as in Excel
+MAX_COLUMNS = 16_384  # as in Excel
+ROWS_COMPARED = 20
+"""How many neighbouring rows a possible header, unit row or note is compared with."""
+VALUE_KINDS = ("year", "date", "number")
 
 Row = Sequence[str | None]
 
-_ROWS_AT_A_TIME = 4096
+_CHUNK_ROWS = 4096
+_KINDS = {
+    "none": re.compile(f"|{NO_VALUE}", re.IGNORECASE),
+    "year": re.compile(r"(?:19|20)\d\d"),
+    "date": re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?:[T ].*)?"),
+    "number": re.compile(
+        r"[-+(\u2212]?[$€£¥]? ?\d(?:[\d.,'\u2019]|\s\d{3})*(?:[eE][-+]\d+)?\s?[-)$€£%]?"
+    ),
+}
+
+
+def kind_of(cell: str | None) -> str:
+    """One of `VALUE_KINDS`, "text", or "none" for an empty cell or a missing value."""
+    return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(cell or "")), "text")
+
+
+def is_figure(cell: str | None) -> bool:
+    return kind_of(cell) in ("number", "year")
+
+
+def are_values(cells: Iterable[str | None]) -> bool:
+    """Whether most are numbers or dates. A totals row's label may be among them."""
+    kinds = [kind for kind in map(kind_of, cells) if kind != "none"]
+    return kinds.count("text") * 2 < len(kinds)
+
+
+def count_filled(row: Row) -> int:
+    return sum(map(bool, row))
 
 
 def cells_of(rows: Iterable[Sequence[str]]) -> pa.Table:
-    """Past the end of a short row they are null, and otherwise never."""
+    """A cell is null only past the end of a short row."""
     parts = [pa.table({"0": pa.array([], pa.string())})]
     remaining = iter(rows)
-    while chunk := list(itertools.islice(remaining, _ROWS_AT_A_TIME)):
-        if max(map(len, chunk)) > MOST_COLUMNS:
-            raise UnreadableFile(f"A row has more than {MOST_COLUMNS:,} values. Check `delimiter`.")
+    while chunk := list(itertools.islice(remaining, _CHUNK_ROWS)):
+        if max(map(len, chunk)) > MAX_COLUMNS:
+            raise UnreadableFile(f"A row has more than {MAX_COLUMNS:,} values. Check `delimiter`.")
         columns = list(itertools.zip_longest(*chunk)) or [(None,) * len(chunk)]
         parts.append(
             pa.table({str(n): pa.array(cells, pa.string()) for n, cells in enumerate(columns)})
@@ -46,7 +78,7 @@ class Rows:
 
     cells: pa.Table
     numbers: pa.Array
-    """Where each is in the file, counted from 1."""
+    """Each row's number in the file, counted from 1."""
 
     @classmethod
     def of(cls, written: pa.Table) -> Self:
@@ -80,10 +112,13 @@ class Rows:
     def number(self, index: int) -> int:
         return int(self.numbers[index].as_py())
 
+    def has_values(self, position: int) -> bool:
+        return bool(pc.any(is_filled(self.cells.column(position))).as_py())
+
     def follows_a_gap(self, index: int) -> bool:
         return index > 0 and self.number(index) - self.number(index - 1) > 1
 
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     trimmed = pc.utf8_trim_whitespace(cells)
-    return cells if trimmed.equals(cells) else trimmed  # so that most columns are held once
+    return cells if trimmed.equals(cells) else trimmed  # avoids a second copy of most columns

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_query_runner.files.inference.column import Origin
-from headrace_query_runner.files.inference.columns import (
+from headrace_query_runner.files.inference.reader import (
     ColumnReader,
     check_declared_columns,
     with_null_for,
@@ -23,28 +23,28 @@ from headrace_shared.sandbox import UnreadableFile
 
 
 @dataclass(frozen=True)
-class CellRemark:
-    """What is said of a column if such cells are among its data."""
+class CellWarning:
+    """A warning for a column, given if any of its data cells are affected."""
 
     code: Code
     text: str
-    """Ends a sentence that starts with the column's name. It has a place for `{cells}`."""
+    """Continues a sentence that starts with the column's name, and contains `{cells}`."""
     makes_null: bool = False
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A file's cells, and what else its format says of them."""
+    """A file's cells, and what its format says about them."""
 
     cells: pa.Table
     usual_mark: str | None = None
-    """The decimal mark that goes with its delimiter."""
+    """The decimal mark that is usual with its delimiter."""
     is_padded: bool = False
     """Spaces around its cells are layout, and not text."""
     origins: Sequence[Origin] = ()
     totals_rows: Collection[int] = ()
-    remarks: Mapping[int, Mapping[CellRemark, list[int]]] = field(default_factory=dict)
-    """By a column's position, the numbers of the rows that each remark is about."""
+    warnings: Mapping[int, Mapping[CellWarning, list[int]]] = field(default_factory=dict)
+    """By a column's position, the numbers of the rows that each warning is about."""
 
 
 def table_in(grid: Grid, options: GridConnection, notices: list[Notice]) -> pa.Table:
@@ -54,27 +54,23 @@ def table_in(grid: Grid, options: GridConnection, notices: list[Notice]) -> pa.T
     header, body = split_at_header(rows, options.header_row, notices)
     uncalculated = {
         number
-        for remarks in grid.remarks.values()
-        for remark, numbers in remarks.items()
-        if remark.code is Code.VALUES_LOST
+        for warnings in grid.warnings.values()
+        for warning, numbers in warnings.items()
+        if warning.code is Code.VALUES_LOST
         for number in numbers
     }
     body = data_rows(header, body, grid.totals_rows, uncalculated, options, notices)
     if isinstance(options, CsvConnection):
         _check_row_lengths(header, body, options, notices)
 
-    kept = [
-        position
-        for position, cells in enumerate(body.cells.columns)
-        if header[position] or pc.any(is_filled(cells)).as_py()
-    ]
+    kept = [position for position, name in enumerate(header) if name or body.has_values(position)]
     names = distinct_names(_column_name(header[position] or "") for position in kept)
     check_declared_columns(options, names)
     reader = ColumnReader(options, notices, usual_mark=grid.usual_mark)
     examined = [
         reader.examine(
             name,
-            _remarked(grid, body, position, name, notices),
+            _column_cells(grid, body, position, name, notices),
             grid.origins[position] if grid.origins else Origin.UNTYPED,
         )
         for name, position in zip(names, kept, strict=True)
@@ -86,8 +82,8 @@ def table_in(grid: Grid, options: GridConnection, notices: list[Notice]) -> pa.T
         if values.type == pa.string() and not trims:
             written = _as_written(values, grid.cells.column(position), body, position)
             if options.trim_spaces is None and written is not values:
-                remark = "has text with spaces around it. Set `trim_spaces` to keep or remove them"
-                warn_about(column.name, notices)(Code.FILE_LAYOUT, remark)
+                warning = "has text with spaces around it. Set `trim_spaces` to keep or remove them"
+                warn_about(column.name, notices)(Code.FILE_LAYOUT, warning)
             values = written
         columns[column.name] = values
     return pa.table(columns)
@@ -98,26 +94,26 @@ def _column_name(cell: str) -> str:
     return unicodedata.normalize("NFC", " ".join(cell.split()))
 
 
-def _remarked(
+def _column_cells(
     grid: Grid, body: Rows, position: int, name: str, notices: list[Notice]
 ) -> pa.ChunkedArray:
-    """A column's cells, with null for those that have no value."""
+    """A column's cells, with null for those that have no value. Adds their warnings."""
     cells = with_null_for([""], body.cells.column(position))
-    for remark, row_numbers in grid.remarks.get(position, {}).items():
+    for warning, row_numbers in grid.warnings.get(position, {}).items():
         applies = pc.is_in(body.numbers, pa.array(row_numbers))
         if applies.true_count:
             which = (
                 f"{applies.true_count:,} cell(s), first in row {body.numbers.filter(applies)[0]}"
             )
-            warn_about(name, notices)(remark.code, remark.text.format(cells=which))
-            cells = pc.if_else(applies, None, cells) if remark.makes_null else cells
+            warn_about(name, notices)(warning.code, warning.text.format(cells=which))
+            cells = pc.if_else(applies, None, cells) if warning.makes_null else cells
     return cells
 
 
 def _as_written(
     text: pa.ChunkedArray, written: pa.ChunkedArray, body: Rows, position: int
 ) -> pa.ChunkedArray:
-    """With the spaces that were set aside to find the column's type."""
+    """Restores the spaces that were trimmed to infer the column's type."""
     written, trimmed = written.take(pc.subtract(body.numbers, 1)), body.cells.column(position)
     if written.equals(trimmed):
         return text
@@ -137,12 +133,8 @@ def _check_row_lengths(
                 "may be in the wrong columns. Put quotes around a value that holds the delimiter, "
                 "or set `delimiter` or `header_row`."
             )
-    positions = [position for position, name in enumerate(header) if name] or [
-        position
-        for position, cells in enumerate(body.cells.columns)
-        if pc.any(is_filled(cells)).as_py()
-    ]
-    last = body.cells.column(max(positions, default=0))
+    named = [position for position, name in enumerate(header) if name]
+    last = body.cells.column(max(named or filter(body.has_values, range(len(header))), default=0))
     if last.null_count and not options.allow_short_rows:
         first = body.number(pc.index(last.is_null(), True).as_py())
         text = (

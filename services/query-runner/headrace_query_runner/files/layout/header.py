@@ -7,8 +7,15 @@ from collections.abc import Sequence
 import pyarrow.compute as pc
 
 from headrace_query_runner.files.inference.patterns import quoted
-from headrace_query_runner.files.layout.cells import Row, Rows
-from headrace_query_runner.files.layout.kinds import VALUE_KINDS, are_values, kind_of
+from headrace_query_runner.files.layout.cells import (
+    ROWS_COMPARED,
+    VALUE_KINDS,
+    Row,
+    Rows,
+    are_values,
+    count_filled,
+    kind_of,
+)
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.sandbox import UnreadableFile
 
@@ -17,7 +24,6 @@ HEAD_ROWS = 200
 _NEVER_A_NAME = re.compile(
     r"\S+@\S+\.\w+|https?://\S+|[\da-f-]{32,}|\d\d?:\d\d.*|\d\d? \w{3,9} \d{4}|true|false", re.I
 )
-_ROWS_COMPARED = 20
 
 
 def split_at_header(rows: Rows, header_row: int | None, notices: list[Notice]) -> tuple[Row, Rows]:
@@ -33,7 +39,7 @@ def split_at_header(rows: Rows, header_row: int | None, notices: list[Notice]) -
 
     head = rows[:HEAD_ROWS].as_lists()
     index, has_names = find_header(head)
-    number, below = rows.number(index), head[index + 1 : index + 1 + _ROWS_COMPARED]
+    number, below = rows.number(index), head[index + 1 : index + 1 + ROWS_COMPARED]
     if index:
         is_title = _are_titles(head[:index], head[index], below, rows.follows_a_gap(index))
         text = (
@@ -64,7 +70,7 @@ def find_header(rows: Sequence[Row]) -> tuple[int, bool]:
 
     Titles, export details and group names fill fewer cells than the table's rows do.
     """
-    filled = list(map(_filled, rows))
+    filled = list(map(count_filled, rows))
     widths = Counter(count for count in filled if count * 2 > max(filled))
     usual = max(widths, key=lambda count: (widths[count], count))
     index = next(index for index, count in enumerate(filled) if count >= usual)
@@ -82,31 +88,31 @@ def find_header(rows: Sequence[Row]) -> tuple[int, bool]:
 
 
 def _are_titles(above: Sequence[Row], first: Row, below: Sequence[Row], has_gap: bool) -> bool:
-    """False where the rows that were left out may be data, or the real header."""
-    width = _filled(first)
-    wide = [row for row in above if _filled(row) * 2 > width]
+    """False if the rows that were left out may be data, or the real header."""
+    width = count_filled(first)
+    wide = [row for row in above if count_filled(row) * 2 > width]
     if any("number" in map(kind_of, row) for row in wide):
         return False
-    if has_gap or _heads_values(first, below):
+    if has_gap or _has_word_above_values(first, below):
         return True
     last = " ".join(filter(None, above[-1]))
     return bool(below) and above[-1] not in wide and " " in last and not _holds_values(first)
 
 
 def _may_be_data(header: Row, below: Sequence[Row]) -> bool:
-    """One of its names is much like the values under it."""
+    """Whether one of its names resembles the values under it."""
     pairs = zip(header, below[0], strict=True)
     if any(kind_of(name) == kind_of(cell) in ("number", "date") for name, cell in pairs):
         return True
-    if _heads_values(header, below):
+    if _has_word_above_values(header, below):
         return False
     others = [row for row in below if row != header]
     return any(
-        name and _is_one_of(name, cells) for name, *cells in zip(header, *others, strict=True)
+        name and _resembles(name, cells) for name, *cells in zip(header, *others, strict=True)
     )
 
 
-def _is_one_of(name: str, cells: Sequence[str | None]) -> bool:
+def _resembles(name: str, cells: Sequence[str | None]) -> bool:
     shapes = [_shape(cell) for cell in cells if cell]
     if _NEVER_A_NAME.fullmatch(name):
         return any(_NEVER_A_NAME.fullmatch(cell or "") for cell in cells)
@@ -121,7 +127,7 @@ def _shape(cell: str) -> str:
 
 
 def _may_be_names(row: Row) -> bool:
-    """Numbers name columns too: after a word, as in store, 202601, or as a rising series."""
+    """Numbers can be names: after a word, as in `store,202601`, or as a rising series."""
     cells = [cell for cell in row if cell]
     if len(set(cells)) < len(cells):
         return False
@@ -131,14 +137,10 @@ def _may_be_names(row: Row) -> bool:
     return len(cells) > 1 and is_rising and _are_alike([[cell] for cell in cells])
 
 
-def _heads_values(header: Row, below: Sequence[Row]) -> bool:
-    """A word stands over a column of numbers or dates, so the row is not one of the data."""
+def _has_word_above_values(header: Row, below: Sequence[Row]) -> bool:
+    """Whether a word is above a column of numbers or dates, so that the row is not data."""
     columns = zip(header, *below, strict=True)
     return any(kind_of(name) == "text" and are_values(cells) for name, *cells in columns)
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, row))
 
 
 def _holds_values(row: Row) -> bool:
@@ -147,7 +149,7 @@ def _holds_values(row: Row) -> bool:
 
 
 def _names_most_columns(row: Row, width: int) -> bool:
-    named = _filled(row)
+    named = count_filled(row)
     lacks_only_the_first = named == width - 1 and not row[0]  # as pandas writes its index
     return not _holds_values(row) and (named * 2 > width or lacks_only_the_first)
 

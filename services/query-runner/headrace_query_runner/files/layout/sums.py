@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from headrace_query_runner.files.inference.numbers import MARKS, rough_floats
-from headrace_query_runner.files.layout.cells import Rows
-from headrace_query_runner.files.layout.kinds import is_figure
+from headrace_query_runner.files.layout.cells import Rows, is_figure
 
 _LAST_ROWS = 8
-_MOST_SUBTOTALS = 50  # that a higher subtotal may span
+_MAX_SUBTOTALS = 50  # that a higher-level subtotal can span
 _FLOAT_ERROR = 1e-11
 _UNLIKELY_DIGITS = 3
 
@@ -26,7 +25,7 @@ class Evidence:
     copies: int
     """How many repeat the only row that they could add up."""
     unlikely_sums: int
-    """How many different sums have too many digits to be chance."""
+    """How many different sums have too many digits to match by chance."""
 
     @property
     def adds_up(self) -> bool:
@@ -45,60 +44,60 @@ class _Series:
         self._left_out = np.zeros(2)
         self._starts = [np.zeros(2)]
 
-    def leave_out(self, place: int) -> None:
-        self._left_out = self._left_out + self._pair(place)
-        self._starts.append(self._through[place] - self._left_out)
+    def leave_out(self, nth: int) -> None:
+        self._left_out = self._left_out + self._pair(nth)
+        self._starts.append(self._through[nth] - self._left_out)
 
-    def parts(self, place: int, rounding: float, *, is_first_row: bool, is_mean: bool) -> int:
-        """How many rows add up to the figure: all above, those since a total, or all below."""
-        own = self._own[place]
-        end = (self._whole if is_first_row else self._through[place]) - self._pair(place)
-        starts = np.array([self._starts[0], *self._starts[-_MOST_SUBTOTALS:]])
+    def rows_summed(self, nth: int, rounding: float, *, is_first_row: bool, is_mean: bool) -> int:
+        """How many rows add up to the figure: all above, all since a total, or all below."""
+        own = self._own[nth]
+        end = (self._whole if is_first_row else self._through[nth]) - self._pair(nth)
+        starts = np.array([self._starts[0], *self._starts[-_MAX_SUBTOTALS:]])
         sums, counts = (end - self._left_out - starts).T
         expected, slack = (own * counts, counts) if is_mean else (own, np.sqrt(counts))
         error = rounding * slack * (counts > 1) + _FLOAT_ERROR * max(abs(end[0]), abs(own))
         return int(counts[abs(sums - expected) <= error].max(initial=0)) if own else 0
 
-    def _pair(self, place: int) -> NDArray[np.float64]:
-        return np.array([self._own[place], self._own[place] != 0])
+    def _pair(self, nth: int) -> NDArray[np.float64]:
+        return np.array([self._own[nth], self._own[nth] != 0])
 
 
 class Sums:
-    """Ask about the candidate rows from the top down, and `leave_out` each that is no data."""
+    """Ask about the candidate rows from the top down, and `leave_out` each that is not data."""
 
     def __init__(self, body: Rows, candidates: list[int]) -> None:
         self._body = body
         self._candidates = candidates
-        self._places = {index: place for place, index in enumerate(candidates)}
+        self._nth_of = {index: nth for nth, index in enumerate(candidates)}
         self._left_out: list[int] = []
         self._series: dict[tuple[int, str], _Series] = {}
 
     def leave_out(self, index: int) -> None:
-        self._left_out.append(self._places[index])
+        self._left_out.append(self._nth_of[index])
         for series in self._series.values():
-            series.leave_out(self._places[index])
+            series.leave_out(self._nth_of[index])
 
     def evidence(self, index: int, *, is_labelled: bool, is_mean: bool = False) -> Evidence:
-        """With `is_mean`, each figure is compared with the rows' mean in place of their sum."""
+        """With `is_mean`, each figure is compared with the rows' mean instead of their sum."""
         figures = {
             position: cell
             for position, cell in enumerate(self._body.row(index))
             if cell and is_figure(cell) and re.search("[1-9]", cell) and not cell.endswith("%")
         }
-        parts = {
-            at: self._parts(index, at, cell, is_labelled, is_mean) for at, cell in figures.items()
-        }
-        sums = [figures[at] for at, count in parts.items() if count > 1]
+        counts = [self._rows_summed(index, *each, is_labelled, is_mean) for each in figures.items()]
+        sums = [cell for cell, count in zip(figures.values(), counts, strict=True) if count > 1]
         unlikely = {digits for digits in map(_digits, sums) if len(digits) >= _UNLIKELY_DIGITS}
-        return Evidence(len(figures), len(sums), list(parts.values()).count(1), len(unlikely))
+        return Evidence(len(figures), len(sums), counts.count(1), len(unlikely))
 
-    def _parts(self, index: int, position: int, cell: str, is_labelled: bool, is_mean: bool) -> int:
-        # The parts may have been rounded for show, after the total was computed.
+    def _rows_summed(
+        self, index: int, position: int, cell: str, is_labelled: bool, is_mean: bool
+    ) -> int:
+        # The rows may have been rounded for display, after the total was computed.
         fraction = re.search(r"[.,](\d\d?)\D*$", cell)
         rounding = 10.0 ** -len(fraction[1]) if fraction and is_labelled else 0
         return max(
-            self._series_of(position, mark).parts(
-                self._places[index], rounding, is_first_row=index == 0, is_mean=is_mean
+            self._series_of(position, mark).rows_summed(
+                self._nth_of[index], rounding, is_first_row=index == 0, is_mean=is_mean
             )
             for mark in MARKS
         )
@@ -107,13 +106,13 @@ class Sums:
         if (position, mark) not in self._series:
             values = _floats(self._body.cells.column(position), mark)
             series = self._series[position, mark] = _Series(values, self._candidates)
-            for place in self._left_out:
-                series.leave_out(place)
+            for nth in self._left_out:
+                series.leave_out(nth)
         return self._series[position, mark]
 
 
 def may_end_in_sums(body: Rows) -> bool:
-    """Spares most files the adding up: a sum is seldom less than its last few parts together."""
+    """A quick test that most files fail: a total is seldom less than the last few rows' sum."""
     last = body.row(len(body) - 1)
     figures = [(at, cell) for at, cell in enumerate(last) if cell and is_figure(cell)]
     if not figures or not last[0]:

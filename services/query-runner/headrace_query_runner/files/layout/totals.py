@@ -10,11 +10,10 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.files.layout.cells import Row, Rows, indexes_where
-from headrace_query_runner.files.layout.kinds import is_figure, kind_of
+from headrace_query_runner.files.layout.cells import Row, Rows, indexes_where, is_figure, kind_of
 from headrace_query_runner.files.layout.sums import Evidence, Sums, may_end_in_sums
 
-_Verdict = Literal["total", "doubt", "data"]
+_Verdict = Literal["total", "maybe", "data"]
 
 _WORD = (
     r"(?:grand |sub[- ]?)?total(?:s|t|e|es|en)?|totaal|totaux|(?:zwischen|gesamt|del)?summ[ae]|sum"
@@ -34,7 +33,7 @@ _LABEL = re.compile(
 )
 _LABEL_COLUMNS = 2
 _LAST_ROWS = 8
-_ENOUGH_ALIKE = 50  # rows with one label that are kept, after which the rest are not added up
+_ENOUGH_ALIKE = 50  # after this many kept rows with one label, the rest get the same verdict
 
 
 @dataclass(frozen=True)
@@ -42,22 +41,23 @@ class Totals:
     """Indexes of rows."""
 
     certain: list[int] = field(default_factory=list)
-    doubtful: list[int] = field(default_factory=list)
+    possible: list[int] = field(default_factory=list)
     labelled: list[int] = field(default_factory=list)
-    """Called a total, whatever its figures are."""
+    """Labelled as a total, whatever its figures are."""
 
     def add(self, index: int, verdict: _Verdict, *, is_labelled: bool) -> None:
         if verdict != "data":
-            (self.certain if verdict == "total" else self.doubtful).append(index)
+            (self.certain if verdict == "total" else self.possible).append(index)
         if is_labelled:
             self.labelled.append(index)
 
 
 @dataclass(frozen=True)
-class _Place:
-    """Where a row stands among the others."""
+class _RowContext:
+    """A row's position among the others."""
 
     has_gap: bool
+    """It is empty where its neighbour has a name, a date or an id."""
     is_first: bool
     is_closing: bool
     is_repeated: bool
@@ -77,7 +77,7 @@ def is_subtotal(row: Row) -> bool:
 
 
 def find_totals(body: Rows, declared: Collection[int], uncalculated: Collection[int]) -> Totals:
-    """Takes the numbers of rows: those that the file calls totals, and those with lost formulas."""
+    """Takes row numbers: those declared as totals, and those with uncalculated formulas."""
     if len(body) < 2:
         return Totals()
     last = len(body) - 1
@@ -100,84 +100,84 @@ def find_totals(body: Rows, declared: Collection[int], uncalculated: Collection[
             totals.add(index, kept[label][-1], is_labelled=is_labelled)
             continue
         else:
-            place = _Place(
+            context = _RowContext(
                 has_gap=_has_gap(body.row(index), body.row(index - 1 if index else 1)),
                 is_first=index == 0,
                 is_closing=index >= closing or index == last,
                 is_repeated=repeats[label] > 1,
                 follows_totals=bool(totals.certain),
             )
-            verdict = _judged(body, index, label, sums, place)
+            verdict = _verdict(body, index, label, sums, context)
             kept[label] += [] if verdict == "total" else [verdict]
         totals.add(index, verdict, is_labelled=is_labelled)
         if verdict != "data" or (is_labelled and not _is_average(label)):
             sums.leave_out(index)
     if any(index >= closing for index in totals.certain):
-        # The total adds up without the averages beside it, so they are no data either.
-        for index in [at for at in totals.doubtful if at >= closing and _is_average(labels[at])]:
-            totals.doubtful.remove(index)
+        # The total adds up without the averages beside it, so they are not data either.
+        for index in [at for at in totals.possible if at >= closing and _is_average(labels[at])]:
+            totals.possible.remove(index)
             bisect.insort(totals.certain, index)
     return totals
 
 
 def _first_closing_row(count: int, labels: dict[int, str], declared: set[int]) -> int:
-    """From this index on, every row is called a total or an average."""
+    """From this index on, every row is labelled as a total or an average."""
     index = count - 1
     while index > 0 and index not in declared and is_totals_label(labels.get(index, "")):
         index -= 1
     return index + 1
 
 
-def _judged(body: Rows, index: int, label: str, sums: Sums, place: _Place) -> _Verdict:
+def _verdict(body: Rows, index: int, label: str, sums: Sums, context: _RowContext) -> _Verdict:
     row, is_labelled, is_mean = body.row(index), is_totals_label(label), _is_average(label)
     evidence = sums.evidence(index, is_labelled=is_labelled, is_mean=is_mean)
     if not label:
-        return _unlabelled(row, evidence, place)
+        return _verdict_without_label(row, evidence, context)
     if not is_labelled:
-        return _mentioned(evidence, place)
-    if is_mean and (place.is_repeated or index < len(body) - 1) and not place.follows_totals:
-        # Average is also a grade.
-        return "doubt" if (evidence.sums and evidence.adds_up) or place.has_gap else "data"
+        return _verdict_on_mention(evidence, context)
+    if is_mean and (context.is_repeated or index < len(body) - 1) and not context.follows_totals:
+        # "Average" can also be a grade.
+        return "maybe" if (evidence.sums and evidence.adds_up) or context.has_gap else "data"
     is_sub = bool(_SUBTOTAL.match(label))
-    if place.is_repeated and not place.has_gap and not is_sub:
+    if context.is_repeated and not context.has_gap and not is_sub:
         # One value of a category, as in statistics by sex: men, women, total.
-        return "doubt" if evidence.sums or evidence.adds_up else "data"
-    if not is_mean and _proves_total(evidence, place, is_sub):
+        return "maybe" if evidence.sums or evidence.adds_up else "data"
+    if not is_mean and _proves_total(evidence, context, is_sub):
         return "total"
     has_no_other_words = any(map(is_figure, row)) or _is_bare(row)
-    looks_like_one = has_no_other_words and (place.has_gap or place.is_closing or is_sub)
-    return "doubt" if looks_like_one or evidence.sums or evidence.adds_up else "data"
+    looks_like_one = has_no_other_words and (context.has_gap or context.is_closing or is_sub)
+    return "maybe" if looks_like_one or evidence.sums or evidence.adds_up else "data"
 
 
-def _proves_total(evidence: Evidence, place: _Place, is_sub: bool) -> bool:
-    """Total is also a brand, and Suma a name, so one small figure that matches is not enough."""
-    if not (place.has_gap or place.is_first or place.is_closing or is_sub):
+def _proves_total(evidence: Evidence, context: _RowContext, is_sub: bool) -> bool:
+    """ "Total" is also a brand and "Suma" a name, so one small matching figure is not enough."""
+    if not (context.has_gap or context.is_first or context.is_closing or is_sub):
         return evidence.adds_up and evidence.unlikely_sums > 0
     if not evidence.sums:
-        return evidence.adds_up and (is_sub or place.is_closing or place.follows_totals)
+        return evidence.adds_up and (is_sub or context.is_closing or context.follows_totals)
     return evidence.adds_up or evidence.unlikely_sums > 0 or evidence.sums > 1
 
 
-def _mentioned(evidence: Evidence, place: _Place) -> _Verdict:
-    """Oslo total is a subtotal, and Colgate Total is toothpaste."""
-    is_expected = place.has_gap or place.is_closing
+def _verdict_on_mention(evidence: Evidence, context: _RowContext) -> _Verdict:
+    """For a cell that only contains the word: "Oslo total", but also "Colgate Total"."""
+    is_expected = context.has_gap or context.is_closing
     if evidence.unlikely_sums and (is_expected or evidence.adds_up):
         return "total"
-    if evidence.adds_up and place.has_gap and (evidence.sums or place.follows_totals):
+    if evidence.adds_up and context.has_gap and (evidence.sums or context.follows_totals):
         return "total"
     if is_expected:
-        return "doubt" if evidence.sums or evidence.adds_up else "data"
-    return "doubt" if evidence.unlikely_sums or (evidence.sums and evidence.adds_up) else "data"
+        return "maybe" if evidence.sums or evidence.adds_up else "data"
+    return "maybe" if evidence.unlikely_sums or (evidence.sums and evidence.adds_up) else "data"
 
 
-def _unlabelled(row: Row, evidence: Evidence, place: _Place) -> _Verdict:
+def _verdict_without_label(row: Row, evidence: Evidence, context: _RowContext) -> _Verdict:
     """1, 2 and 3 are ordinary data, so sums alone prove little."""
     if not evidence.sums:
         return "data"
-    is_nameless = place.has_gap and not row[0] and {"text", "date"}.isdisjoint(map(kind_of, row))
+    is_nameless = context.has_gap and not row[0] and {"text", "date"}.isdisjoint(map(kind_of, row))
     if evidence.adds_up and (is_nameless or evidence.unlikely_sums > 1):
         return "total"
-    return "doubt" if is_nameless or evidence.unlikely_sums else "data"
+    return "maybe" if is_nameless or evidence.unlikely_sums else "data"
 
 
 def _is_average(label: str) -> bool:
@@ -193,7 +193,6 @@ def _is_bare(row: Row) -> bool:
 
 
 def _has_gap(row: Row, neighbour: Row) -> bool:
-    """It has nothing where its neighbour has a name, a date or an id."""
     leading = max((at for at, cell in enumerate(row) if is_figure(cell)), default=0)
     return any(other and not cell for cell, other in zip(row[:leading], neighbour, strict=False))
 

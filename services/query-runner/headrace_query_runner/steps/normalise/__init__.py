@@ -1,17 +1,10 @@
 """Normalise: a source's steps, in order, on the rows of all its hosts together."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import pyarrow as pa
 
-from headrace_query_runner.steps.base import (
-    StepContext,
-    StepRows,
-    column_of,
-    failing_at,
-    in_thread_if_large,
-)
+from headrace_query_runner.steps.base import StepContext, StepRows, column_of, failing_at, offload
 from headrace_query_runner.steps.normalise import columns, conversions, order, values
 from headrace_query_runner.steps.normalise.derive import derive
 from headrace_shared.core.notices import WHEN_ORDERED, Code
@@ -31,14 +24,12 @@ async def _apply(rows: StepRows, step: steps.Step, context: StepContext) -> Step
     rows = rows.assume_columns(_columns_named(step))
     if isinstance(step, steps.ColumnStep):
         rows = _mark_read(rows, step)
-    match step:
-        case steps.Derive():
-            return await derive(rows, step, context)
-        case steps.ParseDate():
-            return await conversions.parse_date(rows, step, context)
-        case _:
-            size = rows.table.num_rows + len(getattr(step, "values", ()))
-            return await in_thread_if_large(partial(_apply_in_arrow, rows, step, context), size)
+    if isinstance(step, steps.Derive):
+        return await derive(rows, step, context)
+    if isinstance(step, steps.ParseDate):
+        return await conversions.parse_date(rows, step, context)
+    size = rows.table.num_rows + len(getattr(step, "values", ()))
+    return await offload(size, _apply_in_arrow, rows, step, context)
 
 
 def _apply_in_arrow(rows: StepRows, step: steps.Step, context: StepContext) -> StepRows:
@@ -69,10 +60,8 @@ def _mark_read(rows: StepRows, step: steps.ColumnStep) -> StepRows:
     """A conversion resolves notices about the text's order, and a parse those about its format."""
     if isinstance(step, steps.Conversion):
         rows = rows.without_notices([step.column], WHEN_ORDERED)
-        if (
-            not isinstance(step, steps.Cast)
-            and column_of(rows.table, step.column).type == pa.string()
-        ):
+        is_text = column_of(rows.table, step.column).type == pa.string()
+        if is_text and not isinstance(step, steps.Cast):
             rows = rows.without_notices([step.column], [Code.TWO_READINGS])
     return rows.mark_read([step.column])
 

@@ -1,7 +1,6 @@
 """The steps that convert values. A value that cannot be converted fails the run or is counted."""
 
 import re
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,8 +10,8 @@ from headrace_query_runner.steps.base import (
     StepFailed,
     StepRows,
     column_of,
-    in_thread_if_large,
     is_all_null,
+    offload,
     quoted,
 )
 from headrace_query_runner.steps.normalise.columns import with_column
@@ -78,7 +77,7 @@ async def parse_date(rows: StepRows, step: ParseDate, context: StepContext) -> S
     """Uses DuckDB's `strptime`, because Arrow's differs between operating systems."""
     column = column_of(rows.table, step.column)
     if type_name(column.type) not in ("date", "timestamp", "timestamptz"):
-        text = await in_thread_if_large(partial(as_text, column), len(column))
+        text = await offload(len(column), as_text, column)
         result = await context.sandbox.query(
             _PARSE_DATE.format(cast="" if step.directives & _TIME_OF_DAY else "::date"),
             parameters=[step.format],
@@ -145,14 +144,12 @@ def _with_result(
     problem: str,
 ) -> StepRows:
     table = with_column(rows.table, step.column, after)
-    if nulled is None:
-        return rows.after(step.op, table)
     if nulled:
         description = _describe(step, nulled, problem)
         rows = rows.with_notices(
             Notice(Code.NULLED_AS_ASKED, f"{description} `{step.op}` gave null.")
         )
-    return rows.after(step.op, table, values_nulled=len(nulled))
+    return rows.after(step.op, table, values_nulled=None if nulled is None else len(nulled))
 
 
 def _describe(step: ColumnStep, rejected: pa.ChunkedArray, problem: str) -> str:

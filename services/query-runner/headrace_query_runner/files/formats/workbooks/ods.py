@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
-from headrace_query_runner.files.formats.workbooks.package import holds
+from headrace_query_runner.files.formats.workbooks.archive import contains
 from headrace_query_runner.files.formats.workbooks.structure import OTHER_ERROR, Area, Structure
 
 MANIFEST = "META-INF/manifest.xml"
@@ -20,12 +20,12 @@ _RESULTS = ("value", "string-value", "date-value", "time-value", "boolean-value"
 
 
 def has_password(archive: ZipFile) -> bool:
-    return holds(archive, MANIFEST, re.compile(b":encryption-data"))
+    return contains(archive, MANIFEST, re.compile(b":encryption-data"))
 
 
 def structure_of(archive: ZipFile, sheet_name: str) -> Structure:
     structure, row, is_wanted = Structure(), 0, False
-    if not holds(archive, _CONTENT, _WORTH_PARSING):
+    if not contains(archive, _CONTENT, _WORTH_PARSING):
         return structure
     with archive.open(_CONTENT) as member:
         for event, element in ElementTree.iterparse(member, ("start", "end")):

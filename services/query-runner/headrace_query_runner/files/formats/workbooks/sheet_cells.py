@@ -9,42 +9,41 @@ from python_calamine import CalamineSheet
 
 from headrace_query_runner.files.formats.workbooks.structure import Cell, Structure
 from headrace_query_runner.files.inference.column import Origin
-from headrace_query_runner.files.inference.no_values import NO_VALUE_ERRORS
-from headrace_query_runner.files.layout.cells import cells_of
-from headrace_query_runner.files.layout.grid import CellRemark, Grid
-from headrace_query_runner.files.layout.kinds import is_figure
+from headrace_query_runner.files.inference.patterns import NO_VALUE_ERRORS
+from headrace_query_runner.files.layout.cells import cells_of, is_figure
+from headrace_query_runner.files.layout.grid import CellWarning, Grid
 from headrace_shared.core.notices import Code
 from headrace_shared.models.connections.files import ExcelConnection
 
 _RECALCULATE = "Open the workbook in a spreadsheet program, recalculate it and save it"
-_NO_VALUE = CellRemark(
+_NO_VALUE = CellWarning(
     Code.READ_AS_NULL, "has null for an error such as #DIV/0! or #N/A in {cells}", makes_null=True
 )
-_BROKEN = CellRemark(
+_BROKEN = CellWarning(
     Code.VALUES_LOST,
     "has null for an error such as #REF! or #VALUE! in {cells}. Correct the formula",
     makes_null=True,
 )
-_UNCALCULATED = CellRemark(
+_UNCALCULATED = CellWarning(
     Code.VALUES_LOST,
     f"has null for a formula that was never calculated in {{cells}}. {_RECALCULATE}",
     makes_null=True,
 )
-_MAYBE_UNCALCULATED = CellRemark(
+_MAYBE_UNCALCULATED = CellWarning(
     Code.TWO_READINGS,
     f"has a formula that gives 0 or nothing, and may never have been calculated, in {{cells}}. "
     f"{_RECALCULATE}",
 )
-_MERGED_TEXT = CellRemark(
+_MERGED_TEXT = CellWarning(
     Code.FILE_LAYOUT,
     "repeats the value of merged cells in {cells}. Set `merged_cells` to confirm it",
 )
-_MERGED_NUMBER = CellRemark(
+_MERGED_NUMBER = CellWarning(
     Code.TWO_READINGS,
     "has null under a number that is merged across rows in {cells}. Set `merged_cells` to "
     '"every_row" if it belongs to each row, or to "first_row" if it counts once',
 )
-# Keeps a row of such cells from being taken for empty, until `makes_null` has its effect.
+# Fills a cell until `makes_null` is applied, so that its row is not dropped as empty.
 _STAND_IN = "#N/A"
 
 
@@ -55,14 +54,14 @@ def grid_of(sheet: CalamineSheet, structure: Structure, options: ExcelConnection
         Origin.SHEET_NUMBERS if column in reader.columns_with_fractions else Origin.SHEET_TEXT
         for column in range(cells.num_columns)
     ]
-    return Grid(cells, origins=origins, totals_rows=reader.totals_rows, remarks=reader.remarks)
+    return Grid(cells, origins=origins, totals_rows=reader.totals_rows, warnings=reader.warnings)
 
 
 class _SheetReader:
     def __init__(self, structure: Structure, options: ExcelConnection) -> None:
         self.columns_with_fractions: set[int] = set()
         self.totals_rows: list[int] = []
-        self.remarks: dict[int, dict[CellRemark, list[int]]] = defaultdict(
+        self.warnings: dict[int, dict[CellWarning, list[int]]] = defaultdict(
             lambda: defaultdict(list)
         )
         self._options = options
@@ -71,22 +70,22 @@ class _SheetReader:
         for area in structure.merged:
             if area.bottom > area.top and options.merged_cells != "first_row":
                 self._merged[area.top][area.left] = area.bottom
-        self._remarked: dict[int, dict[int, CellRemark]] = defaultdict(dict)
-        for (row, column), remark in _remarks(structure):
-            self._remarked[row][column] = remark
+        self._cell_warnings: dict[int, dict[int, CellWarning]] = defaultdict(dict)
+        for (row, column), warning in _warnings(structure):
+            self._cell_warnings[row][column] = warning
 
     def rows(self, sheet: CalamineSheet) -> Iterator[list[str]]:
         """Cells as text, so that a number and a number stored as text end up alike."""
         merged_above: dict[int, tuple[int, str]] = {}
         for index, values in enumerate(self._values(sheet)):
             row = [
-                value if type(value) is str else self._spelled(value, column)
+                value if type(value) is str else self._as_text(value, column)
                 for column, value in enumerate(values)
             ]
-            for column, remark in self._remarked.get(index, {}).items():
-                self.remarks[column][remark].append(index + 1)
-                row[column] = _STAND_IN if remark.makes_null else row[column]
-            # A row that is all merged with the one above only makes that one taller.
+            for column, warning in self._cell_warnings.get(index, {}).items():
+                self.warnings[column][warning].append(index + 1)
+                row[column] = _STAND_IN if warning.makes_null else row[column]
+            # A row that is entirely merged with the row above is not a new row.
             if merged_above and any(row):
                 merged_above = {at: each for at, each in merged_above.items() if each[0] >= index}
                 for column, (_, value) in merged_above.items():
@@ -103,13 +102,13 @@ class _SheetReader:
         """calamine starts at the first column with a value, and may end before an error."""
         left = (sheet.start or (0, 0))[1]
         bottom, right = sheet.end or (-1, -1)
-        width = max([right, *map(max, self._remarked.values())]) + 1
+        width = max([right, *map(max, self._cell_warnings.values())]) + 1
         before, after = [""] * left, [""] * (width - right - 1)
         for row in sheet.iter_rows() if sheet.height else ():
             yield [*before, *row, *after]
-        yield from itertools.repeat([""] * width, max(self._remarked, default=bottom) - bottom)
+        yield from itertools.repeat([""] * width, max(self._cell_warnings, default=bottom) - bottom)
 
-    def _spelled(self, value: object, column: int) -> str:
+    def _as_text(self, value: object, column: int) -> str:
         if isinstance(value, float):
             if not value.is_integer():
                 self.columns_with_fractions.add(column)
@@ -119,15 +118,15 @@ class _SheetReader:
         return str(value)
 
     def _under_merged(self, value: str, index: int, column: int) -> str:
-        """A name belongs to each of its rows. An amount might then be counted several times."""
+        """Merged text is repeated in each row. A number is not, as a sum would count it again."""
         if self._options.merged_cells:
             return value
         is_number = is_figure(value)
-        self.remarks[column][_MERGED_NUMBER if is_number else _MERGED_TEXT].append(index + 1)
+        self.warnings[column][_MERGED_NUMBER if is_number else _MERGED_TEXT].append(index + 1)
         return "" if is_number else value
 
 
-def _remarks(structure: Structure) -> Iterator[tuple[Cell, CellRemark]]:
+def _warnings(structure: Structure) -> Iterator[tuple[Cell, CellWarning]]:
     for cell, error in structure.errors.items():
         yield cell, _NO_VALUE if error in NO_VALUE_ERRORS else _BROKEN
     for cell in structure.without_result:

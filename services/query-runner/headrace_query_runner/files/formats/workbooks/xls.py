@@ -6,12 +6,7 @@ from struct import iter_unpack, unpack_from
 
 from olefile import OleFileIO
 
-from headrace_query_runner.files.formats.workbooks.structure import (
-    ERROR_CODES,
-    OTHER_ERROR,
-    Area,
-    Structure,
-)
+from headrace_query_runner.files.formats.workbooks.structure import Area, Structure
 
 _BEGIN, _END, _PASSWORD, _SHEET = 0x0809, 0x000A, 0x002F, 0x0085
 _FORMULA, _BOOLEAN_OR_ERROR, _MERGED, _TABLES = 0x0006, 0x0205, 0x00E5, (0x0872, 0x0878)
@@ -33,14 +28,14 @@ def structure_of(file: OleFileIO, sheet_index: int) -> Structure:
         if kind == _FORMULA:
             _add_formula(record, structure)
         elif kind == _BOOLEAN_OR_ERROR and record[7]:
-            structure.errors[unpack_from("<2H", record)] = ERROR_CODES.get(record[6], OTHER_ERROR)
+            structure.add_error_code(unpack_from("<2H", record), record[6])
         elif kind == _MERGED:
             structure.merged += itertools.starmap(Area, iter_unpack("<4H", record[2:]))
         elif kind in _TABLES:
             (areas,) = unpack_from("<H", record, 19)
             if areas and unpack_from("<I", record, 27 + 8 * areas + 12)[0]:  # crwTotals
                 structure.tables_with_totals.append(Area(*unpack_from("<4H", record, 27)))
-    # No flag tells: LibreOffice sets "calculate on load" with true results, and xlwt does not.
+    # "Calculate on load" is no guide: LibreOffice sets it with real results, and xlwt never does.
     structure.awaits_calculation = not structure.calculated_columns and not structure.errors
     return structure
 
@@ -49,7 +44,7 @@ def _add_formula(record: bytes, structure: Structure) -> None:
     cell, result = unpack_from("<2H", record), record[6:14]
     kind = result[0] if result.endswith(_NOT_A_NUMBER) else None
     if kind == _ERROR_RESULT:
-        structure.errors[cell] = ERROR_CODES.get(result[2], OTHER_ERROR)
+        structure.add_error_code(cell, result[2])
     else:
         structure.add_formula(cell, is_placeholder=kind == _EMPTY_RESULT or not any(result))
 
@@ -59,7 +54,7 @@ def _stream(file: OleFileIO) -> bytes:
 
 
 def _records(data: bytes, at: int) -> Iterator[tuple[int, bytes]]:
-    """Those of the workbook or sheet that begins there, without those of a chart within it."""
+    """The records of the workbook or sheet that starts at `at`, skipping embedded charts."""
     depth = 0
     while at + 4 <= len(data):
         kind, size = unpack_from("<2H", data, at)

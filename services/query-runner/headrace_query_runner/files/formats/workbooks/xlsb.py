@@ -4,13 +4,8 @@ from collections.abc import Iterator
 from struct import unpack_from
 from zipfile import ZipFile
 
-from headrace_query_runner.files.formats.workbooks.package import related_parts
-from headrace_query_runner.files.formats.workbooks.structure import (
-    ERROR_CODES,
-    OTHER_ERROR,
-    Area,
-    Structure,
-)
+from headrace_query_runner.files.formats.workbooks.archive import related_parts
+from headrace_query_runner.files.formats.workbooks.structure import Area, Structure
 
 _ROW, _CELL_ERROR = 0, 3
 _FORMULA_TEXT, _FORMULA_NUMBER, _FORMULA_BOOLEAN, _FORMULA_ERROR = 8, 9, 10, 11
@@ -44,14 +39,11 @@ def _add_sheet(data: bytes, structure: Structure) -> None:
         elif kind == _MERGED:
             structure.merged.append(Area(*unpack_from("<4I", record)))
         elif kind in (_CELL_ERROR, _FORMULA_ERROR):
-            cell = row, unpack_from("<I", record)[0]
-            structure.errors[cell] = ERROR_CODES.get(record[_VALUE_AT], OTHER_ERROR)
+            structure.add_error_code((row, unpack_from("<I", record)[0]), record[_VALUE_AT])
         elif kind in (_FORMULA_TEXT, _FORMULA_NUMBER, _FORMULA_BOOLEAN):
             result = record[_VALUE_AT : _VALUE_AT + _RESULT_BYTES.get(kind, 0)]
-            is_placeholder = kind != _FORMULA_BOOLEAN and not any(result)
-            structure.add_formula(
-                (row, unpack_from("<I", record)[0]), is_placeholder=is_placeholder
-            )
+            cell = row, unpack_from("<I", record)[0]
+            structure.add_formula(cell, is_placeholder=kind != _FORMULA_BOOLEAN and not any(result))
 
 
 def _records(data: bytes) -> Iterator[tuple[int, bytes]]:

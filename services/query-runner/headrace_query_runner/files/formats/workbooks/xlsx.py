@@ -6,7 +6,11 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
-from headrace_query_runner.files.formats.workbooks.package import holds, local_name, related_parts
+from headrace_query_runner.files.formats.workbooks.archive import (
+    contains,
+    local_name,
+    related_parts,
+)
 from headrace_query_runner.files.formats.workbooks.structure import (
     OTHER_ERROR,
     Area,
@@ -33,7 +37,7 @@ def structure_of(archive: ZipFile, workbook_part: str, sheet_name: str) -> Struc
         table = ElementTree.fromstring(archive.read(table_part))
         if table.get("totalsRowCount", "0") != "0":
             structure.tables_with_totals.append(_area(table.attrib["ref"]))
-    if holds(archive, part, _WORTH_PARSING):
+    if contains(archive, part, _WORTH_PARSING):
         _add_sheet(archive, part, structure)
     return structure
 

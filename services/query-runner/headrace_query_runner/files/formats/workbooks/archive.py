@@ -1,4 +1,4 @@
-"""The zip archive that an xlsx, xlsb or ods workbook is."""
+"""The zip archive of an xlsx, xlsb or ods workbook."""
 
 import posixpath
 import re
@@ -26,8 +26,8 @@ def related_parts(archive: ZipFile, part: str, kind: str) -> dict[str, str]:
     return related
 
 
-def holds(archive: ZipFile, part: str, pattern: re.Pattern[bytes]) -> bool:
-    """A quick search, which spares most sheets a slow parse."""
+def contains(archive: ZipFile, part: str, pattern: re.Pattern[bytes]) -> bool:
+    """A quick search, so that most sheets need no slow XML parse."""
     rest = b""
     with archive.open(part) as member:
         while chunk := member.read(_CHUNK_BYTES):

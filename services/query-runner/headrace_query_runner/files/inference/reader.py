@@ -1,4 +1,4 @@
-"""Columns of text, each given the type that all its values fit. What is in doubt stays text."""
+"""Gives each column the type that all its values fit. An ambiguous column stays text."""
 
 from decimal import Decimal
 from functools import partial
@@ -6,26 +6,37 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.files.inference.column import Column, Origin, Readings, first_misfit
+from headrace_query_runner.files.inference.column import (
+    Column,
+    Origin,
+    Readings,
+    first_mismatch,
+    fitting,
+)
 from headrace_query_runner.files.inference.conventions import Conventions, are_codes, sort_as_text
 from headrace_query_runner.files.inference.dates import date_readings
-from headrace_query_runner.files.inference.no_values import NO_VALUE
 from headrace_query_runner.files.inference.numbers import MARKS, number_readings
-from headrace_query_runner.files.inference.patterns import all_match, any_holds, matches, quoted
-from headrace_query_runner.files.inference.text_columns import century_doubt, why_text
+from headrace_query_runner.files.inference.patterns import (
+    NO_VALUE,
+    all_match,
+    any_contains,
+    matches,
+    quoted,
+)
+from headrace_query_runner.files.inference.text_columns import missing_century, text_warning
 from headrace_shared.core.notices import Code, Notice, Warn, warn_about
 from headrace_shared.models.connections.files import CellType, UntypedFileConnection
 from headrace_shared.rows import arrow_type, as_text, type_name
+from headrace_shared.rows.casts import NUMBERS
 from headrace_shared.sandbox import UnreadableFile
 
-_NUMBERS = ("integer", "decimal", "float")
 _BOOLEANS = {"true": True, "false": False}
 _DECLARED_BOOLEANS = _BOOLEANS | {"yes": True, "no": False, "1": True, "0": False}
-_MOST_SPELLINGS_LISTED = 5
+_MAX_SPELLINGS_LISTED = 5
 
 
 class ColumnReader:
-    """Reads one file's columns. `examine` them all first: one may settle how another is read."""
+    """Reads one file's columns. `examine` all before any `read`: one can disambiguate another."""
 
     def __init__(
         self, options: UntypedFileConnection, notices: list[Notice], *, usual_mark: str | None
@@ -43,9 +54,9 @@ class ColumnReader:
         if declared:
             readings = self._declared_readings(distinct, declared)
             if not readings:
-                raise self._misfit_error(name, distinct, declared)
+                raise self._mismatch_error(name, distinct, declared)
         else:
-            readings = self._found_readings(distinct, origin)
+            readings = self._inferred_readings(distinct, origin)
         first, *others = [*readings.values()] or [None]
         if others and all(first.equals(other) for other in others):
             readings = {"": first}
@@ -59,15 +70,15 @@ class ColumnReader:
         if declared == "text":
             return column.text
         if not column.readings:
-            if remark := why_text(column, self._options):
-                warn(*remark)
+            if warning := text_warning(column, self._options):
+                warn(*warning)
             return column.text
         convention = self._conventions.of(column)
         if convention is None:
             self._report_ambiguity(column, warn)
             return column.text
         values = column.readings[convention]
-        if not declared and type_name(values.type) in _NUMBERS and are_codes(column, values):
+        if not declared and type_name(values.type) in NUMBERS and are_codes(column, values):
             warn(
                 Code.FILE_LAYOUT if sort_as_text(column.distinct, values) else Code.OWN_ORDER,
                 "is text, because as numbers its values would lose a difference, as 1.10 and 1.1 "
@@ -75,16 +86,16 @@ class ColumnReader:
             )
             return column.text
         if convention in MARKS and not self._options.decimal_mark:
-            self._mention_unusual_numbers(column, convention, warn)
+            self._report_unusual_numbers(column, convention, warn)
         if column.no_values:
-            spellings = ", ".join(map(quoted, column.no_values[:_MOST_SPELLINGS_LISTED]))
+            spellings = ", ".join(map(quoted, column.no_values[:_MAX_SPELLINGS_LISTED]))
             warn(Code.READ_AS_NULL, f"has null for {spellings}. Set `null_values` to confirm it")
         return values.take(column.positions)
 
     def _date_readings(self, values: pa.Array) -> Readings:
         return date_readings(values, self._options.date_order, self._options.century_start)
 
-    def _found_readings(self, values: pa.Array, origin: Origin) -> Readings:
+    def _inferred_readings(self, values: pa.Array, origin: Origin) -> Readings:
         if len(values) == 0:
             return {}
         if origin is Origin.JSON_STRINGS:
@@ -100,19 +111,18 @@ class ColumnReader:
             return {"": values if len(values) else pa.array([], arrow_type(kind))}
         if kind == "boolean":
             return _boolean_readings(values, _DECLARED_BOOLEANS)
-        if kind in _NUMBERS:
+        if kind in NUMBERS:
             readings = number_readings(values, self._marks, declared=True)
         else:
             readings = self._date_readings(values)
-        converted = {convention: _as_type(read, kind) for convention, read in readings.items()}
-        return {convention: read for convention, read in converted.items() if read is not None}
+        return fitting({convention: _as_type(read, kind) for convention, read in readings.items()})
 
-    def _misfit_error(self, name: str, values: pa.Array, kind: CellType) -> UnreadableFile:
-        if kind not in _NUMBERS and (doubt := century_doubt(values, self._options)):
-            return UnreadableFile(f"In column '{name}', {doubt}.")
-        misfit = first_misfit(values, partial(self._declared_readings, kind=kind))
+    def _mismatch_error(self, name: str, values: pa.Array, kind: CellType) -> UnreadableFile:
+        if kind not in NUMBERS and (problem := missing_century(values, self._options)):
+            return UnreadableFile(f"In column '{name}', {problem}.")
+        mismatch = first_mismatch(values, partial(self._declared_readings, kind=kind))
         return UnreadableFile(
-            f"Column '{name}' is set to {kind}, but holds {misfit}. Correct the file or "
+            f"Column '{name}' is set to {kind}, but holds {mismatch}. Correct the file or "
             "`column_types`, or list the value in `null_values`."
         )
 
@@ -125,23 +135,23 @@ class ColumnReader:
             option, differs = "date_order", pc.not_equal(one, other)
         example = quoted(column.distinct.filter(differs)[0].as_py())
         choices = " or ".join(f'"{each}"' for each in column.readings)
-        doubt = f"{example} can be read in two ways. Set `{option}` to {choices}"
+        problem = f"{example} can be read in two ways. Set `{option}` to {choices}"
         if column.name in self._options.column_types:
-            raise UnreadableFile(f"In column '{column.name}', {doubt}.")
-        warn(Code.TWO_READINGS, f"is kept as text, because {doubt}")
+            raise UnreadableFile(f"In column '{column.name}', {problem}.")
+        warn(Code.TWO_READINGS, f"is kept as text, because {problem}")
 
-    def _mention_unusual_numbers(self, column: Column, mark: str, warn: Warn) -> None:
+    def _report_unusual_numbers(self, column: Column, mark: str, warn: Warn) -> None:
         """1,2 and 101,102,103 could be lists, so reading them as numbers is never silent."""
         numbers = column.readings[mark]
-        only_grouped = pa.types.is_integer(numbers.type) and any_holds(
+        only_grouped = pa.types.is_integer(numbers.type) and any_contains(
             column.distinct, r"(?:[.,]\d{3}){2}"
         )
         if only_grouped or (mark == "," and self._usual_mark == "."):
             index = pc.index(pc.match_substring_regex(column.distinct, "[.,]"), True).as_py()
             is_declared = column.name in self._options.column_types
-            in_doubt = not is_declared and self._conventions.may_be_lists(column)
+            is_ambiguous = not is_declared and self._conventions.may_be_lists(column)
             warn(
-                Code.TWO_READINGS if in_doubt else Code.FILE_LAYOUT,
+                Code.TWO_READINGS if is_ambiguous else Code.FILE_LAYOUT,
                 f"has numbers: {quoted(column.distinct[index].as_py())} was read as "
                 f"'{numbers[index]}'. Set `decimal_mark` to confirm it, or `column_types` for text",
             )
@@ -168,8 +178,8 @@ def _encoded(
     distinct = encoded.chunks[-1].dictionary if encoded.chunks else pa.array([], pa.string())
     positions = pa.chunked_array([chunk.indices for chunk in encoded.chunks], pa.int32())
     is_absent = matches(distinct, NO_VALUE)
-    if is_absent.true_count and (declared == "float" or any_holds(distinct, "^[-+]?inf")):
-        is_absent = pc.and_not(is_absent, matches(distinct, "nan"))  # a float's own value
+    if is_absent.true_count and (declared == "float" or any_contains(distinct, "^[-+]?inf")):
+        is_absent = pc.and_not(is_absent, matches(distinct, "nan"))  # NaN is a valid float
     if not is_absent.true_count:
         return distinct, positions, []
     present = distinct.filter(pc.invert(is_absent))
@@ -185,15 +195,15 @@ def _boolean_readings(values: pa.Array, spellings: dict[str, bool]) -> Readings:
 
 
 def _as_type(values: pa.Array, kind: CellType) -> pa.Array | None:
-    """None where that would change a value. 12.0 is an integer, and 12.5 is not."""
+    """None if the conversion would change a value. 12.0 is an integer, and 12.5 is not."""
     found = type_name(values.type)
     if found == kind:
         return values
     try:
         if kind == "float" or (found, kind) == ("float", "decimal"):
-            text = as_text(values)  # by way of text, so that 0.1 stays 0.1
+            text = as_text(values)  # through text, so that 0.1 stays 0.1
             return text.cast(pa.float64()) if kind == "float" else _decimals_of(text)
-        if kind in _NUMBERS or (found, kind) == ("date", "timestamp"):
+        if kind in NUMBERS or (found, kind) == ("date", "timestamp"):
             return values.cast(arrow_type(kind))
         if (found, kind) == ("timestamp", "date"):
             dates = values.cast(pa.date32())
