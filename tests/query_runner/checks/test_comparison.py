@@ -153,12 +153,12 @@ AGGREGATES = {
 
 @st.composite
 def sources(draw):
-    """Variations on one table, each with its silent hosts: none, some, or "any"."""
+    """Variations on one table, each with its missing hosts: none, some, or "any"."""
     common, made = draw(ROWS), {}
     for name in "abc"[: draw(st.integers(2, 3))]:
         rows = common[draw(st.integers(0, 2)) :] + draw(ROWS)[:2]
-        silent = draw(st.sampled_from([[], [], ["h1"], ["h2", None], "any"]))
-        made[name] = (rows, silent, draw(st.booleans()))
+        absent_hosts = draw(st.sampled_from([[], [], ["h1"], ["h2", None], "any"]))
+        made[name] = (rows, absent_hosts, draw(st.booleans()))
     return made
 
 
@@ -189,7 +189,9 @@ def naive_reasons(made, aggregate, tolerance, relative):
     reasons = {}
     for (host, sku), of in amounts.items():
         sure = [name for name, (_, out, _) in made.items() if out != "any" and host not in out]
-        standing = [name for name, (_, _, stands) in made.items() if stands or name in sure]
+        standing = [
+            name for name, (_, _, rows_are_valid) in made.items() if rows_are_valid or name in sure
+        ]
         in_doubt = "unknown" if reason(of, made, made) else "matched"
         reasons[host, sku] = reason(of, sure, standing) or in_doubt
     return reasons
@@ -204,17 +206,19 @@ def naive_reasons(made, aggregate, tolerance, relative):
 )
 def test_it_agrees_with_a_naive_comparison(compared, made, aggregate, tolerance, relative):
     tables, unverifiable = {}, {}
-    for scale, (name, (rows, silent, stands)) in enumerate(made.items(), start=1):
+    for scale, (name, (rows, absent_hosts, rows_are_valid)) in enumerate(made.items(), start=1):
         amounts = [None if row[2] is None else D(row[2]) / 10 for row in rows]
         tables[name] = {
             "host": pa.array([row[0] for row in rows], pa.string()),
             "sku": pa.array([row[1] for row in rows], pa.int64()),
             "amount": pa.array(amounts, pa.decimal128(38, scale)),
         }
-        if silent == "any":
-            unverifiable[name] = UnverifiableKeys(rows_are_valid=stands)
-        elif silent:
-            unverifiable[name] = UnverifiableKeys("host", pa.chunked_array([silent]), stands)
+        if absent_hosts == "any":
+            unverifiable[name] = UnverifiableKeys(rows_are_valid=rows_are_valid)
+        elif absent_hosts:
+            unverifiable[name] = UnverifiableKeys(
+                "host", pa.chunked_array([absent_hosts]), rows_are_valid
+            )
     value = {"tolerance": float(tolerance), "relative_tolerance": float(relative)}
 
     result = compared(

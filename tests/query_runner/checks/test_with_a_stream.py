@@ -29,7 +29,7 @@ def test_a_topic_is_compared_with_a_table(headrace, kafka, postgres, name):
     assert counts(run) == {"verdict": "mismatch", "matched": 1, "different": 1, "missing": 1}
     assert reasons(run) == [(3, "missing"), (2, "different")]
 
-    orders.feed([{"id": 4, "qty": 0.5}])  # null in an integer column, so any key is in doubt
+    orders.feed([{"id": 4, "qty": 0.5}])  # null in an integer column, so no key is verifiable
     assert verdict(orders.over_all_watched(checked)) == ("inconclusive", ["mistyped"])
 
     headrace.admin.delete(f"/v1/checks/{name}")

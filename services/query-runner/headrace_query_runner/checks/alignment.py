@@ -89,13 +89,12 @@ def _in_common_type(name: str, columns: Columns, if_empty: ColumnType = "text") 
 
 def _common_type(name: str, kinds: dict[str, ColumnType]) -> ColumnType:
     present = set(kinds.values())
-    if "json" in present:  # two spellings of one document would be reported as a difference
+    if "json" in present:  # two texts of one document would be reported as a difference
         source = next(source for source, kind in kinds.items() if kind == "json")
         raise StepFailed(
             "type_mismatch",
-            f"Column '{name}' is json in '{source}', which has many spellings for one value. "
-            "Derive the fields to compare, or compare the spelling. "
-            + _advice(source, name, "text"),
+            f"Column '{name}' is json in '{source}', where equal values can differ as text. "
+            "Derive the fields to compare, or compare the text. " + _advice(source, name, "text"),
         )
     for kind in present:
         if present <= _HOLDS.get(kind, {kind}):

@@ -91,7 +91,7 @@ class FetchBudget:
         cause = (
             "your share of the result memory, which your own runs and downloads were using"
             if self._memory.is_limited_by_share
-            else "the end of the result memory, which other runs and downloads were using"
+            else "the limit of the result memory, which other runs and downloads were using"
         )
         return f"{cause}. Try again, or raise HEADRACE_RESULT_MEMORY_MB"
 

@@ -59,7 +59,7 @@ def _shard_notices(results: list[HostResult], *, expects_all: bool) -> list[Noti
         return [Notice(Code.SHARD_REPEATED, f"{cause} List each primary once, and no replica.")]
     every = frozenset[str]().union(*(shard.among for shard in shards.values()))
     if expects_all and (missing := every - counts.keys()):
-        cause = f"{len(missing)} of the cluster's {len(every)} primaries were not asked."
+        cause = f"{len(missing)} of the cluster's {len(every)} primaries were not queried."
         return [Notice(Code.PART_SKIPPED, f"{cause} Fan out to a collection of them all.")]
     return []
 
