@@ -74,7 +74,7 @@ async def test_a_write_on_one_that_it_forgot_is_never_sent_again_and_is_the_last
     async with kept_connections() as (service, ask):
         service.reboot()
 
-        with pytest.raises(Unavailable, match="broke off"):
+        with pytest.raises(Unavailable, match="closed the connection"):
             await ask("POST")
         assert service.methods == ["POST"]
         assert await ask("POST") == "ok"

@@ -1,4 +1,4 @@
-"""How the other services ask the catalog for definitions."""
+"""The client with which other services get definitions from the catalog."""
 
 from typing import Any, TypeVar
 
@@ -24,9 +24,9 @@ from headrace_shared.models.sources.collections import Collection
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.streams.stream import Stream
 
-ANSWERS_BYTES = 32 * MB
+CACHE_BYTES = 32 * MB
 OBJECT_BYTES_PER_JSON_BYTE = 12
-BYTES_PER_ANSWER = 1024
+BYTES_PER_ENTRY = 1024
 
 T = TypeVar("T")
 
@@ -38,42 +38,42 @@ _CHECK = TypeAdapter(ResolvedCheck)
 
 
 class CatalogClient:
-    """The catalog decides what a caller may do, and its 403, 404 or 422 is raised here as it is.
+    """The catalog checks permissions, and its 403, 404 or 422 is raised here unchanged.
 
-    An answer is reused for as long as callers come with the same revision.
+    Replies are cached until a caller arrives with a different catalog revision.
     """
 
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
         self._revision: str | None = None
-        self._answers = ByteCache[Any](ANSWERS_BYTES)
+        self._cache = ByteCache[Any](CACHE_BYTES)
 
     async def grants(self, caller: Caller) -> dict[str, Grant]:
         """Every connection that the caller can see, by name."""
-        return await self._ask(_GRANTS, "/internal/grants", caller)
+        return await self._get(_GRANTS, "/internal/grants", caller)
 
     async def connection(self, name: str, caller: Caller = SYSTEM) -> ResolvedConnection:
-        """Needs `query` on it."""
-        return await self._ask(_CONNECTION, f"/internal/connections/{name}", caller)
+        """The caller needs `query` access to it."""
+        return await self._get(_CONNECTION, f"/internal/connections/{name}", caller)
 
     async def require_may_query(self, name: str, host_count: int, caller: Caller) -> None:
-        """Refuses as a run on so many hosts of that connection would be refused."""
-        await self._ask(_CONNECTION, f"/internal/connections/{name}?hosts={host_count}", caller)
+        """Raises the error that a run on `host_count` hosts of the connection would get."""
+        await self._get(_CONNECTION, f"/internal/connections/{name}?hosts={host_count}", caller)
 
     async def source(self, source: str | Source, caller: Caller) -> ResolvedSource:
-        """All that a run needs. A saved source takes `view`, and a source body `query`."""
-        return await self._ask(_SOURCE, "/internal/resolve-source", caller, {"source": source})
+        """Everything a run needs. A saved source needs `view` access, an unsaved one `query`."""
+        return await self._get(_SOURCE, "/internal/resolve-source", caller, {"source": source})
 
     async def check(self, name: str, caller: Caller) -> ResolvedCheck:
-        return await self._ask(_CHECK, f"/internal/checks/{name}", caller)
+        return await self._get(_CHECK, f"/internal/checks/{name}", caller)
 
     async def targets(
         self, connection: str | Connection, collection: Collection | None, caller: Caller
     ) -> ResolvedTargets:
-        """For a probe. An unsaved body with a `name` borrows the secrets that it leaves out."""
+        """For a probe. An unsaved body with a `name` uses the stored secrets that it omits."""
         given = connection if isinstance(connection, str) else connection.with_secrets()
         body = {"connection": given, "collection": collection}
-        return await self._ask(_TARGETS, "/internal/resolve-targets", caller, body)
+        return await self._get(_TARGETS, "/internal/resolve-targets", caller, body)
 
     async def streams(self, since: str | None) -> Changes[Stream]:
         return Changes[Stream].model_validate_json(await self._changes("streams", since))
@@ -88,24 +88,24 @@ class CatalogClient:
         path = f"/internal/changes/{kind}" + (f"?since={since}" if since else "")
         return (await self._peers.call("catalog", "GET", path)).content
 
-    async def _ask(
-        self, answer: TypeAdapter[T], path: str, caller: Caller, body: object = None
+    async def _get(
+        self, adapter: TypeAdapter[T], path: str, caller: Caller, body: object = None
     ) -> T:
-        answers = self._answers_at(caller.revision)
-        asked = to_json(body)
-        question = (caller.user, path, asked)
-        known: T | None = answers.get(question)
-        if known is None:
+        cache = self._cache_for(caller.revision)
+        encoded = to_json(body)
+        key = (caller.user, path, encoded)
+        value: T | None = cache.get(key)
+        if value is None:
             method = "GET" if body is None else "POST"
             reply = await self._peers.call("catalog", method, path, caller=caller, body=body)
-            known = answer.validate_json(reply.content)
+            value = adapter.validate_json(reply.content)
             object_bytes = OBJECT_BYTES_PER_JSON_BYTE * len(reply.content)
-            answers.put(question, known, BYTES_PER_ANSWER + len(asked) + object_bytes)
-        return known
+            cache.put(key, value, BYTES_PER_ENTRY + len(encoded) + object_bytes)
+        return value
 
-    def _answers_at(self, revision: str | None) -> ByteCache[Any]:
+    def _cache_for(self, revision: str | None) -> ByteCache[Any]:
         if revision is None:
             return ByteCache(0)
         if revision != self._revision:
-            self._revision, self._answers = revision, ByteCache(ANSWERS_BYTES)
-        return self._answers
+            self._revision, self._cache = revision, ByteCache(CACHE_BYTES)
+        return self._cache

@@ -1,4 +1,4 @@
-"""How a service follows the catalog's changes."""
+"""Polls the catalog for changed definitions."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -9,11 +9,11 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.models.internal.changes import Changes
 from headrace_shared.models.internal.resolved import D
 
-POLL_SECONDS = 1  # most of what an idle Headrace does. A change must be followed within 2 s
+POLL_SECONDS = 1  # most of an idle Headrace's work, but a change must apply within 2 s
 
 
 class Follower(Generic[D]):
-    """Hands `apply` everything at the start, and from then on what has changed.
+    """Calls `apply` with all definitions at the start, and then with each change.
 
     Calls to `apply` never overlap, and requests wait for it: keep it quick. If it raises, it gets
     the same changes again.
@@ -27,21 +27,21 @@ class Follower(Generic[D]):
         self._changes_since = changes_since
         self._apply = apply
         self._revision: str | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def follow(self) -> None:
-        """While the catalog is away, work goes on by the last definitions."""
+        """While the catalog is down, the service keeps its last definitions."""
 
-        async def sync_in_turn() -> None:
-            async with self._turn:
+        async def sync_with_lock() -> None:
+            async with self._lock:
                 await self._sync()
 
-        await repeat(sync_in_turn, POLL_SECONDS, "following_the_catalog_failed")
+        await repeat(sync_with_lock, POLL_SECONDS, "following_the_catalog_failed")
 
     async def catch_up(self, caller: Caller) -> None:
         """Await this first in a route, so that callers see what they have just saved."""
         if not self._is_at(caller.revision):
-            async with self._turn:
+            async with self._lock:
                 if not self._is_at(caller.revision):
                     await self._sync()
 

@@ -1,7 +1,7 @@
 """Kept-alive connections to other services, for hundreds of calls at a time.
 
-httpx's own pool looks at every connection for each call, hands one idle connection to all who
-wait, and reuses none once it has many. Here each of its pools holds a single connection.
+httpx's own pool scans every connection for each call, gives the same idle connection to every
+waiter, and reuses none once it has many. So this keeps one httpx pool for each connection.
 """
 
 import ssl
@@ -32,7 +32,7 @@ class PeerConnections(httpx.AsyncBaseTransport):
             try:
                 return await self._send(request, origin, idle.pop()[1])
             except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
-                # A machine that restarts closes nothing, so the others may be dead too.
+                # A machine that restarts closes no sockets, so the others may be dead too.
                 while idle:
                     await idle.pop()[1].aclose()
                 if not _is_repeatable(request):
@@ -77,11 +77,11 @@ class _Body(httpx.AsyncByteStream):
 
 
 def _is_repeatable(request: httpx.Request) -> bool:
-    """The service may have acted on it, and a body that was streamed is gone."""
+    """The service may have acted on anything but a GET, and a streamed body cannot be resent."""
     return request.method == "GET" and isinstance(request.stream, httpx.ByteStream)
 
 
 @cache
 def _tls_context(scheme: str) -> ssl.SSLContext:
-    # Loading the authorities takes tens of milliseconds, and plain HTTP needs none.
+    # Loading the CA certificates takes tens of milliseconds, and plain HTTP needs none.
     return httpx.create_ssl_context(verify=scheme != "http")

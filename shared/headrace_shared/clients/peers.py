@@ -27,15 +27,15 @@ from headrace_shared.core.settings import Settings
 REFUSED_WITHIN_SECONDS = 2
 HEALTH_CHECKS_PER_LEASE = 5
 FROZEN_AFTER_LEASES = 1.5
-# Behind a load balancer, a living replica's pulse can hide a frozen one. All work waits for the
-# catalog, and its answers are quick, so calls to it also have a deadline.
+# Behind a load balancer, a healthy replica can answer the health check for a frozen one. All work
+# waits for the catalog, which replies quickly, so calls to it also have a deadline.
 CATALOG_SECONDS = 30
 WHOLE_REPLY_BYTES = 256 * 1024  # a smaller reply is passed on in one piece
 
 FORWARDED_HEADER = "headrace-forwarded"
-# In a reply, for the gateway alone: a path that refuses a caller who may no longer read that reply.
+# A reply header for the gateway: a path that fails once the caller may no longer read the reply.
 ACCESS_CHECK_HEADER = "headrace-access-check"
-# Only these pass inward, so a client's token, or its own copy of a signed header, cannot.
+# Only these are forwarded, which keeps out a client's token and any forged signed header.
 _REQUEST_HEADERS = frozenset(
     {
         "accept",
@@ -77,7 +77,7 @@ class Peers:
         body: object = None,
         replica_url: str | None = None,
     ) -> httpx.Response:
-        """The whole reply. `body` goes as JSON, and a refusal is raised as the `Problem` it was."""
+        """Reads the whole reply. `body` is sent as JSON. An error is raised as a `Problem`."""
         base_url = replica_url or self._settings.url_of(service)
         signed = {CALLER_HEADER: self._signer.sign(caller, service, internal=True)}
         request = self._request(
@@ -106,9 +106,9 @@ class Peers:
         return await self._relay(request, self._service, replica_url, signed)
 
     async def is_ready(self, service: Service) -> bool:
-        return await self._answers(f"{self._settings.url_of(service)}/readyz")
+        return await self._responds_ok(f"{self._settings.url_of(service)}/readyz")
 
-    async def _answers(self, url: str) -> bool:
+    async def _responds_ok(self, url: str) -> bool:
         try:
             async with asyncio.timeout(self._frozen_after_seconds):
                 reply = await self._connections.handle_async_request(
@@ -126,14 +126,14 @@ class Peers:
         has_body = "content-length" in headers or "transfer-encoding" in request.headers
         target = request.scope["raw_path"].partition(b"?")[0] + b"?" + request.scope["query_string"]
         client = _Client(request, has_body)
-        inward = self._request(
+        forwarded = self._request(
             request.method,
             base_url + target.decode("latin-1").removesuffix("?"),
             {**headers, **signed},
             client.body() if has_body else None,
         )
         async with self._while_alive(service, base_url, client):
-            reply = await self._send(service, inward)
+            reply = await self._send(service, forwarded)
             passed = {
                 key: value for key, value in reply.headers.items() if key not in _OWN_REPLY_HEADERS
             }
@@ -161,7 +161,7 @@ class Peers:
         except (httpx.ConnectError, httpx.ConnectTimeout):
             raise _unavailable(service, "is not reachable") from None
         except httpx.TransportError:
-            raise _unavailable(service, "broke off before it answered") from None
+            raise _unavailable(service, "closed the connection before it replied") from None
 
     @asynccontextmanager
     async def _while_alive(
@@ -172,32 +172,32 @@ class Peers:
         *,
         limit_seconds: float | None = None,
     ) -> AsyncIterator[None]:
-        """A run or a download may take minutes, so the peer must show a pulse meanwhile."""
+        """A run or a download may take minutes, so check the peer's health while waiting."""
         try:
             async with asyncio.timeout(limit_seconds) as deadline:
-                pulse = asyncio.create_task(self._watch(base_url, client, deadline))
+                watcher = asyncio.create_task(self._watch(base_url, client, deadline))
                 try:
                     yield
                 finally:
-                    cancel_until_done(pulse)
+                    cancel_until_done(watcher)
         except TimeoutError:
-            if client and await client.has_left():
+            if client and await client.has_disconnected():
                 raise ClientDisconnect from None
             raise _unavailable(service, "has stopped responding") from None
 
     async def _watch(
         self, base_url: str, client: "_Client | None", deadline: asyncio.Timeout
     ) -> None:
-        """Ends the wait when the peer is frozen, or when nobody wants its answer any more."""
+        """Ends the wait when the peer is frozen or the client has disconnected."""
         clock = asyncio.get_running_loop().time
         while True:
             await asyncio.sleep(self._settings.lease_seconds / HEALTH_CHECKS_PER_LEASE)
-            if client and await client.has_left():
+            if client and await client.has_disconnected():
                 break
             asked_at = clock()
-            # A refusal at once is a service that is draining, and will still finish this call.
+            # A quick refusal means that the service is draining, and will finish this call.
             if (
-                not await self._answers(f"{base_url}/healthz")
+                not await self._responds_ok(f"{base_url}/healthz")
                 and clock() - asked_at >= REFUSED_WITHIN_SECONDS
             ):
                 break
@@ -215,8 +215,8 @@ class _Client:
             yield chunk
         self._is_sending = False
 
-    async def has_left(self) -> bool:
-        # Asking while it still sends would swallow a piece of the body.
+    async def has_disconnected(self) -> bool:
+        # Checking while it is still sending would consume a piece of the body.
         return not self._is_sending and await self._request.is_disconnected()
 
 
@@ -248,7 +248,7 @@ async def _read(service: Service, reply: httpx.Response) -> bytes:
     try:
         return await reply.aread()
     except httpx.TransportError:
-        raise _unavailable(service, "broke off in the middle of its answer") from None
+        raise _unavailable(service, "closed the connection during its reply") from None
     finally:
         await reply.aclose()
 

@@ -1,4 +1,4 @@
-"""Reaching Tidepool from a connection, for a probe and for a pipeline alike."""
+"""The HTTP client for Tidepool, shared by probes and pipelines."""
 
 import functools
 import ssl
@@ -39,7 +39,7 @@ class TableColumn(msgspec.Struct, frozen=True):
 
 
 class Table(msgspec.Struct, frozen=True):
-    """As it describes itself."""
+    """A table as Tidepool describes it."""
 
     name: str
     mode: str
@@ -52,7 +52,7 @@ def tables_client(connection: TidepoolConnection, connect_seconds: float) -> htt
     return httpx.AsyncClient(
         base_url=url,
         timeout=httpx.Timeout(None, connect=connect_seconds),
-        transport=httpx.AsyncHTTPTransport(verify=_trust(load=url.scheme == "https")),
+        transport=httpx.AsyncHTTPTransport(verify=_tls_context(load=url.scheme == "https")),
     )
 
 
@@ -65,12 +65,12 @@ def advice_for_refused_read(connection: TidepoolConnection) -> str:
     if connection.read_token:
         return "Correct the connection's `read_token`."
     return (
-        "Describing a table takes the read level. Correct the connection's `token`, or give it a "
-        "`read_token` if the server guards reads with one of their own."
+        "Describing a table needs read access. Correct the connection's `token`, or give it a "
+        "`read_token` if the server has a separate token for reads."
     )
 
 
 @functools.cache
-def _trust(*, load: bool) -> ssl.SSLContext:
-    """Loading the system's authorities takes tens of milliseconds, and plain HTTP needs none."""
+def _tls_context(*, load: bool) -> ssl.SSLContext:
+    """Loading the CA certificates takes tens of milliseconds, and plain HTTP needs none."""
     return ssl.create_default_context() if load else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -1,0 +1,1 @@
+"""Errors, notices, settings, logs and small tools that import nothing else of Headrace."""

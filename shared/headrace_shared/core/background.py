@@ -1,4 +1,4 @@
-"""Background work, which outlives its own failures and ends when it is told to."""
+"""Background tasks that survive their own errors and stop reliably."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
@@ -26,7 +26,7 @@ def cancel_until_done(task: asyncio.Task[Any]) -> None:
 
 def _cancel_later(task: asyncio.Task[Any]) -> None:
     def cancel_again() -> None:
-        if task in _stopping_others:  # it is cleaning up, and those are cancelled again
+        if task in _stopping_others:  # it is waiting for tasks that are being cancelled too
             _cancel_later(task)
         else:
             cancel_until_done(task)
@@ -47,7 +47,7 @@ async def stop(*tasks: asyncio.Task[Any]) -> None:
 
 @asynccontextmanager
 async def running(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    """Runs background jobs for the length of the block, then cancels and awaits them."""
+    """Runs background jobs during the block, then cancels and awaits them."""
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
         yield
@@ -57,7 +57,7 @@ async def running(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
 
 @contextmanager
 def logging_failure(event: str) -> Iterator[None]:
-    """For work that is tried again. An outage is expected to pass, and is not logged here."""
+    """Logs and swallows an error of work that will be retried. Outages are not logged here."""
     try:
         yield
     except Unavailable:
@@ -69,7 +69,7 @@ def logging_failure(event: str) -> Iterator[None]:
 async def repeat(
     job: Callable[[], Awaitable[object]], every_seconds: float, failure_event: str
 ) -> NoReturn:
-    """Runs the job at once, and again that long after each end."""
+    """Runs the job now, and again `every_seconds` after each time it ends."""
     while True:
         with logging_failure(failure_event):
             await job()

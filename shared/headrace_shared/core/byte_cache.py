@@ -1,4 +1,4 @@
-"""A cache that is bounded in bytes, where one entry may be thousands of times another."""
+"""An LRU cache limited by bytes, for entries whose sizes differ greatly."""
 
 from collections import OrderedDict
 from collections.abc import Hashable, Set
@@ -8,7 +8,7 @@ V = TypeVar("V")
 
 
 class ByteCache(Generic[V]):
-    """What was used longest ago leaves first. What would not fit alone is not kept."""
+    """An entry that is larger than the whole cache is not stored."""
 
     def __init__(self, cap_bytes: int) -> None:
         self._cap_bytes = cap_bytes

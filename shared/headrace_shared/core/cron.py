@@ -15,10 +15,10 @@ _SHORT_FORMS = {
 
 
 def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
-    """In UTC. Raises `ValueError`, in words for a user.
+    """Returns UTC. Raises `ValueError` with a message for the user.
 
-    As in Debian's cron, a time that the clock skips fires when it has jumped, and one that it
-    shows twice fires the first time.
+    As in Debian's cron, a time skipped by daylight saving fires right after the jump, and a
+    repeated time fires only the first time.
     """
     local = after.astimezone(ZoneInfo(time_zone))
     try:
@@ -30,4 +30,4 @@ def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
             f"{error}. Give minute, hour, day, month and weekday, as in '0 6 * * 1-5'"
         ) from None
     except StopIteration:
-        raise ValueError("No date matches this") from None
+        raise ValueError("No date matches this cron expression") from None

@@ -1,4 +1,4 @@
-"""Every refusal that a caller can get. Raise one anywhere, and it becomes an RFC 9457 reply."""
+"""The errors that a caller can get. Raise one anywhere, and it becomes an RFC 9457 reply."""
 
 from collections.abc import Iterable, Sequence
 from http import HTTPStatus
@@ -20,8 +20,8 @@ class ProblemDetails(BaseModel):
     type: str = "about:blank"
     title: str
     status: int
-    code: str = Field(description="Stable, for programs.")
-    detail: str = Field(description="The cause and the cure, for people.")
+    code: str = Field(description="A stable identifier of the error, for programs.")
+    detail: str = Field(description="What went wrong and how to fix it, for people.")
     errors: list[FieldError] = []
 
 
@@ -71,7 +71,7 @@ class NotFound(Problem):
 
     @classmethod
     def named(cls, noun: str, name: str) -> "NotFound":
-        """The same words for what does not exist and for what the caller may not see."""
+        """The message is the same whether it does not exist or the caller may not see it."""
         return cls(f"There is no {noun} named '{name}' that you can see.")
 
 
@@ -127,7 +127,7 @@ class Unavailable(Problem):
 
 
 def problem_from(details: ProblemDetails) -> Problem:
-    """Another service's refusal, to raise as this one's own."""
+    """Turns another service's error reply into an exception."""
     kind = next(
         (kind for kind in Problem.__subclasses__() if kind.status == details.status), Problem
     )

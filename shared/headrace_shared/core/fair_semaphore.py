@@ -1,4 +1,4 @@
-"""Whose query goes next, so that one user's heavy queries never hold up another's."""
+"""A semaphore shared fairly between users, so that one user's queries cannot block another's."""
 
 import asyncio
 from collections import Counter
@@ -11,7 +11,7 @@ _user: ContextVar[str] = ContextVar("user", default="")
 
 @contextmanager
 def on_behalf_of(user: str) -> Iterator[None]:
-    """The queries made in the block, and in tasks that it starts, are this user's."""
+    """Slots taken in the block, or in tasks that it starts, count against this user."""
     token = _user.set(user)
     try:
         yield
@@ -20,9 +20,9 @@ def on_behalf_of(user: str) -> Iterator[None]:
 
 
 class FairSemaphore:
-    """So many for anybody, and a spare one for a user who has none.
+    """`count` slots for anyone, plus a spare one for a user who holds none.
 
-    A turn goes to whoever has the fewest, and among those to whoever has waited longest.
+    A free slot goes to the waiting user who holds the fewest, and then to the longest waiting.
     """
 
     def __init__(self, count: int) -> None:

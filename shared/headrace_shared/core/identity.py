@@ -1,4 +1,4 @@
-"""Who is calling: a short-lived signed statement that every call between services carries."""
+"""The caller's identity, sent as a short-lived signed JWT with every call between services."""
 
 import functools
 import hashlib
@@ -13,7 +13,7 @@ from headrace_shared.core.services import Service
 
 CALLER_HEADER = "headrace-caller"
 LIFETIME_SECONDS = 60
-STATEMENTS_REMEMBERED = 1024
+CACHED_TOKENS = 1024
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Caller:
     admin: bool = False
     groups: tuple[str, ...] = ()
     revision: str | None = None
-    """The catalog's revision when the token was checked. No answer may rest on an older one.
+    """The catalog's revision when the token was checked. No reply may use an older one.
 
     Two catalogs, or two histories of one, never share a revision. Compare it only for equality.
     """
@@ -35,31 +35,31 @@ SYSTEM = Caller("(headrace)", admin=True)
 
 
 class Signer:
-    """Makes and checks statements for one service.
+    """Signs and verifies these tokens for one service.
 
-    A statement names the one service that may take it. Only an `internal` one opens routes under
+    A token names the one service that may accept it. Only an `internal` one opens routes under
     `/internal`, and the gateway never puts one on a request that it forwards.
     """
 
     def __init__(self, service: Service, service_key: SecretStr) -> None:
         self._service = service
         self._key = hashlib.sha256(service_key.get_secret_value().encode()).digest()
-        self._encode = functools.lru_cache(STATEMENTS_REMEMBERED)(self._encode_anew)
-        self._decode = functools.lru_cache(STATEMENTS_REMEMBERED)(self._decode_anew)
+        self._encode = functools.lru_cache(CACHED_TOKENS)(self._encode_uncached)
+        self._decode = functools.lru_cache(CACHED_TOKENS)(self._decode_uncached)
 
     def sign(self, caller: Caller, audience: Service, *, internal: bool) -> str:
         return self._encode(caller, audience, internal, int(time.time()) + LIFETIME_SECONDS)
 
-    def verify(self, statement: str, *, internal: bool) -> Caller:
+    def verify(self, token: str, *, internal: bool) -> Caller:
         try:
-            caller, is_internal, expires_at = self._decode(statement)
+            caller, is_internal, expires_at = self._decode(token)
         except jwt.InvalidTokenError:
             raise _unsigned() from None
         if expires_at < time.time() or (internal and not is_internal):
             raise _unsigned()
         return caller
 
-    def _encode_anew(
+    def _encode_uncached(
         self, caller: Caller, audience: Service, internal: bool, expires_at: int
     ) -> str:
         claims = {
@@ -74,9 +74,9 @@ class Signer:
         }
         return jwt.encode(claims, self._key, "HS256")
 
-    def _decode_anew(self, statement: str) -> tuple[Caller, bool, int]:
+    def _decode_uncached(self, token: str) -> tuple[Caller, bool, int]:
         claims = jwt.decode(
-            statement, self._key, ["HS256"], {"require": ["exp", "sub"]}, audience=self._service
+            token, self._key, ["HS256"], {"require": ["exp", "sub"]}, audience=self._service
         )
         groups, token_id = tuple(claims["groups"]), claims.get("token_id")
         caller = Caller(claims["sub"], claims["admin"], groups, claims["revision"], token_id)
@@ -85,7 +85,7 @@ class Signer:
 
 def _unsigned() -> Unauthenticated:
     return Unauthenticated(
-        "This service takes only calls that the gateway has signed. If this one came through the "
-        "gateway, give all services the same HEADRACE_SERVICE_KEY and the same time of day.",
+        "This service accepts only calls that the gateway has signed. If this came through the "
+        "gateway, give all services the same HEADRACE_SERVICE_KEY and synchronise their clocks.",
         code="unsigned_call",
     )

@@ -1,4 +1,4 @@
-"""Everything that can be said about an answer, and what each thing means for `complete`.
+"""Every notice that a result can carry, and its effect on `complete`.
 
 A reply's `warnings` and `incomplete_reasons` both come from its notices, so they cannot disagree.
 """
@@ -20,13 +20,13 @@ IncompleteReason = Literal[
     "ambiguous",
 ]
 Effect: TypeAlias = Literal["note", "failure"] | IncompleteReason
-"""The answer is right anyway; there is no answer; or the reason why it is not complete."""
+"""`note`: the result is still right. `failure`: the run fails. Otherwise, why it is incomplete."""
 
 
 class Code(StrEnum):
     """The manual's table of notices is generated from this one.
 
-    A user with only `view` gets the meaning in place of a notice's text, so it must stand alone.
+    A user with only `view` gets the meaning in place of a notice's text, so write a full sentence.
     """
 
     effect: Effect
@@ -37,80 +37,64 @@ class Code(StrEnum):
         member._value_, member.effect, member.meaning = code, effect, meaning
         return member
 
-    # Rows that are not there
-    HOST_MISSING = auto(), "hosts_missing", "A host did not answer, or a check left it out."
+    # Missing rows
+    HOST_MISSING = auto(), "hosts_missing", "A host did not answer, or a check skipped it."
     MORE_ROWS = auto(), "truncated", "Reading stopped at `max_rows` or at a memory cap."
-    MORE_PAGES = auto(), "truncated", "The server has more rows, pages or buckets than it gave."
+    MORE_PAGES = auto(), "truncated", "The server has more rows, pages or buckets than it sent."
     INPUT_TRUNCATED = auto(), "failure", "`summarise` would have run on only some of the rows."
-    PART_SKIPPED = auto(), "skipped", "A shard, a node or some keys of the server were not read."
-    SHARD_REPEATED = auto(), "failure", "Two hosts gave the same shard of a cluster."
+    PART_SKIPPED = auto(), "skipped", "Some of a server's shards, nodes or keys were not read."
+    SHARD_REPEATED = auto(), "failure", "Two hosts returned the same shard of a cluster."
     NO_ROWS = auto(), "note", "There were no rows to read or to compare."
 
     # Values
-    VALUES_LOST = auto(), "values_lost", "Values are null or changed, as they could not be kept."
-    VALUE_CUT = auto(), "values_lost", "The server cut a value short at one of its own limits."
+    VALUES_LOST = auto(), "values_lost", "Some values did not fit, and became null or changed."
+    VALUE_CUT = auto(), "values_lost", "The server truncated a value at one of its own limits."
     SERVER_WARNING = auto(), "values_lost", "The database warned that it misread or lost a value."
-    SERVER_NOTE = auto(), "note", "The server made a remark that does not affect the rows."
+    SERVER_NOTE = auto(), "note", "The server sent a message that does not affect the rows."
     ESTIMATED = auto(), "sampled", "A figure is an estimate."
-    NULLED_AS_ASKED = auto(), "note", "A step gave null for a value, as the source told it to."
+    NULLED_AS_ASKED = auto(), "note", "A step set values to null, as the source asks it to."
     DECIMAL_DIVIDED = auto(), "note", "Dividing decimals gave a float or a rounded decimal."
-    TWO_READINGS = auto(), "ambiguous", "A column's values can be read in more than one way."
+    TWO_READINGS = auto(), "ambiguous", "A column's values can be interpreted in several ways."
     TIME_ZONES_DIFFER = auto(), "ambiguous", "Hosts, or parts of a query, use different time zones."
 
     # Columns
-    COLUMN_RENAMED = auto(), "note", "A column has another name or spelling in the result."
-    COLUMN_WIDENED = auto(), "note", "A column has a wider type, which holds all of its values."
-    COLUMN_NOT_FOUND = auto(), "note", "No row has a column that `columns` names, so it is null."
-    COLUMNS_UNKNOWN = auto(), "note", "There are no rows to tell which columns the result has."
-    COLUMN_ABSENT = auto(), "note", "Some hosts lack a column, and their rows have null."
-    ABSENT_COLUMN_READ = (
-        auto(),
-        "values_lost",
-        "The answer reads a column that some hosts lack.",
-    )
-    KEPT_AS_TEXT = auto(), "note", "A column is text or json, as no other type holds every value."
-    FINE_TIMES = auto(), "note", "A column is text, to keep digits finer than a microsecond."
-    OWN_ORDER = (
-        auto(),
-        "note",
-        "A column is text, but does not sort as text: an enum, say.",
-    )
-    COMPARED_AS_TEXT = (
-        auto(),
-        "ambiguous",
-        "Values of another type were ordered or compared as text.",
-    )
-    NUMBERS_AS_TEXT = auto(), "note", "A column of numbers is text, as no number type holds them."
+    COLUMN_RENAMED = auto(), "note", "A column was renamed, or is spelled differently."
+    COLUMN_WIDENED = auto(), "note", "A column was given a wider type to hold all of its values."
+    COLUMN_NOT_FOUND = auto(), "note", "A column named in `columns` is in no row, so it is null."
+    COLUMNS_UNKNOWN = auto(), "note", "The columns are unknown, because there are no rows."
+    COLUMN_ABSENT = auto(), "note", "Some hosts lack a column, so it is null in their rows."
+    ABSENT_COLUMN_READ = auto(), "values_lost", "The result uses a column that some hosts lack."
+    KEPT_AS_TEXT = auto(), "note", "A column is text or json, as no other type fits all its values."
+    FINE_TIMES = auto(), "note", "A column is text, to keep precision finer than a microsecond."
+    OWN_ORDER = auto(), "note", "A text column, such as an enum, has its own sort order."
+    COMPARED_AS_TEXT = auto(), "ambiguous", "Non-text values were sorted or compared as text."
+    NUMBERS_AS_TEXT = auto(), "note", "A numeric column is text, as no number type can hold it."
     NUMBERS_COMPARED_AS_TEXT = auto(), "failure", "SQL would have compared numbers as text."
 
     # Files
-    FILE_LAYOUT = auto(), "note", "Headrace chose a file's sheet, header, encoding or the like."
+    FILE_LAYOUT = auto(), "note", "Headrace detected a file's sheet, header, encoding or format."
     ROWS_LEFT_OUT = auto(), "note", "Rows that are not data, such as a totals row, were left out."
-    READ_AS_NULL = auto(), "note", "A common spelling of “no value” was read as null."
-    TWO_LAYOUTS = (
-        auto(),
-        "ambiguous",
-        "A file's header, table or encoding is in doubt.",
-    )
+    READ_AS_NULL = auto(), "note", "A common placeholder, such as `n/a`, was read as null."
+    TWO_LAYOUTS = auto(), "ambiguous", "A file's header, table or encoding is ambiguous."
     ROWS_MALFORMED = auto(), "malformed", "Some rows of a file or an external table are unreadable."
 
     # Streams
     EVENTS_SAMPLED = auto(), "sampled", "The window or the rollup kept only some of the events."
-    EVENTS_SKIPPED = auto(), "skipped", "Messages were passed over, or the topic cannot be read."
+    EVENTS_SKIPPED = auto(), "skipped", "Messages were skipped, or the topic cannot be read."
     EVENTS_MALFORMED = auto(), "malformed", "Messages could not be decoded."
     VALUES_MISTYPED = auto(), "mistyped", "Values that do not fit their column's type are null."
-    TIME_UNWATCHED = auto(), "unwatched", "The stream was not watched for all of the period."
-    STREAM_NOTE = auto(), "note", "There is a remark on the stream, which leaves the answer right."
+    TIME_UNWATCHED = auto(), "unwatched", "The stream was not consuming for part of the period."
+    STREAM_NOTE = auto(), "note", "The stream has a warning that does not affect the result."
 
 
 WHEN_READ = {Code.COLUMN_ABSENT: Code.ABSENT_COLUMN_READ}
-"""What a note on a column becomes once something is computed from the column."""
+"""The code that replaces a column's note once something is computed from the column."""
 WHEN_COMPARED = {
     Code.KEPT_AS_TEXT: Code.COMPARED_AS_TEXT,
     Code.FINE_TIMES: Code.COMPARED_AS_TEXT,
     Code.NUMBERS_AS_TEXT: Code.NUMBERS_COMPARED_AS_TEXT,
 }
-"""What it becomes once the column's text is ordered or compared in place of its values."""
+"""The code that replaces it once the column is sorted or compared as text."""
 WHEN_ORDERED = WHEN_COMPARED | {Code.OWN_ORDER: Code.COMPARED_AS_TEXT}
 
 
@@ -118,9 +102,9 @@ WHEN_ORDERED = WHEN_COMPARED | {Code.OWN_ORDER: Code.COMPARED_AS_TEXT}
 class Notice:
     code: Code
     text: str
-    """The cause and, unless it is a note, the cure. Empty where there is nothing to tell."""
+    """The cause and, unless it is a note, how to fix it. Empty if it needs no warning."""
     column: str | None = None
-    """The only column that it is about. It is dropped if nothing reads or returns that column."""
+    """The column it concerns. The notice is dropped if nothing reads or returns that column."""
 
 
 Warn: TypeAlias = Callable[[Code, str], None]
@@ -128,8 +112,8 @@ Warn: TypeAlias = Callable[[Code, str], None]
 
 
 def warn_about(column: str, notices: list[Notice]) -> Warn:
-    def warn(code: Code, remark: str) -> None:
-        notice = Notice(code, remark and f"Column '{column}' {remark}.", column)
+    def warn(code: Code, predicate: str) -> None:
+        notice = Notice(code, predicate and f"Column '{column}' {predicate}.", column)
         if notice not in notices:
             notices.append(notice)
 

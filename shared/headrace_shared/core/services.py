@@ -1,4 +1,4 @@
-"""The five services by name, and where they listen and keep state unless told otherwise."""
+"""The names of the five services, their default ports and the default data folder."""
 
 from pathlib import Path
 from typing import Literal

@@ -1,4 +1,4 @@
-"""What every service reads from the environment. Each adds its own settings in a subclass."""
+"""The settings that all services share. Each service adds its own in a subclass."""
 
 from pathlib import Path
 from typing import Literal
@@ -24,57 +24,55 @@ class Settings(BaseSettings):
 
     service_key: SecretStr = Field(
         min_length=SHORTEST_KEY,
-        description="Signs calls between services. The same long random text for all five.",
+        description="Signs calls between services. Give all five the same long random string.",
     )
     data_dir: Path = Field(
-        DEFAULT_DATA_DIR, description="Where the SQLite files and the generated keys live."
+        DEFAULT_DATA_DIR, description="The folder for SQLite files and generated keys."
     )
     database_url: SecretStr | None = Field(
-        None, description="A `postgresql://` URL for Headrace's own state. Without it, SQLite."
+        None, description="A `postgresql://` URL for Headrace's own state. By default, SQLite."
     )
     redis_url: SecretStr | None = Field(
-        None, description="A `redis://` URL for caches and rate limits. Without it, the process."
+        None, description="A `redis://` URL for caches and rate limits. By default, in memory."
     )
     advertise_url: str = Field(
-        "", description="Where other replicas reach this one. By default, its host name and port."
+        "", description="The URL of this replica for the others. By default, its host and port."
     )
     lease_seconds: float = Field(
         DEFAULT_LEASE_SECONDS,
         ge=2,
         le=60,
-        description="How long a replica may be silent before the others take over its work. A "
-        "call to a frozen service fails after about twice this. The same for all replicas.",
+        description="How long a replica may be unresponsive before others take over its work. A "
+        "call to a frozen service fails after about twice this. Use one value for all replicas.",
     )
-    catalog_url: str = Field(_local_url("catalog"), description="Where the catalog listens.")
-    query_runner_url: str = Field(
-        _local_url("query-runner"), description="Where the query runner listens."
-    )
+    catalog_url: str = Field(_local_url("catalog"), description="The catalog's URL.")
+    query_runner_url: str = Field(_local_url("query-runner"), description="The query runner's URL.")
     stream_window_url: str = Field(
-        _local_url("stream-window"), description="Where the stream window listens."
+        _local_url("stream-window"), description="The stream window's URL."
     )
     ingest_writer_url: str = Field(
-        _local_url("ingest-writer"), description="Where the ingest writer listens."
+        _local_url("ingest-writer"), description="The ingest writer's URL."
     )
-    max_body_mb: int = Field(16, gt=0, description="The largest JSON request. More is a 413.")
+    max_body_mb: int = Field(16, gt=0, description="The largest JSON body. Larger ones get a 413.")
     max_json_depth: int = Field(
-        64, ge=16, le=200, description="How deep a JSON request may nest. More is a 422."
+        64, ge=16, le=200, description="How deeply a JSON body may nest. Deeper ones get a 422."
     )
     max_list_length: int = Field(
-        100_000, gt=0, description="The items of one list or object in a request. More is a 422."
+        100_000, gt=0, description="The most items in one JSON list or object. More get a 422."
     )
     max_json_values: int = Field(
         500_000,
         gt=0,
-        description="All the values in a JSON request, or the messages in one post. More is a 413.",
+        description="The most values in a JSON body, or messages in one post. More get a 413.",
     )
     body_memory_mb: int = Field(
         512,
         gt=0,
-        description="For the requests that a service is handling. One user gets half, and "
-        "further large requests wait.",
+        description="The memory for request bodies in each service. One user may use half. When "
+        "it is full, large requests wait.",
     )
     max_upload_mb: int = Field(
-        2048, gt=0, description="The largest file that can be uploaded. More is a 413."
+        2048, gt=0, description="The largest file that can be uploaded. Larger ones get a 413."
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`debug`, `info`, `warning` or `error`."

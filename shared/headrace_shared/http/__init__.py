@@ -1,0 +1,1 @@
+"""The FastAPI set-up, middleware and request handling of every service."""

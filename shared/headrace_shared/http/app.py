@@ -20,20 +20,20 @@ from headrace_shared.http.validation import field_error, invalid
 
 VERSION = version("headrace")
 
-Parts = Callable[[], AbstractAsyncContextManager[Sequence[object]]]
-"""Opens what a service holds while it runs. A route asks for one by its class: see `provided`."""
+OpenComponents = Callable[[], AbstractAsyncContextManager[Sequence[object]]]
+"""Opens the objects that live as long as the service. Routes get one with `provided`."""
 
 
 def create_app(
     service: Service,
     settings: Settings,
     routers: Sequence[APIRouter],
-    open_components: Parts,
+    open_components: OpenComponents,
 ) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with open_components() as parts:
-            app.state.components = {type(part): part for part in (settings, *parts)}
+        async with open_components() as components:
+            app.state.components = {type(each): each for each in (settings, *components)}
             yield
 
     app = FastAPI(
@@ -49,13 +49,13 @@ def create_app(
         exception_handlers={
             RequestValidationError: _invalid_request,
             HTTPException: _no_route,
-            Problem: _refused,
+            Problem: _problem,
         },
         telemetry={"tracing": False, "metrics": False, "logs": False, "operation_spans": False},
     )
     app.state.settings = settings
     app.state.body_memory = BodyMemory(settings.body_memory_mb * MB)
-    app.state.parsing_turns = FairSemaphore(1)
+    app.state.parsing_slots = FairSemaphore(1)
     app.add_api_route("/healthz", _alive, include_in_schema=False)
     if service != "gateway":
         app.add_api_route("/metrics", metrics, include_in_schema=False)
@@ -92,5 +92,5 @@ async def _no_route(_request: Request, error: HTTPException) -> Response:
     return problem_response(NotFound("There is no such route. /docs lists them all."))
 
 
-async def _refused(_request: Request, problem: Problem) -> Response:
+async def _problem(_request: Request, problem: Problem) -> Response:
     return problem_response(problem)

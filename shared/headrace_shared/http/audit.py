@@ -1,4 +1,4 @@
-"""How another service puts what an admin does there into the catalog's audit log."""
+"""Lets other services record an admin's actions in the catalog's audit log."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -27,7 +27,7 @@ class AuditedAction(Model):
 
 
 class AuditLog:
-    """An entry has the request's caller and id."""
+    """Each entry records the request's caller and request id."""
 
     def __init__(self, caller: Caller, peers: Peers) -> None:
         self._caller = caller
@@ -38,7 +38,7 @@ class AuditLog:
     ) -> None:
         """Call it once the request has been checked, and before acting. Raises `Unavailable`.
 
-        So an action that then fails leaves an entry, but none is ever done without one.
+        An action that then fails still leaves an entry, but no action happens without one.
         """
         body = AuditedAction(action=action, kind=kind, name=name, fields=list(fields))
         try:

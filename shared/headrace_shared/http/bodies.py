@@ -1,4 +1,4 @@
-"""Reading a request's body: within limits, and with every digit of its numbers."""
+"""Reading request bodies within the size and memory limits, without rounding any number."""
 
 import asyncio
 import codecs
@@ -14,6 +14,7 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from starlette.datastructures import MutableHeaders
+from starlette.types import Message
 
 from headrace_shared.core.errors import Invalid, TooLarge, TooSlow
 from headrace_shared.core.fair_semaphore import on_behalf_of
@@ -23,8 +24,9 @@ from headrace_shared.http.json_counts import count_messages, count_values
 from headrace_shared.http.validation import has_many_values, validated
 from headrace_shared.models.base import Model
 
-SMALL_BODY_BYTES = 16 * 1024  # costs about what its connection does, so it never waits
-MAX_KEY_LENGTH = 4096  # each mistake under a key repeats it
+UPLOAD_PREFIX = "/v1/files/"
+SMALL_BODY_BYTES = 16 * 1024  # uses about as much memory as its connection, so never waits
+MAX_KEY_LENGTH = 4096  # each validation error under a key repeats the key
 GRACE_SECONDS = 30
 SLOWEST_BYTES_PER_SECOND = 32 * 1024
 
@@ -34,15 +36,15 @@ _MEMORY_PER_VALUE = 250
 _COUNTERS = {"values": count_values, "messages": count_messages}
 _Unparsed = dict[str, msgspec.Raw]
 
-Screen = Callable[[Request, bytes], Awaitable[None]]
+Precheck = Callable[[Request, bytes], Awaitable[None]]
 Endpoint = TypeVar("Endpoint", bound=Callable[..., object])
 
 
 @asynccontextmanager
 async def received_body(
-    request: Request, holding: Literal["values", "messages"]
+    request: Request, counting: Literal["values", "messages"]
 ) -> AsyncIterator[bytes]:
-    """Until the block ends, memory is reserved to build each value, or each message, in it."""
+    """Reserves, for the block, enough memory to parse each value or message of the body."""
     settings: Settings = request.app.state.settings
     declared_bytes = int(request.headers.get("content-length", 0))
     _require_size(declared_bytes, settings)
@@ -51,7 +53,7 @@ async def received_body(
         if len(start := start + chunk) > SMALL_BODY_BYTES:
             break
     else:
-        _counted(start, holding, settings)
+        _count_within_limit(start, counting, settings)
         yield start
         return
 
@@ -60,10 +62,31 @@ async def received_body(
     async with AsyncExitStack() as reserved:
         async with memory.arriving.reserve(user, declared_bytes or settings.max_body_mb * MB):
             body = await _read_rest(start, chunks, settings)
-            count = await asyncio.to_thread(_counted, body, holding, settings)
+            count = await asyncio.to_thread(_count_within_limit, body, counting, settings)
             nbytes = len(body) * _MEMORY_PER_BYTE + count * _MEMORY_PER_VALUE
             await reserved.enter_async_context(memory.parsed.reserve(user, nbytes))
         yield body
+
+
+def within_upload_limit(request: Request, limit_mb: int) -> Request:
+    """Raises `TooLarge` now if the declared length is over, or later as the body is read."""
+    too_large = TooLarge(
+        f"The file is over {limit_mb:,} MB. Copy it into the files folder directly, or raise "
+        "HEADRACE_MAX_UPLOAD_MB."
+    )
+    if int(request.headers.get("content-length", 0)) > limit_mb * MB:
+        raise too_large
+    received_bytes = 0
+
+    async def receive() -> Message:
+        nonlocal received_bytes
+        message = await request.receive()
+        received_bytes += len(message.get("body", b""))
+        if received_bytes > limit_mb * MB:
+            raise too_large
+        return message
+
+    return Request(request.scope, receive)
 
 
 def _require_size(nbytes: int, settings: Settings) -> None:
@@ -84,16 +107,16 @@ async def _read_rest(start: bytes, chunks: AsyncIterator[bytes], settings: Setti
                 deadline.reschedule(grace_ends + len(body) / SLOWEST_BYTES_PER_SECOND)
     except TimeoutError:
         raise TooSlow(
-            f"The body came at under {SLOWEST_BYTES_PER_SECOND // 1024} KB a second. Send it again."
+            f"The body arrived at under {SLOWEST_BYTES_PER_SECOND // 1024} KB/s. Send it again."
         ) from None
     return bytes(body)
 
 
-def _counted(body: bytes, holding: str, settings: Settings) -> int:
+def _count_within_limit(body: bytes, counting: str, settings: Settings) -> int:
     limit = settings.max_json_values
-    if (count := _COUNTERS[holding](body, limit)) > limit:
+    if (count := _COUNTERS[counting](body, limit)) > limit:
         raise TooLarge(
-            f"The body has over {limit:,} JSON {holding}. Send fewer at a time, or raise "
+            f"The body has over {limit:,} JSON {counting}. Send fewer at a time, or raise "
             "HEADRACE_MAX_JSON_VALUES."
         )
     return count
@@ -113,7 +136,7 @@ def parse_json(body: bytes, settings: Settings) -> Any:
 
 
 def json_at(body: bytes, key: str) -> bytes | None:
-    """One field's JSON, with nothing built. None unless `body` is an object that has it."""
+    """One field's JSON, unparsed. None unless `body` is an object that has the field."""
     try:
         fields = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=_Unparsed)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -137,13 +160,13 @@ _decoder = msgspec.json.Decoder(float_hook=_float_or_digits)
 def _require_within_limits(
     node: dict[str, Any] | list[Any], path: tuple[str | int, ...], settings: Settings
 ) -> None:
-    """Here and not in the models, so that lowering a limit cannot shut what is already stored."""
+    """Checked here and not in the models, so that lowering a limit breaks no stored document."""
     if len(path) >= settings.max_json_depth:
         raise _too_deep(settings)
     if len(node) > settings.max_list_length:
         raise Invalid.at(
             _field(path),
-            f"This has {len(node):,} items, and the most is {settings.max_list_length:,}. "
+            f"This has {len(node):,} items, and the limit is {settings.max_list_length:,}. "
             "Send fewer, or raise HEADRACE_MAX_LIST_LENGTH.",
         )
     if isinstance(node, dict) and max(map(len, node), default=0) > MAX_KEY_LENGTH:
@@ -166,18 +189,18 @@ def _too_deep(settings: Settings) -> Invalid:
     )
 
 
-def screened_by(screen: Screen) -> Callable[[Endpoint], Endpoint]:
-    """`screen` sees a large body before it is parsed, and may refuse it."""
+def prechecked_by(precheck: Precheck) -> Callable[[Endpoint], Endpoint]:
+    """`precheck` sees a large body before it is parsed, and may refuse it."""
 
     def mark(endpoint: Endpoint) -> Endpoint:
-        vars(endpoint)["screen"] = screen
+        vars(endpoint)["precheck"] = precheck
         return endpoint
 
     return mark
 
 
 class JsonRoute(APIRoute):
-    """Takes a body as JSON whatever its Content-Type says, as `curl -d` calls it a form."""
+    """Parses a body as JSON whatever its Content-Type, because `curl -d` sends a form's."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -186,13 +209,13 @@ class JsonRoute(APIRoute):
 
         annotation = self.body_field.field_info.rebuild_annotation()
         adapter = functools.cache(lambda: TypeAdapter[Any](annotation))
-        screen: Screen | None = getattr(self.endpoint, "screen", None)
+        precheck: Precheck | None = getattr(self.endpoint, "precheck", None)
 
         def read(body: bytes, settings: Settings) -> Any:
             parsed = parse_json(body, settings) if body else None
             if not has_many_values(parsed):
                 return parsed
-            # FastAPI would collect every mistake. It takes a finished model as it is.
+            # FastAPI would collect every error. It does not validate a model again.
             checked = validated(adapter(), parsed)
             return checked if isinstance(checked, Model) else parsed
 
@@ -202,18 +225,18 @@ class JsonRoute(APIRoute):
                 if len(body) <= SMALL_BODY_BYTES:
                     parsed = read(body, settings)
                 else:
-                    if screen:
-                        await screen(request, body)
-                    parsed = await _in_turn(request, lambda: read(body, settings))
+                    if precheck:
+                        await precheck(request, body)
+                    parsed = await _parse_in_thread(request, lambda: read(body, settings))
                 return await handle(_ParsedRequest(request, body, parsed))
 
         return handle_parsed
 
 
-async def _in_turn(request: Request, parse: Callable[[], Any]) -> Any:
-    """Each thread that parses slows the event loop, and more of them finish no sooner."""
+async def _parse_in_thread(request: Request, parse: Callable[[], Any]) -> Any:
+    """Limited to one at a time: more threads finish no sooner, and slow the event loop."""
     with on_behalf_of(request.scope["caller"].user):
-        async with request.app.state.parsing_turns.take():
+        async with request.app.state.parsing_slots.take():
             return await asyncio.to_thread(parse)
 
 

@@ -11,7 +11,7 @@ WAIT_SECONDS = 60
 
 
 class BodyMemory:
-    """Two pools, so that bodies which wait to be parsed cannot take the room to parse them in."""
+    """Two pools, so that bodies waiting to be parsed cannot use up the memory for parsing."""
 
     def __init__(self, capacity_bytes: int) -> None:
         self.arriving = FairPool(capacity_bytes // 4)
@@ -19,7 +19,7 @@ class BodyMemory:
 
 
 class FairPool:
-    """One user gets half at most. Memory that is freed goes first to whoever holds the least."""
+    """One user gets half at most. Freed memory goes first to the user who holds the least."""
 
     def __init__(self, capacity_bytes: int, wait_seconds: float = WAIT_SECONDS) -> None:
         self._capacity_bytes = capacity_bytes
@@ -30,7 +30,7 @@ class FairPool:
 
     @asynccontextmanager
     async def reserve(self, user: str, nbytes: int) -> AsyncIterator[None]:
-        """A need that is over the share takes all of it, so it is never refused for good."""
+        """A request for more than one user's share reserves the whole share, so it can run."""
         nbytes, granted = min(nbytes, self._share_bytes), asyncio.Event()
         self._waiting[granted] = user, nbytes
         self._grant()
@@ -52,7 +52,7 @@ class FairPool:
             raise self._refusal(user) from None
 
     def _grant(self) -> None:
-        """A user who holds nothing, and cannot be served yet, is not passed by one who does."""
+        """A user who holds memory cannot overtake a waiting user who holds none."""
         free_bytes, is_newcomer_waiting = self._capacity_bytes - self._held.total(), False
         queue = sorted(self._waiting.items(), key=lambda each: self._held[each[1][0]])
         for granted, (user, nbytes) in queue:

@@ -1,4 +1,4 @@
-"""Validation that stops at the first mistake of each list or map.
+"""Validation that stops at the first error of each list or map.
 
 Pydantic otherwise builds every error before it reports any, at many times the body's size.
 """

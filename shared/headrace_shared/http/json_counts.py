@@ -1,6 +1,6 @@
-"""How many objects some JSON would become, told without building any.
+"""Counts the values in JSON without parsing it.
 
-A count stops soon after `limit`. Of broken JSON it covers at least the part that a parser reads.
+A count stops soon after `limit`. For invalid JSON it covers at least what a parser would read.
 """
 
 import codecs
@@ -14,9 +14,9 @@ _DEPTH_CHANGES = bytes((byte in b"[{") - (byte in b"]}") & 0xFF for byte in rang
 
 
 def count_values(body: bytes, limit: int) -> int:
-    """Those at every depth. An empty list or object counts as two, as it costs more."""
-    if (with_those_in_strings := _value_marks(body)) < limit:
-        return 1 + with_those_in_strings
+    """Counts at every depth. An empty list or object counts as two, as it uses more memory."""
+    if (upper_bound := _value_marks(body)) < limit:
+        return 1 + upper_bound
     count = 1
     for text in _outside_strings(body, dropped=b""):
         if (count := count + _value_marks(text)) > limit:
@@ -47,7 +47,7 @@ def _value_marks(text: bytes) -> int:
 
 
 def _outside_strings(body: bytes, dropped: bytes) -> Iterator[bytes]:
-    """In slices. All that is left of a string is its closing quote."""
+    """Yields the body in slices, with each string reduced to its closing quote."""
     quotes_before, escape = 0, b""
     for start in range(0, len(body), SLICE_BYTES):
         text = (escape + body[start : start + SLICE_BYTES]).replace(b"\\\\", b"")
@@ -60,6 +60,6 @@ def _outside_strings(body: bytes, dropped: bytes) -> Iterator[bytes]:
 
 
 def _as_array(text: bytes) -> Any:
-    import numpy as np  # late, as only a large body needs it
+    import numpy as np  # imported late, as only a large body needs it
 
     return np.frombuffer(text, np.uint8)

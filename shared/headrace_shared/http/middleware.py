@@ -1,4 +1,4 @@
-"""What happens around every request: its id, its line in the log, and its signature."""
+"""Middleware for every request: request id, log line, metrics and signature check."""
 
 import re
 import secrets
@@ -48,7 +48,7 @@ def problem_response(problem: Problem) -> Response:
 
 
 class RequestLog:
-    """Gives the request an id, logs it, and answers with a problem whatever escapes the routes."""
+    """Gives the request an id, logs it, and turns any uncaught exception into an error reply."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -74,14 +74,14 @@ class RequestLog:
             pass
         except Exception as error:
             if status is not None:
-                raise  # breaks the connection, so that half a reply cannot pass for a whole one
+                raise  # closes the connection, so that a partial reply cannot look complete
             await problem_response(_as_problem(error))(scope, receive, send_with_id)
         finally:
             if scope["path"] not in UNLOGGED_PATHS:
-                _note(scope, status, time.perf_counter() - started)
+                _record(scope, status, time.perf_counter() - started)
 
 
-def _note(scope: Scope, status: int | None, seconds: float) -> None:
+def _record(scope: Scope, status: int | None, seconds: float) -> None:
     operation = scope.get("operation") or getattr(scope.get("route"), "name", "none")
     REQUEST_SECONDS.labels(operation, status or "abandoned").observe(seconds)
     log.info(

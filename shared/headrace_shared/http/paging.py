@@ -1,4 +1,4 @@
-"""Pages that are bounded in bytes, and not only in items."""
+"""Pages that are limited in bytes as well as in items."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ PAGE_BYTES = 4 * MB
 
 
 def count_that_fit(sizes: Iterable[int], cap_bytes: int = PAGE_BYTES) -> int:
-    """How many of the leading items. The first always does, or paging would stop at it."""
+    """How many leading items fit. The first always counts, or paging would get stuck on it."""
     count = total_bytes = 0
     for size in sizes:
         total_bytes += size
@@ -22,6 +22,6 @@ def count_that_fit(sizes: Iterable[int], cap_bytes: int = PAGE_BYTES) -> int:
 
 
 def page_reply(items: Iterable[bytes], next_cursor: str | None) -> Response:
-    """A `Page` of items that are JSON already, which takes a fraction of their objects' memory."""
+    """A `Page` of items already encoded as JSON, which uses far less memory than objects."""
     body = b'{"items":[%b],"next":%b}' % (b",".join(items), to_json(next_cursor))
     return Response(body, media_type="application/json")

@@ -1,4 +1,4 @@
-"""`/readyz` of a service that has state. It listens only once all its parts are open."""
+"""`/readyz` for a service with a database. A service listens only once it has started fully."""
 
 from typing import Annotated
 

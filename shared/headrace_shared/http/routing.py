@@ -1,4 +1,4 @@
-"""What a service's routes are declared with."""
+"""Routers and dependencies for declaring a service's routes."""
 
 from typing import Annotated, Any
 
@@ -20,16 +20,16 @@ def internal_router() -> APIRouter:
 
 
 def provided(kind: type) -> Any:
-    """One of the parts that the service opened, as in `Annotated[Runs, provided(Runs)]`."""
+    """Injects a component of the service, as in `Annotated[Database, provided(Database)]`."""
 
-    async def part(request: Request) -> object:
+    async def component(request: Request) -> object:
         return request.app.state.components[kind]
 
-    return Depends(part)
+    return Depends(component)
 
 
 def refusals(*kinds: type[Problem]) -> dict[int | str, dict[str, Any]]:
-    """For `responses=`. The gateway adds the refusals that any route can give."""
+    """For `responses=`. The gateway adds the errors that any route can give."""
     content = {PROBLEM_MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
     return {kind.status: {"description": kind.code, "content": content} for kind in kinds}
 

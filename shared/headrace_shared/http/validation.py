@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from headrace_shared.core.errors import FieldError, Invalid
 from headrace_shared.http.fail_fast import fail_fast_validator
 
-FEW_VALUES = 500  # a body with no more is told all its mistakes
+FEW_VALUES = 500  # a body up to this size gets all its errors reported
 ERRORS_LISTED = 20
 ERRORS_IN_DETAIL = 3
 
@@ -60,7 +60,7 @@ def field_error(error: Mapping[str, Any], body: object) -> FieldError:
 
 
 def _path(location: Sequence[str | int], body: object, *, ends_in_absent_field: bool) -> str:
-    """Follows the body itself, which leaves out the names that pydantic gives a union's members."""
+    """Walks the body, to leave out the names that pydantic adds for the members of a union."""
     path, node, tag = "", body, _tag_of(body)
     for position, part in enumerate(location, start=1):
         if part == tag:  # in {"type": "source", "source": …} the first "source" is the member

@@ -1,1 +1,1 @@
-"""What goes over the wire, between users and Headrace and between its services."""
+"""The request and reply models of the public API and of calls between services."""

@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic_core import core_schema
 
 NAME_PATTERN = r"[a-z0-9][a-z0-9_-]{0,62}"
-# Stands in for a secret that no key opens, so that its document still validates. Never use it.
+# Replaces a secret that cannot be decrypted, so that its document still validates. Never send it.
 UNREADABLE = "(unreadable)"
 
 T = TypeVar("T")
@@ -36,6 +36,10 @@ def explained(message: str) -> GetPydanticSchema:
 def by_shape(choose: Any, message: str) -> Discriminator:
     """Picks a union's member by the input's shape, so that only that member's errors show."""
     return Discriminator(choose, custom_error_type="invalid_shape", custom_error_message=message)
+
+
+def is_none(value: object) -> bool:
+    return value is None
 
 
 def _known_time_zone(name: str) -> str:
@@ -92,10 +96,10 @@ class Model(BaseModel):
 
 
 class Document(Model):
-    """Something that the catalog keeps under a name."""
+    """A definition that the catalog stores under a name."""
 
     name: Name | None = None
-    """Set in replies. In a `PUT` it may be left out, and otherwise must be the name in the path."""
+    """Set in replies. A `PUT` may omit it. If given, it must match the name in the path."""
     description: str = Field("", max_length=10_000)
 
 

@@ -29,16 +29,16 @@ SECRET_PREFIX = "whsec_"
 class ComparedValue(Model):
     column: ShortText
     aggregate: Literal["sum", "count", "min", "max", "avg", "distinct"] | None = None
-    """Taken over each key's rows first. `count` and `distinct` count values that are not null."""
+    """Aggregates each key's rows before comparing. `count` and `distinct` ignore nulls."""
     tolerance: float | None = Field(None, ge=0, le=10**18)
     """The largest difference that is still a match."""
     relative_tolerance: float | None = Field(None, ge=0, le=1)
-    """The same, as a share of the larger value: 0.01 is 1%. With both, either is enough."""
+    """A tolerance as a share of the larger value: 0.01 is 1%. Either tolerance is enough."""
 
 
 class Compare(Model):
     keys: list[ShortText] = Field([], max_length=MAX_COMPARED_COLUMNS)
-    """The columns that rows are matched on. With none, each source is one key."""
+    """The columns that rows are matched on. With none, all of a source's rows form one key."""
     values: list[ComparedValue] = Field([], max_length=MAX_COMPARED_COLUMNS)
 
     @property
@@ -62,7 +62,7 @@ def _fires(cron: str) -> str:
 
 
 def signing_key(secret: SecretStr) -> bytes:
-    """Standard Webhooks writes a key as `whsec_` and base64. Any other text is its own key."""
+    """Decodes Standard Webhooks' form, `whsec_` and base64. Any other text is used as it is."""
     text = secret.get_secret_value()
     if text.startswith(SECRET_PREFIX):
         return base64.b64decode(text.removeprefix(SECRET_PREFIX), validate=True)
@@ -73,12 +73,12 @@ class Schedule(Model):
     cron: Annotated[ShortText, AfterValidator(_fires)]
     """Minute, hour, day, month and weekday, such as `0 6 * * *`."""
     time_zone: TimeZone | None = None
-    """For `cron` and for the run. Without one, `cron` is in UTC and each connection's governs."""
+    """The zone for `cron` and the run. By default, UTC for `cron`, and each connection's zone."""
     values: Values = {}
     webhook: SecretStr | None = None
-    """The URL to call when the verdict changes. It is a secret, as a URL is often a password."""
+    """The URL to call when the verdict changes. Stored as a secret, as it may contain a token."""
     webhook_secret: SecretStr | None = Field(None, max_length=1024)
-    """Signs the calls."""
+    """The key that signs the webhook's calls."""
 
     @field_validator("webhook")
     @classmethod
@@ -106,25 +106,25 @@ class Check(Document):
     compare: Compare | None = None
     schedule: Schedule | None = None
     secrets_set: SecretsSet = []
-    """The secret fields that have a value. A `PUT` keeps one that it leaves out; null clears it."""
+    """The secrets that have a value. A `PUT` keeps a secret that it omits, and null clears one."""
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
         if self.compare and len(self.sources) < 2:
-            raise ValueError("`compare` takes two sources or more. Add a source, or remove it")
+            raise ValueError("`compare` needs two or more sources. Add a source, or remove it")
         if self.schedule and self.schedule.webhook and not self.compare:
             raise ValueError(
-                "`schedule.webhook` reports a verdict, which takes `compare`. Add that, or set the "
+                "`schedule.webhook` reports a verdict, which needs `compare`. Add that, or set the "
                 "webhook to null"
             )
         sources = {name: each for name, each in self.sources.items() if isinstance(each, Source)}
-        if self.schedule and len(sources) == len(self.sources):  # else, once the copies are taken
+        if self.schedule and len(sources) == len(self.sources):  # else, after copies are resolved
             _require_values_for(sources, self.schedule.values)
         return self
 
 
 def _require_values_for(sources: dict[str, Source], values: Values) -> None:
-    """Nobody is there to correct them when the schedule fires."""
+    """Checked on saving, because nobody can correct the values when the schedule fires."""
     declared = {name for source in sources.values() for name in source.parameters}
     if unknown := sorted(values.keys() - declared):
         raise ValueError(f"`schedule.values` has '{unknown[0]}', which no source declares")
@@ -139,7 +139,7 @@ def _require_values_for(sources: dict[str, Source], values: Values) -> None:
 
 
 class VerdictChange(Model):
-    """The body of a webhook's call. It holds counts and codes, and nothing from a row."""
+    """The body of a webhook call. It has counts and codes, and no data from any row."""
 
     type: Literal["check.verdict_changed"] = "check.verdict_changed"
     check: str
@@ -169,12 +169,12 @@ class VerdictChange(Model):
 
 
 class CheckStatus(Model):
-    """The state of a check's schedule. Without one, it is all null and zero."""
+    """The state of a check's schedule. Without a schedule, every field is null or zero."""
 
     next_run_at: datetime | None = None
     last_run_id: str | None = None
     verdict: Verdict | None = None
-    """Of the last scheduled run."""
+    """The verdict of the last scheduled run."""
     webhook_calls_pending: int = 0
     webhook_error: str | None = None
-    """Why the last call failed. Null once one has been taken."""
+    """Why the last webhook call failed. Null after a call succeeds."""

@@ -45,7 +45,7 @@ class KafkaInput(Model):
     start: Literal["earliest", "latest"] = "earliest"
     """Where to begin in a topic that this pipeline has never read."""
     skip_tombstones: bool = False
-    """Pass over messages with a null value, which otherwise become dead letters."""
+    """Skip messages with a null value. Otherwise they become dead letters."""
 
 
 class HttpInput(Model):
@@ -56,13 +56,13 @@ class HttpInput(Model):
 
 class Cursor(Model):
     column: ShortText
-    """The column of the result whose value rises with each new row."""
+    """The result column whose value increases with each new row."""
     parameter: Identifier
-    """The parameter that takes the value from which each host is read."""
+    """The source's parameter that receives each host's cursor position."""
     settle_seconds: float = Field(300, ge=0, le=31 * 86_400)
-    """How long rows are read again, to find those that were committed late."""
+    """How late a row may be committed. Rows this recent are read again to find late ones."""
     key: ColumnNames | None = None
-    """The columns that identify a row among those of one value. By default, all of them."""
+    """The columns that tell apart rows with the same cursor value. By default, all columns."""
 
 
 class SourceInput(Model):
@@ -70,12 +70,12 @@ class SourceInput(Model):
     source: SourceOrCopy
     values: Values = {}
     time_zone: TimeZone | None = None
-    """Governs the hosts' sessions, dates, filters and steps. By default, the connection's."""
+    """The zone for database sessions, dates, filters and steps. By default, the connection's."""
     every_seconds: float = Field(60, ge=0.1, le=366 * 86_400)
     mode: SourceMode
-    """Post all rows each time, put the whole of an upsert table, or post only the new rows."""
+    """`snapshot` posts all rows, `incremental` only new ones. `replace` swaps an upsert table."""
     cursor: Cursor | None = None
-    """For `incremental`, and only for it."""
+    """Required for the mode `incremental`, and not allowed for the others."""
 
     @model_validator(mode="after")
     def _can_run_unattended(self) -> Self:
@@ -100,7 +100,7 @@ def _check_cursor(cursor: Cursor, source: Source) -> None:
     restricted = parameter.allowed or cursor.parameter in source.recodes
     if parameter.is_list or parameter.type == "boolean" or restricted:
         raise ValueError(
-            f"The cursor's parameter '{cursor.parameter}' must take any one value that rises, so "
+            f"The cursor's parameter '{cursor.parameter}' must accept any single value, so "
             "it cannot be a list or a boolean, or have `allowed` values or `recodes`"
         )
 
@@ -118,7 +118,7 @@ def _check_values(values: Values, source: Source) -> None:
 
 
 class Buffer(Model):
-    """A batch closes at whichever comes first."""
+    """A batch is sent when it reaches either limit."""
 
     seconds: float = Field(1, ge=0, le=3600)
     max_messages: int = Field(5000, ge=1, le=1_000_000)
@@ -132,7 +132,7 @@ class ColumnMapping(Model):
     """The message's field, as a dotted path. By default, `name`."""
     nullable: bool = True
     on_missing: OnMissing | None = None
-    """For a field that is absent or null. By default `null`, or `error` when not nullable."""
+    """What to do if the field is absent or null. By default `null`, or `error` if not nullable."""
     message: bool = False
     """Store the whole message. Only for the type `json`."""
 
@@ -173,15 +173,15 @@ class TidepoolOutput(Model):
     type: Literal["tidepool"]
     connection: Name
     table: Identifier
-    """It must exist. Headrace never creates one."""
+    """The table in Tidepool. It must exist: Headrace never creates one."""
     columns: ColumnMappings | None = None
-    """Without any, each of the table's columns takes the field of the same name."""
+    """Maps fields to columns. By default, each column takes the field of the same name."""
     on_extra_fields: OnExtraFields = "ignore"
-    """For a message with a field that no column reads."""
+    """What to do with a message that has a field that no column reads."""
     retry_seconds: float = Field(30, ge=0, le=86_400)
-    """How long a batch is retried before the status says `failed`. It is kept and tried again."""
+    """How long a batch may fail before the state becomes `failed`. Retries continue after that."""
     timeout_seconds: float = Field(30, gt=0, le=3600)
-    """For each request."""
+    """The timeout of each request to Tidepool."""
 
 
 class Pipeline(Document):
@@ -189,7 +189,7 @@ class Pipeline(Document):
     buffer: Buffer = Buffer()
     output: TidepoolOutput
     paused: bool = False
-    """Nothing is read or sent. The position, the outbox and the dead letters stay."""
+    """Stops reading and sending. The position, the outbox and the dead letters are kept."""
 
     @property
     def replaces_table(self) -> bool:

@@ -1,4 +1,4 @@
-"""How a result describes itself, whichever service made it."""
+"""The parts of a result that the query runner and the stream window share."""
 
 from typing import Literal
 
@@ -35,15 +35,15 @@ class Failure(Model):
 
 
 class Window(Model):
-    """What a stream's window holds, or the part of it that a query asked for."""
+    """Describes a stream's window, or the part of it that a query asked for."""
 
     seconds: int
-    """The query's `last_seconds`, or else the length that the row budget buys."""
+    """The query's `last_seconds`, or else the history that fits in `row_budget` at this rate."""
     covered_seconds: int
-    """How much of that length has been watched."""
+    """For how much of that period the stream was consuming."""
     rows: int
     events: int
-    """The true count, before sampling."""
+    """The number of events before sampling."""
     sample_one_in: int
     sampled_by: Literal["key", "position", "mixed"] | None
     caption: str

@@ -1,4 +1,4 @@
-"""Asking for a run, and its record."""
+"""The request that starts a run, and the run's record."""
 
 from datetime import datetime
 from typing import Any, Literal, Self
@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from headrace_shared.core.notices import IncompleteReason
-from headrace_shared.models.base import Model, Name, TimeZone
+from headrace_shared.models.base import Model, Name, TimeZone, is_none
 from headrace_shared.models.results import Column, Failure, Window
 from headrace_shared.models.sources.parameters import Values
 from headrace_shared.models.sources.source import SourceOrReference
@@ -20,21 +20,21 @@ RECORD_METADATA_KEY = b"headrace.run"
 
 
 class RunRequest(Model):
-    """Exactly one of `source` and `check`."""
+    """Give exactly one of `source` and `check`."""
 
     source: SourceOrReference | None = None
     check: Name | None = None
     values: Values = {}
     time_zone: TimeZone | None = None
-    """Governs the hosts' sessions, dates, filters and steps. By default, the connection's."""
+    """The zone for database sessions, dates, filters and steps. By default, the connection's."""
     limit: int | None = Field(None, ge=0, le=10**12)
-    """How many rows the reply holds. By default, all. `rows_omitted` counts the rest."""
+    """The most rows to return. By default, all. `rows_omitted` counts the rest."""
     only_hosts: list[str] | None = Field(None, min_length=1)
-    """Ask only these members, named as in `hosts`. `complete` then speaks of them alone."""
+    """Query only these hosts, named as in `hosts`. `complete` then covers only them."""
     max_age_seconds: float | None = Field(None, ge=0, le=10**9)
-    """Share a run of the same definition and values that is this young, or still under way."""
+    """Reuse a run with the same definition and values that is in progress or at most this old."""
     require_complete: bool = False
-    """Answer 424 for anything less."""
+    """Reply with a 424 if the result is not complete."""
 
     @model_validator(mode="after")
     def _runs_one_thing(self) -> Self:
@@ -50,30 +50,30 @@ class InternalRunRequest(RunRequest):
 
 class HostOutcome(Model):
     host: str
-    """Its label, as in `_source`. With no collection, the connection's name."""
-    source: str | None = Field(None, exclude_if=lambda name: name is None)
-    """Only in a check's run: which of its sources asked this host."""
+    """The host's label, as in `_source`. Without a collection, the connection's name."""
+    source: str | None = Field(None, exclude_if=is_none)
+    """Only in a check's run: the source that queried this host."""
     outcome: Outcome
     row_count: int
-    """The rows that the run took from it, before any step."""
+    """The number of rows fetched from the host, before any step."""
     truncated: bool = False
-    """It had more rows than the run could take."""
+    """True if the host had more rows than the run could fetch."""
     duration_ms: int
     error: Failure | None
     time_zone: str | None = None
-    """The zone that its query ran in. Null for a system that has none."""
+    """The time zone that the query ran in. Null for a system without time zones."""
 
 
 class StepCount(Model):
     step: str
     rows_in: int
     rows_out: int
-    values_nulled: int | None = Field(None, exclude_if=lambda count: count is None)
-    """Only for a step that asks for null: the values that it could not convert or map."""
+    values_nulled: int | None = Field(None, exclude_if=is_none)
+    """Only for a step set to give null: how many values it could not convert or map."""
 
 
 class Comparison(Model):
-    """Counted in keys."""
+    """The result of a check's comparison. Each number is a count of keys."""
 
     verdict: Verdict
     matched: int
@@ -84,18 +84,18 @@ class Comparison(Model):
 
 
 class SentRequest(Model):
-    """What a run asked for. It is filled in before any host is dialled."""
+    """What a run sent to its hosts. It is recorded before the run connects to any."""
 
     connection: dict[str, Any] | None = None
-    """Its name and type. Admins also see its other fields, with `***` for each secret."""
+    """The connection's name and type. Admins see all its fields, with `***` for each secret."""
     query: str | dict[str, Any] | None = None
-    """As the driver sent it, with placeholders for the values."""
+    """The query as the driver sent it, with placeholders for the values."""
     bound: list[Any] = []
     """The values of those placeholders, in order."""
     values: dict[str, Any] = {}
     """Each parameter and variable, after defaults, relative dates and recodes."""
     time_zone: str = "UTC"
-    """Where `today` is, and the zone of the steps. `local` means each host's own."""
+    """The time zone of `today` and of the steps. `local` means each host's own."""
     only_hosts: list[str] | None = None
 
 
@@ -120,17 +120,17 @@ class RunRecord(Model):
     duration_ms: int | None = None
     error: Failure | None = None
     warnings: list[str] = []
-    """A user with only `view` gets the meaning of each of `warning_codes`."""
+    """A user with only `view` access gets a fixed sentence for each of `warning_codes` instead."""
     warning_codes: list[str] = []
-    """The kinds of notice that the warnings come from, each once."""
+    """The distinct notice codes of the warnings."""
     columns: list[Column] = []
     fetched_columns: list[Column] = []
-    """The columns before any step. They are here even when a step then failed."""
+    """The columns before any step. They are set even if a step then failed."""
     row_count: int = 0
     rows_excluded: int = 0
     hosts: list[HostOutcome] = []
     hosts_omitted: int = Field(0, exclude_if=lambda count: not count)
-    """Only when `max_hosts` left some out of `hosts`: how many."""
+    """How many hosts `max_hosts` left out of `hosts`. Absent if none."""
     steps: list[StepCount] = []
     request: SentRequest = SentRequest()
     window: Window | None = None
@@ -141,7 +141,7 @@ class RunRecord(Model):
 
 class Run(RunRecord):
     rows_omitted: int = 0
-    """The run's rows that are not in `rows`. They do not make it incomplete."""
+    """How many of the run's rows are not in `rows`. They do not make the run incomplete."""
     rows: list[list[Any]] = []
     """All rows, or the first `limit`, each in the order of `columns`."""
 
@@ -151,18 +151,18 @@ class RunRows(Model):
     complete: bool
     incomplete_reasons: list[IncompleteReason]
     rows_omitted: int
-    """The run's rows that `offset` and `limit` left out, before and after these."""
+    """How many of the run's rows `offset` and `limit` left out."""
     rows: list[list[Any]]
 
 
 class Exchange(Model):
-    """Secrets and cookies are redacted."""
+    """One HTTP request and its reply. Secrets and cookies are redacted."""
 
     method: str
     url: str
-    """From the connection's base URL on."""
+    """The URL, relative to the connection's base URL."""
     request_headers: dict[str, str]
-    """The query's own. Those of the connection have `***` for a value."""
+    """The request's headers. Those set by the connection have `***` as their value."""
     request_body: str | None = None
     status: int
     headers: dict[str, str]
@@ -172,6 +172,6 @@ class Exchange(Model):
 
 class Exchanges(Model):
     items: list[Exchange] = []
-    """The first few and the last, in order. Empty for a driver other than REST and GraphQL."""
+    """The first few exchanges and the last, in order. Only REST and GraphQL have any."""
     count: int = 0
-    """How many there were."""
+    """The total number of exchanges."""

@@ -1,6 +1,6 @@
-"""What a user with only `view` is told in place of an error or a warning.
+"""The errors and warnings shown to a user with only `view` access.
 
-Any text may quote a row or a variable, and a server's own words cannot be told from a value. So no
+Any message may quote a row or a variable, and there is no way to tell which part does. So no
 text is passed on: a viewer gets the code, and a fixed sentence for it.
 """
 
@@ -23,7 +23,7 @@ _CODES_BY_CAUSE = {
         "wrong_protocol",
     ),
     "The connection ended during the query. Try again.": ("connection_lost",),
-    "The host could not be asked with the connection's login.": (
+    "The host could not be queried with the connection's credentials.": (
         "authentication_failed",
         "credential_unreadable",
         "permission_denied",
@@ -35,7 +35,7 @@ _CODES_BY_CAUSE = {
         "rate_limited",
         "too_many_connections",
     ),
-    "The host was not asked, because its entry in the collection is wrong or not allowed.": (
+    "The host was skipped, because its entry in the collection is wrong or not allowed.": (
         "duplicate_host",
         "duplicate_member",
         "host_not_allowed",
@@ -61,8 +61,8 @@ _CODES_BY_CAUSE = {
     "The run was cancelled.": ("cancelled",),
     "Headrace stopped before the run ended. Run it again.": ("interrupted",),
     "Headrace failed unexpectedly.": ("internal_error",),
-    "The stream has had no event yet.": ("waiting_for_events",),
-    "The stream cannot read its topic just now.": (
+    "The stream has not received any event yet.": ("waiting_for_events",),
+    "The stream cannot read its topic right now.": (
         "kafka_failed",
         "stream_stalled",
         "too_many_streams",

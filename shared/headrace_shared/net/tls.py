@@ -11,21 +11,21 @@ from pydantic import SecretStr
 
 
 class UnusableKey(Exception):
-    """The message is for a user, and holds nothing of the key."""
+    """The message is for the user, and contains no part of the key."""
 
 
 def client_context(
     ca_certificate: str | None, client_certificate: str | None, client_key: SecretStr | None
 ) -> ssl.SSLContext:
     """Checks the server's certificate and name. Raises `UnusableKey`."""
-    context = ssl.create_default_context(cadata=ca_certificate and _bare(ca_certificate))
+    context = ssl.create_default_context(cadata=ca_certificate and _pem_only(ca_certificate))
     if client_certificate:
-        _load_identity(context, _bare(client_certificate), client_key)
+        _load_identity(context, _pem_only(client_certificate), client_key)
     return context
 
 
-def _bare(certificates: str) -> str:
-    """Without the comments that bundles carry, as `ssl` takes only ASCII."""
+def _pem_only(certificates: str) -> str:
+    """Strips the comments from a bundle, because `ssl` accepts only ASCII."""
     parsed = x509.load_pem_x509_certificates(certificates.encode())
     return "".join(each.public_bytes(serialization.Encoding.PEM).decode() for each in parsed)
 
@@ -38,15 +38,15 @@ def _load_identity(context: ssl.SSLContext, certificate: str, key: SecretStr | N
         raise UnusableKey(
             "`client_key` must be a private key as PEM, with no passphrase."
         ) from None
-    # `ssl` reads a key only from a file, so it goes there under a passphrase that is never kept.
+    # `ssl` reads a key only from a file, so write it encrypted with a throwaway passphrase.
     passphrase = secrets.token_hex().encode()
-    sealed = private_key.private_bytes(
+    encrypted = private_key.private_bytes(
         serialization.Encoding.PEM,
         serialization.PrivateFormat.PKCS8,
         serialization.BestAvailableEncryption(passphrase),
     )
     with tempfile.NamedTemporaryFile(buffering=0) as file:
-        file.write(sealed + certificate.encode())
+        file.write(encrypted + certificate.encode())
         try:
             context.load_cert_chain(file.name, password=passphrase)
         except ssl.SSLError:

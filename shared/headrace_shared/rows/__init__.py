@@ -1,4 +1,4 @@
-"""Rows as Arrow data: the eleven column types, and their spelling as text and as JSON.
+"""Rows as Arrow data: the eleven column types, and their encoding as text and as JSON.
 
     table, notices = canonical(whatever_a_client_library_returned)
     columns_of(table.schema)                   # [Column(name="sku", type="text"), ...]

@@ -1,4 +1,4 @@
-"""Where a condition holds. A source's filters and a rollup's `where` both ask here."""
+"""Evaluates a `Condition` on a column, for a source's filters and a rollup's `where`."""
 
 import json
 from base64 import b64decode
@@ -15,7 +15,7 @@ from headrace_shared.rows import DECIMAL_DIGITS, as_text, type_name
 from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost_values
 from headrace_shared.rows.infinity import keeping_infinity
 
-Column: TypeAlias = pa.ChunkedArray
+Values: TypeAlias = pa.ChunkedArray
 
 ORDERINGS = ("lt", "le", "gt", "ge", "between")
 # Arrow's regular expressions are RE2's, which take linear time whatever the pattern.
@@ -25,7 +25,7 @@ SEARCHES = {
     "matches": pc.match_substring_regex,
 }
 HAS_OFFSET = r":\d.*[Z+-]"
-"""Found in a timestamp's text if that names its own offset."""
+"""Matches a timestamp's text if it has a UTC offset."""
 # Holds any integer and any decimal, whatever its scale.
 _ANY_NUMBER = pa.decimal256(2 * DECIMAL_DIGITS, DECIMAL_DIGITS)
 
@@ -35,8 +35,8 @@ class TypeMismatch(ValueError):
 
 
 def evaluate(
-    name: str, column: Column, op: Operator, operands: Sequence[Any], time_zone: str | None = None
-) -> Column:
+    name: str, column: Values, op: Operator, operands: Sequence[Any], time_zone: str | None = None
+) -> Values:
     """Never null: on a null, only `is_null` is true. Raises `TypeMismatch`, whatever the rows."""
     if op == "is_null":
         return column.is_null()
@@ -48,7 +48,7 @@ def evaluate(
         return SEARCHES[op](as_text(column), operands_as_text(operands)[0].as_py()).fill_null(False)
     if op in ORDERINGS:
         _refuse_ordering_as_text(name, column, operands)
-    elif column.type == pa.json_():  # a word finds that JSON string too
+    elif column.type == pa.json_():  # text also matches the same JSON string
         operands = [
             *operands,
             *(json.dumps(o, ensure_ascii=False) for o in operands if type(o) is str),
@@ -65,7 +65,7 @@ def pattern_problem(pattern: str) -> str | None:
     return None
 
 
-def compare(op: Operator, column: Column, given: Column) -> Column:
+def compare(op: Operator, column: Values, given: Values) -> Values:
     """For an ordering or an equality, with operands of the column's own type."""
     match op:
         case "lt" | "le":
@@ -83,7 +83,7 @@ def compare(op: Operator, column: Column, given: Column) -> Column:
     return truth.fill_null(False)
 
 
-def _precedes(low: Any, high: Any, *, or_equals: bool) -> Column:
+def _precedes(low: Any, high: Any, *, or_equals: bool) -> Values:
     """NaN comes after every number and equals itself, as in PostgreSQL and DuckDB."""
     truth = (pc.less_equal if or_equals else pc.less)(low, high)
     if low.type != pa.float64():
@@ -92,18 +92,18 @@ def _precedes(low: Any, high: Any, *, or_equals: bool) -> Column:
     return pc.or_(truth, by_nan)
 
 
-def for_equality(column: Column) -> Column:
-    """Arrow hashes no JSON, and hashes a float's bits, which differ between 0.0 and -0.0."""
+def for_equality(column: Values) -> Values:
+    """Arrow cannot hash JSON, and hashes a float's bits, which differ between 0.0 and -0.0."""
     if column.type == pa.float64():
         return pc.if_else(pc.is_nan(column), float("nan"), pc.add(column, 0.0))
     return as_text(column) if column.type == pa.json_() else column
 
 
-def operands_as_text(operands: Sequence[Any]) -> Column:
-    return pa.chunked_array([[_spelling(operand) for operand in operands]], pa.string())
+def operands_as_text(operands: Sequence[Any]) -> Values:
+    return pa.chunked_array([[_as_text(operand) for operand in operands]], pa.string())
 
 
-def _spelling(operand: Any) -> str | None:
+def _as_text(operand: Any) -> str | None:
     if isinstance(operand, bool):
         return str(operand).lower()
     if isinstance(operand, date):
@@ -112,8 +112,8 @@ def _spelling(operand: Any) -> str | None:
 
 
 def to_common_type(
-    name: str, column: Column, operands: Sequence[Any], time_zone: str | None = None
-) -> tuple[Column, Column]:
+    name: str, column: Values, operands: Sequence[Any], time_zone: str | None = None
+) -> tuple[Values, Values]:
     """The column and the operands in a type that rounds neither, ready to be compared."""
     kind = type_name(column.type)
     text = operands_as_text(
@@ -122,7 +122,7 @@ def to_common_type(
     match kind:
         case "text" | "json":
             if any(isinstance(operand, datetime) for operand in operands):
-                raise _not_text(name, text[0])  # one moment has too many spellings
+                raise _not_text(name, text[0])  # one instant can be written in many ways
             return as_text(column), text
         case "binary":
             return column, _each_as(pa.binary(), _decoded, name, "base64 value", text)
@@ -138,19 +138,19 @@ def to_common_type(
             column = keeping_infinity(column, lambda finite: finite.cast(pa.timestamp("us")))
     given = cast_or_null(text, kind, time_zone=time_zone or "UTC")
     if refused := lost_values(text, given):
-        raise _unfit(name, kind, refused[0].as_py())
+        raise _does_not_fit(name, kind, refused[0].as_py())
     return column, given
 
 
-def _refuse_ordering_as_text(name: str, column: Column, operands: Sequence[Any]) -> None:
+def _refuse_ordering_as_text(name: str, column: Values, operands: Sequence[Any]) -> None:
     """As text, 10 is less than 9."""
     if type_name(column.type) in ("text", "json"):
         for operand in operands:
             if isinstance(operand, int | float | Decimal):
-                raise _not_text(name, _spelling(operand))
+                raise _not_text(name, _as_text(operand))
 
 
-def _exact_numbers(name: str, column: Column, text: Column) -> tuple[Column, Column]:
+def _exact_numbers(name: str, column: Values, text: Values) -> tuple[Values, Values]:
     kind = type_name(column.type)
     alike = cast_or_null(text, kind, scale=column.type.scale if kind == "decimal" else None)
     if not lost_values(text, alike):
@@ -169,14 +169,14 @@ def _decoded(text: str) -> bytes:
 
 
 def _each_as(
-    kind: pa.DataType, parse: Callable[[str], object], name: str, noun: str, text: Column
-) -> Column:
+    kind: pa.DataType, parse: Callable[[str], object], name: str, noun: str, text: Values
+) -> Values:
     values = []
     for each in text.to_pylist():
         try:
             values.append(pa.scalar(parse(each), kind))
         except (ValueError, ArithmeticError):
-            raise _unfit(name, noun, each) from None
+            raise _does_not_fit(name, noun, each) from None
     return pa.chunked_array([pa.array(values, kind)])
 
 
@@ -187,7 +187,7 @@ def _not_text(name: str, value: object) -> TypeMismatch:
     )
 
 
-def _unfit(name: str, noun: str, value: str) -> TypeMismatch:
+def _does_not_fit(name: str, noun: str, value: str) -> TypeMismatch:
     return TypeMismatch(
         f"The value '{value[:100]}' is not a {noun} that column '{name}' can hold. Change the "
         "value, or cast the column first."

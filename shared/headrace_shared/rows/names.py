@@ -1,4 +1,4 @@
-"""Column names that differ from each other."""
+"""Makes column names unique."""
 
 from collections.abc import Iterable
 
@@ -11,17 +11,17 @@ def distinct_names(names: Iterable[str], reserved: Iterable[str] = ()) -> list[s
     """
     given = list(names)
     used = {name.lower() for name in reserved}
-    spoken_for = used | {name.lower() for name in given}
+    taken = used | {name.lower() for name in given}
     last_number: dict[str, int] = {}
     distinct = []
     for position, name in enumerate(given, start=1):
         candidate = name
         if not name or name.lower() in used:
             candidate = stem = name or f"column_{position}"
-            while candidate.lower() in spoken_for:
+            while candidate.lower() in taken:
                 number = last_number[stem.lower()] = last_number.get(stem.lower(), 0) + 1
                 candidate = f"{stem}_{number}"
         used.add(candidate.lower())
-        spoken_for.add(candidate.lower())
+        taken.add(candidate.lower())
         distinct.append(candidate)
     return distinct

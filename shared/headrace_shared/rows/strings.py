@@ -26,7 +26,7 @@ def bytes_of(strings: pa.Array) -> pa.Buffer:
 
 
 def matching(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
-    """Null in place of each value that is not wholly of the pattern."""
+    """Replaces each value that does not fully match the pattern with null."""
     return only_where(pc.match_substring_regex(text, f"^(?:{pattern})$"), text)
 
 

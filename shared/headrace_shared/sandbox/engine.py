@@ -11,9 +11,8 @@ import pyarrow as pa
 
 from headrace_shared.core.notices import Notice, warn_about
 from headrace_shared.rows import canonical, distinct_names
-from headrace_shared.sandbox.decimals import with_narrow_decimals
+from headrace_shared.sandbox.conversion import exportable, restore, with_narrow_decimals
 from headrace_shared.sandbox.errors import OutOfMemory, QueryFailed, QueryRefused, SandboxError
-from headrace_shared.sandbox.export import exportable, restore
 from headrace_shared.sandbox.protocol import Extent, Query, Reply, Request
 from headrace_shared.sandbox.statements import one_select
 
@@ -29,8 +28,8 @@ _REFUSED = re.compile(
 )
 
 
-class Database:
-    """Opened ahead of its query, and closed after it so that no query sees another's traces."""
+class LockedDatabase:
+    """Opened before its query arrives, and closed after it, so that queries share no state."""
 
     def __init__(self, memory_mb: int) -> None:
         self._memory_mb = memory_mb
@@ -51,7 +50,7 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
-    def answer(self, request: Request, blocks: list[pa.Buffer]) -> tuple[pa.Table, Reply]:
+    def execute(self, request: Request, blocks: list[pa.Buffer]) -> tuple[pa.Table, Reply]:
         with self._translated_errors():
             if not isinstance(request, Query):
                 table, notices = request()
@@ -64,8 +63,8 @@ class Database:
                 fetched, truncated = _fetch(reader, request.max_rows, request.max_bytes)
             warns = (warn_about(name, notices) for name in names)
             columns = list(map(restore, fetched.columns, kinds, warns))
-            table, remarks = canonical(pa.Table.from_arrays(columns, names=names))
-            return table, Reply(truncated=truncated, notices=notices + remarks)
+            table, conversion_notices = canonical(pa.Table.from_arrays(columns, names=names))
+            return table, Reply(truncated=truncated, notices=notices + conversion_notices)
 
     def _prepare(self, request: Query, blocks: list[pa.Buffer]) -> list[Notice]:
         connection = self._connection
@@ -76,8 +75,8 @@ class Database:
         for name, definition in request.views.items():
             quoted = name.replace('"', '""')
             connection.execute(f'create temporary view "{quoted}" as {definition}')
-        # A SELECT can hold a COPY, and a path that DuckDB may read it may also overwrite. So it
-        # keeps the files that it has open, and can open no more.
+        # A SELECT can contain a COPY, and DuckDB may overwrite any path that it may read. So it
+        # keeps the files that are already open, and cannot open others.
         connection.execute(
             "set enable_external_access = false; set disabled_filesystems = 'LocalFileSystem'; "
             "set lock_configuration = true"
@@ -91,7 +90,7 @@ class Database:
         except SandboxError:
             raise
         except BaseException as error:  # a panic in a Rust library is no Exception
-            # An error met while streaming comes through Arrow, with only its text to tell its kind.
+            # An error during streaming comes through Arrow, so only its text shows its kind.
             message = str(error)[:_LONGEST_MESSAGE]
             if isinstance(error, MemoryError) or _OUT_OF_MEMORY.match(message):
                 raise OutOfMemory.at(self._memory_mb) from error

@@ -1,4 +1,4 @@
-"""Why a sandboxed query gave no rows."""
+"""The errors of a sandboxed query."""
 
 from typing import ClassVar
 
@@ -18,7 +18,7 @@ class QueryFailed(SandboxError):
 
     @property
     def is_binder_error(self) -> bool:
-        """DuckDB could not fit a name or a type."""
+        """DuckDB could not resolve a name or a type."""
         return self.detail.startswith("Binder Error")
 
 

@@ -1,4 +1,4 @@
-"""Warm workers, and the life of one query among them."""
+"""The pool of worker processes, and how a query runs on one."""
 
 import asyncio
 import signal
@@ -18,7 +18,7 @@ from headrace_shared.sandbox.store import Block, Segment, SharedStore
 
 Rows: TypeAlias = pa.Table | pa.RecordBatch | Sequence[Segment]
 
-_COPIED_IN_PLACE_ROWS = 1000  # fewer are copied in less time than a thread takes to start on it
+_COPIED_IN_PLACE_ROWS = 1000  # copying fewer is faster than handing them to a thread
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class QueryResult:
 
 
 class Sandbox:
-    """Runs up to `workers` queries at once, each within `memory_mb`. Others wait their turn.
+    """Runs up to `workers` queries at once, each within `memory_mb`. Others wait.
 
     One more may run for a user who has none running: see `on_behalf_of`. A worker starts when it
     is first needed, so a sandbox that nobody uses costs nothing.
@@ -37,7 +37,7 @@ class Sandbox:
 
     def __init__(self, *, workers: int = 2, memory_mb: int = 1024) -> None:
         self._memory_mb = memory_mb
-        self._turns = FairSemaphore(workers)
+        self._slots = FairSemaphore(workers)
         self._workers: set[WorkerProcess] = set()
         self._idle: list[WorkerProcess] = []
         self._reaping: set[asyncio.Task[int]] = set()
@@ -52,7 +52,7 @@ class Sandbox:
     async def aclose(self) -> None:
         self._closed = True
         for worker in self._workers:
-            worker.kill()  # a busy one is then retired by its query
+            worker.kill()  # a busy one is then cleaned up by its query
         while self._idle:
             self._retire(self._idle.pop())
         await asyncio.gather(*self._reaping)
@@ -74,9 +74,9 @@ class Sandbox:
 
         `views` and `setup` are trusted, and must hold no user's SQL. `setup` is a picklable
         callable that the worker calls with the DuckDB connection, to attach a file for instance.
-        The timeout includes waiting for a turn. The result counts against the worker's memory.
+        The timeout includes waiting for a slot. The result counts against the worker's memory.
         """
-        async with self._turn(timeout_seconds) as deadline:
+        async with self._slot(timeout_seconds) as deadline:
             blocks, extents = _locate(await _share(tables or {}))
             query = Query(
                 sql=sql,
@@ -95,13 +95,13 @@ class Sandbox:
 
         It raises `UnreadableFile` to say what is wrong. Its table keeps its types.
         """
-        async with self._turn(timeout_seconds) as deadline:
+        async with self._slot(timeout_seconds) as deadline:
             return _result(*await self._ask(reader, [], deadline))
 
     @asynccontextmanager
-    async def _turn(self, timeout_seconds: float | None) -> AsyncIterator[asyncio.Timeout]:
+    async def _slot(self, timeout_seconds: float | None) -> AsyncIterator[asyncio.Timeout]:
         try:
-            async with asyncio.timeout(timeout_seconds) as deadline, self._turns.take():
+            async with asyncio.timeout(timeout_seconds) as deadline, self._slots.take():
                 yield deadline
         except TimeoutError:
             raise QueryTimeout(
@@ -114,7 +114,7 @@ class Sandbox:
     ) -> tuple[Reply, pa.Buffer]:
         worker = self._take()
         try:
-            await _wait_off_the_clock(worker, deadline)
+            await _wait_with_deadline_paused(worker, deadline)
             reply, rows = await worker.ask(request, blocks)
         except ConnectionError:
             status = await asyncio.shield(self._retire(worker))
@@ -152,7 +152,7 @@ class Sandbox:
     def _replace(self, worker: WorkerProcess) -> None:
         self._retire(worker)
         if not self._closed:
-            self._idle.insert(0, self._start())  # behind those that are already warm
+            self._idle.insert(0, self._start())  # used after those that have already started
 
     def _retire(self, worker: WorkerProcess) -> asyncio.Task[int]:
         worker.kill()
@@ -169,7 +169,7 @@ def _result(reply: Reply, rows: pa.Buffer) -> QueryResult:
     return QueryResult(pa.ipc.open_stream(rows).read_all(), reply.truncated, reply.notices)
 
 
-async def _wait_off_the_clock(worker: WorkerProcess, deadline: asyncio.Timeout) -> None:
+async def _wait_with_deadline_paused(worker: WorkerProcess, deadline: asyncio.Timeout) -> None:
     """A short timeout must not keep killing workers before any has started."""
     loop, due = asyncio.get_running_loop(), deadline.when()
     paused_at = loop.time()

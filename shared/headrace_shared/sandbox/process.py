@@ -28,11 +28,11 @@ class WorkerProcess:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "headrace_shared.sandbox.worker", *arguments],
                 pass_fds=[theirs.fileno()],
-                stdin=subprocess.PIPE,  # never written: its closing tells that the service is gone
+                stdin=subprocess.PIPE,  # never written: it closes when the service ends
                 stdout=subprocess.DEVNULL,
                 env=_environment(),
                 cwd="/",
-                start_new_session=True,  # Ctrl-C is for the service, which then ends its workers
+                start_new_session=True,  # Ctrl-C reaches only the service, which ends its workers
             )
 
     @property
@@ -84,7 +84,7 @@ class WorkerProcess:
 
 
 def _environment() -> dict[str, str]:
-    """None of the service's variables, which hold its keys."""
+    """Leaves out the service's own variables, which hold its keys."""
     return {
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         "PYTHONUTF8": "1",

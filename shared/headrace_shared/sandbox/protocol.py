@@ -1,10 +1,10 @@
-"""What a service and its worker say to each other over their socket.
+"""The messages between a service and its worker, over their socket.
 
     worker:   READY, once
     service:  REQUEST_HEADER, a byte for each group of block descriptors, the pickled Request
     worker:   REPLY_HEADER, the Reply as JSON, the rows as an Arrow IPC stream
 
-Only the worker unpickles. It runs users' SQL, so the service takes nothing from it but data.
+Only the worker unpickles. It runs users' SQL, so the service accepts only plain data from it.
 """
 
 import struct

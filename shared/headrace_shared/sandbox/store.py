@@ -15,10 +15,10 @@ _ALIGNMENT_BYTES = 64
 
 
 class Block:
-    """Nameless shared memory. Pages cost nothing until written, and go with the last reference."""
+    """Anonymous shared memory. Pages cost nothing until written. The last reference frees it."""
 
     def __init__(self, size_bytes: int) -> None:
-        self.descriptor = _nameless_memory()
+        self.descriptor = _anonymous_memory()
         weakref.finalize(self, os.close, self.descriptor)
         os.ftruncate(self.descriptor, size_bytes)
         self.size_bytes = size_bytes
@@ -78,12 +78,12 @@ def write_stream(rows: pa.Table | pa.RecordBatch, sink: object) -> None:
         writer.write(rows)
 
 
-def _nameless_memory() -> int:
+def _anonymous_memory() -> int:
     if sys.platform == "linux":
         # Not /dev/shm, which a container limits to 64 MB.
         return os.memfd_create("headrace-rows")
     else:  # noqa: RET505 (mypy checks only the branch of its own platform)
-        import _posixshmem
+        import _posixshmem  # the public SharedMemory does not give its descriptor
 
         name = f"/headrace-{secrets.token_hex(8)}"
         descriptor = _posixshmem.shm_open(name, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)

@@ -13,14 +13,14 @@ import msgspec
 import pyarrow as pa
 
 from headrace_shared.sandbox import protocol
-from headrace_shared.sandbox.engine import THREADS, Database
+from headrace_shared.sandbox.engine import THREADS, LockedDatabase
 from headrace_shared.sandbox.errors import SandboxError
 from headrace_shared.sandbox.protocol import Reply, Request
 from headrace_shared.sandbox.store import write_stream
 
 # Reserved by the interpreter, the libraries and their threads' stacks before any query runs.
 _OVERHEAD_MB = 192 + 32 * THREADS
-# A file is read as thousands of short-lived rows at a time, and walking them frees nothing.
+# Reading a file makes thousands of short-lived rows, and scanning them for cycles frees nothing.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
@@ -32,7 +32,7 @@ def main(channel: socket.socket, memory_mb: int) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     pa.set_cpu_count(THREADS)
     pa.set_io_thread_count(THREADS)
-    database = Database(memory_mb)
+    database = LockedDatabase(memory_mb)
     channel.sendall(protocol.READY)
     while True:
         _serve(channel, database)
@@ -40,13 +40,13 @@ def main(channel: socket.socket, memory_mb: int) -> None:
         database.close()
         gc.collect(0)
         pa.default_memory_pool().release_unused()
-        database = Database(memory_mb)
+        database = LockedDatabase(memory_mb)
 
 
-def _serve(channel: socket.socket, database: Database) -> None:
+def _serve(channel: socket.socket, database: LockedDatabase) -> None:
     request, blocks = _receive_request(channel)
     try:
-        table, reply = database.answer(request, blocks)
+        table, reply = database.execute(request, blocks)
     except SandboxError as error:
         table, reply = pa.table({}), Reply(error_code=error.code, error_detail=error.detail)
     encoded, counter = msgspec.json.encode(reply), pa.MockOutputStream()

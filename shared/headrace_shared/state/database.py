@@ -51,27 +51,27 @@ class UtcDateTime(sa.TypeDecorator[datetime]):
 class DatabaseUnavailable(Unavailable):
     def __init__(self) -> None:
         super().__init__(
-            "Headrace cannot use its own database just now. Try again shortly.",
+            "Headrace cannot use its own database right now. Try again shortly.",
             code="database_unavailable",
         )
 
 
 class Database:
-    """Both kinds of transaction raise `Unavailable` while the database is away."""
+    """`read` and `write` raise `Unavailable` while the database cannot be reached."""
 
     def __init__(self, engine: AsyncEngine, version_table: str) -> None:
         self._engine = engine
         self._version_table = version_table
         self._unwritable_until = self._probed_at = 0.0
-        self._probes_turn = asyncio.Lock()
+        self._probe_lock = asyncio.Lock()
         self.is_shared = engine.dialect.name == "postgresql"
         """Whether other replicas may be using the same tables."""
-        # SQLite takes one writer, and makes the others poll: a queue is quicker and fair.
-        self._writers_turn = nullcontext() if self.is_shared else asyncio.Lock()
+        # SQLite allows one writer and makes the others poll. A lock is faster and fair.
+        self._write_lock = nullcontext() if self.is_shared else asyncio.Lock()
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
-        """Sees one moment throughout."""
+        """A transaction that reads one consistent snapshot."""
         async with self._connect() as connection:
             if self.is_shared:
                 await connection.execution_options(isolation_level="REPEATABLE READ")
@@ -83,7 +83,7 @@ class Database:
     async def write(self) -> AsyncIterator[AsyncConnection]:
         """Commits durably when the block ends without an error. Never nest two."""
         try:
-            async with self._writers_turn, self._connect() as connection:
+            async with self._write_lock, self._connect() as connection:
                 if not self.is_shared:
                     await connection.exec_driver_sql("begin immediate")
                 yield connection
@@ -93,12 +93,12 @@ class Database:
             raise
 
     async def require_writable(self) -> None:
-        """Commits a write that changes nothing. Anybody may ask, so those who wait share one."""
+        """Commits a write that changes nothing. Concurrent callers share one, to limit the load."""
         asked_at = time.monotonic()
         # SQLite skips an update that leaves a row as it is.
         touch = f"update {self._version_table} set version_num = version_num"
         try:
-            async with asyncio.timeout(PROBE_WITHIN_SECONDS), self._probes_turn:
+            async with asyncio.timeout(PROBE_WITHIN_SECONDS), self._probe_lock:
                 if time.monotonic() < self._unwritable_until:
                     raise DatabaseUnavailable
                 if self._probed_at <= asked_at:
@@ -119,26 +119,26 @@ class Database:
         try:
             connection = await self._engine.connect()
         except (OSError, sa.exc.SQLAlchemyError, *_ASYNCPG_ERRORS) as error:
-            raise _away(error) from error
+            raise _unavailable(error) from error
         try:
             yield connection
         except sa.exc.DBAPIError as error:
             state = getattr(error.orig, "sqlstate", None) or ""
             if _is_a_lost_connection(error) or state.startswith(UNWRITABLE_STATES):
-                raise _away(error) from error
+                raise _unavailable(error) from error
             raise
         finally:
             await asyncio.shield(_close(connection))
 
 
 def _is_a_lost_connection(error: sa.exc.DBAPIError) -> bool:
-    # asyncpg calls it an internal error when the server's farewell came between two statements.
-    is_farewell = isinstance(error.orig and error.orig.__cause__, asyncpg.InternalClientError)
-    return is_farewell or error.connection_invalidated or isinstance(error, sa.exc.OperationalError)
+    # asyncpg raises an internal error if the server closed the session between two statements.
+    was_closed = isinstance(error.orig and error.orig.__cause__, asyncpg.InternalClientError)
+    return was_closed or error.connection_invalidated or isinstance(error, sa.exc.OperationalError)
 
 
 async def _close(connection: AsyncConnection) -> None:
-    """A rollback that fails changes nothing: the server ends a lost connection's transaction."""
+    """A failed rollback is harmless: the server ends the transaction of a lost connection."""
     with suppress(sa.exc.DBAPIError):
         await connection.close()
 
@@ -206,6 +206,6 @@ def _migrate(
     command.upgrade(config, "head")
 
 
-def _away(error: Exception) -> Unavailable:
+def _unavailable(error: Exception) -> Unavailable:
     log.warning("database_unavailable", cause=repr(getattr(error, "orig", error)))
     return DatabaseUnavailable()

@@ -98,7 +98,7 @@ class Leases:
                 await stop(working)
             finally:
                 await stop(renewing)
-            with suppress(Unavailable, TimeoutError):  # it then runs out by itself
+            with suppress(Unavailable, TimeoutError):  # it then expires by itself
                 async with asyncio.timeout(RELEASE_WITHIN_SECONDS):
                     await self.release(lease)
 
@@ -114,7 +114,7 @@ class Leases:
             await asyncio.sleep(self.poll_every_seconds)
 
     async def is_held(self, lease: Lease) -> bool:
-        """Asks the database only if the lease may have run out, as after a freeze."""
+        """Queries the database only if the lease may have expired, as after a long pause."""
         now = self._clock()
         is_unexpired = not self.is_shared or now < self._expiries.get(lease, now)
         return is_unexpired or await self.renew(lease)

@@ -1,11 +1,11 @@
-"""Removes the copies of secrets that a database's files hold after a migration has sealed them."""
+"""Removes plaintext secrets that remain in a database's files after a migration encrypts them."""
 
 import sqlalchemy as sa
 import structlog
 from alembic import op
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-# It exists from the migration's commit until the purge is done, so a crash cannot skip that.
+# This table exists from the migration's commit until the purge ends, so a crash cannot skip it.
 _PENDING = "purge_pending"
 
 log = structlog.get_logger()
@@ -23,7 +23,7 @@ def purge_old_rows(table: str, column: str, column_type: str) -> None:
 
 
 async def finish_purge(engine: AsyncEngine) -> None:
-    """For SQLite, which cannot do it in a transaction. If it fails, the next start tries again."""
+    """SQLite cannot vacuum in a transaction. If this fails, the next start tries again."""
     async with engine.connect() as connection:
         execute = connection.exec_driver_sql
         if not (await execute("select 1 from sqlite_master where name = ?", (_PENDING,))).all():

@@ -231,7 +231,7 @@ DAILY = {"cron": "@daily", "values": {"day": "today"}}
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"compare": KEYS_ONLY}, "two sources or more"),
+        ({"compare": KEYS_ONLY}, "two or more sources"),
         ({"compare": {"keys": []}}, "Give `keys`"),
         ({"schedule": {**DAILY, "cron": "61 * * * *"}}, "schedule.cron: Bad minute"),
         ({"schedule": {**DAILY, "cron": "0 0 30 2 *"}}, "schedule.cron"),

@@ -9,7 +9,7 @@ from headrace_gateway.auth.rate_limit import RateLimit
 from headrace_gateway.proxy.directory import ServiceDirectory
 from headrace_gateway.proxy.revocation import RevocationGuard
 from headrace_shared.clients.peers import Peers
-from headrace_shared.http.uploads import UPLOAD_PREFIX, within_upload_limit
+from headrace_shared.http.bodies import UPLOAD_PREFIX, within_upload_limit
 
 
 class Forwarder:

@@ -13,8 +13,8 @@ from headrace_query_runner.files import folder
 from headrace_query_runner.files.folder import StoredFile, Upload
 from headrace_shared.core.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from headrace_shared.http.audit import Audit
+from headrace_shared.http.bodies import within_upload_limit
 from headrace_shared.http.routing import Admin, public_router, refusals
-from headrace_shared.http.uploads import within_upload_limit
 from headrace_shared.models.base import Page
 from headrace_shared.models.internal.resolved import NamedFiles
 

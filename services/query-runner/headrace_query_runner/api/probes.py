@@ -10,7 +10,7 @@ from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.probes import Probe, probe
 from headrace_shared.core.errors import Forbidden, NotFound
 from headrace_shared.core.fair_semaphore import on_behalf_of
-from headrace_shared.http.bodies import screened_by
+from headrace_shared.http.bodies import prechecked_by
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
 from headrace_shared.models.base import Model, Name, by_shape
 from headrace_shared.models.connections import Connection
@@ -33,7 +33,7 @@ class ProbeRequest(Model):
 
 
 @router.post("/probes", responses=refusals(Forbidden, NotFound))
-@screened_by(precheck_probe)
+@prechecked_by(precheck_probe)
 async def probe_connection(
     request: ProbeRequest,
     caller: AnyCaller,

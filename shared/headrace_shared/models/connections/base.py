@@ -1,4 +1,4 @@
-"""What all connections have."""
+"""The fields and methods that all connections share."""
 
 from typing import Annotated, Any, get_args
 
@@ -13,6 +13,7 @@ from headrace_shared.models.base import (
     ShortText,
     TimeZoneOrLocal,
 )
+from headrace_shared.models.sources.collections import Port
 
 
 def _certificates(text: str) -> str:
@@ -28,6 +29,13 @@ Certificates = Annotated[
     Field(max_length=1_000_000, json_schema_extra={"contentMediaType": "application/x-pem-file"}),
     AfterValidator(_certificates),
 ]
+CaCertificate = Annotated[
+    Certificates | None,
+    Field(description="The server's CA certificate, as PEM. By default, the system's CAs."),
+]
+TcpPort = Annotated[Port, Field(description="The TCP port.")]
+User = Annotated[ShortText, Field(description="The user to log in as. Prefer a read-only one.")]
+DefaultSchema = Annotated[ShortText | None, Field(description="The schema for unqualified tables.")]
 
 
 class BaseConnection(Document):
@@ -35,15 +43,15 @@ class BaseConnection(Document):
 
     type: str
     groups: dict[Name, Access] = {}
-    """Who may use it. Admins always may."""
+    """The access that each group has to the connection. Admins always have full access."""
     time_zone: TimeZoneOrLocal | None = None
-    """Governs a run that names none: an IANA name, or `local` for each database host's own."""
+    """The default time zone of runs: an IANA name, or `local` for each database host's own."""
     secrets_set: SecretsSet = []
-    """The secret fields that have a value. A `PUT` keeps one that it leaves out; null clears it."""
+    """The secrets that have a value. A `PUT` keeps a secret that it omits, and null clears one."""
 
     @property
     def named_time_zone(self) -> str | None:
-        """None where each host keeps its own."""
+        """None if each host uses its own time zone."""
         return None if self.time_zone == "local" else self.time_zone
 
     @classmethod
@@ -52,7 +60,7 @@ class BaseConnection(Document):
         return {name for name, field in fields if SecretStr in get_args(field.annotation)}
 
     def secrets(self) -> dict[str, str]:
-        """Those that have a value, named as in `secrets_set`."""
+        """The secrets that have a value, named as in `secrets_set`."""
         held = ((name, value) for name, value in self if isinstance(value, SecretStr) and value)
         return {name: secret.get_secret_value() for name, secret in sorted(held)}
 
@@ -71,19 +79,19 @@ class BaseConnection(Document):
         return text
 
     def sensitive_texts(self) -> list[str]:
-        """What must not show where a server repeats it."""
+        """The strings to redact from a server's messages."""
         return list(self.secrets().values())
 
 
 class RemoteConnection(BaseConnection):
-    """One to a server that the query runner dials."""
+    """A connection to a server that the query runner queries."""
 
     connect_timeout_seconds: float = Field(10, gt=0, le=600)
     """How long a host may take to accept a connection and the login."""
 
 
 class FleetConnection(BaseConnection):
-    """One that a collection can point at other hosts."""
+    """A connection that a collection can point at other hosts."""
 
     allowed_hosts: list[ShortText] = Field([], max_length=10_000)
-    """Globs or CIDR ranges, with a port where it is not the connection's. No other is dialled."""
+    """The other hosts that a collection may name, as globs or CIDR ranges, with optional ports."""

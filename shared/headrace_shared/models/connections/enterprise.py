@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from headrace_shared.models.base import ShortText, explained
+from headrace_shared.models.connections.base import User
 from headrace_shared.models.connections.hosts import Host
 from headrace_shared.models.connections.sql import ReadablePasswordConnection
 from headrace_shared.models.connections.stores import DirectTlsConnection, DirectTlsMode
@@ -20,12 +21,12 @@ TnsAlias = Annotated[
 class SqlServerConnection(ReadablePasswordConnection):
     type: Literal["sqlserver"]
     port: Port = 1433
-    """The TCP port. For a named instance, that instance's own."""
+    """The TCP port. For a named instance, give that instance's port."""
     user: ShortText
-    """A SQL Server login, best one that may only read."""
+    """A SQL Server login. Prefer a read-only one."""
     tls: DirectTlsMode = "require"
-    """`verify-full` also checks the server's certificate against the system's authorities. With
-    `disable`, only a server that insists on TLS gets it."""
+    """`verify-full` also checks the server's certificate against the system's CAs. With
+    `disable`, TLS is used only if the server requires it."""
 
     def verifies_server(self) -> bool:
         return self.tls == "verify-full"
@@ -34,16 +35,15 @@ class SqlServerConnection(ReadablePasswordConnection):
 class OracleConnection(DirectTlsConnection):
     type: Literal["oracle"]
     host: Host | None = None  # type: ignore[assignment]
-    """With `port` and `database`, the Easy Connect form host:port/service."""
+    """The host. With `port` and `database` it forms the Easy Connect address host:port/service."""
     port: Port = 1521
     """The listener's port."""
     database: ShortText | None = None
     """The service name."""
-    user: ShortText
-    """Best one that may only read."""
+    user: User
     tns_alias: TnsAlias | None = None
-    """In place of those three, an entry of the tnsnames.ora in the Headrace server's `TNS_ADMIN`
-    folder. It cannot fan out."""
+    """An entry in tnsnames.ora, in the Headrace server's `TNS_ADMIN` folder. It replaces `host`,
+    `port` and `database`, and cannot be used with a collection."""
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
@@ -57,10 +57,9 @@ class OracleConnection(DirectTlsConnection):
 class Db2Connection(DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["db2"]
     port: Port = 50000
-    """The TCP port. TLS has a port of its own."""
+    """The TCP port. Db2 uses a separate port for TLS."""
     database: ShortText
     """The database that queries run in."""
-    user: ShortText
-    """Best one that may only read."""
+    user: User
     tls: Literal["disable", "verify-full"] = "disable"
     """`verify-full` encrypts, and checks the server's certificate and its name."""

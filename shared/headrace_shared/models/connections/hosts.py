@@ -1,4 +1,4 @@
-"""What a host may be, and the patterns of `allowed_hosts`. Nothing here asks DNS."""
+"""Validates hosts and matches them against `allowed_hosts`, without any DNS lookup."""
 
 import functools
 import ipaddress
@@ -18,7 +18,7 @@ _WITH_PORT = re.compile(r"([^:]+|\[[^\]]*:[^\]]*\]):([0-9]{1,5}|\*)")
 
 
 def plain_host(text: str) -> str:
-    """One name or address, in the spelling that is matched and dialled. Raises `ValueError`."""
+    """Normalises a name or an address for matching and connecting. Raises `ValueError`."""
     host = text.strip().lower()
     if address := _address(host.removeprefix("[").removesuffix("]")):
         return str(address)
@@ -31,7 +31,7 @@ def plain_host(text: str) -> str:
 
 
 def is_loopback(host: str) -> bool:
-    """By its spelling alone, as what any other name stands for can change."""
+    """Judged from the text alone, because what a name resolves to can change."""
     address = _address(host.strip("[]"))
     return address.is_loopback if address else host.lower() == "localhost"
 

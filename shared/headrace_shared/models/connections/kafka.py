@@ -6,7 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from headrace_shared.models.base import ShortText
-from headrace_shared.models.connections.base import BaseConnection, Certificates
+from headrace_shared.models.connections.base import (
+    BaseConnection,
+    Certificates,
+)
 from headrace_shared.models.connections.plaintext import PlaintextRule
 
 _SERVER = re.compile(
@@ -25,13 +28,13 @@ def _server_list(text: str) -> str:
 class KafkaConnection(PlaintextRule, BaseConnection):
     type: Literal["kafka"]
     bootstrap_servers: Annotated[ShortText, AfterValidator(_server_list)]
-    """`host:port`, with commas between several."""
+    """The brokers to contact first, as `host:port`, separated by commas."""
     tls: bool = False
     """Encrypt the connection, and check each broker's certificate and host name."""
     ca_certificate: Certificates | None = None
-    """The authority that signed the brokers' certificates, as PEM. By default, the system's."""
+    """The CA that signed the brokers' certificates, as PEM. By default, the system's."""
     client_certificate: Certificates | None = None
-    """For brokers that ask for one, as PEM."""
+    """A client certificate as PEM, for brokers that require one."""
     client_key: SecretStr | None = None
     """The client certificate's private key, as PEM with no passphrase."""
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
@@ -55,7 +58,7 @@ class KafkaConnection(PlaintextRule, BaseConnection):
         return True  # a cluster may announce any broker
 
     @model_validator(mode="after")
-    def _has_no_idle_field(self) -> Self:
+    def _has_no_unused_field(self) -> Self:
         if (self.ca_certificate or self.client_certificate) and not self.tls:
             raise ValueError("Certificates are used only over TLS. Set `tls` to true")
         if (self.sasl_mechanism is None) != (self.user is None):

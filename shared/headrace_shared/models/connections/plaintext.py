@@ -1,6 +1,6 @@
-"""A readable credential leaves loopback only over verified TLS, unless its connection allows it.
+"""A credential may leave this machine only over verified TLS, unless its connection opts out.
 
-Readable means that whoever answers at the address learns it. TLS that checks no certificate does
+This covers credentials that whoever answers at the address could read. Unverified TLS does
 not prevent that, and neither does encrypting to a key that the server has just sent.
 """
 
@@ -9,26 +9,26 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from headrace_shared.models.base import Model
+from headrace_shared.models.base import Model, is_none
 from headrace_shared.models.connections.hosts import is_loopback
 
 
 class PlaintextRule(Model):
     allow_plaintext: bool = False
-    """Lets a readable password or token go to a host off loopback without verified TLS."""
+    """Allows sending a readable password or token to another machine without verified TLS."""
     plaintext_use: Literal["allowed", "inherited"] | None = Field(
-        None, exclude_if=lambda value: value is None, json_schema_extra={"readOnly": True}
+        None, exclude_if=is_none, json_schema_extra={"readOnly": True}
     )
-    """Set while the connection may rely on that. `inherited` means that an upgrade allowed it, and
-    that a save which leaves out `allow_plaintext` keeps it for the same address."""
+    """Set if the connection may send a credential in plaintext. `inherited` means that an upgrade
+    allowed it: a save that omits `allow_plaintext` keeps it, unless the address changes."""
 
     sends_only_when_asked: ClassVar[bool] = False
-    """Most servers of its kind ask only for a proof, so the driver decides during the login."""
+    """True if most such servers use challenge-response, so that the driver decides at login."""
     tls_advice: ClassVar[str] = "Set `tls` to verify-full"
 
     @abstractmethod
     def has_exposed_credential(self) -> bool:
-        """Whether it has one that the protocol can send in readable form, and no verified TLS."""
+        """Whether the protocol can send its credential in readable form, without verified TLS."""
 
     @abstractmethod
     def own_hosts(self) -> list[str]: ...
@@ -50,7 +50,7 @@ class PlaintextRule(Model):
         return self.has_exposed_credential()
 
     def can_log_in_to(self, host: str) -> bool:
-        """As far as can be told before it is dialled."""
+        """As far as is known before connecting."""
         return self.sends_only_when_asked or not self.withholds_credential_from(host)
 
     def plaintext_refusal(self) -> str:
@@ -68,7 +68,7 @@ class PlaintextRule(Model):
 
 class HttpPlaintextRule(PlaintextRule):
     allow_http: bool = False
-    """Another name for `allow_plaintext`. Either one is enough."""
+    """An alias of `allow_plaintext`. Setting either one is enough."""
 
     tls_advice = "Use https://"
 

@@ -6,10 +6,15 @@ from typing import Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from headrace_shared.models.base import ShortText
-from headrace_shared.models.connections.base import Certificates, FleetConnection, RemoteConnection
+from headrace_shared.models.connections.base import (
+    CaCertificate,
+    Certificates,
+    FleetConnection,
+    RemoteConnection,
+    TcpPort,
+)
 from headrace_shared.models.connections.hosts import AllowedHost, Host, host_pattern
 from headrace_shared.models.connections.plaintext import PlaintextRule
-from headrace_shared.models.sources.collections import Port
 
 TlsMode = Literal["disable", "prefer", "require", "verify-ca", "verify-full"]
 
@@ -17,8 +22,7 @@ TlsMode = Literal["disable", "prefer", "require", "verify-ca", "verify-full"]
 class HostConnection(FleetConnection, RemoteConnection):
     host: Host
     """A name or an IP address that the Headrace server can reach."""
-    port: Port
-    """The TCP port."""
+    port: TcpPort
     database: ShortText | None = None
     """The database that queries run in."""
     allowed_hosts: list[AllowedHost] = []
@@ -29,13 +33,13 @@ class HostConnection(FleetConnection, RemoteConnection):
 
 class ServerConnection(HostConnection):
     user: ShortText | None = None
-    """Best one that may only read."""
+    """The user to log in as. Prefer a read-only one."""
     password: SecretStr | None = None
-    """It is sent to every host of a collection that `allowed_hosts` admits."""
+    """The password. It is sent to every host of a collection that `allowed_hosts` allows."""
 
 
 class ReadablePasswordConnection(PlaintextRule, ServerConnection):
-    """To a server that may be sent the password itself."""
+    """A connection whose protocol can send the password itself to the server."""
 
     @abstractmethod
     def verifies_server(self) -> bool: ...
@@ -53,23 +57,22 @@ class ReadablePasswordConnection(PlaintextRule, ServerConnection):
 
 class TlsServerConnection(ReadablePasswordConnection):
     tls: TlsMode = "prefer"
-    """`prefer` encrypts where the server can, and `require` always. `verify-ca` also checks who
-    signed the server's certificate, and `verify-full` that it names the host."""
-    ca_certificate: Certificates | None = None
-    """The authority that signed the server's certificate, as PEM. By default, the system's."""
+    """`prefer` encrypts if the server supports it, and `require` always. `verify-ca` also checks
+    who signed the server's certificate, and `verify-full` also checks its host name."""
+    ca_certificate: CaCertificate = None
     client_certificate: Certificates | None = None
-    """For a server that asks for one, as PEM."""
+    """A client certificate as PEM, for a server that requires one."""
     client_key: SecretStr | None = None
     """The client certificate's private key, as PEM with no passphrase."""
 
     sends_only_when_asked = True
 
     def verifies_server(self) -> bool:
-        # Anyone can get a certificate from one of the system's authorities.
+        # Anyone can get a certificate from one of the system's CAs.
         return self.tls == "verify-full" or (self.tls == "verify-ca" and bool(self.ca_certificate))
 
     @model_validator(mode="after")
-    def _has_no_idle_certificate(self) -> Self:
+    def _has_no_unused_certificate(self) -> Self:
         if self.ca_certificate and not self.tls.startswith("verify"):
             raise ValueError("`ca_certificate` needs `tls` to be verify-ca or verify-full")
         if self.client_certificate and self.tls == "disable":
@@ -79,68 +82,57 @@ class TlsServerConnection(ReadablePasswordConnection):
 
 class PostgresConnection(TlsServerConnection):
     type: Literal["postgres"]
-    port: Port = 5432
-    """The TCP port."""
+    port: TcpPort = 5432
 
 
 class TimescaledbConnection(TlsServerConnection):
     type: Literal["timescaledb"]
-    port: Port = 5432
-    """The TCP port."""
+    port: TcpPort = 5432
 
 
 class GreenplumConnection(TlsServerConnection):
     type: Literal["greenplum"]
-    port: Port = 5432
-    """The TCP port."""
+    port: TcpPort = 5432
 
 
 class YugabytedbConnection(TlsServerConnection):
     type: Literal["yugabytedb"]
-    port: Port = 5433
-    """The TCP port."""
+    port: TcpPort = 5433
 
 
 class CockroachdbConnection(TlsServerConnection):
     type: Literal["cockroachdb"]
-    port: Port = 26257
-    """The TCP port."""
+    port: TcpPort = 26257
 
 
 class RedshiftConnection(TlsServerConnection):
     type: Literal["redshift"]
-    port: Port = 5439
-    """The TCP port."""
+    port: TcpPort = 5439
 
 
 class MysqlConnection(TlsServerConnection):
     type: Literal["mysql"]
-    port: Port = 3306
-    """The TCP port."""
+    port: TcpPort = 3306
 
 
 class MariadbConnection(TlsServerConnection):
     type: Literal["mariadb"]
-    port: Port = 3306
-    """The TCP port."""
+    port: TcpPort = 3306
 
 
 class TidbConnection(TlsServerConnection):
     type: Literal["tidb"]
-    port: Port = 4000
-    """The TCP port."""
+    port: TcpPort = 4000
 
 
 class SinglestoreConnection(TlsServerConnection):
     type: Literal["singlestore"]
-    port: Port = 3306
-    """The TCP port."""
+    port: TcpPort = 3306
 
 
 class StarrocksConnection(TlsServerConnection):
     type: Literal["starrocks"]
-    port: Port = 9030
-    """The TCP port."""
+    port: TcpPort = 9030
 
 
 class SqliteConnection(FleetConnection):

@@ -5,7 +5,11 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from headrace_shared.models.base import ShortText
-from headrace_shared.models.connections.base import Certificates
+from headrace_shared.models.connections.base import (
+    CaCertificate,
+    DefaultSchema,
+    TcpPort,
+)
 from headrace_shared.models.connections.sql import ReadablePasswordConnection, ServerConnection
 from headrace_shared.models.sources.collections import Label, Port
 
@@ -13,18 +17,17 @@ DirectTlsMode = Literal["disable", "require", "verify-full"]
 
 
 class DirectTlsConnection(ServerConnection):
-    """To a server that cannot be asked whether it offers TLS."""
+    """A connection whose protocol cannot negotiate TLS, so it is either on or off."""
 
     tls: DirectTlsMode = "disable"
     """`require` encrypts. `verify-full` also checks the server's certificate and its name."""
-    ca_certificate: Certificates | None = None
-    """The authority that signed the server's certificate, as PEM. By default, the system's."""
+    ca_certificate: CaCertificate = None
 
     def verifies_server(self) -> bool:
         return self.tls == "verify-full"
 
     @model_validator(mode="after")
-    def _has_no_idle_certificate(self) -> Self:
+    def _has_no_unused_certificate(self) -> Self:
         if self.ca_certificate and self.tls != "verify-full":
             raise ValueError("`ca_certificate` needs `tls` to be verify-full")
         return self
@@ -36,8 +39,7 @@ class TrinoConnection(DirectTlsConnection, ReadablePasswordConnection):
     """The coordinator's HTTP or HTTPS port."""
     database: ShortText | None = None
     """The catalog."""
-    default_schema: ShortText | None = None
-    """The schema of a table that a query names alone."""
+    default_schema: DefaultSchema = None
 
     @model_validator(mode="after")
     def _can_log_in(self) -> Self:
@@ -50,15 +52,14 @@ class TrinoConnection(DirectTlsConnection, ReadablePasswordConnection):
 
 class MongoConnection(DirectTlsConnection):
     type: Literal["mongodb"]
-    port: Port = 27017
-    """The TCP port."""
+    port: TcpPort = 27017
     database: ShortText
     """The database that queries run in."""
     auth_database: ShortText = "admin"
-    """The database that the user was made in."""
+    """The database in which the user is defined."""
     discovery: Literal["none", "replica_set", "srv"] = "none"
-    """`none` asks this one server. `replica_set` finds its set's primary, and `srv` reads the host
-    as `mongodb+srv://` does, as for Atlas."""
+    """`none` uses only this server. `replica_set` finds the primary of its replica set. `srv`
+    looks up the host as `mongodb+srv://` does, which Atlas needs."""
 
 
 def _database_number(text: str) -> str:
@@ -69,7 +70,6 @@ def _database_number(text: str) -> str:
 
 class RedisConnection(DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["redis"]
-    port: Port = 6379
-    """The TCP port."""
+    port: TcpPort = 6379
     database: Annotated[Label, AfterValidator(_database_number)] = "0"
     """The database's number."""

@@ -1,4 +1,4 @@
-"""A server's URL and a token for it, as a connection holds them."""
+"""Field types for a server's URL and its token."""
 
 import re
 from typing import Annotated

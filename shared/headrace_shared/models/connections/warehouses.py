@@ -1,11 +1,16 @@
-"""Connections to warehouses. Each holds its own credentials: none comes from the machine."""
+"""Connections to warehouses. Each has its own credentials, and never uses the machine's."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr
 
 from headrace_shared.models.base import ShortText, explained
-from headrace_shared.models.connections.base import RemoteConnection
+from headrace_shared.models.connections.base import (
+    DefaultSchema,
+    RemoteConnection,
+    TcpPort,
+    User,
+)
 from headrace_shared.models.connections.hosts import Host
 from headrace_shared.models.connections.plaintext import PlaintextRule
 from headrace_shared.models.connections.sql import (
@@ -29,26 +34,21 @@ class ClickHouseConnection(DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["clickhouse"]
     port: Port = 8123
     """The HTTP port, or with TLS the HTTPS one (usually 8443). Not the native protocol's 9000."""
-    user: ShortText = "default"
-    """Best one that may only read."""
+    user: User = "default"
 
 
 class VerticaConnection(TlsServerConnection):
     type: Literal["vertica"]
-    port: Port = 5433
-    """The TCP port."""
-    user: ShortText
-    """Best one that may only read."""
+    port: TcpPort = 5433
+    user: User
 
 
 class ExasolConnection(DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["exasol"]
-    port: Port = 8563
-    """The TCP port."""
+    port: TcpPort = 8563
     database: ShortText | None = None
-    """The schema of a table that a query names alone."""
-    user: ShortText
-    """Best one that may only read."""
+    """The schema for unqualified table names."""
+    user: User
     tls: DirectTlsMode = "require"
     """`require` encrypts. `verify-full` also checks the server's certificate and its name."""
 
@@ -59,18 +59,16 @@ class SnowflakeConnection(ServerConnection):
     """The account's host, such as myorg-myaccount.snowflakecomputing.com."""
     port: Port = 443
     """The HTTPS port."""
-    user: ShortText
-    """Best one that may only read."""
+    user: User
     password: SecretStr | None = None
     """A password or a programmatic access token."""
     private_key: SecretStr | None = None
-    """The user's key, as PEM with no passphrase. It is used in place of `password`."""
+    """The user's private key, as PEM with no passphrase. It is used instead of `password`."""
     warehouse: ShortText | None = None
-    """By default, the user's."""
+    """The warehouse that queries use. By default, the user's."""
     role: ShortText | None = None
-    """By default, the user's."""
-    default_schema: ShortText | None = None
-    """The schema of a table that a query names alone."""
+    """The role that queries use. By default, the user's."""
+    default_schema: DefaultSchema = None
     connect_timeout_seconds: float = Field(30, gt=0, le=600)
     """How long the login may take."""
 
@@ -88,18 +86,17 @@ class DatabricksConnection(HostConnection):
     ]
     """The SQL warehouse's or the cluster's HTTP path."""
     token: SecretStr | None = None
-    """An access token. It is sent to every host of a collection that `allowed_hosts` admits."""
+    """An access token. It is sent to every host of a collection that `allowed_hosts` allows."""
     database: ShortText | None = None
     """The catalog."""
-    default_schema: ShortText | None = None
-    """The schema of a table that a query names alone."""
+    default_schema: DefaultSchema = None
     connect_timeout_seconds: float = Field(60, gt=0, le=600)
     """How long the login may take. A warehouse that has stopped must start first."""
 
 
 class CloudConnection(PlaintextRule, RemoteConnection):
     endpoint: Endpoint | None = None
-    """A private endpoint, in place of the public one."""
+    """The URL of a private endpoint to use instead of the public one."""
 
     tls_advice = "Use an https:// `endpoint`"
 
@@ -114,14 +111,14 @@ class BigQueryConnection(CloudConnection):
     service_account_key: SecretStr | None = None
     """The text of a service account's JSON key file."""
     dataset: ShortText | None = None
-    """The dataset of a table that a query names alone: `sales`, or `other-project.sales`."""
+    """The dataset for unqualified table names: `sales`, or `other-project.sales`."""
     location: ShortText | None = None
-    """Such as `EU`. By default, that of the tables that a query reads."""
+    """Where queries run, such as `EU`. By default, that of the tables that a query reads."""
     max_bytes_billed: int | None = Field(None, gt=0, lt=2**63)
-    """BigQuery refuses a query that would cost more."""
+    """BigQuery refuses a query that would be billed for more bytes than this."""
 
     def has_exposed_credential(self) -> bool:
-        """The key stays here, but each request carries a token that it was traded for."""
+        """The key is not sent, but each request carries a token obtained with it."""
         return is_plain_http(self.endpoint) and bool(self.service_account_key)
 
 
@@ -132,11 +129,11 @@ class AthenaConnection(CloudConnection):
     ]
     """The AWS region."""
     access_key_id: ShortText
-    """Of an IAM user or of temporary credentials."""
+    """The access key ID of an IAM user or of temporary credentials."""
     secret_access_key: SecretStr | None = None
     """The secret of `access_key_id`."""
     session_token: SecretStr | None = None
-    """For temporary credentials."""
+    """The session token, for temporary credentials."""
     work_group: ShortText = "primary"
     """The workgroup that runs the queries."""
     output_location: ShortText | None = None
@@ -144,8 +141,8 @@ class AthenaConnection(CloudConnection):
     catalog: ShortText = "awsdatacatalog"
     """The data catalog."""
     database: ShortText = "default"
-    """The database of a table that a query names alone."""
+    """The database for unqualified table names."""
 
     def has_exposed_credential(self) -> bool:
-        """The secret key only signs."""
+        """The secret key only signs requests, and is never sent."""
         return is_plain_http(self.endpoint) and bool(self.session_token)

@@ -1,4 +1,4 @@
-"""Connections to what answers over HTTP."""
+"""Connections to HTTP APIs."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -6,7 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from headrace_shared.models.base import ShortText, explained
-from headrace_shared.models.connections.base import BaseConnection, Certificates, RemoteConnection
+from headrace_shared.models.connections.base import (
+    BaseConnection,
+    CaCertificate,
+    RemoteConnection,
+)
 from headrace_shared.models.connections.plaintext import HttpPlaintextRule
 from headrace_shared.models.connections.urls import BaseUrl, HeaderSecret, host_of, is_plain_http
 
@@ -16,7 +20,7 @@ _RESERVED_HEADERS = {
     *("x-http-method", "x-http-method-override", "x-method-override"),
     *("x-original-url", "x-rewrite-url", "x-forwarded-host", "accept-encoding"),
 }
-# These only describe the request, so they are no credentials, and rows may well repeat them.
+# These only describe the request, so they are not credentials, and rows may contain them.
 _DESCRIPTIVE_HEADER = re.compile(
     r"(?i)accept(-.*)?|cache-control|content-type|origin|referer|user-agent|.*-version"
     r"|.*-(tenant|org|organi[sz]ation|workspace|project)(-?id)?|.*-account-?id"
@@ -49,20 +53,19 @@ HeaderValue = Annotated[SecretStr, AfterValidator(_one_line)]
 
 class WebConnection(HttpPlaintextRule, RemoteConnection):
     url: BaseUrl
-    """The base URL. No query, next page or redirect can leave it."""
+    """The base URL. Queries, next-page links and redirects must stay under it."""
     token: HeaderSecret = None
     """Sent as `Authorization: Bearer TOKEN`, unless `token_header` is set."""
     token_header: HeaderName | None = None
-    """The header that takes the token as it is, such as `X-Api-Key`."""
+    """A header in which to send the token with no prefix, such as `X-Api-Key`."""
     user: ShortText | None = None
-    """For basic authentication."""
+    """The user for basic authentication."""
     password: SecretStr | None = None
-    """For basic authentication."""
+    """The password for basic authentication."""
     headers: dict[HeaderName, HeaderValue | None] | None = Field(None, max_length=100)
-    """Sent with each request. Each is a secret: a save keeps one that it leaves out, and null
-    clears it."""
-    ca_certificate: Certificates | None = None
-    """The authority that signed the server's certificate, as PEM. By default, the system's."""
+    """Headers to send with each request. Their values are secrets: a save keeps any that it
+    omits, and null clears one."""
+    ca_certificate: CaCertificate = None
 
     @classmethod
     def secret_fields(cls) -> set[str]:
@@ -83,7 +86,7 @@ class WebConnection(HttpPlaintextRule, RemoteConnection):
         return body
 
     def sensitive_texts(self) -> list[str]:
-        """Of `ApiKey abc` or `session=abc; theme=dark`, a server may repeat only `abc`."""
+        """Parts too: of `ApiKey abc` or `session=abc; a=b`, a server may quote only `abc`."""
         login = super().secrets()
         texts = [*login.values(), login.get("token", "").rpartition(" ")[2]]
         for value in self._credential_headers():
@@ -119,10 +122,10 @@ class WebConnection(HttpPlaintextRule, RemoteConnection):
 class RestConnection(WebConnection):
     type: Literal["rest"]
     post_paths: list[ShortText] = Field([], max_length=1000)
-    """The paths where a POST only reads, as globs: `search`, `reports/*/query`. Elsewhere a query
-    can only GET."""
+    """The paths where POST is read-only, as globs: `search`, `reports/*/query`. For other paths,
+    a query can only use GET."""
     probe_path: ShortText | None = None
-    """What a probe asks for, such as `me`. By default, the base URL."""
+    """The path that a probe requests, such as `me`. By default, the base URL."""
 
 
 class GraphqlConnection(WebConnection):
@@ -142,11 +145,11 @@ class PrometheusConnection(WebConnection):
 class TidepoolConnection(HttpPlaintextRule, BaseConnection):
     type: Literal["tidepool"]
     url: BaseUrl
-    """Where the server listens, such as `https://live.example`. Redirects are not followed."""
+    """The server's URL, such as `https://live.example`. Redirects are not followed."""
     token: HeaderSecret = None
-    """An ingest or admin token, for a server that guards writes."""
+    """An ingest or admin token, if the server requires one for writes."""
     read_token: HeaderSecret = None
-    """For a server that guards reads with a token of their own. It only describes tables."""
+    """A read token, if the server has a separate one. It is used only to describe tables."""
 
     def has_exposed_credential(self) -> bool:
         return is_plain_http(self.url) and bool(self.secrets())

@@ -1,0 +1,1 @@
+"""Models for calls between services. Users never see them."""

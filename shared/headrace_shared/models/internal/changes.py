@@ -6,7 +6,7 @@ from typing import Generic, Literal
 from headrace_shared.models.base import GenericModel, Model
 from headrace_shared.models.internal.resolved import D, Definition
 
-# How long a pipeline that is to be deleted gets to deliver what it holds.
+# How long a pipeline may keep delivering its rows before it is deleted.
 DRAIN_SECONDS = 5
 
 FollowedKind = Literal["streams", "pipelines", "checks"]
@@ -15,11 +15,11 @@ FollowedKind = Literal["streams", "pipelines", "checks"]
 class Deletion(Model):
     id: str
     forced: bool
-    """Whether a pipeline's undelivered rows and dead letters go with it."""
+    """Whether a pipeline's undelivered rows and dead letters are deleted too."""
 
 
 class DeletionRequest(Model):
-    """The catalog's question to the ingest writer: do these pipelines hold any rows?"""
+    """The catalog asks the ingest writer whether these pipelines still have undelivered rows."""
 
     id: str
     pipeline_ids: list[str]
@@ -32,14 +32,14 @@ class HeldRows(Model):
 
 
 class Changes(GenericModel, Generic[D]):
-    """Of checks, it knows only those with a schedule: taking that away counts as a deletion."""
+    """For checks, only those with a schedule are listed. Removing a schedule is a deletion."""
 
     revision: str
     is_whole: bool = False
-    """`changed` is all that there is, as at a start, or when the catalog has been replaced."""
+    """`changed` lists every definition, as at startup or after the catalog was replaced."""
     changed: list[Definition[D]] = []
     deleted: list[Deletion] = []
-    """Remove stored state for these alone. What is merely absent may come back."""
+    """Remove stored state only for these. A definition that is only absent may come back."""
     deletion_requests: list[DeletionRequest] = []
 
     @property

@@ -25,16 +25,16 @@ class ResolvedConnection(Model):
     name: str
     settings: Connection
     unreadable: Failure | None = None
-    """Set when no key opens one of its secrets. Report this, and dial nothing."""
+    """Set if one of its secrets cannot be decrypted. Report this, and do not connect."""
 
 
 class ResolvedMember(Model):
     label: str
     member: Member | None
     error: Failure | None = None
-    """Why there is no member to dial, as for a location that lacks the host property."""
+    """Why `member` is None, as for a location that lacks the host property."""
     has_own_label: bool = True
-    """False when `label` only stands in for the one that its rows would have had."""
+    """False when the real label is unknown, and `label` is a substitute."""
 
 
 class ResolvedTargets(Model):
@@ -48,7 +48,7 @@ class ResolvedSource(ResolvedTargets):
     """`library/NAME` or `checks/CHECK/NAME`. None when it is unsaved."""
     source: Source
     variables: dict[str, Variable]
-    """Those that the source mentions and that exist."""
+    """The variables that the source uses, if they exist."""
 
 
 class ResolvedCheck(Model):
@@ -60,20 +60,20 @@ class ResolvedCheck(Model):
 
 class Definition(GenericModel, Generic[D]):
     id: str
-    """Stays through edits. One that is deleted and made again gets a new id."""
+    """Unchanged by edits. A definition that is deleted and created again gets a new id."""
     name: str
     version: int
-    """Rises with each edit of the document itself."""
+    """Increases with each edit of the document itself."""
     document: D
     connections: dict[str, ResolvedConnection]
-    """All that it uses. Whoever can see them all can see it."""
+    """The connections it uses. A user who can see all of them can see the definition."""
 
 
 class NamedFiles(Model):
-    """The paths that one connection may be asked to open, spelt as they were saved."""
+    """The paths that one connection may be asked to open, as they were saved."""
 
     connection: str
     path: str
     allowed_hosts: list[str]
     members: dict[str, list[str]]
-    """By the document that lists them, as in "the source 'sales'". Not all need be allowed."""
+    """Paths by the document that lists them, such as "the source 'sales'". Some may be refused."""

@@ -1,4 +1,4 @@
-"""SQL on a stream, as the query runner asks the stream window for it."""
+"""The request and reply with which the query runner runs SQL on a stream."""
 
 from datetime import date, datetime
 from decimal import Decimal

@@ -1,0 +1,1 @@
+"""Sources, with their parameters, collections, steps and filters."""

@@ -1,4 +1,4 @@
-"""A value from JSON, as the type that its parameter declares. Nothing is rounded or guessed."""
+"""Converts a JSON value to its parameter's type. Nothing is rounded or guessed."""
 
 import math
 import re
@@ -31,13 +31,13 @@ _EXPECTED: dict[ValueType, str] = {
 
 
 def coerce(given: object, kind: ValueType, now: datetime) -> Any:
-    """Raises `ValueError`, in words for a user. `today` is the date of `now`, in its own zone."""
+    """Raises `ValueError` with a message for the user. `today` is the local date of `now`."""
     if given is None:
         return None
     try:
         if kind in ("date", "timestamp"):
-            return _moment(given, kind, now)
-        return _PLAIN[kind](given)
+            return _date_or_timestamp(given, kind, now)
+        return _CONVERTERS[kind](given)
     except (ValueError, OverflowError):
         raise ValueError(f"{shown(given)} is not {_EXPECTED[kind]}") from None
 
@@ -56,21 +56,21 @@ def _text(given: object) -> str:
 def _integer(given: object) -> int:
     if isinstance(given, float) and given.is_integer() and abs(given) < 2**53:
         return int(given)
-    number = int(_spelled(given, _INTEGER))
+    number = int(_matching_text(given, _INTEGER))
     if not -(2**63) <= number < 2**63:
         raise ValueError
     return number
 
 
 def _float(given: object) -> float:
-    number = float(_spelled(given, _NUMBER))
+    number = float(_matching_text(given, _NUMBER))
     if not math.isfinite(number):
         raise ValueError
     return number
 
 
 def _decimal(given: object) -> Decimal:
-    number = Decimal(_spelled(given, _NUMBER))
+    number = Decimal(_matching_text(given, _NUMBER))
     # A JSON number has been through a float, which may have changed its last digits.
     if isinstance(given, float) and len(number.normalize().as_tuple().digits) > EXACT_FLOAT_DIGITS:
         raise ValueError
@@ -81,7 +81,7 @@ def _boolean(given: object) -> bool:
     return bool(["false", "true"].index(str(given).strip().lower()))
 
 
-def _moment(given: object, kind: ValueType, now: datetime) -> date | datetime:
+def _date_or_timestamp(given: object, kind: ValueType, now: datetime) -> date | datetime:
     if relative := _RELATIVE_DAY.fullmatch(str(given).strip()):
         anchor, sign, days = relative.groups("")
         day = now.date() + timedelta(days=int(sign + days or 0) - (anchor.lower() == "yesterday"))
@@ -89,19 +89,19 @@ def _moment(given: object, kind: ValueType, now: datetime) -> date | datetime:
             return day
         return datetime.combine(day, time(), now.tzinfo).astimezone(UTC)
     if kind == "date":
-        return date.fromisoformat(_spelled(given, _DATE))
-    moment = datetime.fromisoformat(_spelled(given, _TIMESTAMP))
+        return date.fromisoformat(_matching_text(given, _DATE))
+    moment = datetime.fromisoformat(_matching_text(given, _TIMESTAMP))
     return moment.astimezone(UTC) if moment.tzinfo else moment
 
 
-def _spelled(given: object, pattern: re.Pattern[str]) -> str:
+def _matching_text(given: object, pattern: re.Pattern[str]) -> str:
     text = str(given).strip()
     if not pattern.fullmatch(text):
         raise ValueError
     return text
 
 
-_PLAIN: dict[ValueType, Callable[[object], Any]] = {
+_CONVERTERS: dict[ValueType, Callable[[object], Any]] = {
     "text": _text,
     "integer": _integer,
     "float": _float,

@@ -1,10 +1,10 @@
-"""The hosts that a source asks."""
+"""The hosts that a source queries."""
 
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, Tag, model_validator
 
-from headrace_shared.models.base import Document, Model, Name, ShortText, by_shape
+from headrace_shared.models.base import Document, Model, Name, ShortText, by_shape, is_none
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 # A shop's number is as likely to be typed 17 as "17".
@@ -14,14 +14,14 @@ Label = Annotated[
 
 
 class Member(Model):
-    """One database of a fleet. What it leaves out is the connection's own."""
+    """One database of a fleet. Omitted fields come from the connection."""
 
     host: ShortText | None = None
-    """For SQLite and DuckDB, the path."""
+    """The host's name or address. For SQLite and DuckDB, the file's path."""
     port: Port | None = None
     database: ShortText | None = None
     label: Label | None = None
-    """What `_source` holds for its rows."""
+    """The value of `_source` in this member's rows."""
 
     @model_validator(mode="after")
     def _names_a_place(self) -> Self:
@@ -70,11 +70,11 @@ class LocationQuery(Model):
 
 
 class Collection(Model):
-    """Exactly one of the three."""
+    """Give exactly one of `hosts`, `library` and `locations`."""
 
-    hosts: Hosts | None = Field(None, exclude_if=lambda value: value is None)
-    library: Name | None = Field(None, exclude_if=lambda value: value is None)
-    locations: LocationQuery | None = Field(None, exclude_if=lambda value: value is None)
+    hosts: Hosts | None = Field(None, exclude_if=is_none)
+    library: Name | None = Field(None, exclude_if=is_none)
+    locations: LocationQuery | None = Field(None, exclude_if=is_none)
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -94,6 +94,6 @@ class LibraryCollection(Document):
 
 
 class Location(Document):
-    """A shop, a site or a tenant, from whose properties a collection can take its hosts."""
+    """A shop, site or tenant. A collection can take its hosts from locations' properties."""
 
     properties: dict[ShortText, Label] = Field({}, max_length=1000)

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from headrace_shared.models.base import Model, Scalar, ScalarOrList, ShortText
+from headrace_shared.models.base import Model, Scalar, ScalarOrList, ShortText, is_none
 
 Operator = Literal[
     "eq",
@@ -23,11 +23,11 @@ Operator = Literal[
 
 
 class Condition(Model):
-    """On a null it is never true, except for `is_null`."""
+    """A test of one column. It is false for a null, except with `is_null`."""
 
     column: ShortText
     op: Operator
-    value: ScalarOrList = Field(None, exclude_if=lambda value: value is None)
+    value: ScalarOrList = Field(None, exclude_if=is_none)
     """A list for `in`, `[low, high]` for `between`, none for `is_null`. Any may be `{{ name }}`."""
 
     @property
@@ -51,12 +51,12 @@ class Condition(Model):
 
 
 class Filter(Model):
-    """Exactly one of the two."""
+    """Give exactly one of `exclude` and `keep`."""
 
-    exclude: Condition | None = Field(None, exclude_if=lambda value: value is None)
+    exclude: Condition | None = Field(None, exclude_if=is_none)
     """Removes the rows where the condition is true."""
-    keep: Condition | None = Field(None, exclude_if=lambda value: value is None)
-    """Removes all the others."""
+    keep: Condition | None = Field(None, exclude_if=is_none)
+    """Keeps only the rows where the condition is true."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

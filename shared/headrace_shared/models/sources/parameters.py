@@ -1,4 +1,4 @@
-"""The values that a source takes."""
+"""A source's parameters, and the library's variables."""
 
 import re
 from collections.abc import Mapping
@@ -39,7 +39,7 @@ class Parameter(Model):
     type: ValueType = "text"
     is_list: bool = Field(False, alias="list")
     default: ScalarOrList = None
-    """Without one, every run must give a value. Null is a default like any other."""
+    """Without a default, every run must give a value. Null is a valid default."""
     allowed: AllowedValues | None = None
     """The only values that a run may give, before recoding."""
     description: str = Field("", max_length=10_000)
@@ -66,7 +66,7 @@ class Parameter(Model):
         return values if self.is_list and given is not None else values[0]
 
     def codes(self, recodes: Mapping[str, object], now: datetime) -> dict[Any, Any]:
-        """Its recodes, with both sides in this type. Raises `ValueError`."""
+        """The recodes, with keys and values converted to this type. Raises `ValueError`."""
         return {
             coerce(given, self.type, now): coerce(code, self.type, now)
             for given, code in recodes.items()

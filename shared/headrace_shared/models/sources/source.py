@@ -44,16 +44,16 @@ class Source(Document):
     """`{{ name }}` is a bound value, never pasted text. `{{ vars.name }}` is a library variable."""
     parameters: dict[Identifier, Parameter] = Field({}, max_length=1000)
     recodes: dict[Identifier, dict[str, Scalar]] = {}
-    """For each parameter, the values that this source knows by another code."""
+    """For each parameter, a map from the value that a run gives to the one this source uses."""
     collection: Collection | None = None
     normalise: list[Step] = Field([], max_length=MAX_STEPS)
     filters: list[Filter] = Field([], max_length=MAX_STEPS)
     summarise: Sql | None = None
-    """SQL over the rows that are left, as the table `data`."""
+    """SQL that runs after the filters. It reads the remaining rows as the table `data`."""
     timeout_seconds: float = Field(60, gt=0, le=86_400)
-    """For each host's query."""
+    """The timeout of each host's query."""
     max_rows: int = Field(1_000_000, gt=0, le=10**12)
-    """For all hosts together. A run that reaches it is marked truncated."""
+    """The most rows to fetch from all hosts together. A run that reaches it is truncated."""
 
     @model_validator(mode="after")
     def _recodes_fit_parameters(self) -> Self:
@@ -68,7 +68,7 @@ class Source(Document):
 
 
 class SourceCopy(Model):
-    """Takes a copy of a library source as it is saved. Later edits leave the other alone."""
+    """Copies a library source when saved. Later edits to either one do not affect the other."""
 
     copy_of: Annotated[
         str, Field(pattern=f"^library/{NAME_PATTERN}$"), explained("Write it as 'library/NAME'")

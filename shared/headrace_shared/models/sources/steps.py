@@ -29,7 +29,7 @@ ColumnNames = Annotated[
 
 
 class ColumnStep(Model):
-    """One that changes each value of one column, whatever the other rows and columns hold."""
+    """A step that changes each value of one column, independently of other rows and columns."""
 
     op: str
     column: ShortText
@@ -37,7 +37,7 @@ class ColumnStep(Model):
 
 class Conversion(ColumnStep):
     on_error: Literal["fail", "null"] = "fail"
-    """For a value that cannot be converted: fail the run, or give null and count it."""
+    """If a value cannot be converted: `fail` the run, or give `null` and count it."""
 
 
 class Rename(Model):
@@ -59,7 +59,7 @@ class Drop(Model):
 
 
 class Cast(Conversion):
-    """Never rounds into an integer or a decimal: use `round` first."""
+    """Converts a column's type. It never rounds to an integer or a decimal: use `round` first."""
 
     op: Literal["cast"]
     type: Literal[
@@ -68,7 +68,7 @@ class Cast(Conversion):
     scale: StrictInt | None = Field(None, ge=0, le=38)
     """A decimal's digits after the point. By default, as many as the values have."""
     time_zone: TimeZone | None = None
-    """Whose clock is meant, in a cast to or from timestamptz. By default, the run's."""
+    """The zone of local times in a cast to or from timestamptz. By default, the run's."""
 
     @model_validator(mode="after")
     def _scale_is_for_decimals(self) -> Self:
@@ -89,7 +89,7 @@ class Replace(ColumnStep):
 
 
 class Pad(ColumnStep):
-    """Longer text is left as it is."""
+    """Pads text to `length`. Longer text is unchanged."""
 
     op: Literal["pad"]
     length: StrictInt = Field(gt=0, le=MAX_TEXT_LENGTH)
@@ -106,15 +106,15 @@ class MapValues(ColumnStep):
 class FillNulls(ColumnStep):
     op: Literal["fill_nulls"]
     value: Scalar
-    """It may be `{{ name }}`."""
+    """The value that replaces null. It may be a parameter: `{{ name }}`."""
 
 
 class Round(ColumnStep):
-    """A half goes away from zero."""
+    """Rounds numbers. Halves round away from zero."""
 
     op: Literal["round"]
     digits: StrictInt = Field(0, ge=-18, le=38)
-    """After the point. -2 rounds to hundreds."""
+    """The digits to keep after the point. -2 rounds to hundreds."""
 
 
 class ParseDate(Conversion):
@@ -122,7 +122,7 @@ class ParseDate(Conversion):
 
     op: Literal["parse_date"]
     format: ShortText
-    """As for `strptime`, such as `%d.%m.%Y %H:%M`."""
+    """A `strptime` format, such as `%d.%m.%Y %H:%M`."""
 
     @property
     def directives(self) -> set[str]:
@@ -154,13 +154,13 @@ class Derive(Model):
     op: Literal["derive"]
     column: ShortText
     expression: str = Field(min_length=1, max_length=MAX_TEXT_LENGTH)
-    """DuckDB's SQL, over the other columns. `{{ name }}` is a bound value."""
+    """A DuckDB SQL expression over the other columns. `{{ name }}` is a bound value."""
 
 
 class Dedupe(Model):
     op: Literal["dedupe"]
     columns: ColumnNames | None = None
-    """The columns that make two rows the same. By default, all."""
+    """Rows are duplicates if they are equal in these columns. By default, all columns."""
     keep: Literal["first", "last"] = "first"
 
 

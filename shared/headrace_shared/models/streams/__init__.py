@@ -1,0 +1,1 @@
+"""Streams, with their columns and rollups."""

@@ -1,4 +1,4 @@
-"""A stream's columns, and where in a message each finds its value."""
+"""A stream's columns, and the message field that each one reads."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 from msgspec import Meta
 from pydantic import Field, model_validator
 
-from headrace_shared.models.base import Model, ShortText, explained
+from headrace_shared.models.base import Model, ShortText, explained, is_none
 from headrace_shared.models.results import ColumnType
 
 DEFAULT_SCALE = 10
@@ -49,21 +49,17 @@ def is_readable_key(key: str) -> bool:
     return _READABLE_KEY.fullmatch(key) is not None
 
 
-def _is_absent(value: object) -> bool:
-    return value is None
-
-
 class StreamColumn(Model):
     name: ShortText
     type: ColumnType
     field: Annotated[
         ShortText | Annotated[list[ShortText], Field(min_length=1)] | None,
         explained("Give a path such as 'shop.id', or a list of keys"),
-    ] = Field(None, exclude_if=_is_absent)
-    """Where the value is, when not under `name`: a path such as `shop.id`, or a list of keys."""
-    scale: int | None = Field(None, ge=0, le=38, exclude_if=_is_absent)
-    """A decimal's digits after the point, 10 unless given. A value with more is mistyped."""
-    fields: list["StreamColumn"] | None = Field(None, min_length=1, exclude_if=_is_absent)
+    ] = Field(None, exclude_if=is_none)
+    """The field to read, as a path such as `shop.id` or a list of keys. By default, `name`."""
+    scale: int | None = Field(None, ge=0, le=38, exclude_if=is_none)
+    """A decimal's digits after the point, 10 by default. A value with more counts as mistyped."""
+    fields: list["StreamColumn"] | None = Field(None, min_length=1, exclude_if=is_none)
     """Makes a json column an object with typed members, which SQL reads as `shop.id`."""
 
     @model_validator(mode="after")
@@ -91,7 +87,7 @@ class StreamColumn(Model):
 def leaves(
     columns: Sequence[StreamColumn], under: KeyPath = ()
 ) -> Iterator[tuple[KeyPath, StreamColumn]]:
-    """Each column that holds values and not members, with its whole path in a message."""
+    """Each column without `fields`, with its full path in a message."""
     for column in columns:
         if column.fields:
             yield from leaves(column.fields, under + column.keys)
@@ -100,7 +96,7 @@ def leaves(
 
 
 def by_reference(columns: Sequence[StreamColumn]) -> dict[str, StreamColumn]:
-    """By the names that a rollup uses: `country`, or `shop.id` for a member."""
+    """The columns by the names that a rollup uses: `country`, or `shop.id` for a member."""
     members = {
         f"{column.name}.{reference}": member
         for column in columns

@@ -1,4 +1,4 @@
-"""A rollup: what a stream keeps of each minute, for a day."""
+"""A rollup: per-minute aggregates of a stream, kept for a day."""
 
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from headrace_shared.models.base import Model, ShortText
+from headrace_shared.models.base import Model, ShortText, is_none
 from headrace_shared.models.sources.filters import Condition
 from headrace_shared.models.sources.parameters import placeholder_names
 from headrace_shared.models.streams.columns import StreamColumn
@@ -25,16 +25,16 @@ _TYPES_TAKEN = {
 
 class Measure(Model):
     op: Literal["count", "sum", "min", "max", "avg", "distinct", "quantiles"]
-    column: ShortText | None = Field(None, exclude_if=lambda value: value is None)
-    """Needed by all but `count`, which with a column counts the events where it is not null."""
-    where: Condition | None = Field(None, exclude_if=lambda value: value is None)
+    column: ShortText | None = Field(None, exclude_if=is_none)
+    """Required except for `count`. With a column, `count` counts its non-null values."""
+    where: Condition | None = Field(None, exclude_if=is_none)
     """Measure only the events for which this is true."""
     exact: bool = False
-    """For `distinct`: count exactly, which is known only for single minutes."""
+    """For `distinct`: count exactly. Exact counts are available only for single minutes."""
     quantiles: list[Annotated[float, Field(ge=0, le=1)]] | None = Field(
-        None, min_length=1, max_length=20, exclude_if=lambda value: value is None
+        None, min_length=1, max_length=20, exclude_if=is_none
     )
-    """For `quantiles`: which, from 0 to 1. By default 0.5, 0.9, 0.95 and 0.99."""
+    """For `quantiles`: the ranks to compute, from 0 to 1. By default 0.5, 0.9, 0.95 and 0.99."""
 
     @model_validator(mode="after")
     def _has_what_its_op_takes(self) -> Self:
@@ -65,7 +65,7 @@ class Measure(Model):
 
 class Rollup(Model):
     group_by: list[ShortText] = Field([], max_length=8)
-    """Columns, `_key`, `_partition`, or members such as `shop.id`."""
+    """What to group by: columns, `_key`, `_partition`, or members such as `shop.id`."""
     measures: dict[ShortText, Measure] = Field(min_length=1, max_length=32)
 
     @model_validator(mode="after")

@@ -35,7 +35,7 @@ def with_built_in(columns: Sequence[StreamColumn]) -> list[StreamColumn]:
 
 
 def rollup_inputs(columns: Sequence[StreamColumn]) -> dict[str, StreamColumn]:
-    """What a rollup can name. Its measures weigh rows themselves, so `_weight` is not there."""
+    """The columns a rollup can use. Measures apply weights themselves, so not `_weight`."""
     return by_reference([each for each in with_built_in(columns) if each.name != "_weight"])
 
 
@@ -45,21 +45,21 @@ def rollup_refusal(name: str, problem: str) -> str:
 
 class Stream(Document):
     connection: Name
-    """A Kafka connection. Whoever can see it can see the stream."""
+    """A Kafka connection. A user who can see the connection can see the stream."""
     topic: Topic
-    """Its messages are JSON objects."""
+    """The Kafka topic. Its messages must be JSON objects."""
     row_budget: int = Field(5_000_000, gt=0, le=10**12)
     """The most rows that the window holds."""
     max_events_per_second: int = Field(20_000, gt=0, le=10**9)
-    """Above this rate, or above `row_budget` over 300 seconds, messages are sampled."""
+    """Messages are sampled above this rate, or above `row_budget` / 300 a second if lower."""
     sample_by: Literal["key", "position"] = "key"
     """`key` keeps all events of some keys. `position` keeps some events of all keys."""
     pinned: bool = False
-    """Consume at all times, and not only for a while after someone has looked."""
+    """Consume all the time. Otherwise the stream sleeps when nobody has used it for a while."""
     columns: _Columns | None = None
-    """Freezes the schema. Without it, columns are inferred from the first events."""
+    """Fixes the schema. By default, columns are inferred from the first events."""
     rollups: dict[Name, Rollup] = Field({}, max_length=MAX_ROLLUPS)
-    """Kept by the minute for 24 hours. SQL sees each as a table under its name."""
+    """Per-minute aggregates, kept for 24 hours. SQL reads each as a table of the same name."""
 
     @model_validator(mode="after")
     def _rollups_can_be_computed(self) -> Self:

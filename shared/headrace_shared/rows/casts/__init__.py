@@ -1,7 +1,7 @@
-"""A column as another type. A value that the type cannot hold becomes null, and nothing else does.
+"""Casts a column. Only values that the new type cannot hold become null.
 
 Arrow's own casts stop at the first bad value, read `0x1f` as 31 and let a long decimal wrap
-around. So a value goes by way of its text, which is checked before Arrow reads it.
+around. So each value is cast via its text, which is checked before Arrow reads it.
 """
 
 import pyarrow as pa
@@ -40,9 +40,9 @@ def cast_or_null(
         case "boolean":
             return _booleans(text)
         case "time":
-            return temporal.moments(text, to, time_zone)
+            return temporal.parse(text, to, time_zone)
         case "date" | "timestamp" | "timestamptz":
-            return parsing_infinity(text, lambda finite: temporal.moments(finite, to, time_zone))
+            return parsing_infinity(text, lambda finite: temporal.parse(finite, to, time_zone))
         case _:
             return pa.chunked_array([pa.nulls(len(column), arrow_type(to))])
 

@@ -1,4 +1,4 @@
-"""Text as numbers, with null for what is no number or would lose a digit."""
+"""Parses text as numbers. Text that is not a number, or would lose a digit, becomes null."""
 
 from decimal import Decimal
 
@@ -36,7 +36,7 @@ def decimals(text: pa.ChunkedArray, scale: int | None) -> pa.ChunkedArray:
 
 
 def floats(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The nearest float. A number too large for one is not infinity."""
+    """The nearest float. A number that is too large becomes null, not infinity."""
     values = matching(text, rf"{_PLAIN}(?:[eE][+-]?\d{{1,4}})?|{_NOT_FINITE}").cast(pa.float64())
     overflowed = pc.and_(pc.is_inf(values), pc.match_substring_regex(text, r"\d"))
     return only_where(pc.invert(overflowed), values)
@@ -51,7 +51,7 @@ def _without_exponents(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _scale_for(text: pa.ChunkedArray) -> int:
-    """A number that no decimal can hold has no say, so that only it is lost."""
+    """Ignores numbers that no decimal can hold, so that only they are lost."""
     places, whole = _places(text), _whole_digits(text)
     needed = _places(pc.ascii_rtrim(text, "0"))
     possible = pc.less_equal(pc.add(whole, needed), DECIMAL_DIGITS)

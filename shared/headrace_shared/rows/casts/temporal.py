@@ -1,4 +1,4 @@
-"""ISO 8601 text as dates and times, with null for what is not on the calendar."""
+"""Parses ISO 8601 text as dates and times. An invalid date becomes null."""
 
 from datetime import datetime
 
@@ -15,19 +15,19 @@ _OFFSET = r"(?:Z|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?)"
 _TIMESTAMP, _INSTANT = arrow_type("timestamp"), arrow_type("timestamptz")
 
 
-def moments(text: pa.ChunkedArray, to: ColumnType, time_zone: str) -> pa.ChunkedArray:
-    """Text with an offset is an instant. Any other is a reading of the clock in `time_zone`."""
+def parse(text: pa.ChunkedArray, to: ColumnType, time_zone: str) -> pa.ChunkedArray:
+    """Text with an offset is an instant. Other text is local time in `time_zone`."""
     text = pc.replace_substring_regex(text, r"(\.\d{6})0+([Z+-]|$)", r"\1\2")
     if to == "time":
         text = pc.replace_substring_regex(text, rf"^({_TIME})$", r"2000-01-01T\1")
     text = only_where(_starts_with_a_real_day(text), text)
-    readings = matching(text, rf"{_DATE}(?:[T ]{_TIME})?").cast(_TIMESTAMP)
+    naive = matching(text, rf"{_DATE}(?:[T ]{_TIME})?").cast(_TIMESTAMP)
     instants = matching(text, rf"{_DATE}[T ]{_TIME}{_OFFSET}").cast(_INSTANT)
     if to == "timestamptz":
         is_day = pc.equal(pc.binary_length(text), len("2000-01-01"))
-        return _within_calendar(pc.coalesce(instants, _instants(readings, is_day, time_zone)))
+        return _within_calendar(pc.coalesce(instants, _instants(naive, is_day, time_zone)))
     local = pc.local_timestamp(instants.cast(pa.timestamp("us", time_zone)))
-    return _within_calendar(pc.coalesce(readings, local)).cast(arrow_type(to))
+    return _within_calendar(pc.coalesce(naive, local)).cast(arrow_type(to))
 
 
 def _starts_with_a_real_day(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -37,12 +37,10 @@ def _starts_with_a_real_day(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.equal(parsed.cast(pa.date32()).cast(pa.string()), day)
 
 
-def _instants(
-    readings: pa.ChunkedArray, is_day: pa.ChunkedArray, time_zone: str
-) -> pa.ChunkedArray:
-    """A reading that the clock skipped, or showed twice, is no one instant. A day has its first."""
-    first = pc.assume_timezone(readings, time_zone, ambiguous="earliest", nonexistent="latest")
-    other = pc.assume_timezone(readings, time_zone, ambiguous="latest", nonexistent="earliest")
+def _instants(naive: pa.ChunkedArray, is_day: pa.ChunkedArray, time_zone: str) -> pa.ChunkedArray:
+    """A local time that daylight saving skips or repeats is null. A date gets its first instant."""
+    first = pc.assume_timezone(naive, time_zone, ambiguous="earliest", nonexistent="latest")
+    other = pc.assume_timezone(naive, time_zone, ambiguous="latest", nonexistent="earliest")
     return only_where(pc.or_(is_day, pc.equal(first, other)), first).cast(_INSTANT)
 
 

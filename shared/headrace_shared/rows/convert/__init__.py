@@ -1,0 +1,1 @@
+"""Conversion of any Arrow type to the canonical column types."""

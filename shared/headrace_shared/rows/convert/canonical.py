@@ -1,4 +1,4 @@
-"""Any Arrow data, as the canonical types. What cannot be kept is named in a notice."""
+"""Converts any Arrow data to the canonical types, with a notice for whatever is lost."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -42,11 +42,11 @@ def _column(column: pa.Array | pa.ChunkedArray, warn: Warn) -> pa.Array | pa.Chu
         return _convert(pa.nulls(0, column.type), warn)
     if column.num_chunks == 1:
         return _convert(column.chunk(0), warn)
-    # Chunk by chunk, most conversions copy nothing. One that has something to say, or whose
+    # Chunk by chunk, most conversions copy nothing. One that gives a notice, or whose
     # chunks disagree on the type, must see the whole column.
-    remarks: list[Notice] = []
-    chunks = [_convert(chunk, warn_about("", remarks)) for chunk in column.chunks]
-    if remarks or any(chunk.type != chunks[0].type for chunk in chunks):
+    notices: list[Notice] = []
+    chunks = [_convert(chunk, warn_about("", notices)) for chunk in column.chunks]
+    if notices or any(chunk.type != chunks[0].type for chunk in chunks):
         return _convert(pa.concat_arrays(column.chunks), warn)
     return pa.chunked_array(chunks)
 

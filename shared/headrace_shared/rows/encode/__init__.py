@@ -1,0 +1,1 @@
+"""Encoding of canonical columns as text and JSON."""

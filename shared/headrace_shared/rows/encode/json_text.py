@@ -1,4 +1,4 @@
-"""The API's spelling of each canonical type as JSON, a whole column at a time."""
+"""Encodes each canonical type as JSON, a whole column at a time."""
 
 import json
 import re
@@ -80,10 +80,10 @@ _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(-?)\b(nan|inf(?:inity)?)\b|(,)(?=\s
 
 def repair_json(text: str) -> str:
     """Quote bare NaN and Infinity as the API spells them, and drop trailing commas."""
-    return _TOKEN.sub(_mend, text)
+    return _TOKEN.sub(_repair_token, text)
 
 
-def _mend(token: re.Match[str]) -> str:
+def _repair_token(token: re.Match[str]) -> str:
     sign, word, trailing_comma = token.groups()
     if word:
         return '"NaN"' if word.lower() == "nan" else f'"{sign}Infinity"'

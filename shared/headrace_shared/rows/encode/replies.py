@@ -44,7 +44,7 @@ def _json_columns(rows: pa.Table | pa.RecordBatch) -> Iterator[list[pa.Array]]:
         return
     table = pa.Table.from_batches([rows]) if isinstance(rows, pa.RecordBatch) else rows
     for start in range(0, table.num_rows, _ROWS_AT_A_TIME):
-        # A fleet's result has a small chunk for each host, and kernels are paid for by the call.
+        # A fleet's result has a small chunk for each host, and each kernel call has a fixed cost.
         for batch in table.slice(start, _ROWS_AT_A_TIME).combine_chunks().to_batches():
             yield [as_json(column) for column in batch.columns]
 
@@ -52,8 +52,8 @@ def _json_columns(rows: pa.Table | pa.RecordBatch) -> Iterator[list[pa.Array]]:
 def _cells(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     column = as_text(column) if has_infinity(column) else column  # Python has no such date
     cells: list[Any] = column.to_pylist()
-    spell = _CELL_SPELLINGS.get(type_name(column.type))
-    return cells if spell is None else [None if cell is None else spell(cell) for cell in cells]
+    encode = _CELL_ENCODERS.get(type_name(column.type))
+    return cells if encode is None else [None if cell is None else encode(cell) for cell in cells]
 
 
 def _float(value: float) -> float | str:
@@ -62,8 +62,8 @@ def _float(value: float) -> float | str:
     return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
 
 
-# msgspec already spells the other types as the API does.
-_CELL_SPELLINGS: dict[ColumnType, Callable[[Any], Any]] = {
+# msgspec already encodes the other types as the API does.
+_CELL_ENCODERS: dict[ColumnType, Callable[[Any], Any]] = {
     "integer": lambda value: value if abs(value) <= LARGEST_JSON_INTEGER else str(value),
     "float": _float,
     "decimal": lambda value: format(value, "f"),

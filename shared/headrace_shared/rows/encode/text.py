@@ -1,4 +1,4 @@
-"""The API's spelling of each canonical type as text, a whole column at a time."""
+"""Encodes each canonical type as text, a whole column at a time."""
 
 import base64
 from collections.abc import Callable
@@ -23,7 +23,7 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         return pa.chunked_array([as_text(chunk) for chunk in column.chunks], pa.string())
     if len(column) == 0:
         return pa.array([], pa.string())
-    return keeping_infinity(column, _SPELLINGS.get(type_name(column.type), _plain))
+    return keeping_infinity(column, _ENCODERS.get(type_name(column.type), _plain))
 
 
 def _plain(values: pa.Array) -> pa.Array:
@@ -98,7 +98,7 @@ def _base64(values: pa.Array) -> pa.Array:
     return pc.if_else(values.is_valid(), pc.choose(missing, text, *endings), None)
 
 
-_SPELLINGS: dict[ColumnType, Callable[[pa.Array], pa.Array]] = {
+_ENCODERS: dict[ColumnType, Callable[[pa.Array], pa.Array]] = {
     "float": _floats,
     "decimal": decimal_text,
     "time": _times,

@@ -27,7 +27,7 @@ from headrace_shared.core.errors import (
     TooManyRequests,
     Unavailable,
 )
-from headrace_shared.http.bodies import screened_by
+from headrace_shared.http.bodies import prechecked_by
 from headrace_shared.http.routing import (
     AnyCaller,
     internal_router,
@@ -67,7 +67,7 @@ _OTHER_REPLIES: dict[int | str, dict[str, Any]] = {
 
 
 @router.post("/runs", response_model=Run, responses=_OTHER_REPLIES)
-@screened_by(precheck_run)
+@prechecked_by(precheck_run)
 async def create_run(
     body: RunRequest,
     request: Request,

@@ -1,4 +1,4 @@
-"""DuckDB's types on their way to Arrow, where its own export would lose something."""
+"""Moves data between Arrow and DuckDB where their own conversion would lose information."""
 
 import duckdb
 import pyarrow as pa
@@ -14,14 +14,32 @@ _AS_TEXT = _WIDE_INTEGERS | {"time with time zone", "bit", "variant", "union", "
 _NESTED = {"list", "array", "struct", "tuple", "map"}
 # DuckDB's JSON admits bare NaN, Infinity and trailing commas, which no other reader does.
 _SUSPECT_JSON = r"(?i)(^|[\[:,])\s*-?(nan|inf)|,\s*[\]}]"
+_LEAST_DIGITS = 19  # DuckDB computes a narrower decimal in 64 bits, where products overflow
+
+
+def with_narrow_decimals(table: pa.Table) -> pa.Table:
+    """Declares each decimal column no wider than its values need, without copying it.
+
+    Where `case`, `coalesce` or `union` mixes scales, DuckDB rounds rather than drop a whole digit.
+    A 38-digit decimal has none to spare, so 0.005 beside such a column would become 0.01.
+    """
+    for position, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
+        if pa.types.is_decimal128(field.type) and field.type.precision > _LEAST_DIGITS:
+            extremes = pc.min_max(column).as_py().values()
+            whole_digits = max(max(each.adjusted() + 1, 0) if each else 0 for each in extremes)
+            scale = field.type.scale
+            narrow = pa.decimal128(max(whole_digits + scale, _LEAST_DIGITS), scale)
+            viewed = pa.chunked_array([chunk.view(narrow) for chunk in column.chunks], narrow)
+            table = table.set_column(position, field.with_type(narrow), viewed)
+    return table
 
 
 def exportable(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
     """The relation, cast so that Arrow can carry every value. `restore` undoes the casts."""
-    carriers = [_carrier(kind) for kind in relation.types]
-    if carriers == relation.types:
+    export_types = [_export_type(kind) for kind in relation.types]
+    if export_types == relation.types:
         return relation
-    casts = (f"#{position}::{kind}" for position, kind in enumerate(carriers, start=1))
+    casts = (f"#{position}::{kind}" for position, kind in enumerate(export_types, start=1))
     return relation.project(", ".join(casts))
 
 
@@ -39,21 +57,21 @@ def _children(kind: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
     return [(name, child) for name, child in children if isinstance(child, DuckDBPyType)]
 
 
-def _carrier(kind: DuckDBPyType) -> DuckDBPyType:
+def _export_type(kind: DuckDBPyType) -> DuckDBPyType:
     if kind.id in _AS_TEXT:
         return VARCHAR
     children = _children(kind)
-    carriers = [_carrier(child) for _, child in children]
+    export_types = [_export_type(child) for _, child in children]
     if kind.id == "array":
-        return duckdb.list_type(carriers[0])
-    if carriers == [child for _, child in children]:
+        return duckdb.list_type(export_types[0])
+    if export_types == [child for _, child in children]:
         return kind
     if kind.id == "list":
-        return duckdb.list_type(carriers[0])
+        return duckdb.list_type(export_types[0])
     if kind.id == "map":
-        return duckdb.map_type(*carriers)
+        return duckdb.map_type(*export_types)
     names = [name or f"element{number}" for number, (name, _) in enumerate(children, start=1)]
-    return duckdb.struct_type(dict(zip(names, carriers, strict=True)))
+    return duckdb.struct_type(dict(zip(names, export_types, strict=True)))
 
 
 def _needs_restoring(kind: DuckDBPyType) -> bool:
@@ -81,7 +99,7 @@ def _restore(values: pa.Array, kind: DuckDBPyType) -> pa.Array:
 
 
 def _narrowest_integers(digits: pa.Array) -> pa.Array:
-    """Any sum of integers is a HUGEINT to DuckDB, and an integer to whoever asked for it."""
+    """DuckDB makes any sum of integers a HUGEINT, but the user expects an integer."""
     try:
         return digits.cast(pa.int64())
     except pa.ArrowInvalid:
@@ -92,6 +110,6 @@ def _narrowest_integers(digits: pa.Array) -> pa.Array:
 def _strict_json(documents: pa.Array) -> pa.Array:
     suspect = pc.fill_null(pc.match_substring_regex(documents, _SUSPECT_JSON), False)
     if suspect.true_count:
-        mended = [repair_json(text) for text in documents.filter(suspect).to_pylist()]
-        documents = pc.replace_with_mask(documents, suspect, pa.array(mended, pa.string()))
+        repaired = [repair_json(text) for text in documents.filter(suspect).to_pylist()]
+        documents = pc.replace_with_mask(documents, suspect, pa.array(repaired, pa.string()))
     return documents.cast(pa.json_())
