@@ -31,25 +31,20 @@ class Follower(Generic[D]):
 
     async def follow(self) -> None:
         """While the catalog is down, the service keeps its last definitions."""
-
-        async def sync_with_lock() -> None:
-            async with self._lock:
-                await self._sync()
-
-        await repeat(sync_with_lock, POLL_SECONDS, "following_the_catalog_failed")
+        await repeat(self._sync, POLL_SECONDS, "following_the_catalog_failed")
 
     async def catch_up(self, caller: Caller) -> None:
         """Await this first in a route, so that callers see what they have just saved."""
         if not self._is_at(caller.revision):
-            async with self._lock:
-                if not self._is_at(caller.revision):
-                    await self._sync()
+            await self._sync(unless_at=caller.revision)
 
     def _is_at(self, revision: str | None) -> bool:
         return revision is not None and revision == self._revision
 
-    async def _sync(self) -> None:
-        changes = await self._changes_since(self._revision)
-        if not changes.is_empty:
-            await self._apply(changes)
-        self._revision = changes.revision
+    async def _sync(self, unless_at: str | None = None) -> None:
+        async with self._lock:
+            if not self._is_at(unless_at):
+                changes = await self._changes_since(self._revision)
+                if not changes.is_empty:
+                    await self._apply(changes)
+                self._revision = changes.revision

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from headrace_shared.core.errors import Problem, TooManyRequests, Unavailable
+from headrace_shared.core.errors import TooManyRequests, Unavailable
 
 WAIT_SECONDS = 60
 
@@ -49,7 +49,14 @@ class FairPool:
             async with asyncio.timeout(self._wait_seconds):
                 await granted.wait()
         except TimeoutError:
-            raise self._refusal(user) from None
+            kind = TooManyRequests if self._held[user] else Unavailable
+            whose = "Your" if self._held[user] else "Other users'"
+            raise kind(
+                f"{whose} large requests are using the memory that this one needs. Try again "
+                "when they have ended, or raise HEADRACE_BODY_MEMORY_MB.",
+                code="body_memory_full",
+                retry_after_seconds=5,
+            ) from None
 
     def _grant(self) -> None:
         """A user who holds memory cannot overtake a waiting user who holds none."""
@@ -66,12 +73,3 @@ class FairPool:
                 granted.set()
             elif not held_bytes:
                 is_newcomer_waiting = True
-
-    def _refusal(self, user: str) -> Problem:
-        kind, whose = (TooManyRequests, "Your") if self._held[user] else (Unavailable, "Others'")
-        return kind(
-            f"{whose} large requests are using the memory that this one needs. Try again when "
-            "they have ended, or raise HEADRACE_BODY_MEMORY_MB.",
-            code="body_memory_full",
-            retry_after_seconds=5,
-        )

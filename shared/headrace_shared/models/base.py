@@ -1,5 +1,6 @@
 """The building blocks of every model."""
 
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Generic, Literal, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -40,6 +41,15 @@ def by_shape(choose: Any, message: str) -> Discriminator:
 
 def is_none(value: object) -> bool:
     return value is None
+
+
+def first_repeated(names: Iterable[str], key: Callable[[str], str] = str) -> str | None:
+    seen = set()
+    for name in names:
+        if key(name) in seen:
+            return name
+        seen.add(key(name))
+    return None
 
 
 def _known_time_zone(name: str) -> str:

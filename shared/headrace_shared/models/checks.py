@@ -3,10 +3,11 @@
 import base64
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
+from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, HttpUrl, SecretStr, field_validator, model_validator
 
-from headrace_shared.core.cron import next_time
 from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import (
     UNREADABLE,
@@ -24,6 +25,13 @@ from headrace_shared.models.sources.source import Source, SourceOrCopy
 MAX_SOURCES = 20
 MAX_COMPARED_COLUMNS = 200
 SECRET_PREFIX = "whsec_"
+_SHORT_FORMS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
 
 
 class ComparedValue(Model):
@@ -54,6 +62,25 @@ class Compare(Model):
         if len({(value.column, value.aggregate) for value in self.values}) < len(self.values):
             raise ValueError("Two of the `values` have the same column and aggregate. Remove one")
         return self
+
+
+def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
+    """When the expression next fires, in UTC. Raises `ValueError` for the user.
+
+    As in Debian's cron, a time skipped by daylight saving fires right after the jump, and a
+    repeated time fires only the first time.
+    """
+    local = after.astimezone(ZoneInfo(time_zone))
+    try:
+        times = (time.astimezone(UTC) for time in CronSim(_SHORT_FORMS.get(cron, cron), local))
+        # During a repeated hour, the library offers that hour's first pass again.
+        return next(time for time in times if time > after)
+    except (CronSimError, ValueError) as error:
+        raise ValueError(
+            f"{error}. Give minute, hour, day, month and weekday, as in '0 6 * * 1-5'"
+        ) from None
+    except StopIteration:
+        raise ValueError("No date matches this cron expression") from None
 
 
 def _fires(cron: str) -> str:

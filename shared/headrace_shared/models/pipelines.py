@@ -1,6 +1,5 @@
 """A pipeline: an input whose rows are delivered to a Tidepool table."""
 
-from collections import Counter
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -13,6 +12,7 @@ from headrace_shared.models.base import (
     ShortText,
     TimeZone,
     explained,
+    first_repeated,
 )
 from headrace_shared.models.sources.parameters import Values
 from headrace_shared.models.sources.source import Source, SourceOrCopy
@@ -158,9 +158,8 @@ class ColumnMapping(Model):
 
 
 def _each_once(columns: list[ColumnMapping]) -> list[ColumnMapping]:
-    for name, count in Counter(column.name for column in columns).items():
-        if count > 1:
-            raise ValueError(f"'{name}' is mapped more than once")
+    if name := first_repeated(column.name for column in columns):
+        raise ValueError(f"'{name}' is mapped more than once")
     return columns
 
 

@@ -4,19 +4,12 @@ from typing import Literal
 
 from headrace_shared.models.base import Model
 
-ColumnType = Literal[
-    "text",
-    "integer",
-    "float",
-    "decimal",
-    "boolean",
-    "date",
-    "time",
-    "timestamp",
-    "timestamptz",
-    "binary",
-    "json",
+CellType = Literal[
+    "text", "integer", "float", "decimal", "boolean", "date", "time", "timestamp", "timestamptz"
 ]
+"""The types that text can be parsed as."""
+ColumnType = Literal[CellType, "binary", "json"]
+NUMBERS = ("integer", "decimal", "float")  # in the order in which one widens to the next
 
 
 class Column(Model):

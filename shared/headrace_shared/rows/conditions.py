@@ -10,14 +10,14 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_shared.models.sources.filters import Operator
+from headrace_shared.models.results import NUMBERS
+from headrace_shared.models.sources.filters import ORDERINGS, Operator
 from headrace_shared.rows import DECIMAL_DIGITS, as_text, type_name
-from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost_values
+from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.infinity import keeping_infinity
 
 Values: TypeAlias = pa.ChunkedArray
 
-ORDERINGS = ("lt", "le", "gt", "ge", "between")
 # Arrow's regular expressions are RE2's, which take linear time whatever the pattern.
 SEARCHES = {
     "contains": pc.match_substring,

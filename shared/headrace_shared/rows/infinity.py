@@ -23,23 +23,19 @@ def has_infinity(values: Values) -> bool:
     extremes = pc.min_max(ticks).as_py()
     if extremes["min"] is None or -limit < extremes["min"] <= extremes["max"] < limit:
         return False
-    return bool(pc.any(_infinity_signs(values).is_valid()).as_py())
+    return bool(pc.any(_signs(values).is_valid()).as_py())
 
 
 def without_infinity(values: Values) -> Values:
     """Replaces each infinity with null."""
-    return (
-        pc.if_else(_infinity_signs(values).is_valid(), None, values)
-        if has_infinity(values)
-        else values
-    )
+    return pc.if_else(_signs(values).is_valid(), None, values) if has_infinity(values) else values
 
 
 def keeping_infinity(values: Values, convert: Callable[[Values], Values]) -> Values:
     """Converts the finite values to dates, timestamps or text, and carries the others over."""
     if not has_infinity(values):
         return convert(values)
-    return _with_infinity(convert(without_infinity(values)), _infinity_signs(values))
+    return _with_infinity(convert(without_infinity(values)), _signs(values))
 
 
 def parsing_infinity(text: Values, parse: Callable[[Values], Values]) -> Values:
@@ -54,7 +50,7 @@ def ticks_of(values: Values) -> Values:
     return values.cast(_tick_type(values.type))
 
 
-def _infinity_signs(values: Values) -> Values:
+def _signs(values: Values) -> Values:
     """0 for `-infinity`, 1 for `infinity`, and null for any other value."""
     return pc.index_in(ticks_of(values), _infinite_ticks(values.type))
 

@@ -28,27 +28,14 @@ environment, no extensions, no network, no file that its `setup` did not open, a
 configuration. Each query gets a database of its own. The service itself never imports DuckDB.
 """
 
-from headrace_shared.sandbox.errors import (
-    OutOfMemory,
-    QueryFailed,
-    QueryRefused,
-    QueryTimeout,
-    SandboxError,
-    UnreadableFile,
-)
-from headrace_shared.sandbox.pool import QueryResult, Rows, Sandbox
-from headrace_shared.sandbox.store import Segment, SharedStore
-
-__all__ = [
-    "OutOfMemory",
-    "QueryFailed",
-    "QueryRefused",
-    "QueryResult",
-    "QueryTimeout",
-    "Rows",
-    "Sandbox",
-    "SandboxError",
-    "Segment",
-    "SharedStore",
-    "UnreadableFile",
-]
+from headrace_shared.sandbox.errors import OutOfMemory as OutOfMemory
+from headrace_shared.sandbox.errors import QueryFailed as QueryFailed
+from headrace_shared.sandbox.errors import QueryRefused as QueryRefused
+from headrace_shared.sandbox.errors import QueryTimeout as QueryTimeout
+from headrace_shared.sandbox.errors import SandboxError as SandboxError
+from headrace_shared.sandbox.errors import UnreadableFile as UnreadableFile
+from headrace_shared.sandbox.pool import QueryResult as QueryResult
+from headrace_shared.sandbox.pool import Rows as Rows
+from headrace_shared.sandbox.pool import Sandbox as Sandbox
+from headrace_shared.sandbox.store import Segment as Segment
+from headrace_shared.sandbox.store import SharedStore as SharedStore

@@ -14,7 +14,6 @@ from headrace_shared.rows import canonical, distinct_names
 from headrace_shared.sandbox.conversion import exportable, restore, with_narrow_decimals
 from headrace_shared.sandbox.errors import OutOfMemory, QueryFailed, QueryRefused, SandboxError
 from headrace_shared.sandbox.protocol import Extent, Query, Reply, Request
-from headrace_shared.sandbox.statements import one_select
 
 THREADS = min(os.cpu_count() or 1, 8)
 
@@ -25,6 +24,9 @@ _OUT_OF_MEMORY = re.compile(r"(?:[\w ]+: )*(?:out of memory|std::bad_alloc)", re
 _REFUSED = re.compile(
     r"Permission Error|Invalid Input Error: Cannot execute statement .* read-only mode"
     r"|Binder Error: Can only (delete from|update) base table"
+)
+_EXPLAIN = re.compile(
+    r"(?:\s|--.*|/\*(?s:.*?)\*/)*+explain\b\s*(?:analy[sz]e\b)?(?P<explained>(?s:.*))", re.I
 )
 
 
@@ -55,7 +57,7 @@ class LockedDatabase:
             if not isinstance(request, Query):
                 table, notices = request()
                 return table, Reply(notices=notices)
-            sql = one_select(self._connection, request.sql)
+            sql = _one_select(self._connection, request.sql)
             notices = self._prepare(request, blocks)
             relation = self._connection.sql(sql, params=request.parameters)
             names, kinds = distinct_names(relation.columns), relation.types
@@ -101,6 +103,35 @@ class LockedDatabase:
                 ) from error
             # DuckDB may go on to suggest a setting, and those are locked.
             raise QueryFailed(message.partition(' Use "SET ')[0]) from error
+
+
+def _one_select(connection: duckdb.DuckDBPyConnection, sql: str) -> str:
+    """The statement, without the closing semicolon that would keep it from being wrapped."""
+    statements = connection.extract_statements(sql)
+    if len(statements) != 1:
+        raise QueryRefused(f"A query is exactly one statement, and this has {len(statements)}.")
+    bare = _without_semicolons(sql)
+    if statements[0].type != duckdb.StatementType.SELECT:
+        explain = _EXPLAIN.match(bare) if statements[0].type.name == "EXPLAIN" else None
+        if not _can_be_subquery(connection, explain["explained"] if explain else bare):
+            raise QueryRefused("Queries only read: this statement is not a SELECT.")
+    return bare
+
+
+def _can_be_subquery(connection: duckdb.DuckDBPyConnection, sql: str) -> bool:
+    """A PIVOT has the same statement type as some writes. Only a read can stand in a FROM."""
+    try:
+        return len(connection.extract_statements(f"from (\n{sql}\n)")) == 1
+    except duckdb.Error:
+        return False
+
+
+def _without_semicolons(sql: str) -> str:
+    text = bytearray(sql.encode())  # tokens are located in bytes
+    for start, kind in duckdb.tokenize(sql):
+        if kind == duckdb.token_type.operator and text[start : start + 1] == b";":
+            text[start : start + 1] = b" "
+    return text.decode()
 
 
 def _table(blocks: list[pa.Buffer], extents: list[Extent]) -> pa.Table:

@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 
 from headrace_query_runner.steps.base import StepFailed, column_of, failing_at, is_all_null
 from headrace_shared.models.checks import Compare, ComparedValue
-from headrace_shared.models.results import ColumnType
+from headrace_shared.models.results import NUMBERS, ColumnType
 from headrace_shared.rows import arrow_type, as_text, type_name
-from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost_values
+from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.conditions import for_equality
 from headrace_shared.rows.infinity import keeping_infinity
 

@@ -21,9 +21,9 @@ from headrace_query_runner.steps.time_zones import (
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.checks import Compare
 from headrace_shared.models.internal.resolved import ResolvedSource
+from headrace_shared.models.results import NUMBERS
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.rows import as_text, type_name
-from headrace_shared.rows.casts import NUMBERS
 
 Formatter: TypeAlias = Callable[[pa.ChunkedArray], pa.ChunkedArray]
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 from headrace_query_runner.drivers.base import COLUMNS_UNKNOWN, NATIVE_TYPE_KEY
 from headrace_query_runner.fetch.widening import as_json_values, widen
 from headrace_shared.core.notices import Code, Notice, name_hosts
+from headrace_shared.models.results import NUMBERS
 from headrace_shared.rows import distinct_names, type_name
-from headrace_shared.rows.casts import NUMBERS
 
 SOURCE_COLUMN = "_source"
 SMALL_CHUNK_ROWS = 2048

@@ -20,10 +20,9 @@ from headrace_query_runner.steps.number_text import ranks
 from headrace_query_runner.steps.operands import resolved
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
-from headrace_shared.models.sources.filters import Condition, Filter
+from headrace_shared.models.sources.filters import ORDERINGS, Condition, Filter
 from headrace_shared.rows.casts import cast_or_null
 from headrace_shared.rows.conditions import (
-    ORDERINGS,
     SEARCHES,
     compare,
     evaluate,

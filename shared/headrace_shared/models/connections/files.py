@@ -9,6 +9,7 @@ from headrace_shared.models.connections.base import (
     BaseConnection,
     FleetConnection,
 )
+from headrace_shared.models.results import CellType
 
 
 def _known_encoding(name: str) -> str:
@@ -24,9 +25,6 @@ Delimiter = Annotated[
     str,
     Field(pattern="^[^\\r\\n\"'\\x00]$"),
     explained('Give one character that is no quote or line break, such as ";" or "\\t"'),
-]
-CellType = Literal[
-    "text", "integer", "float", "decimal", "boolean", "date", "time", "timestamp", "timestamptz"
 ]
 
 

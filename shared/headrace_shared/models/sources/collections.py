@@ -4,7 +4,15 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, Tag, model_validator
 
-from headrace_shared.models.base import Document, Model, Name, ShortText, by_shape, is_none
+from headrace_shared.models.base import (
+    Document,
+    Model,
+    Name,
+    ShortText,
+    by_shape,
+    first_repeated,
+    is_none,
+)
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 # A shop's number is as likely to be typed 17 as "17".
@@ -51,14 +59,11 @@ def members_of(hosts: list[str | Member]) -> list[Member]:
 
 
 def _require_distinct_labels(hosts: list[str | Member]) -> None:
-    seen = set()
-    for member in members_of(hosts):
-        if member.source_label in seen:
-            raise ValueError(
-                f"'{member.source_label}' is in `hosts` twice, so its rows would count twice. "
-                "Remove one, or give each its own label"
-            )
-        seen.add(member.source_label)
+    if label := first_repeated(member.source_label for member in members_of(hosts)):
+        raise ValueError(
+            f"'{label}' is in `hosts` twice, so its rows would count twice. "
+            "Remove one, or give each its own label"
+        )
 
 
 class LocationQuery(Model):

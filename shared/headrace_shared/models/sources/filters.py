@@ -20,6 +20,7 @@ Operator = Literal[
     "matches",
     "is_null",
 ]
+ORDERINGS = ("lt", "le", "gt", "ge", "between")
 
 
 class Condition(Model):

@@ -5,13 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, Tag, model_validator
 
-from headrace_shared.models.base import (
-    Model,
-    Scalar,
-    ShortText,
-    TimeZone,
-    by_shape,
-)
+from headrace_shared.models.base import Model, Scalar, ShortText, TimeZone, by_shape
+from headrace_shared.models.results import CellType
 
 MAX_COLUMNS = 10_000
 MAX_TEXT_LENGTH = 100_000
@@ -62,9 +57,7 @@ class Cast(Conversion):
     """Converts a column's type. It never rounds to an integer or a decimal: use `round` first."""
 
     op: Literal["cast"]
-    type: Literal[
-        "text", "integer", "float", "decimal", "boolean", "date", "time", "timestamp", "timestamptz"
-    ]
+    type: CellType
     scale: StrictInt | None = Field(None, ge=0, le=38)
     """A decimal's digits after the point. By default, as many as the values have."""
     time_zone: TimeZone | None = None

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 from msgspec import Meta
 from pydantic import Field, model_validator
 
-from headrace_shared.models.base import Model, ShortText, explained, is_none
+from headrace_shared.models.base import Model, ShortText, explained, first_repeated, is_none
 from headrace_shared.models.results import ColumnType
 
 DEFAULT_SCALE = 10
@@ -120,11 +120,7 @@ def checked_columns(columns: list[StreamColumn]) -> list[StreamColumn]:
 
 
 def _require_distinct_names(columns: Sequence[StreamColumn]) -> None:
-    seen = set()
-    for column in columns:
-        if column.name.lower() in seen:
-            raise ValueError(
-                f"Two columns are named '{column.name}', as SQL ignores case. "
-                "Rename one, and set its `field`"
-            )
-        seen.add(column.name.lower())
+    if name := first_repeated((column.name for column in columns), str.lower):
+        raise ValueError(
+            f"Two columns are named '{name}', as SQL ignores case. Rename one, and set its `field`"
+        )

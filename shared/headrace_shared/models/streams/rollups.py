@@ -6,19 +6,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from headrace_shared.models.base import Model, ShortText, is_none
-from headrace_shared.models.sources.filters import Condition
+from headrace_shared.models.base import Model, ShortText, first_repeated, is_none
+from headrace_shared.models.results import NUMBERS
+from headrace_shared.models.sources.filters import ORDERINGS, Condition
 from headrace_shared.models.sources.parameters import placeholder_names
 from headrace_shared.models.streams.columns import StreamColumn
 
 DEFAULT_QUANTILES = (0.5, 0.9, 0.95, 0.99)
-NUMBERS = ("integer", "float", "decimal")
 ORDERED = (*NUMBERS, "text", "date", "time", "timestamp", "timestamptz")
 
-_BY_ORDER = ("lt", "le", "gt", "ge", "between")
 _TYPES_TAKEN = {
     **dict.fromkeys(("sum", "avg", "quantiles"), NUMBERS),
-    **dict.fromkeys(("min", "max", *_BY_ORDER), ORDERED),
+    **dict.fromkeys(("min", "max", *ORDERINGS), ORDERED),
     **dict.fromkeys(("contains", "starts_with", "matches"), ("text",)),
 }
 
@@ -70,14 +69,12 @@ class Rollup(Model):
 
     @model_validator(mode="after")
     def _has_distinct_columns(self) -> Self:
-        seen = set()
-        for name in ("minute", "is_other", *self.group_by, *self.measures):
-            if name.lower() in seen:
-                raise ValueError(
-                    f"The rollup would have two columns named '{name}'. `minute`, `is_other`, "
-                    "the groups and the measures each need a name of their own"
-                )
-            seen.add(name.lower())
+        names = ("minute", "is_other", *self.group_by, *self.measures)
+        if name := first_repeated(names, str.lower):
+            raise ValueError(
+                f"The rollup would have two columns named '{name}'. `minute`, `is_other`, "
+                "the groups and the measures each need a name of their own"
+            )
         return self
 
     def grouping_problems(self, columns: Mapping[str, StreamColumn]) -> Iterator[str]:

@@ -7,12 +7,10 @@ around. So each value is cast via its text, which is checked before Arrow reads 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_shared.models.results import ColumnType
+from headrace_shared.models.results import NUMBERS, ColumnType
 from headrace_shared.rows import arrow_type, as_text, type_name
 from headrace_shared.rows.casts import numbers, temporal
 from headrace_shared.rows.infinity import parsing_infinity
-
-NUMBERS = ("integer", "decimal", "float")
 
 _TRUE = pa.array(["true", "t", "yes", "y", "on"])
 _FALSE = pa.array(["false", "f", "no", "n", "off"])

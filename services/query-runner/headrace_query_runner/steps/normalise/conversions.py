@@ -17,7 +17,7 @@ from headrace_query_runner.steps.base import (
 from headrace_query_runner.steps.normalise.columns import with_column
 from headrace_query_runner.steps.operands import literals
 from headrace_shared.core.notices import Code, Notice
-from headrace_shared.models.results import ColumnType
+from headrace_shared.models.results import NUMBERS, ColumnType
 from headrace_shared.models.sources.steps import (
     Cast,
     ColumnStep,
@@ -27,7 +27,7 @@ from headrace_shared.models.sources.steps import (
     ParseNumber,
 )
 from headrace_shared.rows import as_text, type_name
-from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost_values
+from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.conditions import for_equality, operands_as_text, to_common_type
 from headrace_shared.rows.strings import matching
 

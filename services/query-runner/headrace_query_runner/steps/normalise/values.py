@@ -5,6 +5,7 @@ import pyarrow.compute as pc
 
 from headrace_query_runner.steps.base import StepContext, StepFailed, is_all_null, quoted
 from headrace_query_runner.steps.operands import literals, resolved
+from headrace_shared.models.results import NUMBERS
 from headrace_shared.models.sources.steps import (
     ChangeText,
     ColumnStep,
@@ -14,7 +15,7 @@ from headrace_shared.models.sources.steps import (
     Round,
 )
 from headrace_shared.rows import arrow_type, type_name
-from headrace_shared.rows.casts import NUMBERS, cast_or_null, lost_values
+from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.conditions import operands_as_text
 
 _TEXT_CHANGES = {"trim": pc.utf8_trim_whitespace, "upper": pc.utf8_upper, "lower": pc.utf8_lower}
