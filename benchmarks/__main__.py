@@ -10,12 +10,23 @@ from pathlib import Path
 import psutil
 
 from benchmarks.bench import ROOT, Bench
-from benchmarks.jobs import compare, delivery, fetch, fleet, growth, latency, memory, streams
+from benchmarks.jobs import (
+    compare,
+    delivery,
+    drivers,
+    fetch,
+    fleet,
+    growth,
+    latency,
+    memory,
+    streams,
+)
 
 JOBS = {
     job.__name__.replace("_", "-"): job
     for job in (
         *(fetch.arrow, fetch.bound, fetch.json_rows, fleet.fleet, latency.latency),
+        *(drivers.postgres_rows, drivers.mysql_rows, drivers.trino_rows),
         *(streams.stream, streams.sampled, streams.window, delivery.delivery, compare.compare),
         *(memory.idle, memory.result_memory, memory.window_memory, growth.growth, memory.flat),
     )
