@@ -1,5 +1,6 @@
 """SQL Server's entry, on a mock of its client's connection."""
 
+import inspect
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -96,3 +97,9 @@ async def test_values_are_those_that_the_database_compares(resources, server):
     found = await ask(SqlServerDriver(resources), BODY, "select * from t")
     assert found.rows == [("AB", "AB ", 0.1, Decimal("9.5"), whole, fine, fine)]
     assert found.codes == [(Code.VALUES_LOST, "fine")]
+
+
+def test_the_client_has_the_private_parts_that_we_use():
+    source = inspect.getsource(mssql_python.cursor)
+    assert "self._column_sql_types = " in source
+    assert ".hstmt._cancel()" in source

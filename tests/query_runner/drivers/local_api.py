@@ -72,8 +72,8 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         params = parse_qs(search, keep_blank_values=True)
-        is_form = headers.get("content-type") == "application/x-www-form-urlencoded"
-        body = parse_qs(content.decode()) if is_form else json.loads(content or "null")
+        parsers = {"application/x-www-form-urlencoded": parse_qs, "text/plain; charset=utf-8": str}
+        body = parsers.get(headers.get("content-type"), json.loads)(content.decode() or "null")
         asked = Asked(self.command, path, params, headers, body)
         self.server.asked.append(asked)
         route = self.server.routes.get(path, Answer({"error": "no such path"}, 404))
