@@ -35,7 +35,7 @@ def test_a_query_on_a_stream_names_its_period(visit):
     user.main.get_by_role("link", name="Query").click()
     user.field("Last seconds").fill("86400")
     user.press("Run")
-    user.sees("The window does not reach back 86,400 seconds.")
+    user.sees("The window does not cover the last 86,400 seconds.")
 
 
 def test_a_rollup_draws_other_and_leaves_unwatched_time_as_a_gap(visit):
