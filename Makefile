@@ -6,6 +6,8 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest --numprocesses $(JOBS)
 CONSOLE := services/gateway/headrace_gateway/built_console/index.html
 CONSOLE_TOOLS := console/node_modules/.package-lock.json
+# With the folders, so that removing a file counts as a change. Lint writes openapi.d.ts.
+CONSOLE_SOURCES := $(shell find console/src ! -name openapi.d.ts)
 NPM := $(shell command -v npm)
 PEERS_VENV ?= .venv-bench
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
@@ -55,7 +57,7 @@ lint: $(VENV)/.installed-dev $(if $(NPM),$(CONSOLE_TOOLS))
 
 console: $(CONSOLE)
 
-$(CONSOLE): $(CONSOLE_TOOLS) $(wildcard console/*.* console/src/*.* console/src/*/*)
+$(CONSOLE): $(CONSOLE_TOOLS) $(wildcard console/*.*) $(CONSOLE_SOURCES)
 	npm --prefix console run build
 
 $(CONSOLE_TOOLS): console/package-lock.json
