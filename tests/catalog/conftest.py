@@ -9,11 +9,9 @@ def headrace_on_postgres(postgres):
         yield suite
 
 
-@pytest.fixture(scope="package")
-def headrace_on_sqlite():
-    """Not the one that all tests share, since some of these save thousands of documents."""
-    with Headrace() as suite:
-        yield suite
+@pytest.fixture
+def headrace_on_sqlite(scratch_headrace):
+    return scratch_headrace
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])

@@ -52,6 +52,7 @@ def check_on(connection, query="select 1", **source):
     }
 
 
+@pytest.mark.slow
 def test_among_1000_scheduled_checks_a_save_sends_only_what_it_changed(admin, connect, feed, name):
     common, rare = connect(), connect()
     admin.save(f"library/collections/{name}", {"hosts": ["a"]})

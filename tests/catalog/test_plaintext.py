@@ -10,7 +10,6 @@ from headrace_shared.models.connections.hosts import is_loopback
 from headrace_shared.models.connections.plaintext import PlaintextRule
 from tests.support.api import refused
 from tests.support.command import headrace_command
-from tests.support.headrace import Headrace
 
 REMOTE = "remote.test"
 LOGIN = {"user": "u", "password": "marker"}
@@ -83,7 +82,7 @@ def test_a_request_cannot_claim_that_plaintext_was_inherited(headrace, name):
     assert saved["plaintext_use"] == "allowed"
 
 
-def test_status_lists_those_that_rely_on_it_and_is_no_trouble():
+def test_status_lists_those_that_rely_on_it_and_is_no_trouble(empty_headrace):
     login = {"user": "u", "password": "p", "allow_http": True}
     bodies = {
         "kayak": kayak.translated({"type": "clickhouse", **URL, **login}),
@@ -92,11 +91,11 @@ def test_status_lists_those_that_rely_on_it_and_is_no_trouble():
         "verified": {"type": "postgres", **HOST, **VERIFIED},
         "local": {"type": "redis", **HOST, "host": "localhost", "allowed_hosts": ["127.0.0.0/8"]},
     }
-    with Headrace() as suite:
-        for name, body in bodies.items():
-            needs_it = {} if name in ("kayak", "old-name") else {"allow_plaintext": True}
-            suite.admin.save(f"connections/{name}", body | needs_it)
-        suite.admin.save("connections/strict", {"type": "postgres", **HOST})
-        status = headrace_command(suite.admin, "status")
+    admin = empty_headrace.admin
+    for name, body in bodies.items():
+        needs_it = {} if name in ("kayak", "old-name") else {"allow_plaintext": True}
+        admin.save(f"connections/{name}", body | needs_it)
+    admin.save("connections/strict", {"type": "postgres", **HOST})
+    status = headrace_command(admin, "status")
     listed = [line.split()[1] for line in status.stdout.splitlines() if "plaintext" in line]
     assert (listed, status.returncode) == (["fleet", "kayak", "old-name"], 0)

@@ -76,6 +76,7 @@ def test_an_apply_that_was_let_in_does_not_commit_on_revoked_rights(
     assert admin.read(f"connections/{connection}/uses")["items"] == []
 
 
+@pytest.mark.slow
 def test_every_revocation_overtakes_large_applies_that_are_under_way(suite, admin, connect):
     """An apply that had ended before its user's revocation would have succeeded."""
     users = {}

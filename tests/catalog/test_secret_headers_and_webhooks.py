@@ -168,6 +168,7 @@ def test_a_copy_does_not_lose_a_header_or_a_webhook_in_silence(headrace, saved, 
     assert admin.save(f"checks/{name}", check | {"schedule": None})["secrets_set"] == []
 
 
+@pytest.mark.slow
 def test_they_outlast_an_export_and_a_new_key_and_are_never_stored_in_clear(api, receiver):
     first_key, second_key = "secret-key-number-1", "secret-key-number-2"
     with Headrace(SECRET_KEY=first_key) as suite:

@@ -4,27 +4,15 @@ import pytest
 
 from tests.support.api import refused
 from tests.support.command import headrace_command
-from tests.support.headrace import Headrace
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SECRETS = {"STORES_PASSWORD": "marker-1", "ERP_PASSWORD": "marker-2", "TIDEPOOL_TOKEN": "marker-3"}
 BOTH = ("-f", EXAMPLES / "shops.yaml", "-f", EXAMPLES / "web-shop.yaml")
 
 
-@pytest.fixture(scope="module")
-def own_headrace():
-    with Headrace() as suite:
-        yield suite
-
-
 @pytest.fixture
-def admin(own_headrace):
-    """Of a Headrace that holds nothing."""
-    yield own_headrace.admin
-    nothing = {kind: {} for kind in own_headrace.admin.read("definitions")["definitions"]}
-    own_headrace.admin.post(
-        "/v1/definitions", json={"definitions": nothing, "prune": True}
-    ).raise_for_status()
+def admin(empty_headrace):
+    return empty_headrace.admin
 
 
 def apply(api, *arguments, **options):
@@ -95,9 +83,9 @@ def test_mistakes_are_told_by_file_and_line_and_nothing_is_saved(admin, tmp_path
     refused(admin.get("/v1/groups/fine"), 404)
 
 
-def test_an_analyst_applies_what_they_could_save(own_headrace, admin):
+def test_an_analyst_applies_what_they_could_save(empty_headrace, admin):
     apply(admin, *BOTH)
-    analyst = own_headrace.user(["analysts"])
+    analyst = empty_headrace.user(["analysts"])
     source = "library:\n  sources:\n    mine: {connection: stores, query: select 1}\n"
     assert apply(analyst, "-f", "-", stdin=source).stdout == "create library/sources/mine\n"
     result = headrace_command(analyst, "apply", "-f", "-", stdin="groups: {mine: {}}")

@@ -9,15 +9,20 @@ import pytest
 from headrace_shared.core.services import SERVICES
 from tests.support.api import Api, refused
 from tests.support.command import headrace_command
-from tests.support.headrace import Headrace
+from tests.support.headrace import SHORT_LEASE_SECONDS, Headrace
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def served():
     """With no keys in its environment, as at a user's first start."""
     with Headrace(
-        ADMIN_TOKEN=None, SERVICE_KEY=None, CORS_ORIGINS="https://dash.example/"
+        ADMIN_TOKEN=None,
+        SERVICE_KEY=None,
+        CORS_ORIGINS="https://dash.example/",
+        LEASE_SECONDS=SHORT_LEASE_SECONDS,
     ) as suite:
         (token,) = eventually(lambda: re.findall(r"Admin token: (\S+)", suite.logs()))
         with Api(suite.url, token) as suite.admin:

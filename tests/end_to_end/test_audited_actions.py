@@ -8,16 +8,9 @@ import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Column
 from tests.support.api import refused, succeeded
-from tests.support.headrace import Headrace
 from tests.support.waiting import eventually
 
 MARKER = "planted4711"
-
-
-@pytest.fixture(scope="module")
-def own_headrace():
-    with Headrace() as suite:
-        yield suite
 
 
 def entries(headrace, kind, name):
@@ -109,12 +102,12 @@ def audit_log_unwritable(headrace):
             state.execute("drop trigger refuse")
 
 
-def test_nothing_is_done_that_cannot_be_recorded(own_headrace, tidepool, name):
-    admin, file = own_headrace.admin, f"/v1/files/{name}"
+def test_nothing_is_done_that_cannot_be_recorded(headrace, tidepool, name):
+    admin, file = headrace.admin, f"/v1/files/{name}"
     letters = f"/v1/pipelines/{name}/dead-letters"
     succeeded(admin.put(file, content="old"))
-    with dead_letters(own_headrace, tidepool, name, 1) as ids:
-        with audit_log_unwritable(own_headrace):
+    with dead_letters(headrace, tidepool, name, 1) as ids:
+        with audit_log_unwritable(headrace):
             replies = [
                 admin.put(file, content="new"),
                 admin.put(f"{file}-new", content="new"),
@@ -126,13 +119,14 @@ def test_nothing_is_done_that_cannot_be_recorded(own_headrace, tidepool, name):
 
         assert {refused(reply, 503)["code"] for reply in replies} == {"not_recorded"}
         assert letter_ids(admin, name) == ids
-    assert [each.read_text() for each in own_headrace.files_dir.glob(f"{name}*")] == ["old"]
+    assert [each.read_text() for each in headrace.files_dir.glob(f"{name}*")] == ["old"]
 
 
-def test_an_upload_that_outlasts_the_catalog_changes_nothing(own_headrace, name):
-    admin, folder = own_headrace.admin, own_headrace.files_dir / name
+@pytest.mark.slow
+def test_an_upload_that_outlasts_the_catalog_changes_nothing(headrace, name):
+    admin, folder = headrace.admin, headrace.files_dir / name
     succeeded(admin.put(f"/v1/files/{name}/kept", content="old"))
-    catalog, supervisor = own_headrace.child("catalog"), psutil.Process(own_headrace.process.pid)
+    catalog, supervisor = headrace.child("catalog"), psutil.Process(headrace.process.pid)
 
     def body():
         yield b"new"
@@ -145,8 +139,8 @@ def test_an_upload_that_outlasts_the_catalog_changes_nothing(own_headrace, name)
         reply = admin.put(f"/v1/files/{name}/kept", content=body())
     finally:
         supervisor.resume()
-        eventually(own_headrace.is_ready, 180)
+        eventually(headrace.is_ready, 180)
 
     assert refused(reply, 503)["code"] == "not_recorded"
     assert [each.read_text() for each in folder.iterdir()] == ["old"]
-    assert len(entries(own_headrace, "files", f"{name}/kept")) == 1
+    assert len(entries(headrace, "files", f"{name}/kept")) == 1

@@ -14,6 +14,8 @@ from tests.support.api import refused, succeeded
 from tests.support.headrace import Headrace, unique_name
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 STATE = {
     "ingest-writer": ("ingest_writer_pipelines", "ingest_writer_waiting_messages"),
     "query-runner": ("query_runner_schedules", "query_runner_webhook_calls"),

@@ -9,10 +9,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import pytest
+
 from tests.support.command import environment_for
 from tests.support.headrace import COMMAND, clean_environment
 from tests.support.servers.server import Server
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 PAGE = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()
 (START, _), (SET_UP, _), *STEPS = re.findall(

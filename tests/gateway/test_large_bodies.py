@@ -11,6 +11,8 @@ from tests.support.api import refused, succeeded
 from tests.support.headrace import Headrace, unique_name
 from tests.support.memory import memory_limit
 
+pytestmark = pytest.mark.slow
+
 ROUTES = {
     "POST /v1/runs": "query-runner",
     "POST /v1/probes": "query-runner",

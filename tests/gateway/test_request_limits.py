@@ -10,6 +10,8 @@ from tests.query_runner.fleets import sqlite_fleet
 from tests.support.api import refused
 from tests.support.headrace import Headrace
 
+pytestmark = pytest.mark.slow
+
 HEADROOM_BYTES = 512 * 2**20
 
 

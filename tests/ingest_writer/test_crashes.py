@@ -3,6 +3,8 @@
 import random
 import time
 
+import pytest
+
 from headrace_cli.demo.tidepool_stand_in import Answer, DropReply, KeyInFlight, Stall
 from tests.ingest_writer.pipelines import TABLE, N, bodies_by_key, numbered
 from tests.support.servers.kafka_topics import Message
@@ -12,6 +14,7 @@ WRITER = "ingest-writer"
 MESSAGES, KILLS, PARTITIONS = 200_000, 20, 4
 
 
+@pytest.mark.slow
 def test_200_000_messages_arrive_once_through_faults_and_20_kills(
     headrace, pipeline, kafka, tidepool
 ):

@@ -21,10 +21,9 @@ from tests.support.waiting import eventually
 PRUNE = {"definitions": {"pipelines": {}}, "prune": True}
 
 
-@pytest.fixture(scope="module")
-def on_sqlite():
-    with Headrace() as own:
-        yield own
+@pytest.fixture
+def on_sqlite(empty_headrace):
+    return empty_headrace
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +34,7 @@ def on_postgres(postgres):
 
 @pytest.fixture
 def headrace(request):
-    """Of its own, since these tests prune. On PostgreSQL it has two writers."""
+    """Not the usual one, since these tests prune. On PostgreSQL it has two writers."""
     return request.getfixturevalue(getattr(request, "param", "on_sqlite"))
 
 
@@ -178,6 +177,8 @@ async def test_a_refused_request_that_arrives_again_closes_nothing(
     assert catalog.answers == [*refusals, {}]  # again, since the first answer may have got lost
 
 
+@pytest.mark.slow
+@pytest.mark.slow
 def test_without_the_writer_only_a_forced_delete_succeeds(headrace, pipeline):
     pipeline.save().reaches(state="running")
     writer = headrace.child("ingest-writer")

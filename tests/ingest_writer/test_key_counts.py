@@ -9,6 +9,8 @@ from headrace_cli.demo.tidepool_stand_in import DropReply
 from tests.ingest_writer.pipelines import TABLE, Pipeline, numbered
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def count_as_having_used(headrace, key_count):
     """Stands in for that many batches of the pipeline that wrote last."""

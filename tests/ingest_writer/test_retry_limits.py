@@ -23,6 +23,7 @@ def test_a_slow_write_is_not_hung_up_on_so_its_key_settles(pipeline, tidepool):
     assert pipeline.numbers() == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_key_that_stays_in_flight_is_in_doubt_and_the_next_batch_goes_on(
     headrace, pipeline, tidepool
 ):
@@ -52,6 +53,7 @@ def test_a_replace_whose_key_stays_in_flight_goes_under_a_new_key(pipeline, tide
     assert (pipeline.numbers(), len(bodies_by_key(tidepool))) == ([7], 2)
 
 
+@pytest.mark.slow
 def test_a_listener_that_takes_no_writes_costs_one_batch_and_then_stops_the_topic(
     headrace, pipeline, kafka, tidepool
 ):

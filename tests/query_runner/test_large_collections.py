@@ -9,6 +9,8 @@ from tests.support.command import headrace_command
 from tests.support.headrace import Headrace
 from tests.support.memory import memory_limit
 
+pytestmark = pytest.mark.slow
+
 MEMORY_MB = 64
 MEMBERS = 5000
 QUERIES = 24

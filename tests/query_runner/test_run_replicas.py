@@ -4,13 +4,14 @@ import pytest
 
 from tests.query_runner.fleets import Gate, ended, events, start
 from tests.support.api import refused, succeeded
-from tests.support.headrace import Headrace
+from tests.support.headrace import SHORT_LEASE_SECONDS, Headrace
 from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
 def headrace(postgres):
-    with Headrace(DATABASE_URL=postgres.create_database().url) as own:
+    url = postgres.create_database().url
+    with Headrace(DATABASE_URL=url, LEASE_SECONDS=SHORT_LEASE_SECONDS) as own:
         yield own
 
 

@@ -3,6 +3,7 @@
 import asyncio
 
 import psutil
+import pytest
 
 from headrace_catalog.store.tables import MIGRATIONS
 from headrace_shared.core.settings import Settings
@@ -19,6 +20,7 @@ def down(suite):
     return {service for service, state in services.items() if state != "ready"}
 
 
+@pytest.mark.slow
 def test_a_disk_that_takes_no_more_fails_readiness_until_it_does():
     with Headrace() as suite:
         children = [suite.child(service) for service in STATEFUL]

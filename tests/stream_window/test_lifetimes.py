@@ -11,6 +11,8 @@ from tests.support.headrace import Headrace
 from tests.support.servers.kafka_topics import Message
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 USERS = {"measures": {"users": {"op": "distinct", "column": "user"}}}
 
 

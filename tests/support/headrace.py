@@ -17,6 +17,8 @@ from tests.support.waiting import eventually
 COMMAND = Path(sys.executable).with_name("headrace")
 ADMIN_TOKEN = "admin-token-for-tests-only"
 SERVICE_KEY = "service-key-for-tests-only"
+# For tests that wait for a lease to expire. Any shorter, and a busy machine would miss renewals.
+SHORT_LEASE_SECONDS = 5
 
 
 def unique_name():

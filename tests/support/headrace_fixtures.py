@@ -1,14 +1,31 @@
-"""The Headrace that most tests share. Give what you save a name of your own."""
+"""The Headraces that tests share, since a start takes about ten seconds of CPU."""
 
 import pytest
 
+from tests.support.api import succeeded
 from tests.support.headrace import Headrace, unique_name
 
 
 @pytest.fixture(scope="session")
 def headrace():
+    """Give what you save a name of your own."""
     with Headrace() as suite:
         yield suite
+
+
+@pytest.fixture(scope="session")
+def scratch_headrace():
+    """For tests that prune, or save thousands of documents. List their file in scheduling.py."""
+    with Headrace() as suite:
+        yield suite
+
+
+@pytest.fixture
+def empty_headrace(scratch_headrace):
+    admin = scratch_headrace.admin
+    nothing = {kind: {} for kind in admin.read("definitions")["definitions"]}
+    succeeded(admin.post("/v1/definitions", json={"definitions": nothing, "prune": True}))
+    return scratch_headrace
 
 
 @pytest.fixture

@@ -2,20 +2,20 @@
 
 from xdist.scheduler import LoadScopeScheduling
 
-# Each has a Headrace for its whole package.
+# The tests in each group share a Headrace that no others use.
 KEPT_TOGETHER = (
-    "tests/catalog/",
-    "tests/chaos/",
-    "tests/console/",
-    "tests/ingest_writer/on_postgres/",
+    ("tests/catalog/", "tests/cli/test_apply.py", "tests/ingest_writer/test_deleting.py"),
+    ("tests/chaos/",),
+    ("tests/console/",),
+    ("tests/ingest_writer/on_postgres/",),
 )
 
 
-class ByFileOrPackage(LoadScopeScheduling):
+class ByFileOrGroup(LoadScopeScheduling):
     def _split_scope(self, nodeid):
         file = nodeid.partition("::")[0]
-        return next(filter(file.startswith, KEPT_TOGETHER), file)
+        return next((group[0] for group in KEPT_TOGETHER if file.startswith(group)), file)
 
 
 def pytest_xdist_make_scheduler(config, log):
-    return ByFileOrPackage(config, log) if config.getvalue("dist") == "loadfile" else None
+    return ByFileOrGroup(config, log) if config.getvalue("dist") == "loadfile" else None

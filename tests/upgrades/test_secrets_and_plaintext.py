@@ -126,7 +126,8 @@ def postgres_copies(database):
     return [file for file in files if file.name not in statistics] + sampled
 
 
-@pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 async def test_all_goes_on_working_and_no_clear_copy_is_left(kind, request, tmp_path):
     database = request.getfixturevalue(kind).create_database() if kind == "postgres" else None
     url, data_dir = database and database.url, tmp_path / "data"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.headrace import Headrace
+from tests.support.headrace import SHORT_LEASE_SECONDS, Headrace
 
 
 @pytest.fixture(scope="package")
@@ -14,6 +14,7 @@ def own_state(postgres):
 def headrace(own_state):
     with Headrace(
         DATABASE_URL=own_state.url,
+        LEASE_SECONDS=SHORT_LEASE_SECONDS,
         PIPELINE_SESSION_SECONDS=3,
         MAX_BATCH_MB=0.1,
         MAX_OUTBOX_MB=0.5,

@@ -13,6 +13,8 @@ from tests.query_runner.clients.entries import entry
 from tests.query_runner.drivers.asking import Asker
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = {"id": "bigint", "price": "decimal", "day": "date", "tags": "array", "doc": "json"}
 ROW = ["9007199254740995", "2.50", "2026-01-31", "[a, b, c]", '{"n": 0.10000000000000000001}']
 

@@ -13,6 +13,8 @@ from tests.query_runner.clients.entries import entry
 from tests.query_runner.drivers.asking import Asker
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 JOB = {"projectId": "shop", "jobId": "j1", "location": "EU"}
 TABLE = {"projectId": "shop", "datasetId": "sales", "tableId": "items"}
 SCHEMA = {

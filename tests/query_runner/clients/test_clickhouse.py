@@ -8,6 +8,8 @@ import pytest
 from tests.query_runner.clients.entries import entry
 from tests.query_runner.drivers.asking import Asker, types
 
+pytestmark = pytest.mark.slow
+
 
 def text(value):
     raw = value if isinstance(value, bytes) else value.encode()

@@ -17,6 +17,8 @@ from tests.query_runner.clients.asking import ask
 from tests.query_runner.clients.entries import SECRET, entry
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 OK = ttypes.TStatus(ttypes.TStatusCode.SUCCESS_STATUS)
 ID = ttypes.THandleIdentifier(b"1" * 16, b"2" * 16)
 STATES = ttypes.TOperationState

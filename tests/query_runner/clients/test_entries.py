@@ -11,6 +11,8 @@ from tests.query_runner.drivers.asking import Asker, error_codes, probe
 from tests.support.api import refused
 from tests.support.ports import free_port
 
+pytestmark = pytest.mark.slow
+
 
 def test_each_entry_is_listed_as_no_more_than_was_tested(headrace):
     listed = {item["type"]: item for item in headrace.user().read("drivers")["items"]}

@@ -19,6 +19,8 @@ from tests.query_runner.clients.entries import entry, private_key
 from tests.query_runner.drivers.asking import Asker
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = [
     {"name": "ID", "dataType": {"type": "DECIMAL", "precision": 18, "scale": 0}},
     {"name": "PRICE", "dataType": {"type": "DECIMAL", "precision": 18, "scale": 10}},

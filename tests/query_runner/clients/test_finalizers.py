@@ -9,6 +9,8 @@ import pytest
 from tests.query_runner.clients.entries import WITH_HOSTS, entry
 from tests.support.ports import free_port
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import gc, sys
 from pydantic import TypeAdapter

@@ -14,6 +14,8 @@ from tests.query_runner.clients.asking import ask, own_time_zone
 from tests.query_runner.clients.entries import entry
 from tests.query_runner.clients.mock_clients import MockConnection, Reply
 
+pytestmark = pytest.mark.slow
+
 BODY = entry("oracle", 1)
 
 

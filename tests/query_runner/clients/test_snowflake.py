@@ -15,6 +15,8 @@ from tests.query_runner.clients.asking import ask, own_time_zone
 from tests.query_runner.clients.entries import SECRET, entry, private_key
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = [("ID", "fixed", 0), ("PRICE", "fixed", 10), ("DAY", "date", 0), ("DOC", "variant", 0)]
 LOST = [Code.VALUES_LOST]
 ROW = ["9007199254740995", "98765432.9876543219", "20484", '{"a": 1}']

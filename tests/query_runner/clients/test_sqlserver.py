@@ -13,6 +13,8 @@ from tests.query_runner.clients.asking import ask, own_time_zone
 from tests.query_runner.clients.entries import entry
 from tests.query_runner.clients.mock_clients import MockConnection, Reply
 
+pytestmark = pytest.mark.slow
+
 BODY = entry("sqlserver", 1)
 QUERY = "select id from t where n = {{ n }} and '?' <> at and at = {{ at }}"
 TOKYO_MIDNIGHT = datetime(2026, 1, 30, 15, tzinfo=UTC)

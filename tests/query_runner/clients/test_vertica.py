@@ -13,6 +13,8 @@ from tests.query_runner.clients.asking import Sink, ask, own_time_zone
 from tests.query_runner.clients.entries import entry
 from tests.query_runner.clients.mock_clients import MockConnection, Reply
 
+pytestmark = pytest.mark.slow
+
 BODY = entry("vertica", 1)
 
 
