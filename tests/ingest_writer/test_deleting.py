@@ -178,7 +178,6 @@ async def test_a_refused_request_that_arrives_again_closes_nothing(
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_without_the_writer_only_a_forced_delete_succeeds(headrace, pipeline):
     pipeline.save().reaches(state="running")
     writer = headrace.child("ingest-writer")

@@ -118,6 +118,20 @@ async def test_the_tables_are_listed_without_a_billed_query(resources, service, 
     assert all(request.body["configuration"]["dryRun"] for request in service.got("/jobs"))
 
 
+async def test_without_a_dataset_the_tables_of_every_dataset_are_listed(resources, service, body):
+    datasets = [{"projectId": "shop", "datasetId": name} for name in ("sales", "stock")]
+    shelves = {"tableReference": datasets[1] | {"tableId": "shelves"}}
+    service.replies |= {
+        "/datasets": {"datasets": [{"datasetReference": each} for each in datasets]},
+        "/stock/tables": {"tables": [shelves]},
+        "/tables/shelves": shelves | {"schema": {"fields": [{"name": "code", "type": "STRING"}]}},
+    }
+    assert await tables(BigQueryDriver(resources), body | {"dataset": None}) == {
+        "sales.items": {"id": "integer", "price": "decimal", "at": "timestamptz", "tags": "json"},
+        "stock.shelves": {"code": "text"},
+    }
+
+
 async def test_a_cancel_stops_the_job(resources, service, body):
     def current(_):
         return job("DONE" if service.got("/cancel") else "RUNNING")
