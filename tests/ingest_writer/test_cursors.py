@@ -42,6 +42,7 @@ def lowest(limit, shuffle=lambda rows: None):
     return cut
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 async def test_each_row_is_sent_once_through_limits_late_commits_and_outages(source, seed):
     chance, runner = random.Random(seed), source.runner
@@ -153,6 +154,7 @@ async def test_a_poll_ends_while_rows_keep_arriving(source, rows_to_a_value, inc
     assert source.ids[:there_before] == list(range(there_before))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inclusive", [False, True])
 @pytest.mark.parametrize("updates_to_a_run", [8, 200])
 async def test_rows_that_are_updated_all_the_time_hold_nothing(source, updates_to_a_run, inclusive):

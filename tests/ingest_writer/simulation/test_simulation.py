@@ -13,6 +13,8 @@ import pytest
 from tests.ingest_writer.simulation.inputs import IncrementalSource, PostedMessages, Topic
 from tests.ingest_writer.simulation.virtual_time import VirtualLoop
 
+pytestmark = pytest.mark.slow
+
 FIRST_SEED = int(os.environ.get("SIMULATION_SEED", 0))
 FAULTS_PER_SEED = 500
 STEPS = ["before a read", "before a write", "after a commit", "before a request", "after a request"]
