@@ -26,9 +26,8 @@ from headrace_query_runner.files.inference.patterns import (
 from headrace_query_runner.files.inference.text_columns import missing_century, text_warning
 from headrace_shared.core.notices import Code, Notice, Warn, warn_about
 from headrace_shared.models.connections.files import UntypedFileConnection
-from headrace_shared.models.results import CellType
+from headrace_shared.models.results import NUMBERS, CellType
 from headrace_shared.rows import arrow_type, as_text, type_name
-from headrace_shared.rows.casts import NUMBERS
 from headrace_shared.sandbox import UnreadableFile
 
 _BOOLEANS = {"true": True, "false": False}
