@@ -1,4 +1,4 @@
-"""What a driver is: how a run, a probe or a schema reaches one kind of system."""
+"""The interfaces that a driver implements, and those that the service provides to it."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -32,9 +32,9 @@ LISTING_SECONDS = 3600
 BACKSTOP_SECONDS = 1
 """A server's own timeout is set this long after the run's, in case a cancel never reaches it."""
 COLUMNS_UNKNOWN = {b"headrace.columns_unknown": b"true"}
-"""The metadata of a table with no rows, whose columns only rows could have told."""
+"""Schema metadata for an empty result whose columns are unknown, because only rows name them."""
 NATIVE_TYPE_KEY = b"headrace.native_type"
-"""Where a field's metadata may hold the server's own name for its type."""
+"""The key in a field's metadata for the server's own type name."""
 
 C = TypeVar("C", bound=BaseConnection)
 
@@ -46,28 +46,28 @@ Verified = Literal["server", "protocol", "adapter"]
 
 @dataclass(frozen=True)
 class DriverMetadata:
-    """What can be said of a driver without importing its client."""
+    """Describes a driver. It can be read without importing the driver's client."""
 
     name: str
     group: Group
     verified: Verified | None
-    """Tested on the product itself, on another with the same protocol, or only its adapter was."""
+    """What it was tested on: the real server, another with the same protocol, or only mocks."""
     runs_on: str | None = None
-    """The type whose driver it borrows."""
+    """The connection type whose driver it reuses."""
     module: str | None = None
-    """The client that it imports late, where that is not a core dependency."""
+    """The optional client package that it imports on first use."""
     extra: str | None = None
     """The extra that installs `module`."""
     has_arm_linux_client: bool = True
     limits: tuple[str, ...] = ()
-    """What a user should know that it cannot do, a sentence each."""
+    """Limitations to show to users, one sentence each."""
     takes_queries: bool = True
     """False for a destination, which can only be probed."""
 
 
 @dataclass(frozen=True)
 class Resources:
-    """What the service lends to its drivers."""
+    """What the service shares among its drivers."""
 
     settings: QueryRunnerSettings
     peers: Peers
@@ -78,14 +78,14 @@ class Resources:
 
 @dataclass(frozen=True)
 class Shard:
-    """The part of a cluster that a host answered for, and all the parts that the cluster has."""
+    """The shard that a host answered for, and all the shards of its cluster."""
 
     id: str
     among: frozenset[str]
 
 
 class HostError(Exception):
-    """One host's failure, in words for a user and with no secret. `code` is stable."""
+    """One host's failure. `detail` is shown to users and must hold no secret. `code` is stable."""
 
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(detail)
@@ -98,24 +98,24 @@ class Unreachable(HostError):
 
 
 class FetchStopped(Exception):
-    """The run wants no more rows. Stop the query on the server, and let this pass."""
+    """The run wants no more rows. A driver stops the query on the server and re-raises this."""
 
 
 class RowSink(Protocol):
-    """Where one host's answer goes. Call it from the event loop."""
+    """Receives one host's result. Call it only from the event loop."""
 
     @property
     def rows_wanted(self) -> int:
-        """For a driver that must name a limit ahead. It is one more than the run can keep."""
+        """The limit to send to the server: one more row than the run can keep."""
 
     @property
     def bytes_wanted(self) -> int: ...
 
     def add(self, rows: pa.Table) -> None:
-        """Takes a few MB at a time, in the types of `headrace_shared.rows`, with distinct names.
+        """Takes a few MB of rows, with the types of `headrace_shared.rows` and distinct names.
 
         Call it at least once, so that an empty result has its columns. A column's type may differ
-        from one call to the next. Raises `FetchStopped` at the run's caps.
+        from one call to the next. Raises `FetchStopped` when the run reaches a cap.
         """
 
     def notify(self, *notices: Notice) -> None: ...
@@ -136,7 +136,7 @@ class Session(Protocol):
     """One open connection, used by one task at a time. Every method raises only `HostError`."""
 
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
-        """Only reads. The caller cancels it at the timeout, and that must stop the server too."""
+        """Runs a read. The caller cancels it at the timeout, which must stop the server too."""
 
     async def ping(self) -> None: ...
 
@@ -154,12 +154,12 @@ class ZonedSession(Protocol):
 class Driver(ABC, Generic[C]):
     """One instance serves all connections of its type, for the life of the service.
 
-    In a run, a connection's `time_zone` is the one that governs the run.
+    During a run, the connection's `time_zone` is the run's time zone.
     """
 
     metadata: ClassVar[DriverMetadata]
     query_model: ClassVar[type[BaseModel] | None] = None
-    """What its queries look like, where they are objects and not SQL text."""
+    """The schema of its queries, if they are objects and not SQL text."""
 
     def __init__(self, resources: Resources) -> None:
         self.resources = resources
@@ -170,7 +170,7 @@ class Driver(ABC, Generic[C]):
 
     @abstractmethod
     def connect(self, connection: C, caller: Caller) -> AbstractAsyncContextManager[Session]:
-        """Waits for room in the pool, then dials within the connect deadline."""
+        """Waits for a free slot in the pool, then connects within the connect timeout."""
 
     async def probe(self, connection: C, caller: Caller) -> None:
         """Raises `HostError` unless a new connection can be made and answers."""
@@ -183,7 +183,7 @@ class Driver(ABC, Generic[C]):
                 raise HostError("query_timeout", cause) from None
 
     def connect_anew(self, connection: C, caller: Caller) -> AbstractAsyncContextManager[Session]:
-        """A pooled connection would still answer after its password has changed on the server."""
+        """Bypasses the pool: a pooled connection still works after its password has changed."""
         return self.connect(connection, caller)
 
     def check_fans_out(self, connection: C) -> None:
@@ -193,7 +193,7 @@ class Driver(ABC, Generic[C]):
         )
 
     def for_member(self, connection: C, member: Member) -> C:
-        """The connection as it reaches a member. Raises `HostError` where that is not allowed."""
+        """A copy of the connection that points at `member`. Raises `HostError` if not allowed."""
         raise NotImplementedError
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Open connections to every host of every fleet, under one cap."""
+"""One pool of open connections to all hosts, with a single cap on their number."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from headrace_shared.core.fair_semaphore import FairSemaphore
 GRACE_SECONDS = 5
 """How long a server may take to reset a connection, or to stop its query and let it go."""
 TRUSTED_IDLE_SECONDS = 5
-"""A connection that was idle for longer is pinged: a firewall may have dropped it in silence."""
+"""After this long idle, a connection is pinged before reuse: a firewall may have dropped it."""
 
 
 class Poolable(Protocol):
@@ -23,10 +23,10 @@ class Poolable(Protocol):
     async def ping(self) -> None: ...
 
     async def reset(self) -> None:
-        """Leaves nothing of the last run behind. Raising closes the connection."""
+        """Clears all state of the last run. If it raises, the connection is closed."""
 
     async def close(self) -> None:
-        """Stops on the server what still runs. Must free the socket even when cancelled."""
+        """Stops any running query on the server. Must free the socket even when cancelled."""
 
 
 P = TypeVar("P", bound=Poolable)
@@ -41,13 +41,13 @@ class _Idle(Generic[P]):
 
 
 class Pool:
-    """A caller with no idle connection of its own takes the place of the longest idle one."""
+    """When the pool is full, the connection that has been idle longest is closed to make room."""
 
     def __init__(self, max_connections: int, idle_seconds: float) -> None:
         self._idle_seconds = idle_seconds
-        # A caller holds a turn, and a connection holds a place until it is closed. So for each
-        # caller that waits for a place, some connection is idle or closing.
-        self._slots = FairSemaphore(max_connections - 1)  # the last is for a user who has none
+        # `_slots` counts callers and `_open_count` counts connections. So whenever a caller waits
+        # to open one, another is idle or closing. One slot is kept for a user who holds none.
+        self._slots = FairSemaphore(max_connections - 1)
         self._open_count = asyncio.Semaphore(max_connections)
         self._oldest_first: dict[_Idle[Any], None] = {}
         self._by_key: dict[Hashable, list[_Idle[Any]]] = {}
@@ -57,9 +57,9 @@ class Pool:
     async def lease(
         self, key: Hashable | None, dial: Callable[[], Awaitable[P]]
     ) -> AsyncIterator[P]:
-        """`key` holds all that `dial` depends on, secrets too. With None, nothing is reused.
+        """`key` is everything that `dial` depends on, secrets included. None disables reuse.
 
-        The caller waits neither for the reset nor for the closing.
+        The connection is reset or closed in the background afterwards.
         """
         async with self._slots.take():
             session: P = await self._reuse(key) or await self._dial(dial)
@@ -151,7 +151,7 @@ async def _is_alive(idle: _Idle[Any]) -> bool:
 
 
 async def _succeeds_in_time(step: Callable[[], Awaitable[None]]) -> bool:
-    """Whether it worked in time. However it fails, the cure is the same: another connection."""
+    """Any failure counts the same, because the caller then uses another connection."""
     with suppress(Exception):
         async with asyncio.timeout(GRACE_SECONDS):
             await step()

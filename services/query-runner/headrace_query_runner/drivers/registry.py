@@ -118,7 +118,7 @@ def why_unavailable(metadata: DriverMetadata) -> str | None:
 
 
 class Drivers:
-    """Makes each driver when it is first needed, and closes them all at the end."""
+    """Creates each driver on first use, and closes them all on exit."""
 
     def __init__(self, settings: QueryRunnerSettings, peers: Peers, sandbox: Sandbox) -> None:
         self._pool = Pool(settings.max_connections, settings.connection_idle_seconds)

@@ -27,8 +27,8 @@ UNSUPPORTED = {
     "cassandra": _entry(
         "Cassandra",
         "not_relational",
-        "Its client discovers and dials the cluster's other nodes, and no driver has been "
-        "written that holds it to `allowed_hosts`.",
+        "Its client discovers and connects to the cluster's other nodes, and no driver has been "
+        "written that restricts it to `allowed_hosts`.",
         "Query it through Trino's Cassandra connector.",
     ),
 }

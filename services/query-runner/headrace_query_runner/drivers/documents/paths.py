@@ -14,7 +14,7 @@ _INDEX = re.compile(r"-?[0-9]{1,9}")
 
 
 def value_at(node: Any, path: str) -> Any:
-    """`ABSENT` where it leads nowhere. Through a list, it is a list of what each item has."""
+    """Gives `ABSENT` if the path is not found. A path through a list gives a list of values."""
     while path and node is not None:
         if isinstance(node, dict):
             key, path = _step(node, path)
@@ -33,7 +33,7 @@ def value_at(node: Any, path: str) -> Any:
 
 
 def rows_at(node: Any, path: str) -> list[Any]:
-    """A list is the rows, an object is one, and null is none. Lists on the way are joined."""
+    """A list gives its items, an object one row, and null no rows. Nested lists are flattened."""
     if node is None:
         return []
     if not path:
@@ -53,7 +53,7 @@ def rows_at(node: Any, path: str) -> list[Any]:
 
 @dataclass(frozen=True)
 class Listing:
-    """The first list on the way to the rows, which is the one that an API pages."""
+    """The first list on the path to the rows, which is the one that an API pages."""
 
     holders: list[dict[str, Any]]
     """The objects around it, outermost first."""
@@ -98,7 +98,7 @@ def objects_above(node: Any, path: str) -> Iterator[dict[str, Any]]:
 
 
 def paths_where(documents: list[Any], holds: Callable[[Any], bool]) -> Iterator[str]:
-    """Each once. A path ends at a list, and is empty for a whole document."""
+    """The distinct paths of matching values. A path stops at a list, and is empty for the root."""
 
     def paths(node: Any, keys: tuple[str, ...]) -> Iterator[str]:
         if holds(node):
@@ -113,7 +113,7 @@ def paths_where(documents: list[Any], holds: Callable[[Any], bool]) -> Iterator[
 
 
 def overlap(path: str, other: str) -> bool:
-    """One of them leads to, or into, what the other does."""
+    """Whether one path equals or contains the other."""
     return not path or f"{path}.".startswith(f"{other}.") or f"{other}.".startswith(f"{path}.")
 
 

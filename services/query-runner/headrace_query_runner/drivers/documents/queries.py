@@ -1,4 +1,4 @@
-"""An object query, checked against its driver's model, with `{{ name }}` filled in as values."""
+"""Validates an object query against its driver's model, and fills in each `{{ name }}`."""
 
 import functools
 import re
@@ -39,7 +39,7 @@ _adapter = functools.cache(TypeAdapter)
 class ObjectStatement(Statement, Generic[Q]):
     filled: Q
     notices: tuple[Notice, ...]
-    """What is known to hold for its answer before it is sent."""
+    """Notices that are known before the query is sent."""
 
 
 def query_of(statement: Statement, model: type[Q]) -> Q:
@@ -76,7 +76,7 @@ def text_of(value: object) -> str:
 
 
 class Filler:
-    """A value never becomes a key, and is never read for placeholders of its own."""
+    """Fills placeholders. A value never becomes a key, and is never searched for placeholders."""
 
     def __init__(self, values: Mapping[str, Value]) -> None:
         self._values = values
@@ -94,7 +94,7 @@ class Filler:
         return value.value
 
     def whole(self, template: object, field: str) -> Any:
-        """The value itself where the template is only a placeholder, and else the template."""
+        """Gives the value if the template is exactly one placeholder, or else the template."""
         found = PLACEHOLDER.fullmatch(template) if isinstance(template, str) else None
         return self.value(found[1], field) if found else template
 

@@ -1,4 +1,4 @@
-"""Documents as rows. A key is a column, and what is nested under it is json."""
+"""Converts documents to rows. Each top-level key is a column, and nested values are json."""
 
 import asyncio
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ MAX_COLUMNS = 2000
 
 
 class DocumentRows:
-    """Gathers pages into batches, so that a column's type is seldom decided by a few rows."""
+    """Collects pages into batches, so that a column's type is inferred from many rows."""
 
     def __init__(self, sink: RowSink, columns: Sequence[str] | None, when_empty: str) -> None:
         """`when_empty` names the one column of a result with no rows and no `columns`."""
@@ -36,9 +36,10 @@ class DocumentRows:
         self._names = dict(zip(columns or (), distinct_names(columns or ()), strict=True))
 
     def notify(self, *notices: Notice) -> None:
-        """Before the documents that they are about. A notice's `column` is a path in those.
+        """Call it before adding the documents concerned. A notice's `column` is a path in them.
 
-        It is passed on for each column that overlaps the path, whose name replaces `{column}`.
+        The notice is repeated for each column that overlaps the path, whose name replaces
+        `{column}`.
         """
         self._sink.notify(*(notice for notice in notices if notice.column is None))
         self._waiting_notices |= {notice: None for notice in notices if notice.column is not None}
@@ -95,7 +96,7 @@ class DocumentRows:
 
 
 def with_unknown_columns(no_rows: pa.Table) -> pa.Table:
-    """Rows would have had other columns, so a step that names one is no mistake."""
+    """Marks an empty result's columns as unknown, so that a step may name any column."""
     return no_rows.replace_schema_metadata(COLUMNS_UNKNOWN)
 
 
@@ -105,14 +106,14 @@ def sampled_schema(name: str, documents: list[Any]) -> TableSchema:
 
 
 def with_key(name: str, key: object, fields: dict[str, Any]) -> dict[str, Any]:
-    """The store's own key as the first column. A field of that name is numbered, not lost."""
+    """Puts the store's key first. A field with the same name gets a number appended."""
     if name not in fields:
         return {name: key, **fields}
     return {name: key} | dict(zip(distinct_names(fields, [name]), fields.values(), strict=True))
 
 
 def _by_keys(documents: list[Any], names: dict[str, str]) -> tuple[pa.Table, list[Notice]]:
-    """`names` has the column of each key so far, and gains the new ones."""
+    """`names` maps each key seen so far to its column's name, and is updated."""
     objects = [
         each if isinstance(each, dict) else {} if each is None else {"value": each}
         for each in documents

@@ -1,4 +1,4 @@
-"""The totals that an API states beside a page of rows, against the rows that it gave."""
+"""Compares the totals that an API reports with the rows that it returned."""
 
 import math
 import re
@@ -11,14 +11,14 @@ from headrace_query_runner.drivers.documents.paths import Listing
 
 Unit = Literal["rows", "pages"]
 
-# Every name here is as `normalized` gives it.
+# Every name here is in the form that `normalized` gives.
 _TOTALS: dict[str, Unit] = {
     **dict.fromkeys(("totalcount", "totalresults", "totalitems", "totalelements"), "rows"),
     **dict.fromkeys(("totalrecords", "totalentries", "totalrows", "totalhits"), "rows"),
     **dict.fromkeys(("odatacount", "nbhits", "numfound"), "rows"),
     **dict.fromkeys(("totalpages", "lastpage", "nbpages", "numpages"), "pages"),
 }
-# An order has a total too, and a book has pages.
+# These are ambiguous: an order has a total too, and a book has pages.
 _BARE_TOTALS: dict[str, Unit] = {"total": "rows", "pages": "pages", "pagecount": "pages"}
 _PAGING_SECTIONS = {"pagination", "paging", "page", "pageinfo"}
 _SECTIONS = _PAGING_SECTIONS | {"meta", "metadata", "resultinfo", "info"}
@@ -28,7 +28,7 @@ _OF_A_RECORD = {
     *("currency", "currencycode", "subtotal", "tax", "shipping", "discount"),
 }
 _LISTS_OF_A_PAGE = {"data", "results", "records", "rows", "hits", "nodes", "edges"}
-# Ids and ranks are no amounts, and 1 + 2 would match a count of 3 by chance.
+# Ids and ranks are not amounts, and their sum could match a count by chance.
 _LABEL = re.compile(r"(?i:(\b|_)(id|rank|position|index|number))$|[a-z](Id|ID)$")
 _HEADER_PREFIX = re.compile("^(x-)?(wp-|pagination-)?")
 _RANGE_TOTAL = re.compile(r"(?:items )?[-0-9*]+/([0-9]+)")
@@ -43,7 +43,7 @@ class Total:
 
 
 class TotalsCheck:
-    """It goes by the latest total, since rows may come and go between two pages."""
+    """Uses the latest total, because rows may be added or removed between two pages."""
 
     def __init__(self, *, rows_skipped: int = 0, pages_skipped: int = 0) -> None:
         """The query may start past the first row or page."""
@@ -60,19 +60,19 @@ class TotalsCheck:
         headers: Mapping[str, str] | None = None,
         stated: list[Total] | None = None,
     ) -> None:
-        """Totals that are `stated` take the place of those with well-known names."""
+        """If `stated` is given, it replaces the totals found under well-known names."""
         totals = _totals(listing, headers or {}) if stated is None else stated
         self._page_sizes.append(row_count if listing.items is None else len(listing.items))
         self._row_count += row_count
         for total in sorted(totals, key=lambda total: total.count):
-            # An API that counts in the query for a page says 0 past the last one.
+            # An API that counts within the page's query reports 0 past the last page.
             if self._page_sizes[-1] or total.count:
                 self._totals[total.unit] = total
 
     def shortfall(self) -> str | None:
-        """A sentence, if the API has more than it gave."""
+        """Describes what is missing, if the API has more than it returned."""
         sizes = self._page_sizes
-        # Only a page that another follows shows how many rows a skipped one has.
+        # The size of a skipped page is known only after reading a page that is not the last.
         knows_start = not self._pages_skipped or len(sizes) > 1
         if (total := self._totals.get("rows")) and knows_start:
             skipped = self._rows_skipped + self._pages_skipped * sizes[0]
@@ -150,7 +150,7 @@ def _in_headers(headers: Mapping[str, str]) -> Iterator[Total]:
 
 
 def _is_a_record(holder: Mapping[str, Any], listing: Listing) -> bool:
-    """Its `total` is plainly a property of its own, such as an order's amount."""
+    """Whether `holder` is a record with its own `total`, such as an order with an amount."""
     keys = set(map(normalized, holder))
     has_record_keys = bool(keys & _OF_A_RECORD) and not keys & _OF_A_PAGE
     is_page = normalized(listing.key) in _LISTS_OF_A_PAGE
@@ -158,7 +158,7 @@ def _is_a_record(holder: Mapping[str, Any], listing: Listing) -> bool:
 
 
 def _sums(items: list[Any]) -> Iterator[object]:
-    """Of each column of numbers. Adding up any other fails at its first value."""
+    """The sum of each numeric column. Any other column fails at its first value and is skipped."""
     for key in items[0] if items and isinstance(items[0], dict) else ():
         if not _LABEL.search(key) and not isinstance(items[0][key], bool):
             with suppress(TypeError, AttributeError, OverflowError):

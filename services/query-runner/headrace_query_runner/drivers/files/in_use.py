@@ -1,4 +1,4 @@
-"""Which connections would lose a file if it were deleted. It blocks, so call it in a thread."""
+"""Finds the connections that use a file, before it is deleted. It blocks: call it in a thread."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ from headrace_shared.models.internal.resolved import NamedFiles
 from headrace_shared.models.sources.collections import Member
 
 USES_NAMED = 20
-# SQLite and DuckDB keep committed rows, or the means to undo others, beside the database.
+# SQLite and DuckDB keep their write-ahead logs and journals beside the database.
 _LOG_SUFFIXES = ("-wal", "-shm", "-journal", ".wal")
 _MAX_LINKS = 40
 
@@ -23,7 +23,7 @@ def require_unused(files_dir: Path, file: Path, connections: Iterable[NamedFiles
         more = f" and {len(uses) - USES_NAMED:,} more" if len(uses) > USES_NAMED else ""
         raise Conflict(
             f"The file is used by the connection{'s' * (len(uses) > 1)} "
-            f"{', '.join(uses[:USES_NAMED])}{more}. Change or delete what names it first.",
+            f"{', '.join(uses[:USES_NAMED])}{more}. First change or delete whatever refers to it.",
             code="in_use",
         )
 
@@ -45,7 +45,7 @@ def _allowed(named: NamedFiles, hosts: Iterable[str]) -> Iterator[str]:
 
 def _needs(path: Path, file: Path) -> bool:
     """Whether opening `path` goes through `file`, which may be a link."""
-    with suppress(OSError, ValueError):  # a name that no file can have
+    with suppress(OSError, ValueError):  # an invalid file name
         opened = os.path.realpath(path)
         logs = (Path(opened + suffix) for suffix in _LOG_SUFFIXES if file.name.endswith(suffix))
         return any(_is_same(each, file) for each in (Path(opened), *_links_from(path), *logs))
@@ -62,7 +62,7 @@ def _links_from(path: Path) -> Iterator[Path]:
 
 
 def _is_same(place: Path, file: Path) -> bool:
-    """The disk is asked, as it may ignore case. Another hard link would outlive the file."""
+    """Compares inodes, as a file system may ignore case. A second hard link would survive."""
     if place == file:
         return True
     with suppress(OSError):

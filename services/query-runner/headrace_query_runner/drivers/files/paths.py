@@ -1,4 +1,4 @@
-"""Which files a connection may open: those under the files folder, and only its own."""
+"""Checks that a connection opens only its own files, under the files folder."""
 
 import posixpath
 from fnmatch import fnmatchcase
@@ -29,7 +29,7 @@ def existing_file(files_dir: Path, path: str) -> Path:
             )
         if found.is_file():
             return found
-    except (OSError, RuntimeError, ValueError):  # a loop of links, or a name that no file can have
+    except (OSError, RuntimeError, ValueError):  # a loop of links, or an invalid file name
         pass
     raise Unreachable(
         "file_not_found",

@@ -8,9 +8,10 @@ from typing import Any
 from headrace_query_runner.drivers.base import DriverMetadata
 from headrace_query_runner.drivers.files.paths import member_path
 from headrace_query_runner.drivers.files.session import FileDriver, FileSession
+from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.files.opening import attach_database, register_parquet
 from headrace_shared.models.connections.files import DuckdbConnection, ParquetConnection
-from headrace_shared.models.results import Column, ColumnType, TableSchema
+from headrace_shared.models.results import ColumnType, TableSchema
 from headrace_shared.models.sources.collections import Member
 from headrace_shared.sandbox import QueryResult
 
@@ -65,10 +66,8 @@ class DuckdbDriver(FileDriver[DuckdbConnection]):
 
     async def tables(self, session: FileSession[DuckdbConnection]) -> list[TableSchema]:
         listed = (await session.inspect(_COLUMNS)).table.to_pydict()
-        tables: dict[str, list[Column]] = {}
-        for table, column, kind in zip(*listed.values(), strict=True):
-            tables.setdefault(table, []).append(Column(name=column, type=_column_type(kind)))
-        return [TableSchema(name=name, columns=columns) for name, columns in tables.items()]
+        columns = zip(*listed.values(), strict=True)
+        return table_schemas((table, name, _column_type(kind)) for table, name, kind in columns)
 
     def check_fans_out(self, connection: DuckdbConnection) -> None:
         return None

@@ -1,9 +1,9 @@
-"""What the file drivers share: binding, finding the file, and asking the sandbox."""
+"""The base class of the file drivers: it finds the file and runs the query in the sandbox."""
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -38,12 +38,12 @@ class FileDriver(SqlDriver[F]):
 
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources)
-        # A fleet of files waits here, where no timeout runs, and not ahead of others' queries.
+        # A fan-out over many files waits here, so it neither times out nor blocks other queries.
         self._slots = FairSemaphore(resources.settings.sandbox_workers)
 
     @abstractmethod
     async def query_file(self, connection: F, path: Path, sql: str, **options: Any) -> QueryResult:
-        """`Sandbox.query`, with the file's tables in reach."""
+        """Calls `Sandbox.query` with the file's tables available."""
 
     async def tables(self, session: "FileSession[F]") -> list[TableSchema]:
         result = await session.inspect(f"from {TABLE} limit 0")
@@ -77,9 +77,8 @@ class FileSession(Generic[F]):
         sink.notify(*result.notices)
         if result.truncated:
             sink.notify(Notice(Code.MORE_ROWS, ""))
-        for batch in result.table.to_batches() or [
-            pa.RecordBatch.from_pylist([], result.table.schema)
-        ]:
+        table = result.table
+        for batch in table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]:
             sink.add(pa.Table.from_batches([batch]))
 
     async def own_time_zone(self) -> str:
@@ -95,13 +94,8 @@ class FileSession(Generic[F]):
         return await self._query(sql, timeout_seconds=_INSPECTION_SECONDS)
 
     async def _query(self, sql: str, **options: Any) -> QueryResult:
-        with self._host_errors():
-            return await self._driver.query_file(self._connection, self._path, sql, **options)
-
-    @contextmanager
-    def _host_errors(self) -> Iterator[None]:
         try:
-            yield
+            return await self._driver.query_file(self._connection, self._path, sql, **options)
         except SandboxError as error:
             code = "not_read_only" if isinstance(error, QueryRefused) else error.code
             raise HostError(

@@ -10,14 +10,14 @@ _PARENT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:$|[/\\;\x00-\x20])")
 
 
 def under(base: httpx.URL, path: str) -> httpx.URL:
-    """`path` is encoded already, may have a query, and starts from the base whatever it says."""
+    """Appends `path`, which is already encoded and may have a query, to the base URL."""
     if not path or path.startswith("?"):
         return httpx.URL(f"{base}{path}")
     return httpx.URL(f"{str(base).rstrip('/')}/{path.lstrip('/')}")
 
 
 def path_within(base: httpx.URL, url: httpx.URL) -> str | None:
-    """What follows the base, still encoded and without the query. None where it is outside."""
+    """The encoded path after the base URL, without the query. None if `url` is outside it."""
     if url.userinfo or (url.scheme, url.host, url.port) != (base.scheme, base.host, base.port):
         return None
     prefix, path = _raw_path(base).rstrip("/") + "/", _raw_path(url)

@@ -1,4 +1,4 @@
-"""One HTTP connection to a server, fenced in by its base URL. It keeps no cookies."""
+"""An HTTP client that sends requests only under its base URL, and keeps no cookies."""
 
 import asyncio
 import math
@@ -33,12 +33,12 @@ FIRST_WAIT_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class RequestContext:
-    """What holds for all the requests of one query."""
+    """Options for all the requests of one query."""
 
     deadline: float = math.inf
-    """By `time.monotonic`. A wait that would pass it is not begun."""
+    """In `time.monotonic` seconds. A retry that would wait past it fails at once."""
     check: Callable[[Request], None] = lambda _: None
-    """May refuse a request, whoever asked for it."""
+    """Called before each request, redirects included. It raises to refuse one."""
     on_reply: Callable[[Reply], None] = lambda _: None
     retried_statuses: tuple[int, ...] = (429,)
 
@@ -70,7 +70,7 @@ class WebClient:
         return url.copy_merge_params(query) if query else url
 
     async def send(self, request: Request, context: RequestContext = _DEFAULT_CONTEXT) -> Reply:
-        """Follows redirects, and waits when told to. The reply may have any other status."""
+        """Follows redirects and retries when told to. The caller checks any other status."""
         for _ in range(MAX_REDIRECTS + 1):
             if path_within(self.base_url, request.url) is None:
                 raise HostError(
@@ -148,7 +148,7 @@ def linked(page: httpx.URL, link: str) -> httpx.URL:
 
 
 def failure_of(reply: Reply, reason: str) -> HostError:
-    """For a status other than success. `reason` is the server's reason, with no secret."""
+    """The error for a status other than success. `reason` must already be redacted."""
     status = f"The server answered {reply.status} {httpx.codes.get_reason_phrase(reply.status)}"
     if reply.status == 401:
         advice = "An admin can enter the credential again."
@@ -159,7 +159,7 @@ def failure_of(reply: Reply, reason: str) -> HostError:
 
 
 def wait_seconds(retry_after: str | None, retries_made: int, now: datetime) -> float:
-    """`Retry-After` is seconds or a date. Without one that can be read, each wait is doubled."""
+    """`Retry-After` is seconds or a date. If it is missing or invalid, each wait doubles."""
     asked = (retry_after or "").strip()
     if asked.isascii() and asked.replace(".", "", 1).isdigit():
         return float(asked)

@@ -1,8 +1,7 @@
-"""A driver for a `WebConnection`, and the part of its session that is the same for all."""
+"""Base classes for the drivers and sessions of HTTP APIs."""
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar
 
 import httpx
@@ -17,7 +16,7 @@ from headrace_query_runner.drivers.http.client import (
     failure_of,
 )
 from headrace_query_runner.drivers.http.redaction import HIDDEN, Redactor
-from headrace_query_runner.drivers.http.replies import Reply, Request
+from headrace_query_runner.drivers.http.replies import Reply
 from headrace_query_runner.drivers.network.driver import PooledDriver, PooledSession
 from headrace_query_runner.drivers.network.tls import context_for
 from headrace_query_runner.query.statements import Statement
@@ -31,7 +30,7 @@ W = TypeVar("W", bound=WebConnection)
 
 
 class WebSession(ABC, Generic[W]):
-    is_open = True  # the client dials again by itself
+    is_open = True  # the client reconnects by itself
 
     def __init__(self, connection: W, client: WebClient) -> None:
         self.connection = connection
@@ -83,21 +82,18 @@ def _credentials(connection: WebConnection) -> dict[str, str]:
 
 
 class ApiSession(WebSession[W]):
-    def context(
-        self,
-        sink: RowSink,
-        timeout_seconds: float,
-        check: Callable[[Request], None] = RequestContext.check,
-    ) -> RequestContext:
+    """For REST and GraphQL: records each exchange, and hides the credential in rows."""
+
+    def context(self, sink: RowSink, timeout_seconds: float) -> RequestContext:
         def on_reply(reply: Reply) -> None:
             sink.record_exchange(self.redactor.exchange(reply, self.client))
 
-        return RequestContext(time.monotonic() + timeout_seconds, check, on_reply)
+        return RequestContext(time.monotonic() + timeout_seconds, on_reply=on_reply)
 
     async def rows_without_credential(
         self, reply: Reply, rows_path: str, document: Any, rows: DocumentRows
     ) -> list[Any]:
-        """`document` is the reply's JSON. It tells `rows` of each value that had to change."""
+        """`document` is the reply's JSON. Each redacted value gives a notice on `rows`."""
         if (cleaned := self.redactor.for_rows(reply)) is reply:
             return rows_at(document, rows_path)
         found = rows_at(await cleaned.json(), rows_path)

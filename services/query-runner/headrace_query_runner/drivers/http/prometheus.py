@@ -154,7 +154,7 @@ def _code_of(remark: str, *, is_info: bool) -> Code:
 def _calendar_notices(promql: str, zone: str | None) -> Iterator[Notice]:
     code = " ".join(text for kind, text in _PROMQL.scan(promql) if kind == "code")
     if zone and not is_utc(zone) and (found := _CALENDAR_FUNCTION.search(code)):
-        cause = f"PromQL's {found[1]}() goes by UTC, and not by {zone}."
+        cause = f"PromQL's {found[1]}() works in UTC, not in {zone}."
         yield Notice(Code.TIME_ZONES_DIFFER, f"{cause} Run it with the `time_zone` UTC.")
 
 

@@ -1,4 +1,4 @@
-"""A server may repeat the credential that it was sent: in an error, a header or a row."""
+"""Hides credentials that a server repeats in an error, a header or a row."""
 
 import json
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class Redactor:
         return text
 
     def for_rows(self, reply: Reply) -> Reply:
-        """The same object, unless it holds a secret."""
+        """Returns `reply` itself unless it contains a secret."""
         for form in self._secret_forms:
             if len(form) >= SHORTEST_HIDDEN_IN_ROWS and form.encode() in reply.body:
                 reply = replace(reply, body=reply.body.replace(form.encode(), HIDDEN.encode()))

@@ -1,4 +1,4 @@
-"""A request, its reply, and the reply's JSON with every digit."""
+"""HTTP requests and replies, and JSON decoding that keeps every digit."""
 
 import asyncio
 import codecs

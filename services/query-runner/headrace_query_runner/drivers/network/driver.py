@@ -34,7 +34,7 @@ class PooledSession(Session, Poolable, Protocol):
 class PooledDriver(Driver[R]):
     @abstractmethod
     async def dial(self, connection: R) -> PooledSession:
-        """Raises `HostError` or `OSError`. It is cancelled at the connect deadline."""
+        """Raises `HostError` or `OSError`. It is cancelled at the connect timeout."""
 
     def connect(self, connection: R, caller: Caller) -> AbstractAsyncContextManager[Session]:
         key = tuple(
@@ -42,7 +42,7 @@ class PooledDriver(Driver[R]):
             for field, value in connection
             if field not in _NOT_IN_POOL_KEY
         )
-        # A secret in a map has no value in its `repr`.
+        # `repr` masks the secrets inside a dict, so they are added separately.
         return self._lease((key, *connection.secrets().items()), connection)
 
     def connect_anew(self, connection: R, caller: Caller) -> AbstractAsyncContextManager[Session]:
@@ -62,6 +62,8 @@ class PooledDriver(Driver[R]):
 
 
 class HostDriver(PooledDriver[S]):
+    """A driver whose connections have a host and a port, and so can fan out."""
+
     def check_fans_out(self, connection: S) -> None:
         return None
 
@@ -78,18 +80,18 @@ class HostDriver(PooledDriver[S]):
 def allowed_target(
     own_host: str, own_port: int, allowed_hosts: Sequence[str], member: Member
 ) -> tuple[str, int]:
-    """The host and port to dial for a member. Raises `HostError`."""
+    """A member's host and port, checked because it gets the password. Raises `HostError`."""
     try:
         host = plain_host(member.host) if member.host else own_host
     except ValueError as error:
-        raise HostError("host_not_allowed", f"This host was not dialled. {error}.") from None
+        raise HostError("host_not_allowed", f"Headrace did not connect. {error}.") from None
     port = member.port or own_port
     if (host, port) != (own_host, own_port) and not any(
         host_pattern(pattern).matches(host, port, own_port) for pattern in allowed_hosts
     ):
         raise HostError(
             "host_not_allowed",
-            "This host and port match none of the connection's `allowed_hosts`, so it was "
-            "not dialled. An admin can add it there.",
+            "This host and port match none of the connection's `allowed_hosts`, so Headrace "
+            "did not connect. An admin can add it there.",
         )
     return host, port

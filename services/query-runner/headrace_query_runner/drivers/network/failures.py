@@ -1,4 +1,4 @@
-"""Why a host gave no answer, in the same words for every driver.
+"""Connection errors, worded the same for every driver.
 
 They name no host, user or database: only admins may see a connection's fields.
 """
@@ -10,14 +10,14 @@ import ssl
 from headrace_query_runner.drivers.base import HostError, Unreachable
 from headrace_shared.models.connections.plaintext import PlaintextRule
 
-_FROM_THE_SERVER = "It is the Headrace server that must reach this host, not your own machine."
+_FROM_THE_SERVER = "The connection is made from the Headrace server, not from your own machine."
 
 
 def network_failure(error: OSError) -> HostError:
     if isinstance(error, ssl.SSLCertVerificationError):
         is_name = "mismatch" in error.verify_message.lower()
         return tls_failed(
-            "The server's certificate is for another host name. Use a name that it holds"
+            "The server's certificate is for another host name. Use a name that it lists"
             if is_name
             else f"The server's certificate is not trusted ({error.verify_message}). Give its "
             "authority as `ca_certificate`"
@@ -35,7 +35,7 @@ def network_failure(error: OSError) -> HostError:
 
 
 def socket_error_behind(error: BaseException) -> OSError:
-    """Clients wrap the error that tells why. The innermost one knows best."""
+    """Finds the innermost `OSError` in a client's exception chain, which has the real cause."""
     found, cause = OSError(), error.__cause__ or error.__context__
     while cause and not isinstance(found, ssl.SSLError):
         if isinstance(cause, BaseExceptionGroup):  # one for each of a name's addresses
@@ -55,7 +55,7 @@ def connect_timeout(seconds: float) -> Unreachable:
 
 
 def wrong_protocol(product: str) -> Unreachable:
-    cause = f"What listens on this port does not answer as {product} does. Check the port"
+    cause = f"The server on this port does not respond like {product}. Check the port"
     return _unreachable("wrong_protocol", cause)
 
 
@@ -75,7 +75,7 @@ def unknown_database() -> HostError:
 
 def too_many_connections() -> HostError:
     return HostError(
-        "too_many_connections", "The database has no room for another connection. Try again."
+        "too_many_connections", "The database has reached its connection limit. Try again."
     )
 
 
@@ -88,7 +88,9 @@ def tls_not_offered() -> HostError:
 
 
 def plaintext_refused(connection: PlaintextRule) -> HostError:
-    asked = "The server asked for the password itself. " if connection.sends_only_when_asked else ""
+    asked = (
+        "The server asked for a cleartext password. " if connection.sends_only_when_asked else ""
+    )
     return HostError("plaintext_refused", f"{asked}{connection.plaintext_refusal()}.")
 
 

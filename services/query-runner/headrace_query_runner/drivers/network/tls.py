@@ -1,4 +1,4 @@
-"""A connection's TLS mode, as a context."""
+"""Builds the SSL context for a connection's TLS mode."""
 
 import functools
 import ssl

@@ -1,4 +1,4 @@
-"""Python's values as Arrow columns, for a client that gives nothing else. The values decide."""
+"""Converts Python values to Arrow columns, inferring each column's type from its values."""
 
 import math
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def table_of(
     columns: Sequence[Sequence[Any]],
     declared: Sequence[ColumnType | None] = (),
 ) -> tuple[pa.Table, list[Notice]]:
-    """A declared type serves a column with no values, and one whose values fit several."""
+    """A declared type is used for a column with no values, or whose values fit several types."""
     names, arrays = distinct_names(names), []
     notices: list[Notice] = []
     for name, values, kind in zip(names, columns, declared or [None] * len(names), strict=True):
@@ -93,7 +93,7 @@ def _numbers(values: Sequence[Any], kinds: set[ColumnType], warn: Warn) -> pa.Ar
         texts = pa.array([n if n is None else f"{n:f}" for n in exact], pa.string())
         with suppress(pa.ArrowInvalid):
             return decimals(texts)
-        with suppress(pa.ArrowInvalid):  # a wide type's places may be mostly zeros
+        with suppress(pa.ArrowInvalid):  # a wide type's decimal places may be mostly zeros
             return decimals(pc.replace_substring_regex(texts, r"(\.\d*[1-9])0+$|\.0+$", r"\1"))
     if "decimal" in kinds and all(_is_a_float(number) for number in exact if number is not None):
         warn(Code.COLUMN_WIDENED, "is float, because no decimal holds all of its values")
@@ -107,7 +107,7 @@ def _is_moderate(number: Decimal) -> bool:
 
 
 def _is_a_float(number: Decimal) -> bool:
-    """A float prints as the same number."""
+    """Whether converting it to a float keeps every digit."""
     return not number.is_snan() and (number.is_nan() or Decimal(repr(float(number))) == number)
 
 

@@ -1,4 +1,4 @@
-"""For a driver's own queries, such as the one that lists its tables."""
+"""Collects the rows of a driver's internal queries, such as the one that lists tables."""
 
 import sys
 from collections.abc import Iterable
@@ -42,7 +42,7 @@ class RowCollector:
 
 
 def table_schemas(columns: Iterable[tuple[str, str, ColumnType]]) -> list[TableSchema]:
-    """From each column's table, name and type, in the order of the tables."""
+    """Groups (table, column, type) triples, which must be ordered by table."""
     return [
         TableSchema(name=table, columns=[Column(name=name, type=kind) for _, name, kind in own])
         for table, own in groupby(columns, key=lambda column: column[0])

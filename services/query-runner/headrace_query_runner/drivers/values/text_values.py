@@ -1,4 +1,4 @@
-"""A server's own text for its values, as Arrow columns. What cannot be kept gives a notice."""
+"""Parses a server's text values into Arrow columns, with a notice for any value that is lost."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ _FRACTION = re.compile(r"\.\d+")
 
 
 def from_text(text: pa.Array, kind: ColumnType, warn: Warn, scale: int = 0) -> pa.Array:
-    """For numbers, ISO dates and times, and JSON. `scale` is the least that a decimal gets."""
+    """Parses numbers, ISO dates and times, and JSON. `scale` is a decimal's minimum scale."""
     match kind:
         case "integer":
             with suppress(pa.ArrowInvalid):
@@ -51,18 +51,18 @@ def from_text(text: pa.Array, kind: ColumnType, warn: Warn, scale: int = 0) -> p
 
 
 def text_with_own_order(cells: pa.Array, warn: Warn) -> pa.Array:
-    """For an enum or an address, which its database does not order as text."""
+    """For a type such as an enum or an IP address, which the database does not sort as text."""
     warn(Code.OWN_ORDER, "")
     return cells.cast(pa.string())
 
 
 def decimals(text: pa.Array, least_scale: int = 0) -> pa.Array:
-    """At the largest scale among them. Raises `ArrowInvalid` where a digit would be lost."""
+    """Uses the largest scale among the values. Raises `ArrowInvalid` if a digit would be lost."""
     point, length = pc.find_substring(text, "."), pc.binary_length(text)
     whole = pc.if_else(pc.less(point, 0), length, point)
     scale = max((pc.max(pc.subtract(length, whole)).as_py() or 0) - 1, least_scale)
     if (pc.max(whole).as_py() or 0) + scale > DECIMAL_DIGITS:
-        # Only now is it worth leaving out the signs and the zero of 0.5.
+        # Recount without signs and leading zeros. This is slow, so it is done only when needed.
         digits = pc.binary_length(pc.replace_substring_regex(text, r"^-?0*|\..*", ""))
         if (pc.max(digits).as_py() or 0) + scale > DECIMAL_DIGITS:
             raise pa.ArrowInvalid("too many digits")
@@ -87,7 +87,7 @@ def parse_datetimes(text: pa.Array, kind: ColumnType) -> pa.Array:
     parsed = text.cast(arrow_type(kind))
     try:
         pc.min_max(parsed if kind == "date" else parsed.view(arrow_type("timestamp"))).as_py()
-    except (OverflowError, ValueError):  # Python's calendar is the API's
+    except (OverflowError, ValueError):  # the API has the same range of years as Python
         raise pa.ArrowInvalid("outside the calendar") from None
     return parsed
 
@@ -112,7 +112,7 @@ def _datetimes_or_null(text: pa.Array, kind: ColumnType, warn: Warn) -> pa.Array
 
 
 def _instant(text: str) -> datetime:
-    """The calendar's first and last hours may be outside it on the clock that wrote them."""
+    """An instant in year 1 or 9999 in UTC may be written in year 0 or 10000 in local time."""
     if text.startswith("10000-"):
         earlier = datetime.fromisoformat(f"{10_000 - _CALENDAR_CYCLE_YEARS}{text[5:]}")
         return earlier.astimezone(UTC) + _CALENDAR_CYCLE
@@ -130,7 +130,7 @@ def _or_none(parse: Callable[[str], date], text: str) -> date | None:
 
 
 def times_of(texts: Sequence[str | None], kind: ColumnType, warn: Warn) -> pa.Array:
-    """From ISO 8601. Where a digit past the microseconds is not zero, the column stays text."""
+    """Parses ISO 8601. The column stays text if any value is finer than a microsecond."""
     values = pa.array(texts, pa.string())
     if pc.match_substring_regex(values, r"\.\d{6}0*[1-9]").true_count:
         warn(Code.FINE_TIMES, "is text, because it has digits finer than a microsecond")
@@ -139,12 +139,12 @@ def times_of(texts: Sequence[str | None], kind: ColumnType, warn: Warn) -> pa.Ar
 
 
 def in_utc(clock: str, zone: tzinfo, warn: Warn) -> str:
-    """A reading of the zone's clock as the instant's text, with all its digits."""
+    """Converts a local time in `zone` to UTC text, keeping every fractional digit."""
     fraction = _FRACTION.search(clock)
     try:
         moment = datetime.fromisoformat(_FRACTION.sub("", clock)).replace(tzinfo=zone)
         seconds = moment.astimezone(UTC).replace(tzinfo=None).isoformat()
-    except (ValueError, OverflowError):  # a year that the API has no room for
+    except (ValueError, OverflowError):  # outside the years 1 to 9999
         return f"{clock} {zone}"
     if moment.utcoffset() != moment.replace(fold=1).utcoffset():
         warn(

@@ -1,7 +1,7 @@
-"""Rows as a server sends them, cut into Arrow columns without a Python object for any cell.
+"""Splits rows from the wire into Arrow columns, without a Python object for any cell.
 
-PostgreSQL and MySQL both send a row as its cells' lengths and texts. Once it is known where each
-row starts, one column of all the rows can be read in a few array operations.
+PostgreSQL and MySQL both send each cell as a length and then its bytes. Once the start of each row
+is known, a whole column can be read in a few array operations.
 """
 
 import asyncio
@@ -19,15 +19,15 @@ from headrace_shared.core.settings import MB
 from headrace_shared.rows import distinct_names
 
 BATCH_BYTES = 2 * MB  # converting a batch takes about ten times this
-CONVERTED_IN_PLACE_BYTES = 32_000  # less is done before a thread would have started on it
+CONVERTED_IN_PLACE_BYTES = 32_000  # below this, a thread costs more than it saves
 _ROW_TOO_LARGE = (
-    "The next row is larger than what the run may still hold. Ask for shorter values, or raise "
+    "The next row is larger than the memory left for this run. Ask for shorter values, or raise "
     "HEADRACE_RESULT_MEMORY_MB."
 )
 
 Positions: TypeAlias = NDArray[np.int64]
 RowSplitter: TypeAlias = Callable[[bytearray, Positions, int], Iterable[pa.Array]]
-"""From a buffer, where its rows start and the number of columns, to each column's bytes."""
+"""Takes a buffer, the start of each row and the number of columns. Gives each column's bytes."""
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ class WireColumn:
     name: str
     native_type: str
     convert: Callable[[pa.Array, Warn], pa.Array]
-    """From the cells' bytes to a canonical type."""
+    """Converts the cells' bytes to a canonical type."""
 
 
 def cells(
     buffer: bytearray, starts: Positions, ends: Positions, nulls: NDArray[np.bool_]
 ) -> pa.Array:
-    """Sees the buffer as cells and the gaps between them, and takes every other one."""
+    """Views the buffer as alternating gaps and cells, and takes the cells."""
     edges = np.zeros(2 * len(starts) + 1, np.int32)
     edges[1::2], edges[2::2] = starts, ends
     buffers = [None, pa.py_buffer(edges), pa.py_buffer(buffer)]
@@ -51,12 +51,12 @@ def cells(
 
 
 class WireRows:
-    """The bytes that have arrived. A protocol walks them, and notes where each row starts."""
+    """A buffer of received bytes. The protocol's parser scans it and records where rows start."""
 
     def __init__(self, reader: asyncio.StreamReader, sink: RowSink, split: RowSplitter) -> None:
         self.buffer = bytearray()
         self.position = 0
-        """Where the first message starts that has not been walked."""
+        """The start of the first message that has not been scanned."""
         self.starts: list[int] = []
         self.columns: Sequence[WireColumn] = ()
         self._reader = reader
@@ -70,7 +70,7 @@ class WireRows:
         ):
             await self.deliver()
         if len(self.buffer) - self.position > max(self._sink.bytes_wanted, BATCH_BYTES):
-            await self.deliver()  # the next row could never be kept, so do not wait for all of it
+            await self.deliver()  # the next row is too large to keep, so stop reading it
             self._sink.notify(Notice(Code.MORE_ROWS, _ROW_TOO_LARGE))
             raise FetchStopped
         if not self.starts:
@@ -82,7 +82,7 @@ class WireRows:
         self.buffer += arrived
 
     async def deliver(self) -> None:
-        """Hands the sink the rows that have been walked, even if there are none."""
+        """Sends the scanned rows to the sink, even if there are none."""
         buffer, starts = self.buffer, self.starts
         self.buffer, self.starts, self.position = buffer[self.position :], [], 0
         if len(buffer) <= CONVERTED_IN_PLACE_BYTES:

@@ -1,4 +1,4 @@
-"""What a MongoDB query may be, and which connections can fan out."""
+"""The MongoDB driver."""
 
 import asyncio
 import importlib
@@ -35,7 +35,7 @@ class MongoDriver(HostDriver[MongoConnection]):
     def prepare(self, connection: MongoConnection, query: Query, values: Values) -> Statement:
         given, filler = parsed(MongoQuery, query), Filler(marked(values))
         if PLACEHOLDER.search(given.collection):
-            raise Invalid.at("query.collection", "A parameter is a value, and cannot name one.")
+            raise Invalid.at("query.collection", "A parameter cannot name a collection.")
         stages = [
             {name: with_literals(x) if name == "$project" else x for name, x in stage.items()}
             for stage in given.pipeline
@@ -54,8 +54,8 @@ class MongoDriver(HostDriver[MongoConnection]):
         if connection.discovery != "none":
             raise Invalid.at(
                 "collection",
-                "With `discovery`, a server names hosts that `allowed_hosts` never sees. To fan "
-                "out, set it to none.",
+                "With `discovery`, the client connects to hosts that are not checked against "
+                "`allowed_hosts`. To fan out, set it to none.",
             )
 
     async def dial(self, connection: MongoConnection) -> PooledSession:

@@ -1,4 +1,4 @@
-"""A MongoDB query, as the pipeline that runs it."""
+"""A MongoDB query, and its translation to an aggregation pipeline."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta
@@ -53,7 +53,7 @@ def marked(values: Mapping[str, Value]) -> dict[str, Value]:
 
 
 def with_literals(projection: Any) -> Any:
-    """A projection would take a parameter's number or boolean for a switch, and show that field."""
+    """Wraps placeholders in `$literal`: a projection reads a number or boolean as show or hide."""
     if isinstance(projection, str) and PLACEHOLDER.fullmatch(projection):
         return {"$literal": projection}
     if not isinstance(projection, dict):
@@ -112,7 +112,7 @@ def _as_bson(node: Any, zone: str | None, *, in_expression: bool) -> Any:
 
 
 def _bson_date(given: date, zone: str | None) -> Any:
-    """As a number, since in UTC the calendar's first or last day may fall outside Python's."""
+    """Uses epoch milliseconds: in UTC, a date in year 1 or 9999 may be outside Python's range."""
     from bson import DatetimeMS
 
     return DatetimeMS((to_aware(given, zone_named(zone)) - _EPOCH) // timedelta(milliseconds=1))
@@ -131,4 +131,4 @@ def _extended(kind: str, given: Any, zone: str | None = None) -> Any:
         is_whole = kind == "$date" or isinstance(given, dict)
         return json_util.object_hook({kind: given if is_whole else text_of(given)})
     except (errors.BSONError, ValueError, TypeError, LookupError, ArithmeticError):
-        raise Invalid.at("query", f"The value of {kind} does not have its form.") from None
+        raise Invalid.at("query", f"The value given for {kind} is not valid.") from None

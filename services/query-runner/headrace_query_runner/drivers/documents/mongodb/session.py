@@ -33,7 +33,7 @@ _WRONG_PASSWORD = 18
 
 
 class MongoSession:
-    is_open = True  # the client dials again by itself
+    is_open = True  # the client reconnects by itself
 
     def __init__(self, connection: MongoConnection, client: AsyncMongoClient[Any]) -> None:
         self._connection = connection

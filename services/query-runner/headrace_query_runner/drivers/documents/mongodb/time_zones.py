@@ -14,7 +14,7 @@ _WITH_OPTIONS = {
 
 
 def with_time_zone(node: Any, zone: str) -> Any:
-    """An operator that names a zone keeps it."""
+    """Adds `timezone` to each date operator that has none."""
     if isinstance(node, list):
         return [with_time_zone(item, zone) for item in node]
     if not isinstance(node, dict) or "$literal" in node:
@@ -31,7 +31,7 @@ def _argument(operator: str, given: Any, zone: str) -> Any:
         return given
     if operator == "$dateToString" and _says_utc(str(given.get("format", "Z"))):
         return given
-    # Text that has an offset of its own is an error beside `timezone`.
+    # Text with its own offset is an error when `timezone` is set, so fall back to no zone.
     fallback = {"onError": {operator: given}} if operator == "$dateFromString" else {}
     if fallback and _says_utc(str(given.get("format", ""))):
         return given

@@ -1,4 +1,4 @@
-"""Which commands Redis gets. Each value is an argument of its own."""
+"""The Redis driver. Each bound value is sent as a separate argument."""
 
 import asyncio
 import importlib

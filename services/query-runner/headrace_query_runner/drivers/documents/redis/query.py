@@ -34,7 +34,7 @@ class ReplyRows(NamedTuple):
 
 
 def readable(reply: Any) -> Any:
-    """Text wherever the bytes are UTF-8."""
+    """Decodes bytes to text wherever they are valid UTF-8."""
     if isinstance(reply, bytes):
         with suppress(UnicodeDecodeError):
             return reply.decode()
@@ -46,7 +46,7 @@ def readable(reply: Any) -> Any:
 
 
 def fields_of(pairs: Iterable[tuple[bytes | str, Any]]) -> dict[str, Any]:
-    """As columns, whose names are text in any case."""
+    """Decodes the keys, because a column's name must be text."""
     return {_name(key): value for key, value in pairs}
 
 
@@ -104,4 +104,4 @@ READS_BY_TYPE = {
     "zset": ("ZRANGE", "0", "-1", "WITHSCORES"),
     "stream": ("XRANGE", "-", "+"),
 }
-"""How to read the whole of a key, which goes after the command's name."""
+"""The command that reads a whole key of each type. The key goes after the command's name."""

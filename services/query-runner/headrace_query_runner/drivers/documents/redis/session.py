@@ -1,7 +1,6 @@
 """One connection to Redis."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from redis import exceptions
@@ -117,14 +116,9 @@ class RedisSession:
 
     async def _send(self, commands: Sequence[Sequence[Any]]) -> list[Any]:
         self._client.reader.received_bytes = 0
-        with self._host_errors():
+        try:
             await self._client.send_packed_command(self._client.pack_commands(commands))
             return [readable(await self._client.read_response()) for _ in commands]
-
-    @contextmanager
-    def _host_errors(self) -> Iterator[None]:
-        try:
-            yield
         except exceptions.AuthenticationError:
             raise failures.authentication_failed() from None
         except exceptions.ResponseError as error:
@@ -159,7 +153,7 @@ def _refusal(error: exceptions.RedisError) -> HostError:
 
 
 def shard_of(nodes: str) -> Shard:
-    """From the reply to `CLUSTER NODES`. A shard is named by its primary's id."""
+    """Parses the reply to `CLUSTER NODES`. A shard is identified by its primary's id."""
     lines = [line.split() for line in nodes.splitlines()]
     primaries = frozenset(fields[0] for fields in lines if len(fields) > _FIRST_SLOT_FIELD)
     own_id, _, flags, primary_id, *_ = next(x for x in lines if "myself" in x[2].split(","))

@@ -1,4 +1,4 @@
-"""Asking a GraphQL API for every page. Values travel as variables, and only queries are sent."""
+"""The GraphQL driver. It reads every page, sends values as variables, and refuses mutations."""
 
 import asyncio
 import re
@@ -106,7 +106,7 @@ class GraphqlSession(ApiSession[GraphqlConnection]):
         return reply
 
     async def _data(self, reply: Reply) -> Any:
-        """Data beside errors has nulls where fields failed, which would pass for real ones."""
+        """Any error fails the query: the data then has nulls that look like real values."""
         document = await reply.json()
         if not isinstance(document, dict) or not document.keys() & {"data", "errors"}:
             raise HostError("unexpected_reply", "The reply is not GraphQL's. Check the URL.")
@@ -134,7 +134,7 @@ class GraphqlDriver(WebDriver[GraphqlConnection]):
         given = parsed(GraphqlQuery, {"document": query} if isinstance(query, str) else query)
         if found := PLACEHOLDER.search(given.document):
             advice = f'Declare a GraphQL variable, and set it to "{found[0]}" in `variables`.'
-            raise Invalid.at("query.document", f"A parameter cannot stand here. {advice}")
+            raise Invalid.at("query.document", f"A parameter is not allowed here. {advice}")
         _check_only_queries(given.document)
         filler = Filler(with_offsets(values, connection.named_time_zone))
         variables = filler.document(given.variables, "variables", joins=True)

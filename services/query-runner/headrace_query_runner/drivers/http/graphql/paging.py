@@ -1,4 +1,4 @@
-"""Where a GraphQL reply has its rows, its next page, and lists that it did not give in full."""
+"""Finds a GraphQL reply's rows, its next page, and any lists that are incomplete."""
 
 import re
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ def paged_connection(data: Any, rows_path: str) -> dict[str, Any] | None:
     if not rows_at(data, rows_path):
         return None
     advice = "Select `pageInfo { hasNextPage endCursor }` beside the rows."
-    raise HostError("paging_failed", f"`cursor_variable` has nothing to go by. {advice}")
+    raise HostError("paging_failed", f"The reply has no cursor for `cursor_variable`. {advice}")
 
 
 def next_cursor(connection: dict[str, Any] | None) -> str | None:
@@ -49,19 +49,19 @@ def next_cursor(connection: dict[str, Any] | None) -> str | None:
 
 
 def may_have_more(body: bytes, paged: dict[str, Any] | None) -> bool:
-    """Spares most replies a search of every value. The paged connection's own signs are known."""
+    """A quick test on the raw body, which spares most replies a search of every value."""
     own = (next_cursor(paged) is not None) + ("totalCount" in (paged or {}))
     return len(_SIGN_OF_MORE.findall(body)) > own
 
 
 def has_unread_rows(data: Any, rows_path: str, paged: dict[str, Any] | None) -> bool:
-    """A list on the way to the rows has more, and is not the one that is being paged."""
+    """Whether a list on the path to the rows has more items, other than the paged one."""
     above = objects_above(data, rows_path)
     return any(_has_more(each) for each in above if each is not paged)
 
 
 def unfinished_paths(rows: list[Any], paged: dict[str, Any] | None) -> Iterator[str]:
-    """Where the rows themselves hold a list that has more."""
+    """The paths, within the rows, of lists that have more items."""
     return paths_where(rows, lambda node: node is not paged and _has_more(node))
 
 

@@ -1,4 +1,4 @@
-"""What the server's aggregations leave out or only estimate."""
+"""Notices for aggregations that the server truncates or only estimates."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -14,15 +14,15 @@ def bucket_rows(asked: Mapping[str, Any], answers: Mapping[str, Any]) -> Iterato
     _, inner = inner_of(asked[splitting])
     for keys, bucket in buckets_of(splitting, answers[splitting]):
         own = keys | row | {"doc_count": bucket["doc_count"]}
-        # A bucket with none inside it still had documents.
+        # A bucket with no inner buckets still has documents, so it gets a row.
         for rest in list(bucket_rows(inner, bucket)) or [{}]:
             yield keys | rest | {name: value for name, value in own.items() if name not in rest}
 
 
 def next_page(asked: Mapping[str, Any], answers: Mapping[str, Any]) -> dict[str, Any] | None:
-    """The same aggregations, with the composite one that makes the rows moved on. None at its end.
+    """The request for the next page of the composite aggregation, or None after the last.
 
-    It may stand inside one that has a single bucket, such as `filter` or `nested`.
+    The composite may be inside a single-bucket aggregation, such as `filter` or `nested`.
     """
     if (name := splitting_of(asked, answers)) is None:
         return None
@@ -68,7 +68,7 @@ def buckets_of(name: str, answer: Mapping[str, Any]) -> Iterator[tuple[dict[str,
 
 
 def _metric(answer: Mapping[str, Any]) -> Any:
-    # The server spells even the sum or the average of a boolean field as `true`.
+    # The server formats even the sum or the average of a boolean field as `true`.
     if (text := answer.get("value_as_string")) not in (None, "true", "false"):
         return text
     return answer.get("value", answer)

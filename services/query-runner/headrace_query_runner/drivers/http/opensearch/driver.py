@@ -1,4 +1,4 @@
-"""A search is the only request that a query can make."""
+"""The OpenSearch and Elasticsearch drivers. A query can only search."""
 
 import re
 import sys

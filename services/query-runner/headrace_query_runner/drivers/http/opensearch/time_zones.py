@@ -1,4 +1,4 @@
-"""A search in a run's time zone. The server has no session, so each clause is told the zone."""
+"""Applies a run's time zone to a search. The server has no session, so each clause gets it."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -18,7 +18,7 @@ _DATE_OR_EPOCH = re.compile(r"[0-9]{4}[-/\\]+[0-9]{2}|\bnow\b|\b[0-9]{10,}\b")
 
 
 def with_time_zone(search: dict[str, Any], zone: str) -> tuple[dict[str, Any], list[Notice]]:
-    """A clause that names a zone keeps it. The notices are for those that can take none."""
+    """A clause with its own zone keeps it. A clause that cannot take one gives a notice."""
     zoning = _ZoneRewriter(zone)
     return zoning.applied(search), zoning.notices
 

@@ -17,14 +17,14 @@ from headrace_query_runner.drivers.http.rest.paging import CountedPaging, Page
 from headrace_query_runner.drivers.http.rest.query import RestQuery
 from headrace_shared.core.notices import Code, Notice
 
-# What APIs call a next page, as `normalized` gives it. Some name one on the last page too.
+# Common names for a next page, `normalized`. Some APIs send one on the last page too.
 _NEXT_PAGE = re.compile("(odata)?next(page|records)?(url|uri|link|cursor|token|number|offset)?")
 _LINK_SECTIONS = {"links", "cursor", "cursors", "responsemetadata"}
 _MEANS_MORE = {"hasmore": True, "hasnext": True, "hasnextpage": True, "islast": False}
 
 
 class CompletenessCheck:
-    """Sees every page, in order."""
+    """Call `add` with every page, in order."""
 
     def __init__(self, query: RestQuery) -> None:
         self._query = query
@@ -45,7 +45,7 @@ class CompletenessCheck:
     def notices(self, last: Page, *, is_caught_up: bool) -> Iterator[Notice]:
         """`is_caught_up` is for a feed whose empty last page leads back to itself."""
         if self._is_partial:
-            cause = "The API did not finish its search, by its `incomplete_results`."
+            cause = "The API's `incomplete_results` says that it did not finish its search."
             yield Notice(Code.MORE_PAGES, f"{cause} Narrow the query.")
         if self._query.paging.type == "none":
             return
@@ -97,7 +97,7 @@ def _next_pages(holder: object) -> Iterator[str]:
 
 
 def _skipped(query: RestQuery) -> dict[str, int]:
-    """A `start` of 1 is where many APIs begin to count."""
+    """A `start` of 1 skips nothing, because many APIs count from 1."""
     if not isinstance(paging := query.paging, CountedPaging) or paging.first <= 1:
         return {}
     if paging.type == "page":

@@ -1,6 +1,7 @@
-"""Asking a REST API for every page."""
+"""The REST driver, which reads every page."""
 
 import functools
+from dataclasses import replace
 from itertools import count
 
 import httpx
@@ -31,7 +32,7 @@ class RestSession(ApiSession[RestConnection]):
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
         query = query_of(statement, RestQuery)
         check = functools.partial(check_only_reads, self.connection)
-        context = self.context(sink, timeout_seconds, check)
+        context = replace(self.context(sink, timeout_seconds), check=check)
         rows, completeness = DocumentRows(sink, query.columns, "value"), CompletenessCheck(query)
         first = request = _first_request(self.connection, query)
         asked, last_rows, rows_so_far = set(), None, 0

@@ -1,4 +1,4 @@
-"""From one page of a REST API to the request for the next."""
+"""The ways to page a REST API: each gives the request that follows a page."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal

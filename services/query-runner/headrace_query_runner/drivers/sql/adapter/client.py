@@ -1,4 +1,4 @@
-"""What an entry of the adapter gives: one connection of a maker's client, in blocking calls."""
+"""The interface that a driver on the adapter implements: one blocking vendor connection."""
 
 import math
 from abc import ABC, abstractmethod
@@ -29,7 +29,7 @@ OWN_QUERY_SECONDS = 300
 class Result:
     columns: Sequence[ClientColumn]
     fetch: Callable[[int], Sequence[Sequence[Any]]]
-    """Gives about so many more rows, and none at the end."""
+    """Gives roughly that many more rows, and an empty sequence at the end."""
     notices: Sequence[Notice] = ()
 
 
@@ -42,15 +42,15 @@ class Client(ABC, Generic[R]):
     time_zone_query: ClassVar[str]
     """Gives the session's time zone in its last column, as an IANA name or an offset."""
     kinds: ClassVar[Mapping[str, ColumnType]] = {}
-    """The type names that mean something else here than in standard SQL."""
+    """Type names that are not standard SQL, or that mean something else here."""
     failures: ClassVar[Mapping[str, Callable[[], HostError]]] = {}
-    """Patterns for the messages that have a cause with a code of its own."""
+    """Maps a pattern in the client's error message to a specific error."""
 
     def __init__(self, connection: R) -> None:
         self.connection = connection
         self.handle: Any = None
         self.time_zone = ""
-        """The session's, as `find_time_zone` last found it."""
+        """The session's time zone, as `find_time_zone` last found it."""
         self._knows_time_zone = False
 
     @abstractmethod
@@ -62,14 +62,14 @@ class Client(ABC, Generic[R]):
 
     @abstractmethod
     def execute(self, statement: SqlStatement, timeout_seconds: int) -> Result:
-        """Give the server the timeout where it takes one, in case a cancel never reaches it."""
+        """Pass the timeout to the server if it takes one, in case a cancel never reaches it."""
 
     @abstractmethod
     def cancel(self) -> None:
-        """Called from another thread, again and again until `execute` or a fetch returns."""
+        """Called repeatedly from another thread, until `execute` or a fetch returns."""
 
     def reset(self) -> None:
-        """After each result that was read to its end."""
+        """Called after each result that was read to its end."""
         return
 
     def close(self) -> None:
@@ -86,7 +86,7 @@ class Client(ABC, Generic[R]):
         return table_schemas((table, name, self.kind(native)) for table, name, native in found)
 
     def find_time_zone(self) -> str:
-        """Before each query. An offset is asked for each time, as it changes with the seasons."""
+        """Called before each query. An offset is not cached: daylight saving changes it."""
         if not self._knows_time_zone:
             name = self.session_time_zone()
             self._knows_time_zone = not is_offset(name)
@@ -102,7 +102,7 @@ class Client(ABC, Generic[R]):
 
     @property
     def run_zone(self) -> tzinfo | None:
-        """The zone that governs the run on this host, if one does."""
+        """The run's time zone on this host, if the run has one."""
         if not self.connection.time_zone:
             return None
         return host_zone(self.connection.named_time_zone or self.time_zone)
@@ -120,7 +120,7 @@ class Client(ABC, Generic[R]):
 
     @property
     def login_seconds(self) -> int:
-        """A little past Headrace's own deadline, which gives the better message."""
+        """Slightly longer than the connect timeout, whose error message is clearer."""
         return math.ceil(self.connection.connect_timeout_seconds) + 1
 
 
@@ -142,7 +142,7 @@ class DbapiClient(Client[R]):
         return rows
 
     def column(self, described: Any) -> ClientColumn:
-        """From an item of the cursor's `description`."""
+        """Takes an item of the cursor's `description`."""
         return ClientColumn(described[0], self.kind(str(described[1])))
 
     def reset(self) -> None:
@@ -166,7 +166,7 @@ def secret_text(secret: SecretStr | None) -> str:
 
 
 def required(secret: SecretStr | None, field: str) -> str:
-    """A client that is given no secret would look for one on this machine, or open a browser."""
+    """Without a secret, a client would look for one on this machine or open a browser."""
     if not secret:
         advice = f"The connection has no `{field}`. An admin can enter it."
         raise HostError("authentication_failed", advice)

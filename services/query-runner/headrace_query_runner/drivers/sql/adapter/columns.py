@@ -1,4 +1,4 @@
-"""A client's rows as Arrow, and its names for types as Headrace's."""
+"""Converts a client's rows to Arrow, and its type names to Headrace's."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -36,15 +36,15 @@ _ARGUMENTS = re.compile(r"\([\d, ]*\)|[(<\[].*", re.DOTALL)
 class ClientColumn:
     name: str
     kind: ColumnType
-    """As declared. Where there are values, they decide."""
+    """The declared type. The values override it, if there are any."""
     convert: Callable[[Any], Any] | None = None
-    """For each value that is not null."""
+    """Converts each value that is not null."""
     build: Callable[[Sequence[Any], Warn], pa.Array] | None = None
-    """For a batch of values, where they must be seen together or may need a notice."""
+    """Builds the array from a batch, if values must be seen together or may need a notice."""
 
 
 def single_precision(name: str) -> ClientColumn:
-    """By way of its shortest text, 0.1 stays 0.1 and does not become 0.10000000149011612."""
+    """Goes through the shortest text, so that 0.1 does not become 0.10000000149011612."""
     return ClientColumn(name, "float", lambda value: float(str(np.float32(value))))
 
 
@@ -59,7 +59,7 @@ def time_text(name: str, kind: ColumnType) -> ClientColumn:
 
 
 def finer_than_client(name: str, kind: ColumnType) -> ClientColumn:
-    """A type with more than six places, of which the client drops the rest unseen."""
+    """For a type with more than six fractional digits, which the client silently truncates."""
     return ClientColumn(name, kind, build=partial(cut_to_microseconds, kind))
 
 
@@ -79,7 +79,7 @@ def _microseconds(value: datetime | time | timedelta) -> int:
 
 
 def with_iso_intervals(value: Any) -> Any:
-    """Each of dateutil's `relativedelta`s as ISO 8601 text, also inside an array or a row."""
+    """Turns each dateutil `relativedelta` into ISO 8601 text, also inside an array or a row."""
     if isinstance(value, dict):
         return {key: with_iso_intervals(item) for key, item in value.items()}
     if isinstance(value, list | set):

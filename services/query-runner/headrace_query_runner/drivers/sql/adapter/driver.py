@@ -1,4 +1,4 @@
-"""The drivers on the adapter."""
+"""Base classes for drivers on the adapter, and their guard against writes."""
 
 import asyncio
 import importlib
@@ -29,7 +29,7 @@ _LONE_RETURN = re.compile(r"\r(?![\r\n]|\Z)")
 class ClientDriver(SqlDriver[R], PooledDriver[R]):
     client: ClassVar[type[Client[Any]]]
     writes: ClassVar[frozenset[str]] = WRITES
-    """The words that it may not hold, for a system that has no read-only mode."""
+    """The keywords that a query may not contain, for a system with no read-only mode."""
     _is_loaded = False
 
     def check(self, statement: SqlStatement) -> None:
@@ -39,9 +39,8 @@ class ClientDriver(SqlDriver[R], PooledDriver[R]):
             raise Invalid.at("query", "A comment holds a lone carriage return. End lines with LF.")
         for word in _TOKEN.findall(syntax.outline(sql).lower()):
             if word in self.writes:
-                raise refusal(
-                    f"A query only reads, so it cannot hold `{word}`. Quote a name like it."
-                )
+                advice = "If that is a name, quote it."
+                raise refusal(f"A query only reads, so it cannot contain `{word}`. {advice}")
 
     async def dial(self, connection: R) -> ClientSession:
         session = ClientSession(self.client(connection))
@@ -57,7 +56,7 @@ class ClientDriver(SqlDriver[R], PooledDriver[R]):
 
     @asynccontextmanager
     async def _lease(self, key: Hashable, connection: R) -> AsyncIterator[PooledSession]:
-        """An import can take seconds, which must not count against the connect deadline."""
+        """Imports the client first: that can take seconds, which must not count as connecting."""
         if not self._is_loaded:
             try:
                 await asyncio.to_thread(self.load_client)
@@ -71,7 +70,7 @@ class ClientDriver(SqlDriver[R], PooledDriver[R]):
 
 class HostClientDriver(ClientDriver[H], HostDriver[H]):
     retries_closed_port: ClassVar[bool] = False
-    """Its client would go on until the connect deadline, so the port is tried first."""
+    """The client retries a closed port until the timeout, so the port is checked first."""
 
     async def dial(self, connection: H) -> ClientSession:
         if self.retries_closed_port:
@@ -85,6 +84,6 @@ class HostClientDriver(ClientDriver[H], HostDriver[H]):
 
 
 async def check_reachable(connection: HostConnection) -> None:
-    """Each client words a network fault in its own way. The socket's `OSError` is plain."""
+    """Each client reports network errors differently, but a bare socket gives a plain `OSError`."""
     _, writer = await asyncio.open_connection(connection.host, connection.port)
     writer.close()

@@ -1,4 +1,4 @@
-"""Bound values, for clients that do not send a value's type along with it."""
+"""Placeholders and values for clients that do not send a value's type with it."""
 
 import re
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def type_name(value: Value, type_names: dict[str, str]) -> str:
 
 
 def as_cast_text(value: Any) -> Any:
-    """Decimals, dates and timestamps as the text that SQL casts from, in UTC."""
+    """Gives decimals, dates and timestamps as text that SQL can cast. Timestamps are in UTC."""
     if isinstance(value, Decimal):
         return f"{value:f}"
     return str(to_local(value, UTC)) if isinstance(value, date) else value
@@ -40,5 +40,5 @@ def by_name(arguments: list[Any]) -> dict[str, Any]:
 
 
 def marker_positions(outline: str) -> list[int]:
-    """Where each `?` stands, in the order of the values."""
+    """The position of each `?`, in the order of the values."""
     return [marker.start() for marker in re.finditer(r"\?", outline)]

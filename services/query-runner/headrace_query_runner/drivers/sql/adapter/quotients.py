@@ -1,4 +1,4 @@
-"""For number types whose point floats, so that a quotient that does not end fills every digit."""
+"""Rounds the quotients of decimal floating-point types, in which 1/3 fills every digit."""
 
 from collections.abc import Sequence
 from decimal import Context, Decimal
@@ -47,6 +47,6 @@ class QuotientRounder:
 
 
 def _is_long(number: Decimal, least_digits: int) -> bool:
-    """A whole number never is, so it is never rounded."""
+    """Whether it looks like a quotient. An integer never does, so it is never rounded."""
     _, digits, exponent = number.as_tuple()
     return len(digits) >= least_digits and isinstance(exponent, int) and exponent < 0

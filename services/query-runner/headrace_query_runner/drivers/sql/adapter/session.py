@@ -1,4 +1,4 @@
-"""A blocking client as a session: a thread of its own, batches, and a way to stop it."""
+"""Runs a blocking client as a session: on its own thread, in batches, and cancellable."""
 
 import asyncio
 import math
@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 
-from headrace_query_runner.drivers.base import HostError, RowSink
+from headrace_query_runner.drivers.base import BACKSTOP_SECONDS, HostError, RowSink
 from headrace_query_runner.drivers.sql.adapter.client import Client
 from headrace_query_runner.drivers.sql.adapter.columns import table_from
 from headrace_query_runner.drivers.values.time_zones import host_zone
@@ -34,7 +34,7 @@ _LOGIN_FIELDS = ("user", "database", "project")
 
 
 class ClientSession:
-    is_open = True  # a client learns of a hang-up only when it is next used
+    is_open = True  # a client notices a disconnect only when it is next used
 
     def __init__(self, client: Client[Any]) -> None:
         self._client = client
@@ -49,8 +49,7 @@ class ClientSession:
         await self._on_thread(log_in, self._login_failed)
 
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
-        # The server's limit comes a little after the run's, which gives the better message.
-        seconds = math.ceil(timeout_seconds) + 1
+        seconds = math.ceil(timeout_seconds) + BACKSTOP_SECONDS
         batches = self._batches(cast(SqlStatement, statement), seconds, sink.rows_wanted)
         sink.set_time_zone(await self._on_thread(self._client.find_time_zone))
         self._has_query = True

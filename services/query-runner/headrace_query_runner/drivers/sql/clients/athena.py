@@ -34,7 +34,7 @@ from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.warehouses import AthenaConnection
 from headrace_shared.sql.scanner import Syntax, quoted
 
-# The client would take these apart by guessing, from text in which nothing is quoted.
+# The client would parse these by guessing, from text in which nothing is quoted.
 _KEPT_AS_TEXT = ("array", "map", "row")
 # The client would drop their digits past the sixth.
 _TIMES = ("time", "timestamp", "timestamp with time zone")
@@ -144,7 +144,7 @@ class AthenaClient(DbapiClient[AthenaConnection]):
 def _in_time_zone(
     values: Sequence[Value], outline: str, name: str
 ) -> tuple[tuple[Value, ...], list[Notice]]:
-    """Athena takes a column with no zone as UTC, and the run as its own zone. A query must say."""
+    """Athena reads a column with no zone as UTC, so a query must say which zone it means."""
     bound, notices, zone = list(values), [], host_zone(name)
     for index, position in enumerate(marker_positions(outline)):
         if not isinstance(moment := values[index].value, datetime):

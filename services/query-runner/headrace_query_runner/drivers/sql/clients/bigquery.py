@@ -62,7 +62,7 @@ class BigQueryClient(Client[BigQueryConnection]):
         return self.handle
 
     def _credentials(self) -> Any:
-        """Only a service account's key: other kinds of file can name a program or a URL to ask."""
+        """Accepts only a service account's key: other kinds can name a program or a URL to call."""
         from google.oauth2.service_account import Credentials
 
         key = required(self.connection.service_account_key, "service_account_key")
@@ -122,7 +122,7 @@ class BigQueryClient(Client[BigQueryConnection]):
         )
 
     def tables(self) -> list[TableSchema]:
-        """From the API, as a query of the information schema is billed."""
+        """Uses the API, because a query of the information schema is billed."""
         own = self._dataset()
         return table_schemas(
             (table.table_id if own else f"{table.dataset_id}.{table.table_id}", c.name, c.kind)

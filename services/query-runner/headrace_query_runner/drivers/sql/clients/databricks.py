@@ -36,7 +36,7 @@ class DatabricksClient(DbapiClient[DatabricksConnection]):
             "catalog": connection.database,
             "schema": connection.default_schema,
             "enable_telemetry": False,
-            "use_cloud_fetch": False,  # it would download from hosts that nobody has listed
+            "use_cloud_fetch": False,  # it downloads from hosts that are not allowed
             "_disable_pandas": True,  # by way of pandas, NaN would become null
             "_retry_stop_after_attempts_duration": float(self.login_seconds),
             "_retry_delay_max": 5.0,
@@ -61,7 +61,7 @@ class DatabricksClient(DbapiClient[DatabricksConnection]):
 
     def column(self, described: Any) -> ClientColumn:
         name, native, *_ = described
-        if native == "timestamp":  # it calls both kinds so, and only the values can tell
+        if native == "timestamp":  # its name with or without a zone, so the values decide
             return ClientColumn(name, "timestamp")
         if native == "char":
             return padded(name)
@@ -92,7 +92,7 @@ _PARAMETER_TYPES = {
 
 
 def _marker(slot: Slot) -> str:
-    if slot.value.type == "integer":  # bare, it can also be a `limit`
+    if slot.value.type == "integer":  # with no cast, it also works in `limit`
         return f":p{slot.position}"
     return f"cast(:p{slot.position} as {type_name(slot.value, _PARAMETER_TYPES)})"
 

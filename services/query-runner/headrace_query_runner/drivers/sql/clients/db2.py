@@ -64,7 +64,7 @@ class Db2Client(Client[Db2Connection]):
         }
         # The connection string has no escape for it, so the rest would be read as keywords.
         if any(";" in str(value) for value in keywords.values()):
-            cause = "Db2's client takes no semicolon in a database, a user or a password."
+            cause = "Db2's client allows no semicolon in a database, a user or a password."
             raise HostError("invalid_connection", cause)
         if connection.tls == "disable":
             return keywords
@@ -83,7 +83,7 @@ class Db2Client(Client[Db2Connection]):
             return ibm_db.connect(text, "", "", manual_commit)
 
     def session_time_zone(self) -> str:
-        """It has none, so this is the host's present offset, which comes as the number hhmmss."""
+        """Db2 sessions have no zone. This is the host's current offset, sent as hhmmss."""
         duration = int(self.rows(self.time_zone_query)[0][0])
         hours, minutes = divmod(abs(duration) // 100, 100)
         return offset_text(timedelta(hours=hours, minutes=minutes) * (-1 if duration < 0 else 1))
@@ -122,7 +122,7 @@ class Db2Client(Client[Db2Connection]):
         return ClientColumn(name, kind, _CONVERSIONS.get(kind))
 
     def cancel(self) -> None:
-        """The client has no call for it. The statement's timeout ends the query."""
+        """The client cannot cancel. The statement's timeout ends the query."""
 
     def reset(self) -> None:
         import ibm_db
@@ -169,8 +169,8 @@ class Db2Driver(HostClientDriver[Db2Connection]):
             "IBM has no client for Linux on ARM.",
             "The client cannot cancel: a cancelled query runs on until its timeout.",
             "A password cannot hold a semicolon.",
-            "A timestamp parameter with an offset is bound on the clock of the run's `time_zone`, "
-            "or on UTC's if it has none.",
+            "A timestamp parameter with an offset is converted to the run's `time_zone`, "
+            "or to UTC if it has none.",
             "Db2 for z/OS and for i are not supported.",
         ),
     )

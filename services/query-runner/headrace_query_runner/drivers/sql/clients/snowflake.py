@@ -129,7 +129,7 @@ def _has_nanoseconds(described: Any) -> bool:
 
 
 def _with_nanoseconds(batch: Any) -> Iterator[list[Any]]:
-    """A batch's rows by way of Arrow, where a timestamp can be a count of nanoseconds."""
+    """Reads a batch through Arrow, which keeps a timestamp's nanoseconds."""
     from snowflake.connector.errors import Error
 
     try:
@@ -155,7 +155,7 @@ def _timestamps(kind: ColumnType, values: Sequence[Any], warn: Warn) -> pa.Array
 
 
 def _typed(value: Any) -> Any:
-    """The client would bind any timestamp as one with no zone, and 1E+3 as it is spelled."""
+    """The client would drop a timestamp's zone, and send 1E+3 with its exponent."""
     if has_zone(value):
         return "TIMESTAMP_LTZ", value
     return Decimal(f"{value:f}") if isinstance(value, Decimal) else value
@@ -187,8 +187,8 @@ class SnowflakeDriver(HostClientDriver[SnowflakeConnection]):
     writes = WRITES | {"procedure", "->>"}  # `with p as procedure`, and a chain of statements
 
     def load_client(self) -> None:
-        # Or else each login asks the metadata addresses of several clouds where it runs.
+        # Otherwise each login calls several clouds' metadata addresses to find where it runs.
         os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
         super().load_client()
-        # Or else a connection's finalizer imports it, which can break an import under way.
+        # Otherwise a connection's finalizer imports it, which can break an import in progress.
         importlib.import_module("snowflake.connector.aio")

@@ -64,10 +64,10 @@ class Prepared(NamedTuple):
 
 class Header(NamedTuple):
     fields: list[Field]
-    """None at all where the statement gives no result."""
+    """Empty if the statement returns no result."""
     warning_count: int = 0
     has_cursor: bool = False
-    """The server holds the rows, until they are fetched."""
+    """The server holds the rows until `fetch_all`."""
 
 
 class MysqlClient(aiomysql.Connection):  # type: ignore[misc]
@@ -94,14 +94,14 @@ class MysqlClient(aiomysql.Connection):  # type: ignore[misc]
         self._refuses_cleartext = False
 
     async def _request_authentication(self) -> None:
-        # Left alone, aiomysql sends the password unencrypted to a server that offers no TLS.
+        # By default aiomysql sends the password unencrypted to a server that offers no TLS.
         if not self.server_capabilities & CLIENT.SSL:
             if self._needs_tls:
                 raise failures.tls_not_offered()
             self.client_flag &= ~CLIENT.SSL
         self._refuses_cleartext = self._settings.withholds_credential_from(self._settings.host)
         if self._refuses_cleartext and self._server_auth_plugin in _REVEALING_PLUGINS:
-            # That is only the server's default. It will ask again if this user needs it.
+            # That is only the server's default plugin. It asks again if this user needs it.
             self._client_auth_plugin = "mysql_native_password"
         await super()._request_authentication()
         self._refuses_cleartext = False  # a row may start with the same bytes
@@ -127,7 +127,7 @@ class MysqlClient(aiomysql.Connection):  # type: ignore[misc]
         return Header([_field(each) for each in result.fields] if result.field_count else [])
 
     async def prepare(self, sql: str, *, after: str) -> Prepared | None:
-        """Runs the statement `after` first, in the same round trip. None if `sql` is refused."""
+        """Runs `after`, then prepares `sql`, in one round trip. None if the server refuses to."""
         await self._execute_command(COMMAND.COM_QUERY, after)
         first_reply = self._next_seq_id
         await self._execute_command(COMMAND.COM_STMT_PREPARE, sql)
@@ -207,7 +207,7 @@ def _refusal(error: Any, connection: TlsServerConnection) -> Exception:
         cause = "The database has no user that may connect from the Headrace server. Grant one."
         return HostError("authentication_failed", cause)
     if number == _TLS_REQUIRED:
-        return failures.tls_failed("The server takes only TLS. Set `tls` to require or verify-full")
+        return failures.tls_failed("The server requires TLS. Set `tls` to require or verify-full")
     if not isinstance(number, int) or number == _SERVER_LOST:
         return failures.wrong_protocol("MySQL")
     reason = connection.redact(str(error.args[-1]))

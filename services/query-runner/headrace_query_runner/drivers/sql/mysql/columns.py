@@ -1,4 +1,4 @@
-"""MySQL's types, as the API's. One that is not listed here is text."""
+"""Maps MySQL's types to the API's. A type that is not listed is text."""
 
 import functools
 from collections.abc import Callable
@@ -62,15 +62,15 @@ _TYPES: dict[str, ColumnType] = {
 
 @dataclass(frozen=True)
 class ResultFormat:
-    """What depends on how a result was asked for."""
+    """How a result's values are encoded, which depends on how the query was run."""
 
     clock: tzinfo = UTC
-    """The one that a TIMESTAMP is written on."""
+    """The time zone in which a TIMESTAMP is written."""
     rounds_floats: bool = False
     stores_bits: bool = False
-    """Every BIT has been through a table, so none comes as digits."""
+    """The rows went through a cursor's table, so every BIT arrives as bits and not as digits."""
     may_store_digits: bool = False
-    """Some may have gone into that table as digits. See `copies_expressions`."""
+    """A BIT may have been stored in that table as digits. See `copies_expressions`."""
 
 
 def column_type(native_type: str) -> ColumnType:
@@ -127,7 +127,7 @@ def _instants(clock: tzinfo, cells: pa.Array, warn: Warn) -> pa.Array:
     if not earliest.equals(latest):
         warn(
             Code.TWO_READINGS,
-            f"holds a time that the clock in {zone} showed twice, and the server does not say "
+            f"holds a local time that occurs twice in {zone}, and the server does not say "
             "which it is. Select its `unix_timestamp`, or set `time_zone` to UTC",
         )
     return earliest.cast(arrow_type("timestamptz"))
@@ -154,7 +154,7 @@ def _stored_digits_or_bits(width: int, cells: pa.Array, warn: Warn) -> pa.Array:
 
 
 def _bit_readings(cell: bytes, width: int) -> list[int]:
-    """Some expressions give the bits and some their number in digits, and no flag says which."""
+    """The values that a cell may mean. Some expressions send bits and others digits, unmarked."""
     as_bits = int.from_bytes(cell)
     if not cell.isdigit() or (len(cell) > 1 and cell.startswith(b"0")):
         return [as_bits]
@@ -163,7 +163,10 @@ def _bit_readings(cell: bytes, width: int) -> list[int]:
 
 
 def copies_expressions(statement: Statement) -> bool:
-    """It does so to an expression that stands beside a grand total, or in a rollup."""
+    """Whether MariaDB may turn a BIT into its digits, and store those as the bits.
+
+    It does that to an expression that is selected beside a grand total, or in a rollup.
+    """
     query = parsed(statement)
     return query is None or any(map(_copies, query.find_all(exp.Select)))
 

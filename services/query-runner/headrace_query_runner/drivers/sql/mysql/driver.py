@@ -1,4 +1,4 @@
-"""Which statements MySQL gets."""
+"""The MySQL driver."""
 
 from typing import ClassVar
 

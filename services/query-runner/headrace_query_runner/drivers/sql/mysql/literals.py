@@ -41,12 +41,12 @@ def native(value: object) -> str:
 
 
 def plain(datetime_type: str) -> Literal:
-    """For a server that has only quoted text. A doubled quote ends no string in any sql_mode."""
+    """For a server with no hex strings. A doubled quote is safe in every sql_mode."""
 
     def literal(value: object) -> str:
         match value:
             case str():
-                return f"('{value.translate(_ESCAPES)}')"  # bare, it would join a string beside it
+                return f"('{value.translate(_ESCAPES)}')"  # or it would join an adjacent string
             case datetime():
                 return f"cast('{_local_text(value)}' as {datetime_type})"
             case date():

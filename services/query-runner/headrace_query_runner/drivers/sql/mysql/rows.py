@@ -49,7 +49,7 @@ _UNUSED_NULL_BITS = 2
 
 
 def last_packet(rows: WireRows) -> bytes | None:
-    """Walks past the rows, to the END or ERROR packet. None if that is still to come."""
+    """Scans past the rows to the END or ERROR packet. None if that has not arrived."""
     buffer, position, size = rows.buffer, rows.position, len(rows.buffer)
     header_at, note = _HEADER_AND_FIRST_BYTE.unpack_from, rows.starts.append
     while position + HEADER_BYTES < size:
@@ -81,7 +81,7 @@ def text_columns(buffer: bytearray, starts: Positions, count: int) -> Iterator[p
 
 
 def cell_bounds(data: NDArray[np.uint8], position: Positions) -> tuple[Positions, Positions]:
-    """Each cell is its length and then its text. A length past 250 has a byte of its own ahead."""
+    """Each cell is a length and then its bytes. A length over 250 is preceded by a marker byte."""
     lead = data[position]
     first, lengths = position + 1, np.where(lead < _NULL, lead, 0).astype(np.int64)
     for mark, width in _BYTES_OF_LENGTH_AFTER.items() if (lead > _NULL).any() else ():
@@ -93,7 +93,7 @@ def cell_bounds(data: NDArray[np.uint8], position: Positions) -> tuple[Positions
 
 
 def _join_packets(buffer: bytearray, start: int) -> int:
-    """A row of 16 MB or more comes in several. Gives where it ends, or 0 if some are missing."""
+    """Joins the packets of a row of 16 MB or more. Gives its end, or 0 if some have not arrived."""
     headers, end, length = [], start, _CONTINUED
     while length == _CONTINUED:
         headers.append(end)
@@ -109,7 +109,7 @@ def _join_packets(buffer: bytearray, start: int) -> int:
 def binary_columns(
     fields: Sequence[Field], buffer: bytearray, starts: Positions, count: int
 ) -> Iterator[pa.Array]:
-    """A row is a zero, a bit for each null, and the cells that are not null."""
+    """A row is a zero byte, a bitmap of nulls, and the cells that are not null."""
     data = np.frombuffer(buffer, np.uint8)
     null_bits = starts + HEADER_BYTES + 1
     position = null_bits + (count + _UNUSED_NULL_BITS + 7) // 8
@@ -139,7 +139,7 @@ def _bytes_at(data: NDArray[np.uint8], first: Positions, width: int) -> NDArray[
 
 
 def _format_numbers(numbers: pa.Array, field: Field) -> pa.Array:
-    """Each float gets the fewest digits that tell it from every other."""
+    """A float gets the fewest digits that identify it."""
     if field.type_code != FIELD_TYPE.DOUBLE or field.scale > LARGEST_DECLARED_SCALE:
         return numbers.cast(pa.string())
     places = [None if each is None else f"{each:.{field.scale}f}" for each in numbers.to_pylist()]
@@ -153,7 +153,7 @@ def _format_datetimes(
     nulls: NDArray[np.bool_],
     template: bytes,
 ) -> pa.Array:
-    """The server leaves out the parts at the end that are zero."""
+    """The server omits trailing parts that are zero."""
     width = _DATETIME_PARTS.itemsize
     sent = _bytes_at(data, first, width) * (np.arange(width) < (end - first)[:, None])
     parts = sent.view(_DATETIME_PARTS)[:, 0]

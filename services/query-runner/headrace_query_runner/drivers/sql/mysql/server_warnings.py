@@ -1,4 +1,4 @@
-"""MySQL only warns where it cuts a value short or misreads one, and warns of much else too."""
+"""Turns MySQL's warnings into notices. Some are harmless, but others mean that a value is wrong."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +7,11 @@ from headrace_shared.core.notices import Code, Notice
 
 # Any other number may mean that a value is wrong.
 _CODES = {
-    # By group_concat_max_len and by max_allowed_packet
+    # Cut by group_concat_max_len or max_allowed_packet
     **dict.fromkeys((1260, 1301), Code.VALUE_CUT),
-    # By a budget of rows or of recursions
+    # Stopped by a limit on rows examined or on recursion
     1931: Code.MORE_PAGES,
-    # Null is what the dialect defines for dividing by zero, and for a logarithm that has no value.
+    # Division by zero and an undefined logarithm, for which null is the correct result
     **dict.fromkeys((1365, 3020), Code.SERVER_NOTE),
     # Deprecated syntax, and aliases of character sets
     **dict.fromkeys((1287, 1681, 3005, 3719, 3720, 3778), Code.SERVER_NOTE),
@@ -26,7 +26,7 @@ _UNLISTED = (
 
 
 def notices_of(listed: Sequence[tuple[Any, ...]], count: int) -> list[Notice]:
-    """From the rows of `show warnings`, and the number that the server counted."""
+    """`listed` is the result of `show warnings`, and `count` is the server's own count."""
     first_of_each = {number: text for level, number, text in listed[::-1] if level != "Note"}
     notices = [
         Notice(_CODES.get(number, Code.SERVER_WARNING), f"The database warned: {text}")

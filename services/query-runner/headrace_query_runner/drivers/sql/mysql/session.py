@@ -1,11 +1,9 @@
 """One connection to MySQL: a read-only session, which is reset after each run.
 
-aiomysql makes a Python object of every cell, so the session reads a result's rows itself.
-
-The text protocol rounds a FLOAT, leaves a BIT with two readings, and writes a TIMESTAMP with no
-offset. So each query is prepared first, to learn its columns. A FLOAT makes it run as a prepared
-statement. A BIT adds a cursor, which puts the rows in a table. A TIMESTAMP makes it run at a fixed
-offset if it can, and otherwise MariaDB's cursor is fetched in UTC.
+The text protocol rounds a FLOAT, sends a BIT ambiguously, and writes a TIMESTAMP with no offset. So
+each query is prepared first, to learn its columns. With a FLOAT, it runs as a prepared statement.
+With a BIT, it also uses a cursor, which puts the rows in a table. With a TIMESTAMP, it runs at a
+fixed offset if it can, and otherwise MariaDB's cursor is fetched in UTC.
 """
 
 import asyncio
@@ -14,7 +12,7 @@ import math
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, ClassVar
@@ -50,7 +48,7 @@ from headrace_shared.models.connections.sql import TlsServerConnection
 from headrace_shared.models.results import ColumnType, TableSchema
 
 _WIDEST_PLAIN_BIT = 5
-"""No value of so few bits is the code of a digit."""
+"""A value of so few bits cannot be mistaken for an ASCII digit."""
 _WRITES = {1792}
 _ACCOUNT = re.compile(r" '[^']*'@'[^']*'")
 _LOST = {1053, 1927, 2006, 2013}
@@ -80,7 +78,7 @@ class MysqlSession:
     """Gives each column's table, name and type."""
     zone_chooser: ClassVar[type[ZoneChooser]] = ZoneChooser
     rounds_floats: ClassVar[bool] = True
-    """In the text protocol. Where it does not, no query is prepared."""
+    """Whether the text protocol rounds a FLOAT. If it does not, no query is prepared."""
     has_cursors: ClassVar[bool] = True
 
     def __init__(self, client: MysqlClient, connection: TlsServerConnection) -> None:
@@ -100,12 +98,12 @@ class MysqlSession:
         return column_type(native_type)
 
     def limits(self, timeout_seconds: float, rows_wanted: int) -> str:
-        """Each product runs only its own comment. A lower timeout on the server stays in force."""
+        """MySQL and MariaDB each run only their own comment. A lower server timeout is kept."""
         seconds = math.ceil(timeout_seconds + BACKSTOP_SECONDS)
         mariadb = f"max_statement_time = {_lowered('max_statement_time', seconds)}"
         lowered_ms = _lowered("max_execution_time", seconds * 1000)
         mysql = f"max_execution_time = cast({lowered_ms} as unsigned)"  # `least` gives a decimal
-        # Otherwise a server's own sql_select_limit would cut a result short without a word.
+        # Override the server's sql_select_limit, which would silently truncate a result.
         return (
             f"set sql_select_limit = {rows_wanted} /*M!100101 , {mariadb} */ /*!50708 , {mysql} */"
         )
@@ -169,18 +167,13 @@ class MysqlSession:
 
     async def close(self) -> None:
         if not self._is_running:
-            try:
+            with closing(self._client):
                 await self._client.ensure_closed()
-            finally:
-                self._client.close()
             return
         self._client.close()
-        other = await log_in(self._connection)
-        try:
+        with closing(await log_in(self._connection)) as other:
             await other.query(self.kill_sql)
             await other.ensure_closed()
-        finally:
-            other.close()
 
     async def _prepare(self, zoned: ZonedQuery, limits: str) -> tuple[str, Prepared | None]:
         sql, zone = self.sql_for(zoned.statement), zoned.zone.setting
@@ -202,7 +195,7 @@ class MysqlSession:
 
     @property
     def _keeps_instants(self) -> bool:
-        """MySQL often copies a TIMESTAMP as a reading of the session's clock."""
+        """Whether a cursor's table keeps a TIMESTAMP's instant. MySQL often stores local time."""
         return self._is_mariadb
 
     @property

@@ -23,13 +23,12 @@ from headrace_query_runner.query.zone_names import iana_name
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Warn
 from headrace_shared.models.results import ColumnType
-from headrace_shared.sql.scanner import Syntax
 
 _NO_READ_ONLY = (
-    "It has no read-only session. Headrace refuses a query with a word that writes, but cannot "
+    "It has no read-only session. Headrace refuses a query with a write keyword, but cannot "
     "see into a function, so connect as a user who may only read."
 )
-# Their `privileges` column says nothing, and they list only what the user can see.
+# In these products `privileges` is empty, and only the tables that the user can see are listed.
 _TABLES = """
 select if(table_schema = database(), table_name, concat(table_schema, '.', table_name)),
   column_name, data_type
@@ -55,7 +54,7 @@ class _ClusterSession(MysqlSession):
     tables_sql = _TABLES
     has_cursors = False
     identity_sql: ClassVar[str] = "select connection_id()"
-    """Gives what `kill` takes. The id in the handshake may be cut short, or only one node's."""
+    """Gives the id that `kill` takes. The one in the handshake may be truncated, or per node."""
 
     async def set_up(self) -> None:
         await super().set_up()
@@ -64,7 +63,7 @@ class _ClusterSession(MysqlSession):
 
 
 class _PlainSession(_ClusterSession):
-    """It gets nothing beyond plain SQL: no character set on a literal, and no timeout."""
+    """Sends only plain SQL: no character set on a literal, and no timeout."""
 
     def limits(self, timeout_seconds: float, rows_wanted: int) -> str:
         return f"set sql_select_limit = {rows_wanted}"
@@ -77,17 +76,27 @@ class _PlainSession(_ClusterSession):
             raise HostError("not_ready", f"{cause} Remove it there.")
 
 
-class _UnguardedDriver(MysqlDriver):
+class _NoReadOnlyDriver(MysqlDriver):
+    """The server has no read-only session, so this refuses writes and text that could hide one."""
+
     def check(self, statement: SqlStatement) -> None:
         super().check(statement)
-        refuse_writes(statement.query, self.dialect.syntax)
+        sql, syntax = statement.query, self.dialect.syntax
+        if _CODE_IN_A_COMMENT.search(sql):
+            raise refusal("The server would run the text in /*! */. Write it outside the comment.")
+        if _ESCAPED_QUOTE.search(sql):  # where such a string ends depends on the sql_mode
+            raise Invalid.at("query", "Write a quote inside a string twice, not after a backslash.")
+        for token in _TOKEN.findall(syntax.outline(sql).lower()):
+            if token in _WRITES:
+                advice = "If that is a name, put it in backticks."
+                raise refusal(f"A query only reads, so it cannot contain `{token}`. {advice}")
 
 
 class _TidbSession(_ClusterSession):
     settings = ("set names utf8mb4, autocommit = 0",)
 
 
-class TidbDriver(_UnguardedDriver):
+class TidbDriver(_NoReadOnlyDriver):
     metadata = DriverMetadata(
         "TiDB",
         "databases",
@@ -117,7 +126,7 @@ class _SinglestoreSession(_PlainSession):
             return readings
 
         def convert(cells: pa.Array, warn: Warn) -> pa.Array:
-            warn(Code.TWO_READINGS, f"is on the server's clock, and not on that of {named}")
+            warn(Code.TWO_READINGS, f"is in the server's time zone, not in {named}")
             return readings.convert(cells, warn)
 
         return replace(readings, convert=convert)
@@ -127,7 +136,7 @@ class _SinglestoreSession(_PlainSession):
         return "timestamp" if kind == "timestamptz" else kind
 
 
-class SinglestoreDriver(_UnguardedDriver):
+class SinglestoreDriver(_NoReadOnlyDriver):
     metadata = DriverMetadata(
         "SingleStore",
         "databases",
@@ -135,8 +144,8 @@ class SinglestoreDriver(_UnguardedDriver):
         runs_on="mysql",
         limits=(
             _NO_READ_ONLY,
-            "A session cannot choose its time zone. A `timestamp` column arrives with no zone, on "
-            "the server's clock, and a query that depends on another `time_zone` is not complete.",
+            "A session cannot choose its time zone. A `timestamp` column arrives with no zone, in "
+            "the server's zone, and a query that depends on another `time_zone` is not complete.",
             "Headrace kills a query at its timeout and sets none on the server, so give the user's "
             "resource pool one in case Headrace dies.",
         ),
@@ -156,7 +165,7 @@ class _StarrocksSession(_PlainSession):
         return literals.with_literals(statement, _STARROCKS.syntax, literals.plain("datetime"))
 
 
-class StarrocksDriver(_UnguardedDriver):
+class StarrocksDriver(_NoReadOnlyDriver):
     metadata = DriverMetadata(
         "StarRocks",
         "warehouses",
@@ -172,17 +181,3 @@ class StarrocksDriver(_UnguardedDriver):
     )
     dialect = _STARROCKS
     session_class = _StarrocksSession
-
-
-def refuse_writes(sql: str, syntax: Syntax) -> None:
-    """Raises `Invalid` at a word that writes, and wherever one could hide from the scanner."""
-    if _CODE_IN_A_COMMENT.search(sql):
-        raise refusal("The server would run what stands in /*! */. Write it outside the comment.")
-    if _ESCAPED_QUOTE.search(sql):  # where such a string ends depends on the server's sql_mode
-        raise Invalid.at("query", "Write a quote inside a string twice, not after a backslash.")
-    for token in _TOKEN.findall(syntax.outline(sql).lower()):
-        if token in _WRITES:
-            raise refusal(
-                f"A query only reads, so it cannot hold `{token}`. If that is a name, put it in "
-                "backticks."
-            )

@@ -57,8 +57,8 @@ async def log_in(
     password: Any = connection.secrets().get("password", "")
     if connection.withholds_credential_from(connection.host):
         password = NoCleartext(password)
-    # Whatever is left as None, asyncpg looks up in PG* variables and in the home folder. Its
-    # own `prefer` would send a client certificate from there.
+    # asyncpg fills any argument left as None from PG* variables and the home folder. Its own
+    # `prefer` mode would send a client certificate from there.
     try:
         connected = await asyncpg.connect(
             host=connection.host,
@@ -88,13 +88,13 @@ class CleartextRequested(Exception):
 
 @dataclass(frozen=True)
 class NoCleartext:
-    """Give it to `asyncpg.connect` as the password. It is no text, so asyncpg cannot send it."""
+    """Wraps the password for `asyncpg.connect`, to refuse a server that wants it in cleartext."""
 
     password: str = field(repr=False)
 
 
 class _NoCleartextProtocol(protocol.Protocol):
-    """Until the login is accepted, asyncpg gets only whole messages, each looked at first."""
+    """Inspects each whole message before asyncpg sees it, until the login is accepted."""
 
     def __init__(self, address: Any, connected: asyncio.Future[None], *rest: Any) -> None:
         super().__init__(address, connected, *rest)

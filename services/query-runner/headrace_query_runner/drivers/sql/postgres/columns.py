@@ -1,4 +1,4 @@
-"""PostgreSQL's types, as the API's. One that is not listed here stays the server's own text."""
+"""Maps PostgreSQL's types to the API's. A type that is not listed stays the server's text."""
 
 import functools
 import re
@@ -119,7 +119,7 @@ def _from_hex(digits: pa.Array) -> pa.Array:
 
 
 def _arrays(convert: Callable[[pa.Array, Warn], pa.Array], cells: pa.Array, warn: Warn) -> pa.Array:
-    """Each element is spelled as it would be in a column of its own."""
+    """Each element is formatted as it would be in a column of its own."""
     # An array that does not start at index 1 is written [0:1]={…}.
     literals = pc.replace_substring_regex(cells.cast(pa.string()), r"^\[[^=]*=", "").to_pylist()
     arrays = [literal and _ELEMENT.split(literal) for literal in literals]

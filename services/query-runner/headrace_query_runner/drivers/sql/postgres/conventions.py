@@ -1,4 +1,4 @@
-"""What the server is asked just before each query, since its text for a value depends on it."""
+"""The session's time zone and money format, which are read just before each query."""
 
 import re
 from dataclasses import dataclass
@@ -18,14 +18,14 @@ _NUMBER = r"[0-9](?:.*[0-9])?"
 
 @dataclass(frozen=True)
 class MoneyFormat:
-    """Setting `lc_monetary` instead would change the amounts: it says where the point is."""
+    """Parses `money` text. Setting `lc_monetary` instead would move the decimal point."""
 
     signs: str = "$#"
-    """What stands around the number in an amount that is not negative."""
+    """An amount that is not negative, with `#` in place of its number."""
     scale: int = 2
 
     def numbers(self, amounts: pa.Array) -> pa.Array:
-        """As text with a point and a minus sign."""
+        """Gives plain decimal text."""
         digits = pc.utf8_lpad(
             pc.replace_substring_regex(amounts, "[^0-9]+", ""), self.scale + 1, "0"
         )
@@ -42,6 +42,6 @@ class Conventions:
 
     @classmethod
     def of(cls, zone: str, now: str, zero: str = "$0", number: str = "0.00") -> Self:
-        """From the row of either query."""
+        """Takes the row of `ZONE_SQL` or `ZONE_AND_MONEY_SQL`."""
         money = MoneyFormat(re.sub(_NUMBER, "#", zero), len(number.partition(".")[2]))
         return cls(zone_name(zone, datetime.fromisoformat(now).utcoffset() or timedelta()), money)

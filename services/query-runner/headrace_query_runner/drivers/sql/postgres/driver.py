@@ -1,4 +1,4 @@
-"""Logging in to PostgreSQL, with nothing taken from the environment."""
+"""The PostgreSQL driver, and the errors of its login."""
 
 import asyncio
 from typing import ClassVar

@@ -50,7 +50,7 @@ def execution(sql: str, values: Sequence[object] = (), *, describe: bool = False
 
 
 def next_other_message(rows: WireRows, *, keep_rows: bool) -> tuple[int, bytes] | None:
-    """Walks past the rows that are kept, to the next kind and body. None if that is to come."""
+    """Scans past kept rows to the next message's kind and body. None if it has not arrived."""
     buffer, position, size = rows.buffer, rows.position, len(rows.buffer)
     header_at, note = _HEADER.unpack_from, rows.starts.append
     last_header = size - _HEADER.size

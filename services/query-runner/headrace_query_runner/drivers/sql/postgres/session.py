@@ -1,9 +1,7 @@
 """One connection to PostgreSQL.
 
-A query is one write: begin read only, the settings, the statement with its values, roll back. No
-statement has a name and nothing outlives the transaction, so PgBouncer can stand in between.
-asyncpg can neither pipeline nor give rows other than as Python objects, and its COPY takes no
-bound values, so the session reads the socket itself.
+A query is sent in one write: begin read only, the settings, the statement with its values, roll
+back. No statement is named and nothing outlives the transaction, so it works through PgBouncer.
 """
 
 import asyncio
@@ -70,13 +68,13 @@ _MAX_NOTICES_PER_CODE = 10
 def tables_query(
     own_schemas: str = "pg_", is_readable: str = "has_column_privilege(c.oid, a.attnum, 'select')"
 ) -> str:
-    """`own_schemas` matches the start of the names that the product keeps for itself."""
+    """`own_schemas` is a pattern for the prefixes of the product's internal schemas."""
     return _TABLES.format(own_schemas=own_schemas, is_readable=is_readable)
 
 
 class PostgresSession:
     rollback: ClassVar[bytes] = execution("rollback") + execution("select pg_advisory_unlock_all()")
-    """A session's advisory locks are all that a rollback leaves."""
+    """Advisory locks are the only state that survives a rollback."""
     tables_sql: ClassVar[str] = tables_query()
     """Gives each column's table, name and type oid."""
     conventions_sql: ClassVar[str] = ZONE_AND_MONEY_SQL
@@ -112,7 +110,7 @@ class PostgresSession:
         return asked.time_zone
 
     def _zone_setting(self) -> bytes:
-        """`set` takes no bound value. The name is that of a file in the IANA database."""
+        """`set` takes no bound value. The name is safe: it was checked against the IANA list."""
         return execution(f"set local timezone = '{self._time_zone}'") if self._time_zone else b""
 
     async def ping(self) -> None:
@@ -137,7 +135,7 @@ class PostgresSession:
             self._client.close()
 
     async def _stop_query(self) -> None:
-        """A cancel that overtakes its statement is ignored, so repeat it until one has worked."""
+        """A cancel that arrives before its statement is ignored, so repeat it until one works."""
         ended = asyncio.create_task(self._discard_the_rest())
         deadline = time.monotonic() + CANCEL_FOR_SECONDS
         try:
@@ -220,7 +218,7 @@ def _start_result(description: bytes, row_before: list[str], sink: RowSink) -> l
 
 
 def add_notice(notices: list[Notice], fields: dict[str, str]) -> None:
-    """`reason` has the fields of a NoticeResponse. A function may send one for every row."""
+    """Takes a NoticeResponse. The count is capped because a function may send one for each row."""
     state, message = fields.get("C", ""), fields.get("M", "")
     if _ROWS_REJECTED.search(message):
         code = Code.ROWS_MALFORMED

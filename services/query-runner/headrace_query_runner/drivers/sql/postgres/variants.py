@@ -153,7 +153,7 @@ class RedshiftDriver(PostgresDriver):
             "It logs in with a user and a password, not with IAM.",
             "It has no arrays, so a query binds at most 32,767 values, a list's items included.",
             "Intervals, `super` and `varbyte` arrive as the server's own text.",
-            "It refuses some views in a read-only transaction. A query with no word that writes "
+            "It refuses some views in a read-only transaction. A query with no write keyword "
             "then runs again in an ordinary one, which is rolled back.",
             "The schema leaves out external tables and late-binding views.",
             _ONLY_A_CANCEL,

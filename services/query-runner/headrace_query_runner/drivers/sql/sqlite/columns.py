@@ -1,4 +1,4 @@
-"""SQLite lets any column hold any value. Its declared type counts only where every value fits."""
+"""SQLite lets any column hold any value, so a declared type is used only if every value fits."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ from headrace_shared.core.notices import Code, Notice, warn_about
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import arrow_type
 
-# The first that a declaration contains. After the dates, this is SQLite's rule for affinity.
+# The first word that a declaration contains wins. From INT on, this is SQLite's affinity rule.
 _DECLARED: dict[str, ColumnType] = {
     "DATETIME": "timestamp",
     "TIMESTAMP": "timestamp",

@@ -1,4 +1,4 @@
-"""Each session opens its file anew, on a thread of its own."""
+"""The SQLite driver. Each session opens its file afresh, on its own thread."""
 
 import asyncio
 import re
@@ -59,7 +59,7 @@ class SqliteDriver(SqlDriver[SqliteConnection]):
         limits=(
             "A computed column has no declared type, so with no rows it is text.",
             "Double quotes always name a column. Put text in single ones.",
-            "Its date functions keep to UTC, so a query that reads the clock in another "
+            "Its date functions work in UTC, so a query that reads the current time in another "
             "`time_zone` is not complete.",
         ),
     )
@@ -126,7 +126,7 @@ class SqliteSession:
         except (MemoryError, sqlite3.DataError):
             raise HostError(
                 "out_of_memory",
-                "The query needs more memory than SQLite may take. Make its values smaller, or "
+                "The query needs more memory than SQLite is allowed. Make its values smaller, or "
                 "raise HEADRACE_SQLITE_MEMORY_MB.",
             ) from None
         except sqlite3.Error as error:

@@ -60,7 +60,7 @@ class SqliteFile:
         self._database.set_progress_handler(lambda: self._is_stopped, STEPS_BETWEEN_CHECKS)
 
     def stop(self) -> None:
-        """The interrupt ends a statement at once, and the flag one that has yet to start."""
+        """The interrupt stops a running statement, and the flag stops one that has not started."""
         self._is_stopped = True
         if self._is_open:
             self._database.interrupt()
@@ -104,7 +104,7 @@ class SqliteFile:
         return tables
 
     def _require_quoted_names(self, sql: str, values: list[Any]) -> None:
-        """SQLite reads a "name" that no column has as text, but never a `name`."""
+        """SQLite reads an unknown "name" as a string, but an unknown `name` is an error."""
         pieces = SQLITE.syntax.scan(sql) if '"' in sql else ()
         strict = "".join(_in_backticks(text) if kind == "name" else text for kind, text in pieces)
         if not strict or strict == sql:
@@ -112,12 +112,12 @@ class SqliteFile:
         try:
             self._database.execute(f"explain {strict}", values).close()
         except sqlite3.OperationalError as error:
-            if str(error).startswith("no such column"):  # the query itself tells of any other
+            if str(error).startswith("no such column"):  # running the query reports any other
                 hint = "Double quotes name a column, and text takes single ones"
                 raise sqlite3.OperationalError(f"{error}. {hint}") from None
 
     def _declared_types(self, sql: str) -> list[ColumnType | None]:
-        """Python's cursor does not tell them, but a view does. Making one runs nothing."""
+        """Python's cursor has no declared types, but a view has. Creating one runs nothing."""
         pieces = SQLITE.syntax.scan(sql)
         unbound = "".join(t.replace("?", "null") if kind == "code" else t for kind, t in pieces)
         try:
@@ -142,7 +142,7 @@ def _authorize(action: int, first: str | None, second: str | None, *_: object) -
             name in _PRAGMAS_READ_WITHOUT_A_VALUE and second is None
         )
     else:
-        # The first use of json_each or another virtual table asks this, and writes nothing.
+        # The first use of a virtual table such as json_each asks for this, but writes nothing.
         declares_table = action == sqlite3.SQLITE_UPDATE and first == "sqlite_master"
         is_allowed = action in _READING or declares_table
     return sqlite3.SQLITE_OK if is_allowed else sqlite3.SQLITE_DENY

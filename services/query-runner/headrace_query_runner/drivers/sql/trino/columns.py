@@ -1,4 +1,4 @@
-"""Trino's values, which come as JSON, in the API's types."""
+"""Converts Trino's JSON values to Arrow columns."""
 
 import re
 from base64 import b64decode
@@ -79,12 +79,12 @@ def _array(values: Sequence[Any], signature: Signature, warn: Warn) -> pa.Array:
 
 
 def instants_of(texts: Sequence[str | None], warn: Warn) -> pa.Array:
-    """From a local time and then its zone or offset."""
+    """Parses a local time followed by a zone or an offset."""
     return times_of([text and _in_utc(text, warn) for text in texts], "timestamptz", warn)
 
 
 def _nested(value: Any, signature: Signature, warn: Warn) -> Any:
-    """A row comes as a list, and its fields' names only in the type."""
+    """A `row` value arrives as a list. Its field names are in the type signature."""
     if value is None:
         return None
     inner = [argument["value"] for argument in signature["arguments"]]
@@ -114,7 +114,7 @@ def _in_utc(text: str, warn: Warn) -> str:
 
 
 def _interval(text: str) -> tuple[int, int, int]:
-    """From `1-2`, in years and months, or from `3 04:05:06.700`."""
+    """Parses `1-2` (years and months) or `3 04:05:06.700` into months, days and nanoseconds."""
     sign, parts = -1 if text.startswith("-") else 1, list(map(int, re.findall(r"\d+", text)))
     if len(parts) == 2:
         return sign * (parts[0] * 12 + parts[1]), 0, 0

@@ -1,4 +1,8 @@
-"""A query is posted, its pages are followed, and one that is left unfinished is deleted."""
+"""Posts a query, follows its pages, and deletes it if it is left unfinished.
+
+The `trino` package is not used: it sends the password to whatever host a page's `nextUri` names,
+and reads a page of any size. `python -m benchmarks trino-rows` compares their speed.
+"""
 
 import asyncio
 import re
@@ -62,7 +66,7 @@ order by table_schema, table_name, ordinal_position
 
 
 class TrinoSession:
-    is_open = True  # the client dials again by itself
+    is_open = True  # the client reconnects by itself
 
     def __init__(self, connection: TrinoConnection, client: WebClient) -> None:
         self._connection = connection
@@ -74,7 +78,7 @@ class TrinoSession:
         sink.set_time_zone(zone := await self.own_time_zone())
         values = statement.values
         if values and self._connection.time_zone:
-            # A timestamp's date and hour are those of its own offset, not of the session's.
+            # Trino takes a timestamp's date and hour in its own offset, not the session's.
             values = tuple(Value(v.type, to_offset(v.value, host_zone(zone))) for v in values)
         await self._run(Statement(statement.query, values), sink, timeout_seconds)
 
@@ -109,7 +113,7 @@ class TrinoSession:
             request = Request("GET", self._next)
 
     async def ping(self) -> None:
-        # Trino lets `select 1` through whatever the catalog is.
+        # `select 1` succeeds even if the catalog does not exist.
         sql = "show schemas" if self._connection.database else "select 1"
         await self._run(Statement(sql), RowCollector(), LISTING_SECONDS)
 
@@ -193,12 +197,12 @@ class TrinoDriver(SqlDriver[TrinoConnection], HostDriver[TrinoConnection]):
 
 
 def _zone_to_ask_for(connection: TrinoConnection) -> str | None:
-    """With none, the session is in the coordinator's zone."""
+    """None leaves the session in the coordinator's zone."""
     return connection.named_time_zone if connection.time_zone else "UTC"
 
 
 def check_no_hidden_write(sql: str) -> None:
-    """In Trino's grammar a query holds no other statement, but for these two."""
+    """Refuses the two forms in which a Trino query can contain another statement."""
     outline = TRINO.syntax.outline(sql)
     analysed = _EXPLAIN_ANALYZE.match(outline)
     if analysed and first_word(outline[analysed.end() :]) not in _QUERIES:

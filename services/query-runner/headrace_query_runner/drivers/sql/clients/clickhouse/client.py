@@ -93,7 +93,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
             connect_timeout=self.login_seconds,
             send_receive_timeout=24 * 3600,
             query_retries=0,
-            autogenerate_session_id=False,  # a session would be too busy to take the cancel
+            autogenerate_session_id=False,  # a busy session would refuse the cancel
             form_encode_query_params=True,  # a URL has no room for a long list
             tz_mode="aware",
         )
@@ -107,7 +107,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
         settings = self._settings(timeout_seconds) | {"query_id": self._query_id}
         described = []
         if first_word(_SYNTAX.outline(statement.query)) in ("select", "with"):
-            # Formats are chosen ahead, and a result with no rows comes with no columns.
+            # Formats must be chosen before the query runs, and an empty result has no columns.
             describe = f"describe ({statement.query}\n)"
             described = self.handle.query(describe, values, settings).result_rows
             settings["query_id"] = self._query_id = str(uuid.uuid4())
@@ -133,7 +133,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
         return list(self.handle.query(sql, settings=self._settings(OWN_QUERY_SECONDS)).result_rows)
 
     def _settings(self, timeout_seconds: int) -> dict[str, object]:
-        """Those that this user may change. One who is read-only already may not change that."""
+        """Only settings that this user may change. A read-only user cannot set `readonly`."""
         known = self.handle.server_settings
         settings = safe_settings(known)
         if not known["max_execution_time"].readonly:

@@ -1,4 +1,4 @@
-"""ClickHouse's columns, and the formats in which its client gives them whole."""
+"""ClickHouse's columns, and the client formats that return them without loss."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""ClickHouse's settings that make a query give part of its rows as if they were all."""
+"""ClickHouse settings that can silently make a result partial."""
 
 import re
 from collections.abc import Mapping

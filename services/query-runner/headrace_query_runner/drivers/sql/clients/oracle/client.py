@@ -137,7 +137,7 @@ class OracleClient(DbapiClient[OracleConnection]):
 
 
 def _bind_type(value: object) -> Any:
-    """Left to itself, the client would bind a DATE, which has whole seconds, and a VARCHAR2.
+    """By default the client binds a DATE, which has only whole seconds, and a VARCHAR2.
 
     Unlike a literal, a VARCHAR2 is not equal to the same text in a padded CHAR column.
     """
@@ -149,12 +149,9 @@ def _bind_type(value: object) -> Any:
 
 
 def _zoned_marker(slot: Slot) -> str:
-    """A timestamp's date and hour are those of its own zone, so that must be the session's."""
-    return (
-        f"({_marker(slot)} at time zone sessiontimezone)"
-        if has_zone(slot.value.value)
-        else _marker(slot)
-    )
+    """Oracle takes a timestamp's date and hour in its own zone, so convert it to the session's."""
+    marker = _marker(slot)
+    return f"({marker} at time zone sessiontimezone)" if has_zone(slot.value.value) else marker
 
 
 def _marker(slot: Slot) -> str:

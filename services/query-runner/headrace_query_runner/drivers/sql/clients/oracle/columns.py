@@ -1,4 +1,4 @@
-"""Oracle's columns, and how to fetch those that its client would not give whole."""
+"""Oracle's columns. Those that its client would truncate are fetched as text."""
 
 import re
 from collections.abc import Sequence
@@ -71,7 +71,7 @@ def column_from_client(described: Any, kind: ColumnType) -> ClientColumn:
 
 
 def _duration(text: str) -> str:
-    """From `+03 04:05:06.700000000`. Its days are all of 24 hours."""
+    """Parses `+03 04:05:06.700000000`. Each day is exactly 24 hours."""
     whole, _, fraction = text.partition(".")
     days, hours, minutes, seconds = map(int, re.findall(r"\d+", whole))
     seconds += ((days * 24 + hours) * 60 + minutes) * 60

@@ -38,8 +38,8 @@ _DESCRIBE = """
     exec sys.sp_describe_undeclared_parameters @query, @declared
 """
 _TYPE_UNKNOWN = (
-    "SQL Server could not tell which type a timestamp parameter meets, and the rows depend on "
-    "it. Name the column's type, as in `cast({{ name }} as datetime)`."
+    "SQL Server could not tell which type a timestamp parameter is compared with, and the rows "
+    "depend on it. Name the column's type, as in `cast({{ name }} as datetime)`."
 )
 # ODBC's codes for types
 _CHAR, _NCHAR, _REAL, _DATETIMEOFFSET = 1, -8, 7, -155
@@ -86,7 +86,7 @@ class SqlServerClient(DbapiClient[SqlServerConnection]):
         return mssql_python.connect(timeout=self.login_seconds, **options)
 
     def session_time_zone(self) -> str:
-        """It has none, so this is the host's present offset."""
+        """SQL Server sessions have no zone. This is the host's current offset."""
         return self.ask_time_zone()
 
     def execute(self, statement: SqlStatement, timeout_seconds: int) -> Result:
@@ -116,7 +116,7 @@ class SqlServerClient(DbapiClient[SqlServerConnection]):
         try:
             self.cursor.execute(_DESCRIBE, query, declared)
             return {name: type_name for _, name, _, type_name, *_ in self.cursor.fetchall()}
-        except mssql_python.DatabaseError:  # a fault of the query itself shows when it runs
+        except mssql_python.DatabaseError:  # an error in the query itself is reported when it runs
             return {}
 
     def fetch(self, count: int) -> Sequence[Sequence[Any]]:
@@ -160,7 +160,7 @@ class SqlServerDriver(HostClientDriver[SqlServerConnection]):
             "Only SQL Server logins are supported, not Windows or Entra ID ones.",
             "A query takes about 2,100 bound values at most, counting each item of a list.",
             "Stored procedures and `openquery` are refused, because they may write.",
-            "Its sessions have no time zone: `getdate()` is always on the host's clock.",
+            "Its sessions have no time zone: `getdate()` is always the host's local time.",
         ),
     )
     client = SqlServerClient

@@ -1,7 +1,7 @@
-"""Binding a timestamp in SQL Server, where the right form depends on the column that it meets.
+"""Binds timestamps for SQL Server, where the right form depends on the column compared with.
 
-A `datetime` counts 300ths of a second, and is shown rounded: beside a `datetime2` parameter, its
-.003 is .0033333 and so not equal. And beside a `datetimeoffset`, any other type is taken as UTC.
+A `datetime` counts 300ths of a second and is shown rounded. Compared with a `datetime2` parameter,
+its .003 is .0033333 and so not equal. Compared with a `datetimeoffset`, any other type is UTC.
 """
 
 import re
@@ -26,7 +26,7 @@ _DECLARED = {
 
 
 class Timestamps:
-    """Those of one statement. `zone` is None where the run has no time zone."""
+    """The timestamp values of one statement. `zone` is None if the run has no time zone."""
 
     def __init__(self, statement: SqlStatement, outline: str, zone: tzinfo | None) -> None:
         self._statement = statement
@@ -42,7 +42,7 @@ class Timestamps:
             for index, value in enumerate(statement.arguments)
             if self._depends_on_type(value) and index not in self._types
         }
-        """The values for which the server must be asked what type they meet."""
+        """Indexes of the values for which the server must be asked the column's type."""
 
     def describe_arguments(self) -> tuple[str, str]:
         """The two arguments of `sp_describe_undeclared_parameters`."""
@@ -94,7 +94,7 @@ def _in_zone(moment: datetime, zone: tzinfo) -> Any:
 
 
 def _is_rounded(moment: datetime) -> bool:
-    """It is how a `datetime` that falls between two milliseconds is shown."""
+    """Whether it looks like a `datetime` that was rounded to milliseconds for display."""
     return moment.microsecond % 10_000 in (3000, 7000) and moment.year >= _FIRST_DATETIME_YEAR
 
 

@@ -1,7 +1,8 @@
-"""Which zone a query runs in. A server knows zones by name only once their tables are loaded.
+"""Chooses the time zone that a query runs in.
 
-Without them it can still run in its machine's zone, or at a fixed offset. The offset gives the
-right answer unless the query needs the zone's clock at other times of the year.
+A server knows zones by name only once its time zone tables are loaded. Without them it can still
+use its machine's zone, or a fixed offset. The offset gives the right answer unless the query needs
+the zone's offset at other times of the year.
 """
 
 import asyncio
@@ -37,12 +38,12 @@ _MAX_VIEW_DEPTH = 8
 class ZonedQuery(NamedTuple):
     zone: SessionZone
     statement: Statement
-    """With readings of the session's clock in place of instants."""
+    """Its timestamp values are converted to the session's local time."""
     notices: list[Notice]
 
 
 class ZoneChooser:
-    """For one connection, on which `run_query` runs a query and gives its rows."""
+    """Serves one connection, on which `run_query` runs a query and gives its rows."""
 
     def __init__(self, run_query: RunQuery, time_zone: str | None) -> None:
         self._run_query = run_query
@@ -54,7 +55,7 @@ class ZoneChooser:
     async def own(self) -> tuple[SessionZone, bool]:
         """The server's zone, and whether its rules are known or only its present offset."""
         ((setting, system, seconds),) = await self._run_query(Statement(_OWN_ZONE))
-        # The system's zone is mostly an abbreviation, and London's `GMT` lasts only until spring.
+        # The system's zone is usually an abbreviation, and London's `GMT` holds only in winter.
         is_system = setting == "SYSTEM"
         name = iana_name(system if is_system and ("/" in system or system == "UTC") else setting)
         if name:
@@ -82,7 +83,7 @@ class ZoneChooser:
         if any(
             session_zone.is_in_fold(at, zone.clock) for at in session_zone.instants_of(statement)
         ):
-            cause = f"A parameter is a time that the clock in {zone.name} shows twice"
+            cause = f"A parameter is a local time that occurs twice in {zone.name}"
             advice = "Set `time_zone` to UTC"
             return await self._at_present_offset(statement, zone, now, cause, advice)
         return ZonedQuery(zone, with_local_times(statement, zone.clock), [])
@@ -90,7 +91,7 @@ class ZoneChooser:
     async def at_one_offset(
         self, statement: Statement, zone: SessionZone, now: datetime
     ) -> ZonedQuery | None:
-        """There no two instants read alike. None if the query needs more of the zone."""
+        """At a fixed offset no local time is ambiguous. None if the query needs the real zone."""
         zoned = await self._at_present_offset(statement, zone, now, "", "")
         return None if zoned.notices else zoned
 

@@ -1,4 +1,4 @@
-"""A MySQL session's time zone, and bound instants as readings of its clock."""
+"""A MySQL session's time zone, and bound timestamps converted to its local time."""
 
 import functools
 from bisect import bisect_left
@@ -22,7 +22,7 @@ LOCAL_TIMES_SQL = "select " + ", ".join(f"from_unixtime({at})" for at in _TWICE_
 @dataclass(frozen=True)
 class SessionZone:
     name: str
-    """As a run reports it."""
+    """The name that the run reports."""
     setting: str | None
     """What `time_zone` is set to. None leaves the server's own."""
     clock: tzinfo
@@ -58,20 +58,15 @@ def changes_of(zone: ZoneInfo) -> tuple[int, ...]:
 
 @functools.cache
 def same_clock_sql(zone: ZoneInfo) -> str:
-    """Asks whether the session's clock is the zone's: around each change, and twice a year."""
+    """SQL that compares the session with `zone` around each transition, and twice a year."""
     around_changes = [at + step for at in changes_of(zone) for step in (-1, 0)]
     moments = [*around_changes, *_TWICE_A_YEAR]
-    return (
-        "select "
-        + " and ".join(
-            f"from_unixtime({at}) = '{datetime.fromtimestamp(at, zone):%F %T}'" for at in moments
-        )
-        + " as is_same"
-    )
+    checks = (f"from_unixtime({at}) = '{datetime.fromtimestamp(at, zone):%F %T}'" for at in moments)
+    return f"select {' and '.join(checks)} as is_same"
 
 
 def zones_matching(readings: Sequence[datetime]) -> list[ZoneInfo]:
-    """From the row of `LOCAL_TIMES_SQL`. IANA's table has one zone for each clock since 1970."""
+    """The zones that agree with the row of `LOCAL_TIMES_SQL`."""
     table = resources.files("tzdata").joinpath("zoneinfo", "zone1970.tab").read_text("utf-8")
     zones = (ZoneInfo(line.split("\t")[2]) for line in table.splitlines() if line[:1] != "#")
     instants = [datetime.fromtimestamp(at, UTC) for at in _TWICE_A_YEAR]
@@ -88,7 +83,7 @@ def instants_of(statement: Statement) -> list[datetime]:
 
 
 def is_in_fold(instant: datetime, clock: tzinfo) -> bool:
-    """Whether the clock shows its reading twice."""
+    """Whether the instant's local time occurs twice, as when daylight saving ends."""
     reading: datetime = to_local(instant, clock).replace(tzinfo=clock)
     return reading.replace(fold=0).utcoffset() != reading.replace(fold=1).utcoffset()
 
@@ -96,7 +91,7 @@ def is_in_fold(instant: datetime, clock: tzinfo) -> bool:
 def for_fixed_offset(
     statement: Statement, zone: tzinfo, session: tzinfo, beside_timestamps: Container[int]
 ) -> Statement:
-    """For a session that is not in the run's `zone`. Only a TIMESTAMP is read on its clock."""
+    """Converts values compared with a TIMESTAMP to the session's offset, and others to `zone`."""
 
     def written(position: int, bound: Value) -> Value:
         value = bound.value

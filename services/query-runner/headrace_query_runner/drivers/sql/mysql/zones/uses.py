@@ -1,4 +1,4 @@
-"""Whether a query's answer depends on its session's zone. Where the SQL leaves doubt, it does."""
+"""Finds whether a query's result depends on the session's time zone. If unsure, it says yes."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -42,7 +42,7 @@ def parsed(statement: Statement) -> exp.Expr | None:
 
 
 def names_in(query: exp.Expr) -> set[str]:
-    """Those that may be of a database, a table, a view or a stored function."""
+    """Every name that may be a database, a table, a view or a stored function."""
     names = {part.name for table in query.find_all(exp.Table) for part in table.parts}
     names |= {call.name for call in query.find_all(exp.Anonymous)}
     names |= {dot.this.name for dot in query.find_all(exp.Dot)}
@@ -109,7 +109,7 @@ class _Analysis:
         return isinstance(parent, _NEEDS_NO_CLOCK) or _call(parent) == "unix_timestamp"
 
     def _is_returned_as_instant(self, node: exp.Expr, select: exp.Select) -> bool:
-        """A union with a DATETIME makes it one, and a subquery's value is used by its query."""
+        """False in a union with a DATETIME, and in a subquery whose value an expression uses."""
         whole: exp.Expr = select
         while isinstance(whole.parent, exp.SetOperation | exp.Subquery):
             whole = whole.parent
