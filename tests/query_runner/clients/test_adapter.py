@@ -161,6 +161,6 @@ def test_a_four_byte_float_gains_no_digits():
 
 
 def test_the_manual_shows_this_entry():
-    page = Path(__file__).parents[3] / "docs" / "adding-a-driver.md"
+    page = Path(__file__).parents[3] / "docs" / "contributing" / "adding-a-driver.md"
     source = Path(example.__file__).read_text()
     assert source[source.index("TYPE_CODES") :] in page.read_text()
