@@ -8,7 +8,7 @@ from headrace_ingest_writer.inputs.kafka.prefetcher import PartitionStopped, Pre
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.brokers import Brokers
 from headrace_shared.kafka.fetch import Fetcher
-from headrace_shared.kafka.protocol import _IfSupported
+from headrace_shared.kafka.protocol import _FirstSupported
 from headrace_shared.models.connections.kafka import KafkaConnection
 from tests.ingest_writer.pipelines import numbered
 from tests.support.api import refused, succeeded
@@ -41,8 +41,8 @@ async def test_no_fetch_reads_a_new_topic_at_the_old_ones_offsets(
     kafka, monkeypatch, newest_version
 ):
     """Version 11 stands in for a broker older than Kafka 3.1, where a fetch goes by name."""
-    prepare, versions = _IfSupported.prepare, {1: (4, newest_version)}
-    monkeypatch.setattr(_IfSupported, "prepare", lambda it, known: prepare(it, known | versions))
+    prepare, versions = _FirstSupported.prepare, {1: (4, newest_version)}
+    monkeypatch.setattr(_FirstSupported, "prepare", lambda it, known: prepare(it, known | versions))
     topic = kafka.create_topic()
     kafka.produce(topic, numbered(2))
     brokers = Brokers(KafkaConnection(**kafka.connection()))

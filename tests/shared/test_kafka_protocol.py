@@ -2,6 +2,7 @@
 
 import re
 import struct
+from contextlib import closing
 
 import pytest
 from aiokafka import AIOKafkaConsumer, errors
@@ -84,7 +85,7 @@ def test_the_diverging_epoch_is_read_from_a_tagged_field(sent, expected):
 
 
 def test_a_broker_that_would_create_the_topic_is_not_asked_about_it():
-    with pytest.raises((errors.KafkaError, NotImplementedError)):
+    with pytest.raises(errors.IncompatibleBrokerVersion):
         protocol.topic_metadata("t").message.prepare({METADATA: (0, 3)})
 
 
@@ -103,7 +104,7 @@ def sent_messages(monkeypatch):
 async def test_a_connection_sends_the_versions_that_aiokafka_lacks(embedded_broker, sent_messages):
     topic = embedded_broker.create_topic()
     embedded_broker.produce(topic, [b"a", b"b"])
-    async with Brokers(KafkaConnection(**embedded_broker.connection())) as brokers:
+    with closing(Brokers(KafkaConnection(**embedded_broker.connection()))) as brokers:
         fetcher = Fetcher(brokers, topic)
         _, topic_id, (leader,) = await fetcher.metadata()
         assert await fetcher.offsets(leader, [0], EARLIEST) == ({0: 0}, {})

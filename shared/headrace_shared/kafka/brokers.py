@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from aiokafka import errors
 
@@ -144,12 +144,6 @@ class Brokers:
         self._options = _client_options(connection)
         self._bootstrap = protocol.parse_addresses(connection.bootstrap_servers)
         self._open: dict[Address, Any] = {}
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *details: object) -> None:
-        self.close()
 
     def close(self) -> None:
         while self._open:

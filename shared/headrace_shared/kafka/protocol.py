@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import aiokafka.client
 import aiokafka.conn
+from aiokafka import errors
 from aiokafka.protocol import admin, api, commit, coordination, group, metadata
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
@@ -131,7 +132,8 @@ def topic_metadata(topic: str) -> Request[TopicMetadata]:
         return TopicMetadata(error_code, topic_id if any(halves) else None, dict(by_leader))
 
     newest = _MetadataV10([(_NO_TOPIC_ID, topic)], False, False, False)
-    return Request(_IfSupported(newest, _MetadataV4(topic)), parse)
+    oldest = metadata.MetadataRequest_v4([topic], False)  # earlier versions create the topic
+    return Request(_FirstSupported([newest, oldest]), parse)
 
 
 def list_offsets(topic: str, partitions: list[int], at: int) -> Request[list[tuple[int, int, int]]]:
@@ -154,7 +156,7 @@ def fetch(
         halves = [int.from_bytes(bytes.fromhex(topic_id)[n : n + 8], signed=True) for n in (0, 8)]
         by_id = [(each, _UNKNOWN, *at, _UNKNOWN, max_bytes) for each, at in offsets.items()]
         newest = _FetchV13(_CONSUMER, *common, *_NO_SESSION, [(halves, by_id)], [], "")
-        message = _IfSupported(newest, message)
+        message = _FirstSupported([newest], message)
     return Request(message, _parse_fetch)
 
 
@@ -199,29 +201,21 @@ def leave_group(group_id: str, member_id: str) -> Request[None]:
     return Request(group.LeaveGroupRequest(group_id, member_id), lambda _: None)
 
 
-class _IfSupported(NamedTuple):
-    """A message in a version that aiokafka lacks, and aiokafka's own for older brokers."""
+class _FirstSupported(NamedTuple):
+    """Messages in fixed versions, best first. aiokafka chooses the version of the fallback."""
 
-    newest: Any
-    fallback: Any
+    messages: list[Any]
+    fallback: Any = None
 
     def prepare(self, versions: dict[int, tuple[int, int]]) -> Any:
         """aiokafka's connection calls this with the broker's range of versions for each API."""
-        lowest, highest = versions.get(self.newest.API_KEY, (0, 0))
-        is_supported = lowest <= self.newest.API_VERSION <= highest
-        return self.newest if is_supported else self.fallback.prepare(versions)
-
-
-class _MetadataV4(api.Request[metadata.MetadataRequest_v4]):  # type: ignore[misc]
-    """Never an older version, since those create the topic."""
-
-    API_KEY = _METADATA
-
-    def __init__(self, topic: str) -> None:
-        self._topic = topic
-
-    def build(self, version: Any) -> Any:
-        return version([self._topic], False)
+        for message in self.messages:
+            lowest, highest = versions.get(message.API_KEY, (0, 0))
+            if lowest <= message.API_VERSION <= highest:
+                return message
+        if self.fallback is None:
+            raise errors.IncompatibleBrokerVersion
+        return self.fallback.prepare(versions)
 
 
 def _define(api_key: int, version: int, request: Schema, response: Schema) -> Any:

@@ -6,7 +6,7 @@ The servers are on loopback. They seem to be elsewhere by a name that this proce
 import asyncio
 import socket
 import struct
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from types import SimpleNamespace
 
 import pytest
@@ -180,13 +180,12 @@ async def test_a_broker_that_the_cluster_announces_is_held_to_the_rule():
 
     with kafka:
         strict = connection_from(body)
-        async with Brokers(strict) as brokers:
-            with pytest.raises(KafkaFailure) as failure:
-                await brokers.ping()
+        with closing(Brokers(strict)) as brokers, pytest.raises(KafkaFailure) as failure:
+            await brokers.ping()
         assert failure.value.code == REFUSED
         assert not await consumer_logs_in(strict)
 
         allowed = connection_from(body | {"allow_plaintext": True})
-        async with Brokers(allowed) as brokers:
+        with closing(Brokers(allowed)) as brokers:
             await brokers.ping()
         assert await consumer_logs_in(allowed)

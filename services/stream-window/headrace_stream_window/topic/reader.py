@@ -10,7 +10,14 @@ from dataclasses import dataclass, field
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.batches import NO_EPOCH, PartitionFetch, UnreadableBatch
 from headrace_shared.kafka.brokers import Brokers, KafkaFailure
-from headrace_shared.kafka.fetch import CorruptLog, Fault, Fetcher, RecordsWithheld
+from headrace_shared.kafka.fetch import (
+    CorruptLog,
+    Diverged,
+    Fault,
+    Fetcher,
+    OutOfRange,
+    RecordsWithheld,
+)
 from headrace_shared.kafka.protocol import LATEST, Address, FetchLimits, FetchOffset
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.results import Failure
@@ -51,18 +58,11 @@ class _Position:
 class TopicReader:
     """Starts at the topic's end, joins no group and commits nothing."""
 
-    def __init__(
-        self,
-        topic: str,
-        max_lag_seconds: float,
-        reserve: Callable[[int], int],
-        clock: Callable[[], float] = time.time,
-    ) -> None:
+    def __init__(self, topic: str, max_lag_seconds: float, reserve: Callable[[int], int]) -> None:
         """`reserve` takes the bytes of memory that a read wants, and returns those it may use."""
         self._reserve = reserve
         self._topic = topic
         self._max_lag_seconds = max_lag_seconds
-        self._clock = clock
         self._fetcher: Fetcher | None = None
         self._positions: dict[int, _Position] = {}
         self._listed_at: float | None = None
@@ -96,7 +96,7 @@ class TopicReader:
     async def _partitions_by_leader(
         self, fetcher: Fetcher, fetched: Fetched
     ) -> dict[Address | None, list[int]]:
-        now = self._clock()
+        now = time.time()
         try:
             metadata = await fetcher.metadata()
         except KafkaFailure as failure:
@@ -146,7 +146,7 @@ class TopicReader:
     async def _catch_up(
         self, fetcher: Fetcher, address: Address, partitions: list[int], fetched: Fetched
     ) -> None:
-        started_at = self._clock()
+        started_at = time.time()
         ends, failures = await fetcher.offsets(address, partitions, LATEST)
         for partition, failure in failures.items():
             fetched.fail(failure.in_partition(partition))
@@ -155,10 +155,12 @@ class TopicReader:
             offsets = {p: FetchOffset(self._positions[p].offset or 0, NO_EPOCH) for p in behind}
             limits = FetchLimits(0, reply_bytes, PARTITION_BYTES)
             for partition, result in (await fetcher.fetch(address, None, offsets, limits)).items():
-                self._advance(partition, result, ends, started_at, fetched)
+                if fault := self._advance(partition, result, ends[partition], started_at, fetched):
+                    fetched.fail(fault.in_partition(partition))
+                    del ends[partition]  # this read continues without it
             rotated = {each: ends[each] for each in behind[1:] + behind[:1] if each in ends}
             behind = self._still_behind(rotated, started_at)
-            if self._clock() - started_at > READ_SECONDS:
+            if time.time() - started_at > READ_SECONDS:
                 break
         for partition in behind:
             position = self._positions[partition]
@@ -186,37 +188,27 @@ class TopicReader:
         return behind
 
     def _advance(
-        self,
-        partition: int,
-        result: PartitionFetch | Fault,
-        ends: dict[int, int],
-        now: float,
-        fetched: Fetched,
-    ) -> None:
-        """Removes a failed partition from `ends`, so that this read continues without it."""
-        position, end = self._positions[partition], ends[partition]
-        match result:
-            case PartitionFetch():
-                self._add(result, end, now, fetched)
-            case RecordsWithheld():
-                pass  # it stays behind, and is skipped once it is late
-            case KafkaFailure() if not isinstance(result, CorruptLog | UnreadableBatch):
-                del ends[partition]
-                fetched.fail(result.in_partition(partition))
-            case _:
-                self._skip_to_end(position, end, fetched)
-
-    def _add(self, fetch: PartitionFetch, end: int, now: float, fetched: Fetched) -> None:
-        position = self._positions[fetch.partition]
-        self._bytes_read += fetch.nbytes
+        self, partition: int, result: PartitionFetch | Fault, end: int, now: float, fetched: Fetched
+    ) -> KafkaFailure | None:
+        """Skips what was lost or is damaged, and returns any other failure."""
+        position = self._positions[partition]
+        if isinstance(result, RecordsWithheld):
+            return None  # it stays behind, and is skipped once it is late
+        if isinstance(result, OutOfRange | Diverged | CorruptLog | UnreadableBatch):
+            self._skip_to_end(position, end, fetched)
+            return None
+        if isinstance(result, KafkaFailure):
+            return result
+        self._bytes_read += result.nbytes
         # After an outage the unread messages may still be fresh, so check their timestamps.
-        is_stale = fetch.count and now - fetch.oldest_timestamp_ms / 1000 > self._max_lag_seconds
+        is_stale = result.count and now - result.oldest_timestamp_ms / 1000 > self._max_lag_seconds
         if is_stale and self._is_late(position, now):
-            return self._skip_to_end(position, end, fetched)
-        fetched.fetches.append(fetch)
-        position.offset = fetch.next_offset
-        if fetch.next_offset >= end:
-            position.caught_up_at = now
+            self._skip_to_end(position, end, fetched)
+        else:
+            fetched.fetches.append(result)
+            position.offset = result.next_offset
+            if result.next_offset >= end:
+                position.caught_up_at = now
         return None
 
     def _is_late(self, position: _Position, now: float) -> bool:

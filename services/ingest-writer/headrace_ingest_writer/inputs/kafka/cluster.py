@@ -1,18 +1,20 @@
 """A pipeline's requests to Kafka. They bypass its consumer, which would hide errors and retry."""
 
 import asyncio
-from collections.abc import Callable
+from typing import TypeVar
 
 from headrace_ingest_writer.inputs.kafka.positions import LogRanges
 from headrace_ingest_writer.inputs.kafka.prefetcher import Prefetcher
 from headrace_shared.kafka import protocol
 from headrace_shared.kafka.brokers import Brokers, KafkaFailure
 from headrace_shared.kafka.fetch import Fetcher
-from headrace_shared.kafka.protocol import EARLIEST, LATEST, Address
+from headrace_shared.kafka.protocol import EARLIEST, LATEST, Request
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.internal.resolved import ResolvedConnection
 
 FETCH_SECONDS = 120  # for a slow link or a quota. `log_ranges` notices a dead broker sooner.
+
+T = TypeVar("T")
 
 
 class Cluster:
@@ -37,7 +39,7 @@ class Cluster:
     async def log_ranges(self) -> LogRanges:
         """Raises only if no partition at all can be read."""
         async with self._lock:
-            fetcher = Fetcher(self._brokers, self.topic)
+            fetcher = Fetcher(self.brokers, self.topic)
             by_leader = (await fetcher.metadata()).partitions_by_leader
             unavailable = {
                 each: KafkaFailure("unreachable", f"Partition {each} has no leader.")
@@ -61,31 +63,15 @@ class Cluster:
             raise next(iter(unavailable.values()), no_partitions)
         return LogRanges(topic_id, dict(sorted(offsets.items())), leaders, unavailable)
 
-    async def committed(self, group: str, partitions: list[int]) -> dict[int, tuple[int, str]]:
-        """The offset and its metadata, for each partition that has one."""
+    async def send_to_coordinator(self, group: str, request: Request[T]) -> T:
         async with self._lock:
-            request = protocol.committed_offsets(group, self.topic, partitions)
-            error_code, offsets = await self._brokers.send(await self._coordinator(group), request)
-        self._brokers.check(error_code, group)
-        return offsets
-
-    async def evict(self, group: str, is_dead: Callable[[str], bool]) -> None:
-        """Removes members by client id, so that the group does not wait for their sessions."""
-        async with self._lock:
-            coordinator = await self._coordinator(group)
-            members = await self._brokers.send(coordinator, protocol.group_members(group))
-            for member_id, client_id in members.items():
-                if is_dead(client_id):
-                    await self._brokers.send(coordinator, protocol.leave_group(group, member_id))
+            error_code, address = await self.brokers.send_to_any(protocol.find_coordinator(group))
+            self.brokers.check(error_code, group)
+            return await self.brokers.send(address, request)
 
     @property
-    def _brokers(self) -> Brokers:
+    def brokers(self) -> Brokers:
         if self._unreadable:
             raise KafkaFailure(self._unreadable.code, self._unreadable.detail)
         self._opened = self._opened or Brokers(self.connection)
         return self._opened
-
-    async def _coordinator(self, group: str) -> Address:
-        error_code, address = await self._brokers.send_to_any(protocol.find_coordinator(group))
-        self._brokers.check(error_code, group)
-        return address

@@ -1,5 +1,7 @@
 """Why a partition cannot be read any further, and how an admin skips the gap. No I/O."""
 
+from msgspec.structs import replace
+
 from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.inputs.kafka.positions import (
     Gap,
@@ -31,11 +33,9 @@ def diagnose(
     """A `KafkaFailure` is temporary. For `OutOfRange`, read `log_ranges` after the fault."""
     match fault:
         case UnreadableBatch() | TooLarge():
-            detail = (
-                f"{fault.detail} {_RAISE_LIMIT}" if isinstance(fault, TooLarge) else fault.detail
-            )
+            advice = f" {_RAISE_LIMIT}" if isinstance(fault, TooLarge) else ""
             lost = fault.offsets.stop - max(fault.offsets.start, position.offset)
-            return Gap(fault.code, detail, fault.offsets.stop, lost)
+            return Gap(fault.code, fault.detail + advice, fault.offsets.stop, lost)
         case KafkaFailure():
             return fault
         case Diverged():
@@ -91,15 +91,10 @@ def skip_gaps(
     """The positions to change, and each gap's number of messages, where it can be known."""
     if log_ranges.is_other_topic(known):
         generation = max(position.generation for position in known.values()) + 1
-        restarted = dict.fromkeys(known) | log_ranges.first_positions(
-            at_end=False, generation=generation
-        )
-        current = {
-            p
-            for p, position in known.items()
-            if position.topic_id == log_ranges.topic_id is not None
-        }
-        return {p: at for p, at in restarted.items() if at is None or p not in current}, [None]
+        starts = log_ranges.first_positions(at_end=False, generation=generation)
+        current = {p for p, at in known.items() if at.topic_id == log_ranges.topic_id is not None}
+        changes = dict.fromkeys(known) | starts
+        return {p: at for p, at in changes.items() if at is None or p not in current}, [None]
     moved, sizes = dict[int, PartitionPosition | None](), []
     for partition in sorted(known.keys() & log_ranges.offsets.keys()):
         position, log_range = known[partition], log_ranges.offsets[partition]
@@ -114,9 +109,7 @@ def _skip(position: PartitionPosition, log_range: range) -> tuple[PartitionPosit
     # Retention may have removed more since, and a damaged batch may claim any length.
     offset = max(min(gap.resume_at, max(log_range.stop, position.offset)), log_range.start)
     epoch = gap.epoch if offset == gap.resume_at else NO_EPOCH
+    moved = PartitionPosition(offset, position.topic_id, epoch, position.generation + 1)
     if gap.lost is None:
-        return PartitionPosition(offset, position.topic_id, epoch, position.generation + 1), None
-    moved = PartitionPosition(
-        offset, position.topic_id, epoch, position.generation + 1, position.in_doubt_until
-    )
-    return moved, gap.lost + offset - gap.resume_at
+        return moved, None
+    return replace(moved, in_doubt_until=position.in_doubt_until), gap.lost + offset - gap.resume_at

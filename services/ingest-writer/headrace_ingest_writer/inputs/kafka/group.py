@@ -9,6 +9,7 @@ import contextlib
 import hashlib
 from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
@@ -18,6 +19,7 @@ from headrace_ingest_writer.inputs.kafka.cluster import Cluster
 from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition, Positions
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.state.store import ClaimLost
+from headrace_shared.kafka import protocol
 from headrace_shared.kafka.brokers import KafkaFailure, consumer_options, translated
 
 HEARTBEATS_PER_SESSION = 10
@@ -105,7 +107,9 @@ class GroupMember:
 
     async def commits(self, partitions: list[int]) -> dict[int, PartitionPosition]:
         """The last commits of any member. Works without joining the group."""
-        committed = await self._cluster.committed(self._group, partitions)
+        request = protocol.committed_offsets(self._group, self._cluster.topic, partitions)
+        error_code, committed = await self._cluster.send_to_coordinator(self._group, request)
+        self._cluster.brokers.check(error_code, self._group)
         return {each: restores.from_metadata(*found) for each, found in committed.items()}
 
     async def leave(self) -> None:
@@ -118,11 +122,12 @@ class GroupMember:
             await asyncio.wait([stopping], timeout=LEAVE_SECONDS)
 
     async def _join(self) -> None:
-        # Otherwise, after a crash, the group waits until the old process's session expires.
+        # Evicts the member that a crash left behind, or the group would wait out its session.
         with contextlib.suppress(KafkaFailure):
-            await self._cluster.evict(
-                self._group, lambda client: self._is_only_replica or client == self._client_id
-            )
+            send = partial(self._cluster.send_to_coordinator, self._group)
+            for member_id, client_id in (await send(protocol.group_members(self._group))).items():
+                if self._is_only_replica or client_id == self._client_id:
+                    await send(protocol.leave_group(self._group, member_id))
         options = consumer_options(self._cluster.connection) | {"client_id": self._client_id}
         self._consumer = AIOKafkaConsumer(
             **options,

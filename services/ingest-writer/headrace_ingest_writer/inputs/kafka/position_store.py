@@ -1,17 +1,15 @@
 """A pipeline's stored positions in its topic, and the admin's actions that change them."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+
+import msgspec
 
 from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.inputs import posted
 from headrace_ingest_writer.inputs.kafka import gaps, positions, restores
 from headrace_ingest_writer.inputs.kafka.cluster import Cluster
 from headrace_ingest_writer.inputs.kafka.group import GroupMember
-from headrace_ingest_writer.inputs.kafka.positions import (
-    PartitionPosition,
-    Positions,
-    input_partition_of,
-)
+from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition, Positions
 from headrace_ingest_writer.models import ResumeFrom
 from headrace_ingest_writer.outbox import batches, dead_letters
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
@@ -34,8 +32,8 @@ class PositionStore:
         self._cluster = cluster
         self._member = member
 
-    def input_partitions(self, partitions: list[int]) -> list[str]:
-        return [input_partition_of(self._topic, partition) for partition in partitions]
+    def input_partitions(self, partitions: Iterable[int]) -> list[str]:
+        return [f"{positions.input_partition_prefix(self._topic)}{each}" for each in partitions]
 
     async def read(self, transaction: Transaction) -> dict[int, PartitionPosition]:
         return positions.from_stored(self._topic, await transaction.positions())
@@ -43,13 +41,21 @@ class PositionStore:
     async def move(
         self, transaction: Transaction, changes: Mapping[int, PartitionPosition | None]
     ) -> None:
-        await transaction.save_positions(positions.to_stored(self._topic, changes))
+        stored = map(msgspec.to_builtins, changes.values())
+        await transaction.save_positions(
+            dict(zip(self.input_partitions(changes), stored, strict=True))
+        )
 
     async def lag(self, known: Positions) -> int | None:
-        """The number of offsets after these positions, according to the brokers."""
+        """None if a partition is unavailable, or a position is past its end or in another topic."""
         log_ranges = await self._cluster.log_ranges()
         new = positions.initial_positions(known, log_ranges, at_end=self._starts_at_end)
-        return positions.lag({**known, **new}, log_ranges)
+        known = {**known, **new}
+        if log_ranges.is_other_topic(known) or log_ranges.unavailable:
+            return None
+        offsets = log_ranges.offsets
+        lags = [offsets[p].stop - max(at.offset, offsets[p].start) for p, at in known.items()]
+        return sum(lags) if min(lags, default=0) >= 0 else None
 
     async def add_new_partitions(self) -> None:
         log_ranges, at_end = await self._cluster.log_ranges(), self._starts_at_end
@@ -58,9 +64,8 @@ class PositionStore:
             at_end = not await self._member.commits(sorted(log_ranges.partitions))
         async with self._state_store.write() as transaction:
             known = await self.read(transaction)
-            await self.move(
-                transaction, positions.initial_positions(known, log_ranges, at_end=at_end)
-            )
+            new = positions.initial_positions(known, log_ranges, at_end=at_end)
+            await self.move(transaction, new)
 
     async def check_for_restore(self) -> dict[int, PartitionPosition]:
         """Stops every partition if the database is behind the group. Returns all positions."""
@@ -68,7 +73,7 @@ class PositionStore:
         async with self._state_store.write() as transaction:
             known = await self.read(transaction)
             in_use = await batches.input_partitions_in_use(transaction)
-            has_batches = not in_use.isdisjoint(self.input_partitions(list(known)))
+            has_batches = not in_use.isdisjoint(self.input_partitions(known))
             if stopped := restores.detect_restore(known, commits, has_batches=has_batches):
                 await self._move_and_claim(transaction, stopped)
         return known | stopped
@@ -88,9 +93,7 @@ class PositionStore:
             if not moved or any(now.get(each) != before.get(each) for each in moved):
                 raise Conflict("This pipeline has no gap to skip.", code="no_gap")
             await self._move_and_claim(transaction, moved)
-            gone = self.input_partitions(
-                [each for each in moved if each not in log_ranges.partitions]
-            )
+            gone = self.input_partitions(moved.keys() - log_ranges.partitions)
             await batches.reassign(transaction, gone, posted.INPUT_PARTITION)
             transaction.totals.gaps_skipped += len(sizes)
             transaction.totals.gaps_of_unknown_size += len(sizes) - len(counts)
@@ -109,11 +112,10 @@ class PositionStore:
                     "error `restored`.",
                     code="not_restored",
                 )
-            claim = await self._move_and_claim(
-                transaction, changes := restores.resolved(known, choice)
-            )
+            changes = restores.resolved(known, choice)
+            claim = await self._move_and_claim(transaction, changes)
             set_aside = 0 if choice == "saved" else await self._set_aside(transaction, claim)
-        return set_aside + restores.in_doubt_count(changes)
+        return set_aside + sum(at.in_doubt_end - at.offset for at in changes.values())
 
     async def _set_aside(self, transaction: Transaction, claim: Claim) -> int:
         """A restored outbox does not show which batches were sent, or if their keys expired."""
@@ -130,7 +132,7 @@ class PositionStore:
     ) -> Claim:
         """The new claim stops whichever replica is reading these partitions."""
         await self.move(transaction, changes)
-        return await transaction.claim(self.input_partitions(list(changes)))
+        return await transaction.claim(self.input_partitions(changes))
 
     async def _known(self) -> dict[int, PartitionPosition]:
         async with self._state_store.read() as transaction:

@@ -46,6 +46,10 @@ class PartitionPosition(msgspec.Struct, frozen=True, omit_defaults=True, rename=
     def for_commit(self) -> "PartitionPosition":
         return replace(self, gap=None, group_position=None)
 
+    @property
+    def in_doubt_end(self) -> int:
+        return max(self.offset, self.in_doubt_until)
+
     def read_to(self, offset: int, epoch: int, topic_id: str | None) -> "PartitionPosition":
         in_doubt_until = self.in_doubt_until if self.in_doubt_until > offset else 0
         return PartitionPosition(offset, topic_id, epoch, self.generation, in_doubt_until)
@@ -88,25 +92,12 @@ def input_partition_prefix(topic: str) -> str:
     return f"topic/{topic}/"
 
 
-def input_partition_of(topic: str, partition: int) -> str:
-    return f"{input_partition_prefix(topic)}{partition}"
-
-
 def from_stored(topic: str, stored: Mapping[str, Position | None]) -> dict[int, PartitionPosition]:
     prefix = input_partition_prefix(topic)
     return {
         int(name.removeprefix(prefix)): msgspec.convert(position, PartitionPosition)
         for name, position in stored.items()
         if position and name.startswith(prefix)
-    }
-
-
-def to_stored(
-    topic: str, positions: Mapping[int, PartitionPosition | None]
-) -> dict[str, Position | None]:
-    return {
-        input_partition_of(topic, each): msgspec.to_builtins(position)
-        for each, position in positions.items()
     }
 
 
@@ -119,15 +110,3 @@ def initial_positions(
     newest = max(known.values(), key=lambda position: position.generation)
     start = PartitionPosition(0, newest.topic_id, generation=newest.generation)
     return dict.fromkeys(log_ranges.partitions - known.keys(), start)
-
-
-def lag(known: Positions, log_ranges: LogRanges) -> int | None:
-    """None if a partition is unavailable, or a position is past its end or in another topic."""
-    if log_ranges.is_other_topic(known) or log_ranges.unavailable:
-        return None
-    left = [
-        log_ranges.offsets[partition].stop
-        - max(position.offset, log_ranges.offsets[partition].start)
-        for partition, position in known.items()
-    ]
-    return sum(left) if min(left, default=0) >= 0 else None

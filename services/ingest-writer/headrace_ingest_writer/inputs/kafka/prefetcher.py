@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition
@@ -45,7 +44,8 @@ class Prefetcher:
         self._just_started: set[int] = set()
         self._by_leader = defaultdict[Address, deque[int]](deque)
         self._fetches: dict[Address, asyncio.Task[dict[int, PartitionFetch | Fault]]] = {}
-        self._buffered = deque[_Unpacking | PartitionStopped]()
+        self._buffered = deque[tuple[PartitionFetch, Iterator[Chunk]] | PartitionStopped]()
+        self._rest_of_chunk: list[Record] = []
 
     async def __aenter__(self) -> Self:
         return self
@@ -79,12 +79,14 @@ class Prefetcher:
             return None
         if isinstance(front := self._buffered[0], PartitionStopped):
             return self._stop(front)
-        fetch, records = front.fetch, front.poll(max_records)
-        if isinstance(records, KafkaFailure):
-            return self._stop(PartitionStopped(fetch.partition, records))
-        if records is None:
+        fetch, chunks = front
+        chunk = self._rest_of_chunk if self._rest_of_chunk else next(chunks, None)
+        if isinstance(chunk, KafkaFailure):
+            return self._stop(PartitionStopped(fetch.partition, chunk))
+        if chunk is None:
             self._buffered.popleft()
             return self._advance(fetch, [], fetch.next_offset)
+        records, self._rest_of_chunk = chunk[:max_records], chunk[max_records:]
         if len(records) < min(max_records, CHUNK):
             await asyncio.sleep(0)  # large messages take long to decompress
         return self._advance(fetch, records, records[-1].offset + 1) if records else None
@@ -119,7 +121,7 @@ class Prefetcher:
                     self._buffered.append(PartitionStopped(partition, result))
                 elif result.next_offset > result.first_offset or partition in self._just_started:
                     chunks = result.chunks(CHUNK, self._max_message_bytes)
-                    self._buffered.append(_Unpacking(result, chunks))
+                    self._buffered.append((result, chunks))
         return None
 
     async def _fetch(
@@ -141,18 +143,3 @@ class Prefetcher:
             results = await self._fetcher.fetch(leader, self._topic_id, previous, LIMITS)
             if isinstance(fetch := results.get(partition), PartitionFetch):
                 self._offsets[partition] = FetchOffset(offset, fetch.epoch_before(offset))
-
-
-@dataclass
-class _Unpacking:
-    fetch: PartitionFetch
-    chunks: Iterator[Chunk]
-    rest: list[Record] = field(default_factory=list)
-
-    def poll(self, max_records: int) -> Chunk | None:
-        """None once every record has been returned."""
-        chunk = self.rest if self.rest else next(self.chunks, None)
-        if not isinstance(chunk, list):
-            return chunk
-        self.rest = chunk[max_records:]
-        return chunk[:max_records]

@@ -8,13 +8,12 @@ from functools import partial
 from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.errors import as_pipeline_error
 from headrace_ingest_writer.inputs.kafka import gaps, restores
-from headrace_ingest_writer.inputs.kafka.buffer import Buffer
 from headrace_ingest_writer.inputs.kafka.cluster import Cluster
 from headrace_ingest_writer.inputs.kafka.group import Assignment, GroupMember
 from headrace_ingest_writer.inputs.kafka.position_store import PositionStore
 from headrace_ingest_writer.inputs.kafka.positions import Positions, input_partition_prefix
 from headrace_ingest_writer.inputs.kafka.prefetcher import Prefetcher
-from headrace_ingest_writer.inputs.kafka.progress import Progress
+from headrace_ingest_writer.inputs.kafka.progress import Buffer, Progress
 from headrace_ingest_writer.outbox import batches
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.state.store import Claim, ClaimLost
@@ -77,11 +76,10 @@ class TopicReader:
             raise restored
         claim = await self.sender.take_over(self.positions.input_partitions(assignment.partitions))
         # An earlier owner may have stored these partitions' rows under another input partition.
+        prefix = input_partition_prefix(self._input.topic)
         while True:
             async with self._state_store.write(claim) as transaction:
-                if not await batches.any_older(
-                    transaction, claim, input_partition_prefix(self._input.topic)
-                ):
+                if not await batches.any_older(transaction, claim, prefix):
                     return claim
             self._member.require(assignment)
             await asyncio.sleep(HANDOVER_POLL_SECONDS)

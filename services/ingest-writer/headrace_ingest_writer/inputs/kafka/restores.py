@@ -35,7 +35,7 @@ def from_metadata(offset: int, metadata: str) -> PartitionPosition:
 
 def in_flight(finished: PartitionPosition, stored: PartitionPosition) -> PartitionPosition:
     """What to commit while the messages between the two positions are being sent."""
-    return replace(finished, in_doubt_until=_doubt_end(stored))
+    return replace(finished, in_doubt_until=stored.in_doubt_end)
 
 
 def detect_restore(
@@ -43,14 +43,8 @@ def detect_restore(
 ) -> dict[int, PartitionPosition]:
     """The positions to change. `commits` must have been read before `known`."""
     commits = _with_bare_offsets(known, commits)
-    furthest = {
-        each: position.group_position or position.for_commit for each, position in known.items()
-    }
-    ahead = {
-        each: commits[each]
-        for each in commits.keys() & known
-        if _is_ahead(commits[each], furthest[each])
-    }
+    furthest = {each: at.group_position or at.for_commit for each, at in known.items()}
+    ahead = {p: at for p, at in commits.items() if p in known and _is_ahead(at, furthest[p])}
     # A batch that is still to be sent has moved some partition past its commit.
     has_finished_batch = has_batches and commits == furthest
     if not ahead and not has_finished_batch:
@@ -61,15 +55,11 @@ def detect_restore(
 
 
 def blocking_error(known: Positions) -> NeedsAction | None:
-    pairs = [
-        (position, position.group_position)
-        for position in known.values()
-        if position.group_position
-    ]
+    pairs = [(saved, saved.group_position) for saved in known.values() if saved.group_position]
     if not pairs:
         return None
     if all(saved.generation == group.generation for saved, group in pairs):
-        count = sum(_doubt_end(group) - _doubt_end(saved) for saved, group in pairs)
+        count = sum(group.in_doubt_end - saved.in_doubt_end for saved, group in pairs)
         since = f"read {count:,} more messages" if count else "sent the batches in its outbox"
     else:
         since = "been repositioned by an admin"
@@ -83,9 +73,7 @@ def blocking_error(known: Positions) -> NeedsAction | None:
 
 def resolved(known: Positions, choice: ResumeFrom) -> dict[int, PartitionPosition]:
     """In a new generation, so that the existing commits no longer count."""
-    pairs = {
-        each: (position, position.group_position or position) for each, position in known.items()
-    }
+    pairs = {each: (saved, saved.group_position or saved) for each, saved in known.items()}
     generation = max(group.generation for _, group in pairs.values()) + 1
     return {
         each: replace(
@@ -95,10 +83,6 @@ def resolved(known: Positions, choice: ResumeFrom) -> dict[int, PartitionPositio
         )
         for each, (saved, group) in pairs.items()
     }
-
-
-def in_doubt_count(positions: Positions) -> int:
-    return sum(_doubt_end(position) - position.offset for position in positions.values())
 
 
 def _with_bare_offsets(known: Positions, commits: Positions) -> Positions:
@@ -120,17 +104,9 @@ def _further(saved: PartitionPosition, group: PartitionPosition) -> PartitionPos
     return replace(saved, in_doubt_until=group.in_doubt_until)
 
 
-def _is_ahead(commit: PartitionPosition, position: PartitionPosition) -> bool:
-    if commit.generation != position.generation:
-        return commit.generation > position.generation
-    is_same_topic = commit.topic_id == position.topic_id or None in (
-        commit.topic_id,
-        position.topic_id,
-    )
-    return is_same_topic and (
-        commit.offset > position.offset or _doubt_end(commit) > _doubt_end(position)
-    )
-
-
-def _doubt_end(position: PartitionPosition) -> int:
-    return max(position.offset, position.in_doubt_until)
+def _is_ahead(commit: PartitionPosition, saved: PartitionPosition) -> bool:
+    if commit.generation != saved.generation:
+        return commit.generation > saved.generation
+    is_same_topic = commit.topic_id == saved.topic_id or None in (commit.topic_id, saved.topic_id)
+    is_further = commit.offset > saved.offset or commit.in_doubt_end > saved.in_doubt_end
+    return is_same_topic and is_further

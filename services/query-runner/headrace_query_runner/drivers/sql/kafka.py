@@ -1,7 +1,7 @@
 """Kafka: SQL on a stream's window, which the stream window service holds and runs."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -122,12 +122,12 @@ class _Session:
             sink.add(table.slice(start, ROWS_AT_A_TIME).replace_schema_metadata())
 
     async def ping(self) -> None:
-        async with self._brokers() as brokers:
+        with self._brokers() as brokers:
             await brokers.ping()
 
     async def tables(self) -> list[TableSchema]:
         """Streams with their columns, and then topics, which need a stream to be queried."""
-        async with self._brokers() as brokers:
+        with self._brokers() as brokers:
             topics = {name: TableSchema(name=name, columns=[]) for name in await brokers.topics()}
         reply = await self._call("GET", f"/internal/connections/{self._connection.name}/streams")
         streams = {table.name: table for table in _TABLES.validate_json(reply)}
@@ -143,12 +143,12 @@ class _Session:
             raise kind(problem.code, problem.detail) from None
         return reply.content
 
-    @asynccontextmanager
-    async def _brokers(self) -> AsyncIterator["Brokers"]:
+    @contextmanager
+    def _brokers(self) -> Iterator["Brokers"]:
         from headrace_shared.kafka.brokers import Brokers, KafkaFailure
 
         try:
-            async with Brokers(self._connection) as brokers:
+            with closing(Brokers(self._connection)) as brokers:
                 yield brokers
         except KafkaFailure as failure:
             kind = Unreachable if failure.code == "unreachable" else HostError
