@@ -46,4 +46,5 @@ async def query_untyped(
         if if_no_rows is None or not error.is_binder_error:
             raise
     simplified = await asyncio.to_thread(without_computations, if_no_rows)
-    return await sandbox.query(simplified, **options | {"parameters": ()})
+    options["parameters"] = ()  # they were removed with the computations
+    return await sandbox.query(simplified, **options)
