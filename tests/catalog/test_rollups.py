@@ -28,6 +28,8 @@ def save(admin, connect):
         (("price", "eq", 5), "body", "the stream has no column 'price'"),
         (("sku", "matches", "("), "rollups.r.measures.n", "RE2"),
         (("sku", "matches", "(", None), "rollups.r.measures.n", "RE2"),
+        (("sku", "eq", "{{ sku }}"), "rollups.r.measures.n", "has no parameters"),
+        (("sku", "in", ["A", "{{ vars.a-b }}"]), "rollups.r.measures.n", "has no parameters"),
     ],
 )
 def test_a_where_that_cannot_be_computed_is_refused(save, where, field, words):

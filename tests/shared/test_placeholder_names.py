@@ -1,6 +1,3 @@
-import pytest
-from pydantic import ValidationError
-
 from headrace_shared.models.sources.parameters import placeholder_names
 from headrace_shared.models.streams.rollups import Measure
 
@@ -11,7 +8,7 @@ def test_placeholders_are_found_at_any_depth_and_across_lines():
     assert placeholder_names(value) == {"day", "key", "vars.a-b"}
 
 
-@pytest.mark.parametrize("value", ["{{ day }}", "{{ vars.first-day }}"])
-def test_a_rollup_refuses_every_placeholder_that_a_source_would_bind(value):
-    with pytest.raises(ValidationError, match="has no parameters"):
-        Measure(op="count", where={"column": "day", "op": "eq", "value": value})
+def test_a_stored_rollup_opens_even_if_its_value_looks_like_a_placeholder():
+    measure = Measure(op="count", where={"column": "day", "op": "eq", "value": "{{ vars.a-b }}"})
+
+    assert measure.where.value == "{{ vars.a-b }}"

@@ -1,9 +1,10 @@
-"""The checks on a rollup's `where` that need Arrow. They run when a stream is saved."""
+"""What a rollup's `where` must pass when it is saved. A stored one opens without this."""
 
 import asyncio
 
 from headrace_shared.core.errors import FieldError
 from headrace_shared.http.validation import invalid
+from headrace_shared.models.sources.parameters import placeholder_names
 from headrace_shared.models.streams.stream import Stream, rollup_inputs, rollup_refusal
 
 
@@ -17,15 +18,19 @@ def _check_conditions(stream: Stream) -> None:
     from headrace_shared.rows.conditions import pattern_problem
     from headrace_shared.rows.rollups import rollup_problems
 
-    bad_patterns = [
+    def value_problem(op: str, value: object) -> str | None:
+        if placeholder_names(value):
+            return "A rollup has no parameters. Give `where` the value itself"
+        return pattern_problem(str(value)) if op == "matches" else None
+
+    bad_values = [
         FieldError(field=f"rollups.{name}.measures.{label}", message=problem)
         for name, rollup in stream.rollups.items()
         for label, measure in rollup.measures.items()
-        if measure.where and measure.where.op == "matches"
-        if (problem := pattern_problem(str(measure.where.value)))
+        if measure.where and (problem := value_problem(measure.where.op, measure.where.value))
     ]
-    if bad_patterns:
-        raise invalid(bad_patterns)
+    if bad_values:
+        raise invalid(bad_values)
     if stream.columns is not None:
         inputs = rollup_inputs(stream.columns)
         for name, rollup in stream.rollups.items():

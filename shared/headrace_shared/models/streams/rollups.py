@@ -9,7 +9,6 @@ from pydantic import Field, model_validator
 from headrace_shared.models.base import Model, ShortText, first_repeated, is_none
 from headrace_shared.models.results import NUMBERS
 from headrace_shared.models.sources.filters import ORDERINGS, Condition
-from headrace_shared.models.sources.parameters import placeholder_names
 from headrace_shared.models.streams.columns import StreamColumn
 
 DEFAULT_QUANTILES = (0.5, 0.9, 0.95, 0.99)
@@ -43,8 +42,6 @@ class Measure(Model):
             raise ValueError("Only `distinct` takes `exact`")
         if self.quantiles and self.op != "quantiles":
             raise ValueError("Only the op `quantiles` takes `quantiles`")
-        if self.where and placeholder_names(self.where.value):
-            raise ValueError("A rollup has no parameters. Give `where` the value itself")
         return self
 
     @property
