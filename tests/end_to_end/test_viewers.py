@@ -151,7 +151,7 @@ def test_a_viewer_learns_why_a_run_is_not_complete(headrace, team):
     seen = try_as_both(headrace, team, source | {"summarise": "select min(#1) as day from data"})
 
     assert seen["incomplete_reasons"] == ["ambiguous"]
-    assert "A column's values can be read in more than one way." in seen["warnings"]
+    assert "A column's values can be interpreted in several ways." in seen["warnings"]
 
 
 def test_the_name_of_a_column_that_is_not_returned_may_be_data(headrace, team):

@@ -239,7 +239,7 @@ DAILY = {"cron": "@daily", "values": {"day": "today"}}
         ({"schedule": {**DAILY, "values": {"day": "soon"}}}, "is not a date"),
         ({"schedule": {**DAILY, "values": {"day": "today", "x": 1}}}, "no source declares"),
         ({"schedule": {**DAILY, "webhook": "ftp://127.0.0.1/x"}}, "schedule.webhook"),
-        ({"schedule": {**DAILY, "webhook": "http://127.0.0.1:1/x"}}, "takes `compare`"),
+        ({"schedule": {**DAILY, "webhook": "http://127.0.0.1:1/x"}}, "needs `compare`"),
         ({"schedule": {**DAILY, "webhook_secret": "whsec_?"}}, "schedule.webhook_secret"),
     ],
 )
