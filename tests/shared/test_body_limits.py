@@ -20,7 +20,7 @@ from headrace_shared.http.body_memory import BodyMemory, FairPool
 from headrace_shared.http.fail_fast import fail_fast_validator
 from headrace_shared.http.json_counts import count_messages, count_values
 from headrace_shared.http.validation import validated
-from headrace_shared.models.sources.collections import LibraryCollection
+from headrace_shared.models.sources.collections import LibraryCollection, Location
 from tests.support.furnishing import definitions
 
 TEXT = st.text('\\",[]{} aé', max_size=6)
@@ -79,9 +79,9 @@ def test_only_a_small_body_is_told_all_its_mistakes(members, mistakes):
 
 
 def test_pydantics_private_argument_makes_a_nested_model_fail_fast():
-    adapter = TypeAdapter(list[LibraryCollection])
+    adapter = TypeAdapter(list[Location])
     with pytest.raises(ValidationError) as refusal:
-        fail_fast_validator(adapter).validate_python([{"hosts": [{}, {}]}])
+        fail_fast_validator(adapter).validate_python([{"properties": {"a": [], "b": []}}])
     assert refusal.value.error_count() == 1
 
 
