@@ -105,6 +105,7 @@ def test_an_admin_who_is_demoted_meanwhile_does_not_prune(suite, admin, name):
     succeeded(admin.delete(f"/v1/locations/{name}"))
 
 
+@pytest.mark.slow
 def test_applies_and_saves_at_once_end_as_if_one_after_another(suite, admin, connect, name):
     connection, path = connect(), f"library/sources/{name}-0"
     applies = [Apply(suite, admin, sources(connection, 300, name, f"select {n}")) for n in range(4)]

@@ -36,6 +36,7 @@ def test_the_examples_apply_and_applying_again_changes_nothing(admin):
     assert apply(admin, *BOTH, ERP_PASSWORD="new").stdout == "update connections/erp (password)\n"
 
 
+@pytest.mark.slow
 def test_an_export_has_no_secret_and_applies_unchanged(admin):
     apply(admin, *BOTH)
     exported = headrace_command(admin, "export").stdout
@@ -50,6 +51,7 @@ def test_an_export_has_no_secret_and_applies_unchanged(admin):
     assert "connections/live has no token" in apply(admin, "-f", "-", stdin=exported).stderr
 
 
+@pytest.mark.slow
 def test_prune_deletes_only_in_the_sections_that_are_given(admin):
     apply(admin, *BOTH)
     result = apply(admin, "-f", "-", "--prune", stdin="checks: {}\nusers: {}\n")
@@ -83,6 +85,7 @@ def test_mistakes_are_told_by_file_and_line_and_nothing_is_saved(admin, tmp_path
     refused(admin.get("/v1/groups/fine"), 404)
 
 
+@pytest.mark.slow
 def test_an_analyst_applies_what_they_could_save(empty_headrace, admin):
     apply(admin, *BOTH)
     analyst = empty_headrace.user(["analysts"])

@@ -179,6 +179,7 @@ def test_status_ends_with_3_when_a_running_pipelines_last_run_was_not_complete(
     assert line.endswith("last run not complete: hosts_missing")
 
 
+@pytest.mark.slow
 def test_status_ends_with_3_for_as_long_as_a_pipeline_has_dead_letters(own_pipeline, name):
     pipeline, status = own_pipeline
     pipeline.save().post([{"n": 1}, {"n": "one"}])
@@ -295,6 +296,7 @@ def test_tail_writes_each_event_once_and_status_shows_the_stream(headrace, kafka
     headrace.admin.delete(f"/v1/streams/{name}")
 
 
+@pytest.mark.slow
 def test_tail_reads_only_the_last_seconds_that_it_is_given(headrace, kafka):
     stream = Stream(headrace.admin, kafka).watched()
     stream.feed([{"n": 1}])
@@ -309,6 +311,7 @@ def test_tail_reads_only_the_last_seconds_that_it_is_given(headrace, kafka):
     stream.delete()
 
 
+@pytest.mark.slow
 def test_a_wrong_address_or_token_is_explained(headrace):
     attempts = {
         "Cannot reach Headrace": (Api(f"http://127.0.0.1:{free_port()}", "token"), 1),

@@ -225,6 +225,7 @@ def test_random_faults_follow_their_seed(tidepool):
     assert statuses() == first
 
 
+@pytest.mark.slow
 def test_it_takes_200_000_rows(tidepool):
     rows = [{"n": n} for n in range(200_000)]
     assert write(tidepool, rows).json()["written"] == len(rows)

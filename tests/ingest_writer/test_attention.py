@@ -1,9 +1,12 @@
 """What a pipeline's status and metrics point out while it runs."""
 
+import pytest
+
 from tests.support.api import Api, succeeded
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 def test_dead_letters_and_an_incomplete_run_need_attention(headrace, pipeline, shops):
     def metric_is(reason, value):
         labels = f'pipeline="{pipeline.name}",reason="{reason}"'

@@ -68,6 +68,7 @@ def test_a_batch_whose_reply_was_lost_keeps_its_key_and_bytes_through_a_crash(
     assert later == {b'{"n":3}\n{"n":4}\n'}
 
 
+@pytest.mark.slow
 def test_a_request_that_outlives_its_writer_is_waited_for(headrace, pipeline, tidepool):
     tidepool.misbehave(Stall())
     pipeline.save().post(numbered(3))

@@ -70,6 +70,7 @@ def test_rows_and_dead_letters_stop_a_delete_a_prune_and_its_dry_run(pipeline):
     refused(admin.get(f"/v1/{pipeline.path}/status"), 404)
 
 
+@pytest.mark.slow
 def test_the_command_line_prunes_such_a_pipeline_only_with_force(pipeline):
     def prune(*options):
         arguments = ("apply", "-f", "-", "--prune", *options)
@@ -82,6 +83,7 @@ def test_the_command_line_prunes_such_a_pipeline_only_with_force(pipeline):
     assert prune("--force").stdout == f"delete {pipeline.path}\n"
 
 
+@pytest.mark.slow
 def test_a_pipeline_that_cannot_deliver_is_kept_and_goes_on(pipeline):
     pipeline.save().reaches(state="running")
     pipeline.tidepool.misbehave(Answer(503), times=10_000)
@@ -190,6 +192,7 @@ def test_without_the_writer_only_a_forced_delete_succeeds(headrace, pipeline):
         writer.resume()
 
 
+@pytest.mark.slow
 def test_a_pipeline_opens_again_when_its_deletion_fails_after_the_writers_answer(
     headrace, pipeline
 ):

@@ -123,6 +123,7 @@ def test_a_changed_row_is_upserted_but_not_appended(pipeline, shops, tidepool, t
     assert written(pipeline, table) == list(zip([1, 2], notes, strict=True))
 
 
+@pytest.mark.slow
 def test_rows_that_cannot_be_told_apart_are_held_until_a_key_is_named(pipeline, shops):
     def sell(note):
         shops.execute("oslo", f"insert into sales values (1, '{note}')")

@@ -199,6 +199,7 @@ json_texts = st.one_of(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mapping", "column"), [*sorted(PAIRS), *((None, each) for each in TYPES)])
 @settings(max_examples=25)
 @given(texts=st.lists(json_texts, max_size=6))

@@ -41,6 +41,7 @@ def test_a_key_that_stays_in_flight_is_in_doubt_and_the_next_batch_goes_on(
     assert pipeline.numbers() == list(range(5))
 
 
+@pytest.mark.slow
 def test_a_replace_whose_key_stays_in_flight_goes_under_a_new_key(pipeline, tidepool, shops):
     tidepool.drop_table(TABLE)
     tidepool.create_table(TABLE, {"n": "int64"}, primary_key=["n"])

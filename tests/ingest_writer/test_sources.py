@@ -128,6 +128,7 @@ def test_a_time_as_the_cursor_keeps_its_microseconds(headrace, pipeline, postgre
     assert pipeline.numbers() == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_late_row_with_the_cursors_value_is_sent_once(pipeline, shops):
     shops.sell("oslo", 1, 2)
     source = shops.source(NEW_SALES.replace(">", ">="), parameters=AFTER)
@@ -178,6 +179,7 @@ def test_a_query_that_fails_shows_in_the_status(pipeline, shops):
     assert "nope" in pipeline.reaches(state="failed", code="run_failed")["error"]["detail"]
 
 
+@pytest.mark.slow
 def test_a_pinned_stream_feeds_a_table_only_from_time_that_it_watched(pipeline, kafka, tidepool):
     def while_producing(numbers, check):
         eventually(lambda: stream.feed({"note": "a", "n": n} for n in numbers) and check())
@@ -203,6 +205,7 @@ def test_a_pinned_stream_feeds_a_table_only_from_time_that_it_watched(pipeline, 
     stream.delete()
 
 
+@pytest.mark.slow
 def test_a_stream_that_has_just_woken_does_not_empty_a_table(pipeline, kafka, tidepool):
     stream = Stream(pipeline.api, kafka, pinned=True, columns=[{"name": "n", "type": "integer"}])
     tidepool.create_table("kept", COLUMNS, primary_key=["note"])

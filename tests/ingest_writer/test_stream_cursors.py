@@ -28,6 +28,7 @@ def rollup(comparison, last_seconds):
     return {"stream": "clicks", "sql": sql, "last_seconds": last_seconds}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", ["append", "upsert"])
 @pytest.mark.parametrize("comparison", [">", ">="])
 async def test_a_rollups_minutes_end_up_whole_and_are_appended_once(source, comparison, table):

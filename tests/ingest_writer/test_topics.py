@@ -2,6 +2,7 @@
 
 import base64
 
+import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions
 
 from headrace_cli.demo.tidepool_stand_in import Answer
@@ -40,6 +41,7 @@ def test_a_backlog_goes_in_full_batches_even_with_no_time_to_buffer(pipeline, ka
     assert [each["origin"] for each in pipeline.dead_letters()] == ["partition 0, offset 2500"]
 
 
+@pytest.mark.slow
 def test_the_position_is_published_to_the_consumer_group(pipeline, kafka):
     topic = kafka.create_topic()
     kafka.produce(topic, numbered(7))
@@ -70,6 +72,7 @@ def test_bad_messages_are_set_aside_alone_and_as_they_came(pipeline, kafka):
     assert [each["origin"] for each in letters] == [f"partition 0, offset {n}" for n in range(1, 6)]
 
 
+@pytest.mark.slow
 def test_every_compression_is_read_and_aborted_records_are_not(pipeline, kafka):
     topic = kafka.create_topic()
     for n, compression in enumerate(["gzip", "snappy", "lz4", "zstd"]):
@@ -101,6 +104,7 @@ def test_a_mistyped_topic_is_reported_and_not_created(pipeline, kafka):
     assert topic not in kafka.topics()
 
 
+@pytest.mark.slow
 def test_latest_skips_what_is_there_but_nothing_of_a_partition_added_later(pipeline, kafka):
     topic = kafka.create_topic()
     kafka.produce(topic, numbered(100, 105))
@@ -113,6 +117,7 @@ def test_latest_skips_what_is_there_but_nothing_of_a_partition_added_later(pipel
     assert sorted(pipeline.numbers()) == list(range(6))
 
 
+@pytest.mark.slow
 def test_pausing_and_editing_keep_the_position_and_the_outbox(pipeline, kafka, tidepool):
     topic = kafka.create_topic()
     kafka.produce(topic, numbered(5))
@@ -139,6 +144,7 @@ def test_the_batch_of_an_input_that_was_edited_away_is_still_sent(pipeline, kafk
     assert len({write.key for write in tidepool.writes}) == 1
 
 
+@pytest.mark.slow
 def test_offsets_that_retention_removed_fail_it_until_an_admin_moves_on(pipeline, kafka):
     topic = kafka.create_topic()
     kafka.produce(topic, numbered(10))
@@ -158,6 +164,7 @@ def test_offsets_that_retention_removed_fail_it_until_an_admin_moves_on(pipeline
     assert [entry["action"] for entry in entries] == ["skip-gap", "update", "update", "create"]
 
 
+@pytest.mark.slow
 def test_a_topic_made_anew_is_noticed_though_it_has_grown_past_the_position(pipeline, kafka):
     topic = kafka.create_topic(2)
     kafka.produce(topic, numbered(3), partition=0)

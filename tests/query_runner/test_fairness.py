@@ -2,6 +2,8 @@
 
 from contextlib import contextmanager
 
+import pytest
+
 from headrace_query_runner.drivers.sql.sqlite.driver import FILES_OPEN_AT_ONCE
 from tests.query_runner.fleets import sqlite_fleet, start
 from tests.support.api import succeeded
@@ -35,6 +37,7 @@ def test_on_sqlite(headrace):
         assert small["rows"] == [[42]]
 
 
+@pytest.mark.slow
 def test_on_a_file_and_in_a_step(headrace, name):
     (headrace.files_dir / f"{name}.csv").write_text("n\n1\n2\n")
     headrace.admin.save(f"connections/{name}", {"type": "csv", "path": f"{name}.csv"})

@@ -97,6 +97,7 @@ def test_rows_follow_the_collection_and_not_the_order_of_answers(headrace, postg
     assert headrace.admin.run(fleet | {"query": query})["rows"] == [["slow", 3], ["quick", 0]]
 
 
+@pytest.mark.slow
 def test_a_thousand_hosts(headrace):
     labels = [f"shop-{n}" for n in range(1000)]
     source = sqlite_fleet(headrace, dict.fromkeys(labels, "")) | {"query": "select 1"}

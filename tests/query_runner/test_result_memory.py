@@ -75,6 +75,7 @@ class Policy(SimpleNamespace):
         self.results.remove(result)
 
 
+@pytest.mark.slow
 @given(st.lists(moves, min_size=60, max_size=120))
 def test_the_cap_holds_and_results_leave_superseded_first_then_oldest(script):
     policy = Policy(memory=ResultMemory(CAP), results=[])
@@ -94,6 +95,7 @@ greed = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=50)
 @given(script=st.lists(greed, min_size=40, max_size=120), hog_count=st.integers(1, 8))
 def test_whatever_a_few_users_pin_another_has_room(script, hog_count):

@@ -38,6 +38,7 @@ def test_a_limit_counts_the_rows_that_it_leaves_out(headrace, numbers, limit, se
     assert run["rows"] == [[n] for n in range(1, sent + 1)]
 
 
+@pytest.mark.slow
 def test_with_no_limit_all_rows_are_streamed(headrace, numbers):
     reply = headrace.admin.post("/v1/runs", json={"source": numbers, "values": {"last": 600_000}})
 

@@ -60,6 +60,7 @@ def meaning(value):
     return value.encode() if isinstance(value, str) else value
 
 
+@pytest.mark.slow
 @given(fleets())
 def test_every_value_survives_in_its_place(fleet):
     table, _ = union(fleet, tagged=True)

@@ -48,6 +48,7 @@ def test_values_are_counted_exactly_wherever_a_slice_ends(value, slice_bytes):
         assert count_values(body, count - 1) > count - 1
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.dictionaries(TEXT, VALUES, max_size=3) | TEXT), SLICES, st.booleans())
 def test_messages_are_counted_exactly_whatever_they_hold(messages, slice_bytes, is_array):

@@ -5,6 +5,8 @@ import random
 import time
 from contextlib import asynccontextmanager, closing, suppress
 
+import pytest
+
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.settings import Settings
 from tests.support.headrace import SERVICE_KEY
@@ -41,6 +43,7 @@ async def test_a_call_outlasts_slow_turns_of_its_own_event_loop():
         assert await call == "ok"
 
 
+@pytest.mark.slow
 async def test_many_callers_at_once_are_all_answered_over_a_connection_each():
     async def ask_again_and_again():
         return [await ask(peers) for _ in range(5)]

@@ -119,6 +119,7 @@ def test_chunks_agree_on_a_type_that_their_values_decide():
     assert converted(column) == ("decimal", ["1", str(2**63)], [])
 
 
+@pytest.mark.slow
 @settings(max_examples=50, derandomize=True, deadline=None)
 @given(
     st.lists(

@@ -81,6 +81,7 @@ KINDS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "values"), KINDS, ids=[str(kind) for kind, _ in KINDS])
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(data=st.data())

@@ -55,6 +55,7 @@ async def test_workers_start_late_know_no_secret_and_end_with_the_sandbox(monkey
     assert ended(worker)
 
 
+@pytest.mark.slow
 async def test_a_heavy_query_stalls_no_other_and_dies_when_cancelled():
     others = set(workers())
     async with Sandbox(workers=2) as sandbox:
@@ -68,6 +69,7 @@ async def test_a_heavy_query_stalls_no_other_and_dies_when_cancelled():
         await until(lambda: ended(worker))
 
 
+@pytest.mark.slow
 async def test_the_sandbox_outlives_a_timeout_a_crash_and_a_greedy_query():
     others = set(workers())
     async with Sandbox(workers=1, memory_mb=100) as sandbox:

@@ -14,6 +14,7 @@ DOWN = Failure(code="unreachable", detail="Down.")
 COUNTING = "select count(*) from events"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_a_complete_count_is_the_true_one_through_restarts_and_outages(seed):
     chance, stream, produced = random.Random(seed), Simulation(), {}
@@ -46,6 +47,7 @@ def test_the_second_in_which_a_stream_wakes_is_not_watched():
     assert stream.flush().reasons(COUNTING, 1) == []
 
 
+@pytest.mark.slow
 def test_a_window_that_has_filled_stays_complete_as_its_length_changes():
     stream, chance = Simulation(row_budget=3600), random.Random(1)
     for _ in range(299):

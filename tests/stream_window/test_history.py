@@ -30,6 +30,7 @@ EDITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("field", ["topic", "connection"])
 def test_history_returns_with_its_topic_and_never_mixes(new_stream, kafka, field):
     stream = new_stream(rollups={"r": {"measures": {"n": COUNT}}}).watched()

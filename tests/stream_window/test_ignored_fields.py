@@ -11,6 +11,7 @@ def with_late(**fields):
     return Simulation().flush([FIRST]).flush([FIRST | fields])
 
 
+@pytest.mark.slow
 def test_a_late_member_marks_a_query_of_the_whole_object_until_it_is_inferred(new_stream):
     stream = new_stream().watched()
     stream.feed([{"shop": {"a": 1}}])

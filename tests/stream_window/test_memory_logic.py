@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -57,6 +58,7 @@ def test_reservations_never_pass_the_pool_nor_take_anothers_part(asks):
         assert sum(claim.held_bytes for claim in claims) <= 1000
 
 
+@pytest.mark.slow
 def test_wide_streams_share_the_cap_evenly_and_a_narrow_one_stays_complete():
     memory = MemoryPools(CAP)
     narrow, *wide = streams = [Simulation(memory=memory) for _ in range(4)]
@@ -113,6 +115,7 @@ def test_a_message_for_which_there_is_no_memory_is_skipped():
     assert "HEADRACE_STREAM_MEMORY_MB" in stream.status.warnings[0]
 
 
+@pytest.mark.slow
 def test_minutes_that_cannot_be_saved_stay_in_bounds_and_say_what_they_lack():
     stream, noise = Simulation(memory=MemoryPools(CAP), rollups=BY_TEXT), random.Random(1)
     for _ in range(1500):

@@ -47,6 +47,7 @@ def assert_holds(columns, row, event, *, or_null=False):
             assert held in (given, isinstance(given, float) and Decimal(str(given)))
 
 
+@pytest.mark.slow
 @given(EVENTS, EVENTS)
 def test_the_first_second_loses_nothing_and_later_ones_change_no_value(first, later):
     stream = Simulation().flush(first)
@@ -61,6 +62,7 @@ def test_the_first_second_loses_nothing_and_later_ones_change_no_value(first, la
         assert_holds(columns, row, event, or_null=position >= len(first) and stream.status.mistyped)
 
 
+@pytest.mark.slow
 @given(st.lists(st.binary(max_size=12) | st.text('{}[]":,a1 \\u', max_size=9).map(str.encode)))
 def test_no_bytes_spoil_their_neighbours(junk):
     stream = Simulation().flush([{"n": 1}, *junk, {"n": 2}])

@@ -197,6 +197,7 @@ def naive_reasons(made, aggregate, tolerance, relative):
     return reasons
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(
     sources(),

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.query_runner.checks.receiver import PATH, SECRET, Receiver, is_signed
 from tests.query_runner.fleets import sqlite_fleet
 from tests.support.waiting import eventually
@@ -7,6 +9,7 @@ from tests.support.waiting import eventually
 EVERY_SECOND = "* * * * * *"
 
 
+@pytest.mark.slow
 def test_a_change_of_verdict_is_told_even_across_a_restart(headrace, name):
     admin, viewer = headrace.admin, headrace.user([name])
     connection = sqlite_fleet(headrace, {"a": ""}, groups={name: "query"})["connection"]

@@ -347,6 +347,7 @@ def test_https_checks_the_certificate(headrace, tmp_path):
         assert not probe(headrace.admin, trusted | {"probe_path": "absent"})["ok"]
 
 
+@pytest.mark.slow
 def test_no_rows_pass_every_step_and_a_mistyped_column_among_rows_does_not(rest, local_api):
     local_api.routes["/v1"] = []
     assert_no_rows_pass_every_step(rest, {})

@@ -224,6 +224,7 @@ def test_markers_for_no_value_can_be_set(column):
     assert column(["1", "n/a"], null_values=["n/a"]) == ("integer", [1, None], "")
 
 
+@pytest.mark.slow
 @settings(
     max_examples=300,
     derandomize=True,

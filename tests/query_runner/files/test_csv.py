@@ -258,6 +258,7 @@ def test_decimal_commas_in_every_column_are_not_the_delimiter(saved):
 WORDS = st.text('ab é,;|\t"\r\n', max_size=6).map(lambda middle: f"x{middle}x ")
 
 
+@pytest.mark.slow
 @settings(
     max_examples=100,
     derandomize=True,

@@ -154,6 +154,7 @@ def test_a_changed_file_or_option_is_read_again_and_warnings_come_each_time(ask,
     assert ask(guessing)["rows"] == [["2026-04-13"]]
 
 
+@pytest.mark.slow
 def test_a_slow_query_is_stopped_and_the_next_one_runs(ask, connect, folder):
     (folder / "a.csv").write_text("n\n42\n")
     connection = connect("csv", folder / "a.csv")
@@ -201,6 +202,7 @@ def test_a_file_past_the_stated_size_is_refused_unread(ask, connect, folder, kin
     assert "HEADRACE_MAX_" in detail
 
 
+@pytest.mark.slow
 def test_a_workbook_too_big_for_memory_takes_nothing_down(ask, connect, folder):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["CA1048576"] = "first", "last"

@@ -29,6 +29,7 @@ def test_the_clean_file(clean):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", sorted((EXAMPLES / "as-saved").iterdir()), ids=lambda p: p.name)
 def test_a_file_as_people_save_it_reads_as_the_clean_one(headrace, clean, sample):
     run = everything_in(headrace, sample)

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.api import refused, succeeded
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shops(headrace, name):

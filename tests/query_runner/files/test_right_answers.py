@@ -11,6 +11,8 @@ import pytest
 
 from tests.query_runner.files.samples import outcome, workbook
 
+pytestmark = pytest.mark.slow
+
 
 def parquet(columns, **options):
     content = io.BytesIO()

@@ -74,6 +74,7 @@ def test_an_upload_that_declares_too_much_is_refused_before_it_is_sent(headrace,
         assert client.recv(12) == b"HTTP/1.1 413"
 
 
+@pytest.mark.slow
 def test_an_upload_of_unknown_length_is_refused_at_the_limit(headrace, name):
     environment = headrace.child("gateway").environ() | {"HEADRACE_MAX_UPLOAD_MB": "1"}
     (headrace.files_dir / name).mkdir()

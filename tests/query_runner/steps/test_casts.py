@@ -109,6 +109,7 @@ def test_a_number_too_long_for_any_decimal_costs_the_others_nothing(shaped):
 NUMBER_TEXT = st.from_regex(r"[+-]?0{0,45}[0-9]{1,40}(\.[0-9]{0,40}0{0,45})?", fullmatch=True)
 
 
+@pytest.mark.slow
 @given(st.lists(NUMBER_TEXT, max_size=5), st.integers(0, 38))
 def test_a_decimal_is_null_exactly_when_it_cannot_hold_every_digit(numbers, scale):
     column = cast_or_null(pa.chunked_array([numbers], pa.string()), "decimal", scale=scale)

@@ -55,6 +55,7 @@ def sheet_of(table):
     return openpyxl.load_workbook(io.BytesIO(exported(table, "xlsx"))).active
 
 
+@pytest.mark.slow
 @given(tables())
 def test_exports_read_back_equal(table):
     assert pa.ipc.open_stream(exported(table, "arrow")).read_all() == table
