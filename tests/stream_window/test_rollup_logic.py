@@ -46,6 +46,7 @@ EVENT = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.lists(st.tuples(st.integers(1, 90), st.lists(EVENT, max_size=8)), max_size=6),
@@ -238,6 +239,7 @@ def test_an_edit_keeps_the_history_of_each_measure_that_means_the_same():
     assert [step.seconds for step in stream.rollup("r").coverage] == [0, 1]
 
 
+@pytest.mark.slow
 async def test_25_hours_leave_24_with_the_newest_sketches(tmp_path):
     stream, noise = with_rollup(n=COUNT, values=of("distinct")), random.Random(25)
     by_hour, origin = defaultdict(list), Origin("s", "bus/clicks")

@@ -37,6 +37,7 @@ def test_any_rate_under_the_ceiling_fits_the_budget_for_5_to_30_minutes(budget, 
         assert rate * (seconds + 1) >= min(budget.rows, budget.nbytes / row_bytes) * 0.999999
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rate", "seconds"), [(1, 1800), (5, 720), (12, 300)])
 def test_the_window_holds_as_much_history_as_fits_the_budget(rate, seconds):
     stream = Simulation(row_budget=3600)
@@ -48,6 +49,7 @@ def test_the_window_holds_as_much_history_as_fits_the_budget(rate, seconds):
     assert window.caption.startswith(f"last {seconds // 60} minutes · ")
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.lists(st.tuples(st.integers(0, 1500), st.sampled_from([1, 3, 50, 10**6])), max_size=8),
@@ -74,6 +76,7 @@ def test_no_second_breaks_the_ceiling_and_every_message_is_accounted_for(seconds
         }
 
 
+@pytest.mark.slow
 def test_n_rises_at_once_holds_steady_and_falls_slowly():
     stream, noise, levels = Simulation(max_events_per_second=100), random.Random(1), []
 

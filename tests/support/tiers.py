@@ -1,7 +1,7 @@
 """The two tiers of tests: those marked `slow`, and the quick ones that `make test` runs.
 
 A test is slow if it needs more than `pip install ".[test]"` gives (a real server, a browser, a
-warehouse's client, a package build), or over a second of CPU. One that takes a real
+warehouse's client, a package build), or more than about a second of CPU. One that takes a real
 server's fixture gets the marker here. Any other is given `@pytest.mark.slow` by hand.
 """
 
