@@ -1,5 +1,6 @@
 """Writes the reference files that come from the code. Run it as `make reference`."""
 
+import configparser
 import importlib
 import json
 import os
@@ -43,6 +44,7 @@ def reference_files() -> dict[Path, str]:
         DOCS / "reference" / "notices.md": notices_table(),
         DOCS / "reference" / "drivers.md": drivers_tables(),
         DOCS / "reference" / "command-line.md": commands_tables(get_command(cli), "headrace"),
+        DOCS / "contributing" / "architecture.md": layers_tables(),
     }
     return {
         DOCS / "openapi.json": json.dumps(openapi, indent=1, ensure_ascii=False) + "\n",
@@ -129,6 +131,26 @@ def commands_tables(command: Any, name: str) -> str:
         text += f"| {' | '.join(cells)} | {default} | {each.help or ''} |\n"
     below = getattr(command, "commands", {})
     return text + "".join(commands_tables(each, f"{name} {word}") for word, each in below.items())
+
+
+def layers_tables() -> str:
+    """Each package's layers as `.importlinter` enforces them, with their docstrings."""
+    contracts = configparser.ConfigParser()
+    contracts.read(DOCS.parent / ".importlinter")
+    lines = []
+    for contract in contracts.values():
+        if package := contract.get("containers"):
+            lines += ["", f"### {contract['name']}", "", "| layer | part | job |", "|---|---|---|"]
+            for number, layer in enumerate(contract["layers"].strip().splitlines(), 1):
+                lines += [layer_row(number, package, part) for part in layer.split(" | ")]
+    return "\n".join(lines) + "\n"
+
+
+def layer_row(number: int, package: str, part: str) -> str:
+    module = importlib.import_module(f"{package}.{part}")
+    assert module.__doc__, f"{module.__name__} has no docstring"
+    name = f"{part}/" if hasattr(module, "__path__") else f"{part}.py"
+    return f"| {number} | `{name}` | {module.__doc__.splitlines()[0]} |"
 
 
 if __name__ == "__main__":

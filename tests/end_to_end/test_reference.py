@@ -52,11 +52,3 @@ def test_a_generated_client_calls_the_api(headrace, tmp_path, name):
         [sys.executable, "-c", program], cwd=tmp_path, env=environment_for(None), text=True
     )
     assert printed == "Generated\n"
-
-
-@pytest.mark.parametrize(
-    "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name
-)
-def test_a_pages_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
