@@ -13,7 +13,7 @@ FOR_EVERYONE = {
     "/runs": "checks/shop",
     "/runs/{run}": "B-2",
     "/streams": "shop-bus / shop",
-    "/streams/shop": "A gap is time that was not watched.",
+    "/streams/shop": "A gap is a period when the stream was not being read.",
     "/streams/shop/schema": "country",
     "/pipelines": "1 row written",
     "/pipelines/shop": "1 row in dead letters.",
@@ -73,7 +73,7 @@ def test_a_viewer_in_the_dark_sees_no_control_that_they_cannot_use(visit, world)
 
 
 def test_a_viewer_who_follows_an_admins_link_is_told_so(visit, world):
-    visit("/users", world.shop.viewer).sees("There is nothing here for you")
+    visit("/users", world.shop.viewer).sees("This page does not exist")
 
 
 def test_signing_in_keeps_a_shared_link_and_signing_out_forgets_the_token(visit, world):
