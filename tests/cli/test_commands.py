@@ -274,6 +274,7 @@ def test_probe_tells_all_some_and_none_apart(headrace, shops, files, status):
     assert [line.split("\t")[0] for line in result.stdout.splitlines()] == hosts
 
 
+@pytest.mark.slow
 def test_tail_writes_each_event_once_and_status_shows_the_stream(headrace, kafka, name):
     topic = kafka.create_topic(2)
     user = headrace.user([name])

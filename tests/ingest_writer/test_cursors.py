@@ -81,6 +81,7 @@ async def test_each_row_is_sent_once_through_limits_late_commits_and_outages(sou
     assert await source.values_remembered() <= 2 * len(runner.hosts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 async def test_a_hidden_limit_in_no_order_holds_and_passes_over_nothing(source, seed):
     chance, runner = random.Random(seed), source.runner
@@ -135,6 +136,7 @@ async def test_a_filter_after_a_hidden_limit_is_paged_or_holds(source, gap, hold
     assert source.ids == list(range(0, 30, gap))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inclusive", [False, True])
 @pytest.mark.parametrize("rows_to_a_value", [1, 2, 3, 1000])
 async def test_a_poll_ends_while_rows_keep_arriving(source, rows_to_a_value, inclusive):

@@ -30,6 +30,7 @@ def test_a_topic_is_delivered_in_order_within_each_partition(pipeline, kafka):
     }
 
 
+@pytest.mark.slow
 def test_a_backlog_goes_in_full_batches_even_with_no_time_to_buffer(pipeline, kafka):
     topic = kafka.create_topic()
     kafka.produce(topic, [*numbered(2500), b"{bad"])

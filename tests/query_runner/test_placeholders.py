@@ -59,6 +59,7 @@ def test_sqlite_sees_the_same_strings_and_values(case):
         assert database.execute(statement.query, statement.arguments).fetchall() == [row]
 
 
+@pytest.mark.slow
 @given(selects([plain, escaped, dollar_quoted]))
 def test_duckdb_sees_the_same_strings_and_values(case):
     sql, value, row = case

@@ -10,6 +10,8 @@ from tests.query_runner.drivers.asking import Asker
 from tests.query_runner.drivers.document_runs import reasons
 from tests.query_runner.drivers.local_api import Answer
 
+pytestmark = pytest.mark.slow
+
 ROWS = [{"n": n} for n in range(5)]
 LINES = [{"sku": "a", "amount": 70}, {"sku": "b", "amount": 50}]
 PAGINGS = [

@@ -100,6 +100,7 @@ def test_the_schema_and_the_probe_agree_with_a_run(headrace, ask, sales):
     assert probe["ok"]
 
 
+@pytest.mark.slow
 def test_a_query_can_write_nothing_and_read_no_other_file(headrace, ask, sales, tmp_path):
     connection, path = sales
     before, literal = path.read_bytes(), str(path).replace("'", "''")

@@ -14,6 +14,8 @@ import pytest
 from tests.query_runner.files.binary_workbooks import DIVISION_BY_ZERO, WRONG_TYPE, Formula, xlsb
 from tests.query_runner.files.samples import outcome
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parent / "workbooks"
 FORMATS = ["xlsx", "xls", "ods", "xlsb"]
 AS_XLSB = {
