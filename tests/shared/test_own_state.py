@@ -116,6 +116,27 @@ async def test_a_replica_is_alive_until_it_leaves_or_its_lease_expires(on_postgr
         assert await second.other_urls() == set()
 
 
+async def test_a_replica_stays_alive_after_an_unexpected_error(tmp_path):
+    settings = Settings(service_key=SERVICE_KEY, data_dir=tmp_path)
+    table = sa.Table("lease", sa.MetaData(), *lease_columns())
+    async with open_database("catalog", settings, MIGRATIONS) as database:
+        async with database.write() as writing:
+            await writing.run_sync(table.create)
+        leases, calls, renewed = Leases(database, table, "a", seconds=0.1), [], asyncio.Event()
+        leases.is_shared = True
+
+        async def renew(lease):
+            calls.append(lease)
+            if len(calls) == 1:
+                raise RuntimeError("not an outage")
+            renewed.set()
+            return True
+
+        leases.renew = renew
+        async with Replicas(leases).joined(), asyncio.timeout(10):
+            await renewed.wait()
+
+
 async def test_on_sqlite_joining_writes_nothing(tmp_path):
     settings = Settings(service_key=SERVICE_KEY, data_dir=tmp_path)
     async with open_database("catalog", settings, MIGRATIONS) as database:

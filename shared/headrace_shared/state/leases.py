@@ -14,7 +14,7 @@ from typing import Any, NoReturn, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from headrace_shared.core.background import stop
+from headrace_shared.core.background import logging_failure, stop
 from headrace_shared.core.errors import Unavailable
 from headrace_shared.core.settings import DEFAULT_LEASE_SECONDS
 from headrace_shared.state.database import Database, UtcDateTime
@@ -107,7 +107,7 @@ class Leases:
     ) -> NoReturn:
         """Starts the work each time this replica gets the lease. Pass `held` if it has it now."""
         while True:
-            with suppress(Unavailable, LeaseLost):
+            with logging_failure("leased_work_failed"), suppress(LeaseLost):
                 if lease := held or await self.acquire(name):
                     await self.run_under(lease, work())
             held = None
