@@ -9,7 +9,7 @@ from headrace_shared.models.runs import RunRecord
 # The run's own warnings can quote rows, so the status shows these instead.
 _CAUSES: dict[IncompleteReason, str] = {
     "hosts_missing": "Some hosts did not answer.",
-    "truncated": "The rows were truncated off. Raise the source's `max_rows`, or select fewer.",
+    "truncated": "The rows were truncated. Raise the source's `max_rows`, or select fewer.",
     "sampled": "It holds a sample or an estimate.",
     "skipped": "Part of the input was not read.",
     "mistyped": "Values that do not fit their column's type were read as null.",
