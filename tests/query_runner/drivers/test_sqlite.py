@@ -147,6 +147,14 @@ def test_an_instant_is_bound_on_the_clock_of_the_runs_zone(headrace):
         )
 
 
+def test_a_timestamp_that_stands_for_no_end_still_equals_the_stored_one(headrace):
+    setup = "create table t (valid_to); insert into t values ('9999-12-31 23:59:59')"
+    db = sqlite_with(headrace, setup, time_zone="Asia/Tokyo")
+    end = {"end": {"type": "timestamp", "default": "9999-12-31T23:59:59Z"}}
+    run = db.answer("select count(*) from t where valid_to = {{ end }}", parameters=end)
+    assert run["rows"] == [[1]]
+
+
 @pytest.mark.parametrize("clock", ["date('NOW')", "current_date", "date(0, 'unixepoch')", "date()"])
 def test_its_own_clock_cannot_follow_a_named_zone(headrace, lite, clock):
     assert lite.answer(f"select {clock}")["complete"]

@@ -49,19 +49,21 @@ def to_offset(value: Any, zone: tzinfo) -> Any:
     return value
 
 
-def to_local(value: Any, zone: tzinfo) -> Any:
+def to_local(value: Any, zone: tzinfo, *, clamp: bool = True) -> Any:
     """Turns an aware timestamp into naive local time, for a column type that has no zone."""
     if not has_zone(value):
         return value
     try:
         return value.astimezone(zone).replace(tzinfo=None)
     except OverflowError:  # the calendar's first or last day, which stands for "no limit"
+        if not clamp:  # as written, so that it still equals a stored `9999-12-31 23:59:59`
+            return value.replace(tzinfo=None)
         return datetime.min if value.year == 1 else datetime.max  # noqa: DTZ901
 
 
 def with_local_times(statement: Statement, zone: tzinfo) -> Statement:
     """For a database that has no literal for a timestamp with an offset."""
-    values = (replace(each, value=to_local(each.value, zone)) for each in statement.values)
+    values = (replace(v, value=to_local(v.value, zone, clamp=False)) for v in statement.values)
     return replace(statement, values=tuple(values))
 
 

@@ -96,8 +96,8 @@ def for_fixed_offset(
     def written(position: int, bound: Value) -> Value:
         value = bound.value
         if position in beside_timestamps and isinstance(value, date):
-            return Value("timestamp", to_local(to_aware(value, zone), session))
-        return replace(bound, value=to_local(value, zone))
+            return Value("timestamp", to_local(to_aware(value, zone), session, clamp=False))
+        return replace(bound, value=to_local(value, zone, clamp=False))
 
     return Statement(statement.query, tuple(written(*each) for each in enumerate(statement.values)))
 
