@@ -23,6 +23,7 @@ from headrace_shared.sql.analysis.parsed import ParsedSql
             {"events", "totals"},
         ),
         ("with events as (from totals union all from events) from events", {"events", "totals"}),
+        ("with recursive events as (select 1 union by name from events) from events", {"events"}),
         ("select * from totals, query_table('events')", None),
         ("select * from totals, lateral query('from events')", None),
         ("select * from _kept", None),

@@ -107,6 +107,7 @@ def _is_recursion(table: exp.Table) -> bool:
         union, cte = node.parent, node.parent.parent
         if (
             isinstance(union, exp.Union)
+            and not union.args.get("by_name")  # DuckDB never treats this as recursive
             and node is union.expression
             and isinstance(cte, exp.CTE)
             and cte.alias.lower() == table.name.lower()
