@@ -90,9 +90,9 @@ class PrometheusSession(WebSession[PrometheusConnection]):
         answer = await self._request("query_range" if query.start else "query", form)
         sink.notify(*notices_of(statement))
         for field in "warnings", "infos":
-            for remark in map(str, answer.get(field) or ()):
-                text = f"Prometheus said: {self.redactor.text(remark)}"
-                sink.notify(Notice(_code_of(remark, is_info=field == "infos"), text))
+            for message in map(str, answer.get(field) or ()):
+                text = f"Prometheus said: {self.redactor.text(message)}"
+                sink.notify(Notice(_code_of(message, is_info=field == "infos"), text))
         rows = await asyncio.to_thread(_samples, answer["data"], sink.rows_wanted)
         if query.columns:
             rows = _chosen(rows, query.columns, sink)
@@ -144,11 +144,11 @@ class PrometheusDriver(WebDriver[PrometheusConnection]):
         )
 
 
-def _code_of(remark: str, *, is_info: bool) -> Code:
-    if is_info or remark.startswith("PromQL info"):
-        return Code.SERVER_WARNING if _DROPPED_SAMPLES.search(remark) else Code.SERVER_NOTE
+def _code_of(message: str, *, is_info: bool) -> Code:
+    if is_info or message.startswith("PromQL info"):
+        return Code.SERVER_WARNING if _DROPPED_SAMPLES.search(message) else Code.SERVER_NOTE
     # Any other warning is from storage, as when a remote store gave no answer.
-    return Code.SERVER_WARNING if remark.startswith("PromQL") else Code.PART_SKIPPED
+    return Code.SERVER_WARNING if message.startswith("PromQL") else Code.PART_SKIPPED
 
 
 def _calendar_notices(promql: str, zone: str | None) -> Iterator[Notice]:

@@ -38,18 +38,18 @@ def _notices(
         if (answer := answers.get(name)) is None:
             continue
         column = None if name == splitting else within or name
-        for code, remark in _remarks(definition, answer, is_paged=name == splitting):
+        for code, message in _messages(definition, answer, is_paged=name == splitting):
             if column is None or {name, column} & read:
-                yield Notice(code, f"`{name}` {remark}")
+                yield Notice(code, f"`{name}` {message}")
             else:  # the buckets that it lacks are not rows, but part of one value
                 own_code = Code.VALUE_CUT if code == Code.MORE_PAGES else code
-                yield Notice(own_code, f"`{name}` {remark}", column)
+                yield Notice(own_code, f"`{name}` {message}", column)
         if inner := inner_of(definition)[1]:
             for _, bucket in buckets_of(name, answer):
                 yield from _notices(inner, bucket, column, read)
 
 
-def _remarks(
+def _messages(
     definition: Mapping[str, Any], answer: Mapping[str, Any], *, is_paged: bool
 ) -> Iterator[tuple[Code, str]]:
     kind = next(key for key in definition if key not in ("aggs", "aggregations", "meta"))

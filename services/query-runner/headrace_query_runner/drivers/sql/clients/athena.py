@@ -43,7 +43,7 @@ _CLOCK_FUNCTIONS = (
     r"current_date|current_time|localtime|localtimestamp"
     r"|(?:current_timestamp|now(?=\s*+\())(?![\s()]*+at\s++time\b)"
 )
-_SAYS_WHICH_CLOCK = re.compile(r"\?\s*+(as\s++(timestamp|date)|at\s++time\s++zone)\b", re.I)
+_HAS_EXPLICIT_ZONE = re.compile(r"\?\s*+(as\s++(timestamp|date)|at\s++time\s++zone)\b", re.I)
 
 
 class AthenaClient(DbapiClient[AthenaConnection]):
@@ -150,7 +150,7 @@ def _in_time_zone(
         if not isinstance(moment := values[index].value, datetime):
             continue
         instant = to_offset(to_aware(moment, zone), zone)
-        if _SAYS_WHICH_CLOCK.match(outline, position):
+        if _HAS_EXPLICIT_ZONE.match(outline, position):
             bound[index] = Value("timestamp", instant)
         elif instant.utcoffset():
             text = (

@@ -124,11 +124,11 @@ def _arrays(convert: Callable[[pa.Array, Warn], pa.Array], cells: pa.Array, warn
     literals = pc.replace_substring_regex(cells.cast(pa.string()), r"^\[[^=]*=", "").to_pylist()
     arrays = [literal and _ELEMENT.split(literal) for literal in literals]
     elements = [_unquoted(element) for parts in arrays if parts for element in parts[1::2]]
-    spelled = iter(as_json(convert(pa.array(elements, pa.binary()), warn)).to_pylist())
+    json_texts = iter(as_json(convert(pa.array(elements, pa.binary()), warn)).to_pylist())
     texts = [
         parts
         and "".join(
-            next(spelled) if n % 2 else part.translate(_BRACKETS) for n, part in enumerate(parts)
+            next(json_texts) if n % 2 else part.translate(_BRACKETS) for n, part in enumerate(parts)
         )
         for parts in arrays
     ]
