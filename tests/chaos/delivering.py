@@ -25,7 +25,7 @@ class Delivering(Load):
         self.api.save(f"pipelines/{self.table}", pipeline)
 
     def bring(self, numbers):
-        """After a setback it is called again with the same numbers."""
+        """After a failed attempt it is called again with the same numbers."""
         raise NotImplementedError
 
     def step(self):

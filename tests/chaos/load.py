@@ -25,8 +25,8 @@ class Load:
         self.api = Api(url, ADMIN_TOKEN)
         self.api.timeout = HANGING_AFTER_SECONDS
         self.successes = 0
-        self.setbacks = 0
-        self.last_setback = None
+        self.retries = 0
+        self.last_retry_cause = None
         self.wrongs = []
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._repeat)
@@ -48,8 +48,8 @@ class Load:
 
     def __str__(self):
         return (
-            f"{type(self).__name__}: {self.successes} successes, {self.setbacks} setbacks "
-            f"(the last: {self.last_setback})"
+            f"{type(self).__name__}: {self.successes} successes, {self.retries} retries "
+            f"(the last: {self.last_retry_cause})"
         )
 
     def stop(self):
@@ -75,7 +75,7 @@ class Load:
             try:
                 self.step()
                 self.successes += 1
-            except TryAgain as setback:
-                self.setbacks, self.last_setback = self.setbacks + 1, setback
+            except TryAgain as cause:
+                self.retries, self.last_retry_cause = self.retries + 1, cause
             except Exception:
                 self.wrongs.append(traceback.format_exc())
