@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace_catalog.resolve.locations import members_from
-from headrace_shared.models.sources.collections import LocationQuery
+from headrace_shared.models.sources.members import LocationQuery
 
 words = st.sampled_from(["a", "b", "c"])
 locations = st.dictionaries(

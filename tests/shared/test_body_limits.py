@@ -20,7 +20,8 @@ from headrace_shared.http.body_memory import BodyMemory, FairPool
 from headrace_shared.http.fail_fast import fail_fast_validator
 from headrace_shared.http.json_counts import count_messages, count_values
 from headrace_shared.http.validation import validated
-from headrace_shared.models.sources.collections import LibraryCollection, Location
+from headrace_shared.models.sources.members import Location
+from headrace_shared.models.sources.source import LibraryCollection
 from tests.support.furnishing import definitions
 
 TEXT = st.text('\\",[]{} aé', max_size=6)

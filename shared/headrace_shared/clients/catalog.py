@@ -20,8 +20,7 @@ from headrace_shared.models.internal.resolved import (
     ResolvedTargets,
 )
 from headrace_shared.models.pipelines import Pipeline
-from headrace_shared.models.sources.collections import Collection
-from headrace_shared.models.sources.source import Source
+from headrace_shared.models.sources.source import Collection, Source
 from headrace_shared.models.streams.stream import Stream
 
 CACHE_BYTES = 32 * MB

@@ -43,6 +43,10 @@ def is_none(value: object) -> bool:
     return value is None
 
 
+def is_empty(value: object) -> bool:
+    return not value
+
+
 def first_repeated(names: Iterable[str], key: Callable[[str], str] = str) -> str | None:
     seen = set()
     for name in names:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from headrace_shared.core.notices import IncompleteReason
-from headrace_shared.models.base import Model, Name, TimeZone, is_none
+from headrace_shared.models.base import Model, Name, TimeZone, is_empty, is_none
 from headrace_shared.models.results import Column, Failure, Window
 from headrace_shared.models.sources.parameters import Values
 from headrace_shared.models.sources.source import SourceOrReference
@@ -52,7 +52,7 @@ class HostOutcome(Model):
     host: str
     """The host's label, as in `_source`. Without a collection, the connection's name."""
     source: str | None = Field(None, exclude_if=is_none)
-    """Only in a check's run: the source that queried this host."""
+    """In the run of a check or a join: the source or input that queried this host."""
     outcome: Outcome
     row_count: int
     """The number of rows fetched from the host, before any step."""
@@ -92,6 +92,10 @@ class SentRequest(Model):
     """The query as the driver sent it, with placeholders for the values."""
     bound: list[Any] = []
     """The values of those placeholders, in order."""
+    queries: dict[str, str | dict[str, Any]] = Field({}, exclude_if=is_empty)
+    """By connection type, the query for members that were sent a different one than `query`."""
+    merge: str | None = Field(None, exclude_if=is_none)
+    """With `combine`, the DuckDB SQL that merged the hosts' rows. Set once they have answered."""
     values: dict[str, Any] = {}
     """Each parameter and variable, after defaults, relative dates and recodes."""
     time_zone: str = "UTC"
@@ -136,7 +140,11 @@ class RunRecord(Model):
     window: Window | None = None
     comparison: Comparison | None = None
     source_runs: dict[str, str] = {}
-    """In a check's run, the id of each source's own run."""
+    """The id of the run of each of a check's sources, or of each of a join's inputs."""
+    members_run: str | None = Field(None, exclude_if=is_none)
+    """The id of the run that listed the members, for a collection with a `source`."""
+    retry_of: str | None = Field(None, exclude_if=is_none)
+    """The id of the run that this one retried."""
 
 
 class Run(RunRecord):

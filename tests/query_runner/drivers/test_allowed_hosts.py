@@ -2,7 +2,7 @@ import pytest
 
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.network.driver import allowed_target
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member
 
 
 def is_allowed(pattern, host, port):

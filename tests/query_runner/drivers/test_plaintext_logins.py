@@ -16,7 +16,7 @@ from headrace_query_runner.drivers.base import HostError, Resources
 from headrace_query_runner.drivers.pool import Pool
 from headrace_query_runner.drivers.registry import DRIVERS
 from headrace_shared.kafka.brokers import Brokers, KafkaFailure, consumer_options
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member
 from tests.query_runner.clients.asking import connection_from
 from tests.support.certificates import CertificateAuthority
 from tests.support.servers.kafka import Kafka

@@ -20,8 +20,7 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.http.routing import Admin, AnyCaller, internal_router, provided
 from headrace_shared.models.internal.changes import FollowedKind, HeldRows
 from headrace_shared.models.internal.resolved import Grant
-from headrace_shared.models.sources.collections import Collection
-from headrace_shared.models.sources.source import SourceOrReference
+from headrace_shared.models.sources.source import Collection, SourceOrReference
 
 router = internal_router()
 

@@ -31,8 +31,8 @@ from headrace_shared.models.internal.resolved import (
     ResolvedTargets,
 )
 from headrace_shared.models.results import Failure
-from headrace_shared.models.sources.collections import Collection, LibraryCollection, members_of
-from headrace_shared.models.sources.source import Source
+from headrace_shared.models.sources.members import members_of
+from headrace_shared.models.sources.source import Collection, LibraryCollection, Source
 
 
 class Resolver:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from headrace_shared.models.internal.resolved import ResolvedMember
 from headrace_shared.models.results import Failure
-from headrace_shared.models.sources.collections import LocationQuery, Member
+from headrace_shared.models.sources.members import LocationQuery, Member
 
 
 def members_from(

@@ -16,12 +16,8 @@ from headrace_catalog.store.kinds import (
     Kind,
 )
 from headrace_shared.models.internal.resolved import NamedFiles
-from headrace_shared.models.sources.collections import (
-    Collection,
-    LibraryCollection,
-    Member,
-    members_of,
-)
+from headrace_shared.models.sources.members import Member, members_of
+from headrace_shared.models.sources.source import Collection, LibraryCollection
 
 
 async def named_files(store: Store) -> list[NamedFiles]:

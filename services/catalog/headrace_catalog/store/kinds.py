@@ -10,9 +10,9 @@ from headrace_catalog.store.users import Group, User
 from headrace_shared.models.checks import Check
 from headrace_shared.models.connections import Connection
 from headrace_shared.models.pipelines import Pipeline
-from headrace_shared.models.sources.collections import LibraryCollection, Location
+from headrace_shared.models.sources.members import Location
 from headrace_shared.models.sources.parameters import Variable
-from headrace_shared.models.sources.source import Source
+from headrace_shared.models.sources.source import LibraryCollection, Source
 from headrace_shared.models.streams.stream import Stream
 
 # Who sees a document, besides admins.

@@ -14,7 +14,7 @@ from headrace_shared.http.bodies import prechecked_by
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
 from headrace_shared.models.base import Model, Name, by_shape
 from headrace_shared.models.connections import Connection
-from headrace_shared.models.sources.collections import Collection
+from headrace_shared.models.sources.source import Collection
 
 router = public_router("probes")
 

@@ -24,7 +24,7 @@ from headrace_shared.core.notices import Notice
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.results import TableSchema, Window
 from headrace_shared.models.runs import Exchange
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member
 from headrace_shared.sandbox import Sandbox
 
 PING_SECONDS = 30

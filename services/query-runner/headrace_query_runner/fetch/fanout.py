@@ -16,7 +16,7 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import HostOutcome, Outcome
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member
 
 
 @dataclass(frozen=True)

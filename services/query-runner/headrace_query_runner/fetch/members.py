@@ -11,7 +11,7 @@ from headrace_shared.models.connections.hosts import plain_host
 from headrace_shared.models.connections.sql import HostConnection
 from headrace_shared.models.internal.resolved import ResolvedMember, ResolvedTargets
 from headrace_shared.models.results import Failure
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member
 
 
 def select_members(

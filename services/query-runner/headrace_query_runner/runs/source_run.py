@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.budget import FetchBudget
-from headrace_query_runner.fetch.combine import combine, host_notices
 from headrace_query_runner.fetch.fanout import FanOut
+from headrace_query_runner.fetch.host_results import host_notices, union_of
 from headrace_query_runner.runs.binding import bind_source
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.settings import QueryRunnerSettings
@@ -56,7 +56,7 @@ class SourceRunner:
                 # 3. Combine the hosts' rows into one table.
                 is_subset = bool(request.only_hosts)
                 run.set_notices(host_notices(results, is_fleet=is_fleet, is_subset=is_subset))
-                table, notices = await combine(results, run.notices, is_fleet=is_fleet)
+                table, notices = await union_of(results, run.notices, is_fleet=is_fleet)
                 run.update_record(fetched_columns=columns_of(table.schema))
                 run.set_notices(notices)
 

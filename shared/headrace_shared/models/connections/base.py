@@ -13,7 +13,7 @@ from headrace_shared.models.base import (
     ShortText,
     TimeZoneOrLocal,
 )
-from headrace_shared.models.sources.collections import Port
+from headrace_shared.models.sources.members import Port
 
 
 def _certificates(text: str) -> str:

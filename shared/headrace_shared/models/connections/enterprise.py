@@ -9,7 +9,7 @@ from headrace_shared.models.connections.base import User
 from headrace_shared.models.connections.hosts import Host
 from headrace_shared.models.connections.sql import ReadablePasswordConnection
 from headrace_shared.models.connections.stores import DirectTlsConnection, DirectTlsMode
-from headrace_shared.models.sources.collections import Port
+from headrace_shared.models.sources.members import Port
 
 TnsAlias = Annotated[
     str,

@@ -11,7 +11,7 @@ from headrace_shared.models.connections.base import (
     TcpPort,
 )
 from headrace_shared.models.connections.sql import ReadablePasswordConnection, ServerConnection
-from headrace_shared.models.sources.collections import Label, Port
+from headrace_shared.models.sources.members import Label, Port
 
 DirectTlsMode = Literal["disable", "require", "verify-full"]
 

@@ -21,7 +21,7 @@ from headrace_shared.models.connections.sql import (
 )
 from headrace_shared.models.connections.stores import DirectTlsConnection, DirectTlsMode
 from headrace_shared.models.connections.urls import host_of, is_plain_http
-from headrace_shared.models.sources.collections import Port
+from headrace_shared.models.sources.members import Port
 
 Endpoint = Annotated[
     str,

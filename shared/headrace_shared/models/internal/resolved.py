@@ -6,7 +6,7 @@ from headrace_shared.models.base import Access, Document, GenericModel, Model
 from headrace_shared.models.checks import Check
 from headrace_shared.models.connections import Connection
 from headrace_shared.models.results import Failure
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member, Tags
 from headrace_shared.models.sources.parameters import Variable
 from headrace_shared.models.sources.source import Source
 
@@ -40,7 +40,17 @@ class ResolvedMember(Model):
 class ResolvedTargets(Model):
     connection: ResolvedConnection
     members: list[ResolvedMember] | None
-    """In order, with distinct labels. None when there is no collection."""
+    """In order, with distinct labels, after `where`. None when there is no collection."""
+    member_connections: dict[str, ResolvedConnection] = {}
+    """The other connections that members name, by name."""
+    member_query: "MemberQuery | None" = None
+    """Set if a query lists the members. `members` is then empty until the runner has run it."""
+
+    @property
+    def connection_ids(self) -> frozenset[str]:
+        """Every connection that a run uses. Its reader needs access to all of them."""
+        own = frozenset(each.id for each in (self.connection, *self.member_connections.values()))
+        return own | self.member_query.source.connection_ids if self.member_query else own
 
 
 class ResolvedSource(ResolvedTargets):
@@ -49,6 +59,25 @@ class ResolvedSource(ResolvedTargets):
     source: Source
     variables: dict[str, Variable]
     """The variables that the source uses, if they exist."""
+
+
+class ResolvedJoin(Model):
+    """A source with `inputs`."""
+
+    reference: str | None
+    source: Source
+    variables: dict[str, Variable]
+    inputs: dict[str, "ResolvedSource | ResolvedJoin"]
+
+    @property
+    def connection_ids(self) -> frozenset[str]:
+        return frozenset[str]().union(*(each.connection_ids for each in self.inputs.values()))
+
+
+class MemberQuery(Model):
+    source: ResolvedSource | ResolvedJoin
+    where: list[Tags]
+    """The `where` of the collection, and of the library's. A member must match all of them."""
 
 
 class ResolvedCheck(Model):

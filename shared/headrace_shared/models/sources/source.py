@@ -1,4 +1,4 @@
-"""A source: a query, its connection, and what happens to its rows."""
+"""A source: a query, where it runs, and what happens to its rows."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
@@ -14,14 +14,23 @@ from headrace_shared.models.base import (
     Scalar,
     by_shape,
     explained,
+    first_repeated,
+    is_empty,
+    is_none,
 )
-from headrace_shared.models.sources.collections import Collection
 from headrace_shared.models.sources.filters import Filter
+from headrace_shared.models.sources.members import (
+    Hosts,
+    LocationQuery,
+    Tags,
+    require_distinct_labels,
+)
 from headrace_shared.models.sources.parameters import Parameter
 from headrace_shared.models.sources.steps import Step
 
 MAX_SQL_LENGTH = 1_000_000
 MAX_STEPS = 200
+MAX_INPUTS = 20
 
 Sql = Annotated[str, Field(min_length=1, max_length=MAX_SQL_LENGTH)]
 Query = Annotated[
@@ -36,12 +45,62 @@ SourceReference = Annotated[
     Field(pattern=f"^(library|checks/{NAME_PATTERN})/{NAME_PATTERN}$"),
     explained("Name a saved source as 'library/NAME' or 'checks/CHECK/NAME'"),
 ]
+LibraryReference = Annotated[
+    str, Field(pattern=f"^library/{NAME_PATTERN}$"), explained("Write it as 'library/NAME'")
+]
+
+
+class Collection(Model):
+    """The members of a fleet. Give exactly one of `hosts`, `library`, `locations` and `source`."""
+
+    hosts: Hosts | None = Field(None, exclude_if=is_none)
+    library: Name | None = Field(None, exclude_if=is_none)
+    locations: LocationQuery | None = Field(None, exclude_if=is_none)
+    source: "NestedSource | None" = Field(None, exclude_if=is_none)
+    """A query that lists the members at each run. Its columns are `label`, `host`, `port`,
+    `database`, `schema` and `connection`, and any others become tags."""
+    where: Tags = Field({}, max_length=1000, exclude_if=is_empty)
+    """Only the members whose tags have these values."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if [self.hosts, self.library, self.locations, self.source].count(None) != 3:
+            raise ValueError("Give exactly one of `hosts`, `library`, `locations` and `source`")
+        require_distinct_labels(self.hosts or [])
+        return self
+
+
+class LibraryCollection(Document):
+    """Give exactly one of `hosts` and `source`."""
+
+    hosts: Hosts | None = Field(None, exclude_if=is_none)
+    source: "NestedSource | None" = Field(None, exclude_if=is_none)
+    """A query that lists the members at each run, as in a source's `collection`."""
+    where: Tags = Field({}, max_length=1000, exclude_if=is_empty)
+    """Only the members whose tags have these values."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.hosts is None) == (self.source is None):
+            raise ValueError("Give exactly one of `hosts` and `source`")
+        require_distinct_labels(self.hosts or [])
+        return self
 
 
 class Source(Document):
-    connection: Name
+    """Give exactly one of `connection` and `inputs`."""
+
+    connection: Name | None = Field(None, exclude_if=is_none)
+    inputs: dict[Identifier, "NestedSource"] | None = Field(
+        None, min_length=1, max_length=MAX_INPUTS, exclude_if=is_none
+    )
+    """Sources to join. `query` is then DuckDB SQL, and reads each one as a table of its name."""
     query: Query
     """`{{ name }}` is a bound value, never pasted text. `{{ vars.name }}` is a library variable."""
+    queries: dict[Identifier, Query] = Field({}, max_length=50, exclude_if=is_empty)
+    """Other SQL for the members of one connection type, such as `mariadb`."""
+    combine: bool = Field(False, exclude_if=is_empty)
+    """Answer the query as if each table were the union of that table on all members."""
     parameters: dict[Identifier, Parameter] = Field({}, max_length=1000)
     recodes: dict[Identifier, dict[str, Scalar]] = {}
     """For each parameter, a map from the value that a run gives to the one this source uses."""
@@ -54,6 +113,21 @@ class Source(Document):
     """The timeout of each host's query."""
     max_rows: int = Field(1_000_000, gt=0, le=10**12)
     """The most rows to fetch from all hosts together. A run that reaches it is truncated."""
+
+    @model_validator(mode="after")
+    def _has_a_connection_or_inputs(self) -> Self:
+        if (self.connection is None) == (self.inputs is None):
+            raise ValueError("Give exactly one of `connection` and `inputs`")
+        if self.inputs is None:
+            return self
+        for field in ("collection", "queries", "combine"):
+            if getattr(self, field):
+                raise ValueError(f"A source with `inputs` has no `{field}`. Give it to an input")
+        if not isinstance(self.query, str):
+            raise ValueError("With `inputs`, `query` is DuckDB SQL, not an object")
+        if name := first_repeated(self.inputs, str.lower):
+            raise ValueError(f"'{name}' is in `inputs` twice, as SQL ignores the case of names")
+        return self
 
     @model_validator(mode="after")
     def _recodes_fit_parameters(self) -> Self:
@@ -70,9 +144,7 @@ class Source(Document):
 class SourceCopy(Model):
     """Copies a library source when saved. Later edits to either one do not affect the other."""
 
-    copy_of: Annotated[
-        str, Field(pattern=f"^library/{NAME_PATTERN}$"), explained("Write it as 'library/NAME'")
-    ]
+    copy_of: LibraryReference
 
 
 def _source_or_copy(source: object) -> str:
@@ -85,6 +157,16 @@ SourceOrCopy = Annotated[
     Annotated[Source, Tag("<source>")] | Annotated[SourceCopy, Tag("<copy>")],
     by_shape(_source_or_copy, "Input should be a source, or an object with `copy_of`"),
 ]
+# A source within another. A name is looked up at each run, so it follows the library's edits.
+NestedSource = Annotated[
+    Annotated[Source, Tag("<source>")]
+    | Annotated[SourceCopy, Tag("<copy>")]
+    | Annotated[LibraryReference, Tag("<saved>")],
+    by_shape(
+        lambda source: "<saved>" if isinstance(source, str) else _source_or_copy(source),
+        "Input should be a source, an object with `copy_of`, or 'library/NAME'",
+    ),
+]
 SourceOrReference = Annotated[
     Annotated[SourceReference, Tag("<saved>")] | Annotated[Source, Tag("<source>")],
     by_shape(
@@ -92,3 +174,6 @@ SourceOrReference = Annotated[
         "Input should be a source, or the name of a saved one",
     ),
 ]
+
+for _model in (Source, Collection, LibraryCollection):
+    _model.model_rebuild()

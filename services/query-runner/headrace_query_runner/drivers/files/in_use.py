@@ -9,7 +9,7 @@ from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.files.paths import member_path
 from headrace_shared.core.errors import Conflict
 from headrace_shared.models.internal.resolved import NamedFiles
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member
 
 USES_NAMED = 20
 # SQLite and DuckDB keep their write-ahead logs and journals beside the database.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from headrace_query_runner.drivers.base import HostError, Unreachable
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member
 
 
 class AllowedPaths(Protocol):

@@ -12,7 +12,7 @@ from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.files.opening import attach_database, register_parquet
 from headrace_shared.models.connections.files import DuckdbConnection, ParquetConnection
 from headrace_shared.models.results import ColumnType, TableSchema
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member
 from headrace_shared.sandbox import QueryResult
 
 _COLUMNS = """

@@ -18,7 +18,7 @@ from headrace_shared.models.connections.base import RemoteConnection
 from headrace_shared.models.connections.hosts import host_pattern, plain_host
 from headrace_shared.models.connections.plaintext import PlaintextRule
 from headrace_shared.models.connections.sql import HostConnection
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member
 
 R = TypeVar("R", bound=RemoteConnection)
 

@@ -26,7 +26,7 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.sql import SqliteConnection
 from headrace_shared.models.results import TableSchema
-from headrace_shared.models.sources.collections import Member
+from headrace_shared.models.sources.members import Member
 
 _CLOCK_CALL = re.compile(
     r"\bcurrent_(?:date|time|timestamp)\b|\b(?:date|time|datetime|julianday)\s*\(\s*\)",

@@ -16,7 +16,7 @@ from headrace_shared.core.notices import Code, Notice, first_failure, name_hosts
 INLINE_HOSTS, INLINE_ROWS = 16, 10_000
 
 
-async def combine(
+async def union_of(
     results: list[HostResult], notices: Sequence[Notice], *, is_fleet: bool
 ) -> tuple[pa.Table, list[Notice]]:
     """All rows, and `notices` with the union's added. Raises `RunFailed` if no host answered."""

@@ -1,4 +1,4 @@
-"""The hosts that a source queries."""
+"""The members of a fleet, and the locations that can supply them."""
 
 from typing import Annotated, Self
 
@@ -11,6 +11,7 @@ from headrace_shared.models.base import (
     ShortText,
     by_shape,
     first_repeated,
+    is_empty,
     is_none,
 )
 
@@ -19,6 +20,7 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 Label = Annotated[
     ShortText, BeforeValidator(lambda value: str(value) if type(value) is int else value)
 ]
+Tags = dict[ShortText, Label]
 
 
 class Member(Model):
@@ -28,20 +30,27 @@ class Member(Model):
     """The host's name or address. For SQLite and DuckDB, the file's path."""
     port: Port | None = None
     database: ShortText | None = None
+    schema_name: ShortText | None = Field(None, alias="schema", exclude_if=is_none)
+    """The search path, for a schema per tenant."""
+    connection: Name | None = Field(None, exclude_if=is_none)
+    """Another stored connection, which supplies this member's engine, settings and login."""
     label: Label | None = None
     """The value of `_source` in this member's rows."""
+    tags: Tags = Field({}, max_length=1000, exclude_if=is_empty)
+    """What a collection's `where` selects members by."""
 
     @model_validator(mode="after")
     def _names_a_place(self) -> Self:
-        if not (self.host or self.port or self.database):
-            raise ValueError("Give a host, a port or a database")
+        if not (self.host or self.port or self.database or self.schema_name or self.connection):
+            raise ValueError("Give a host, a port, a database, a schema or a connection")
         return self
 
     @property
     def source_label(self) -> str:
-        """The label, else the entry as written: `host`, `host:port` or `host:port/database`."""
+        """The label, else the given parts of `connection/host:port/database/schema`."""
         address = (self.host or "") + (f":{self.port}" if self.port else "")
-        return self.label or "/".join(filter(None, (address, self.database)))
+        parts = (self.connection, address, self.database, self.schema_name)
+        return self.label or "/".join(filter(None, parts))
 
 
 HostEntry = Annotated[
@@ -58,7 +67,7 @@ def members_of(hosts: list[str | Member]) -> list[Member]:
     return [Member(host=entry) if isinstance(entry, str) else entry for entry in hosts]
 
 
-def _require_distinct_labels(hosts: list[str | Member]) -> None:
+def require_distinct_labels(hosts: list[str | Member]) -> None:
     if label := first_repeated(member.source_label for member in members_of(hosts)):
         raise ValueError(
             f"'{label}' is in `hosts` twice, so its rows would count twice. "
@@ -67,35 +76,17 @@ def _require_distinct_labels(hosts: list[str | Member]) -> None:
 
 
 class LocationQuery(Model):
-    property: ShortText
+    """Names the properties that hold each member's fields. All properties become its tags."""
+
+    property: ShortText | None = None
     """The property that holds each location's host."""
+    port_property: ShortText | None = Field(None, exclude_if=is_none)
+    database_property: ShortText | None = Field(None, exclude_if=is_none)
+    schema_property: ShortText | None = Field(None, exclude_if=is_none)
+    connection_property: ShortText | None = Field(None, exclude_if=is_none)
     label_property: ShortText | None = None
-    where: dict[ShortText, Label] = {}
+    where: Tags = {}
     """Only locations whose properties have these values."""
-
-
-class Collection(Model):
-    """Give exactly one of `hosts`, `library` and `locations`."""
-
-    hosts: Hosts | None = Field(None, exclude_if=is_none)
-    library: Name | None = Field(None, exclude_if=is_none)
-    locations: LocationQuery | None = Field(None, exclude_if=is_none)
-
-    @model_validator(mode="after")
-    def _is_one_kind(self) -> Self:
-        if [self.hosts, self.library, self.locations].count(None) != 2:
-            raise ValueError("Give exactly one of `hosts`, `library` and `locations`")
-        _require_distinct_labels(self.hosts or [])
-        return self
-
-
-class LibraryCollection(Document):
-    hosts: Hosts
-
-    @model_validator(mode="after")
-    def _has_distinct_labels(self) -> Self:
-        _require_distinct_labels(self.hosts)
-        return self
 
 
 class Location(Document):
