@@ -31,9 +31,9 @@ class MockDriver:
 
 
 def ask(fan_out, driver, queries):
-    targets = [Target(str(n), Statement(query)) for n, query in enumerate(queries)]
+    targets = [Target(str(n), driver, None, Statement(query)) for n, query in enumerate(queries)]
     budget = FetchBudget(1000, 10**6, ResultMemory(10**6).reserve("ada", list))
-    request = FleetRequest(driver, None, SYSTEM, targets, 600)
+    request = FleetRequest(SYSTEM, targets, 600)
     return asyncio.create_task(fan_out.fetch(request, budget, lambda outcome: None))
 
 

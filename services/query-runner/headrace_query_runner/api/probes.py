@@ -7,6 +7,7 @@ from pydantic import Tag
 from headrace_query_runner.api.dependencies import Catalog, Settings
 from headrace_query_runner.api.prechecks import precheck_probe
 from headrace_query_runner.drivers.registry import Drivers
+from headrace_query_runner.fetch.members import select_members
 from headrace_query_runner.fetch.probes import Probe, probe
 from headrace_shared.core.errors import Forbidden, NotFound
 from headrace_shared.core.fair_semaphore import on_behalf_of
@@ -43,6 +44,6 @@ async def probe_connection(
 ) -> Probe:
     """Tests a connection by connecting to each host. Returns 200 even if that fails."""
     targets = await catalog.targets(request.connection, request.collection, caller)
-    driver = drivers.of(targets.connection.settings)
+    members = select_members(targets, drivers)
     with on_behalf_of(caller.user):
-        return await probe(driver, targets, caller, settings.hosts_at_once_per_run)
+        return await probe(members, caller, settings.hosts_at_once_per_run)

@@ -11,6 +11,7 @@ from typing import Any
 from headrace_query_runner.drivers.base import Driver, FetchStopped, HostError, ZonedSession
 from headrace_query_runner.fetch.budget import FetchBudget, HostRows
 from headrace_query_runner.fetch.failures import host_failure
+from headrace_query_runner.fetch.members import located
 from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.connections.base import BaseConnection
@@ -24,6 +25,9 @@ class Target:
     """One host to query."""
 
     label: str
+    driver: Driver[Any]
+    connection: BaseConnection
+    """The member's own connection or else the source's, with its login and its time zone."""
     statement: Statement
     member: Member | None = None
     """None for the connection's own host."""
@@ -35,8 +39,6 @@ class Target:
 
 @dataclass(frozen=True)
 class FleetRequest:
-    driver: Driver[Any]
-    connection: BaseConnection
     caller: Caller
     targets: Sequence[Target]
     timeout_seconds: float
@@ -94,7 +96,7 @@ async def _fetch_host(request: FleetRequest, target: Target, budget: FetchBudget
             await _run_query(request, target, rows)
             outcome = "answered"
     except Exception as cause:
-        outcome, error = host_failure(cause, request.connection)
+        outcome, error = host_failure(cause, target.connection)
     if error:
         rows.discard()
     summary = HostOutcome(
@@ -110,12 +112,10 @@ async def _fetch_host(request: FleetRequest, target: Target, budget: FetchBudget
 
 
 async def _run_query(request: FleetRequest, target: Target, rows: HostRows) -> None:
-    driver, connection = request.driver, request.connection
-    if target.member:
-        connection = driver.for_member(connection, target.member)
+    connection = located(target.driver, target.connection, target.member)
     try:
         async with (
-            driver.connect(connection, request.caller) as session,
+            target.driver.connect(connection, request.caller) as session,
             asyncio.timeout(request.timeout_seconds),
         ):
             statement = target.statement

@@ -1,9 +1,13 @@
-"""Which members of a collection a run or a probe contacts."""
+"""Which members of a collection a run or a probe contacts, and with which connection."""
 
 import posixpath
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
+from headrace_query_runner.drivers.base import Driver, HostError
+from headrace_query_runner.drivers.registry import Drivers
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import name_hosts
 from headrace_shared.models.connections.base import BaseConnection
@@ -14,47 +18,98 @@ from headrace_shared.models.results import Failure
 from headrace_shared.models.sources.members import Member
 
 
+@dataclass(frozen=True)
+class SelectedMember:
+    label: str
+    connection_name: str
+    connection: BaseConnection
+    """With this member's login, but not yet its address: see `located`."""
+    driver: Driver[Any]
+    member: Member | None
+    """None without a collection, and for some members that have an `error`."""
+    error: Failure | None
+    """Set for a member that fails without being contacted."""
+
+
 def select_members(
-    resolved: ResolvedTargets, only_hosts: Sequence[str] | None = None
-) -> list[ResolvedMember]:
-    """In the collection's order. With no collection, one member with the connection's name."""
-    connection, members = resolved.connection, resolved.members
+    resolved: ResolvedTargets, drivers: Drivers, only_hosts: Sequence[str] | None = None
+) -> list[SelectedMember]:
+    """In the collection's order. With no collection, one member with the connection's name.
+
+    Raises `Invalid` if the source's own connection cannot serve the collection.
+    """
+    own, members = resolved.connection, resolved.members
+    driver = drivers.of(own.settings)
     if members is None:
-        members = [ResolvedMember(label=connection.name, member=None)]
-    if connection.unreadable:
-        members = [each.model_copy(update={"error": connection.unreadable}) for each in members]
-    members = list(_without_duplicates(connection.settings, members))
-    return members if only_hosts is None else _only(members, only_hosts)
+        return _only(
+            [_select(ResolvedMember(label=own.name, member=None), resolved, drivers)], only_hosts
+        )
+    if not resolved.member_connections:
+        driver.check_fans_out(own.settings)
+    selected = [_select(each, resolved, drivers) for each in members]
+    return _only(list(_without_duplicates(selected)), only_hosts)
 
 
-def _without_duplicates(
-    connection: BaseConnection, members: list[ResolvedMember]
-) -> Iterator[ResolvedMember]:
+def located(
+    driver: Driver[Any], connection: BaseConnection, member: Member | None
+) -> BaseConnection:
+    """The connection to open for a member. Raises `HostError` if it may not be opened."""
+    if member is None or not (member.host or member.port or member.database or member.schema_name):
+        return connection
+    try:
+        driver.check_fans_out(connection)
+    except Invalid as error:
+        raise HostError("host_not_allowed", error.detail) from None
+    pointed: BaseConnection = driver.for_member(connection, member)
+    return pointed
+
+
+def _select(each: ResolvedMember, resolved: ResolvedTargets, drivers: Drivers) -> SelectedMember:
+    connection, error = resolved.connection, each.error
+    name = each.member and each.member.connection
+    if name and name != connection.name and not error:
+        try:
+            drivers.of(resolved.member_connections[name].settings)
+            connection = resolved.member_connections[name]
+        except Invalid as unavailable:
+            error = Failure(code=unavailable.code, detail=unavailable.detail)
+    settings = connection.settings
+    error = error or connection.unreadable
+    return SelectedMember(
+        each.label, connection.name, settings, drivers.of(settings), each.member, error
+    )
+
+
+def _without_duplicates(members: list[SelectedMember]) -> Iterator[SelectedMember]:
     """A database under a second label is not queried again, as its rows would count twice."""
     first_label_by_address: dict[Hashable, str] = {}
     for each in members:
         if each.member and not each.error:
-            first = first_label_by_address.setdefault(_address(connection, each.member), each.label)
+            first = first_label_by_address.setdefault(_address(each, each.member), each.label)
             if first != each.label:
                 detail = (
                     f"It is the same database as '{first}', so its rows would count twice. "
                     "Remove one of the two from the collection, or correct its address."
                 )
-                error = Failure(code="duplicate_member", detail=detail)
-                each = each.model_copy(update={"error": error})
+                each = replace(each, error=Failure(code="duplicate_member", detail=detail))
         yield each
 
 
-def _address(connection: BaseConnection, member: Member) -> Hashable:
+def _address(selected: SelectedMember, member: Member) -> Hashable:
+    connection = selected.connection
     if not isinstance(connection, HostConnection):
-        return posixpath.normpath(member.host or ""), member.port, member.database
+        path = member.host or getattr(connection, "path", selected.connection_name)
+        return posixpath.normpath(path), member.port, member.database, member.schema_name
     host = member.host or connection.host
     with suppress(ValueError):  # such a host is refused later, by the driver
         host = plain_host(host).removesuffix(".")
-    return host, member.port or connection.port, member.database or connection.database
+    database = member.database or connection.database
+    return host, member.port or connection.port, database, member.schema_name
 
 
-def _only(members: list[ResolvedMember], labels: Sequence[str]) -> list[ResolvedMember]:
+def _only(members: list[SelectedMember], labels: Sequence[str] | None) -> list[SelectedMember]:
+    if labels is None:
+        return members
     known = dict.fromkeys(each.label for each in members)
     if unknown := [label for label in labels if label not in known]:
         raise Invalid.at(

@@ -4,14 +4,12 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
-from headrace_query_runner.drivers.base import Driver
 from headrace_query_runner.fetch.failures import host_failure
-from headrace_query_runner.fetch.members import select_members
+from headrace_query_runner.fetch.members import SelectedMember, located
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.base import Model
-from headrace_shared.models.internal.resolved import ResolvedMember, ResolvedTargets
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import Outcome
 
@@ -31,30 +29,24 @@ class Probe(Model):
     hosts: list[ProbedHost]
 
 
-async def probe(
-    driver: Driver[Any], targets: ResolvedTargets, caller: Caller, hosts_at_once: int
-) -> Probe:
-    connection, slots = targets.connection.settings, asyncio.Semaphore(hosts_at_once)
-    if targets.members is not None:
-        driver.check_fans_out(connection)
+async def probe(members: Sequence[SelectedMember], caller: Caller, hosts_at_once: int) -> Probe:
+    slots = asyncio.Semaphore(hosts_at_once)
 
-    async def probe_host(host: ResolvedMember) -> ProbedHost:
+    async def probe_host(host: SelectedMember) -> ProbedHost:
         outcome: Outcome = "failed"
         async with slots:
             started, error = time.perf_counter(), host.error
             try:
                 if error is None:
-                    located = (
-                        driver.for_member(connection, host.member) if host.member else connection
-                    )
-                    await driver.probe(located, caller)
+                    connection = located(host.driver, host.connection, host.member)
+                    await host.driver.probe(connection, caller)
                     outcome = "answered"
             except Exception as cause:
-                outcome, error = host_failure(cause, connection)
+                outcome, error = host_failure(cause, host.connection)
         duration_ms = round((time.perf_counter() - started) * 1000)
         return ProbedHost(host=host.label, outcome=outcome, duration_ms=duration_ms, error=error)
 
-    return _summary(await asyncio.gather(*map(probe_host, select_members(targets))))
+    return _summary(await asyncio.gather(*map(probe_host, members)))
 
 
 def _summary(hosts: Sequence[ProbedHost]) -> Probe:

@@ -1,17 +1,19 @@
 """The first step of a source's run: all that is worked out, or refused, before any I/O."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import cache, partial
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from headrace_query_runner.drivers.base import Query
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.fanout import FleetRequest, Target
-from headrace_query_runner.fetch.members import select_members
+from headrace_query_runner.fetch.members import SelectedMember, select_members
 from headrace_query_runner.query.nesting import check_nesting
 from headrace_query_runner.query.parameters import bind
 from headrace_query_runner.query.statements import Statement, Value
@@ -19,12 +21,10 @@ from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import check_steps
 from headrace_query_runner.steps.time_zones import ValuesIn
 from headrace_shared.core.identity import Caller
-from headrace_shared.models.internal.resolved import (
-    ResolvedConnection,
-    ResolvedMember,
-    ResolvedSource,
-)
+from headrace_shared.models.connections.base import BaseConnection
+from headrace_shared.models.internal.resolved import ResolvedConnection, ResolvedSource
 from headrace_shared.models.runs import InternalRunRequest, RunRequest, SentRequest
+from headrace_shared.models.sources.source import Source
 from headrace_shared.rows.encode.json_text import LARGEST_JSON_INTEGER
 
 # These say who may use a connection and where, not what a run sent.
@@ -34,6 +34,10 @@ _UNSENT_FIELDS = {"description", "groups", "allowed_hosts", "secrets_set"}
 @dataclass(frozen=True)
 class BoundSource:
     fleet: FleetRequest
+    time_zone: str | None
+    """The run's zone: a name, `local`, or None if nothing chose one."""
+    statements: Sequence[Statement]
+    """One for each connection that is queried."""
     values_in: ValuesIn
     sent: SentRequest
     identity: str
@@ -48,11 +52,15 @@ def bind_source(
     settings: QueryRunnerSettings,
 ) -> BoundSource:
     """Raises `Invalid` for every mistake that can be found without contacting a host."""
-    source = resolved.source
-    time_zone = request.time_zone or resolved.connection.settings.time_zone
-    connection = resolved.connection.settings.model_copy(update={"time_zone": time_zone})
-    driver = drivers.of(connection)
+    source, own = resolved.source, resolved.connection
+    connections = resolved.member_connections | {own.name: own}
+    time_zone = request.time_zone or own.settings.time_zone or _zone_of_all_members(resolved)
     by_host = request.values_by_host if isinstance(request, InternalRunRequest) else {}
+
+    def in_run_zone(connection: BaseConnection) -> BaseConnection:
+        """A zone that the run names holds for every member. Otherwise each keeps its own."""
+        zone = time_zone if time_zone not in (None, "local") else connection.time_zone or time_zone
+        return connection.model_copy(update={"time_zone": zone})
 
     @cache
     def values_in(zone: str, host: str | None = None) -> dict[str, Value]:
@@ -60,57 +68,93 @@ def bind_source(
         return bind(source, given, resolved.variables, zone, now)
 
     @cache
-    def statement_in(zone: str, host: str | None) -> Statement:
-        return driver.prepare(connection, source.query, values_in(zone, host))
+    def statement_in(zone: str, connection_name: str, host: str | None = None) -> Statement:
+        connection = in_run_zone(connections[connection_name].settings)
+        query = _query_for(source, connection.type)
+        return drivers.of(connection).prepare(connection, query, values_in(zone, host))
 
-    zone = connection.named_time_zone or "UTC"
+    zone = time_zone if time_zone and time_zone != "local" else "UTC"
+    drivers.of(own.settings)  # a missing client is reported before any other mistake
     values = values_in(zone)
     has_dates = any(value.type in ("date", "timestamp") for value in values.values())
     check_nesting(source, settings.max_sql_depth)
     check_steps(source, values)
-    statement = statement_in(zone, host=None)
-    if resolved.members is not None:
-        driver.check_fans_out(connection)
+    statement = statement_in(zone, own.name)
 
-    def target(host: ResolvedMember) -> Target:
-        own = partial(statement_in, host=host.label if host.label in by_host else None)
-        in_host_zone = own if time_zone == "local" and has_dates else None
-        return Target(host.label, own(zone), host.member, host.error, in_host_zone)
+    def target(each: SelectedMember) -> Target:
+        connection = in_run_zone(each.connection)
+        host = each.label if each.label in by_host else None
+        its = partial(statement_in, connection_name=each.connection_name, host=host)
+        its_zone = (time_zone and connection.named_time_zone) or zone
+        in_host_zone = its if time_zone == connection.time_zone == "local" and has_dates else None
+        return Target(
+            each.label,
+            each.driver,
+            connection,
+            its(its_zone),
+            each.member,
+            each.error,
+            in_host_zone,
+        )
 
-    targets = list(map(target, select_members(resolved, request.only_hosts)))
-    sent = _sent_request(resolved.connection, statement, values, request)
+    members = select_members(resolved, drivers, request.only_hosts)
+    targets = list(map(target, members))
+    used = {each.connection_name: connections[each.connection_name] for each in members}
+    statements = {name: statement_in(zone, name) for name in used}
+    sent = SentRequest(
+        connection=_sent_connection(own),
+        query=_sent_query(statement),
+        bound=[_as_json(each.value) for each in statement.values],
+        queries={
+            used[name].settings.type: _sent_query(each)
+            for name, each in statements.items()
+            if each.query != statement.query
+        },
+        values={name: _as_json(each.value) for name, each in values.items()},
+        time_zone=time_zone or "UTC",
+        only_hosts=request.only_hosts,
+    )
     # An unsaved source's run is visible only to its author, so nobody else may share it.
     owner = None if resolved.reference else caller.user
+    secrets = {name: each.settings.secrets() for name, each in connections.items()}
     inputs = (sent.values, time_zone, by_host, [target.label for target in targets])
     return BoundSource(
-        fleet=FleetRequest(driver, connection, caller, targets, source.timeout_seconds),
+        fleet=FleetRequest(caller, targets, source.timeout_seconds),
+        time_zone=time_zone,
+        statements=list(statements.values()),
         values_in=values_in,
         sent=sent,
-        identity=settings.keyed_hash(resolved, connection.secrets(), owner, inputs),
+        identity=settings.keyed_hash(resolved, secrets, owner, inputs),
     )
 
 
-def _sent_request(
-    connection: ResolvedConnection,
-    statement: Statement,
-    values: Mapping[str, Value],
-    request: RunRequest,
-) -> SentRequest:
-    """The record's `request`: what the run is about to send, without secrets."""
+def _query_for(source: Source, connection_type: str) -> Query:
+    """The text that the members of one type are sent, before its values are bound."""
+    return source.queries.get(connection_type, source.query)
+
+
+def _zone_of_all_members(resolved: ResolvedSource) -> str | None:
+    """The time zone, if every member has its own connection and they all name the same one."""
+    zones = set()
+    for each in resolved.members or ():
+        if each.member and not each.error:
+            named = resolved.member_connections.get(each.member.connection or "")
+            zones.add(named.settings.time_zone if named else None)
+    return zones.pop() if len(zones) == 1 else None
+
+
+def _sent_connection(connection: ResolvedConnection) -> dict[str, Any]:
     settings = connection.settings
     fields = {
         name: value
         for name, value in settings.without_secrets().items()
         if name not in _UNSENT_FIELDS
     }
-    return SentRequest(
-        connection=fields | dict.fromkeys(settings.secrets(), "***") | {"name": connection.name},
-        query=to_jsonable_python(statement.query, inf_nan_mode="strings", fallback=str),
-        bound=[_as_json(each.value) for each in statement.values],
-        values={name: _as_json(each.value) for name, each in values.items()},
-        time_zone=request.time_zone or settings.time_zone or "UTC",
-        only_hosts=request.only_hosts,
-    )
+    return fields | dict.fromkeys(settings.secrets(), "***") | {"name": connection.name}
+
+
+def _sent_query(statement: Statement) -> Any:
+    return to_jsonable_python(statement.query, inf_nan_mode="strings", fallback=str)
 
 
 def _as_json(value: object) -> object:

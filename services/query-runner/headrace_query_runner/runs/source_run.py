@@ -62,9 +62,8 @@ class SourceRunner:
 
             # 4. Shape the table: normalise, filter, summarise.
             run.update_progress(stage="shaping")
-            statement = fleet.targets[0].statement
             zone, zone_notices = time_zone_of_steps(
-                fleet.connection.time_zone, source, statement, bound.values_in, run.record
+                bound.time_zone, source, bound.statements, bound.values_in, run.record
             )
             rows = StepRows(table, notices=[*notices, *zone_notices])
             values = bound.values_in(zone or "UTC")
@@ -78,7 +77,7 @@ class SourceRunner:
         return RunPlan(
             execute=execute,
             identity=bound.identity,
-            connection_ids=frozenset([resolved.connection.id]),
+            connection_ids=resolved.connection_ids,
             request=bound.sent,
             source=resolved.reference,
             host_count=len(resolved.members or ()),

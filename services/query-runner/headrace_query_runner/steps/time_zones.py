@@ -55,14 +55,20 @@ _HAS_OFFSET = re.compile(HAS_OFFSET)
 
 
 def time_zone_of_steps(
-    chosen: str | None, source: Source, statement: Statement, values_in: ValuesIn, run: RunRecord
+    chosen: str | None,
+    source: Source,
+    statements: Sequence[Statement],
+    values_in: ValuesIn,
+    run: RunRecord,
 ) -> tuple[str | None, list[Notice]]:
     """None if the hosts that answered share no zone, with a notice if that affects the result."""
     if chosen not in (None, "local"):
         return chosen, []
     by_zone = hosts_by_zone(run.hosts)
     if chosen is None:
-        matters = len(by_zone) > 1 and involves_time(statement, run.fetched_columns)
+        matters = len(by_zone) > 1 and any(
+            involves_time(s, run.fetched_columns) for s in statements
+        )
         return None, [zones_differ(by_zone, NAME_A_ZONE)] if matters else []
     if len(by_zone) <= 1 and all(map(iana_name, by_zone)):
         return next(iter(by_zone), None), []
