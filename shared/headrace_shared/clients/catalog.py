@@ -1,5 +1,6 @@
 """The client with which other services get definitions from the catalog."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -14,12 +15,15 @@ from headrace_shared.models.connections import Connection
 from headrace_shared.models.internal.changes import Changes, FollowedKind
 from headrace_shared.models.internal.resolved import (
     Grant,
+    MemberQuery,
     ResolvedCheck,
     ResolvedConnection,
+    ResolvedJoin,
     ResolvedSource,
     ResolvedTargets,
 )
 from headrace_shared.models.pipelines import Pipeline
+from headrace_shared.models.results import Failure
 from headrace_shared.models.sources.source import Collection, Source
 from headrace_shared.models.streams.stream import Stream
 
@@ -31,7 +35,8 @@ T = TypeVar("T")
 
 _GRANTS = TypeAdapter(dict[str, Grant])
 _CONNECTION = TypeAdapter(ResolvedConnection)
-_SOURCE = TypeAdapter(ResolvedSource)
+_MEMBER_CONNECTIONS = TypeAdapter(dict[str, ResolvedConnection | Failure])
+_SOURCE: TypeAdapter[ResolvedSource | ResolvedJoin] = TypeAdapter(ResolvedSource | ResolvedJoin)
 _TARGETS = TypeAdapter(ResolvedTargets)
 _CHECK = TypeAdapter(ResolvedCheck)
 
@@ -59,9 +64,20 @@ class CatalogClient:
         """Raises the error that a run on `host_count` hosts of the connection would get."""
         await self._get(_CONNECTION, f"/internal/connections/{name}?hosts={host_count}", caller)
 
-    async def source(self, source: str | Source, caller: Caller) -> ResolvedSource:
+    async def source(self, source: str | Source, caller: Caller) -> ResolvedSource | ResolvedJoin:
         """Everything a run needs. A saved source needs `view` access, an unsaved one `query`."""
         return await self._get(_SOURCE, "/internal/resolve-source", caller, {"source": source})
+
+    async def member_connections(
+        self, names: Iterable[str], query: MemberQuery, caller: Caller
+    ) -> dict[str, ResolvedConnection | Failure]:
+        """Each connection that the rows of `query` name, or the failure of its members.
+
+        Whoever reads or shares the run needs access to these too, so add them to its connections.
+        """
+        body = {"names": sorted(set(names)), "rights": query.rights}
+        path = "/internal/resolve-member-connections"
+        return await self._get(_MEMBER_CONNECTIONS, path, caller, body)
 
     async def check(self, name: str, caller: Caller) -> ResolvedCheck:
         return await self._get(_CHECK, f"/internal/checks/{name}", caller)

@@ -36,10 +36,13 @@ _CODES_BY_CAUSE = {
         "too_many_connections",
     ),
     "The host was skipped, because its entry in the collection is wrong or not allowed.": (
+        "connection_not_allowed",
         "duplicate_host",
         "duplicate_member",
         "host_not_allowed",
+        "invalid_member",
         "property_missing",
+        "unknown_connection",
     ),
     "The collection has no hosts.": ("no_hosts",),
     "No host answered. `hosts` has the error of each.": ("no_host_answered",),

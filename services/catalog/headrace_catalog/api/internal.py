@@ -19,7 +19,7 @@ from headrace_catalog.store.kinds import KINDS
 from headrace_shared.core.identity import Caller
 from headrace_shared.http.routing import Admin, AnyCaller, internal_router, provided
 from headrace_shared.models.internal.changes import FollowedKind, HeldRows
-from headrace_shared.models.internal.resolved import Grant
+from headrace_shared.models.internal.resolved import Grant, RequiredRights
 from headrace_shared.models.sources.source import Collection, SourceOrReference
 
 router = internal_router()
@@ -76,6 +76,18 @@ class _SourceRequest(BaseModel):
 @router.post("/resolve-source")
 async def resolve_source(request: _SourceRequest, resolver: TheResolver) -> Response:
     return _with_secrets(await resolver.source(request.source))
+
+
+class _MemberConnectionsRequest(BaseModel):
+    names: list[str]
+    rights: RequiredRights
+
+
+@router.post("/resolve-member-connections")
+async def resolve_member_connections(
+    request: _MemberConnectionsRequest, resolver: TheResolver
+) -> Response:
+    return _with_secrets(await resolver.member_connections(request.names, request.rights))
 
 
 class _TargetsRequest(BaseModel):

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from headrace_catalog.store.documents import Store, StoredDocument
-from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, GROUPS, Kind
+from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, GROUPS, LOCATIONS, Kind
 from headrace_catalog.store.tables import documents, links
 from headrace_shared.core.errors import Forbidden, NotFound
 from headrace_shared.core.identity import Caller
@@ -29,6 +29,7 @@ class Permissions:
     def __init__(self, store: Store, caller: Caller) -> None:
         self.store = store
         self.caller = caller
+        self._locations: dict[str, dict[str, str]] | None = None
 
     async def grants(self) -> dict[str, Grant]:
         return {
@@ -36,6 +37,13 @@ class Permissions:
             for each in await self.find(CONNECTIONS)
             if (access := access_to(each, self.caller))
         }
+
+    async def locations(self) -> dict[str, dict[str, str]]:
+        """Every location's properties, whether or not the caller may see them."""
+        if self._locations is None:
+            found = await self.store.find(LOCATIONS)
+            self._locations = {each.name: each.body["properties"] for each in found}
+        return self._locations
 
     async def find(
         self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int | None = None

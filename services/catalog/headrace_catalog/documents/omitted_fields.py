@@ -21,11 +21,23 @@ def with_stored_fields(keyring: Keyring, kind: Kind, given: Any, old: StoredDocu
     """Validates a body together with the stored fields, as some rules need both."""
     if not (old and isinstance(given, dict) and given.get("type") == old.body.get("type")):
         return _with_plaintext_use(validated(kind.adapter, given))
-    body = encryption.join(given, old.secrets, keyring)
+    body = encryption.join(_with_stored_logins(given, old), old.secrets, keyring)
     document = _inheriting(kind, body, old) or _with_plaintext_use(validated(kind.adapter, body))
     if isinstance(document, WebConnection):
         _require_same_server_for_headers(document, given, old)
     return document
+
+
+def _with_stored_logins(given: Body, old: StoredDocument) -> Body:
+    """Adds the logins and users that it omits."""
+    stored, edits = old.body.get("logins"), given.get("logins", {})
+    if not (stored and isinstance(edits, dict)):
+        return given
+    edited = {
+        label: stored.get(label, {}) | login if isinstance(login, dict) else login
+        for label, login in edits.items()
+    }
+    return given | {"logins": stored | edited}
 
 
 def _inheriting(kind: Kind, body: Body, old: StoredDocument) -> PlaintextRule | None:

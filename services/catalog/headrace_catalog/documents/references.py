@@ -45,13 +45,14 @@ def references_of(document: Document) -> Iterator[Reference]:
 
 def variables_in(source: Source) -> set[str]:
     """Includes those in SQL comments, which only a driver can recognise."""
-    names = placeholder_names(source.model_dump(exclude={"description", "collection"}))
+    names = placeholder_names(source.model_dump(exclude={"description", "collection", "inputs"}))
     return {name.removeprefix("vars.") for name in names if name.startswith("vars.")}
 
 
 def _of_source(source: object, prefix: str) -> Iterator[Reference]:
     assert isinstance(source, Source), "`copy_of` is resolved first"
-    yield _connection(f"{prefix}connection", source.connection)
+    if source.connection:
+        yield _connection(f"{prefix}connection", source.connection)
     if source.collection and source.collection.library:
         yield Reference(f"{prefix}collection.library", COLLECTIONS, source.collection.library)
     for name in variables_in(source):

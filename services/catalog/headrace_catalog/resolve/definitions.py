@@ -4,35 +4,25 @@ from collections.abc import Sequence
 from typing import Any
 
 from headrace_catalog.auth.permissions import Permissions
-from headrace_catalog.documents.omitted_fields import with_stored_fields
-from headrace_catalog.documents.references import variables_in
-from headrace_catalog.resolve.locations import members_from
+from headrace_catalog.resolve.connections import Connections
+from headrace_catalog.resolve.sources import SourceResolver, check_host_count
 from headrace_catalog.store import encryption
-from headrace_catalog.store.documents import StoredDocument, in_chunks
+from headrace_catalog.store.documents import StoredDocument
 from headrace_catalog.store.keyring import Keyring
-from headrace_catalog.store.kinds import (
-    CHECKS,
-    COLLECTIONS,
-    CONNECTIONS,
-    LOCATIONS,
-    SOURCES,
-    VARIABLES,
-    Kind,
-)
-from headrace_shared.core.errors import Invalid, NotFound
-from headrace_shared.http.routing import require_admin
-from headrace_shared.models.base import UNREADABLE
+from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, SOURCES, Kind
+from headrace_shared.core.errors import NotFound
+from headrace_shared.models.base import Access
 from headrace_shared.models.internal.resolved import (
     Definition,
+    RequiredRights,
     ResolvedCheck,
     ResolvedConnection,
-    ResolvedMember,
+    ResolvedJoin,
     ResolvedSource,
     ResolvedTargets,
 )
 from headrace_shared.models.results import Failure
-from headrace_shared.models.sources.members import members_of
-from headrace_shared.models.sources.source import Collection, LibraryCollection, Source
+from headrace_shared.models.sources.source import Collection, Source
 
 
 class Resolver:
@@ -40,31 +30,36 @@ class Resolver:
         self._permissions = permissions
         self._store = permissions.store
         self._keyring = keyring
+        self._connections = Connections(permissions, keyring)
         self._max_hosts = max_hosts
 
     async def connection(self, name: str) -> ResolvedConnection:
-        return self._decrypted(await self._permissions.connection_to_query(name))
+        return await self._connections.get(name, "query")
 
-    async def source(self, source: str | Source) -> ResolvedSource:
+    async def source(self, source: str | Source) -> ResolvedSource | ResolvedJoin:
         if isinstance(source, Source):
-            await self._permissions.connection_to_query(source.connection)
-            return await self._resolved(source, None)
+            run = self._for_a_run("query", "source")
+            return await run.source(await run.library.source_with_copies(source), None, None)
         match source.split("/"):
             case ["library", name]:
                 body = (await self._permissions.get(SOURCES, name)).body
+                author = await self._store.author_of(SOURCES, name)
             case [_, check, name]:
                 body = (await self._permissions.get(CHECKS, check)).body["sources"].get(name)
+                author = await self._store.author_of(CHECKS, check)
         if body is None:
             raise NotFound.named("source", source)
-        return await self._resolved(Source.model_validate(body), source)
+        run = self._for_a_run("view", "source")
+        return await run.source(Source.model_validate(body), source, author)
 
     async def check(self, name: str) -> ResolvedCheck:
         stored = await self._permissions.get(CHECKS, name)
         check = CHECKS.adapter.validate_python(stored.body)
-        sources = {
-            key: await self._resolved(source, f"checks/{name}/{key}")
-            for key, source in check.sources.items()
-        }
+        author = await self._store.author_of(CHECKS, name)
+        run, sources = self._for_a_run("view", "check"), {}
+        for key, source in check.sources.items():
+            run.count_hosts_anew()
+            sources[key] = await run.source(source, f"checks/{name}/{key}", author)
         return ResolvedCheck(id=stored.id, name=name, check=check, sources=sources)
 
     async def targets(
@@ -73,8 +68,17 @@ class Resolver:
         if isinstance(connection, str):
             resolved = await self.connection(connection)
         else:
-            resolved = await self._unsaved(connection)
-        return ResolvedTargets(connection=resolved, members=await self._members(collection))
+            resolved = await self._connections.unsaved(connection)
+        run = self._for_a_run("query", "collection")
+        if collection:
+            collection = await run.library.collection_with_copies(collection)
+        return await run.targets(resolved, collection, None)
+
+    async def member_connections(
+        self, names: list[str], rights: RequiredRights
+    ) -> dict[str, ResolvedConnection | Failure]:
+        self.check_host_count(len(names))
+        return await self._connections.named_by_rows(names, rights)
 
     async def definitions(
         self, kind: Kind, found: Sequence[StoredDocument]
@@ -85,83 +89,23 @@ class Resolver:
             user: [name for path, name in targets if path == CONNECTIONS.path]
             for user, targets in uses.items()
         }
-        opened = {
-            name: self._decrypted(stored)
-            for chunk in in_chunks(set().union(*used.values()))
-            for name, stored in (await self._store.named(CONNECTIONS, chunk)).items()
-        }
+        connections = await self._store.named(CONNECTIONS, set().union(*used.values()))
         return [
             Definition[Any](
                 id=stored.id,
                 name=stored.name,
                 version=stored.version,
                 document=encryption.join(stored.body, stored.secrets, self._keyring),
-                connections={name: opened[name] for name in used[stored.name]},
+                connections={
+                    name: self._connections.decrypted(connections[name])
+                    for name in used[stored.name]
+                },
             )
             for stored in found
         ]
 
     def check_host_count(self, count: int) -> None:
-        if count > self._max_hosts:
-            raise Invalid.at(
-                "collection",
-                f"This has {count:,} hosts, and the most is {self._max_hosts:,}. "
-                "Split it, or raise HEADRACE_MAX_HOSTS.",
-            )
+        check_host_count(count, self._max_hosts)
 
-    async def _resolved(self, source: Source, reference: str | None) -> ResolvedSource:
-        variables = await self._store.named(VARIABLES, variables_in(source))
-        return ResolvedSource(
-            reference=reference,
-            source=source,
-            connection=self._decrypted(await self._permissions.get(CONNECTIONS, source.connection)),
-            members=await self._members(source.collection),
-            variables={
-                name: VARIABLES.adapter.validate_python(each.body)
-                for name, each in variables.items()
-            },
-        )
-
-    async def _members(self, collection: Collection | None) -> list[ResolvedMember] | None:
-        if collection is None:
-            return None
-        members = await self._look_up(collection)
-        self.check_host_count(len(members))
-        return members
-
-    async def _look_up(self, collection: Collection) -> list[ResolvedMember]:
-        if collection.locations:
-            locations = {
-                each.name: each.body["properties"] for each in await self._store.find(LOCATIONS)
-            }
-            return members_from(collection.locations, locations)
-        hosts = collection.hosts or []
-        if collection.library:
-            stored = await self._store.get(COLLECTIONS, collection.library)
-            if stored is None:
-                message = f"There is no collection named '{collection.library}'."
-                raise Invalid.at("collection.library", message)
-            hosts = LibraryCollection.model_validate(stored.body).hosts
-        return [ResolvedMember(label=each.source_label, member=each) for each in members_of(hosts)]
-
-    async def _unsaved(self, body: dict[str, Any]) -> ResolvedConnection:
-        require_admin(self._permissions.caller, "try a connection that is not saved")
-        saved = await self._store.get(CONNECTIONS, body["name"]) if body.get("name") else None
-        settings = with_stored_fields(self._keyring, CONNECTIONS, body, saved)
-        return _resolved_connection("unsaved", settings.name or "unsaved", settings)
-
-    def _decrypted(self, stored: StoredDocument) -> ResolvedConnection:
-        body = encryption.join(stored.body, stored.secrets, self._keyring)
-        return _resolved_connection(
-            stored.id, stored.name, CONNECTIONS.adapter.validate_python(body)
-        )
-
-
-def _resolved_connection(connection_id: str, name: str, settings: Any) -> ResolvedConnection:
-    fields = [key for key, secret in settings.secrets().items() if secret == UNREADABLE]
-    detail = (
-        f"No secret key opens the stored {' and '.join(fields)} of the connection '{name}'. An "
-        "admin can enter it again, or put the key that encrypted it in HEADRACE_OLD_SECRET_KEYS."
-    )
-    unreadable = Failure(code="credential_unreadable", detail=detail) if fields else None
-    return ResolvedConnection(id=connection_id, name=name, settings=settings, unreadable=unreadable)
+    def _for_a_run(self, access: Access, field: str) -> SourceResolver:
+        return SourceResolver(self._permissions, self._connections, access, self._max_hosts, field)

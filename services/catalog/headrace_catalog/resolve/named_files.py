@@ -39,7 +39,7 @@ async def _members_by_connection(store: Store, fleets: set[str]) -> dict[str, di
     # Any run may put a collection from the library together with any connection.
     library = {
         _title(COLLECTIONS, each): _paths(
-            members_of(LibraryCollection.model_validate(each.body).hosts)
+            members_of(LibraryCollection.model_validate(each.body).hosts or [])
         )
         for each in await store.find(COLLECTIONS)
     }
@@ -48,7 +48,7 @@ async def _members_by_connection(store: Store, fleets: set[str]) -> dict[str, di
     for kind in (SOURCES, CHECKS, PIPELINES):
         for stored in await store.find(kind):
             for source in _sources_in(kind, stored.body):
-                if source["connection"] in fleets and source.get("collection"):
+                if source.get("connection") in fleets and source.get("collection"):
                     listed = _own_members(Collection(**source["collection"]), locations)
                     found[source["connection"]][_title(kind, stored)] += _paths(listed)
     return dict(found)

@@ -18,6 +18,8 @@ from headrace_shared.core.logs import request_id
 from headrace_shared.state.database import Database
 
 MAX_NAMES_PER_QUERY = 500
+# A link to the non-admin who saved a document. It is not a use, so that user can still be deleted.
+AUTHOR = "author"
 
 Key = tuple[str, str]
 """A kind's path, and a name."""
@@ -65,8 +67,19 @@ class Store:
         return next(iter(await self.find(kind, documents.c.name == name)), None)
 
     async def named(self, kind: Kind, names: Collection[str]) -> dict[str, StoredDocument]:
-        found = await self.find(kind, documents.c.name.in_(names)) if names else []
-        return {stored.name: stored for stored in found}
+        return {
+            stored.name: stored
+            for chunk in in_chunks(names)
+            for stored in await self.find(kind, documents.c.name.in_(chunk))
+        }
+
+    async def author_of(self, kind: Kind, name: str) -> str | None:
+        """Who last saved it, unless an admin did."""
+        query = sa.select(links.c.target_name).where(
+            links.c.kind == kind.path, links.c.name == name, links.c.target_kind == AUTHOR
+        )
+        author: str | None = await self.connection.scalar(query)
+        return author
 
     async def find(
         self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int | None = None

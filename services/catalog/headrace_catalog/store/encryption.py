@@ -1,6 +1,7 @@
 """Keeps a document's secrets apart from its body, each encrypted under its dotted path.
 
-A path is a field, a field of a part, or a header: `password`, `schedule.webhook`, `headers.X-Key`.
+A path is a field, a field of a part, a header, or a member's password: `password`,
+`schedule.webhook`, `headers.X-Key`, `logins.s07.password`.
 """
 
 import copy
@@ -12,11 +13,13 @@ from pydantic import BaseModel, SecretStr
 from headrace_catalog.store.keyring import Keyring
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.base import UNREADABLE
+from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.connections.web import WebConnection
 
 Body = dict[str, Any]
 
 HEADER_PREFIX = "headers."
+LOGIN_PREFIX = "logins."
 WEBHOOK = "schedule.webhook"
 
 
@@ -46,8 +49,6 @@ def join(body: Body, sealed: Mapping[str, str], keyring: Keyring) -> Body:
     body = copy.deepcopy(body) if sealed else body
     for path, seal in sealed.items():
         if _leaves_out(body, path):
-            if path.startswith(HEADER_PREFIX):
-                body.setdefault("headers", {})
             parent, key = _place(body, path)
             parent[key] = _decrypted(seal, keyring)
     return body
@@ -72,7 +73,7 @@ def require_none_lost(given: Body, sealed: Mapping[str, str]) -> None:
 
 
 def _secrets(document: BaseModel) -> Iterator[tuple[str, str]]:
-    if isinstance(document, WebConnection):
+    if isinstance(document, BaseConnection):
         yield from document.secrets().items()
     else:
         held = _secret_fields(document)
@@ -82,6 +83,11 @@ def _secrets(document: BaseModel) -> Iterator[tuple[str, str]]:
 def _without_secrets(document: BaseModel, body: Body) -> Body:
     if isinstance(document, WebConnection):
         body.pop("headers", None)
+    logins = {label: each for label, each in body.pop("logins", {}).items() if each is not None}
+    for login in logins.values():
+        login.pop("password", None)
+    if logins:
+        body["logins"] = logins
     for path, secret in _secret_fields(document):
         if secret or path != WEBHOOK:  # a reply says `"webhook": null` when there is none
             parent, key = _place(body, path)
@@ -105,6 +111,10 @@ def _decrypted(seal: str, keyring: Keyring) -> str:
 
 def _leaves_out(body: Body, path: str) -> bool:
     """False where it gives a value or null, or has no place for one, as with no `schedule`."""
+    if path.startswith(LOGIN_PREFIX):
+        logins = body.get("logins", {})
+        login = logins.get(_label_in(path), {}) if isinstance(logins, dict) else None
+        return isinstance(login, dict) and "password" not in login
     part, _, key = path.partition(".")
     if not key:
         return part not in body
@@ -114,5 +124,14 @@ def _leaves_out(body: Body, path: str) -> bool:
 
 def _place(body: Body, path: str) -> tuple[Body, str]:
     """The object that holds the secret, and its key there. A header's name may have dots."""
+    if path.startswith(LOGIN_PREFIX):
+        return body.setdefault("logins", {}).setdefault(_label_in(path), {}), "password"
+    if path.startswith(HEADER_PREFIX):
+        body.setdefault("headers", {})
     part, _, key = path.partition(".")
     return (body[part], key) if key else (body, part)
+
+
+def _label_in(path: str) -> str:
+    """A label may be any text, with dots too."""
+    return path.removeprefix(LOGIN_PREFIX).removesuffix(".password")

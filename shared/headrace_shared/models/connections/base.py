@@ -1,6 +1,6 @@
 """The fields and methods that all connections share."""
 
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Self, get_args
 
 from cryptography import x509
 from pydantic import AfterValidator, Field, SecretStr
@@ -72,9 +72,13 @@ class BaseConnection(Document):
         secrets, given = self.secrets(), self.secret_fields() & self.model_fields_set
         return self.without_secrets() | {name: secrets.get(name) for name in given}
 
+    def with_login_of(self, label: str) -> Self:
+        """The connection as one member logs in to it. It holds no other member's login."""
+        return self
+
     def redact(self, text: str) -> str:
         """Pass a library's or a server's message through this before anyone sees it."""
-        for secret in self.sensitive_texts():
+        for secret in sorted(self.sensitive_texts(), key=len, reverse=True):  # one may hold another
             text = text.replace(secret, "***")
         return text
 

@@ -1,11 +1,11 @@
 """Connections to SQL databases."""
 
 from abc import abstractmethod
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from headrace_shared.models.base import ShortText
+from headrace_shared.models.base import Model, ShortText, is_empty
 from headrace_shared.models.connections.base import (
     CaCertificate,
     Certificates,
@@ -17,6 +17,21 @@ from headrace_shared.models.connections.hosts import AllowedHost, Host, host_pat
 from headrace_shared.models.connections.plaintext import PlaintextRule
 
 TlsMode = Literal["disable", "prefer", "require", "verify-ca", "verify-full"]
+
+MAX_LOGINS = 10_000
+
+
+class Login(Model):
+    user: ShortText | None = None
+    """The member's user. By default, the connection's."""
+    password: SecretStr | None = None
+    """The member's password. By default, the connection's."""
+
+    def with_secrets(self) -> dict[str, str | None]:
+        """Only the fields that were given, since an omitted one keeps its stored value."""
+        password = self.password.get_secret_value() if self.password else None
+        fields = {"user": self.user, "password": password}
+        return {name: fields[name] for name in sorted(self.model_fields_set)}
 
 
 class HostConnection(FleetConnection, RemoteConnection):
@@ -36,6 +51,43 @@ class ServerConnection(HostConnection):
     """The user to log in as. Prefer a read-only one."""
     password: SecretStr | None = None
     """The password. It is sent to every host of a collection that `allowed_hosts` allows."""
+    logins: dict[ShortText, Login | None] | None = Field(
+        None, max_length=MAX_LOGINS, exclude_if=is_empty
+    )
+    """Other logins for a collection's members, by label. The passwords are secrets. A save keeps
+    any login, user or password that it omits, and null removes one."""
+
+    @classmethod
+    def secret_fields(cls) -> set[str]:
+        return super().secret_fields() | {"logins"}
+
+    def secrets(self) -> dict[str, str]:
+        return super().secrets() | {
+            f"logins.{label}.password": login.password.get_secret_value()
+            for label, login in (self.logins or {}).items()
+            if login and login.password
+        }
+
+    def with_secrets(self) -> dict[str, Any]:
+        body = super().with_secrets()
+        if self.logins is not None:
+            body["logins"] = {
+                label: login and login.with_secrets() for label, login in self.logins.items()
+            }
+        return body
+
+    def has_password(self) -> bool:
+        logins = (self.logins or {}).values()
+        return bool(self.password) or any(login and login.password for login in logins)
+
+    def with_login_of(self, label: str) -> Self:
+        if self.logins is None:
+            return self
+        login = self.logins.get(label) or Login()
+        return self.model_copy(update={"logins": None, **self._replaced_by(login)})
+
+    def _replaced_by(self, login: Login) -> dict[str, Any]:
+        return {name: value for name, value in login if value}
 
 
 class ReadablePasswordConnection(PlaintextRule, ServerConnection):
@@ -45,7 +97,7 @@ class ReadablePasswordConnection(PlaintextRule, ServerConnection):
     def verifies_server(self) -> bool: ...
 
     def has_exposed_credential(self) -> bool:
-        return bool(self.password) and not self.verifies_server()
+        return self.has_password() and not self.verifies_server()
 
     def own_hosts(self) -> list[str]:
         return [self.host]

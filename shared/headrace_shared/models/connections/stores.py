@@ -43,7 +43,7 @@ class TrinoConnection(DirectTlsConnection, ReadablePasswordConnection):
 
     @model_validator(mode="after")
     def _can_log_in(self) -> Self:
-        if self.password and self.tls == "disable":
+        if self.has_password() and self.tls == "disable":
             raise ValueError("Trino takes a password only over HTTPS. Set `tls` to verify-full")
         if self.default_schema and not self.database:
             raise ValueError("`default_schema` needs its catalog. Give that as `database`")

@@ -1,6 +1,6 @@
 """Connections to warehouses. Each has its own credentials, and never uses the machine's."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, SecretStr
 
@@ -15,6 +15,7 @@ from headrace_shared.models.connections.hosts import Host
 from headrace_shared.models.connections.plaintext import PlaintextRule
 from headrace_shared.models.connections.sql import (
     HostConnection,
+    Login,
     ReadablePasswordConnection,
     ServerConnection,
     TlsServerConnection,
@@ -71,6 +72,10 @@ class SnowflakeConnection(ServerConnection):
     default_schema: DefaultSchema = None
     connect_timeout_seconds: float = Field(30, gt=0, le=600)
     """How long the login may take."""
+
+    def _replaced_by(self, login: Login) -> dict[str, Any]:
+        """The key would be used instead of the member's password."""
+        return super()._replaced_by(login) | ({"private_key": None} if login.password else {})
 
 
 class DatabricksConnection(HostConnection):

@@ -2,9 +2,10 @@
 
 from typing import Generic, TypeVar
 
-from headrace_shared.models.base import Access, Document, GenericModel, Model
+from headrace_shared.models.base import UNREADABLE, Access, Document, GenericModel, Model
 from headrace_shared.models.checks import Check
 from headrace_shared.models.connections import Connection
+from headrace_shared.models.connections.sql import ServerConnection
 from headrace_shared.models.results import Failure
 from headrace_shared.models.sources.members import Member, Tags
 from headrace_shared.models.sources.parameters import Variable
@@ -25,7 +26,24 @@ class ResolvedConnection(Model):
     name: str
     settings: Connection
     unreadable: Failure | None = None
-    """Set if one of its secrets cannot be decrypted. Report this, and do not connect."""
+    """Set if one of its own secrets cannot be decrypted. Report this, and do not connect."""
+
+    def unreadable_for(self, label: str) -> Failure | None:
+        """`unreadable`, or else the same for the login of the member with this label."""
+        logins = self.settings.logins if isinstance(self.settings, ServerConnection) else None
+        login = logins.get(label) if logins else None
+        if login and login.password and login.password.get_secret_value() == UNREADABLE:
+            return self.unreadable or unreadable_secrets(self.name, [f"logins.{label}.password"])
+        return self.unreadable
+
+
+def unreadable_secrets(connection: str, paths: list[str]) -> Failure:
+    return Failure(
+        code="credential_unreadable",
+        detail=f"No secret key opens the stored {' and '.join(paths)} of the connection "
+        f"'{connection}'. An admin can enter it again, or put the key that encrypted it in "
+        "HEADRACE_OLD_SECRET_KEYS.",
+    )
 
 
 class ResolvedMember(Model):
@@ -74,17 +92,28 @@ class ResolvedJoin(Model):
         return frozenset[str]().union(*(each.connection_ids for each in self.inputs.values()))
 
 
+class RequiredRights(Model):
+    """What it takes to use a connection that a member query's rows name."""
+
+    access: Access
+    """The caller's: `view` for a saved source, and `query` for an unsaved one."""
+    authors: list[str] = []
+    """The non-admins who saved the source or its member query. Each needs `query`, or they could
+    run their own SQL on a connection by naming it in a row."""
+
+
 class MemberQuery(Model):
     source: ResolvedSource | ResolvedJoin
     where: list[Tags]
     """The `where` of the collection, and of the library's. A member must match all of them."""
+    rights: RequiredRights
 
 
 class ResolvedCheck(Model):
     id: str
     name: str
     check: Check
-    sources: dict[str, ResolvedSource]
+    sources: dict[str, ResolvedSource | ResolvedJoin]
 
 
 class Definition(GenericModel, Generic[D]):

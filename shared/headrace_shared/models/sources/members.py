@@ -1,5 +1,6 @@
 """The members of a fleet, and the locations that can supply them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, Tag, model_validator
@@ -63,6 +64,10 @@ HostEntry = Annotated[
 Hosts = Annotated[list[HostEntry], Field(min_length=1)]
 
 
+def has_tags(tags: Mapping[str, str], *where: Mapping[str, str]) -> bool:
+    return all(wanted.items() <= tags.items() for wanted in where)
+
+
 def members_of(hosts: list[str | Member]) -> list[Member]:
     return [Member(host=entry) if isinstance(entry, str) else entry for entry in hosts]
 
@@ -85,8 +90,29 @@ class LocationQuery(Model):
     schema_property: ShortText | None = Field(None, exclude_if=is_none)
     connection_property: ShortText | None = Field(None, exclude_if=is_none)
     label_property: ShortText | None = None
+    """By default the label is the location's name, or its host if only `property` is given."""
     where: Tags = {}
     """Only locations whose properties have these values."""
+
+    def address_properties(self) -> dict[str, str]:
+        """The property for each field of a member that has one."""
+        named = {
+            "host": self.property,
+            "port": self.port_property,
+            "database": self.database_property,
+            "schema": self.schema_property,
+            "connection": self.connection_property,
+        }
+        return {field: key for field, key in named.items() if key}
+
+    @model_validator(mode="after")
+    def _names_a_place(self) -> Self:
+        if not self.address_properties():
+            raise ValueError(
+                "Give `property`, for the host, or one of `port_property`, `database_property`, "
+                "`schema_property` and `connection_property`"
+            )
+        return self
 
 
 class Location(Document):

@@ -31,6 +31,16 @@ from headrace_shared.models.sources.steps import Step
 MAX_SQL_LENGTH = 1_000_000
 MAX_STEPS = 200
 MAX_INPUTS = 20
+MAX_NESTING = 5
+MAX_SOURCES_IN_A_RUN = 100
+TOO_DEEP = (
+    f"Sources are nested more than {MAX_NESTING} deep, counting inputs and member queries. "
+    "Join more inputs in one source"
+)
+TOO_MANY_SOURCES = (
+    f"This runs more than {MAX_SOURCES_IN_A_RUN} sources, counting every input and member query "
+    "each time that it is used. Split it"
+)
 
 Sql = Annotated[str, Field(min_length=1, max_length=MAX_SQL_LENGTH)]
 Query = Annotated[
