@@ -73,8 +73,9 @@ def _select(each: ResolvedMember, resolved: ResolvedTargets, drivers: Drivers) -
             connection = resolved.member_connections[name]
         except Invalid as unavailable:
             error = Failure(code=unavailable.code, detail=unavailable.detail)
-    settings = connection.settings
-    error = error or connection.unreadable
+    login = each.label if each.member else ""  # without a collection, the connection's own
+    settings = connection.settings.with_login_of(login)
+    error = error or connection.unreadable_for(login)
     return SelectedMember(
         each.label, connection.name, settings, drivers.of(settings), each.member, error
     )
