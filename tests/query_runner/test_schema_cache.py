@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 from pydantic import SecretStr
 
-from headrace_query_runner.fetch.schema_cache import LOCAL_CACHE_BYTES, CachedSchema, SchemaCache
+from headrace_query_runner.fetch.schemas.cache import LOCAL_CACHE_BYTES, CachedSchema, SchemaCache
 from headrace_shared.models.results import TableSchema
 from tests.support.cancelling import ends_wherever_it_is_cancelled
 

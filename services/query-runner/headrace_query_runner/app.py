@@ -11,7 +11,8 @@ from headrace_query_runner.api.runs import read, start
 from headrace_query_runner.api.runs.planning import Planner
 from headrace_query_runner.checks.check_run import CheckRunner
 from headrace_query_runner.drivers.registry import Drivers
-from headrace_query_runner.fetch.schema_refresher import SchemaRefresher
+from headrace_query_runner.fetch.schemas.drift import DriftFinder
+from headrace_query_runner.fetch.schemas.refresher import SchemaRefresher
 from headrace_query_runner.runs.access import RunFinder
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.records import RecordStore
@@ -66,6 +67,7 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
         )
         refresher = SchemaRefresher(settings, catalog, registry)
         await enter(refresher.refreshing())
+        drift = DriftFinder(settings.hosts_at_once_per_run, settings.schema_timeout_seconds)
 
         records, replicas = RecordStore(database), Replicas(leases)
         runs = Runs(settings, records)
@@ -83,4 +85,5 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
         planner = Planner(catalog, sources, checks)
         finder = RunFinder(runs, records, replicas, catalog)
         # The components that routes ask for, by type.
-        yield [database, peers, catalog, registry, refresher, runs, planner, finder, store, feed]
+        clients = [database, peers, catalog, registry]
+        yield [*clients, refresher, drift, runs, planner, finder, store, feed]

@@ -48,6 +48,13 @@ class InternalRunRequest(RunRequest):
     """Values that differ from host to host, such as a pipeline's cursors."""
 
 
+class RetryRequest(Model):
+    limit: int | None = Field(None, ge=0, le=10**12)
+    """The most rows to return. By default, all. `rows_omitted` counts the rest."""
+    require_complete: bool = False
+    """Reply with a 424 if the result is not complete."""
+
+
 class HostOutcome(Model):
     host: str
     """The host's label, as in `_source`. Without a collection, the connection's name."""
@@ -62,6 +69,8 @@ class HostOutcome(Model):
     error: Failure | None
     time_zone: str | None = None
     """The time zone that the query ran in. Null for a system without time zones."""
+    kept_from: str | None = Field(None, exclude_if=is_none)
+    """Set if a retry did not ask this host again: the id of the run that fetched its rows."""
 
 
 class StepCount(Model):

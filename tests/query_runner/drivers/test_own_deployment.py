@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from pydantic import SecretStr
 
-from headrace_query_runner.fetch.schema_cache import SchemaCache
+from headrace_query_runner.fetch.schemas.cache import SchemaCache
 from tests.query_runner.drivers.asking import Asker, error_codes, probe
 from tests.query_runner.drivers.test_schemas import names, refresh
 from tests.support.api import refused

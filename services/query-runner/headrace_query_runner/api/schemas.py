@@ -1,18 +1,23 @@
-"""`GET /v1/schemas/{connection}`, and refreshing it."""
+"""`GET /v1/schemas/{connection}`, refreshing it, and drift between a collection's members."""
 
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import Path
+from fastapi import Path, Query
 
 from headrace_query_runner.api.dependencies import Catalog
-from headrace_query_runner.fetch.schema_cache import CachedSchema
-from headrace_query_runner.fetch.schema_refresher import SchemaRefresher
+from headrace_query_runner.drivers.registry import Drivers
+from headrace_query_runner.fetch.members import select_members
+from headrace_query_runner.fetch.schemas.cache import CachedSchema
+from headrace_query_runner.fetch.schemas.drift import DriftFinder
+from headrace_query_runner.fetch.schemas.refresher import SchemaRefresher
 from headrace_shared.core.errors import Forbidden, Incomplete, NotFound
 from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
 from headrace_shared.models.base import Model, Name
+from headrace_shared.models.drift import Drift
 from headrace_shared.models.results import Failure, TableSchema
+from headrace_shared.models.sources.source import Collection
 
 router = public_router("schemas")
 
@@ -48,6 +53,21 @@ async def refresh_schema(
     found = await catalog.connection(connection, caller)
     with on_behalf_of(caller.user):
         return _reply(await schemas.read(found, refresh=True))
+
+
+@router.get("/schemas/{connection}/drift", responses=_REFUSALS)
+async def get_drift(
+    connection: ConnectionName,
+    collection: Annotated[Name, Query(description="The name of a library collection.")],
+    caller: AnyCaller,
+    catalog: Catalog,
+    drivers: Annotated[Drivers, provided(Drivers)],
+    drift: Annotated[DriftFinder, provided(DriftFinder)],
+) -> Drift:
+    """Groups a collection's members by their schemas. Needs `query` on every connection used."""
+    targets = await catalog.targets(connection, Collection(library=collection), caller)
+    with on_behalf_of(caller.user):
+        return await drift.find(select_members(targets, drivers), caller)
 
 
 def _reply(schema: CachedSchema) -> ConnectionSchema:

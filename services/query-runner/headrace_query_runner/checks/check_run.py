@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ from headrace_query_runner.checks.unverifiable_keys import unverifiable_keys_of
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
+from headrace_query_runner.runs.origin import stored_origin
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.base import StepFailed, StepRows
@@ -42,10 +43,12 @@ class CheckRunner:
         self._sources = sources
         self._sandbox = sandbox
 
-    def plan(self, resolved: ResolvedCheck, request: RunRequest, caller: Caller) -> RunPlan:
+    def plan(
+        self, resolved: ResolvedCheck, request: RunRequest, caller: Caller, now: datetime
+    ) -> RunPlan:
         """Raises `Invalid` for every mistake that can be found without contacting a host."""
         connection_ids = frozenset(each.connection.id for each in resolved.sources.values())
-        plans, now = {}, datetime.now(UTC)  # all sources get the same `today`, even at midnight
+        plans = {}
         for name, own_request in _source_requests(resolved, request).items():
             try:
                 plan = self._sources.plan(resolved.sources[name], own_request, caller, now)
@@ -65,6 +68,7 @@ class CheckRunner:
                 only_hosts=request.only_hosts,
             ),
             check=resolved.name,
+            origin=stored_origin(request, now),
         )
 
     async def _run(

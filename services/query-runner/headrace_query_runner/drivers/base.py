@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import pyarrow as pa
 from pydantic import BaseModel
@@ -22,7 +22,7 @@ from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.connections.base import BaseConnection
-from headrace_shared.models.results import TableSchema, Window
+from headrace_shared.models.results import ColumnType, TableSchema, Window
 from headrace_shared.models.runs import Exchange
 from headrace_shared.models.sources.members import Member
 from headrace_shared.sandbox import Sandbox
@@ -149,6 +149,23 @@ class ZonedSession(Protocol):
 
     async def own_time_zone(self) -> str:
         """An IANA name where one can be had, and otherwise the present offset, as in `+09:00`."""
+
+
+class DeclaredColumn(NamedTuple):
+    table: str
+    """As a query would name it: `schema.table` if the session's search path does not find it."""
+    name: str
+    type: ColumnType
+    native_type: str = ""
+    """The database's own name for the type, with its size, as in `numeric(10,2)`."""
+
+
+@runtime_checkable
+class DeclaringSession(Protocol):
+    """A session that can list more of each column's type than `tables` does."""
+
+    async def declared_columns(self, *, only_own_schema: bool) -> list[DeclaredColumn]:
+        """Ordered by table. `only_own_schema` leaves out all but the session's default schema."""
 
 
 class Driver(ABC, Generic[C]):

@@ -8,6 +8,7 @@ from typing import Self
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.runs.masking import for_viewers, without_connection_fields
+from headrace_query_runner.runs.origin import RunOrigin
 from headrace_query_runner.runs.records import RecordStore, RunFilter
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import NotFound
@@ -83,6 +84,10 @@ class RunFinder:
             return replace(found, live=run)
         is_alive = await self._replicas.is_another_alive_at(run.replica_url)
         return replace(found, replica_url=run.replica_url if is_alive else None)
+
+    async def origin_of(self, found: FoundRun) -> RunOrigin | None:
+        stored = found.live.origin if found.live else await self._records.origin_of(found.record.id)
+        return None if stored is None else RunOrigin.model_validate_json(stored)
 
     async def newest(
         self, search: RunFilter, cursor: str | None, caller: Caller

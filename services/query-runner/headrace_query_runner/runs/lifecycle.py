@@ -85,7 +85,14 @@ class Runs:
         run.is_detached = True  # other callers may be waiting for it
         return run
 
-    def start(self, plan: RunPlan, caller: Caller, *, parent: LiveRun | None = None) -> LiveRun:
+    def start(
+        self,
+        plan: RunPlan,
+        caller: Caller,
+        *,
+        parent: LiveRun | None = None,
+        retry_of: str | None = None,
+    ) -> LiveRun:
         """A check's source has a `parent`. It counts toward the limits but is never refused."""
         now = datetime.now(UTC)
         record = RunRecord(
@@ -97,6 +104,7 @@ class Runs:
             complete=False,
             started_at=now,
             request=plan.request,
+            retry_of=retry_of,
         )
         # A quarter of the cap, plus the half for rows, always fits in one user's share.
         max_overhead_bytes = self.memory.cap_bytes // 4
@@ -195,7 +203,9 @@ class Runs:
 
     def _queue_record(self, run: LiveRun) -> None:
         own_url = self._settings.advertise_url
-        self._records.put(StoredRun(run.record, run.connection_ids, run.identity, own_url))
+        self._records.put(
+            StoredRun(run.record, run.connection_ids, run.identity, own_url, run.origin)
+        )
 
     async def store_records(self) -> None:
         """While the database is down, runs continue and their records stay queued."""

@@ -33,6 +33,8 @@ class RunPlan:
     check: str | None = None
     host_count: int = 0
     """The collection's size, for estimating the run's memory."""
+    origin: str | None = None
+    """From `stored_origin`. A run without one cannot be retried."""
 
 
 class LiveRun:
@@ -40,6 +42,7 @@ class LiveRun:
         self.record = record
         self.identity = plan.identity
         self.connection_ids = plan.connection_ids
+        self.origin = plan.origin
         self.reservation = reservation
         self.table: pa.Table | None = None
         """Set once the run has ended with rows."""

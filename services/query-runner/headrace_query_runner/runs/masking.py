@@ -37,6 +37,7 @@ FIELDS_FOR_VIEWERS = (
     "window",
     "comparison",
     "source_runs",
+    "retry_of",
 )
 
 # A value may hold quotes of its own, so only the last quote in the text is sure to end it.

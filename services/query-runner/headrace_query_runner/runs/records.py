@@ -45,6 +45,8 @@ class StoredRun:
     connection_ids: Set[str]
     identity: str
     replica_url: str
+    origin: str | None = None
+    """Only stored. `RecordStore.origin_of` reads it."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class RecordStore:
 
     def put(self, run: StoredRun) -> None:
         self._queued[run.record.id] = run
-        self.unstored_bytes += bytes_once_ended(run.record)
+        self.unstored_bytes += bytes_once_ended(run.record) + len(run.origin or "")
 
     async def flush(self) -> None:
         """Raises `Unavailable` while the database is down, and keeps the queue for next time."""
@@ -97,6 +99,10 @@ class RecordStore:
         if not re.fullmatch(RUN_ID_PATTERN, run_id):
             return None
         return next(map(_as_stored, await self._read(_STORED.where(_row.id == run_id))), None)
+
+    async def origin_of(self, run_id: str) -> str | None:
+        rows = await self._read(sa.select(_row.origin).where(_row.id == run_id))
+        return next((row.origin for row in rows), None)
 
     async def newest(self, search: RunFilter, before_id: str | None) -> AsyncIterator[StoredRun]:
         """A record may take megabytes, so this reads sizes first and loads a few at a time."""
@@ -188,4 +194,5 @@ def _as_row(run: StoredRun) -> dict[str, object]:
         "identity": run.identity,
         "replica_url": run.replica_url,
         "record": without_row_values(record).model_dump_json(),
+        "origin": run.origin,
     }

@@ -11,6 +11,7 @@ from headrace_query_runner.fetch.fanout import FanOut
 from headrace_query_runner.fetch.host_results import host_notices, union_of
 from headrace_query_runner.runs.binding import bind_source
 from headrace_query_runner.runs.live import LiveRun, RunPlan
+from headrace_query_runner.runs.origin import stored_origin
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import shape
 from headrace_query_runner.steps.base import StepRows
@@ -81,4 +82,5 @@ class SourceRunner:
             request=bound.sent,
             source=resolved.reference,
             host_count=len(resolved.members or ()),
+            origin=stored_origin(request, now),
         )

@@ -1,6 +1,7 @@
 """A scheduled run of a check. No caller can read a refusal, so one is recorded as a failed run."""
 
 import asyncio
+from datetime import UTC, datetime
 from functools import partial
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ from headrace_query_runner.checks.check_run import NOTHING_COMPARED, CheckRunner
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.runs.lifecycle import INTERRUPTED, Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
+from headrace_query_runner.runs.origin import stored_origin
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Invalid, NotFound
 from headrace_shared.core.identity import SYSTEM
@@ -24,8 +26,9 @@ async def run_on_schedule(
     schedule = check.document.schedule
     assert schedule is not None
     request = RunRequest(check=check.name, values=schedule.values, time_zone=schedule.time_zone)
+    now = datetime.now(UTC)
     try:
-        plan = checks.plan(await catalog.check(check.name, SYSTEM), request, SYSTEM)
+        plan = checks.plan(await catalog.check(check.name, SYSTEM), request, SYSTEM, now)
     except (Invalid, NotFound) as refusal:
         plan = RunPlan(
             execute=partial(_fail, refusal),
@@ -33,6 +36,7 @@ async def run_on_schedule(
             connection_ids=frozenset(each.id for each in check.connections.values()),
             request=SentRequest(values=request.values, time_zone=request.time_zone or "UTC"),
             check=check.name,
+            origin=stored_origin(request, now),
         )
     run = runs.start(plan, SYSTEM)
     try:

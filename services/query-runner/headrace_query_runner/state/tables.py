@@ -24,6 +24,7 @@ runs = sa.Table(
     sa.Column("identity", sa.Text, nullable=False),
     sa.Column("replica_url", sa.Text, nullable=False),
     sa.Column("record", sa.Text, nullable=False),
+    sa.Column("origin", sa.Text),  # a `RunOrigin`, for a run that can be retried
     sa.Index("query_runner_runs_by_source", "source", "id"),
     sa.Index("query_runner_runs_by_check", "check_name", "id"),
     sa.Index("query_runner_runs_by_status", "status", "id"),

@@ -28,16 +28,18 @@ class Planner:
         self._sources = sources
         self._checks = checks
 
-    async def plan(self, request: RunRequest, reader: Reader) -> RunPlan:
+    async def plan(
+        self, request: RunRequest, reader: Reader, now: datetime | None = None
+    ) -> RunPlan:
         """The catalog checks permissions here, before a run can be started or shared."""
-        caller = reader.caller
+        caller, now = reader.caller, now or datetime.now(UTC)
         if request.check is not None:
             check = await self._catalog.check(request.check, caller)
-            plan_check = partial(self._checks.plan, request=request, caller=caller)
+            plan_check = partial(self._checks.plan, request=request, caller=caller, now=now)
             return _plan_hiding_variables(plan_check, check, reader)
         assert request.source is not None
         source = await self._catalog.source(request.source, caller)
-        plan = partial(self._sources.plan, request=request, caller=caller, now=datetime.now(UTC))
+        plan = partial(self._sources.plan, request=request, caller=caller, now=now)
         return _plan_hiding_variables(plan, source, reader)
 
 

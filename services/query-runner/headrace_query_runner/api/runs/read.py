@@ -84,7 +84,7 @@ async def list_run_hosts(
     """Lists the outcome on each host of a run that has ended, in the collection's order."""
     record = (await finder.find(id, caller)).masked_record
     if record.status == "running":
-        raise _still_running()
+        raise still_running()
     return page_of_hosts(record, outcome, int(cursor or 0), limit)
 
 
@@ -175,7 +175,7 @@ async def get_run_exchanges(
     return found.live.exchanges.as_model()
 
 
-def _still_running() -> Conflict:
+def still_running() -> Conflict:
     return Conflict(
         "The run is still in progress. Follow its events, and ask again when it is done.",
         code="still_running",
@@ -184,7 +184,7 @@ def _still_running() -> Conflict:
 
 def _why_no_rows(record: RunRecord) -> Problem:
     if record.status == "running":
-        return _still_running()
+        return still_running()
     if record.status in ("failed", "cancelled"):
         return Gone(f"The run ended as {record.status}, so it has no rows.", code="no_rows")
     return Gone(

@@ -1,4 +1,4 @@
-"""Starting a run, for users and for pipelines."""
+"""Starting a run, for users and for pipelines, and retrying one."""
 
 import asyncio
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 from headrace_query_runner.api.dependencies import Catalog, Finder, LocalRuns, PeerClient
 from headrace_query_runner.api.prechecks import precheck_run
 from headrace_query_runner.api.runs.planning import Planner
+from headrace_query_runner.api.runs.read import still_running
 from headrace_query_runner.api.runs.replies import JSON, Download, page_of, run_reply
 from headrace_query_runner.results.exports import MEDIA_TYPES, buffer_bytes
 from headrace_query_runner.results.exports.columnar import ipc_chunks
@@ -21,6 +22,7 @@ from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
 from headrace_shared.core.errors import (
     PROBLEM_MEDIA_TYPE,
+    Conflict,
     Forbidden,
     Incomplete,
     NotFound,
@@ -38,6 +40,7 @@ from headrace_shared.http.routing import (
 from headrace_shared.models.runs import (
     RECORD_METADATA_KEY,
     InternalRunRequest,
+    RetryRequest,
     Run,
     RunRecord,
     RunRequest,
@@ -45,6 +48,8 @@ from headrace_shared.models.runs import (
 
 router = public_router("runs")
 internal = internal_router()
+
+Prefer = Annotated[str, Header(description="`respond-async` returns 202 without waiting.")]
 
 _INCOMPLETE_RUN = {
     "allOf": [
@@ -77,7 +82,7 @@ async def create_run(
     runs: LocalRuns,
     finder: Finder,
     peers: PeerClient,
-    prefer: Annotated[str, Header(description="`respond-async` returns 202 without waiting.")] = "",
+    prefer: Prefer = "",
 ) -> Response:
     """Runs a source or a check. Returns 200 even if the run failed, so check `complete`."""
     reader = await Reader.of(caller, catalog)
@@ -86,6 +91,45 @@ async def create_run(
         with suppress(Unavailable):
             return await peers.forward_to_replica(request, replica_url)
     run = runs.start_or_share(plan, caller, body.max_age_seconds)
+    return await _reply_with(run, body, prefer, request, reader, runs)
+
+
+@router.post("/runs/{id}/retry", response_model=Run, responses=_OTHER_REPLIES | refusals(Conflict))
+async def retry_run(
+    id: str,
+    request: Request,
+    caller: AnyCaller,
+    planner: Annotated[Planner, provided(Planner)],
+    runs: LocalRuns,
+    finder: Finder,
+    peers: PeerClient,
+    body: RetryRequest | None = None,
+    prefer: Prefer = "",
+) -> Response:
+    """Starts a new run that keeps this one's rows, and asks only the hosts that did not answer.
+
+    If those rows have left memory, it asks every host.
+    """
+    found = await finder.find(id, caller)
+    if found.record.status == "running":
+        raise still_running()
+    if found.replica_url:
+        with suppress(Unavailable):
+            return await peers.forward_to_replica(request, found.replica_url)
+    if (origin := await finder.origin_of(found)) is None:
+        raise Conflict(
+            "This run's request was not stored, as it was over 2 MB, or came from a pipeline or an "
+            "earlier release. Start it again with POST /v1/runs.",
+            code="cannot_retry",
+        )
+    again = origin.request.model_copy(update=dict(body or RetryRequest()))
+    run = runs.start(await planner.plan(again, found.reader, origin.now), caller, retry_of=id)
+    return await _reply_with(run, again, prefer, request, found.reader, runs)
+
+
+async def _reply_with(
+    run: LiveRun, body: RunRequest, prefer: str, request: Request, reader: Reader, runs: Runs
+) -> Response:
     if "respond-async" in prefer.lower():
         run.is_detached = True
         await runs.store_records()  # so that any replica can find the id
@@ -99,7 +143,7 @@ async def create_run(
     if rows is None or body.max_age_seconds is None:
         return run_reply(record, rows, runs.memory.pinned_for_author(run.reservation))
     buffers = buffer_bytes(rows, "json")
-    shared = runs.memory.pinned_for_download(run.reservation, caller.user, buffers)
+    shared = runs.memory.pinned_for_download(run.reservation, reader.caller.user, buffers)
     return run_reply(record, rows, shared)
 
 

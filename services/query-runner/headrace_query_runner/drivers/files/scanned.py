@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from headrace_query_runner.drivers.base import DriverMetadata
+from headrace_query_runner.drivers.base import DeclaredColumn, DriverMetadata
 from headrace_query_runner.drivers.files.paths import member_path
 from headrace_query_runner.drivers.files.session import FileDriver, FileSession
 from headrace_query_runner.drivers.values.row_collector import table_schemas
@@ -16,9 +16,10 @@ from headrace_shared.models.sources.members import Member
 from headrace_shared.sandbox import QueryResult
 
 _COLUMNS = """
-    select if(schema_name = 'main', '', schema_name || '.') || table_name, column_name, data_type
+    select if(schema_name = current_schema(), '', schema_name || '.') || table_name,
+      column_name, data_type
     from duckdb_columns()
-    where database_name = current_database()
+    where database_name = current_database() and {is_wanted}
     order by 1, column_index
 """
 _TYPE_PATTERNS: dict[ColumnType, str] = {
@@ -65,9 +66,18 @@ class DuckdbDriver(FileDriver[DuckdbConnection]):
         return await self.resources.sandbox.query(sql, setup=setup, **options)
 
     async def tables(self, session: FileSession[DuckdbConnection]) -> list[TableSchema]:
-        listed = (await session.inspect(_COLUMNS)).table.to_pydict()
-        columns = zip(*listed.values(), strict=True)
-        return table_schemas((table, name, _column_type(kind)) for table, name, kind in columns)
+        columns = await self.declared_columns(session, only_own_schema=False)
+        return table_schemas((each.table, each.name, each.type) for each in columns)
+
+    async def declared_columns(
+        self, session: FileSession[DuckdbConnection], *, only_own_schema: bool
+    ) -> list[DeclaredColumn]:
+        is_wanted = "schema_name = current_schema()" if only_own_schema else "true"
+        listed = (await session.inspect(_COLUMNS.format(is_wanted=is_wanted))).table.to_pydict()
+        return [
+            DeclaredColumn(table, name, _column_type(kind), kind)
+            for table, name, kind in zip(*listed.values(), strict=True)
+        ]
 
     def check_fans_out(self, connection: DuckdbConnection) -> None:
         return None

@@ -9,7 +9,13 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from headrace_query_runner.drivers.base import HostError, Resources, RowSink, SqlDriver
+from headrace_query_runner.drivers.base import (
+    DeclaredColumn,
+    HostError,
+    Resources,
+    RowSink,
+    SqlDriver,
+)
 from headrace_query_runner.drivers.files.paths import existing_file
 from headrace_query_runner.query.dialects import DUCKDB
 from headrace_query_runner.query.statements import Statement
@@ -48,6 +54,12 @@ class FileDriver(SqlDriver[F]):
     async def tables(self, session: "FileSession[F]") -> list[TableSchema]:
         result = await session.inspect(f"from {TABLE} limit 0")
         return [TableSchema(name=TABLE, columns=columns_of(result.table.schema))]
+
+    async def declared_columns(
+        self, session: "FileSession[F]", *, only_own_schema: bool
+    ) -> list[DeclaredColumn]:
+        [table] = await self.tables(session)
+        return [DeclaredColumn(table.name, each.name, each.type) for each in table.columns]
 
     @asynccontextmanager
     async def connect(self, connection: F, caller: Caller) -> AsyncIterator["FileSession[F]"]:
@@ -89,6 +101,9 @@ class FileSession(Generic[F]):
 
     async def tables(self) -> list[TableSchema]:
         return await self._driver.tables(self)
+
+    async def declared_columns(self, *, only_own_schema: bool) -> list[DeclaredColumn]:
+        return await self._driver.declared_columns(self, only_own_schema=only_own_schema)
 
     async def inspect(self, sql: str) -> QueryResult:
         return await self._query(sql, timeout_seconds=_INSPECTION_SECONDS)

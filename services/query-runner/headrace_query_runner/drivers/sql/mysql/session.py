@@ -20,7 +20,13 @@ from typing import Any, ClassVar
 import aiomysql
 from pymysql.constants import FIELD_TYPE
 
-from headrace_query_runner.drivers.base import BACKSTOP_SECONDS, LISTING_SECONDS, HostError, RowSink
+from headrace_query_runner.drivers.base import (
+    BACKSTOP_SECONDS,
+    LISTING_SECONDS,
+    DeclaredColumn,
+    HostError,
+    RowSink,
+)
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.sql.mysql import literals, rows
 from headrace_query_runner.drivers.sql.mysql.client import (
@@ -58,12 +64,14 @@ _CODES = {
 }
 _TABLES = """
 select if(table_schema = database(), table_name, concat(table_schema, '.', table_name)),
-  column_name, cast(data_type as char)
+  column_name, cast(data_type as char), cast(column_type as char)
 from information_schema.columns
 where table_schema = coalesce(database(), table_schema) and privileges like '%select%'
   and table_schema not in ('information_schema', 'performance_schema', 'mysql', 'sys')
 order by table_schema, cast(table_name as binary), ordinal_position
 """
+# MariaDB lists `int(11)` and MySQL `int`. Both keep the width of `tinyint(1)`, their boolean.
+_DISPLAY_WIDTH = re.compile(r"^(?!tinyint\(1\))(\w*int|year)\(\d+\)")
 
 
 class MysqlSession:
@@ -75,7 +83,7 @@ class MysqlSession:
         "set session transaction read only",
     )
     tables_sql: ClassVar[str] = _TABLES
-    """Gives each column's table, name and type."""
+    """Gives each column's table, name, type, and type with its size."""
     zone_chooser: ClassVar[type[ZoneChooser]] = ZoneChooser
     rounds_floats: ClassVar[bool] = True
     """Whether the text protocol rounds a FLOAT. If it does not, no query is prepared."""
@@ -145,11 +153,17 @@ class MysqlSession:
             await self._client.ping(reconnect=False)
 
     async def tables(self) -> list[TableSchema]:
+        columns = await self.declared_columns(only_own_schema=False)
+        return table_schemas((each.table, each.name, each.type) for each in columns)
+
+    async def declared_columns(self, *, only_own_schema: bool) -> list[DeclaredColumn]:
+        """A schema is a database here, and a session that has one lists no other."""
         listed = RowCollector()
         await self.fetch(Statement(self.tables_sql), listed, LISTING_SECONDS)
-        return table_schemas(
-            (table, name, self.listed_type(kind)) for table, name, kind in listed.rows
-        )
+        return [
+            DeclaredColumn(table, name, self.listed_type(kind), _DISPLAY_WIDTH.sub(r"\1", native))
+            for table, name, kind, native in listed.rows
+        ]
 
     async def own_rows(self, statement: Statement) -> list[tuple[Any, ...]]:
         listed = RowCollector()

@@ -31,7 +31,7 @@ _NO_READ_ONLY = (
 # In these products `privileges` is empty, and only the tables that the user can see are listed.
 _TABLES = """
 select if(table_schema = database(), table_name, concat(table_schema, '.', table_name)),
-  column_name, data_type
+  column_name, data_type, column_type
 from information_schema.columns
 where table_schema = coalesce(nullif(database(), ''), table_schema)
   and lower(table_schema) not in ('information_schema', 'performance_schema', 'metrics_schema',

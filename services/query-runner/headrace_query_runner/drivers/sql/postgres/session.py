@@ -14,6 +14,7 @@ from headrace_query_runner.drivers.base import (
     BACKSTOP_SECONDS,
     LISTING_SECONDS,
     PING_SECONDS,
+    DeclaredColumn,
     HostError,
     RowSink,
 )
@@ -48,7 +49,9 @@ select set_config('datestyle', 'iso', true), set_config('intervalstyle', 'iso_86
 """
 _TABLES = """
 select case when pg_table_is_visible(c.oid) then '' else n.nspname || '.' end || c.relname,
-  a.attname, coalesce(nullif(t.typbasetype, 0), t.oid)
+  a.attname, coalesce(nullif(t.typbasetype, 0), t.oid),
+  format_type(coalesce(nullif(t.typbasetype, 0), t.oid), greatest(a.atttypmod, t.typtypmod)),
+  n.nspname
 from pg_class c
   join pg_namespace n on n.oid = c.relnamespace
   join pg_attribute a on a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped
@@ -76,7 +79,7 @@ class PostgresSession:
     rollback: ClassVar[bytes] = execution("rollback") + execution("select pg_advisory_unlock_all()")
     """Advisory locks are the only state that survives a rollback."""
     tables_sql: ClassVar[str] = tables_query()
-    """Gives each column's table, name and type oid."""
+    """Gives each column's table, name, type oid, type name and schema."""
     conventions_sql: ClassVar[str] = ZONE_AND_MONEY_SQL
 
     def __init__(self, client: PostgresClient, connection: TlsServerConnection) -> None:
@@ -117,9 +120,18 @@ class PostgresSession:
         await self._exchange(execution("select 1"), RowCollector())
 
     async def tables(self) -> list[TableSchema]:
-        listed = RowCollector()
-        await self.fetch(Statement(self.tables_sql), listed, LISTING_SECONDS)
-        return table_schemas((table, name, column_type(oid)) for table, name, oid in listed.rows)
+        columns = await self.declared_columns(only_own_schema=False)
+        return table_schemas((each.table, each.name, each.type) for each in columns)
+
+    async def declared_columns(self, *, only_own_schema: bool) -> list[DeclaredColumn]:
+        listed, sql = RowCollector(), self.tables_sql
+        if only_own_schema:  # in the server, as its database may hold thousands of tenants
+            sql = f"select * from ({sql}) listed where nspname = current_schema()"
+        await self.fetch(Statement(sql), listed, LISTING_SECONDS)
+        return [
+            DeclaredColumn(table, name, column_type(oid), native)
+            for table, name, oid, native, _ in listed.rows
+        ]
 
     async def reset(self) -> None:
         if self._is_running:

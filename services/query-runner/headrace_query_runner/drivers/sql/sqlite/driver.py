@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from headrace_query_runner.drivers.base import (
+    DeclaredColumn,
     DriverMetadata,
     HostError,
     Resources,
@@ -17,6 +18,7 @@ from headrace_query_runner.drivers.base import (
 )
 from headrace_query_runner.drivers.files.paths import member_path
 from headrace_query_runner.drivers.sql.sqlite.file import SqliteFile
+from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.drivers.values.time_zones import with_local_times
 from headrace_query_runner.query.dialects import SQLITE
 from headrace_query_runner.query.statements import Statement
@@ -113,7 +115,11 @@ class SqliteSession:
         await self.on_thread(self._file.ping)
 
     async def tables(self) -> list[TableSchema]:
-        return await self.on_thread(self._file.tables)
+        columns = await self.declared_columns(only_own_schema=False)
+        return table_schemas((each.table, each.name, each.type) for each in columns)
+
+    async def declared_columns(self, *, only_own_schema: bool) -> list[DeclaredColumn]:
+        return await self.on_thread(self._file.declared_columns)
 
     def close(self) -> None:
         self._file.stop()

@@ -1,5 +1,6 @@
 """One SQLite file, open only for reading. Every method but `stop` blocks."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,13 +12,14 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from headrace_query_runner.drivers.base import DeclaredColumn
 from headrace_query_runner.drivers.files.paths import existing_file
 from headrace_query_runner.drivers.sql.sqlite.columns import declared_type, table_of
 from headrace_query_runner.query.dialects import SQLITE
 from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.notices import Notice
 from headrace_shared.core.settings import MB
-from headrace_shared.models.results import Column, ColumnType, TableSchema
+from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import distinct_names
 
 BATCH_BYTES = 4 * MB
@@ -91,17 +93,19 @@ class SqliteFile:
                 rows, size = [], 0
         yield Batch(*table_of(rows, names, declared), is_last=True)
 
-    def tables(self) -> list[TableSchema]:
+    def declared_columns(self) -> list[DeclaredColumn]:
         names = self._database.execute(
             "select name from sqlite_master where type in ('table', 'view') "
             "and substr(name, 1, 7) <> 'sqlite_' order by name"
         )
-        tables = []
+        columns = []
         for (table,) in names.fetchall():
             with suppress(sqlite3.OperationalError):  # a view of a table that is gone
-                columns = [Column(name=n, type=kind or "text") for n, kind in self._columns(table)]
-                tables.append(TableSchema(name=table, columns=columns))
-        return tables
+                columns += [
+                    DeclaredColumn(table, name, declared_type(kind) or "text", _spelling(kind))
+                    for name, kind in self._columns(table)
+                ]
+        return columns
 
     def _require_quoted_names(self, sql: str, values: list[Any]) -> None:
         """SQLite reads an unknown "name" as a string, but an unknown `name` is an error."""
@@ -122,15 +126,18 @@ class SqliteFile:
         unbound = "".join(t.replace("?", "null") if kind == "code" else t for kind, t in pieces)
         try:
             self._database.execute(f"create temp view headrace_result as {unbound}")
-            return [kind for _, kind in self._columns("headrace_result")]
+            return [declared_type(kind) for _, kind in self._columns("headrace_result")]
         except sqlite3.Error:
             return []
 
-    def _columns(self, table: str) -> list[tuple[str, ColumnType | None]]:
+    def _columns(self, table: str) -> list[tuple[str, str]]:
         listed = "select name, type from pragma_table_xinfo(?) where hidden <> 1"
-        return [
-            (name, declared_type(kind)) for name, kind in self._database.execute(listed, [table])
-        ]
+        return self._database.execute(listed, [table]).fetchall()
+
+
+def _spelling(declared: str) -> str:
+    """SQLite keeps a type as it was typed. A column with none holds any value."""
+    return re.sub(r" ?([(),]) ?", r"\1", " ".join(declared.lower().split())) or "any"
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: object) -> int:

@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.failures import host_failure, report_internal_error
-from headrace_query_runner.fetch.schema_cache import KEPT_SECONDS, CachedSchema, SchemaCache
+from headrace_query_runner.fetch.schemas.cache import KEPT_SECONDS, CachedSchema, SchemaCache
+from headrace_query_runner.fetch.schemas.listing import listing_session
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.background import repeat, running
@@ -93,15 +94,8 @@ class SchemaRefresher:
         driver = self._drivers.of(connection.settings)
         seconds = self._settings.schema_timeout_seconds
         try:
-            async with (
-                driver.connect(connection.settings, SYSTEM) as session,
-                asyncio.timeout(seconds),
-            ):
+            async with listing_session(driver, connection.settings, SYSTEM, seconds) as session:
                 return await session.tables()
-        except TimeoutError:
-            cause = f"The database did not list its tables in {seconds:g} seconds."
-            advice = "Try again, or raise HEADRACE_SCHEMA_TIMEOUT_SECONDS."
-            return Failure(code="query_timeout", detail=f"{cause} {advice}")
         except Exception as error:
             return host_failure(error, connection.settings)[1]
 
