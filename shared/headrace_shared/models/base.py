@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
@@ -81,6 +82,11 @@ ShortText = Annotated[
     str,
     Field(pattern=r"^[^\x00]+$", max_length=1024),
     explained("Input should be text of 1 to 1,024 characters, none of them NUL"),
+]
+Port = Annotated[int, Field(ge=1, le=65535)]
+# A shop's number is as likely to be typed 17 as "17".
+Label = Annotated[
+    ShortText, BeforeValidator(lambda value: str(value) if type(value) is int else value)
 ]
 TimeZone = Annotated[str, AfterValidator(_known_time_zone)]
 TimeZoneOrLocal = Annotated[

@@ -149,7 +149,7 @@ uses_router = public_router("connections")
 async def list_connection_uses(
     name: PathName, caller: AnyCaller, database: TheDatabase
 ) -> Page[Use]:
-    """The sources, checks, streams and pipelines that use it. For admins."""
+    """The collections, sources, checks, streams and pipelines that name it. For admins."""
     async with reading(database) as store:
         await Permissions(store, caller).get(CONNECTIONS, name)
         require_admin(caller, "see what uses a connection")

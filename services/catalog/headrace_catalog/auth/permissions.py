@@ -5,8 +5,18 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from headrace_catalog.store.documents import Store, StoredDocument
-from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, GROUPS, LOCATIONS, Kind
+from headrace_catalog.store.documents import ANY_LOCATION, Key, Store, StoredDocument
+from headrace_catalog.store.kinds import (
+    CHECKS,
+    CONNECTIONS,
+    FOLLOWED_PATHS,
+    GROUPS,
+    KINDS_BY_PATH,
+    LOCATIONS,
+    SOURCES,
+    Kind,
+)
+from headrace_catalog.store.source_bodies import connections_at_locations
 from headrace_catalog.store.tables import documents, links
 from headrace_shared.core.errors import Forbidden, NotFound
 from headrace_shared.core.identity import Caller
@@ -30,6 +40,7 @@ class Permissions:
         self.store = store
         self.caller = caller
         self._locations: dict[str, dict[str, str]] | None = None
+        self._located: dict[Key, set[str]] | None = None
 
     async def grants(self) -> dict[str, Grant]:
         return {
@@ -44,6 +55,20 @@ class Permissions:
             found = await self.store.find(LOCATIONS)
             self._locations = {each.name: each.body["properties"] for each in found}
         return self._locations
+
+    async def located_connections(self) -> dict[Key, set[str]]:
+        """For each document that takes connections from locations, those that exist."""
+        if self._located is None:
+            using = await self.store.using_locations()
+            existing = set(await self.store.names(CONNECTIONS)) if using else set()
+            locations = await self.locations() if using else {}
+            naming = {name: each for name, each in locations.items() if existing & {*each.values()}}
+            self._located = {
+                (each.kind, each.name): existing
+                & connections_at_locations(KINDS_BY_PATH[each.kind], each.body, naming)
+                for each in using
+            }
+        return self._located
 
     async def find(
         self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int | None = None
@@ -84,6 +109,21 @@ class Permissions:
         if kind is CHECKS and body["schedule"]:
             raise Forbidden("Only an admin may change a check that has a schedule.")
 
+    async def require_may_edit_sources(self, names: list[str]) -> None:
+        """Editing a source also edits all that follows it, which may be for admins only."""
+        if self.caller.admin:
+            return
+        followers = await self.store.all_dependents((SOURCES.path, name) for name in names)
+        checks = await self.store.named(CHECKS, [n for path, n in followers if path == CHECKS.path])
+        for (path, name), (_, source) in followers.items():
+            is_scheduled = path == CHECKS.path and checks[name].body["schedule"]
+            if is_scheduled or KINDS_BY_PATH[path].admins_only_write:
+                raise Forbidden(
+                    f"Only an admin may change the source '{source}', because a "
+                    f"{'scheduled ' if is_scheduled else ''}{KINDS_BY_PATH[path].noun} uses it. "
+                    "Save yours under another name."
+                )
+
     def shown(self, kind: Kind, stored: StoredDocument) -> dict[str, Any]:
         if kind is CONNECTIONS and not self.caller.admin:
             return {"name": stored.name, "type": stored.body["type"]}
@@ -106,16 +146,51 @@ class Permissions:
             case "its groups":
                 return documents.c.name.in_(connections)
             case "whoever sees all its connections":
-                return ~sa.exists().where(
-                    links.c.kind == documents.c.kind,
-                    links.c.name == documents.c.name,
-                    links.c.target_kind == CONNECTIONS.path,
-                    links.c.target_name.not_in(connections),
-                )
+                return await self._uses_only(connections)
             case "whoever may write queries":
-                # On Tidepool, which takes no queries, `query` is only the right to post messages.
-                may_write = any(
-                    grant.access == "query" and grant.type != "tidepool"
-                    for grant in (await self.grants()).values()
-                )
-                return sa.true() if may_write else sa.false()
+                return await self._may_write_queries()
+            case "whoever may write queries and sees all its connections":
+                return await self._may_write_queries() & await self._uses_only(connections)
+
+    async def _may_write_queries(self) -> sa.ColumnElement[bool]:
+        # On Tidepool, which takes no queries, `query` is only the right to post messages.
+        may_write = any(
+            grant.access == "query" and grant.type != "tidepool"
+            for grant in (await self.grants()).values()
+        )
+        return sa.true() if may_write else sa.false()
+
+    async def _uses_only(self, connections: "sa.Select[str]") -> sa.ColumnElement[bool]:
+        """Whether a document uses no other connection: itself, by locations or by the library."""
+        located = await self.located_connections()
+        granted = set(await self.store.connection.scalars(connections)) if located else set()
+        hidden_by_locations = [key for key, names in located.items() if not names <= granted]
+
+        def hides(link: sa.FromClause) -> sa.ColumnElement[bool]:
+            target_kind, target_name = link.c.target_kind, link.c.target_name
+            direct = (target_kind == CONNECTIONS.path) & target_name.not_in(connections)
+            if not hidden_by_locations:
+                return direct
+            is_listed = sa.tuple_(link.c.kind, link.c.name).in_(hidden_by_locations)
+            return direct | ((target_kind == ANY_LOCATION[0]) & is_listed)
+
+        first, above = links.alias(), links.alias()
+        hidden = (
+            sa.select(first.c.kind, first.c.name)
+            .where(first.c.kind.in_(FOLLOWED_PATHS), hides(first))
+            .cte("hidden", recursive=True)
+        )
+        hidden = hidden.union(
+            sa.select(above.c.kind, above.c.name).where(
+                above.c.kind.in_(FOLLOWED_PATHS),
+                above.c.target_kind == hidden.c.kind,
+                above.c.target_name == hidden.c.name,
+            )
+        )
+        target = sa.tuple_(links.c.target_kind, links.c.target_name)
+        follows_hidden = links.c.target_kind.in_(FOLLOWED_PATHS) & target.in_(sa.select(hidden))
+        return ~sa.exists().where(
+            links.c.kind == documents.c.kind,
+            links.c.name == documents.c.name,
+            hides(links) | follows_hidden,
+        )

@@ -8,9 +8,11 @@ from pydantic import Field
 from headrace_catalog.documents import editing
 from headrace_catalog.documents.drafts import Draft
 from headrace_catalog.documents.editing import Preconditions
+from headrace_catalog.documents.library_order import library_order
 from headrace_catalog.store import encryption
+from headrace_catalog.store.documents import Key
 from headrace_catalog.store.keyring import Keyring
-from headrace_catalog.store.kinds import KINDS, USERS, Kind
+from headrace_catalog.store.kinds import FOLLOWED, KINDS, KINDS_BY_PATH, USERS, Kind
 from headrace_catalog.store.users import BUILT_IN_ADMIN
 from headrace_shared.core.errors import Conflict, FieldError, Forbidden, Invalid, NotFound, Problem
 from headrace_shared.http.routing import require_admin
@@ -19,6 +21,9 @@ from headrace_shared.models.base import Model, Name
 
 MAX_DOCUMENTS_OF_A_KIND = 10_000
 MAX_UNTHROTTLED_DOCUMENTS = 20
+
+# The kinds that are saved together, in order.
+_STAGES = list(dict.fromkeys(FOLLOWED if kind in FOLLOWED else (kind,) for kind in KINDS))
 
 KindPath = Literal[
     "groups",
@@ -67,23 +72,30 @@ async def apply(draft: Draft, keyring: Keyring, request: ApplyRequest) -> Applie
     """Raises `Invalid` with every error, except those that an earlier error may have caused."""
     if request.prune:
         require_admin(draft.caller, "prune")
-    bodies: dict[Any, dict[str, Any]] = request.definitions
-    changes, errors = [], list[FieldError]()
-    for kind in KINDS:
-        may_be_consequence = bool(errors)
-        await draft.load(kind, bodies.get(kind.path, {}))
-        for name, body in bodies.get(kind.path, {}).items():
-            save = partial(_save, draft, keyring, kind, name, body)
+    given: dict[Any, dict[str, Any]] = request.definitions
+    changes, errors, failed = [], list[FieldError](), set[Key]()
+    for kinds in _STAGES:
+        after_errors = bool(errors)
+        for kind in kinds:
+            await draft.load(kind, given.get(kind.path, {}))
+        bodies = {
+            (k.path, name): body for k in kinds for name, body in given.get(k.path, {}).items()
+        }
+        needs = await library_order(draft, bodies) if kinds is FOLLOWED else {}
+        for key in filter(bodies.__contains__, needs or bodies):
+            kind, name = KINDS_BY_PATH[key[0]], key[1]
+            save = partial(_save, draft, keyring, kind, name, bodies[key])
             try:
                 changes.append(await draft.step(kind, name, save))
             except (Invalid, Forbidden, NotFound, Conflict) as problem:
+                failed.add(key)
+                may_be_consequence = after_errors or not failed.isdisjoint(needs.get(key, ()))
                 if not (may_be_consequence and problem.code in ("not_found", "unknown_reference")):
                     errors += _located(problem, f"definitions.{kind.path}.{name}")
     if errors:
         raise invalid(errors)
-    for kind in reversed(KINDS):
-        if request.prune and kind.path in bodies:
-            changes += await _delete_others(draft, kind, set(bodies[kind.path]), request.force)
+    if request.prune:
+        changes += await _prune(draft, given, request.force)
     return Applied(changes=changes)
 
 
@@ -98,17 +110,30 @@ async def _save(draft: Draft, keyring: Keyring, kind: Kind, name: str, body: Any
     )
 
 
-async def _delete_others(draft: Draft, kind: Kind, kept: set[str], force: bool) -> list[Change]:
+async def _prune(draft: Draft, given: dict[str, dict[str, Any]], force: bool) -> list[Change]:
+    others = [
+        (kind.path, name)
+        for kind in reversed(KINDS)
+        if kind.path in given
+        for name in await _others(draft, kind, set(given[kind.path]))
+    ]
+    together = set(others)
+    for path, name in others:
+        await draft.pause()
+        await editing.delete(
+            draft, KINDS_BY_PATH[path], name, Preconditions(), force=force, along_with=together
+        )
+    return [Change(kind=path, name=name, action="delete") for path, name in others]
+
+
+async def _others(draft: Draft, kind: Kind, kept: set[str]) -> list[str]:
     if kind is USERS:
         kept = kept | {BUILT_IN_ADMIN}
     listed = [name for name in await draft.stored_names(kind) if name not in kept]
     await draft.load(kind, listed)
     others = [name for name in listed if await draft.lookup(kind, name)]  # some may just have gone
     await draft.load_dependents(kind, others)
-    for name in others:
-        await draft.pause()
-        await editing.delete(draft, kind, name, Preconditions(), force=force)
-    return [Change(kind=kind.path, name=name, action="delete") for name in others]
+    return others
 
 
 def _located(problem: Problem, document: str) -> list[FieldError]:

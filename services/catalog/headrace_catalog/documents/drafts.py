@@ -1,5 +1,6 @@
 """Edits that are prepared in memory, with no lock held, and then stored together."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator
@@ -11,12 +12,22 @@ from typing import Any, TypeVar
 from pydantic_core import to_json
 
 from headrace_catalog.auth.permissions import Permissions
-from headrace_catalog.store.documents import Edit, Key, Store, StoredDocument, in_chunks, reading
-from headrace_catalog.store.kinds import CONNECTIONS, Kind
+from headrace_catalog.store.documents import (
+    ANY_LOCATION,
+    Edit,
+    Key,
+    Store,
+    StoredDocument,
+    in_chunks,
+    reading,
+)
+from headrace_catalog.store.kinds import CONNECTIONS, FOLLOWED_PATHS, KINDS_BY_PATH, LOCATIONS, Kind
+from headrace_catalog.store.source_bodies import connections_at_locations
 from headrace_catalog.store.tables import documents
 from headrace_shared.core.errors import NotFound, TooLarge
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.settings import MB
+from headrace_shared.models.base import NAME_PATTERN
 from headrace_shared.state.database import Database
 
 TIME_SLICE_SECONDS = 0.005
@@ -74,10 +85,35 @@ class Draft(Permissions):
         entry = await self._entry(kind, name)
         return entry.stored if entry else None
 
-    async def connections_of(self, kind: Kind, name: str) -> list[str]:
+    async def uses_of(self, kind: Kind, name: str) -> Collection[Key]:
         entry = await self._entry(kind, name)
-        uses = entry.uses if entry else ()
-        return sorted(target for path, target in uses if path == CONNECTIONS.path)
+        return entry.uses if entry else ()
+
+    async def connections_reached(
+        self, kind: Kind, body: dict[str, Any], uses: Collection[Key]
+    ) -> list[str]:
+        """Those that a document names, and those that it gets from the library and locations."""
+        names, followed = set(), set()
+        pending = [(kind, body, uses)]
+        for its_kind, its_body, its_uses in pending:
+            for path, name in its_uses:
+                if path == CONNECTIONS.path:
+                    names.add(name)
+                elif (path, name) == ANY_LOCATION:
+                    named = connections_at_locations(its_kind, its_body, await self.locations())
+                    valid = (each for each in named if re.fullmatch(NAME_PATTERN, each))
+                    names |= {each for each in valid if await self.lookup(CONNECTIONS, each)}
+                elif path in FOLLOWED_PATHS and (path, name) not in followed:
+                    followed.add((path, name))
+                    if entry := await self._entry(KINDS_BY_PATH[path], name):
+                        pending.append((KINDS_BY_PATH[path], entry.stored.body, entry.uses))
+        return sorted(names)
+
+    async def locations(self) -> dict[str, dict[str, str]]:
+        names = await self.stored_names(LOCATIONS)
+        await self.load(LOCATIONS, names)
+        found = [await self.lookup(LOCATIONS, name) for name in names]
+        return {each.name: each.body["properties"] for each in found if each}
 
     async def dependents_of(self, kind: Kind, name: str) -> list[Key]:
         self._read_in_step = None  # any document may come to use it, so the step is not reused
@@ -105,6 +141,10 @@ class Draft(Permissions):
         self.edits[edit.key] = edit
         for target in edit.uses:
             self._edited_dependents[target].append(edit.key)
+
+    def updated(self, kind: Kind) -> list[str]:
+        edited = (edit.key for edit in self.edits.values() if edit.action == "update")
+        return [name for path, name in edited if path == kind.path]
 
     def deleted(self, kind: Kind) -> list[StoredDocument]:
         gone = (edit.stored for edit in self.edits.values() if edit.action == "delete")

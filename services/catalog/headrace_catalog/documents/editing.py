@@ -2,35 +2,39 @@
 
 import re
 import secrets
+from collections.abc import Set
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal
 
 from headrace_catalog.documents.drafts import Draft
+from headrace_catalog.documents.nesting import Library
 from headrace_catalog.documents.omitted_fields import with_stored_fields
 from headrace_catalog.documents.pipeline_inputs import check_input
 from headrace_catalog.documents.references import Reference, references_of
 from headrace_catalog.documents.rollups import check_rollups
 from headrace_catalog.store import encryption
-from headrace_catalog.store.documents import Edit, Key, StoredDocument
+from headrace_catalog.store.documents import AUTHOR, Edit, Key, StoredDocument
 from headrace_catalog.store.keyring import Keyring
 from headrace_catalog.store.kinds import (
     CHECKS,
     CONNECTIONS,
-    KINDS,
+    FOLLOWED,
+    KINDS_BY_PATH,
     PIPELINES,
-    SOURCES,
     STREAMS,
     USERS,
     Kind,
 )
+from headrace_catalog.store.source_bodies import sources_in
 from headrace_catalog.store.users import BUILT_IN_ADMIN
-from headrace_shared.core.errors import Conflict, Invalid, PreconditionFailed
+from headrace_shared.core.errors import Conflict, Invalid, NotFound, PreconditionFailed
 from headrace_shared.http.routing import require_admin
 from headrace_shared.http.validation import has_many_values, validated
 from headrace_shared.models.base import NAME_PATTERN, Document
 from headrace_shared.models.checks import Check
 from headrace_shared.models.pipelines import Pipeline, SourceInput
-from headrace_shared.models.sources.source import SourceCopy
+from headrace_shared.models.sources.source import MAX_SOURCES_IN_A_RUN, LibraryCollection, Source
 from headrace_shared.models.streams.stream import Stream
 
 MAX_USES_SHOWN = 5
@@ -80,15 +84,10 @@ async def save(
         raise Invalid.at("name", f"It is not '{name}', as in the path. Leave it out.")
     body, sealed = encryption.split(document, keyring, old.secrets if old else {})
     body["name"] = name
-    references = list(references_of(document))
-    connections = [each.name for each in references if each.kind is CONNECTIONS]
-    await draft.require_write(kind, body, connections)
-    for reference in references:
-        await _check_reference(draft, reference)
+    uses = await _checked_uses(draft, kind, document, body)
     if isinstance(document, Pipeline):
         await check_input(document, old.body if old else None)
 
-    uses = {(each.kind.path, each.name) for each in references}
     if old is None:
         new = StoredDocument(kind.path, name, secrets.token_hex(8), 1, body, sealed)
         draft.add(Edit("create", new, uses))
@@ -104,53 +103,83 @@ async def save(
 
 
 async def delete(
-    draft: Draft, kind: Kind, name: str, preconditions: Preconditions, *, force: bool
+    draft: Draft,
+    kind: Kind,
+    name: str,
+    preconditions: Preconditions,
+    *,
+    force: bool,
+    along_with: Set[Key] = frozenset(),
 ) -> None:
+    """`along_with` is deleted in the same change, so its uses do not count."""
     stored = await _require_write_to(draft, kind, name)
     preconditions.check(stored)
-    if uses := await draft.dependents_of(kind, name):
-        raise _in_use(f"The {kind.noun} '{name}' is in use", uses)
+    if uses := [key for key in await draft.dependents_of(kind, name) if key not in along_with]:
+        raise await _in_use(draft, f"The {kind.noun} '{name}' is in use", uses)
     if kind is USERS and name == BUILT_IN_ADMIN:
         raise Conflict("The built-in user 'admin' cannot be deleted.")
     draft.add(Edit("delete", stored, ends_work=kind in (STREAMS, CHECKS, PIPELINES), forced=force))
 
 
+async def _checked_uses(
+    draft: Draft, kind: Kind, document: Document, body: dict[str, Any]
+) -> set[Key]:
+    """The document's links. What they name must exist, and the caller needs the rights to it."""
+    references = list(references_of(document))
+    connections = [each.name for each in references if each.kind is CONNECTIONS]
+    await draft.require_write(kind, body, connections)
+    for reference in references:
+        if (reference.kind, reference.name) != (kind, body["name"]):  # a circle is refused below
+            await _check_reference(draft, reference)
+    await _library(draft).check_limits(kind, body["name"], body)
+    uses = {(each.kind.path, each.name) for each in references}
+    if draft.caller.admin:
+        return uses
+    await draft.require_write(kind, body, await draft.connections_reached(kind, body, uses))
+    return uses | {(AUTHOR, draft.caller.user)}
+
+
 async def _require_write_to(draft: Draft, kind: Kind, name: str) -> StoredDocument:
     stored = await draft.get(kind, name)
-    connections = await draft.connections_of(kind, name)
-    await draft.require_write(kind, stored.body, connections)
+    if not draft.caller.admin:
+        uses = await draft.uses_of(kind, name)
+        connections = await draft.connections_reached(kind, stored.body, uses)
+        await draft.require_write(kind, stored.body, connections)
     return stored
 
 
 def _connections_named_in(kind: Kind, given: Any) -> list[str]:
-    """The connections that an unvalidated source or check names."""
-    match given:
-        case {"sources": dict(sources)} if kind is CHECKS:
-            return [
-                name for each in sources.values() for name in _connections_named_in(SOURCES, each)
-            ]
-        case {"connection": str(name)} if re.fullmatch(NAME_PATTERN, name):
-            return [name]
-    return []
+    """The connections that the sources of an unvalidated document name."""
+    sources = islice(sources_in(kind, given), MAX_SOURCES_IN_A_RUN)
+    named = (each.get("connection") for each in sources if isinstance(each, dict))
+    return [name for name in named if isinstance(name, str) and re.fullmatch(NAME_PATTERN, name)]
+
+
+def _library(draft: Draft) -> Library:
+    async def fetch(kind: Kind, name: str) -> StoredDocument:
+        await draft.pause()
+        return await draft.get(kind, name)
+
+    return Library(fetch, "body")
 
 
 async def _with_copies(draft: Draft, kind: Kind, document: Document) -> Document:
     """Replaces each `copy_of` with the source that it names, and validates the result."""
-
-    async def resolved(source: object) -> object:
-        if not isinstance(source, SourceCopy):
-            return source
-        original = await draft.get(SOURCES, source.copy_of.removeprefix("library/"))
-        return {**original.body, "name": None}
-
-    fields = dict(document)
-    if isinstance(document, Check):
-        fields["sources"] = {name: await resolved(each) for name, each in document.sources.items()}
-    elif isinstance(document, Pipeline) and isinstance(document.input, SourceInput):
-        given = document.input.model_dump(exclude_unset=True)
-        fields["input"] = {**given, "source": await resolved(document.input.source)}
-    else:
-        return document
+    library, fields = _library(draft), dict(document)
+    match document:
+        case Source():
+            return await library.source_with_copies(document)
+        case LibraryCollection():
+            return await library.collection_with_copies(document)
+        case Check(sources=sources):
+            fields["sources"] = {
+                name: await library.source_with_copies(each) for name, each in sources.items()
+            }
+        case Pipeline(input=SourceInput() as given):
+            source = await library.source_with_copies(given.source)
+            fields["input"] = given.model_dump(exclude_unset=True) | {"source": source}
+        case _:
+            return document
     copied: Document = validated(kind.adapter, fields)
     return copied
 
@@ -171,6 +200,8 @@ async def _check_reference(draft: Draft, reference: Reference) -> None:
             f"Make it first, with PUT /v1/{reference.kind.path}/{reference.name}.",
             code="unknown_reference",
         )
+    elif reference.kind in FOLLOWED:  # one that the caller cannot see may name any connection
+        await draft.get(reference.kind, reference.name)
 
 
 async def _check_change(draft: Draft, kind: Kind, old: StoredDocument, new: StoredDocument) -> None:
@@ -179,14 +210,23 @@ async def _check_change(draft: Draft, kind: Kind, old: StoredDocument, new: Stor
     old_type = old.body["type"] if kind is CONNECTIONS else None
     loses_its_role = old_type in ("kafka", "tidepool") and new.body["type"] != old_type
     if loses_its_role and (uses := await draft.dependents_of(kind, new.name)):
-        raise _in_use(f"'{new.name}' is in use as a {old_type} connection", uses)
+        raise await _in_use(draft, f"'{new.name}' is in use as a {old_type} connection", uses)
 
 
-def _in_use(what: str, uses: list[Key]) -> Conflict:
-    nouns = {kind.path: kind.noun for kind in KINDS}
-    named = ", ".join(f"the {nouns[kind]} '{name}'" for kind, name in uses[:MAX_USES_SHOWN])
+async def _in_use(draft: Draft, what: str, uses: list[Key]) -> Conflict:
+    """Names only what the caller may see."""
+    named = []
+    for path, name in uses[:MAX_USES_SHOWN]:
+        kind = KINDS_BY_PATH[path]
+        try:
+            await draft.get(kind, name)
+            named.append(f"the {kind.noun} '{name}'")
+        except NotFound:
+            named.append(f"a {kind.noun} that you cannot see")
     more = f" and {len(uses) - MAX_USES_SHOWN} more" if len(uses) > MAX_USES_SHOWN else ""
-    return Conflict(f"{what} by {named}{more}. Change or delete those first.", code="in_use")
+    return Conflict(
+        f"{what} by {', '.join(named)}{more}. Change or delete those first.", code="in_use"
+    )
 
 
 def _changed_fields(old: StoredDocument, new: StoredDocument) -> list[str]:

@@ -17,7 +17,7 @@ from headrace_catalog.auth.permissions import Permissions
 from headrace_catalog.documents.deletion_requests import Clearance, cleared_for_deletion
 from headrace_catalog.documents.drafts import Draft, Throttle
 from headrace_catalog.store.documents import Store, changing, reading
-from headrace_catalog.store.kinds import PIPELINES, USERS
+from headrace_catalog.store.kinds import PIPELINES, SOURCES, USERS
 from headrace_shared.core.errors import Conflict, Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.state.database import Database
@@ -61,9 +61,13 @@ class Editor:
                     if caller != draft.caller:
                         draft = Draft(self._database, caller, throttle)
                         raise _Outdated
+                    if not dry_run and await draft.catch_up(store):
+                        result = await _rerun_under_lock(plan, draft, store)
+                    # What follows a source can change at any time, so this is checked last.
+                    await Permissions(store, caller).require_may_edit_sources(
+                        draft.updated(SOURCES)
+                    )
                     if not dry_run:
-                        if await draft.catch_up(store):
-                            result = await _rerun_under_lock(plan, draft, store)
                         await _store(draft, store, clearance)
                 return result
         raise Conflict(

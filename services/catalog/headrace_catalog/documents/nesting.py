@@ -1,13 +1,14 @@
 """Sources within sources: replacing copies, following names, and the limits on both."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
 
 from pydantic_core import to_json
 
 from headrace_catalog.store.documents import Key, StoredDocument
-from headrace_catalog.store.kinds import COLLECTIONS, SOURCES, Kind
+from headrace_catalog.store.kinds import COLLECTIONS, KINDS_BY_PATH, SOURCES, Kind
+from headrace_catalog.store.source_bodies import nested_in, outermost_sources
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.settings import MB
 from headrace_shared.models.sources.source import (
@@ -102,12 +103,35 @@ class Library:
         source = await self.source_with_copies(collection.source)
         return collection.model_copy(update={"source": source})
 
+    async def check_limits(self, kind: Kind, name: str, body: dict[str, Any]) -> None:
+        """Refuses a document that no run could resolve."""
+        with ExitStack() as stack:
+            stack.enter_context(self.following(kind, name))
+            if kind is COLLECTIONS:  # it only runs as part of a source
+                stack.enter_context(self.within_source())
+            for source in outermost_sources(kind, body):
+                await self._count(source)
+
+    async def _count(self, source: str | dict[str, Any]) -> None:
+        if isinstance(source, str):
+            await self._count_saved(SOURCES, library_name(source))
+            return
+        with self.within_source():
+            for nested in nested_in(source):
+                await self._count(nested)
+            if name := (source.get("collection") or {}).get("library"):
+                await self._count_saved(COLLECTIONS, name)
+
+    async def _count_saved(self, kind: Kind, name: str) -> None:
+        with self.following(kind, name):
+            for source in outermost_sources(kind, (await self.read(kind, name)).body):
+                await self._count(source)
+
     def _refusal(self, message: str) -> Invalid:
         return Invalid.at(self._field, f"{message}.")
 
 
 def circle_message(circle: list[Key]) -> str:
-    nouns = {kind.path: kind.noun for kind in (SOURCES, COLLECTIONS)}
-    first, *rest = (f"{nouns[path]} '{name}'" for path, name in circle)
+    first, *rest = (f"{KINDS_BY_PATH[path].noun} '{name}'" for path, name in circle)
     uses = ", which uses the ".join(rest)
     return f"The {first} uses the {uses}, so a run would never end. Remove one of these uses."

@@ -88,7 +88,7 @@ class Connections:
                     code="connection_not_allowed",
                     detail=f"'{author.user}' saved this source or its member query, and lacks "
                     f"`query` on the connection '{name}'. Give them that, or have somebody who "
-                    "has it save the source.",
+                    "has it edit the source.",
                 )
         return self.decrypted(stored)
 

@@ -1,13 +1,13 @@
 """Checks the caller's rights, and gathers what another service needs to run a definition."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from headrace_catalog.auth.permissions import Permissions
 from headrace_catalog.resolve.connections import Connections
 from headrace_catalog.resolve.sources import SourceResolver, check_host_count
 from headrace_catalog.store import encryption
-from headrace_catalog.store.documents import StoredDocument
+from headrace_catalog.store.documents import ANY_LOCATION, Key, StoredDocument
 from headrace_catalog.store.keyring import Keyring
 from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, SOURCES, Kind
 from headrace_shared.core.errors import NotFound
@@ -84,22 +84,23 @@ class Resolver:
         self, kind: Kind, found: Sequence[StoredDocument]
     ) -> list[Definition[Any]]:
         """Each document goes as it is stored, with its secrets. The follower validates it."""
-        uses = await self._store.dependencies_of(kind, [stored.name for stored in found])
-        used = {
-            user: [name for path, name in targets if path == CONNECTIONS.path]
-            for user, targets in uses.items()
+        uses = await self._store.all_dependencies(kind, [stored.name for stored in found])
+        has_located = any(ANY_LOCATION in targets for targets in uses.values())
+        located = await self._permissions.located_connections() if has_located else {}
+        used = {each.name: _connections_of((kind.path, each.name), uses, located) for each in found}
+        connections = {
+            name: _without_logins(self._connections.decrypted(stored))
+            for name, stored in (
+                await self._store.named(CONNECTIONS, set().union(*used.values()))
+            ).items()
         }
-        connections = await self._store.named(CONNECTIONS, set().union(*used.values()))
         return [
             Definition[Any](
                 id=stored.id,
                 name=stored.name,
                 version=stored.version,
                 document=encryption.join(stored.body, stored.secrets, self._keyring),
-                connections={
-                    name: self._connections.decrypted(connections[name])
-                    for name in used[stored.name]
-                },
+                connections={name: connections[name] for name in sorted(used[stored.name])},
             )
             for stored in found
         ]
@@ -109,3 +110,21 @@ class Resolver:
 
     def _for_a_run(self, access: Access, field: str) -> SourceResolver:
         return SourceResolver(self._permissions, self._connections, access, self._max_hosts, field)
+
+
+def _connections_of(
+    document: Key, uses: Mapping[Key, list[Key]], located: Mapping[Key, set[str]]
+) -> set[str]:
+    """Not those that a member query's rows name, which only a run finds out."""
+    reached, pending = {document}, [document]
+    for key in pending:
+        new = set(uses.get(key, ())) - reached
+        reached |= new
+        pending += new
+    named = {name for path, name in reached if path == CONNECTIONS.path}
+    return named.union(*(located.get(key, ()) for key in reached))
+
+
+def _without_logins(connection: ResolvedConnection) -> ResolvedConnection:
+    """Only a run logs in to members, and the feed repeats a connection for each of its users."""
+    return connection.model_copy(update={"settings": connection.settings.with_login_of("")})

@@ -8,9 +8,17 @@ import sqlalchemy as sa
 
 from headrace_catalog.documents import deletion_requests
 from headrace_catalog.resolve.definitions import Resolver
-from headrace_catalog.store.documents import Store
-from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, PIPELINES, Kind
-from headrace_catalog.store.tables import audit, deletions, documents, links
+from headrace_catalog.store.documents import ANY_LOCATION, Store, StoredDocument
+from headrace_catalog.store.kinds import (
+    CHECKS,
+    COLLECTIONS,
+    CONNECTIONS,
+    LOCATIONS,
+    PIPELINES,
+    SOURCES,
+    Kind,
+)
+from headrace_catalog.store.tables import audit, deletions
 from headrace_shared.models.internal.changes import Changes, Deletion
 
 _ENTRIES = sa.select(audit.c.revision, audit.c.at)
@@ -30,7 +38,7 @@ async def changes_since(
     if since == revision:
         return Changes[Any](revision=revision, deletion_requests=requests)
     number = await _number_of(store, since, secret_keys) if since else None
-    found = await store.find(kind, *([] if number is None else [_changed_after(number, kind)]))
+    found = await (store.find(kind) if number is None else _changed_after(store, number, kind))
     if kind is CHECKS:
         found = [check for check in found if check.body["schedule"]]
     present = {stored.id for stored in found}  # a check can lose its schedule, and get another
@@ -50,24 +58,21 @@ async def changes_since(
     )
 
 
-def _changed_after(number: int, kind: Kind) -> sa.ColumnElement[bool]:
+async def _changed_after(store: Store, number: int, kind: Kind) -> list[StoredDocument]:
     """A definition holds its connections. Variables and hosts are looked up anew for each run."""
-
-    def saved(path: str) -> "sa.Select[str]":
-        return sa.select(audit.c.name).where(
-            audit.c.revision > number,
-            audit.c.kind == path,
-            audit.c.action.in_(["create", "update"]),
-        )
-
-    through_a_connection = sa.select(links.c.name).where(
-        links.c.target_kind == CONNECTIONS.path,
-        links.c.target_name.in_(saved(CONNECTIONS.path)),
-        links.c.kind == kind.path,
-    )
-    # A rotation can make secrets readable that were not.
-    rotated = sa.exists().where(audit.c.revision > number, audit.c.action == "rotate")
-    return documents.c.name.in_(sa.union(saved(kind.path), through_a_connection)) | rotated
+    edited = await store.edited_since(number)
+    paths = {path for path, _ in edited}
+    if "keys" in paths:  # a rotation can make secrets readable that were not
+        return await store.find(kind)
+    collections = [name for path, name in edited if path == COLLECTIONS.path]
+    with_connections = await store.dependencies_of(COLLECTIONS, collections)
+    causes = {key for key in edited if key[0] in (CONNECTIONS.path, SOURCES.path)}
+    causes |= {(COLLECTIONS.path, name) for name in with_connections}
+    if paths & {LOCATIONS.path, CONNECTIONS.path}:
+        causes.add(ANY_LOCATION)
+    changed = edited | (await store.all_dependents(causes)).keys()
+    found = await store.named(kind, sorted(name for path, name in changed if path == kind.path))
+    return list(found.values())
 
 
 async def _number_of(store: Store, revision: str, secret_keys: Sequence[str]) -> int | None:

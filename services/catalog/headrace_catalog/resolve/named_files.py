@@ -1,11 +1,10 @@
 """The files that connections name, themselves or through collections."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable
 
-from headrace_catalog.resolve.locations import members_from
-from headrace_catalog.store.documents import Store, StoredDocument
+from headrace_catalog.resolve.locations import Locations, members_from
+from headrace_catalog.store.documents import Store
 from headrace_catalog.store.kinds import (
     CHECKS,
     COLLECTIONS,
@@ -13,8 +12,8 @@ from headrace_catalog.store.kinds import (
     LOCATIONS,
     PIPELINES,
     SOURCES,
-    Kind,
 )
+from headrace_catalog.store.source_bodies import sources_in
 from headrace_shared.models.internal.resolved import NamedFiles
 from headrace_shared.models.sources.members import Member, members_of
 from headrace_shared.models.sources.source import Collection, LibraryCollection
@@ -36,45 +35,30 @@ async def named_files(store: Store) -> list[NamedFiles]:
 
 
 async def _members_by_connection(store: Store, fleets: set[str]) -> dict[str, dict[str, list[str]]]:
-    # Any run may put a collection from the library together with any connection.
-    library = {
-        _title(COLLECTIONS, each): _paths(
-            members_of(LibraryCollection.model_validate(each.body).hosts or [])
-        )
-        for each in await store.find(COLLECTIONS)
-    }
-    found = {name: defaultdict(list, library) for name in fleets}
+    """Not the members that a query lists, which only a run finds out."""
+    found: dict[str, dict[str, list[str]]] = {name: defaultdict(list) for name in fleets}
+
+    def add(title: str, members: Iterable[Member], connections: set[str]) -> None:
+        for member in members:
+            for name in fleets & ({member.connection} if member.connection else connections):
+                found[name][title] += [member.host] if member.host else []
+
     locations = {each.name: each.body["properties"] for each in await store.find(LOCATIONS)}
-    for kind in (SOURCES, CHECKS, PIPELINES):
+    for kind in (COLLECTIONS, SOURCES, CHECKS, PIPELINES):
         for stored in await store.find(kind):
-            for source in _sources_in(kind, stored.body):
-                if source.get("connection") in fleets and source.get("collection"):
-                    listed = _own_members(Collection(**source["collection"]), locations)
-                    found[source["connection"]][_title(kind, stored)] += _paths(listed)
-    return dict(found)
+            title = f"the {kind.noun} '{stored.name}'"
+            if kind is COLLECTIONS:  # any run may put it together with any connection
+                hosts = LibraryCollection.model_validate(stored.body).hosts
+                add(title, members_of(hosts or []), fleets)
+            for source in sources_in(kind, stored.body):
+                if isinstance(source, dict) and source.get("collection"):
+                    members = _own_members(Collection(**source["collection"]), locations)
+                    add(title, members, {source["connection"]})
+    return found
 
 
-def _sources_in(kind: Kind, body: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    if kind is SOURCES:
-        yield body
-    elif kind is CHECKS:
-        yield from body["sources"].values()
-    elif source := body["input"].get("source"):
-        yield source
-
-
-def _own_members(
-    collection: Collection, locations: Mapping[str, Mapping[str, str]]
-) -> list[Member]:
+def _own_members(collection: Collection, locations: Locations) -> list[Member]:
     if collection.locations:
-        resolved = members_from(collection.locations, locations)
+        resolved = members_from(collection.locations, locations, collection.where)
         return [each.member for each in resolved if each.member]
     return members_of(collection.hosts or [])
-
-
-def _paths(members: Iterable[Member]) -> list[str]:
-    return [member.host for member in members if member.host]
-
-
-def _title(kind: Kind, stored: StoredDocument) -> str:
-    return f"the {kind.noun} '{stored.name}'"

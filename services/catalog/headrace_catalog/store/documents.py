@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from headrace_catalog.store.kinds import Kind
+from headrace_catalog.store.kinds import FOLLOWED, FOLLOWED_PATHS, KINDS_BY_PATH, LOCATIONS, Kind
 from headrace_catalog.store.tables import audit, deletions, documents, links, revision
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.logs import request_id
@@ -23,6 +23,8 @@ AUTHOR = "author"
 
 Key = tuple[str, str]
 """A kind's path, and a name."""
+# A link from a document whose members take their connections from locations.
+ANY_LOCATION: Key = LOCATIONS.path, "*"
 Action = Literal["create", "update", "delete"]
 
 
@@ -113,6 +115,45 @@ class Store:
         """For each name, the documents that it uses."""
         query = sa.select(links.c.name, links.c.target_kind, links.c.target_name)
         return await self._links(query.where(links.c.kind == kind.path), links.c.name, names)
+
+    async def all_dependents(self, keys: Iterable[Key]) -> dict[Key, Key]:
+        """What uses `keys`, directly or through the library, each with one key that it uses."""
+        found: dict[Key, Key] = {}
+        level = {key: key for key in keys}
+        while level:
+            above: dict[Key, Key] = {}
+            for path in {path for path, _ in level}:
+                names = [name for its_path, name in level if its_path == path]
+                for name, users in (await self.dependents_of(KINDS_BY_PATH[path], names)).items():
+                    above |= {user: level[path, name] for user in users if user not in found}
+            found |= above
+            level = {key: origin for key, origin in above.items() if key[0] in FOLLOWED_PATHS}
+        return found
+
+    async def all_dependencies(self, kind: Kind, names: Collection[str]) -> dict[Key, list[Key]]:
+        """What each name uses, and the same for all that those follow in the library."""
+        found: dict[Key, list[Key]] = {}
+        level = {kind: set(names)}
+        while any(level.values()):
+            targets = set[Key]()
+            for each, its_names in level.items():
+                uses = await self.dependencies_of(each, its_names)
+                found |= {(each.path, name): uses[name] for name in its_names}
+                targets.update(*uses.values())
+            unread = targets - found.keys()
+            level = {
+                each: {name for path, name in unread if path == each.path} for each in FOLLOWED
+            }
+        return found
+
+    async def using_locations(self) -> list[StoredDocument]:
+        """The documents that link to `ANY_LOCATION`."""
+        query = documents.select().join(
+            links, (links.c.kind == documents.c.kind) & (links.c.name == documents.c.name)
+        )
+        path, name = ANY_LOCATION
+        query = query.where(links.c.target_kind == path, links.c.target_name == name)
+        return [StoredDocument(**row) for row in (await self.connection.execute(query)).mappings()]
 
     async def edited_since(self, number: int) -> set[Key]:
         query = sa.select(audit.c.kind, audit.c.name).where(

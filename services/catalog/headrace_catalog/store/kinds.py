@@ -22,6 +22,7 @@ Audience = Literal[
     "its groups",
     "whoever sees all its connections",
     "whoever may write queries",
+    "whoever may write queries and sees all its connections",
 ]
 
 
@@ -44,7 +45,10 @@ USERS = Kind("users", "user", User, "the user")
 CONNECTIONS = Kind("connections", "connection", Connection, "its groups")
 SOURCES = Kind("library/sources", "source", Source, "whoever sees all its connections", False)
 COLLECTIONS = Kind(
-    "library/collections", "collection", LibraryCollection, "whoever may write queries"
+    "library/collections",
+    "collection",
+    LibraryCollection,
+    "whoever may write queries and sees all its connections",
 )
 VARIABLES = Kind("library/variables", "variable", Variable, "whoever may write queries")
 LOCATIONS = Kind("locations", "location", Location, "whoever may write queries")
@@ -52,16 +56,21 @@ CHECKS = Kind("checks", "check", Check, "whoever sees all its connections", Fals
 STREAMS = Kind("streams", "stream", Stream, "whoever sees all its connections")
 PIPELINES = Kind("pipelines", "pipeline", Pipeline, "whoever sees all its connections")
 
-# Each uses only those before it.
+# Other documents use these by name and follow their edits, and so use their connections too.
+FOLLOWED = (COLLECTIONS, SOURCES)
+FOLLOWED_PATHS = tuple(kind.path for kind in FOLLOWED)
+
+# Each uses only those before it, except that those in FOLLOWED also use each other.
 KINDS = (
     GROUPS,
     USERS,
     CONNECTIONS,
-    COLLECTIONS,
     VARIABLES,
     LOCATIONS,
     STREAMS,
+    COLLECTIONS,
     SOURCES,
     CHECKS,
     PIPELINES,
 )
+KINDS_BY_PATH = {kind.path: kind for kind in KINDS}

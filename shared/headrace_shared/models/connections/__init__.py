@@ -1,6 +1,6 @@
 """Every kind of connection. A connection is flat, and its `type` picks its fields."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 from pydantic import Field
 
@@ -55,3 +55,9 @@ Connection = Annotated[
     Field(discriminator="type"),
 ]
 # fmt: on
+
+CONNECTION_TYPES: frozenset[str] = frozenset(
+    name
+    for model in get_args(get_args(Connection)[0])
+    for name in get_args(model.model_fields["type"].annotation)
+)

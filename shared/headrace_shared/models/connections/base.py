@@ -9,11 +9,11 @@ from headrace_shared.models.base import (
     Access,
     Document,
     Name,
+    Port,
     SecretsSet,
     ShortText,
     TimeZoneOrLocal,
 )
-from headrace_shared.models.sources.members import Port
 
 
 def _certificates(text: str) -> str:

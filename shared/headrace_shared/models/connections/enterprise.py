@@ -4,12 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from headrace_shared.models.base import ShortText, explained
+from headrace_shared.models.base import Port, ShortText, explained
 from headrace_shared.models.connections.base import User
 from headrace_shared.models.connections.hosts import Host
 from headrace_shared.models.connections.sql import ReadablePasswordConnection
 from headrace_shared.models.connections.stores import DirectTlsConnection, DirectTlsMode
-from headrace_shared.models.sources.members import Port
 
 TnsAlias = Annotated[
     str,

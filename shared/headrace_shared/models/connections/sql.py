@@ -84,7 +84,8 @@ class ServerConnection(HostConnection):
         if self.logins is None:
             return self
         login = self.logins.get(label) or Login()
-        return self.model_copy(update={"logins": None, **self._replaced_by(login)})
+        without_others: dict[str, Any] = {"logins": None, "secrets_set": []}
+        return self.model_copy(update=without_others | self._replaced_by(login))
 
     def _replaced_by(self, login: Login) -> dict[str, Any]:
         return {name: value for name, value in login if value}

@@ -4,14 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
-from headrace_shared.models.base import ShortText
+from headrace_shared.models.base import Label, Port, ShortText
 from headrace_shared.models.connections.base import (
     CaCertificate,
     DefaultSchema,
     TcpPort,
 )
 from headrace_shared.models.connections.sql import ReadablePasswordConnection, ServerConnection
-from headrace_shared.models.sources.members import Label, Port
 
 DirectTlsMode = Literal["disable", "require", "verify-full"]
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, SecretStr
 
-from headrace_shared.models.base import ShortText, explained
+from headrace_shared.models.base import Port, ShortText, explained
 from headrace_shared.models.connections.base import (
     DefaultSchema,
     RemoteConnection,
@@ -22,7 +22,6 @@ from headrace_shared.models.connections.sql import (
 )
 from headrace_shared.models.connections.stores import DirectTlsConnection, DirectTlsMode
 from headrace_shared.models.connections.urls import host_of, is_plain_http
-from headrace_shared.models.sources.members import Port
 
 Endpoint = Annotated[
     str,

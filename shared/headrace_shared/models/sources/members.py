@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, Tag, model_validator
+from pydantic import Field, Tag, model_validator
 
 from headrace_shared.models.base import (
     Document,
+    Label,
     Model,
     Name,
+    Port,
     ShortText,
     by_shape,
     first_repeated,
@@ -16,11 +18,6 @@ from headrace_shared.models.base import (
     is_none,
 )
 
-Port = Annotated[int, Field(ge=1, le=65535)]
-# A shop's number is as likely to be typed 17 as "17".
-Label = Annotated[
-    ShortText, BeforeValidator(lambda value: str(value) if type(value) is int else value)
-]
 Tags = dict[ShortText, Label]
 
 

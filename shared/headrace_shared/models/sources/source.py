@@ -1,6 +1,8 @@
 """A source: a query, where it runs, and what happens to its rows."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 from pydantic import Field, Tag, model_validator
@@ -18,6 +20,7 @@ from headrace_shared.models.base import (
     is_empty,
     is_none,
 )
+from headrace_shared.models.connections import CONNECTION_TYPES
 from headrace_shared.models.sources.filters import Filter
 from headrace_shared.models.sources.members import (
     Hosts,
@@ -137,6 +140,36 @@ class Source(Document):
             raise ValueError("With `inputs`, `query` is DuckDB SQL, not an object")
         if name := first_repeated(self.inputs, str.lower):
             raise ValueError(f"'{name}' is in `inputs` twice, as SQL ignores the case of names")
+        return self
+
+    def nested(self) -> Iterator[tuple[str, "NestedSource"]]:
+        """Its inputs, or its member query, each with its field."""
+        yield from ((f"inputs.{name}", each) for name, each in (self.inputs or {}).items())
+        if self.collection and self.collection.source:
+            yield "collection.source", self.collection.source
+
+    @model_validator(mode="after")
+    def _is_within_nesting_limits(self) -> Self:
+        """As far as it is written out. The catalog counts again with the library's sources."""
+        level: list[NestedSource] = [self]
+        count = 1
+        for _ in range(MAX_NESTING):
+            level = [one for each in level if isinstance(each, Source) for _, one in each.nested()]
+            if not level:
+                return self
+            if (count := count + len(level)) > MAX_SOURCES_IN_A_RUN:
+                raise ValueError(TOO_MANY_SOURCES)
+        raise ValueError(TOO_DEEP)
+
+    @model_validator(mode="after")
+    def _queries_are_by_connection_type(self) -> Self:
+        if unknown := sorted(self.queries.keys() - CONNECTION_TYPES):
+            close = get_close_matches(unknown[0].lower(), sorted(CONNECTION_TYPES), n=1)
+            advice = f"Did you mean '{close[0]}'? " if close else ""
+            raise ValueError(
+                f"`queries` has '{unknown[0]}', which is not a type of connection. {advice}"
+                "GET /v1/drivers lists the types"
+            )
         return self
 
     @model_validator(mode="after")
