@@ -71,7 +71,7 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
 
         records, replicas = RecordStore(database), Replicas(leases)
         runs = Runs(settings, records)
-        sources = SourceRunner(settings, registry, sandbox)
+        sources = SourceRunner(settings, runs, registry, sandbox)
         checks = CheckRunner(settings, runs, sources, sandbox)
         await enter(background_jobs(records, replicas, settings))
         await enter(runs.draining_at_exit())

@@ -41,7 +41,7 @@ class Code(StrEnum):
     HOST_MISSING = auto(), "hosts_missing", "A host did not answer, or a check skipped it."
     MORE_ROWS = auto(), "truncated", "Reading stopped at `max_rows` or at a memory cap."
     MORE_PAGES = auto(), "truncated", "The server has more rows, pages or buckets than it sent."
-    INPUT_TRUNCATED = auto(), "failure", "`summarise` would have run on only some of the rows."
+    INPUT_TRUNCATED = auto(), "failure", "`summarise` or a join would have read only some rows."
     PART_SKIPPED = auto(), "skipped", "Some of a server's shards, nodes or keys were not read."
     SHARD_REPEATED = auto(), "failure", "Two hosts returned the same shard of a cluster."
     NO_ROWS = auto(), "note", "There were no rows to read or to compare."

@@ -1,5 +1,8 @@
 """Checks a large request's connection and host count before the slow validation of its body."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import msgspec
 from fastapi import Request
 from pydantic import TypeAdapter, ValidationError
@@ -10,13 +13,32 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.http.bodies import json_at
 from headrace_shared.http.routing import require_admin
 from headrace_shared.models.base import Name
+from headrace_shared.models.sources.source import MAX_INPUTS
 
 _NAME = TypeAdapter(Name)
+# The catalog checks the rest later. Each level scans the body again, and each source costs a call.
+_DEPTH_CHECKED, _SOURCES_CHECKED = 4, 20
 
 
 async def precheck_run(request: Request, body: bytes) -> None:
     if (source := json_at(body, "source")) and source.startswith(b"{"):
-        await _check_access(request, source, "source.connection")
+        for field, each in islice(_with_connections(source, "source"), _SOURCES_CHECKED):
+            await _check_access(request, each, f"{field}.connection")
+
+
+def _with_connections(source: bytes, field: str, depth: int = 0) -> Iterator[tuple[str, bytes]]:
+    """The source, or those of a join's inputs that are written out in the request."""
+    inputs = json_at(source, "inputs") or b""
+    if not inputs.startswith(b"{"):
+        if depth == 0 or not json_at(source, "copy_of"):
+            yield field, source
+        return
+    by_name = msgspec.json.decode(inputs, type=dict[str, msgspec.Raw])
+    if len(by_name) > MAX_INPUTS:
+        raise Invalid.at(f"{field}.inputs", f"A join has at most {MAX_INPUTS} inputs.")
+    for name, raw in by_name.items() if depth < _DEPTH_CHECKED else ():
+        if (each := bytes(raw)).startswith(b"{"):
+            yield from _with_connections(each, f"{field}.inputs.{name[:100]}", depth + 1)
 
 
 async def precheck_probe(request: Request, body: bytes) -> None:

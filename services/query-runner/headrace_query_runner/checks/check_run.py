@@ -2,18 +2,16 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import ExitStack
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
 import pyarrow as pa
 
-from headrace_query_runner.checks import source_runs
 from headrace_query_runner.checks.comparison import compare_rows
-from headrace_query_runner.checks.inputs import as_compared, time_zone_notices
+from headrace_query_runner.checks.inputs import as_compared
 from headrace_query_runner.checks.unverifiable_keys import unverifiable_keys_of
 from headrace_query_runner.fetch.failures import RunFailed
+from headrace_query_runner.runs import source_runs
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.origin import stored_origin
@@ -22,10 +20,10 @@ from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.base import StepFailed, StepRows
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
-from headrace_shared.core.notices import Code, Notice, name_hosts, reasons_of
+from headrace_shared.core.notices import Code, Notice, reasons_of
 from headrace_shared.models.checks import Compare
 from headrace_shared.models.internal.resolved import ResolvedCheck
-from headrace_shared.models.runs import Comparison, RunRequest, SentRequest
+from headrace_shared.models.runs import Comparison, RunRecord, RunRequest, SentRequest
 from headrace_shared.sandbox import Sandbox
 
 NOTHING_COMPARED = Comparison(
@@ -47,16 +45,15 @@ class CheckRunner:
         self, resolved: ResolvedCheck, request: RunRequest, caller: Caller, now: datetime
     ) -> RunPlan:
         """Raises `Invalid` for every mistake that can be found without contacting a host."""
-        connection_ids = frozenset(each.connection.id for each in resolved.sources.values())
+        sources = resolved.sources
+        connection_ids = frozenset[str]().union(*(each.connection_ids for each in sources.values()))
         plans = {}
-        for name, own_request in _source_requests(resolved, request).items():
+        for name, own in source_runs.split_request(request, sources, "source of the check").items():
             try:
-                plan = self._sources.plan(resolved.sources[name], own_request, caller, now)
+                plans[name] = self._sources.plan(sources[name], own, caller, now)
             except Invalid as refusal:
                 detail = f"For the source '{name}', {refusal.detail}"
                 raise Invalid(detail, code=refusal.code, errors=refusal.errors) from None
-            # Its record names the check, so only users who can see the check may read it.
-            plans[name] = replace(plan, check=resolved.name, connection_ids=connection_ids)
         inputs = (resolved.id, resolved.check.compare, [plan.identity for plan in plans.values()])
         return RunPlan(
             execute=partial(self._run, resolved, request, plans, caller),
@@ -79,23 +76,21 @@ class CheckRunner:
         caller: Caller,
         run: LiveRun,
     ) -> pa.Table:
-        with ExitStack() as waiting:
-            children = {
-                name: self._runs.start(plan, caller, parent=run) for name, plan in plans.items()
-            }
-            for child in children.values():
-                waiting.enter_context(self._runs.waiting_for(child))
-            await source_runs.follow(run, children)
+        async with source_runs.run_all(self._runs, plans, caller, run) as children:
             records = {name: child.record for name, child in children.items()}
-            source_runs.record_sources(run, records)
-            source_runs.set_notices(run, {name: child.notices for name, child in children.items()})
+            first, *others = children.values()
+            if not others:
+                run.update_record(steps=first.record.steps, window=first.record.window)
             if resolved.check.compare is None:
-                source_runs.require_rows(records)
-                first, *others = children.values()
-                return source_runs.overview(records) if others else first.table
+                source_runs.require_rows(records, "sources", allow_outage=True)
+                return _overview(records) if others else first.table
             try:
-                source_runs.require_rows(records)
-                zones = {} if request.time_zone else time_zone_notices(resolved.sources, records)
+                source_runs.require_rows(records, "sources", allow_outage=True)
+                used = {
+                    name: source_runs.time_zones_used(resolved.sources[name], child)
+                    for name, child in children.items()
+                }
+                zones = {} if request.time_zone else source_runs.time_zone_notices(used)
                 return await self._compare(resolved, resolved.check.compare, children, zones, run)
             except (RunFailed, StepFailed):
                 run.update_record(comparison=NOTHING_COMPARED)
@@ -144,30 +139,12 @@ class CheckRunner:
         return compared.unmatched
 
 
-def _source_requests(resolved: ResolvedCheck, request: RunRequest) -> dict[str, RunRequest]:
-    """Each source gets the values that it declares, and those of `only_hosts` that it has."""
-    declared = {name for each in resolved.sources.values() for name in each.source.parameters}
-    if unknown := sorted(request.values.keys() - declared):
-        raise Invalid.at(
-            f"values.{unknown[0]}",
-            f"No source of the check has a parameter '{unknown[0]}'. They declare: "
-            f"{', '.join(sorted(declared)) or 'none'}.",
-            code="unknown_parameter",
-        )
-    wanted = set(request.only_hosts or ())
-    hosts = {
-        name: [member.label for member in each.members or () if member.label in wanted]
-        for name, each in resolved.sources.items()
-    }
-    if unknown := sorted(wanted.difference(*hosts.values())):
-        message = f"No source of the check has a host named {name_hosts(unknown)}."
-        raise Invalid.at("only_hosts", message, code="unknown_host")
-    return {
-        name: RunRequest(
-            source=each.reference,
-            values={key: v for key, v in request.values.items() if key in each.source.parameters},
-            time_zone=request.time_zone,
-            only_hosts=hosts[name] or None,
-        )
-        for name, each in resolved.sources.items()
-    }
+def _overview(records: Mapping[str, RunRecord]) -> pa.Table:
+    """The rows of a check that has several sources and does not compare them."""
+    return pa.Table.from_pylist(
+        [
+            {"source": name, "run_id": record.id}
+            | record.model_dump(include={"status", "complete", "row_count"})
+            for name, record in records.items()
+        ]
+    )

@@ -8,21 +8,12 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.steps.base import StepRows, column_of, failing_at
 from headrace_query_runner.steps.normalise.columns import with_column
 from headrace_query_runner.steps.number_text import in_one_spelling
-from headrace_query_runner.steps.time_zones import (
-    NAME_A_ZONE,
-    hosts_by_zone,
-    involves_time,
-    zones_differ,
-)
-from headrace_shared.core.notices import Code, Notice
+from headrace_shared.core.notices import Code
 from headrace_shared.models.checks import Compare
-from headrace_shared.models.internal.resolved import ResolvedSource
 from headrace_shared.models.results import NUMBERS
-from headrace_shared.models.runs import RunRecord
 from headrace_shared.rows import as_text, type_name
 
 Formatter: TypeAlias = Callable[[pa.ChunkedArray], pa.ChunkedArray]
@@ -79,30 +70,3 @@ def _normalise_fine_times(sides: dict[str, StepRows], name: str) -> dict[str, St
 def _reformatted(rows: StepRows, name: str, formatter: Formatter, resolves: Code) -> StepRows:
     table = with_column(rows.table, name, formatter(as_text(rows.table[name])))
     return replace(rows.without_notices([name], [resolves]), table=table)
-
-
-def time_zone_notices(
-    sources: Mapping[str, ResolvedSource], records: Mapping[str, RunRecord]
-) -> dict[str, Notice]:
-    """For a run that names no zone: a notice for each source, if their hosts' zones differ."""
-    dated = {name: each for name, each in records.items() if _involves_time(sources[name], each)}
-    by_zone = hosts_by_zone(
-        host.model_copy(update={"host": name})
-        for name, each in dated.items()
-        for host in each.hosts
-    )
-    if len(by_zone) < 2:
-        return {}
-    return {
-        name: zones_differ(by_zone, NAME_A_ZONE)
-        for name, record in dated.items()
-        if sources[name].connection.settings.time_zone is None
-        and len(hosts_by_zone(record.hosts)) == 1  # a fleet with mixed zones has its own notice
-    }
-
-
-def _involves_time(resolved: ResolvedSource, record: RunRecord) -> bool:
-    types = {name: each.type for name, each in resolved.source.parameters.items()}
-    types |= {f"vars.{name}": each.type for name, each in resolved.variables.items()}
-    values = tuple(Value(kind, record.request.values.get(name)) for name, kind in types.items())
-    return involves_time(Statement(resolved.source.query, values), record.fetched_columns)

@@ -4,12 +4,13 @@ A column with no values is typed as text, so `sum(qty)` fails on a day with no s
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from headrace_shared.sandbox import QueryFailed, QueryResult, Sandbox, Segment
+from headrace_shared.sandbox import QueryFailed, QueryResult, Rows, Sandbox
+from headrace_shared.sql.analysis.missing_columns import columns_used_as_times
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.analysis.rewrites import without_computations
 
@@ -26,25 +27,44 @@ def untyped_columns(table: pa.Table) -> list[str]:
 async def query_untyped(
     sandbox: Sandbox,
     sql: str,
-    rows: pa.Table | Sequence[Segment],
-    untyped: Sequence[str],
+    tables: Mapping[str, Rows],
+    untyped: Mapping[str, Sequence[str]],
+    parsed: ParsedSql,
     *,
-    if_no_rows: ParsedSql | None,
+    has_rows: bool,
     **options: Any,
 ) -> QueryResult:
-    """`Sandbox.query` on `rows` as the table `data`, with the `untyped` columns as bare nulls.
+    """`Sandbox.query`, with each table's `untyped` columns as bare nulls.
 
-    For an empty table, pass the query as `if_no_rows`. A last try then omits its computations.
+    DuckDB cannot bind `year(sold_at)` without a type, even if no row would call it. So a last try
+    makes such columns timestamps or, if no table has rows, omits the query's computations.
     """
-    nulls = ", ".join('null as "{}"'.format(name.replace('"', '""')) for name in untyped)
-    view = f"select * replace ({nulls}) from _typed"
-    options |= {"tables": {"_typed": rows}, "views": {"data": view}}
+    options["tables"] = {f"{name} as typed": rows for name, rows in tables.items()}
     try:
-        return await sandbox.query(sql, **options)
+        return await sandbox.query(sql, views=_views(untyped, times=()), **options)
     except QueryFailed as error:
-        # DuckDB cannot bind `year(sold_at)` without a type, even if no row would call it.
-        if if_no_rows is None or not error.is_binder_error:
+        if not error.is_binder_error:
             raise
-    simplified = await asyncio.to_thread(without_computations, if_no_rows)
-    options["parameters"] = ()  # they were removed with the computations
-    return await sandbox.query(simplified, **options)
+        times = await asyncio.to_thread(columns_used_as_times, parsed) if has_rows else set()
+        if has_rows and not times:
+            raise
+    if not has_rows:
+        sql = await asyncio.to_thread(without_computations, parsed)
+        options["parameters"] = ()  # they were removed with the computations
+    return await sandbox.query(sql, views=_views(untyped, times), **options)
+
+
+def _views(untyped: Mapping[str, Sequence[str]], times: Collection[str]) -> dict[str, str]:
+    views = {}
+    for table, columns in untyped.items():
+        nulls = ", ".join(
+            f"{'null::timestamp' if name.lower() in times else 'null'} as {_quoted(name)}"
+            for name in columns
+        )
+        replaced = nulls and f"replace ({nulls})"
+        views[table] = f"select * {replaced} from {_quoted(f'{table} as typed')}"
+    return views
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))

@@ -47,8 +47,8 @@ class MemoryReservation:
 
     @property
     def root(self) -> "MemoryReservation":
-        """A check and its sources count as a single run."""
-        return self.parent or self
+        """A check and its sources count as a single run, as do a join and its inputs."""
+        return self.parent.root if self.parent else self
 
     @property
     def available_bytes(self) -> int:

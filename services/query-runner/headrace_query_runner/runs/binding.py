@@ -104,13 +104,13 @@ def bind_source(
     sent = SentRequest(
         connection=_sent_connection(own),
         query=_sent_query(statement),
-        bound=[_as_json(each.value) for each in statement.values],
+        bound=[as_json(each.value) for each in statement.values],
         queries={
             used[name].settings.type: _sent_query(each)
             for name, each in statements.items()
             if each.query != statement.query
         },
-        values={name: _as_json(each.value) for name, each in values.items()},
+        values={name: as_json(each.value) for name, each in values.items()},
         time_zone=time_zone or "UTC",
         only_hosts=request.only_hosts,
     )
@@ -157,11 +157,11 @@ def _sent_query(statement: Statement) -> Any:
     return to_jsonable_python(statement.query, inf_nan_mode="strings", fallback=str)
 
 
-def _as_json(value: object) -> object:
+def as_json(value: object) -> object:
     """Written as it would be in a row."""
     match value:
         case tuple():
-            return [_as_json(item) for item in value]
+            return [as_json(item) for item in value]
         case int() if abs(value) > LARGEST_JSON_INTEGER:
             return str(value)
         case float() if not math.isfinite(value):

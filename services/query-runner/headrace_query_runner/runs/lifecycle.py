@@ -93,7 +93,7 @@ class Runs:
         parent: LiveRun | None = None,
         retry_of: str | None = None,
     ) -> LiveRun:
-        """A check's source has a `parent`. It counts toward the limits but is never refused."""
+        """A run within a `parent` counts toward the limits, but is never refused."""
         now = datetime.now(UTC)
         record = RunRecord(
             id=new_run_id(now),

@@ -53,6 +53,8 @@ class LiveRun:
         """In the order in which they finished."""
         self.count_rows: Callable[[], int] = int
         """Returns how many rows have been fetched so far."""
+        self.input_time_zones: dict[str, bool] = {}
+        """For a join: the zones that its rows depend on, and whether a connection chose each."""
         self.is_detached = False
         """Whether it continues after its caller disconnects."""
         self.ended = asyncio.Event()

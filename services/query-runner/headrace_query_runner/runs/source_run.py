@@ -10,6 +10,8 @@ from headrace_query_runner.fetch.budget import FetchBudget
 from headrace_query_runner.fetch.fanout import FanOut
 from headrace_query_runner.fetch.host_results import host_notices, union_of
 from headrace_query_runner.runs.binding import bind_source
+from headrace_query_runner.runs.inputs import JoinRunner
+from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.origin import stored_origin
 from headrace_query_runner.settings import QueryRunnerSettings
@@ -18,29 +20,38 @@ from headrace_query_runner.steps.base import StepRows
 from headrace_query_runner.steps.time_zones import time_zone_of_steps
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.settings import MB
-from headrace_shared.models.internal.resolved import ResolvedSource
+from headrace_shared.models.internal.resolved import ResolvedJoin, ResolvedSource
 from headrace_shared.models.runs import RunRequest
 from headrace_shared.rows import columns_of
 from headrace_shared.sandbox import Sandbox
 
 
 class SourceRunner:
-    def __init__(self, settings: QueryRunnerSettings, drivers: Drivers, sandbox: Sandbox) -> None:
+    def __init__(
+        self, settings: QueryRunnerSettings, runs: Runs, drivers: Drivers, sandbox: Sandbox
+    ) -> None:
         self._settings = settings
         # The other half is for the copy that a step makes, and for other runs.
         self._max_bytes = settings.result_memory_mb * MB // 2
         self._fan_out = FanOut(settings.hosts_at_once, settings.hosts_at_once_per_run)
         self._drivers = drivers
         self._sandbox = sandbox
+        self._joins = JoinRunner(settings, runs, self.plan, sandbox, self._max_bytes)
 
     def plan(
-        self, resolved: ResolvedSource, request: RunRequest, caller: Caller, now: datetime
+        self,
+        resolved: ResolvedSource | ResolvedJoin,
+        request: RunRequest,
+        caller: Caller,
+        now: datetime,
     ) -> RunPlan:
         """Does step 1 at once, so that a bad request raises `Invalid` and never becomes a run.
 
         `Runs.start` executes the other steps. The record is filled in as they go, so a run that
         fails still shows how far it got.
         """
+        if isinstance(resolved, ResolvedJoin):
+            return self._joins.plan(resolved, request, caller, now)
         source, is_fleet = resolved.source, resolved.members is not None
 
         # 1. Bind the parameters, giving a statement for each host.

@@ -1,7 +1,7 @@
 """Whether an answer depends on a time zone, for a run whose hosts are not all in one."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from headrace_query_runner.query.dialects import DUCKDB
@@ -30,6 +30,10 @@ NAME_A_ZONE = (
 _STEPS_IN_UTC = (
     "The steps see all hosts' rows at once, and read dates and times in UTC. Move that part into "
     "the query, or name one `time_zone`."
+)
+JOIN_IN_UTC = (
+    "The join sees all inputs' rows at once, and reads dates and times in UTC. Move that part "
+    "into the inputs, or name one `time_zone` in the run."
 )
 _ZONES_NAMED = 5
 _TEMPORAL = {"date", "time", "timestamp", "timestamptz"}
@@ -70,12 +74,26 @@ def time_zone_of_steps(
             involves_time(s, run.fetched_columns) for s in statements
         )
         return None, [zones_differ(by_zone, NAME_A_ZONE)] if matters else []
-    if len(by_zone) <= 1 and all(map(iana_name, by_zone)):
-        return next(iter(by_zone), None), []
-    matters = _steps_need_a_zone(
-        source, list(map(values_in, ["UTC", *by_zone])), run.fetched_columns
-    )
-    return None, [zones_differ(by_zone, _STEPS_IN_UTC)] if matters else []
+    if (zone := only_zone(by_zone)) or not by_zone:
+        return zone, []
+    return None, utc_notices(source, by_zone, values_in, run.fetched_columns, _STEPS_IN_UTC)
+
+
+def only_zone(zones: Collection[str]) -> str | None:
+    """None unless there is just one, and DuckDB knows its name."""
+    return next(iter(zones)) if len(zones) == 1 and all(map(iana_name, zones)) else None
+
+
+def utc_notices(
+    source: Source,
+    by_zone: Mapping[str, Sequence[str]],
+    values_in: ValuesIn,
+    fetched: Sequence[Column],
+    consequence: str,
+) -> list[Notice]:
+    """A notice if it matters that the steps run in UTC, and not in the hosts' zones."""
+    matters = _steps_need_a_zone(source, list(map(values_in, ["UTC", *by_zone])), fetched)
+    return [zones_differ(by_zone, consequence)] if matters else []
 
 
 def hosts_by_zone(hosts: Iterable[HostOutcome]) -> dict[str, list[str]]:
@@ -101,14 +119,15 @@ def _steps_need_a_zone(
     """`values_by_zone` has the run's values as resolved in each of the hosts' zones."""
     values = values_by_zone[0]
     steps = source.model_dump(mode="json", include={"normalise", "filters", "summarise"})
-    for name in placeholder_names(steps):
+    join = str(source.query) if source.inputs else None
+    for name in placeholder_names([steps, join]):
         if len({each.get(name) for each in values_by_zone}) > 1:
             return True
     casts = [step for step in source.normalise if isinstance(step, Cast)]
     instants = _instant_columns(source, fetched)
     sql = [f"select (\n{s.expression}\n)" for s in source.normalise if isinstance(s, Derive)]
     fillings = [s for s in source.normalise if isinstance(s, FillNulls) and s.column in instants]
-    statements = [bound(text, values) for text in filter(None, [*sql, source.summarise])]
+    statements = [bound(text, values) for text in filter(None, [join, *sql, source.summarise])]
     if any(_READS_CLOCK.search(statement.query) for statement in statements):
         return True
     conditions = [rule.condition for rule in source.filters if rule.condition.column in instants]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from headrace_query_runner.checks.check_run import CheckRunner
 from headrace_query_runner.runs.access import Reader
@@ -11,12 +11,12 @@ from headrace_query_runner.runs.live import RunPlan
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Invalid
-from headrace_shared.models.internal.resolved import ResolvedCheck, ResolvedSource
+from headrace_shared.models.internal.resolved import ResolvedCheck, ResolvedJoin, ResolvedSource
 from headrace_shared.models.runs import RunRequest
 from headrace_shared.models.sources.parameters import Variable
 from headrace_shared.models.viewers import DETAILS_WITHHELD
 
-R = TypeVar("R", ResolvedSource, ResolvedCheck)
+R = TypeVar("R", bound=ResolvedSource | ResolvedJoin | ResolvedCheck)
 
 _DUMMIES: dict[str, object] = {"boolean": True, "date": "1999-09-19", "timestamp": "1999-09-19"}
 _DEFAULT_DUMMY = "919"  # valid as text and as any kind of number
@@ -65,15 +65,18 @@ def _recurs_with_dummies(error: Invalid, plan: Callable[[R], RunPlan], resolved:
 
 def _connection_ids(resolved: R) -> set[str]:
     sources = resolved.sources.values() if isinstance(resolved, ResolvedCheck) else [resolved]
-    return {each.connection.id for each in sources}
+    return set[str]().union(*(each.connection_ids for each in sources))
 
 
 def _with_dummies(resolved: R) -> R:
+    changes: dict[str, object] = {}
     if isinstance(resolved, ResolvedCheck):
-        sources = {name: _with_dummies(each) for name, each in resolved.sources.items()}
-        return resolved.model_copy(update={"sources": sources})
-    variables = {name: _dummy(each) for name, each in resolved.variables.items()}
-    return resolved.model_copy(update={"variables": variables})
+        changes["sources"] = {name: _with_dummies(each) for name, each in resolved.sources.items()}
+    else:
+        changes["variables"] = {name: _dummy(each) for name, each in resolved.variables.items()}
+    if isinstance(resolved, ResolvedJoin):
+        changes["inputs"] = {name: _with_dummies(each) for name, each in resolved.inputs.items()}
+    return cast(R, resolved.model_copy(update=changes))
 
 
 def _dummy(variable: Variable) -> Variable:

@@ -202,4 +202,11 @@ def _evicting_afterwards(run: LiveRun, runs: Runs) -> Iterator[None]:
             yield
     finally:
         if not run.is_detached:
-            runs.memory.evict(run.reservation)
+            _evict_with_inputs(run, runs)
+
+
+def _evict_with_inputs(run: LiveRun, runs: Runs) -> None:
+    runs.memory.evict(run.reservation)
+    for each in filter(None, map(runs.get, run.record.source_runs.values())):
+        if each.ended.is_set():
+            _evict_with_inputs(each, runs)

@@ -55,9 +55,9 @@ class ParsedFileDriver(FileDriver[F]):
         except QueryFailed as error:
             if not parsed.untyped_columns or not error.is_binder_error:
                 raise
-        if_no_rows = None if parsed.row_count else sql
+        untyped, has_rows = {TABLE: parsed.untyped_columns}, bool(parsed.row_count)
         return await query_untyped(
-            sandbox, sql.text, rows, parsed.untyped_columns, if_no_rows=if_no_rows, **options
+            sandbox, sql.text, {TABLE: rows}, untyped, sql, has_rows=has_rows, **options
         )
 
     def reader_arguments(self, connection: F, path: Path) -> tuple[object, ...]:
