@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from headrace_query_runner.fetch.union import SOURCE_COLUMN
+from headrace_query_runner.runs.source_runs import member_labels, parts_of
 from headrace_query_runner.steps.base import StepContext, StepFailed, StepRows
 from headrace_query_runner.steps.normalise import normalise
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.core.settings import MB
-from headrace_shared.models.internal.resolved import ResolvedSource
+from headrace_shared.models.internal.resolved import ResolvedJoin, ResolvedSource
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.sources.steps import (
@@ -26,7 +26,7 @@ from headrace_shared.models.sources.steps import (
 )
 from headrace_shared.sandbox import Sandbox
 from headrace_shared.sql.analysis.parsed import ParsedSql
-from headrace_shared.sql.analysis.rows import passed_through_as, reads_other_rows
+from headrace_shared.sql.analysis.rows import host_column, passed_through_as, reads_other_rows
 
 # The notices that leave rows out and can be traced to hosts.
 _HOST_CODES = {Code.HOST_MISSING, Code.MORE_ROWS, Code.MORE_PAGES}
@@ -48,12 +48,14 @@ class _HostColumn:
     """A column of the result whose value depends on the host alone."""
 
     name: str
+    fetched_as: str
+    """`_source`, unless a combined query selects that under another name."""
     steps: Sequence[Step]
-    """The steps that turn `_source` into this column."""
+    """The steps that turn the host's label into this column."""
 
 
 async def unverifiable_keys_of(
-    resolved: ResolvedSource,
+    resolved: ResolvedSource | ResolvedJoin,
     record: RunRecord,
     notices: Sequence[Notice],
     keys: Sequence[str],
@@ -61,6 +63,9 @@ async def unverifiable_keys_of(
 ) -> UnverifiableKeys | None:
     """None if its rows are complete. A host that `only_hosts` left out counts as missing."""
     source, codes = resolved.source, {each.code for each in notices if each.code.effect != "note"}
+    if isinstance(resolved, ResolvedJoin):  # any row may depend on any host of any input
+        is_whole = not (codes or record.error or _leaves_hosts_out(resolved, record))
+        return None if is_whole else UnverifiableKeys()
     answered = {host.host for host in record.hosts if not (host.error or host.truncated)}
     missing = [member for member in resolved.members or [] if member.label not in answered]
     if not (codes or missing or record.error):
@@ -69,12 +74,12 @@ async def unverifiable_keys_of(
         rows_are_valid=await asyncio.to_thread(_rows_are_valid, source, codes)
     )
     # A truncated summary may have lost rows of any host.
-    host_codes = {Code.HOST_MISSING} if source.summarise else _HOST_CODES
+    host_codes = {Code.HOST_MISSING} if source.summarise or source.combine else _HOST_CODES
     if not (missing and codes <= host_codes and all(member.has_own_label for member in missing)):
         return any_key
     if not (column := await asyncio.to_thread(_host_column, source, keys)):
         return any_key
-    labels = StepRows(pa.table({SOURCE_COLUMN: [member.label for member in missing]}))
+    labels = StepRows(pa.table({column.fetched_as: [member.label for member in missing]}))
     try:
         context = StepContext({}, sandbox, source.timeout_seconds, _LABELS_MAX_BYTES)
         values = (await normalise(labels, column.steps, context)).table.column(0)
@@ -83,10 +88,19 @@ async def unverifiable_keys_of(
     return replace(any_key, key=column.name, values=values)
 
 
+def _leaves_hosts_out(join: ResolvedJoin, record: RunRecord) -> bool:
+    """`only_hosts` narrows each fleet that has one of them."""
+    wanted = set(record.request.only_hosts or ())
+    fleets = (set(member_labels(p)) for p in parts_of(join) if isinstance(p, ResolvedSource))
+    return any(labels & wanted and labels - wanted for labels in fleets)
+
+
 def _host_column(source: Source, keys: Sequence[str]) -> _HostColumn | None:
     """The key that is such a column, provided that one host's rows cannot affect another's."""
-    name = SOURCE_COLUMN
+    if not (name := host_column(source)):
+        return None
     steps: list[Step] = []
+    fetched_as = name
     for step in source.normalise:
         if _loses_host_column(step, name):
             return None
@@ -95,7 +109,7 @@ def _host_column(source: Source, keys: Sequence[str]) -> _HostColumn | None:
             name = step.to if isinstance(step, Rename) else name
     summary = source.summarise
     names = passed_through_as(ParsedSql.of_template(summary), name) if summary else {name.lower()}
-    return next((_HostColumn(key, steps) for key in keys if key.lower() in names), None)
+    return next((_HostColumn(key, fetched_as, steps) for key in keys if key.lower() in names), None)
 
 
 def _loses_host_column(step: Step, name: str) -> bool:
@@ -114,7 +128,7 @@ def _loses_host_column(step: Step, name: str) -> bool:
 
 def _rows_are_valid(source: Source, codes: Set[Code]) -> bool:
     """True if rows were only left out, and no step makes one row depend on the others."""
-    if source.summarise or not codes <= _HOST_CODES:
+    if source.summarise or source.combine or not codes <= _HOST_CODES:
         return False
     return not any(
         (isinstance(step, Dedupe) and step.columns)

@@ -1,12 +1,13 @@
 """A join's run: start a run for each input, wait for them all, then query and shape their rows."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from datetime import date, datetime
+from dataclasses import dataclass
+from datetime import datetime
 from functools import cache, partial
 from typing import Any, TypeAlias
 
 import pyarrow as pa
+from pydantic_core import to_jsonable_python
 
 from headrace_query_runner.drivers.files.session import FileDriver
 from headrace_query_runner.query.dialects import DUCKDB
@@ -129,15 +130,13 @@ class JoinRunner:
         declared = source_runs.parameter_names(own)
         values = request.values | {key: each for key, each in common.items() if key in declared}
         try:
-            plan = self._plan_source(
+            return self._plan_source(
                 own, request.model_copy(update={"values": values}), caller, now
             )
         except Invalid as refusal:
             errors = [_in_input(name, error) for error in refusal.errors]
             detail = f"For the input '{name}', {refusal.detail}"
             raise Invalid(detail, code=refusal.code, errors=errors) from None
-        # An unsaved join's values are its author's alone, even if the input is saved.
-        return plan if resolved.reference else replace(plan, source=None)
 
     async def _run(self, bound: _BoundJoin, run: LiveRun) -> pa.Table:
         source = bound.resolved.source
@@ -198,12 +197,7 @@ def _common_values(source: Source, given: Values, now: datetime | None) -> Value
     for name, parameter in source.parameters.items():
         common[name] = given.get(name, parameter.default)
         if now and common[name] is not None and parameter.type in ("date", "timestamp"):
-            days: date | tuple[date | None, ...] = parameter.accept(common[name], now)
-            common[name] = (
-                [day and day.isoformat() for day in days]
-                if isinstance(days, tuple)
-                else days.isoformat()
-            )
+            common[name] = to_jsonable_python(parameter.accept(common[name], now))
     return common
 
 

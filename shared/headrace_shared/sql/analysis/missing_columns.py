@@ -13,8 +13,10 @@ from headrace_shared.sql.analysis.parsed import (
     qualifiers,
 )
 
-_TIME_FUNCTIONS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
-_TIME_FUNCTIONS += ("date", "time", "epoch", "extract", "age")
+_TIME_FUNCTIONS = (
+    *("year", "quarter", "month", "week", "day", "hour", "minute", "second"),
+    *("date", "time", "epoch", "extract", "age"),
+)
 
 
 class Expected(NamedTuple):

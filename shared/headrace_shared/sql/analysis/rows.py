@@ -1,5 +1,7 @@
 """Whether a source's steps combine or reorder rows."""
 
+from collections.abc import Set
+
 from sqlglot import exp
 
 from headrace_shared.models.sources.source import Source
@@ -21,8 +23,9 @@ def has_random_order(sql: ParsedSql) -> bool:
 def mixes_hosts(source: Source) -> bool:
     """Whether one host's rows can change the result rows of another host."""
     if source.collection is None:
-        return False
-    label: str | None = "_source"  # the column that identifies a row's host, if one still does
+        return source.inputs is not None
+    if not (label := host_column(source)):  # from here on, None once no column identifies the host
+        return True
     for step in source.normalise:
         match step:
             case Derive() if reads_other_rows(step.expression):
@@ -36,6 +39,23 @@ def mixes_hosts(source: Source) -> bool:
     if source.summarise is None:
         return False
     return not (label and passed_through_as(ParsedSql.of_template(source.summarise), label))
+
+
+def host_column(source: Source) -> str | None:
+    """The column with each row's host, before any step. None if a row can be from several."""
+    if not source.combine:
+        return None if source.inputs else "_source"
+    names = set(map(_selected_source, [source.query, *source.queries.values()]))
+    return names.pop() if len(names) == 1 else None
+
+
+def _selected_source(query: object) -> str | None:
+    """A combined query has `_source` only if it names it. Its joins stay inside a member."""
+    tree = ParsedSql.of_template(query).tree if isinstance(query, str) else None
+    if not isinstance(tree, exp.Select) or not _is_plain(tree, _PLAIN_CLAUSES | {"joins"}):
+        return None
+    columns = (each for each in tree.expressions if isinstance(each.unalias(), exp.Column))
+    return next((each.alias_or_name for each in columns if each.unalias().name == "_source"), None)
 
 
 def reads_other_rows(expression: str) -> bool:
@@ -63,11 +83,11 @@ def passed_through_as(sql: ParsedSql, column: str) -> set[str]:
     return {name for name, is_the_column in names.items() if is_the_column}
 
 
-def _is_plain(select: exp.Select) -> bool:
+def _is_plain(select: exp.Select, allowed: Set[str] = _PLAIN_CLAUSES) -> bool:
     """Whether it only filters, groups and orders `data`, without renaming its columns."""
     clauses = {name for name, clause in select.args.items() if clause}
     return (
-        clauses <= _PLAIN_CLAUSES
+        clauses <= allowed
         and not _has_window_or_subquery(select)
         and not select.find(*_MIXES_ROWS)
         and not any(distinct.args.get("on") for distinct in select.find_all(exp.Distinct))
