@@ -1,0 +1,239 @@
+import pytest
+
+from tests.query_runner.fleets import Gate, ended, events, sqlite_fleet, start
+from tests.support.api import refused, succeeded
+from tests.support.headrace import unique_name
+
+
+def hosts(run):
+    return [(host["source"], host["host"], host["outcome"]) for host in run["hosts"]]
+
+
+def refusal(api, source, **options):
+    return refused(api.post("/v1/runs", json={"source": source, **options}), 422)
+
+
+def test_a_fleet_is_joined_with_a_file(headrace, shop, name):
+    headrace.admin.save(f"library/sources/{name}", shop.sales)
+    run = headrace.admin.run(shop.join(sales={"copy_of": f"library/{name}"}))
+
+    assert (run["rows"], run["complete"]) == ([["a", 16], ["b", 40]], True)
+    assert hosts(run) == [
+        ("sales", "a", "answered"),
+        ("sales", "b", "answered"),
+        ("prices", shop.prices["connection"], "answered"),
+    ]
+    rows = headrace.admin.read(f"runs/{run['source_runs']['sales']}/rows")["rows"]
+    assert rows == [["a", "x", 1], ["a", "y", 2], ["b", "x", 4]]
+
+
+def test_the_steps_follow_the_join_and_joins_nest(headrace, shop):
+    inner = shop.join(
+        normalise=[{"op": "rename", "column": "_source", "to": "shop"}],
+        filters=[{"keep": {"column": "revenue", "op": "gt", "value": 20}}],
+    )
+    run = headrace.admin.run(
+        {
+            "inputs": {"totals": inner, "prices": shop.prices},
+            "query": "select shop, revenue - price as rest from totals, prices",
+            "summarise": "select shop, sum(rest) from data group by 1",
+        }
+    )
+    assert (run["rows"], run["rows_excluded"]) == ([["b", 100]], 1)
+    assert [source for source, _, _ in hosts(run)] == ["totals"] * 3 + ["prices"]
+
+
+def test_a_missing_host_makes_the_join_partial(headrace, shop):
+    run = headrace.admin.run(shop.join(sales=shop.patchy))
+    assert (run["status"], run["incomplete_reasons"]) == ("partial", ["hosts_missing"])
+
+    run = headrace.admin.run(shop.join(sales=shop.patchy), only_hosts=["b"])
+    assert (run["rows"], run["complete"]) == ([["b", 40]], True)
+    assert refusal(headrace.admin, shop.join(), only_hosts=["q"])["code"] == "unknown_host"
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [({"max_rows": 2}, "input_truncated"), ({"query": "select * from nothing"}, "query_failed")],
+)
+def test_a_truncated_or_failed_input_fails_the_join(headrace, shop, change, code):
+    run = headrace.admin.run(shop.join(sales=shop.sales | change))
+    assert (run["status"], run["error"]["code"], run["rows"]) == ("failed", code, [])
+    assert run["error"]["detail"].startswith("inputs.sales: ")
+
+
+def test_too_many_joined_rows_are_truncated_and_not_summarised(headrace, shop):
+    source = shop.join("select * from sales, prices", max_rows=4)
+    assert headrace.admin.run(source)["incomplete_reasons"] == ["truncated"]
+    run = headrace.admin.run(source | {"summarise": "select count(*) from data"})
+    assert run["error"]["code"] == "input_truncated"
+
+
+@pytest.mark.parametrize(
+    ("query", "summarise", "reasons"),
+    [
+        ("select sku from sales join prices using (sku)", None, []),
+        ("select sum(s.price) from sales s", None, ["values_lost"]),
+        ("select * from prices join sales using (sku)", None, []),
+        ("select * from prices, sales", "select sum(price_1) from data", ["values_lost"]),
+    ],
+)
+def test_a_column_that_a_host_lacks_counts_once_it_is_read(
+    headrace, shop, query, summarise, reasons
+):
+    setups = {
+        "a": "create table t as select 'x' sku, 5 price",
+        "b": "create table t as select 'x' sku",
+    }
+    sales = sqlite_fleet(headrace, setups) | {"query": "select * from t"}
+    run = headrace.admin.run(shop.join(query, sales=sales, summarise=summarise))
+    assert (run["status"], run["incomplete_reasons"]) == ("succeeded", reasons)
+
+
+@pytest.fixture(scope="module", params=["untyped", "unknown"])
+def no_sales(request, headrace, shop):
+    if request.param == "untyped":
+        query = (
+            "select sku || '' as sku, qty + 0 as qty, sold_at || '' as sold_at from sales where 0"
+        )
+        return shop.sales | {"query": query}
+    name = unique_name()
+    (headrace.files_dir / f"{name}.json").write_text("[]")
+    headrace.admin.save(f"connections/{name}", {"type": "json", "path": f"{name}.json"})
+    return {"connection": name, "query": "select * from data"}
+
+
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    [
+        ("select sum(qty * price) from sales join prices using (sku)", [[None]]),
+        (
+            "select p.sku as item, coalesce(sum(s.qty), 0), max(year(sold_at)) from prices p "
+            "left join sales s on s.sku = p.sku where price > 5 group by item",
+            [["x", 0, None], ["z", 0, None]],
+        ),
+        ("select count(*) from prices", [[3]]),
+    ],
+)
+def test_an_input_may_have_no_rows(headrace, shop, no_sales, query, rows):
+    run = headrace.admin.run(shop.join(query, sales=no_sales))
+    assert (run["error"], run["rows"], run["complete"]) == (None, rows, True)
+
+
+def test_one_value_serves_the_join_and_its_inputs(headrace, shop):
+    sales = shop.sales | {
+        "query": "select sku, qty from sales where qty >= {{ least }} and sku = {{ item }}",
+        "parameters": {"least": {"type": "integer", "default": 0}, "item": {"default": "x"}},
+    }
+    source = shop.join(
+        "select count(*), {{ least }} from sales",
+        sales=sales,
+        parameters={"least": {"type": "integer", "default": 2}},
+    )
+    run = headrace.admin.run(source)
+    assert (run["rows"], run["request"]["values"]) == ([[1, 2]], {"least": 2, "item": "x"})
+    assert headrace.admin.run(source, values={"least": 1})["rows"] == [[2, 1]]
+    assert headrace.admin.run(source, values={"least": 3, "item": "y"})["rows"] == [[0, 3]]
+    assert refusal(headrace.admin, source, values={"most": 1})["code"] == "unknown_parameter"
+
+
+def zoned(headrace, zone, **fields):
+    name = unique_name()
+    (headrace.files_dir / f"{name}.csv").write_text("n\n1\n")
+    body = {"type": "csv", "path": f"{name}.csv", "time_zone": zone}
+    headrace.admin.save(f"connections/{name}", body)
+    return {"connection": name, **fields}
+
+
+def test_today_is_one_day_for_inputs_a_day_apart(headrace):
+    day = {"query": "select {{ day }} as day", "parameters": {"day": {"type": "date"}}}
+    inputs = {
+        "east": zoned(headrace, "Pacific/Kiritimati", **day),
+        "west": zoned(headrace, "Pacific/Pago_Pago", **day),
+    }
+    source = {
+        "inputs": inputs,
+        "query": "select east.day = west.day from east, west",
+        "parameters": {"day": {"type": "date", "default": "today"}},
+    }
+    assert headrace.admin.run(source)["rows"] == [[True]]
+
+
+def test_the_join_runs_in_its_inputs_time_zone_or_says_that_they_differ(headrace, shop):
+    query = "select timestamptz '2026-03-01 20:00Z' as sold_at"
+    tokyo, lima = (zoned(headrace, zone, query=query) for zone in ("Asia/Tokyo", "America/Lima"))
+    by_day = "select s.sold_at::date from sales s, prices limit 1"
+
+    run = headrace.admin.run(shop.join(by_day, sales=tokyo))
+    assert (run["rows"], run["complete"]) == ([["2026-03-02"]], True)
+    mixed = shop.join(by_day, sales=tokyo, prices=lima)
+    assert headrace.admin.run(mixed)["incomplete_reasons"] == ["ambiguous"]
+    run = headrace.admin.run(mixed, time_zone="America/Lima")
+    assert (run["rows"], run["complete"]) == ([["2026-03-01"]], True)
+
+
+def test_mistakes_are_refused_before_any_input_runs(headrace, shop):
+    def field(source):
+        return refusal(headrace.admin, source)["errors"][0]["field"]
+
+    assert field(shop.join("delete from sales")) == "query"
+    assert field(shop.join("select " + "(" * 5000 + "1" + ")" * 5000)) == "query"
+    assert field(shop.join(sales=shop.sales | {"query": "select {{ x }}"})) == "inputs.sales.query"
+
+
+def test_the_join_cannot_read_files(headrace, shop):
+    path = headrace.files_dir / f"{shop.prices['connection']}.csv"
+    run = headrace.admin.run(shop.join(f"select * from read_csv('{path}')"))
+    assert (run["status"], run["rows"]) == ("failed", [])
+
+
+def test_a_saved_joins_runs_are_shared_and_need_every_connection(headrace, shop, name):
+    headrace.admin.save(f"library/sources/{name}", shop.join())
+    run = shop.analyst.run(f"library/{name}", max_age_seconds=600)
+    assert shop.manager.run(f"library/{name}", max_age_seconds=600)["id"] == run["id"]
+    path = f"/v1/runs/{run['source_runs']['sales']}"
+    assert succeeded(shop.manager.get(path))["source"] == f"library/{name}/inputs/sales"
+    listed = shop.manager.read("runs", source=f"library/{name}")["items"]
+    assert [each["id"] for each in listed] == [run["id"]]
+
+    private = zoned(headrace, None, query="select 'x' as sku, 1 as price")
+    headrace.admin.save(f"library/sources/{name}", shop.join(prices=private))
+    run = headrace.admin.run(f"library/{name}")
+    for run_id in (run["id"], *run["source_runs"].values()):
+        refused(shop.analyst.get(f"/v1/runs/{run_id}"), 404)
+
+
+def test_an_unsaved_joins_runs_belong_to_its_author(shop):
+    run = shop.analyst.run(shop.join(description="x" * 9000, query="select 1 -- " + "x" * 300_000))
+    for run_id in (run["id"], *run["source_runs"].values()):
+        succeeded(shop.analyst.get(f"/v1/runs/{run_id}"))
+        refused(shop.manager.get(f"/v1/runs/{run_id}"), 404)
+    refused(shop.manager.post("/v1/runs", json={"source": shop.join()}), 403)
+
+
+def test_a_viewer_never_sees_an_inputs_variable(headrace, shop, name):
+    headrace.admin.save(f"library/variables/{name}", {"type": "text", "value": "hush-hush"})
+    sales = shop.sales | {"query": f"select * from sales where sku <> {{{{ vars.{name} }}}}"}
+    headrace.admin.save(f"library/sources/{name}", shop.join(sales=sales))
+    run = shop.manager.run(f"library/{name}")
+    assert run["complete"]
+    assert "hush" not in str([run, shop.manager.read(f"runs/{run['source_runs']['sales']}")])
+
+
+def test_inputs_run_at_once_report_progress_and_are_cancelled_with_the_join(headrace, postgres):
+    with Gate(headrace, postgres) as gate:
+        source = {"inputs": {"a": gate.source, "b": gate.source}, "query": "from a, b"}
+        run_id = start(headrace.admin, source)
+        gate.await_queries(2)
+        succeeded(headrace.admin.post(f"/v1/runs/{run_id}/cancel"))
+        run = ended(headrace.admin, run_id)
+        statuses = [ended(headrace.admin, each)["status"] for each in run["source_runs"].values()]
+        assert [run["status"], *statuses] == ["cancelled"] * 3
+        gate.await_queries(0)
+
+        run_id = start(headrace.admin, source)
+        with headrace.admin.stream("GET", f"/v1/runs/{run_id}/events") as reply:
+            gate.open()
+            seen = list(events(reply))
+    assert sorted(data["source"] for kind, data in seen if kind == "host") == ["a", "b"]
+    assert seen[-1][1]["row_count"] == 1
