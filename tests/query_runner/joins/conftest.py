@@ -12,7 +12,7 @@ REVENUE = """select s._source, sum(s.qty * p.price) as revenue
 
 @pytest.fixture(scope="package")
 def shop(headrace):
-    """`sales` on the shops `a` and `b`, `patchy` with `c` down too, and `prices` from a CSV file."""
+    """`sales` on the shops `a` and `b`, `patchy` with `c` down too, and a CSV's `prices`."""
     analysts, managers = unique_name(), unique_name()
     groups = {analysts: "query", managers: "view"}
     setups = {

@@ -93,9 +93,7 @@ def test_a_column_that_a_host_lacks_counts_once_it_is_read(
 @pytest.fixture(scope="module", params=["untyped", "unknown"])
 def no_sales(request, headrace, shop):
     if request.param == "untyped":
-        query = (
-            "select sku || '' as sku, qty + 0 as qty, sold_at || '' as sold_at from sales where 0"
-        )
+        query = "select sku || '' sku, qty + 0 qty, sold_at || '' sold_at from sales where 0"
         return shop.sales | {"query": query}
     name = unique_name()
     (headrace.files_dir / f"{name}.json").write_text("[]")

@@ -68,7 +68,7 @@ def split_request(
         raise Invalid.at("only_hosts", message, code="unknown_host")
     return {
         name: RunRequest(
-            source=each.source,
+            source=each.reference or each.source,
             values={key: value for key, value in request.values.items() if key in names[name]},
             time_zone=request.time_zone,
             only_hosts=hosts[name] or None,
