@@ -14,6 +14,7 @@ REVENUE = """select s._source, sum(s.qty * p.price) as revenue
 def shop(headrace):
     """`sales` on the shops `a` and `b`, `patchy` with `c` down too, and a CSV's `prices`."""
     analysts, managers = unique_name(), unique_name()
+    analyst, manager = headrace.user([analysts]), headrace.user([managers])
     groups = {analysts: "query", managers: "view"}
     setups = {
         "a": TABLE + "('x', 1, '2026-03-01 10:00'), ('y', 2, '2026-03-02 10:00')",
@@ -37,6 +38,6 @@ def shop(headrace):
         patchy=patchy,
         prices=prices,
         join=join,
-        analyst=headrace.user([analysts]),
-        manager=headrace.user([managers]),
+        analyst=analyst,
+        manager=manager,
     )

@@ -53,7 +53,7 @@ class _BoundJoin:
     caller: Caller
     plans: Mapping[str, RunPlan]
     time_zone: str | None
-    """A zone's name, `local` to take it from the inputs' hosts, or None if nothing names one."""
+    """A zone's name, `local` to take it from the inputs' hosts, or None for UTC."""
     values_in: ValuesIn
 
 
@@ -77,7 +77,8 @@ class JoinRunner:
     ) -> RunPlan:
         """Raises `Invalid` for every mistake that can be found without contacting a host."""
         source = resolved.source
-        time_zone = request.time_zone or _time_zone_of_connections(resolved)
+        chosen = {request.time_zone} if request.time_zone else _zones_of_connections(resolved)
+        time_zone = chosen.pop() if len(chosen) == 1 else None
         zone = "UTC" if time_zone in (None, "local") else str(time_zone)
         requests = source_runs.split_request(
             request, resolved.inputs, "part of the join", source.parameters
@@ -167,7 +168,8 @@ class JoinRunner:
 
         if not bound.request.time_zone:
             rows = rows.with_notices(*source_runs.time_zone_notices(used).values())
-        if bound.time_zone == "local" and by_zone and not zone:
+        is_chosen = bound.time_zone or any(any(zones.values()) for zones in used.values())
+        if is_chosen and not zone and by_zone.keys() - {"UTC"}:
             columns = [column for each in records.values() for column in each.columns]
             columns += run.record.fetched_columns
             notices = utc_notices(source, by_zone, bound.values_in, columns, JOIN_IN_UTC)
@@ -181,13 +183,9 @@ class JoinRunner:
         return rows.table
 
 
-def _time_zone_of_connections(resolved: ResolvedJoin) -> str | None:
-    zones = {
-        part.connection.settings.time_zone
-        for part in source_runs.parts_of(resolved)
-        if isinstance(part, ResolvedSource)
-    } - {None}
-    return "local" if len(zones) > 1 else next(iter(zones), None)
+def _zones_of_connections(resolved: ResolvedJoin) -> set[str]:
+    parts = (part for part in source_runs.parts_of(resolved) if isinstance(part, ResolvedSource))
+    return set(filter(None, (part.connection.settings.time_zone for part in parts)))
 
 
 def _common_values(source: Source, given: Values, now: datetime | None) -> Values:
