@@ -14,12 +14,13 @@ export async function loadSession() {
       () => [],
     ),
   ]);
-  const driverOf = (name: string) => {
+  const driverOf = (name?: string | null) => {
     const type = connections.find((each) => each.name === name)?.type;
     return drivers.find((driver) => driver.type === type);
   };
   const mayQuery = (name: string) => me.admin || me.connections[name] === "query";
   const names = connections.map((each) => each.name);
+  const queryable = names.filter((name) => mayQuery(name) && driverOf(name)?.takes_queries);
   return {
     me,
     connections,
@@ -27,7 +28,9 @@ export async function loadSession() {
     driverOf,
     mayQuery,
     writesQueries: me.admin || names.some(mayQuery),
-    queryable: names.filter((name) => mayQuery(name) && driverOf(name)?.takes_queries),
+    queryable,
+    /** Those that a collection can point at other hosts. */
+    fleetConnections: queryable.filter((name) => driverOf(name)?.fans_out),
     connectionsOfType: (type: string) =>
       connections.filter((c) => c.type === type).map((c) => c.name),
   };

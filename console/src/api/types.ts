@@ -9,6 +9,8 @@ export type Column = Api["Column"];
 export type Row = unknown[];
 export type Run = Api["RunRecord"];
 export type Source = Api["Source"];
+export type NestedSource = Source | Api["SourceCopy"] | string;
+export type Collection = Api["Collection"];
 export type Driver = Api["DriverInfo"];
 
 /** What connections have in common. The rest comes from each driver's schema. */
@@ -16,5 +18,6 @@ export type Connection = Body & {
   type: string;
   description?: string;
   groups?: Record<string, "view" | "query">;
+  logins?: Record<string, { user?: string | null; password?: string | null } | null>;
   secrets_set?: string[];
 };

@@ -199,7 +199,7 @@ function Part(props: FieldProps) {
       // A string is shorthand for an object with only its first field set.
       const full = schema.anyOf?.find((member) => member.properties) ?? {};
       const [first = ""] = Object.keys(full.properties ?? {});
-      const expanded = typeof value === "string" ? { [first]: value } : value;
+      const expanded = typeof value === "string" ? { [first]: value || undefined } : value;
       return <Part {...props} schema={full} value={expanded} />;
     }
     default:

@@ -63,6 +63,8 @@ type EntriesProps<T> = {
   noun: string;
   keyLabel: string;
   keys?: string[];
+  /** Keys that are in use outside this map. */
+  taken?: string[];
   value: Record<string, T> | undefined;
   onChange: (value: Record<string, T>) => void;
   blank: () => T;
@@ -73,6 +75,7 @@ type EntriesProps<T> = {
 export function Entries<T>({
   keyLabel,
   keys,
+  taken,
   value,
   onChange,
   blank,
@@ -99,7 +102,7 @@ export function Entries<T>({
               value={key}
               suggestions={keys}
               fault={
-                entries.findIndex(([other]) => other === key) < index
+                entries.findIndex(([other]) => other === key) < index || taken?.includes(key)
                   ? "This key is already in use."
                   : ""
               }

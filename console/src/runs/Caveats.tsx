@@ -11,8 +11,12 @@ export const isComplete = (run: Run) => run.complete && !run.request?.only_hosts
 export const unansweredHosts = (run: Run) =>
   (run.hosts ?? []).filter((h) => h.outcome !== "answered");
 
+/** A check's sources, or a join's inputs, may have hosts of the same name. */
+export const hostLabel = ({ source, host }: Api["HostOutcome"]) =>
+  source ? `${source} / ${host}` : host;
+
 function missingHosts(run: Run) {
-  const names = unansweredHosts(run).map((each) => each.host);
+  const names = unansweredHosts(run).map(hostLabel);
   const more = names.length > HOSTS_NAMED ? ` and ${count(names.length - HOSTS_NAMED)} more` : "";
   const named = names.slice(0, HOSTS_NAMED).join(", ") + more;
   return `${count(names.length)} of ${counted(run.hosts?.length, "host")} did not answer: ${named}.`;
@@ -59,13 +63,25 @@ function reasonsOf(run: Run): Record<Reason, [title: string, text: string]> {
   };
 }
 
+export const CANNOT_COMBINE = "cannot_combine";
+
+/** The refusal can come before the run starts, or as its failure. */
+export function CannotCombine({ detail }: { detail: string }) {
+  return (
+    <Notice tone="bad" title="This query cannot give one answer for the fleet.">
+      {`${detail}\nChange the query, or choose "Rows from each host".`}
+    </Notice>
+  );
+}
+
 /** Why a result is incomplete. Shown above the tabs, so that it cannot be missed. */
 export function Caveats({ run, retryButton }: { run: Run; retryButton?: ComponentChildren }) {
   const reasons = reasonsOf(run);
   const onlyHosts = run.request?.only_hosts;
   return (
     <>
-      {run.status === "failed" && (
+      {run.error?.code === CANNOT_COMBINE && <CannotCombine detail={run.error.detail} />}
+      {run.status === "failed" && run.error?.code !== CANNOT_COMBINE && (
         <Notice tone="bad" title="The run failed." action={retryButton}>
           {run.error?.detail}
         </Notice>

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { Problem } from "../api/client";
 import { useSession } from "../api/session";
 import type { Run } from "../api/types";
 import { useAction } from "../api/useAction";
@@ -9,12 +10,13 @@ import { Icon } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
 import { ErrorNotice, Notice } from "../ui/Notice";
 import { type Tab, Tabs } from "../ui/Tabs";
-import { Caveats, unansweredHosts } from "./Caveats";
+import { CANNOT_COMBINE, CannotCombine, Caveats, unansweredHosts } from "./Caveats";
 import { ColumnTable, Exchanges, Hosts, SentQuery, SentRequest, Steps } from "./details";
 import { download, FORMATS } from "./download";
 import { RunBadge } from "./RunHistory";
 import { Running } from "./Running";
 import { RunRows } from "./RunRows";
+import { RelatedRuns, SourceRuns } from "./SourceRuns";
 import type { Runner } from "./useRun";
 import { Verdict } from "./Verdict";
 
@@ -24,16 +26,22 @@ type Props = { runner: Runner; mayCancel?: boolean; children?: ComponentChildren
 
 /** A run's progress, error or result. Shows `children` until a run starts. */
 export function Result({ runner, mayCancel = true, children }: Props) {
-  const { run, request, busy, error } = runner;
-  const unanswered = run ? unansweredHosts(run).map((each) => each.host) : [];
-  const retryButton = request?.source && unanswered.length > 0 && (run?.hosts?.length ?? 0) > 1 && (
-    <Button icon="refresh" onClick={() => runner.start({ ...request, only_hosts: unanswered })}>
-      Ask these again
-    </Button>
-  );
+  const { run, busy, error } = runner;
+  const retryButton = run &&
+    !run.check &&
+    unansweredHosts(run).length > 0 &&
+    (run.hosts?.length ?? 0) > 1 && (
+      <Button icon="refresh" onClick={() => runner.retry(run)}>
+        Ask these again
+      </Button>
+    );
   return (
     <>
-      <ErrorNotice error={error} />
+      {error instanceof Problem && error.code === CANNOT_COMBINE ? (
+        <CannotCombine detail={error.message} />
+      ) : (
+        <ErrorNotice error={error} />
+      )}
       {busy && <Running runner={runner} mayCancel={mayCancel} />}
       {run && <FinishedRun key={run.id} run={run} retryButton={retryButton} />}
       {!busy && !run && !error && children}
@@ -49,11 +57,18 @@ function FinishedRun({ run, retryButton }: { run: Run; retryButton: ComponentChi
   const hasRows = run.status === "succeeded" || run.status === "partial";
   const hasReplies = HTTP_DRIVERS.includes(String(type)) && mayQuery(String(connection));
   const { columns = [], hosts = [], steps = [] } = run;
+  const sourceRuns = Object.keys(run.source_runs ?? {}).length;
   const tabs: Tab[] = [
     {
       name: run.comparison ? "Differences" : "Table",
       shown: hasRows,
       body: () => <RunRows run={run} />,
+    },
+    {
+      name: run.check ? "Sources" : "Inputs",
+      count: sourceRuns,
+      shown: sourceRuns > 0,
+      body: () => <SourceRuns run={run} />,
     },
     {
       name: "Hosts",
@@ -111,6 +126,7 @@ function FinishedRun({ run, retryButton }: { run: Run; retryButton: ComponentChi
       <div class="card">
         <Tabs label="Result" tabs={tabs} beside={beside} />
       </div>
+      <RelatedRuns run={run} />
     </section>
   );
 }

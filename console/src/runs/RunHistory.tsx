@@ -17,6 +17,8 @@ export function RunBadge({ run }: { run: Run }) {
 
 export function RunSubject({ run }: { run: Run }) {
   const [place, name] = run.source?.split("/") ?? ["checks", run.check];
+  const inputs = Object.keys(run.source_runs ?? {});
+  if (!name && inputs.length) return <>A join of {inputs.join(", ")}</>;
   if (!name) return <>A query on {String(run.request?.connection?.name ?? "a connection")}</>;
   const address = place === "library" ? `#/library/sources/${name}` : `#/checks/${name}`;
   return <a href={address}>{run.source ?? `checks/${name}`}</a>;

@@ -1,5 +1,6 @@
 import { Button } from "../ui/Button";
 import { count, counted, labelOf } from "../ui/format";
+import { hostLabel } from "./Caveats";
 import type { Runner } from "./useRun";
 
 const HOSTS_SHOWN = 200;
@@ -18,12 +19,12 @@ export function Running({ runner, mayCancel }: { runner: Runner; mayCancel: bool
       </div>
       <progress aria-label="Hosts heard from" max={total || 1} value={done} />
       <div class="row">
-        {hosts.slice(-HOSTS_SHOWN).map(({ host, source, outcome }) => (
+        {hosts.slice(-HOSTS_SHOWN).map((each) => (
           <span
-            key={`${source}/${host}`}
-            class={`badge ${outcome === "answered" ? "good" : "warn"}`}
+            key={hostLabel(each)}
+            class={`badge ${each.outcome === "answered" ? "good" : "warn"}`}
           >
-            {outcome === "answered" ? host : `${host}: ${outcome}`}
+            {hostLabel(each) + (each.outcome === "answered" ? "" : `: ${each.outcome}`)}
           </span>
         ))}
       </div>

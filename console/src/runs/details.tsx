@@ -1,4 +1,5 @@
 /** The tabs of a result, other than its rows. */
+import { Fragment } from "preact";
 import { useState } from "preact/hooks";
 import { toJson } from "../api/json";
 import type { Api, Run } from "../api/types";
@@ -6,9 +7,10 @@ import { useGet } from "../api/useLoad";
 import { Await } from "../ui/Await";
 import { Badge } from "../ui/Badge";
 import { Code, Facts } from "../ui/Facts";
-import { cellText, count, dateTime, duration } from "../ui/format";
+import { cellText, count, dateTime, duration, queryText } from "../ui/format";
 import { Empty, Notice, Prose } from "../ui/Notice";
 import { Pager, Table } from "../ui/Table";
+import { hostLabel } from "./Caveats";
 
 const HOSTS_A_PAGE = 100;
 
@@ -31,7 +33,7 @@ export function Hosts({ run }: Props) {
       <Table
         items={hosts.slice(start, end)}
         cells={{
-          Host: (each) => (each.source ? `${each.source} / ${each.host}` : each.host),
+          Host: hostLabel,
           Outcome: (each) => <Badge>{each.outcome}</Badge>,
           ...(hosts.some((each) => each.time_zone) && {
             "Time zone": (each: Api["HostOutcome"]) => each.time_zone,
@@ -70,12 +72,26 @@ export function Steps({ run }: Props) {
 }
 
 export function SentQuery({ run }: Props) {
-  const { query, bound = [] } = run.request ?? {};
+  const { query, queries = {}, merge, bound = [] } = run.request ?? {};
+  const others = Object.entries(queries);
   const values = Object.fromEntries(bound.map((value, at) => [`Value ${at + 1}`, toJson(value)]));
   return (
     <>
-      <Code>{typeof query === "string" ? query : toJson(query, 2)}</Code>
+      {(merge || others.length > 0) && <strong>Sent to the hosts</strong>}
+      <Code>{queryText(query)}</Code>
       {bound.length > 0 && <Facts of={values} />}
+      {others.map(([type, other]) => (
+        <Fragment key={type}>
+          <strong>Sent to the {type} hosts instead</strong>
+          <Code>{queryText(other)}</Code>
+        </Fragment>
+      ))}
+      {merge && (
+        <>
+          <strong>Merged in DuckDB</strong>
+          <Code>{merge}</Code>
+        </>
+      )}
     </>
   );
 }

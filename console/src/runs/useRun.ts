@@ -33,6 +33,7 @@ export function useRun() {
   async function follow(
     begin: () => Promise<string>,
     initial?: Pick<State, "request" | "inputKey">,
+    shownIfRefused?: Run,
   ) {
     following.current?.abort();
     following.current = new AbortController();
@@ -54,15 +55,22 @@ export function useRun() {
         throw new Error("The connection was lost. The run may still be in progress: check Runs.");
       update({ busy: false, run });
     } catch (error) {
-      update({ busy: false, error: error as Error });
+      update({ busy: false, error: error as Error, run: shownIfRefused });
     }
   }
 
   const headers = { Prefer: "respond-async" };
   return {
     ...state,
-    start: (request: Api["RunRequest"], inputKey = state.inputKey) =>
+    start: (request: Api["RunRequest"], inputKey: string) =>
       follow(async () => (await post<Run>("runs", request, { headers })).id, { request, inputKey }),
+    /** Asks the hosts that did not answer, and keeps the rows of those that did. */
+    retry: (run: Run) =>
+      follow(
+        async () => (await post<Run>(`runs/${run.id}/retry`, undefined, { headers })).id,
+        { request: state.request, inputKey: state.inputKey },
+        run,
+      ),
     open: (id: string) => follow(async () => encodeURIComponent(id)),
     cancel: () =>
       post(`runs/${state.id}/cancel`).catch((error) => setState((now) => ({ ...now, error }))),

@@ -29,23 +29,23 @@ function useStreamTables(stream?: Named<Api["Stream"]>) {
   );
 }
 
-type Props = { source: Source; onChange: (source: Source) => void };
+type Props = { source: Source; onChange: (source: Source) => void; path?: string };
 
 export function QueryEditor(props: Props) {
-  const { source, onChange } = props;
+  const { source, onChange, path } = props;
   const driver = useSession().driverOf(source.connection);
   const schema = driver?.query_schema as Schema | undefined;
   if (!schema) return <SqlQuery {...props} driver={driver?.type} />;
   const form = {
     of: schema,
-    path: "query",
+    path: path ? `${path}.query` : "query",
     value: typeof source.query === "string" ? {} : source.query,
     onChange: (query: Body) => onChange({ ...source, query }),
   };
   return (
     <WithHints models={schema.$defs} suggestions={{ columns: [] }}>
       {driver?.type === "kafka" ? (
-        <StreamQuery {...form} connection={source.connection} />
+        <StreamQuery {...form} connection={source.connection ?? ""} />
       ) : (
         <Fields {...form} />
       )}

@@ -1,25 +1,20 @@
-import { useMemo, useRef } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { useSession } from "../api/session";
-import type { Column, Driver, Source } from "../api/types";
+import { ProbeResult, useProbe } from "../fleets/Probe";
 import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import { Select } from "../forms/inputs";
+import { type SetAside, useSetAside } from "../forms/SetAside";
+import { Button } from "../ui/Button";
 import { Prose } from "../ui/Notice";
 import { type Tab, Tabs } from "../ui/Tabs";
-import { CollectionEditor } from "./CollectionEditor";
-import { blankSource } from "./drafts";
+import { JOIN, switchConnection } from "./drafts";
 import { FiltersEditor } from "./FiltersEditor";
+import { CombineChoice, MembersEditor, QueriesEditor } from "./FleetEditors";
+import { JoinEditor } from "./JoinEditor";
+import type { EditorProps } from "./NestedSourceEditor";
 import { QueryEditor } from "./QueryEditor";
 import { SqlEditor } from "./SqlEditor";
-
-type Props = {
-  source: Source;
-  onChange: (source: Source) => void;
-  columns: Column[];
-  path?: string;
-};
-
-const languageOf = (driver?: Driver) => (driver?.query_schema ? driver.type : "sql");
 
 function Hint({ children }: { children: string }) {
   return (
@@ -29,8 +24,34 @@ function Hint({ children }: { children: string }) {
   );
 }
 
-export function SourceEditor({ source, onChange, columns, path }: Props) {
+function CollectionTab({ source, onChange, path, aside }: EditorProps & { aside: SetAside }) {
+  const probe = useProbe();
+  const { connection, collection } = source;
+  const test = (
+    <Button disabled={probe.busy} onClick={() => probe.test({ connection, collection })}>
+      Test hosts
+    </Button>
+  );
+  return (
+    <>
+      <MembersEditor
+        value={collection ?? undefined}
+        onChange={(changed) => onChange({ ...source, collection: changed })}
+        path={path ? `${path}.collection` : "collection"}
+        aside={aside}
+        actions={test}
+        Editor={SourceEditor}
+      />
+      <ProbeResult probe={probe} />
+    </>
+  );
+}
+
+export function SourceEditor(props: EditorProps) {
+  const { source, onChange, columns, path } = props;
   const session = useSession();
+  const ownAside = useSetAside();
+  const aside = props.aside ?? ownAside;
   const driver = session.driverOf(source.connection);
   const data = useMemo(() => [{ name: "data", columns }], [columns]);
   const names = columns.map((column) => column.name);
@@ -38,16 +59,19 @@ export function SourceEditor({ source, onChange, columns, path }: Props) {
   const form = { of: "Source", value: source, onChange, path };
   const columnsHint = names.length ? "" : " Run the query once to get column suggestions.";
 
-  // Keeps one query per language, so that switching connection and back loses nothing.
-  const queryByLanguage = useRef(new Map<string, Source["query"]>());
-  function connect(connection: string) {
-    queryByLanguage.current.set(languageOf(driver), source.query);
-    const earlier = queryByLanguage.current.get(languageOf(session.driverOf(connection)));
-    onChange({ ...source, connection, query: earlier ?? blankSource(session, connection).query });
-  }
-
   const tabs: Tab[] = [
-    { name: "Query", body: () => <QueryEditor source={source} onChange={onChange} /> },
+    {
+      name: "Query",
+      body: () =>
+        source.inputs ? (
+          <JoinEditor {...props} aside={aside.part("inputs")} Editor={SourceEditor} />
+        ) : (
+          <>
+            <QueryEditor {...props} />
+            {(source.collection || source.queries) && <QueriesEditor {...props} />}
+          </>
+        ),
+    },
     {
       name: "Parameters",
       count: parameters.length,
@@ -65,7 +89,7 @@ export function SourceEditor({ source, onChange, columns, path }: Props) {
       name: "Collection",
       count: source.collection?.hosts?.length,
       shown: Boolean(driver?.fans_out || source.collection),
-      body: () => <CollectionEditor source={source} onChange={onChange} />,
+      body: () => <CollectionTab {...props} aside={aside.part("collection")} />,
     },
     {
       name: "Normalise",
@@ -118,14 +142,17 @@ export function SourceEditor({ source, onChange, columns, path }: Props) {
   const beside = (
     <Select
       label="Connection"
-      options={Object.fromEntries(connections)}
-      value={source.connection}
-      onChange={connect}
+      options={{ ...Object.fromEntries(connections), [JOIN]: "Join other sources" }}
+      value={source.connection ?? JOIN}
+      onChange={(to) => onChange(switchConnection(session, source, to, aside))}
     />
   );
   return (
     <WithHints suggestions={{ column: names, columns: names, "recodes.key": parameters }}>
       <Tabs label="Source" tabs={tabs} beside={beside} />
+      {(source.combine || (source.collection && !driver?.query_schema)) && (
+        <CombineChoice {...props} />
+      )}
     </WithHints>
   );
 }

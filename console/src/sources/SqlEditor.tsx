@@ -1,6 +1,6 @@
 import { autocompletion, closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
-import { MySQL, PostgreSQL, SQLite, sql } from "@codemirror/lang-sql";
+import { MariaSQL, MySQL, PostgreSQL, SQLite, sql } from "@codemirror/lang-sql";
 import { bracketMatching, syntaxHighlighting } from "@codemirror/language";
 import { Compartment } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
@@ -17,6 +17,11 @@ type Props = {
   example?: string;
 };
 
+const DIALECTS = new Map([
+  ["mysql", MySQL],
+  ["mariadb", MariaSQL],
+  ["sqlite", SQLite],
+]);
 const nonce = document.querySelector<HTMLElement>("meta[property=csp-nonce]")?.nonce ?? "";
 const language = new Compartment();
 // Mod-Enter is left to the page, which runs the query.
@@ -25,7 +30,7 @@ const keys = [...closeBracketsKeymap, ...defaultKeymap, ...historyKeymap].filter
 );
 
 function sqlLanguage(tables: Api["TableSchema"][], driver?: string) {
-  const dialect = driver === "mysql" ? MySQL : driver === "sqlite" ? SQLite : PostgreSQL;
+  const dialect = DIALECTS.get(driver ?? "") ?? PostgreSQL;
   const schema = Object.fromEntries(
     tables.map((table) => [
       table.name,

@@ -6,6 +6,7 @@ import { RunBar } from "../runs/RunBar";
 import type { Runner } from "../runs/useRun";
 import { Empty } from "../ui/Notice";
 import { Card } from "../ui/Page";
+import { useParameters } from "./nesting";
 import { SourceEditor } from "./SourceEditor";
 import { useKnownColumns } from "./useKnownColumns";
 
@@ -21,17 +22,13 @@ type Props = {
 
 /** A source's editor, with its result below. */
 export function Workbench({ runner, source, onChange, runs, reference, children }: Props) {
-  const columns = useKnownColumns(reference, runner.run);
+  const known = useKnownColumns(reference, runner.run);
+  const parameters = useParameters([source]);
   return (
     <WithHints error={runner.error}>
       <Card>
-        <SourceEditor source={source} onChange={onChange} columns={columns} />
-        <RunBar
-          runner={runner}
-          parameters={source.parameters}
-          what={{ source: runs }}
-          edited={source}
-        />
+        <SourceEditor source={source} onChange={onChange} {...known} />
+        <RunBar runner={runner} parameters={parameters} what={{ source: runs }} edited={source} />
       </Card>
       <Result runner={runner}>
         {children || <Empty title="No result yet">Write a query, and press Run.</Empty>}

@@ -26,3 +26,5 @@ export function labelOf(name: string): string {
 }
 
 export const cellText = (value: unknown) => (typeof value === "string" ? value : toJson(value));
+
+export const queryText = (query: unknown) => (typeof query === "string" ? query : toJson(query, 2));

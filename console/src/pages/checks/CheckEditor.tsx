@@ -5,13 +5,14 @@ import { NameFields } from "../../documents/DocumentPage";
 import type { Draft } from "../../documents/useDocument";
 import { WithHints } from "../../forms/context";
 import { Fields } from "../../forms/Fields";
-import { ParsedInput } from "../../forms/inputs";
-import { Labelled } from "../../forms/Labelled";
+import { type Entry, EntryName, namedEntries } from "../../forms/named";
+import { useSetAside } from "../../forms/SetAside";
 import { Result } from "../../runs/Result";
 import { RunBar } from "../../runs/RunBar";
 import { useRun } from "../../runs/useRun";
 import { COPY_HELP, CopyMenu } from "../../sources/CopyMenu";
-import { blankSource, listParameterNames } from "../../sources/drafts";
+import { blankSource } from "../../sources/drafts";
+import { useListParameters, useParameters } from "../../sources/nesting";
 import { SourceEditor } from "../../sources/SourceEditor";
 import { useKnownColumns } from "../../sources/useKnownColumns";
 import { Button } from "../../ui/Button";
@@ -23,19 +24,16 @@ export type Check = Omit<Api["Check"], "sources"> & { sources: Record<string, So
 export function CheckEditor({ draft }: { draft: Draft<Check> }) {
   const session = useSession();
   const { body: check, setBody } = draft;
-  const sources = Object.entries(check.sources);
-  const setSources = (changed: typeof sources) =>
-    setBody({ ...check, sources: Object.fromEntries(changed) });
+  const { entries, add } = namedEntries(
+    check.sources,
+    (sources) => setBody({ ...check, sources }),
+    useSetAside(),
+  );
+  const lists = useListParameters(Object.values(check.sources));
   const savedAs = (name?: string) =>
     name && draft.saved.sources[name] ? `checks/${draft.name}/${name}` : undefined;
-  const columns = useKnownColumns(savedAs(sources[0]?.[0])).map((column) => column.name);
+  const columns = useKnownColumns(savedAs(entries[0]?.name)).columns.map((column) => column.name);
   const form = { of: "Check", value: check, onChange: setBody, bare: true };
-
-  function add(wanted: string, source: Source) {
-    let name = wanted;
-    for (let number = 2; Object.hasOwn(check.sources, name); number++) name = `${wanted}-${number}`;
-    setSources([...sources, [name, source]]);
-  }
 
   return (
     <>
@@ -52,15 +50,8 @@ export function CheckEditor({ draft }: { draft: Draft<Check> }) {
           Write a source
         </Button>
       </div>
-      {sources.map(([name, source], index) => (
-        <CheckSource
-          key={index}
-          {...{ name, source }}
-          taken={sources.map(([other]) => other).filter((other) => other !== name)}
-          reference={savedAs(name)}
-          onChange={(...entry) => setSources(sources.with(index, entry))}
-          onRemove={() => setSources(sources.toSpliced(index, 1))}
-        />
+      {entries.map((entry, index) => (
+        <CheckSource key={index} entry={entry} reference={savedAs(entry.name)} />
       ))}
       <WithHints suggestions={{ keys: columns, column: columns }}>
         <Card title="Compare" about="Rows are matched on the keys, and their values compared.">
@@ -69,10 +60,7 @@ export function CheckEditor({ draft }: { draft: Draft<Check> }) {
       </WithHints>
       {session.me.admin && (
         <Card title="Schedule" about="Run the check automatically and call a webhook.">
-          <WithHints
-            lists={listParameterNames(Object.values(check.sources))}
-            secretsSet={draft.saved.secrets_set ?? []}
-          >
+          <WithHints lists={lists} secretsSet={draft.saved.secrets_set ?? []}>
             <Fields {...form} only={["schedule"]} />
           </WithHints>
         </Card>
@@ -81,58 +69,33 @@ export function CheckEditor({ draft }: { draft: Draft<Check> }) {
   );
 }
 
-type SourceProps = {
-  name: string;
-  source: Source;
-  taken: string[];
-  reference?: string;
-  onChange: (name: string, source: Source) => void;
-  onRemove: () => void;
-};
-
-function CheckSource({ name, source, taken, reference, onChange, onRemove }: SourceProps) {
+function CheckSource({ entry, reference }: { entry: Entry<Source>; reference?: string }) {
+  const { name, value: source } = entry;
   const runner = useRun();
   const [isTrying, setTrying] = useState(false);
-  const columns = useKnownColumns(reference, runner.run);
-  function parseUniqueName(text: string) {
-    if (taken.includes(text.trim())) throw new Error("Another source has this name.");
-    return text.trim();
-  }
+  const known = useKnownColumns(reference, runner.run);
+  const parameters = useParameters([source]);
   return (
     <Card>
       <div class="row">
         <div class="grow fields">
-          <Labelled label="Source name">
-            {(id) => (
-              <ParsedInput
-                id={id}
-                value={name}
-                parse={parseUniqueName}
-                format={String}
-                onChange={(to) => onChange(to ?? "", source)}
-              />
-            )}
-          </Labelled>
+          <EntryName label="Source name" entry={entry} />
         </div>
         <Button onClick={() => setTrying(!isTrying)}>
           {isTrying ? "Hide the trial" : "Try it alone"}
         </Button>
-        <Button icon="remove" label={`Remove ${name}`} onClick={onRemove} />
+        <Button icon="remove" label={`Remove ${name}`} onClick={entry.remove} />
       </div>
       <SourceEditor
         source={source}
-        columns={columns}
+        {...known}
+        aside={entry.aside}
         path={`sources.${name}`}
-        onChange={(changed) => onChange(name, changed)}
+        onChange={entry.change}
       />
       {isTrying && (
         <>
-          <RunBar
-            runner={runner}
-            parameters={source.parameters}
-            what={{ source }}
-            edited={source}
-          />
+          <RunBar runner={runner} parameters={parameters} what={{ source }} edited={source} />
           <Result runner={runner} />
         </>
       )}

@@ -9,6 +9,7 @@ import { Result } from "../../runs/Result";
 import { RunBar } from "../../runs/RunBar";
 import { RunHistory } from "../../runs/RunHistory";
 import { useRun } from "../../runs/useRun";
+import { useMayEdit, useParameters } from "../../sources/nesting";
 import { SourceFacts } from "../../sources/SourceFacts";
 import { dateTime } from "../../ui/format";
 import { Empty, ErrorNotice, Notice } from "../../ui/Notice";
@@ -26,11 +27,11 @@ export function CheckPage({ name, tab }: RouteParams) {
 }
 
 function Opened({ draft, tab }: { draft: Draft<Check>; tab?: string }) {
-  const { me, mayQuery } = useSession();
+  const { me } = useSession();
   const { saved, name, isNew, path } = draft;
   const sources = Object.entries(saved.sources);
-  const editable =
-    me.admin || (!saved.schedule && sources.every(([, each]) => mayQuery(each.connection)));
+  const mayEdit = useMayEdit(Object.values(saved.sources));
+  const editable = me.admin || (!saved.schedule && mayEdit);
 
   function body() {
     if (tab === "history") return <RunHistory filter={{ check: name }} />;
@@ -68,10 +69,7 @@ function LatestVerdict({ draft: { name, saved, isChanged } }: { draft: Draft<Che
   useEffect(() => {
     if (latestId && !runner.request) runner.open(latestId);
   }, [latestId]);
-  const parameters = Object.assign(
-    {},
-    ...Object.values(saved.sources).map((each) => each.parameters),
-  );
+  const parameters = useParameters(Object.values(saved.sources));
   return (
     <>
       {isChanged && (

@@ -11,8 +11,9 @@ import { Prose } from "../../ui/Notice";
 import { Card } from "../../ui/Page";
 import { VERIFIED } from "./DriverMenu";
 import { HeadersField } from "./HeadersField";
+import { Logins } from "./Logins";
 
-const NOT_SETTINGS = ["name", "description", "groups", "allowed_hosts"];
+const NOT_SETTINGS = ["name", "description", "groups", "allowed_hosts", "logins"];
 const ACCESS = { "": "No access", view: "View", query: "Query" };
 
 type Props = { draft: Draft<Connection>; driver: Driver };
@@ -49,6 +50,13 @@ export function ConnectionForm({ draft, driver }: Props) {
               about="A collection can use this connection, including its password, on other hosts."
             >
               <Fields {...form} only={["allowed_hosts"]} />
+              {schema.properties.logins && (
+                <Logins
+                  saved={draft.saved.logins ?? {}}
+                  value={draft.body.logins}
+                  onChange={(logins) => draft.setBody({ ...draft.body, logins })}
+                />
+              )}
             </Card>
           )}
           <Access connection={draft.body} onChange={draft.setBody} />

@@ -3,9 +3,10 @@ import type { Connection } from "../../api/types";
 import { DocumentPage, OpenDocument } from "../../documents/DocumentPage";
 import { CONNECTIONS } from "../../documents/kinds";
 import type { Draft } from "../../documents/useDocument";
+import { driftPath } from "../../fleets/describe";
+import { ProbeResult, useProbe } from "../../fleets/Probe";
 import { WithHints } from "../../forms/context";
 import { blankSource, queryLink } from "../../sources/drafts";
-import { ProbeResult, useProbe } from "../../sources/Probe";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
 import { Facts } from "../../ui/Facts";
@@ -44,6 +45,11 @@ function Opened({ draft }: { draft: Draft<Connection> }) {
       {!isNew && session.queryable.includes(name) && (
         <a class="button" href={queryLink(blankSource(session, name))}>
           Query
+        </a>
+      )}
+      {!isNew && session.fleetConnections.includes(name) && (
+        <a class="button" href={`#${driftPath(name)}`}>
+          Schema drift
         </a>
       )}
       {session.mayQuery(name) && (

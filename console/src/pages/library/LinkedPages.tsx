@@ -1,12 +1,18 @@
 /** What sources link to: collections, variables and locations. */
+
+import type { ComponentChildren } from "preact";
 import { toJson } from "../../api/json";
 import { useSession } from "../../api/session";
-import type { Body } from "../../api/types";
+import type { Api, Body } from "../../api/types";
 import { DocumentPage, NameFields, OpenDocument } from "../../documents/DocumentPage";
 import { COLLECTIONS, type Kind, LOCATIONS, VARIABLES } from "../../documents/kinds";
+import type { Draft } from "../../documents/useDocument";
+import { driftPath } from "../../fleets/describe";
 import { type FieldProps, WithHints } from "../../forms/context";
 import { Fields, StandardField } from "../../forms/Fields";
-import { HostsField } from "../../sources/HostsField";
+import { useSetAside } from "../../forms/SetAside";
+import { MembersEditor } from "../../sources/FleetEditors";
+import { SourceEditor } from "../../sources/SourceEditor";
 import { Code } from "../../ui/Facts";
 import { Notice } from "../../ui/Notice";
 import { Card, type RouteParams } from "../../ui/Page";
@@ -22,36 +28,30 @@ function VariableValue(props: FieldProps) {
   return <StandardField {...props} schema={schema} siblings={{ list: true }} onChange={change} />;
 }
 
-function LinkedPage({
-  kind,
-  model,
-  name,
-  blank,
-}: RouteParams & { kind: Kind; model: string; blank: Body }) {
+type Linked = Body & { description?: string };
+
+type Props<T> = RouteParams & {
+  kind: Kind;
+  blank: T;
+  actions?: ComponentChildren;
+  children: (draft: Draft<T>) => ComponentChildren;
+};
+
+function LinkedPage<T extends Linked>({ kind, name, blank, actions, children }: Props<T>) {
   const { admin } = useSession().me;
   return (
-    <OpenDocument<Body & { description?: string }> kind={kind} name={name} blank={blank}>
+    <OpenDocument<T> kind={kind} name={name} blank={blank}>
       {(draft) => (
-        <DocumentPage draft={draft} editable={admin}>
+        <DocumentPage draft={draft} editable={admin} actions={actions}>
           <Notice tone="info" title="Linked, not copied.">
             {`Every source that uses this ${kind.noun} reads its current value on each run.`}
           </Notice>
           <Card>
             {admin ? (
-              <WithHints
-                controls={{
-                  hosts: HostsField,
-                  ...(kind === VARIABLES && { value: VariableValue }),
-                }}
-              >
+              <>
                 <NameFields draft={draft} />
-                <Fields
-                  of={model}
-                  omit={["name", "description"]}
-                  value={draft.body}
-                  onChange={draft.setBody}
-                />
-              </WithHints>
+                {children(draft)}
+              </>
             ) : (
               <Code>{toJson(draft.body, 2)}</Code>
             )}
@@ -62,14 +62,48 @@ function LinkedPage({
   );
 }
 
-export const CollectionPage = ({ name }: RouteParams) => (
-  <LinkedPage kind={COLLECTIONS} model="LibraryCollection" name={name} blank={{ hosts: [] }} />
+const fieldsOf = (model: string) => (draft: Draft<Linked>) => (
+  <Fields of={model} omit={["name", "description"]} value={draft.body} onChange={draft.setBody} />
 );
 
+export function CollectionPage({ name }: RouteParams) {
+  const aside = useSetAside();
+  const drift = name && (
+    <a class="button" href={`#${driftPath(undefined, name)}`}>
+      Schema drift
+    </a>
+  );
+  return (
+    <LinkedPage<Api["LibraryCollection"]>
+      kind={COLLECTIONS}
+      name={name}
+      blank={{ hosts: [] }}
+      actions={drift}
+    >
+      {(draft) => (
+        <MembersEditor
+          inLibrary
+          path=""
+          value={draft.body}
+          onChange={(changed) => changed && draft.setBody(changed)}
+          aside={aside}
+          Editor={SourceEditor}
+        />
+      )}
+    </LinkedPage>
+  );
+}
+
 export const VariablePage = ({ name }: RouteParams) => (
-  <LinkedPage kind={VARIABLES} model="Variable" name={name} blank={{ type: "text" }} />
+  <WithHints controls={{ value: VariableValue }}>
+    <LinkedPage<Linked> kind={VARIABLES} name={name} blank={{ type: "text" }}>
+      {fieldsOf("Variable")}
+    </LinkedPage>
+  </WithHints>
 );
 
 export const LocationPage = ({ name }: RouteParams) => (
-  <LinkedPage kind={LOCATIONS} model="Location" name={name} blank={{}} />
+  <LinkedPage<Linked> kind={LOCATIONS} name={name} blank={{}}>
+    {fieldsOf("Location")}
+  </LinkedPage>
 );

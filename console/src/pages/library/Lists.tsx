@@ -2,9 +2,10 @@ import { useSession } from "../../api/session";
 import type { Api, Source } from "../../api/types";
 import { COLLECTIONS, LOCATIONS, SOURCES, VARIABLES } from "../../documents/kinds";
 import { ListPage } from "../../documents/ListPage";
+import { membersOf } from "../../fleets/describe";
 import { formatList } from "../../forms/scalars";
+import { connectionsOf } from "../../sources/nesting";
 import { hostsOf } from "../../sources/SourceFacts";
-import { count } from "../../ui/format";
 import { PageTabs } from "../../ui/Tabs";
 
 function LibraryTabs() {
@@ -29,7 +30,13 @@ export function SourceList() {
       mayAdd={useSession().writesQueries}
       cells={{
         Connection: (source) => (
-          <a href={`#/connections/${source.connection}`}>{source.connection}</a>
+          <div class="row">
+            {connectionsOf([source]).map((name) => (
+              <a key={name} href={`#/connections/${name}`}>
+                {name}
+              </a>
+            ))}
+          </div>
         ),
         Hosts: hostsOf,
         Parameters: (source) => Object.keys(source.parameters ?? {}).join(", "),
@@ -45,9 +52,9 @@ export function CollectionList() {
     <ListPage<Api["LibraryCollection"]>
       kind={COLLECTIONS}
       title="Library"
-      about="Lists of hosts. Editing a collection affects every source that uses it."
+      about="The members of fleets. Editing a collection affects every source that uses it."
       mayAdd={useSession().me.admin}
-      cells={{ "#Hosts": (collection) => count(collection.hosts.length) }}
+      cells={{ Hosts: membersOf }}
     >
       <LibraryTabs />
     </ListPage>

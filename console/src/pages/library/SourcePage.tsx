@@ -8,6 +8,7 @@ import { RunBar } from "../../runs/RunBar";
 import { RunHistory } from "../../runs/RunHistory";
 import { useRun } from "../../runs/useRun";
 import { blankSource, decodeDraft } from "../../sources/drafts";
+import { useMayEdit, useParameters } from "../../sources/nesting";
 import { SourceFacts } from "../../sources/SourceFacts";
 import { Workbench } from "../../sources/Workbench";
 import { Card, type RouteParams } from "../../ui/Page";
@@ -25,7 +26,8 @@ export function SourcePage({ name, draft }: RouteParams) {
 function Opened({ draft }: { draft: Draft<Source> }) {
   const runner = useRun();
   const { body, isNew, isChanged } = draft;
-  const editable = useSession().mayQuery(draft.saved.connection) || isNew;
+  const editable = useMayEdit([draft.saved]) || isNew;
+  const parameters = useParameters(editable ? [] : [body]);
   const reference = isNew ? undefined : `library/${draft.name}`;
   const history = reference && (
     <Card title="Earlier runs">
@@ -53,7 +55,7 @@ function Opened({ draft }: { draft: Draft<Source> }) {
         <>
           <Card>
             <SourceFacts source={body} />
-            <RunBar runner={runner} parameters={body.parameters} what={{ source: reference }} />
+            <RunBar runner={runner} parameters={parameters} what={{ source: reference }} />
           </Card>
           <Result runner={runner}>{history}</Result>
         </>

@@ -7,7 +7,8 @@ import { Fields } from "../../forms/Fields";
 import { Group } from "../../forms/Labelled";
 import { useRun } from "../../runs/useRun";
 import { COPY_HELP, CopyMenu } from "../../sources/CopyMenu";
-import { blankSource, listParameterNames } from "../../sources/drafts";
+import { blankSource } from "../../sources/drafts";
+import { useListParameters } from "../../sources/nesting";
 import { Workbench } from "../../sources/Workbench";
 import { Card } from "../../ui/Page";
 import type { Pipeline } from "./describe";
@@ -28,7 +29,8 @@ export function PipelineSettings({ draft }: { draft: Draft<Pipeline> }) {
   const { connectionsOfType } = useSession();
   const { body, setBody } = draft;
   const form = { of: "Pipeline", value: body, onChange: setBody, bare: true };
-  const sources = body.input.type === "source" ? [body.input.source as Source] : [];
+  const source = body.input.type === "source" && (body.input.source as Source);
+  const lists = useListParameters(source ? [source] : []);
   return (
     <>
       <Card>
@@ -38,7 +40,7 @@ export function PipelineSettings({ draft }: { draft: Draft<Pipeline> }) {
         <WithHints
           choices={{ connection: connectionsOfType("kafka") }}
           controls={{ source: SourceField }}
-          lists={listParameterNames(sources)}
+          lists={lists}
         >
           <Fields {...form} only={["input"]} />
         </WithHints>

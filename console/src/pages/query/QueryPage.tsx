@@ -16,7 +16,7 @@ export function QueryPage({ draft }: RouteParams) {
 
   // The address follows the draft, so that it can be shared and survives a reload.
   useEffect(() => {
-    if (!source.query) return;
+    if (!source.query && !source.inputs) return;
     const timer = setTimeout(() => {
       if (location.hash.startsWith("#/query")) history.replaceState(null, "", queryLink(source));
     }, URL_DEBOUNCE_MS);

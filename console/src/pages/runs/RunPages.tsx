@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import { navigate } from "wouter-preact/use-hash-location";
 import { useSession } from "../../api/session";
 import type { Run } from "../../api/types";
 import { useGet } from "../../api/useLoad";
@@ -41,6 +42,10 @@ function RunDetail({ run }: { run: Run }) {
   const { me } = useSession();
   const runner = useRun();
   useEffect(() => void runner.open(run.id), [run.id]);
+  // A retry is a new run, with a page of its own.
+  useEffect(() => {
+    if (runner.id && runner.id !== run.id) navigate(`/runs/${runner.id}`);
+  }, [runner.id]);
   const about = (
     <>
       <RunSubject run={run} />, run by {run.author}

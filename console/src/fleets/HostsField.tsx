@@ -11,7 +11,7 @@ const parseLines = (text: string) =>
     .map((line) => line.trim())
     .filter(Boolean);
 
-/** Plain hosts are pasted as lines. Ports, databases and labels take a row each. */
+/** Plain hosts are pasted as lines. Members with other fields take a row each. */
 export function HostsField(props: FieldProps) {
   const hosts = (props.value ?? []) as unknown[];
   const [wantsRows, setWantsRows] = useState(false);
@@ -37,7 +37,7 @@ export function HostsField(props: FieldProps) {
         )}
       </Labelled>
       <div class="wide">
-        <Button onClick={() => setWantsRows(true)}>Give ports, databases or labels</Button>
+        <Button onClick={() => setWantsRows(true)}>Give ports, schemas, connections or tags</Button>
       </div>
     </>
   );
