@@ -36,7 +36,7 @@ def test_a_partial_result_says_so_on_the_page_and_in_its_download(visit, world):
     viewer.sees("{{ least }}3")
 
 
-def test_hosts_that_did_not_answer_can_be_asked_again(visit, world):
+def test_hosts_that_did_not_answer_are_asked_again_and_the_other_rows_stay(visit, world):
     source = {"connection": "stores", "query": "select sku from sales"}
     world.admin.save(
         "library/sources/late", {**source, "collection": {"hosts": ["oslo.db", "late.db"]}}
@@ -46,8 +46,10 @@ def test_hosts_that_did_not_answer_can_be_asked_again(visit, world):
     user.sees("1 of 2 hosts did not answer")
     world.open_store("late", [("z-9", 1, "paid")])
     user.press("Ask these again")
-    user.sees_cells("late.db", "z-9")
-    user.sees("Only 1 host asked.", "incomplete")
+    user.sees_cells("oslo.db", "a-1", "oslo.db", "b-2", "late.db", "z-9")
+    expect(user.main).not_to_contain_text("did not answer")
+    user.main.get_by_role("link", name="an earlier run").click()
+    user.sees("1 of 2 hosts did not answer")
 
 
 def test_an_analyst_builds_a_source_and_saves_it(visit, world):

@@ -10,6 +10,7 @@ import { CheckPage } from "../pages/checks/CheckPage";
 import { ConnectionList } from "../pages/connections/ConnectionList";
 import { ConnectionPage } from "../pages/connections/ConnectionPage";
 import { DriverMenu } from "../pages/connections/DriverMenu";
+import { DriftPage } from "../pages/drift/DriftPage";
 import { CollectionPage, LocationPage, VariablePage } from "../pages/library/LinkedPages";
 import { CollectionList, LocationList, SourceList, VariableList } from "../pages/library/Lists";
 import { SourcePage } from "../pages/library/SourcePage";
@@ -53,6 +54,7 @@ export function Routes() {
     ["/connections/:name", ConnectionPage],
     ["/new/connections", DriverMenu, me.admin],
     ["/new/connections/:type", ConnectionPage, me.admin],
+    ["/drift/:connection?/:collection?", DriftPage, writesQueries],
     ["/files", Files, me.admin],
     ["/users", UserList, me.admin],
     ["/users/:name", UserPage, me.admin],

@@ -8,6 +8,12 @@ import { toggleTheme } from "./theme";
 
 type Entry = [label: string, path: string, icon: IconName, shown?: boolean];
 
+/** The entry to mark on a page that has none of its own. */
+const PARENTS = new Map([
+  ["locations", "library"],
+  ["drift", "connections"],
+]);
+
 export function Sidebar() {
   const { me, writesQueries } = useSession();
   const [here] = useLocation();
@@ -29,7 +35,7 @@ export function Sidebar() {
     ],
   };
   const area = (path: string) => path.replace(/^\/(new\/)?/, "").split("/")[0] || "library";
-  const current = area(here) === "locations" ? "library" : area(here);
+  const current = PARENTS.get(area(here)) ?? area(here);
   return (
     <nav class="sidebar" aria-label="Main">
       <a class="brand" href="#/">

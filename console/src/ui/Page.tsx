@@ -55,7 +55,9 @@ export function Card({ title, about, actions, children }: CardProps) {
   );
 }
 
-export type RouteParams = { name?: string; tab?: string; type?: string; draft?: string };
+export type RouteParams = Partial<
+  Record<"name" | "tab" | "type" | "draft" | "connection" | "collection", string>
+>;
 
 /** Returns false, and shows the browser's validation message, if any control is invalid. */
 export function validateControls(within = document.querySelector("main") as Element | null) {
