@@ -1,8 +1,10 @@
 """A fleet as one database: its members, one answer, joins and drift."""
 
+import socket
 import sqlite3
 from contextlib import closing
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.headrace import unique_name
@@ -127,10 +129,20 @@ def test_drift_groups_the_members_and_lists_apart_those_that_did_not_answer(visi
     expect(user.field("Connection")).to_have_value("stores")
 
 
-def test_one_login_is_added_changed_or_removed_while_the_others_are_kept(visit, world):
+@pytest.fixture
+def path(world):
+    """A connection with three logins, to a port that is held and not listened on."""
     path = f"connections/{unique_name()}"
     logins = {label: {"user": label, "password": "old-secret"} for label in ("s1", "s2", "s3")}
-    world.admin.save(path, {"type": "postgres", "host": "127.0.0.1", "logins": logins})
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        host, port = held.getsockname()
+        world.admin.save(path, {"type": "postgres", "host": host, "port": port, "logins": logins})
+        yield path
+        world.admin.delete(f"/v1/{path}")
+
+
+def test_one_login_is_added_changed_or_removed_while_the_others_are_kept(visit, world, path):
     user = visit(f"/{path}")
     second = user.main.get_by_role("group", name="Login of s2")
     second.get_by_label("Password").fill("new-secret")
@@ -152,4 +164,3 @@ def test_one_login_is_added_changed_or_removed_while_the_others_are_kept(visit, 
     secrets = {f"logins.{label}.password" for label in ("s1", "s2", "s10")}
     assert set(world.admin.read(path)["secrets_set"]) == secrets
     expect(second.get_by_label("Password")).to_have_value("")
-    world.admin.delete(f"/v1/{path}")

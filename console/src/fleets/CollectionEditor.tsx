@@ -36,7 +36,7 @@ const LOCATION_FIELDS = [
 
 type Kind = keyof typeof KINDS;
 
-type Props<T> = {
+export type CollectionProps<T> = {
   value: T | undefined;
   onChange: (value: T | undefined) => void;
   path: string;
@@ -44,6 +44,9 @@ type Props<T> = {
   /** A collection of the library has only some of the kinds. */
   inLibrary?: boolean;
   actions?: ComponentChildren;
+};
+
+type Props<T> = CollectionProps<T> & {
   /** The first form of a query that lists members. */
   blankSource: NestedSource;
   /** The editor of that query. */
@@ -52,7 +55,7 @@ type Props<T> = {
 
 export function CollectionEditor<T extends Collection>(props: Props<T>) {
   const { value, onChange, path, aside, inLibrary, actions, blankSource, children } = props;
-  const { fleetConnections } = useSession();
+  const { queryable } = useSession();
   const kind: Kind = STORED.find((key) => value?.[key] != null) ?? "own";
   const collections = useNames(kind === "library" ? "library/collections" : null);
   const locations = useList<Api["Location"]>(kind === "locations" ? "locations" : null).data ?? [];
@@ -99,7 +102,7 @@ export function CollectionEditor<T extends Collection>(props: Props<T>) {
   return (
     <WithHints
       controls={{ hosts: HostsField }}
-      choices={{ library: collections, connection: fleetConnections }}
+      choices={{ library: collections, connection: queryable }}
       suggestions={Object.fromEntries(LOCATION_FIELDS.map((field) => [field, properties]))}
     >
       <Segments<Kind>

@@ -1,30 +1,30 @@
 /** What a source has only on a fleet: its collection, `queries` and `combine`. */
 import type { ComponentType } from "preact";
 import { useSession } from "../api/session";
-import type { Collection, Source } from "../api/types";
-import { CollectionEditor } from "../fleets/CollectionEditor";
+import type { Collection, NestedSource, Source } from "../api/types";
+import { CollectionEditor, type CollectionProps } from "../fleets/CollectionEditor";
 import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import { Group } from "../forms/Labelled";
 import { Segments } from "../forms/Segments";
-import type { SetAside } from "../forms/SetAside";
 import type { Schema } from "../forms/schema";
 import { Button } from "../ui/Button";
 import { Menu } from "../ui/Menu";
 import { CopyMenu } from "./CopyMenu";
 import { blankSource } from "./drafts";
 import { type EditorProps, NestedSourceEditor } from "./NestedSourceEditor";
+import { isInline } from "./nesting";
 import { SqlEditor } from "./SqlEditor";
 
-type MembersProps<T extends Collection> = Omit<
-  Parameters<typeof CollectionEditor<T>>[0],
-  "blankSource" | "children"
-> & { Editor: ComponentType<EditorProps> };
+type MembersProps<T> = CollectionProps<T> & { Editor: ComponentType<EditorProps> };
+
+const mayReplace = (source: NestedSource, name: string) =>
+  !isInline(source) || !source.query || confirm(`Replace this query with a copy of ${name}?`);
 
 /** A collection's editor, with a source editor for the query that can list its members. */
 export function MembersEditor<T extends Collection>({ Editor, ...props }: MembersProps<T>) {
   const session = useSession();
-  const aside: SetAside = props.aside.part("source");
+  const aside = props.aside.part("source");
   return (
     <CollectionEditor {...props} blankSource={blankSource(session)}>
       {(source, change) => (
@@ -34,7 +34,7 @@ export function MembersEditor<T extends Collection>({ Editor, ...props }: Member
             onChange={change}
             path={props.path ? `${props.path}.source` : "source"}
             columns={[]}
-            actions={<CopyMenu onCopy={(_, copy) => change(copy)} />}
+            actions={<CopyMenu onCopy={(name, copy) => mayReplace(source, name) && change(copy)} />}
             {...{ aside, Editor }}
           />
         </section>

@@ -75,7 +75,7 @@ export function Logins({ saved, value, onChange }: Props) {
     <Group
       label="Logins"
       path="logins"
-      help="For members with a login of their own. A blank user or password is the connection's."
+      help="For members with a login of their own. One that has no user, or no password, uses the connection's."
     >
       {labels.map(savedLogin)}
       <Entries<Login>
