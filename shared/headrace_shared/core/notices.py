@@ -54,6 +54,7 @@ class Code(StrEnum):
     ESTIMATED = auto(), "sampled", "A figure is an estimate."
     NULLED_AS_ASKED = auto(), "note", "A step set values to null, as the source asks it to."
     DECIMAL_DIVIDED = auto(), "note", "Dividing decimals gave a float or a rounded decimal."
+    NEEDS_COMBINE = auto(), "note", "`summarise` reuses per-host figures where `combine` is needed."
     TWO_READINGS = auto(), "ambiguous", "A column's values can be interpreted in several ways."
     TIME_ZONES_DIFFER = auto(), "ambiguous", "Hosts, or parts of a query, use different time zones."
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.query_runner.drivers.local_api import LocalApi
 from tests.query_runner.fleets import Gate, ended, events, sqlite_fleet, start
 from tests.support.api import refused, succeeded
 from tests.support.headrace import unique_name
@@ -94,11 +95,12 @@ def test_a_column_that_a_host_lacks_counts_once_it_is_read(
 def no_sales(request, headrace, shop):
     if request.param == "untyped":
         query = "select sku || '' sku, qty + 0 qty, sold_at || '' sold_at from sales where 0"
-        return shop.sales | {"query": query}
-    name = unique_name()
-    (headrace.files_dir / f"{name}.json").write_text("[]")
-    headrace.admin.save(f"connections/{name}", {"type": "json", "path": f"{name}.json"})
-    return {"connection": name, "query": "select * from data"}
+        yield shop.sales | {"query": query}
+        return
+    with LocalApi() as api:
+        api.routes["/sales"], name = [], unique_name()
+        headrace.admin.save(f"connections/{name}", {"type": "rest", "url": api.url})
+        yield {"connection": name, "query": {"path": "/sales"}}
 
 
 @pytest.mark.parametrize(
@@ -235,3 +237,14 @@ def test_inputs_run_at_once_report_progress_and_are_cancelled_with_the_join(head
             seen = list(events(reply))
     assert sorted(data["source"] for kind, data in seen if kind == "host") == ["a", "b"]
     assert seen[-1][1]["row_count"] == 1
+
+
+def test_an_average_of_averages_gets_a_warning_that_names_combine(headrace, shop):
+    source = shop.sales | {
+        "query": "select avg(qty) from sales",
+        "summarise": 'select avg("avg(qty)") from data',
+    }
+    run = headrace.admin.run(source)
+    assert (run["warning_codes"], run["complete"]) == (["needs_combine"], True)
+    assert '`"combine": true`' in run["warnings"][0]
+    assert headrace.admin.run(source, only_hosts=["a"])["warnings"] == []

@@ -17,6 +17,7 @@ from headrace_query_runner.runs.origin import stored_origin
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import shape
 from headrace_query_runner.steps.base import StepRows
+from headrace_query_runner.steps.host_figures import host_figure_notices
 from headrace_query_runner.steps.time_zones import time_zone_of_steps
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.settings import MB
@@ -78,6 +79,8 @@ class SourceRunner:
                 bound.time_zone, source, bound.statements, bound.values_in, run.record
             )
             rows = StepRows(table, notices=[*notices, *zone_notices])
+            types = [target.connection.type for target in fleet.targets]
+            rows = rows.with_notices(*await host_figure_notices(source, types, run.record))
             values = bound.values_in(zone or "UTC")
             rows = await shape(rows, source, values, self._sandbox, self._max_bytes, zone)
 

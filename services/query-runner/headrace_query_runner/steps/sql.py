@@ -45,7 +45,9 @@ async def query_inputs(
     if unknown := [name for name in inputs if name not in known]:
         expected = await offload(len(sql), columns_expected, template, unknown, known)
         for name, (columns, objects) in expected.items():
-            tables[name] = inputs[name].assume_columns(objects, "json").assume_columns(columns)
+            # The driver's stand-in for a column could clash with a real one of another input.
+            rows = replace(inputs[name], table=pa.table({})) if columns or objects else inputs[name]
+            tables[name] = rows.assume_columns(objects, "json").assume_columns(columns)
     result = await _query(sql, template, tables, context, max_rows)
     given = {name.lower() for rows in tables.values() for name in rows.table.column_names}
     new = [name for name in result.table.column_names if name.lower() not in given]

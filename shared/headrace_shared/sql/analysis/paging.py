@@ -12,7 +12,6 @@ from typing import Any
 
 import sqlglot
 from sqlglot import TokenType, exp
-from sqlglot.optimizer.simplify import simplify
 
 from headrace_shared.models.pipelines import Cursor
 from headrace_shared.models.sources.parameters import PLACEHOLDER
@@ -21,8 +20,10 @@ from headrace_shared.models.sources.steps import Rename
 from headrace_shared.sql.analysis.parsed import (
     ParsedSql,
     aggregates,
+    as_count,
     column_names,
     cte_query,
+    row_limit,
     selected_as,
 )
 
@@ -81,14 +82,14 @@ def with_cursor_column(
     def stand_in(placeholder: Match[str]) -> str:
         if placeholder[1] == cursor.parameter:
             return PARAMETER
-        return str(_count(values.get(placeholder[1])) or "null")
+        return str(as_count(values.get(placeholder[1])) or "null")
 
     sql = PLACEHOLDER.sub(stand_in, sql).replace(f"'{PARAMETER}'", PARAMETER)
     return ParsedSql(sql, connection_type)
 
 
 def _order_of_sql(tree: exp.Query, column: str) -> QueryOrder:
-    by_cursor, own_limit = _is_ordered_by(tree, column), _limit(tree)
+    by_cursor, own_limit = _is_ordered_by(tree, column), row_limit(tree)
     # A fixed limit on the whole result can be compared with the number of rows returned.
     is_countable = own_limit is not None and not _skips_rows(tree) and not any(_ranks(tree))
     limits = []
@@ -100,7 +101,7 @@ def _order_of_sql(tree: exp.Query, column: str) -> QueryOrder:
             raise _unsafe_limit_error(cause, column)
         if level.query.args.get("limit"):
             is_joined = level.query is not tree and tree.find(exp.Join)
-            limits.append(None if is_joined else _limit(level.query))
+            limits.append(None if is_joined else row_limit(level.query))
     limit = min(filter(None, limits), default=None)
     return QueryOrder(by_cursor, limit, is_countable and not by_cursor, None in limits)
 
@@ -139,7 +140,7 @@ def _levels(query: exp.Expr, column: str, *, is_filtered: bool = False) -> Itera
     drops_rows = isinstance(query, exp.SetOperation) or any(map(query.args.get, _DROPS_ROWS))
     joins = query.args.get("joins", [])
     for inner, is_first in _inner_queries(query):
-        gives_new_rows = _takes_parameter(inner) or (is_first and _limit(inner.unnest()) != 1)
+        gives_new_rows = _takes_parameter(inner) or (is_first and row_limit(inner.unnest()) != 1)
         if gives_new_rows and not _is_lookup(inner, query, column):
             # A page that is dropped whole would look like the end of the rows.
             is_joined = any(join.side != "LEFT" or not is_first for join in joins)
@@ -265,21 +266,6 @@ def _is_ordered_by(query: exp.Query, column: str, ordered: exp.Expr | None = Non
     return has_its_name
 
 
-def _limit(query: exp.Expr) -> int | None:
-    clause = query.args.get("limit")  # LIMIT, TOP or FETCH FIRST
-    count = clause and (clause.args.get("expression") or clause.args.get("count"))
-    options = clause and clause.args.get("limit_options")
-    if not count or (options and (options.args.get("percent") or options.args.get("with_ties"))):
-        return None
-    count = simplify(count.transform(lambda node: node.this if type(node) is exp.Cast else node))
-    return _count(count.unnest().sql())
-
-
-def _count(value: object) -> int | None:
-    text = str(value)
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
-
-
 def _check_keywords(sql: str, column: str) -> None:
     """For SQL that sqlglot cannot parse: each limit must follow an ascending order."""
     try:
@@ -304,7 +290,9 @@ def _order_of_mongodb_query(
             order = replace(order, by_cursor=first_key == (column, 1))
         elif order.by_cursor:
             named = PLACEHOLDER.fullmatch(str(stage["$limit"]))
-            order = replace(order, limit=_count(values.get(named[1]) if named else stage["$limit"]))
+            order = replace(
+                order, limit=as_count(values.get(named[1]) if named else stage["$limit"])
+            )
         else:
             raise CannotPage(f"The query's limit can pass over rows. Sort by '{column}' before it.")
     return order

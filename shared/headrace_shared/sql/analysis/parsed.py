@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.simplify import simplify
 
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 
@@ -59,6 +60,22 @@ def sort_keys(node: exp.Expr) -> list[exp.Expr]:
     """The expressions in the `order by` of a query or a window."""
     order = node.args.get("order")
     return [key.this for key in order.expressions] if order else []
+
+
+def row_limit(query: exp.Expr) -> int | None:
+    """None unless the query has a limit that is a fixed number of rows."""
+    clause = query.args.get("limit")  # LIMIT, TOP or FETCH FIRST
+    count = clause and (clause.args.get("expression") or clause.args.get("count"))
+    options = clause and clause.args.get("limit_options")
+    if not count or (options and (options.args.get("percent") or options.args.get("with_ties"))):
+        return None
+    count = simplify(count.transform(lambda node: node.this if type(node) is exp.Cast else node))
+    return as_count(count.unnest().sql())
+
+
+def as_count(value: object) -> int | None:
+    text = str(value)
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
 
 
 def column_names(node: exp.Expr) -> set[str]:
