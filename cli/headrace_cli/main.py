@@ -19,6 +19,7 @@ app.add_typer(keys.app, name="keys", rich_help_panel="Server")
 for command in (
     run.run,
     run.check,
+    run.retry,
     hosts.hosts,
     probe.probe,
     tail.tail,

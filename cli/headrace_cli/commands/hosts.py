@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 import typer
 
 from headrace_cli.client import connected
-from headrace_cli.commands import options
+from headrace_cli.commands import options, run_report
 from headrace_cli.terminal import print_lines
 
 PAGE_SIZE = 1000
 
 
 def hosts(
-    run_id: Annotated[str, typer.Argument(callback=options.named, help="The id of a run.")],
+    run_id: options.RunId,
     outcome: Annotated[
         Literal["answered", "unreachable", "failed"] | None,
         typer.Option(help="Only hosts with this outcome."),
@@ -23,7 +23,7 @@ def hosts(
     with connected() as client:
         lines = [
             (
-                "/".join(filter(None, [host.get("source"), host["host"]])),
+                run_report.host_name(host),
                 host["outcome"],
                 f"{host['row_count']}{' (truncated)' if host['truncated'] else ''}",
                 str(host["duration_ms"]),

@@ -9,6 +9,7 @@ import typer
 from headrace_cli.terminal import Exit, fail
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
+FLEET_PANEL = "Fleets"
 
 Format = Literal["table", "csv", "json", "ndjson", "xlsx", "arrow", "parquet"]
 
@@ -18,7 +19,53 @@ Values = Annotated[
 ]
 Hosts = Annotated[
     list[str] | None,
-    typer.Option("--hosts", metavar="A,B,…", help="Comma-separated hosts, or library/NAME."),
+    typer.Option(
+        "--hosts",
+        metavar="A,B,…",
+        help="Comma-separated hosts, or a saved collection as library/NAME.",
+        rich_help_panel=FLEET_PANEL,
+    ),
+]
+Members = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--member",
+        metavar="FIELD=VALUE,…",
+        help="One member, by its host, port, database, schema, connection, label and tags.NAME. "
+        "Repeat it for each.",
+        rich_help_panel=FLEET_PANEL,
+    ),
+]
+HostsFrom = Annotated[
+    str | None,
+    typer.Option(
+        "--hosts-from",
+        metavar="SOURCE",
+        help="A source whose rows are the members: library/NAME, or CONNECTION:QUERY.",
+        rich_help_panel=FLEET_PANEL,
+    ),
+]
+Locations = Annotated[
+    str | None,
+    typer.Option(
+        "--locations",
+        metavar="FIELD=PROPERTY,…",
+        help="The saved locations as members, and the property that holds each of their fields.",
+        rich_help_panel=FLEET_PANEL,
+    ),
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--where",
+        metavar="TAG=VALUE",
+        help="Only the members with this tag. Repeat it for other tags.",
+        rich_help_panel=FLEET_PANEL,
+    ),
+]
+ShowSql = Annotated[
+    bool,
+    typer.Option("--show-sql", help="Show the SQL that the hosts got, and the SQL that merged it."),
 ]
 TimeZone = Annotated[
     str | None,
@@ -44,12 +91,22 @@ def named(text: str) -> str:
     return text
 
 
-def given_values(pairs: list[str] | None) -> dict[str, list[str]]:
+RunId = Annotated[str, typer.Argument(callback=named, help="The id of a run.")]
+
+
+def pairs(option: str, form: str, texts: list[str] | None) -> dict[str, str]:
+    """For an option that takes each name once."""
+    found: dict[str, str] = {}
+    for name, value in (_pair(option, form, text) for text in texts or []):
+        if name in found:
+            fail(f"{option} has '{name}' twice. Give it once.", Exit.USAGE)
+        found[name] = value
+    return found
+
+
+def given_values(texts: list[str] | None) -> dict[str, list[str]]:
     values: dict[str, list[str]] = {}
-    for pair in pairs or []:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            fail(f"--value takes NAME=VALUE, and '{pair}' has no '='.", Exit.USAGE)
+    for name, value in (_pair("--value", "NAME=VALUE", text) for text in texts or []):
         values.setdefault(name, []).append(value)
     return values
 
@@ -62,20 +119,8 @@ def values_for(parameters: dict[str, Any], given: dict[str, list[str]]) -> dict[
     }
 
 
-def host_list(hosts: list[str] | None) -> list[str]:
-    return [host.strip() for each in hosts or [] for host in each.split(",") if host.strip()]
-
-
-def collection(hosts: list[str] | None) -> dict[str, Any] | None:
-    match host_list(hosts):
-        case [] if hosts is None:
-            return None
-        case [only] if only.startswith("library/") and NAME.fullmatch(only.partition("/")[2]):
-            return {"library": only.partition("/")[2]}
-        case entries:
-            return {"hosts": [_member(entry) for entry in entries]}
-
-
-def _member(entry: str) -> str | dict[str, Any]:
-    with_port = re.fullmatch(r"([^:/]+):(\d+)", entry)
-    return {"host": with_port[1], "port": int(with_port[2])} if with_port else entry
+def _pair(option: str, form: str, text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        fail(f"{option} takes {form}, and '{text}' has no '='.", Exit.USAGE)
+    return name, value

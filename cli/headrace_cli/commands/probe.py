@@ -5,26 +5,33 @@ from typing import Annotated
 import typer
 
 from headrace_cli.client import connected
-from headrace_cli.commands import options
+from headrace_cli.commands import options, run_source
 from headrace_cli.terminal import Exit, messages, plain, print_lines
 
 
 def probe(
     connection: Annotated[str, typer.Argument(help="The name of a saved connection.")],
     hosts: options.Hosts = None,
+    members: options.Members = None,
+    hosts_from: options.HostsFrom = None,
+    locations: options.Locations = None,
+    where: options.Where = None,
 ) -> None:
     """Test a connection, on its own host or on several. Exits with 3 if only some answer."""
+    collection = run_source.collection(hosts, members, hosts_from, locations)
+    request = {"connection": connection, "collection": run_source.narrowed(collection, where)}
     with connected() as client:
-        request = {"connection": connection, "collection": options.collection(hosts)}
         result = client.post("/v1/probes", request)
+    errors = [host["error"] or {"code": "", "detail": ""} for host in result["hosts"]]
     print_lines(
-        ("host", "outcome", "error"),
+        ("host", "outcome", "error", "code"),
         [
-            (host["host"], host["outcome"], host["error"]["detail"] if host["error"] else "")
-            for host in result["hosts"]
+            (host["host"], host["outcome"], error["detail"], error["code"])
+            for host, error in zip(result["hosts"], errors, strict=True)
         ],
     )
-    messages().print(plain(result["message"], "bold"))
+    if result["message"] not in (error["detail"] for error in errors):
+        messages().print(plain(result["message"], "bold"))
     answered = [host["outcome"] == "answered" for host in result["hosts"]]
     if not any(answered):
         raise typer.Exit(Exit.FAILURE)

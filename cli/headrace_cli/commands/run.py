@@ -1,14 +1,16 @@
-"""`headrace run` and `headrace check`."""
+"""`headrace run`, `headrace check` and `headrace retry`."""
 
-import json
 import re
 import sys
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from headrace_cli.client import Client, connected
-from headrace_cli.commands import options, run_report, run_rows
+from headrace_cli.commands import options, run_report, run_rows, run_source, run_sql
+from headrace_cli.commands.run_source import Source
 from headrace_cli.terminal import Exit, fail, messages, plain
 
 _SAVED_SOURCE = re.compile(r"(?:library/|checks/(?P<check>[\w-]+)/)?(?P<name>[\w-]+)")
@@ -23,39 +25,83 @@ def run(
     source: Annotated[
         str,
         typer.Argument(
-            help="A saved source or, with --connection, a query. - reads it from stdin."
+            help="A saved source or, with --connection or --input, a query. - reads it from stdin."
         ),
     ],
     connection: Annotated[
         str | None, typer.Option("--connection", "-c", help="The connection to run a query on.")
     ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            "-i",
+            metavar="NAME=SOURCE",
+            help="A table for the query to join: library/NAME, or CONNECTION:QUERY. "
+            "Repeat it for each.",
+        ),
+    ] = None,
     hosts: options.Hosts = None,
+    members: options.Members = None,
+    hosts_from: options.HostsFrom = None,
+    locations: options.Locations = None,
+    where: options.Where = None,
+    combine: Annotated[
+        bool,
+        typer.Option(
+            "--combine",
+            help="One answer for the fleet, as if it were one database.",
+            rich_help_panel=options.FLEET_PANEL,
+        ),
+    ] = False,
+    queries: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--query-for",
+            metavar="TYPE=SQL",
+            help="Other SQL for the members of one connection type, such as mariadb.",
+            rich_help_panel=options.FLEET_PANEL,
+        ),
+    ] = None,
     values: options.Values = None,
     time_zone: options.TimeZone = None,
+    show_sql: options.ShowSql = False,
     format: options.OutputFormat = None,
     output: options.Output = None,
     limit: options.Limit = None,
 ) -> None:
-    """Run a saved source, or a query. Exits with 3 if the result is not complete."""
+    """Run a saved source, a query or a join. Exits with 3 if the result is not complete."""
     chosen, given = run_rows.chosen_format(format, output), options.given_values(values)
+    changes = run_source.FleetChanges(where, combine, queries)
+    if connection and inputs:
+        fail("Give either --connection or --input. Each input names its own.", Exit.USAGE)
+    if not connection and (members or hosts_from or locations):
+        fail("--member, --hosts-from and --locations go with --connection.", Exit.USAGE)
     with connected() as client:
-        if connection:
-            request = _query(sys.stdin.read() if source == "-" else source, connection, given)
-            request["source"]["collection"] = options.collection(hosts)
+        if connection or inputs:
+            body: Source = {
+                "query": run_source.query(sys.stdin.read() if source == "-" else source)
+            }
+            if connection:
+                collection = run_source.collection(hosts, members, hosts_from, locations)
+                body |= {"connection": connection, "collection": collection}
+            else:
+                body["inputs"] = run_source.inputs(inputs)
+            request = _unsaved(client, changes.applied_to(body), given)
         else:
-            request = _saved(client, source, given)
-            request["only_hosts"] = None if hosts is None else options.host_list(hosts)
-        ended = run_report.run_and_wait(client, request | _in_zone(time_zone))
-        run_report.require_result(ended)
-        is_complete = run_rows.write_rows(client, ended, chosen, output, limit)
-    run_report.print_summary(ended)
-    raise typer.Exit(Exit.SUCCESS if is_complete else Exit.INCOMPLETE)
+            request = _saved(client, source, changes, given)
+        if hosts is not None and not connection:
+            request["only_hosts"] = run_source.host_list(hosts)
+        ended = run_report.run_and_wait(client, "/v1/runs", request | _in_zone(time_zone))
+        code = _show(client, ended, show_sql, chosen, output, limit)
+    raise typer.Exit(code)
 
 
 def check(
     name: Annotated[str, typer.Argument(callback=options.named, help="The name of a saved check.")],
     values: options.Values = None,
     time_zone: options.TimeZone = None,
+    show_sql: options.ShowSql = False,
     format: options.OutputFormat = None,
     output: options.Output = None,
     limit: options.Limit = None,
@@ -64,16 +110,24 @@ def check(
     chosen, given = run_rows.chosen_format(format, output), options.given_values(values)
     with connected() as client:
         sources = client.get(f"/v1/checks/{name}")["sources"].values()
-        parameters = {key: each for source in sources for key, each in source["parameters"].items()}
-        request = {"check": name, "values": options.values_for(parameters, given)}
-        ended = run_report.run_and_wait(client, request | _in_zone(time_zone))
-        run_report.require_result(ended)
-        is_complete = run_rows.write_rows(client, ended, chosen, output, limit)
-    run_report.print_summary(ended)
-    code = Exit.SUCCESS if is_complete else Exit.INCOMPLETE
-    if comparison := ended["comparison"]:
-        code = _EXIT_BY_VERDICT[comparison["verdict"]]
-        messages().print(plain(verdict_line(comparison), "bold"))
+        request = {"check": name, "values": options.values_for(_declared(client, sources), given)}
+        ended = run_report.run_and_wait(client, "/v1/runs", request | _in_zone(time_zone))
+        code = _show(client, ended, show_sql, chosen, output, limit)
+    raise typer.Exit(code)
+
+
+def retry(
+    run_id: options.RunId,
+    show_sql: options.ShowSql = False,
+    format: options.OutputFormat = None,
+    output: options.Output = None,
+    limit: options.Limit = None,
+) -> None:
+    """Ask the hosts that did not answer a run again, and write the whole result."""
+    chosen = run_rows.chosen_format(format, output)
+    with connected() as client:
+        ended = run_report.run_and_wait(client, f"/v1/runs/{run_id}/retry")
+        code = _show(client, ended, show_sql, chosen, output, limit)
     raise typer.Exit(code)
 
 
@@ -83,34 +137,76 @@ def verdict_line(comparison: dict[str, Any]) -> str:
     return f"{comparison['verdict']}: {counts}"
 
 
+def _show(
+    client: Client,
+    ended: run_report.Run,
+    show_sql: bool,
+    format: str,
+    output: Path | None,
+    limit: int | None,
+) -> Exit:
+    if show_sql:
+        run_sql.print_sql(client, ended)
+    run_report.require_result(ended)
+    is_complete = run_rows.write_rows(client, ended, format, output, limit)
+    run_report.print_summary(ended)
+    if comparison := ended["comparison"]:
+        messages().print(plain(verdict_line(comparison), "bold"))
+        return _EXIT_BY_VERDICT[comparison["verdict"]]
+    return Exit.SUCCESS if is_complete else Exit.INCOMPLETE
+
+
 def _in_zone(time_zone: str | None) -> dict[str, Any]:
     return {} if time_zone is None else {"time_zone": time_zone}
 
 
-def _saved(client: Client, text: str, given: dict[str, list[str]]) -> dict[str, Any]:
+def _saved(
+    client: Client, text: str, changes: run_source.FleetChanges, given: dict[str, list[str]]
+) -> dict[str, Any]:
     saved = _SAVED_SOURCE.fullmatch(text)
     if not saved:
-        fail("That is not the name of a saved source. For a query, give --connection.", Exit.USAGE)
+        fail(
+            "That is not the name of a saved source. For a query, give --connection or --input.",
+            Exit.USAGE,
+        )
     check, name = saved["check"], saved["name"]
     if check:
         body = client.get(f"/v1/checks/{check}")["sources"].get(name, {})
     else:
         body = client.get(f"/v1/library/sources/{name}")
-    values = options.values_for(body.get("parameters", {}), given)
+    values = options.values_for(_declared(client, [body]), given)
+    if body and (changed := changes.applied_to(body)) != body:
+        return {"source": changed, "values": values}
     return {"source": text if check else f"library/{name}", "values": values}
 
 
-def _query(text: str, connection: str, given: dict[str, list[str]]) -> dict[str, Any]:
-    """No document declares its parameters, so each is text unless given as `NAME:TYPE=VALUE`."""
-    parameters, values = {}, {}
+def _unsaved(client: Client, source: Source, given: dict[str, list[str]]) -> dict[str, Any]:
+    """A parameter is text, unless given as `NAME:TYPE=VALUE` or declared by a nested source."""
+    declared, parameters, values = _declared(client, [source]), {}, {}
     for key, each in given.items():
         name, _, kind = key.partition(":")
         if name in values:
             fail(f"Give '{name}' the same type each time, as in {name}:integer=1.", Exit.USAGE)
-        parameters[name], values[name] = {"type": kind or "text", "list": len(each) > 1}, each
-    try:
-        query = json.loads(text) if re.match(r'\s*\{\s*"', text) else text
-    except ValueError as error:
-        fail(f"The query starts as JSON, but is not: {error}.", Exit.USAGE)
-    source = {"connection": connection, "query": query, "parameters": parameters}
-    return {"source": source, "values": options.values_for(parameters, values)}
+        typed = {"type": kind or "text", "list": len(each) > 1}
+        parameters[name], values[name] = typed if kind else declared.get(name, typed), each
+    for inline in run_source.inline_sources(source):
+        inline.setdefault("parameters", parameters)
+    return {"source": source, "values": options.values_for(parameters | declared, values)}
+
+
+def _declared(client: Client, sources: Iterable[Source]) -> dict[str, Any]:
+    """The parameters of the sources and of those nested in them."""
+    parameters: dict[str, Any] = {}
+    waiting, seen = list[Any](sources), set()
+    while waiting:
+        match waiting.pop():
+            case {"copy_of": str(reference)} | str(reference):
+                name = reference.removeprefix("library/")
+                if name not in seen and options.NAME.fullmatch(name):
+                    seen.add(name)
+                    waiting.append(client.get(f"/v1/library/sources/{name}"))
+            case dict(source):
+                if isinstance(own := source.get("parameters"), dict):
+                    parameters = own | parameters
+                waiting += run_source.nested_in(source)
+    return parameters

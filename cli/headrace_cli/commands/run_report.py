@@ -20,9 +20,9 @@ MAX_HOSTS_SHOWN = 20
 MAX_HOSTS_SHOWN_PER_ZONE = 3
 
 
-def run_and_wait(client: Client, request: dict[str, Any]) -> Run:
+def run_and_wait(client: Client, route: str, request: dict[str, Any] | None = None) -> Run:
     """Ctrl-C cancels the run on the server too."""
-    path = "/v1/runs/" + client.post("/v1/runs", request, {"Prefer": "respond-async"})["id"]
+    path = "/v1/runs/" + client.post(route, request, {"Prefer": "respond-async"})["id"]
     console = terminal.messages()
     columns = (
         BarColumn(),
@@ -65,9 +65,14 @@ def rows_table(result: Run) -> Table:
     return terminal.table([each["name"] for each in columns], rows, numeric)
 
 
+def host_name(host: dict[str, Any]) -> str:
+    """In a check or a join, with the source that asked it."""
+    return "/".join(filter(None, [host.get("source"), host["host"]]))
+
+
 def caveats(run: Run) -> list[str]:
     failed = [host for host in run["hosts"] if host["error"] and host["error"] != run["error"]]
-    lines = [f"{host['host']}: {host['outcome']}: {host['error']['detail']}" for host in failed]
+    lines = [f"{host_name(host)}: {host['outcome']}: {host['error']['detail']}" for host in failed]
     if len(lines) > MAX_HOSTS_SHOWN:
         lines[MAX_HOSTS_SHOWN:] = [
             f"And {len(lines) - MAX_HOSTS_SHOWN} more hosts: see `headrace hosts {run['id']}`."
@@ -88,7 +93,7 @@ def time_zones(run: Run) -> str | None:
     hosts_by_zone = defaultdict[str, list[str]](list)
     for host in run["hosts"]:
         if zone := host["time_zone"]:
-            hosts_by_zone[zone].append("/".join(filter(None, [host.get("source"), host["host"]])))
+            hosts_by_zone[zone].append(host_name(host))
     if len(hosts_by_zone) < 2:
         return None
     zones = (f"{zone} ({_some_of(hosts)})" for zone, hosts in hosts_by_zone.items())
@@ -126,3 +131,5 @@ def print_summary(run: Run) -> None:
         inform(zones)
     if terminal.messages().is_terminal or run["rows_excluded"] or not run["complete"]:
         inform(summary(run))
+    if any(host["error"] for host in run["hosts"]):
+        inform(f"To ask the missing hosts again: headrace retry {run['id']}")

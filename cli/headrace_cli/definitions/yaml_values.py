@@ -20,14 +20,16 @@ MAX_DEPTH = 60
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _VARIABLE = re.compile(r"\$(\$*)\{(\w+)(:?[-?+=][^{}]*)?\}")
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")}
-# A password of digits, or a database named for a year, is still text.
+# A password of digits, a database named for a year, or the tag `true` is still text.
 _TEXT_FIELD = re.compile(
     r"\.(column|connection|database|description|host|name|password|path|table|token|topic|user)$"
     r"|^\.connections\.[^.]+\.headers\."
+    r"|\.hosts\[\d+\]\.(label$|schema$|tags\.)|^\.locations\.[^.]+\.properties\."
+    r"|(\.collection|^\.library\.collections\.[^.]+)(\.locations)?\.(where\.|\w*property$)"
 )
 _SECRET_FIELD = re.compile(
     r"^\.(connections\.)?[^.]+\.\w*(password|token|secret|key)$|\.webhook(_secret)?$"
-    r"|^\.connections\.[^.]+\.headers(\.|$)"
+    r"|^\.connections\.[^.]+\.(headers|logins)(\.|$)"
 )
 
 

@@ -1,0 +1,45 @@
+"""`--show-sql`: what a run sent to its hosts, and what merged their answers."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from headrace_cli.client import ApiError, Client
+from headrace_cli.commands.run_report import Run
+from headrace_cli.terminal import inform, messages, plain
+
+
+def print_sql(client: Client, run: Run, prefix: str = "") -> None:
+    """With that of the runs that it started: for its members, its inputs or a check's sources."""
+    members = {"members": run["members_run"]} if run.get("members_run") else {}
+    for name, run_id in [*members.items(), *run["source_runs"].items()]:
+        try:
+            print_sql(client, client.get(f"/v1/runs/{run_id}", max_hosts=1), f"{prefix}{name}: ")
+        except ApiError as refusal:
+            inform(f"-- {prefix}{name}: {refusal}")
+    for heading, text in _statements(run):
+        inform(f"-- {prefix}{heading}")
+        messages().print(plain(text))
+
+
+def _statements(run: Run) -> Iterator[tuple[str, str]]:
+    request = run["request"]
+    if request["query"] is not None:
+        connection = request["connection"]
+        is_join = not connection or run["source_runs"]
+        yield (
+            "joined in DuckDB" if is_join else f"sent to {connection['name']}",
+            _text(request["query"]),
+        )
+    elif not run["check"]:
+        yield "not shown", "The query is not in the record of this run."
+    for kind, query in request.get("queries", {}).items():
+        yield f"sent to the {kind} members", _text(query)
+    if request["bound"]:
+        yield "bound values", _text(request["bound"])
+    if merge := request.get("merge"):
+        yield "merged in DuckDB", _text(merge)
+
+
+def _text(query: Any) -> str:
+    return query.strip() if isinstance(query, str) else json.dumps(query, ensure_ascii=False)
