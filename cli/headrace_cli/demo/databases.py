@@ -1,4 +1,4 @@
-"""The demo's SQLite databases: one for each store, and a ledger with a few wrong totals."""
+"""The demo's data: a database for each store, a ledger with a few wrong totals, a price list."""
 
 import random
 import sqlite3
@@ -13,15 +13,28 @@ STORES = (
     *("larvik", "molde", "moss", "narvik", "oslo", "sandnes", "skien", "stavanger", "tromso"),
     *("trondheim", "voss"),
 )
+NORTHERN_STORES = ("alta", "bodo", "harstad", "narvik", "tromso")
 MISSING_STORES = ("narvik", "voss")
+DRIFTED_STORE = "skien"
 MISBOOKED = (("bergen", "COFFEE"), ("moss", "BREAD"))
-SKUS = ("COFFEE", "BREAD", "MILK", "APPLES", "CHEESE", "SALMON", "WAFFLES", "TEA")
+PRICES = {
+    "COFFEE": "42.50",
+    "BREAD": "34.90",
+    "MILK": "21.40",
+    "APPLES": "29.90",
+    "CHEESE": "89.00",
+    "SALMON": "119.00",
+    "WAFFLES": "25.00",
+    "TEA": "31.50",
+}
+SKUS = tuple(PRICES)
 SALES_PER_DAY = 120
 
 
 def locations() -> dict[str, Any]:
     return {
-        name: {"properties": {"store": name, "database": f"stores/{name}.db"}} for name in STORES
+        store: {"properties": {"store": store, "database": _path(store), "region": _region(store)}}
+        for store in STORES
     }
 
 
@@ -35,12 +48,26 @@ def write_databases(files_dir: Path, today: date) -> None:
             booked[day, store, sku.strip().upper()] += qty if status == "paid" else 0
         if store not in MISSING_STORES:
             columns = "day date, sku text, qty integer, status text"
-            _write(files_dir / "stores" / f"{store}.db", "sales", columns, sales)
+            _write(files_dir / _path(store), "sales", columns, sales)
+    with closing(sqlite3.connect(files_dir / _path(DRIFTED_STORE))) as database:
+        database.execute("alter table sales add column discount real")
     booked.update((day, store, sku) for day in days for store, sku in MISBOOKED)
     postings = [(*key, qty) for key, qty in booked.items() if qty]
     _write(
         files_dir / "ledger.db", "postings", "day date, store text, sku text, qty integer", postings
     )
+    stores = [(store, _path(store), _region(store)) for store in STORES]
+    _write(files_dir / "ledger.db", "stores", "name text, path text, region text", stores)
+    prices = "".join(f"{sku},{price}\n" for sku, price in PRICES.items())
+    (files_dir / "prices.csv").write_text(f"sku,price\n{prices}")
+
+
+def _path(store: str) -> str:
+    return f"stores/{store}.db"
+
+
+def _region(store: str) -> str:
+    return "north" if store in NORTHERN_STORES else "south"
 
 
 def _sale(day: str, rng: random.Random) -> tuple[str, str, int, str]:
@@ -53,4 +80,4 @@ def _write(path: Path, table: str, columns: str, rows: list[Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(path)) as database, database:
         database.execute(f"create table {table} ({columns})")
-        database.executemany(f"insert into {table} values (?, ?, ?, ?)", rows)
+        database.executemany(f"insert into {table} values ({','.join('?' * len(rows[0]))})", rows)

@@ -15,6 +15,11 @@ connections:
     type: sqlite
     path: ledger.db
     groups: *everyone
+  price-list:
+    description: The price of each product, in a file
+    type: csv
+    path: prices.csv
+    groups: *everyone
   bus:
     description: The demo's embedded broker
     type: kafka
@@ -27,6 +32,12 @@ connections:
     groups: *everyone
 
 library:
+  collections:
+    all-stores:
+      description: The stores that head office lists, each tagged with its region
+      source:
+        connection: ledger
+        query: select name as label, path as host, region from stores
   sources:
     daily-sales:
       description: Each store's sales of a day, without voided ones
@@ -34,26 +45,36 @@ library:
       query: select sku, qty, status from sales where day = {{ day }}
       parameters: &day
         day: {type: date, default: yesterday}
-      collection: &all-stores
+      collection:
         locations: {property: database, label_property: store}
-      normalise: &tidy-sku
+      normalise:
         - {op: trim, column: sku}
         - {op: upper, column: sku}
-      filters: &without-voided
+      filters:
         - exclude: {column: status, op: eq, value: void}
     top-products:
-      description: The best sellers of a day, across all stores
+      description: The best sellers of a day, with all stores as one database
       connection: stores
-      query: select sku, qty, status from sales where day = {{ day }}
-      parameters: *day
-      collection: *all-stores
-      normalise: *tidy-sku
-      filters: *without-voided
-      summarise: |
-        select sku, sum(qty) as sold, count(distinct _source) as stores
-        from data
-        group by sku
+      collection: {library: all-stores}
+      combine: true
+      query: |
+        select upper(trim(sku)) as sku, sum(qty) as sold, round(avg(qty), 2) as per_sale
+        from sales
+        where day = {{ day }} and status = 'paid'
+        group by 1
         order by sold desc
+        limit 5
+      parameters: *day
+    revenue-by-store:
+      description: The stores' sales of a day, joined with the price list
+      inputs:
+        sales: library/daily-sales
+        prices: {connection: price-list, query: "select sku, price from data"}
+      query: |
+        select s._source as store, sum(s.qty * p.price) as revenue
+        from sales s join prices p using (sku)
+        group by store
+        order by revenue desc
         limit 5
     clicks-by-country:
       description: Who is on the web shop now

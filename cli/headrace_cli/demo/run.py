@@ -48,6 +48,7 @@ def run_demo(port: int, *, keep_serving: bool) -> None:
         with connected(supervisor.url, supervisor.admin_token.value) as client:
             tour.save_definitions(client, broker.bootstrap_servers, tidepool.url)
             tour.ask(client)
+            tour.join(client)
             tour.check(client)
             tour.watch(client)
             tour.deliver(client, tidepool)

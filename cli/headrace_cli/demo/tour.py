@@ -29,11 +29,17 @@ def save_definitions(client: Client, bootstrap_servers: str, tidepool_url: str) 
 
 
 def ask(client: Client) -> None:
-    _heading("Ask", "one query on 20 stores, two of which are missing")
+    _heading("Ask", "20 stores as one database, while two of them are missing")
     run = _shown_run(client, {"source": "library/top-products"})
     _say(f"status: {run['status']} · {run_report.summary(run)}")
     for caveat in run_report.caveats(run):
         _say(caveat, "yellow")
+
+
+def join(client: Client) -> None:
+    _heading("Join", "the stores' sales with a price list in a file")
+    run = _shown_run(client, {"source": "library/revenue-by-store"})
+    _say(f"status: {run['status']} · not complete: {', '.join(run['incomplete_reasons'])}")
 
 
 def check(client: Client) -> None:
