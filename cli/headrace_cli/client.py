@@ -38,6 +38,14 @@ class Client:
     def post(self, path: str, body: object = None, headers: dict[str, str] | None = None) -> Any:
         return _json(self.http.post(path, json=body, headers=headers))
 
+    def get_with_etag(self, path: str) -> tuple[Any, str]:
+        reply = self.http.get(path)
+        return _json(reply), reply.headers["ETag"]
+
+    def put(self, path: str, body: object, etag: str) -> Any:
+        """Refused if someone has changed the document since it had that ETag."""
+        return _json(self.http.put(path, json=body, headers={"If-Match": etag}))
+
     def items(self, path: str, **query: Any) -> Iterator[Any]:
         page = self.get(path, **query)
         yield from page["items"]

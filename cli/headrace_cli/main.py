@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from headrace_cli.commands import apply, hosts, keys, probe, run, status, tail
+from headrace_cli.commands import apply, drift, hosts, keys, logins, probe, run, status, tail
 from headrace_cli.demo.command import demo
 from headrace_cli.serve.command import serve
+
+CLIENT_PANEL = "Client (set HEADRACE_URL and HEADRACE_TOKEN)"
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,12 +24,14 @@ for command in (
     run.retry,
     hosts.hosts,
     probe.probe,
+    drift.drift,
     tail.tail,
     status.status,
     apply.apply,
     apply.export,
 ):
-    app.command(rich_help_panel="Client (set HEADRACE_URL and HEADRACE_TOKEN)")(command)
+    app.command(rich_help_panel=CLIENT_PANEL)(command)
+app.add_typer(logins.app, name="logins", rich_help_panel=CLIENT_PANEL)
 
 
 def _print_version(is_wanted: bool) -> None:

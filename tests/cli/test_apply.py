@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.api import refused
+from tests.support.api import refused, succeeded
 from tests.support.command import headrace_command
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -93,3 +93,38 @@ def test_an_analyst_applies_what_they_could_save(empty_headrace, admin):
     assert apply(analyst, "-f", "-", stdin=source).stdout == "create library/sources/mine\n"
     result = headrace_command(analyst, "apply", "-f", "-", stdin="groups: {mine: {}}")
     assert "Only an admin" in result.stderr
+
+
+@pytest.mark.slow
+def test_a_fleet_with_logins_and_nested_sources_survives_an_export(admin):
+    passwords = {f"{name}_PASSWORD": "marker" for name in ("SHOPS", "SHOP_007", "OLD_SHOPS")}
+    nested_sql = """
+        library:
+          sources:
+            dollars:
+              query: select * from a
+              inputs:
+                a:
+                  connection: shops
+                  query: select '$${TEXT}', '${FILLED}'
+    """
+    fleet = ("-f", EXAMPLES / "fleet.yaml", "-f", "-")
+    apply(admin, *fleet, stdin=nested_sql, FILLED="filled", **passwords)
+    before = admin.read("definitions")["definitions"]
+    pilots = before["library/collections"]["pilot-shops"]
+    assert [each["label"] for each in pilots["hosts"]] == ["007", "Bodø sentrum", "1.5"]
+    assert pilots["hosts"][0]["tags"] == {"country": "no", "open": "true"}
+    dollars = before["library/sources"]["dollars"]
+    assert dollars["inputs"]["a"]["query"] == "select '${TEXT}', 'filled'"
+
+    exported = headrace_command(admin, "export").stdout
+    assert "marker" not in exported
+    assert apply(admin, "-f", "-", "--prune", stdin=exported).stdout == ""
+
+    nothing = {kind: {} for kind in before}
+    succeeded(admin.post("/v1/definitions", json={"definitions": nothing, "prune": True}))
+    elsewhere = apply(admin, "-f", "-", stdin=exported)
+    assert "Add `password: ${NAME}` to the login '007'" in elsewhere.stderr
+    after = admin.read("definitions")["definitions"]
+    for kind in ("library/sources", "library/collections"):
+        assert after[kind] == before[kind]

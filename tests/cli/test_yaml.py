@@ -154,10 +154,12 @@ live: {type: tidepool, url: "http://live", token: "${TOKEN}", allow_http: true}
     [
         "connections:\n  api:\n    headers:\n      X-Key: #abc\n",
         "connections:\n  api:\n    headers:\n      # X-Key: abc\n",
+        "connections:\n  db:\n    logins:\n      s07:\n",
+        "connections:\n  db:\n    logins:\n      a.b:\n        password: #abc\n",
         "checks:\n  same:\n    schedule:\n      webhook:\n",
     ],
 )
-def test_a_blank_header_or_webhook_does_not_clear_the_stored_one(text):
+def test_a_blank_header_login_or_webhook_does_not_clear_the_stored_one(text):
     (mistake,) = read(text).errors
     assert "This has no value" in mistake
 
@@ -165,3 +167,25 @@ def test_a_blank_header_or_webhook_does_not_clear_the_stored_one(text):
 def test_a_header_of_digits_is_text():
     bodies = read("connections: {api: {headers: {X-Key: 1234, X-Old: null}}}").bodies
     assert bodies["connections"]["api"]["headers"] == {"X-Key": "1234", "X-Old": None}
+
+
+@pytest.mark.parametrize("word", ["007", "no", "on", "true", "1.5", "17"])
+def test_labels_and_tags_are_text(word):
+    text = """
+connections:
+  db: {logins: {W: {user: W, password: W}}}
+locations:
+  oslo: {properties: {W: W}}
+library:
+  collections:
+    all: {hosts: [{label: W, schema: W, tags: {W: W}}], where: {W: W}}
+  sources:
+    j: {inputs: {a: {collection: {locations: {label_property: W, where: {W: W}}, where: {W: W}}}}}
+"""
+    assert read(text.replace("W", word)).bodies == read(text.replace("W", f"'{word}'")).bodies
+
+
+def test_a_querys_own_label_and_where_keep_their_types():
+    text = "library: {sources: {a: {query: {label: 1.5, where: {open: true}, tags: {n: 1}}}}}"
+    query = read(text).bodies["library/sources"]["a"]["query"]
+    assert query == {"label": 1.5, "where": {"open": True}, "tags": {"n": 1}}

@@ -106,14 +106,17 @@ def _report(changes: list[dict[str, Any]], dry_run: bool) -> None:
         if change["action"] != "keep":
             typer.echo(f"{change['action']} {document}" + (f" ({fields})" if fields else ""))
         for secret in change["secrets_missing"]:
-            part, _, key = secret.partition(".")
-            advice = (
-                f"`{key}: ${{NAME}}` to its `{part}`" if key else f"`{secret}: ${{NAME}}` to it"
-            )
-            warn(f"{document} has no {secret} on this server. Add {advice}.")
+            warn(f"{document} has no {secret} on this server. Add {_where_to_add(secret)}.")
     count = Counter(change["action"] for change in changes)
     inform(
         ("Dry run: " if dry_run else "")
         + f"{count['create']} created, {count['update']} updated, {count['delete']} deleted, "
         + f"{count['keep']} unchanged."
     )
+
+
+def _where_to_add(secret: str) -> str:
+    part, _, key = secret.partition(".")
+    if part == "logins":
+        return f"`password: ${{NAME}}` to the login '{key.removesuffix('.password')}'"
+    return f"`{key}: ${{NAME}}` to its `{part}`" if key else f"`{secret}: ${{NAME}}` to it"

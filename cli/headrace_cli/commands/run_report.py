@@ -96,13 +96,16 @@ def time_zones(run: Run) -> str | None:
             hosts_by_zone[zone].append(host_name(host))
     if len(hosts_by_zone) < 2:
         return None
-    zones = (f"{zone} ({_some_of(hosts)})" for zone, hosts in hosts_by_zone.items())
+    zones = (
+        f"{zone} ({some_of(hosts, MAX_HOSTS_SHOWN_PER_ZONE)})"
+        for zone, hosts in hosts_by_zone.items()
+    )
     return f"The hosts' time zones differ: {'; '.join(zones)}."
 
 
-def _some_of(hosts: list[str]) -> str:
-    more = len(hosts) - MAX_HOSTS_SHOWN_PER_ZONE
-    return ", ".join(hosts[:MAX_HOSTS_SHOWN_PER_ZONE]) + (f" and {more:,} more" if more > 0 else "")
+def some_of(hosts: list[str], most: int) -> str:
+    more = len(hosts) - most
+    return ", ".join(hosts[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def summary(run: Run) -> str:

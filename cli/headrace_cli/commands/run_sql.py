@@ -14,7 +14,7 @@ def print_sql(client: Client, run: Run, prefix: str = "") -> None:
     members = {"members": run["members_run"]} if run.get("members_run") else {}
     for name, run_id in [*members.items(), *run["source_runs"].items()]:
         try:
-            print_sql(client, client.get(f"/v1/runs/{run_id}", max_hosts=1), f"{prefix}{name}: ")
+            print_sql(client, client.get(f"/v1/runs/{run_id}", max_hosts=0), f"{prefix}{name}: ")
         except ApiError as refusal:
             inform(f"-- {prefix}{name}: {refusal}")
     for heading, text in _statements(run):
