@@ -29,6 +29,7 @@ _CODES_BY_CAUSE = {
         "permission_denied",
         "plaintext_refused",
         "unknown_database",
+        "unknown_schema",
     ),
     "The host is busy or not ready. Try again later.": (
         "not_ready",
@@ -42,6 +43,7 @@ _CODES_BY_CAUSE = {
         "host_not_allowed",
         "invalid_member",
         "property_missing",
+        "schema_not_supported",
         "unknown_connection",
     ),
     "The collection has no hosts.": ("no_hosts",),

@@ -33,6 +33,7 @@ from headrace_shared.sandbox.errors import QueryFailed as QueryFailed
 from headrace_shared.sandbox.errors import QueryRefused as QueryRefused
 from headrace_shared.sandbox.errors import QueryTimeout as QueryTimeout
 from headrace_shared.sandbox.errors import SandboxError as SandboxError
+from headrace_shared.sandbox.errors import UnknownSchema as UnknownSchema
 from headrace_shared.sandbox.errors import UnreadableFile as UnreadableFile
 from headrace_shared.sandbox.pool import QueryResult as QueryResult
 from headrace_shared.sandbox.pool import Rows as Rows

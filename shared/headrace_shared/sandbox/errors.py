@@ -30,6 +30,10 @@ class UnreadableFile(SandboxError):
     code = "unreadable_file"
 
 
+class UnknownSchema(SandboxError):
+    code = "unknown_schema"
+
+
 class QueryTimeout(SandboxError):
     code = "query_timeout"
 

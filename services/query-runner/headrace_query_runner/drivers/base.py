@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
@@ -212,6 +212,16 @@ class Driver(ABC, Generic[C]):
     def for_member(self, connection: C, member: Member) -> C:
         """A copy of the connection that points at `member`. Raises `HostError` if not allowed."""
         raise NotImplementedError
+
+    def address_of(self, connection: C, member: Member) -> Hashable | None:
+        """Equal for two members that hold the same rows. None if only the connection can tell."""
+        return None
+
+    def schema_not_supported(self) -> HostError:
+        return HostError(
+            "schema_not_supported",
+            f"Headrace cannot set a schema on {self.metadata.name}. Remove this member's `schema`.",
+        )
 
     async def close(self) -> None:
         return None

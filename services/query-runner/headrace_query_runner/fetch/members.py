@@ -1,8 +1,6 @@
 """Which members of a collection a run or a probe contacts, and with which connection."""
 
-import posixpath
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,8 +9,6 @@ from headrace_query_runner.drivers.registry import Drivers
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import name_hosts
 from headrace_shared.models.connections.base import BaseConnection
-from headrace_shared.models.connections.hosts import plain_host
-from headrace_shared.models.connections.sql import HostConnection
 from headrace_shared.models.internal.resolved import ResolvedMember, ResolvedTargets
 from headrace_shared.models.results import Failure
 from headrace_shared.models.sources.members import Member
@@ -54,7 +50,7 @@ def located(
     driver: Driver[Any], connection: BaseConnection, member: Member | None
 ) -> BaseConnection:
     """The connection to open for a member. Raises `HostError` if it may not be opened."""
-    if member is None or not (member.host or member.port or member.database or member.schema_name):
+    if member is None or not any(_place(member)):
         return connection
     try:
         driver.check_fans_out(connection)
@@ -97,15 +93,12 @@ def _without_duplicates(members: list[SelectedMember]) -> Iterator[SelectedMembe
 
 
 def _address(selected: SelectedMember, member: Member) -> Hashable:
-    connection = selected.connection
-    if not isinstance(connection, HostConnection):
-        path = member.host or getattr(connection, "path", selected.connection_name)
-        return posixpath.normpath(path), member.port, member.database, member.schema_name
-    host = member.host or connection.host
-    with suppress(ValueError):  # such a host is refused later, by the driver
-        host = plain_host(host).removesuffix(".")
-    database = member.database or connection.database
-    return host, member.port or connection.port, database, member.schema_name
+    address = selected.driver.address_of(selected.connection, member)
+    return address or (selected.connection_name, *_place(member))
+
+
+def _place(member: Member) -> tuple[object, ...]:
+    return member.host, member.port, member.database, member.schema_name
 
 
 def _only(members: list[SelectedMember], labels: Sequence[str] | None) -> list[SelectedMember]:

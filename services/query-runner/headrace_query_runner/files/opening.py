@@ -7,10 +7,19 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from headrace_shared.core.notices import Notice
-from headrace_shared.sandbox import UnreadableFile
+from headrace_shared.sandbox import QueryFailed, UnknownSchema, UnreadableFile
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+_SCHEMA = """
+    select schema_name from duckdb_schemas()
+    where database_name = 'file' and lower(schema_name) = lower(?)
+"""
+_ONLY_IN_MAIN = """
+    select lower(table_name) from information_schema.tables where table_catalog = 'file' group by 1
+    having bool_or(table_schema = 'main') and not bool_or(lower(table_schema) = lower(?))
+"""
 
 
 def parse(module: str, *arguments: object) -> tuple[pa.Table, list[Notice]]:
@@ -39,7 +48,9 @@ def register_parquet(path: Path, sql: str, database: "DuckDBPyConnection") -> li
     return notices_after_sql(notices, ParsedSql(sql))
 
 
-def attach_database(path: Path, database: "DuckDBPyConnection") -> list[Notice]:
+def attach_database(
+    path: Path, schema: str | None, sql: str, database: "DuckDBPyConnection"
+) -> list[Notice]:
     import duckdb
 
     # Given a CSV file, say, `attach` would make a database of it.
@@ -56,4 +67,24 @@ def attach_database(path: Path, database: "DuckDBPyConnection") -> list[Notice]:
                 "beside a writer. Close it there, or query a copy."
             ) from None
         raise UnreadableFile(f"The database cannot be opened. DuckDB said: {error}") from None
+    if schema:
+        _use_schema(schema, sql, database)
     return []
+
+
+def _use_schema(schema: str, sql: str, database: "DuckDBPyConnection") -> None:
+    if not (found := database.execute(_SCHEMA, [schema]).fetchall()):
+        raise UnknownSchema("The file has no schema of that name. Check `schema`.")
+    database.execute('use file."{}"'.format(found[0][0].replace('"', '""')))
+    # DuckDB would take a table that the schema lacks from `main`.
+    lacking = [name for (name,) in database.execute(_ONLY_IN_MAIN, [schema]).fetchall()]
+    text = sql.lower()
+    if named := [name for name in lacking if name.replace('"', '""') in text]:
+        from headrace_shared.sql.analysis.columns import read_unqualified
+        from headrace_shared.sql.analysis.parsed import ParsedSql
+
+        if read := read_unqualified(ParsedSql(sql), named):
+            raise QueryFailed(
+                f"The member's schema has no table '{min(read)}'. To read the one in `main`, put "
+                "`main.` before its name."
+            )

@@ -99,3 +99,15 @@ class FleetConnection(BaseConnection):
 
     allowed_hosts: list[ShortText] = Field([], max_length=10_000)
     """The other hosts that a collection may name, as globs or CIDR ranges, with optional ports."""
+
+    _member_schema: str | None = None
+
+    @property
+    def member_schema(self) -> str | None:
+        """The `schema` of the member that this copy points at. It is never stored or sent."""
+        return self._member_schema
+
+    def in_schema(self, name: str | None) -> Self:
+        copy = self.model_copy()
+        copy._member_schema = name
+        return copy

@@ -23,6 +23,14 @@ def tables_read(sql: ParsedSql, known: Collection[str]) -> set[str] | None:
     return tables if tables <= set(known) else None
 
 
+def read_unqualified(sql: ParsedSql, tables: Collection[str]) -> set[str]:
+    """Those of `tables` that it may read without naming their schema."""
+    if not isinstance(sql.tree, exp.Query):
+        return set(tables)
+    read = stored_tables(sql.tree, only_unqualified=True)
+    return {table for table in tables if table.lower() in read}
+
+
 def named_columns(sql: ParsedSql) -> tuple[list[str], list[str]]:
     """The names used as plain columns, and those used as objects, like `shop` in `shop.id`."""
     if sql.tree is None:

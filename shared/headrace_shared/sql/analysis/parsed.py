@@ -111,9 +111,9 @@ def cte_query(table: exp.Table) -> exp.Expr | None:
     return None
 
 
-def stored_tables(tree: exp.Expr) -> set[str]:
+def stored_tables(tree: exp.Expr, *, only_unqualified: bool = False) -> set[str]:
     """The tables read that are not CTEs, in lower case. A table function has the empty name."""
-    tables = tree.find_all(exp.Table)
+    tables = (each for each in tree.find_all(exp.Table) if not (only_unqualified and each.db))
     return {each.name.lower() for each in tables if not (cte_query(each) or _is_recursion(each))}
 
 

@@ -38,13 +38,17 @@ def existing_file(files_dir: Path, path: str) -> Path:
     )
 
 
+def named_path(connection: AllowedPaths, member: Member) -> str:
+    return posixpath.normpath(member.host or connection.path)
+
+
 def member_path(connection: AllowedPaths, member: Member) -> str:
     """The path that a member names. Raises `HostError` unless the connection allows it."""
-    if member.host is None or member.port or member.database:
+    if member.port or member.database:
         raise HostError(
             "host_not_allowed", "A file has no port or database. Give its path as `host`."
         )
-    path = posixpath.normpath(member.host)
+    path = named_path(connection, member)
     patterns = map(posixpath.normpath, connection.allowed_hosts)
     if path == posixpath.normpath(connection.path) or any(fnmatchcase(path, p) for p in patterns):
         return path

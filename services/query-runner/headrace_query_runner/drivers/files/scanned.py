@@ -1,12 +1,13 @@
 """Parquet and DuckDB files, which each query reads from disk."""
 
 import re
+from collections.abc import Hashable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from headrace_query_runner.drivers.base import DeclaredColumn, DriverMetadata
-from headrace_query_runner.drivers.files.paths import member_path
+from headrace_query_runner.drivers.files.paths import member_path, named_path
 from headrace_query_runner.drivers.files.session import FileDriver, FileSession
 from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.files.opening import attach_database, register_parquet
@@ -62,7 +63,7 @@ class DuckdbDriver(FileDriver[DuckdbConnection]):
     async def query_file(
         self, connection: DuckdbConnection, path: Path, sql: str, **options: Any
     ) -> QueryResult:
-        setup = partial(attach_database, path)
+        setup = partial(attach_database, path, connection.member_schema, sql)
         return await self.resources.sandbox.query(sql, setup=setup, **options)
 
     async def tables(self, session: FileSession[DuckdbConnection]) -> list[TableSchema]:
@@ -83,7 +84,12 @@ class DuckdbDriver(FileDriver[DuckdbConnection]):
         return None
 
     def for_member(self, connection: DuckdbConnection, member: Member) -> DuckdbConnection:
-        return connection.model_copy(update={"path": member_path(connection, member)})
+        path = member_path(connection, member)
+        return connection.in_schema(member.schema_name).model_copy(update={"path": path})
+
+    def address_of(self, connection: DuckdbConnection, member: Member) -> Hashable:
+        schema = (member.schema_name or "main").lower()
+        return named_path(connection, member), member.port, member.database, schema
 
 
 def _column_type(kind: str) -> ColumnType:

@@ -3,8 +3,8 @@
 import asyncio
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
-from contextlib import AbstractAsyncContextManager
-from typing import Protocol, TypeVar
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import ClassVar, Literal, Protocol, TypeVar
 
 from headrace_query_runner.drivers.base import Driver, HostError, Session
 from headrace_query_runner.drivers.network.failures import (
@@ -64,6 +64,14 @@ class PooledDriver(Driver[R]):
 class HostDriver(PooledDriver[S]):
     """A driver whose connections have a host and a port, and so can fan out."""
 
+    schema_is: ClassVar[Literal["database", "default_schema", "search_path"] | None] = None
+    """What a member's `schema` sets. None if it cannot be set, and such a member fails."""
+
+    def _lease(self, key: Hashable, connection: S) -> AbstractAsyncContextManager[PooledSession]:
+        if key and self.schema_is == "default_schema":  # a member's is checked more strictly
+            key = key, connection.member_schema
+        return super()._lease(key, connection)
+
     def check_fans_out(self, connection: S) -> None:
         return None
 
@@ -73,8 +81,40 @@ class HostDriver(PooledDriver[S]):
         )
         if isinstance(connection, PlaintextRule) and not connection.can_log_in_to(host):
             raise plaintext_refused(connection)
-        database = member.database or connection.database
-        return connection.model_copy(update={"host": host, "port": port, "database": database})
+        fields = {"host": host, "port": port, "database": self._database(connection, member)}
+        if schema := member.schema_name:
+            if self.schema_is is None:
+                raise self.schema_not_supported()
+            if self.schema_is == "database" and member.database not in (None, schema):
+                raise HostError(
+                    "invalid_member",
+                    f"On {self.metadata.name} a schema is a database, and this member names two. "
+                    "Give either `database` or `schema`.",
+                )
+            if self.schema_is == "default_schema":
+                if not fields["database"]:
+                    raise HostError("invalid_member", "A `schema` needs its `database`. Give both.")
+                fields["default_schema"] = schema
+            connection = connection.in_schema(schema)
+        return connection.model_copy(update=fields)
+
+    def address_of(self, connection: S, member: Member) -> Hashable | None:
+        if not (host := member.host or connection.host):
+            return None
+        with suppress(ValueError):  # such a host is refused later, by `for_member`
+            host = plain_host(host).removesuffix(".")
+        own_database, own_schema = self.defaults_of(connection)
+        schema = None if self.schema_is == "database" else member.schema_name or own_schema
+        database = self._database(connection, member) or own_database
+        return host, member.port or connection.port, database, schema
+
+    def defaults_of(self, connection: S) -> tuple[str | None, str | None]:
+        """The database and the schema that a session starts in if its member names neither."""
+        return None, getattr(connection, "default_schema", None)
+
+    def _database(self, connection: S, member: Member) -> str | None:
+        schema = member.schema_name if self.schema_is == "database" else None
+        return member.database or schema or connection.database
 
 
 def allowed_target(

@@ -73,6 +73,14 @@ def unknown_database() -> HostError:
     )
 
 
+def unknown_schema() -> HostError:
+    return HostError(
+        "unknown_schema",
+        "The database has no schema of that name that this user may use. Check `schema` and its "
+        "case, and the user's rights on it.",
+    )
+
+
 def too_many_connections() -> HostError:
     return HostError(
         "too_many_connections", "The database has reached its connection limit. Try again."

@@ -112,6 +112,7 @@ class DatabricksDriver(HostClientDriver[DatabricksConnection]):
         ),
     )
     client = DatabricksClient
+    schema_is = "default_schema"
     dialect = Dialect(
         syntax=Syntax(
             string="|".join(

@@ -187,3 +187,6 @@ class Db2Driver(HostClientDriver[Db2Connection]):
         no_rows="select null from sysibm.sysdummy1 where 1 = 0",
     )
     reads = ("select", "with", "values")
+
+    def defaults_of(self, connection: Db2Connection) -> tuple[str | None, str | None]:
+        return None, connection.user.upper()

@@ -130,6 +130,7 @@ class ExasolDriver(HostClientDriver[ExasolConnection]):
         ),
     )
     client = ExasolClient
+    schema_is = "database"
     dialect = Dialect(
         syntax=Syntax(name=quoted('"') + r"|\[[^\]]*+\]?"),
         marker=casting(

@@ -52,11 +52,16 @@ class SnowflakeClient(DbapiClient[SnowflakeConnection]):
 
     def options(self) -> dict[str, Any]:
         connection = self.connection
-        login = (
+        login: dict[str, Any] = (
             {"authenticator": "SNOWFLAKE_JWT", "private_key": secret_text(connection.private_key)}
             if connection.private_key
             else {"password": required(connection.password, "password")}
         )
+        parameters: dict[str, Any] = {"CLIENT_TELEMETRY_ENABLED": False, "MULTI_STATEMENT_COUNT": 1}
+        if connection.member_schema:
+            # By default a missing schema is ignored, and PUBLIC supplies a missing table.
+            login["validate_default_parameters"] = True
+            parameters["SEARCH_PATH"] = "$current"
         return login | {
             "account": connection.host.partition(".")[0],
             "host": connection.host,
@@ -74,7 +79,7 @@ class SnowflakeClient(DbapiClient[SnowflakeConnection]):
             "paramstyle": "numeric",  # the default style pastes values into the text
             "arrow_number_to_decimal": True,
             "client_out_of_band_telemetry_enabled": False,
-            "session_parameters": {"CLIENT_TELEMETRY_ENABLED": False, "MULTI_STATEMENT_COUNT": 1},
+            "session_parameters": parameters,
         }
 
     def open(self) -> Any:
@@ -174,6 +179,7 @@ class SnowflakeDriver(HostClientDriver[SnowflakeConnection]):
         ),
     )
     client = SnowflakeClient
+    schema_is = "default_schema"
     dialect = Dialect(
         syntax=Syntax(
             string=quoted("'", backslash_escapes=True) + r"|(?<![\w$])\$\$.*?(?:\$\$|\Z)",

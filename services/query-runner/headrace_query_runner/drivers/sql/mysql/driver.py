@@ -27,6 +27,7 @@ class MysqlDriver(SqlDriver[TlsServerConnection], HostDriver[TlsServerConnection
     )
     dialect = MYSQL
     reads = ("select", "with", "values", "table", "show", "explain", "describe", "desc")
+    schema_is = "database"
     session_class: ClassVar[type[MysqlSession]] = MysqlSession
 
     def check(self, statement: SqlStatement) -> None:

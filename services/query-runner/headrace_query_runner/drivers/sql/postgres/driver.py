@@ -1,13 +1,15 @@
 """The PostgreSQL driver, and the errors of its login."""
 
 import asyncio
-from typing import ClassVar
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
+from typing import ClassVar, cast
 
 import asyncpg
 
 from headrace_query_runner.drivers.base import DriverMetadata, HostError, SqlDriver, Unreachable
 from headrace_query_runner.drivers.network import failures
-from headrace_query_runner.drivers.network.driver import HostDriver
+from headrace_query_runner.drivers.network.driver import HostDriver, PooledSession
 from headrace_query_runner.drivers.network.tls import tls_context
 from headrace_query_runner.drivers.sql.postgres.client import CleartextRequested, log_in
 from headrace_query_runner.drivers.sql.postgres.messages import MAX_VALUES
@@ -22,6 +24,7 @@ class PostgresDriver(SqlDriver[TlsServerConnection], HostDriver[TlsServerConnect
     metadata = DriverMetadata("PostgreSQL", "databases", "server")
     dialect = POSTGRES
     reads = ("select", "with", "values", "table", "show", "explain")
+    schema_is = "search_path"
     default_user: ClassVar[str] = "postgres"
     max_values: ClassVar[int] = MAX_VALUES
     session_class: ClassVar[type[PostgresSession]] = PostgresSession
@@ -34,6 +37,20 @@ class PostgresDriver(SqlDriver[TlsServerConnection], HostDriver[TlsServerConnect
                 else "Use shorter lists."
             )
             raise Invalid.at("query", f"It binds more than {self.max_values:,} values. {advice}")
+
+    def defaults_of(self, connection: TlsServerConnection) -> tuple[str | None, str | None]:
+        return connection.user or self.default_user, "public"
+
+    @asynccontextmanager
+    async def _lease(
+        self, key: Hashable, connection: TlsServerConnection
+    ) -> AsyncIterator[PooledSession]:
+        """The schemas of one database share its pooled connections."""
+        async with super()._lease(key, connection) as leased:
+            session = cast(PostgresSession, leased)
+            session.schema = connection.member_schema
+            yield session
+            session.schema = None
 
     async def dial(self, connection: TlsServerConnection) -> PostgresSession:
         user = connection.user or self.default_user

@@ -19,7 +19,7 @@ from headrace_query_runner.drivers.base import (
     RowSink,
 )
 from headrace_query_runner.drivers.network import failures
-from headrace_query_runner.drivers.sql.postgres import messages
+from headrace_query_runner.drivers.sql.postgres import messages, search_path
 from headrace_query_runner.drivers.sql.postgres.client import PostgresClient
 from headrace_query_runner.drivers.sql.postgres.columns import column_type, wire_column
 from headrace_query_runner.drivers.sql.postgres.conventions import (
@@ -80,9 +80,12 @@ class PostgresSession:
     """Advisory locks are the only state that survives a rollback."""
     tables_sql: ClassVar[str] = tables_query()
     """Gives each column's table, name, type oid, type name and schema."""
+    has_extensions: ClassVar[bool] = True
     conventions_sql: ClassVar[str] = ZONE_AND_MONEY_SQL
 
     def __init__(self, client: PostgresClient, connection: TlsServerConnection) -> None:
+        self.schema: str | None = None
+        """The schema of the member that has leased this session."""
         self._client = client
         self._redact = connection.redact
         self._time_zone = connection.named_time_zone
@@ -101,6 +104,18 @@ class PostgresSession:
         await self.fetch_after(self.begin(timeout_seconds), statement, sink)
 
     async def fetch_after(self, begin: bytes, statement: Statement, sink: RowSink) -> None:
+        await self._read(begin + await self._path_setting(str(statement.query)), statement, sink)
+
+    async def _path_setting(self, sql: str) -> bytes:
+        """Raises `HostError` if the member's schema cannot be used."""
+        if self.schema is None:
+            return b""
+        found = RowCollector()
+        lookup = search_path.lookup(self.schema, sql, has_extensions=self.has_extensions)
+        await self._read(self.begin(PING_SECONDS), lookup, found)
+        return execution(await search_path.setting(self.schema, sql, found.rows))
+
+    async def _read(self, begin: bytes, statement: Statement, sink: RowSink) -> None:
         opening = begin + self._zone_setting() + execution(self.conventions_sql)
         values = [each.value for each in statement.values]
         query = execution(str(statement.query), values, describe=True)
@@ -118,6 +133,7 @@ class PostgresSession:
 
     async def ping(self) -> None:
         await self._exchange(execution("select 1"), RowCollector())
+        await self._path_setting("")
 
     async def tables(self) -> list[TableSchema]:
         columns = await self.declared_columns(only_own_schema=False)

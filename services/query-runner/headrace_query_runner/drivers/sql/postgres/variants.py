@@ -76,6 +76,7 @@ class _CockroachdbSession(PostgresSession):
     rollback = execution("rollback")  # it has no advisory locks to release
     tables_sql = tables_query(own_schemas="crdb_internal$")
     conventions_sql = ZONE_SQL  # it has no money type
+    has_extensions = False
 
     def begin(self, timeout_seconds: float) -> bytes:
         return _begin_with(
@@ -111,6 +112,7 @@ class _RedshiftSession(PostgresSession):
     rollback = execution("rollback")
     tables_sql = tables_query(is_readable="has_table_privilege(c.oid, 'select')")
     conventions_sql = ZONE_SQL
+    has_extensions = False
 
     def begin(self, timeout_seconds: float) -> bytes:
         return _begin_with(*_REDSHIFT_SETTINGS)

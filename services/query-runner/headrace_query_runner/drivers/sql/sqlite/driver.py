@@ -3,7 +3,7 @@
 import asyncio
 import re
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import TypeVar
@@ -16,7 +16,7 @@ from headrace_query_runner.drivers.base import (
     RowSink,
     SqlDriver,
 )
-from headrace_query_runner.drivers.files.paths import member_path
+from headrace_query_runner.drivers.files.paths import member_path, named_path
 from headrace_query_runner.drivers.sql.sqlite.file import SqliteFile
 from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.drivers.values.time_zones import with_local_times
@@ -92,7 +92,12 @@ class SqliteDriver(SqlDriver[SqliteConnection]):
         return None
 
     def for_member(self, connection: SqliteConnection, member: Member) -> SqliteConnection:
+        if member.schema_name:
+            raise self.schema_not_supported()
         return connection.model_copy(update={"path": member_path(connection, member)})
+
+    def address_of(self, connection: SqliteConnection, member: Member) -> Hashable:
+        return named_path(connection, member), member.port, member.database, member.schema_name
 
 
 class SqliteSession:

@@ -115,12 +115,18 @@ class TrinoSession:
     async def ping(self) -> None:
         # `select 1` succeeds even if the catalog does not exist.
         sql = "show schemas" if self._connection.database else "select 1"
-        await self._run(Statement(sql), RowCollector(), LISTING_SECONDS)
+        listed = RowCollector()
+        await self._run(Statement(sql), listed, LISTING_SECONDS)
+        schema = self._connection.member_schema
+        if schema and (schema.lower(),) not in listed.rows:
+            raise failures.unknown_schema()
 
     async def tables(self) -> list[TableSchema]:
         listed = RowCollector()
         if self._connection.database:
             await self._run(Statement(_TABLES), listed, LISTING_SECONDS)
+        if self._connection.member_schema and not listed.rows:
+            await self.ping()
         return table_schemas((table, name, column_type(kind)) for table, name, kind in listed.rows)
 
     async def reset(self) -> None:
@@ -164,6 +170,7 @@ class TrinoDriver(SqlDriver[TrinoConnection], HostDriver[TrinoConnection]):
         ),
     )
     dialect = TRINO
+    schema_is = "default_schema"
     reads = (*_QUERIES, "show", "describe", "explain")
 
     def check(self, statement: SqlStatement) -> None:

@@ -207,6 +207,7 @@ class ClickHouseDriver(HostClientDriver[ClickHouseConnection]):
         ),
     )
     client = ClickHouseClient
+    schema_is = "database"
     dialect = Dialect(
         syntax=_SYNTAX,
         marker=_marker,

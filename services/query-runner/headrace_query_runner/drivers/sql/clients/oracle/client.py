@@ -189,6 +189,9 @@ class OracleDriver(HostClientDriver[OracleConnection]):
     def dialect_for(self, connection: OracleConnection) -> Dialect:
         return replace(self.dialect, marker=_zoned_marker) if connection.time_zone else self.dialect
 
+    def defaults_of(self, connection: OracleConnection) -> tuple[str | None, str | None]:
+        return None, connection.user.upper()
+
     def check_fans_out(self, connection: OracleConnection) -> None:
         if connection.tns_alias:
             raise Invalid.at(
