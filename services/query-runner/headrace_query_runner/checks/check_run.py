@@ -14,7 +14,7 @@ from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.runs import source_runs
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
-from headrace_query_runner.runs.origin import stored_origin
+from headrace_query_runner.runs.retry.origin import stored_origin
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.base import StepFailed, StepRows

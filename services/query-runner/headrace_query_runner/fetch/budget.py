@@ -107,8 +107,8 @@ class HostRows:
         self.shard: Shard | None = None
         self.window: Window | None = None
         self.stopped_at: str | None = None
+        self.nbytes = 0
         self._budget = budget
-        self._nbytes = 0
         self._label_bytes = 0 if label is None else len(label.encode()) + OFFSET_BYTES
 
     # These two ignore what other hosts have returned. One of those may yet fail and release its
@@ -119,7 +119,7 @@ class HostRows:
 
     @property
     def bytes_wanted(self) -> int:
-        return self._budget.max_bytes - self._nbytes + 1
+        return self._budget.max_bytes - self.nbytes + 1
 
     @property
     def is_truncated(self) -> bool:
@@ -130,7 +130,7 @@ class HostRows:
             rows, cost, self.stopped_at = self._budget.admit(rows, self._label_bytes)
             self.tables.append(rows)
             self.row_count += rows.num_rows
-            self._nbytes += cost
+            self.nbytes += cost
         if self.stopped_at:
             raise FetchStopped
 
@@ -151,6 +151,6 @@ class HostRows:
 
     def discard(self) -> None:
         """A host that fails halfway contributes nothing."""
-        self._budget.charge(-self.row_count, -self._nbytes)
+        self._budget.charge(-self.row_count, -self.nbytes)
         self.tables, self.notices, self.shard = [], [], None
-        self.row_count, self._nbytes, self.stopped_at = 0, 0, None
+        self.row_count, self.nbytes, self.stopped_at = 0, 0, None

@@ -22,6 +22,7 @@ LOAN = 1 / 256
 BYTES_PER_RUN = 16 * 1024
 BYTES_PER_HOST_RUNNING = 4096  # its member, its target, its result, and an Arrow table
 BYTES_PER_HOST_ENDED = 1280
+BYTES_PER_HOST_KEPT = 4096  # for a retry: a copy of its outcome, and an Arrow table
 BYTES_PER_ERROR = 640
 
 

@@ -5,14 +5,16 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import structlog
 
 from headrace_query_runner.fetch.failures import RunFailed, report_internal_error
+from headrace_query_runner.fetch.kept import bytes_shared
 from headrace_query_runner.results.memory import (
+    BYTES_PER_HOST_KEPT,
     BYTES_PER_RUN,
     ResultMemory,
     bytes_once_ended,
@@ -91,7 +93,7 @@ class Runs:
         caller: Caller,
         *,
         parent: LiveRun | None = None,
-        retry_of: str | None = None,
+        retry_of: RunRecord | None = None,
     ) -> LiveRun:
         """A run within a `parent` counts toward the limits, but is never refused."""
         now = datetime.now(UTC)
@@ -104,8 +106,9 @@ class Runs:
             complete=False,
             started_at=now,
             request=plan.request,
-            retry_of=retry_of,
+            retry_of=retry_of.id if retry_of else None,
         )
+        earlier = parent.earlier if parent else list(self._still_in_memory(retry_of))
         # A quarter of the cap, plus the half for rows, always fits in one user's share.
         max_overhead_bytes = self.memory.cap_bytes // 4
         overhead_bytes = min(bytes_while_running(record, plan.host_count), max_overhead_bytes)
@@ -115,13 +118,23 @@ class Runs:
             caller.user, lambda: self._forget(record.id), parent.reservation if parent else None
         )
         reservation.grow(min(overhead_bytes, reservation.available_bytes))
+        if earlier:  # some rows may be older than the run, so `max_age_seconds` must not find it
+            plan = replace(plan, identity=record.id)
         run = LiveRun(record, plan, reservation)
+        run.earlier = earlier
         self._by_id[record.id] = self._by_identity[plan.identity] = run
         self._queue_record(run)
         self._count_by_user[caller.user] += 1
         work = asyncio.create_task(_execute(plan, run))
         self._running[run] = _RunTasks(work, asyncio.create_task(self._supervise(run, work)))
         return run
+
+    def _still_in_memory(self, record: RunRecord | None) -> Iterator[LiveRun]:
+        """The run, and the runs of its sources or inputs at every depth."""
+        if record and (run := self.get(record.id)):
+            yield run
+        for child in map(self.get, record.source_runs.values() if record else ()):
+            yield from self._still_in_memory(child.record if child else None)
 
     def stop(self, run: LiveRun, reason: Failure) -> None:
         """Does nothing to a run that has ended, or is already being stopped."""
@@ -177,6 +190,7 @@ class Runs:
             await self.store_records()
         finally:
             del self._running[run]
+            run.earlier = ()
             self._count_by_user[run.record.author] -= 1
             # A run without rows supersedes nothing.
             identity = run.record.id if run.table is None else run.identity
@@ -198,8 +212,7 @@ class Runs:
                 complete=not reasons,
                 row_count=run.table.num_rows,
             )
-        kept_bytes = run.exchanges.nbytes + (0 if run.table is None else run.table.nbytes)
-        run.reservation.grow(kept_bytes + bytes_once_ended(run.record) - run.reservation.nbytes)
+        _settle_memory(run)
 
     def _queue_record(self, run: LiveRun) -> None:
         own_url = self._settings.advertise_url
@@ -218,7 +231,7 @@ class Runs:
 
     def _forget(self, run_id: str) -> None:
         if run := self._by_id.pop(run_id, None):
-            run.table = None
+            run.table, run.kept_hosts = None, {}
             if self._by_identity.get(run.identity) is run:
                 del self._by_identity[run.identity]
 
@@ -233,7 +246,21 @@ async def _execute(plan: RunPlan, run: LiveRun) -> pa.Table:
             "memory. Ask for less, or raise HEADRACE_RESULT_MEMORY_MB.",
         )
     run.update_record(columns=columns_of(table.schema))
+    if run.kept_hosts:
+        kept = run.kept_hosts.values()
+        run.kept_bytes_in_table = await asyncio.to_thread(bytes_shared, kept, table)
     return table
+
+
+def _settle_memory(run: LiveRun) -> None:
+    """Charges what an ended run holds. It gives up its rows for a retry if they do not fit."""
+    table_bytes = 0 if run.table is None else run.table.nbytes
+    held = table_bytes + run.exchanges.nbytes + len(run.origin or "") + bytes_once_ended(run.record)
+    for_retry = sum(host.nbytes + BYTES_PER_HOST_KEPT for host in run.kept_hosts.values())
+    for_retry -= 0 if run.table is None else run.kept_bytes_in_table
+    if held + for_retry - run.reservation.nbytes > run.reservation.available_bytes:
+        run.kept_hosts, for_retry = {}, 0
+    run.reservation.grow(held + for_retry - run.reservation.nbytes)
 
 
 def _failure_of(work: asyncio.Task[pa.Table], stop_reason: Failure | None) -> Failure | None:

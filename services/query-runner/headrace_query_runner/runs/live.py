@@ -1,7 +1,7 @@
 """A run in this process: running, or ended with its rows still in memory."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from headrace_query_runner.fetch.budget import ExchangeLog, FetchBudget
 from headrace_query_runner.fetch.fanout import HostResult
+from headrace_query_runner.fetch.kept import KeptHost
 from headrace_query_runner.results.memory import MemoryReservation
 from headrace_shared.core.notices import Notice, reasons_of, warning_codes_of, warnings_of
 from headrace_shared.models.runs import HostOutcome, RunProgress, RunRecord, SentRequest
@@ -46,6 +47,13 @@ class LiveRun:
         self.reservation = reservation
         self.table: pa.Table | None = None
         """Set once the run has ended with rows."""
+        self.earlier: Sequence[LiveRun] = ()
+        """While a retry runs: the run that it retries, and the runs within that one."""
+        self.kept_hosts: Mapping[bytes, KeptHost] = {}
+        """If a host failed, the others' rows from before the steps, by their fingerprints."""
+        self.kept_bytes_in_table = 0
+        self.result_fingerprint: bytes | None = None
+        """Set if every host answered in full."""
         self.notices: Sequence[Notice] = ()
         self.exchanges = ExchangeLog()
         self.progress = RunProgress()

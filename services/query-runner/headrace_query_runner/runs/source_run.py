@@ -13,7 +13,8 @@ from headrace_query_runner.runs.binding import bind_source
 from headrace_query_runner.runs.inputs import JoinRunner
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
-from headrace_query_runner.runs.origin import stored_origin
+from headrace_query_runner.runs.retry.fingerprints import fingerprints_of
+from headrace_query_runner.runs.retry.reuse import fetch_the_rest, reuse_result
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import shape
 from headrace_query_runner.steps.base import StepRows
@@ -60,10 +61,14 @@ class SourceRunner:
         fleet = bound.fleet
 
         async def execute(run: LiveRun) -> pa.Table:
+            fingerprints = fingerprints_of(resolved, bound)
+            if (unchanged := reuse_result(run, fingerprints)) is not None:
+                return unchanged
+
             with closing(FetchBudget(source.max_rows, self._max_bytes, run.reservation)) as budget:
-                # 2. Fetch from every host, within the run's caps on rows and bytes.
+                # 2. Fetch from every host that has no kept rows, within the run's caps.
                 run.begin_fetch(budget, hosts_total=len(fleet.targets))
-                results = await self._fan_out.fetch(fleet, budget, run.finished_hosts.append)
+                results = await fetch_the_rest(run, fingerprints, self._fan_out, fleet, budget)
                 run.end_fetch(results)
 
                 # 3. Combine the hosts' rows into one table.
@@ -96,5 +101,4 @@ class SourceRunner:
             request=bound.sent,
             source=resolved.reference,
             host_count=len(resolved.members or ()),
-            origin=stored_origin(request, now),
         )

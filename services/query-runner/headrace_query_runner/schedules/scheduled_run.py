@@ -10,7 +10,7 @@ from headrace_query_runner.checks.check_run import NOTHING_COMPARED, CheckRunner
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.runs.lifecycle import INTERRUPTED, Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
-from headrace_query_runner.runs.origin import stored_origin
+from headrace_query_runner.runs.retry.origin import stored_origin
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Invalid, NotFound
 from headrace_shared.core.identity import SYSTEM

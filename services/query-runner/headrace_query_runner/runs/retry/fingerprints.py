@@ -1,0 +1,74 @@
+"""Hashes of all that decides a run's rows. A retry keeps only rows whose hash is unchanged."""
+
+import hashlib
+from dataclasses import dataclass
+
+from pydantic_core import to_json
+
+from headrace_query_runner.drivers.base import HostError
+from headrace_query_runner.fetch.fanout import Target
+from headrace_query_runner.fetch.members import located
+from headrace_query_runner.runs.binding import BoundSource
+from headrace_shared.models.internal.resolved import ResolvedSource
+
+# These decide whether a host answers, and not what it answers. Users change them to fix a host.
+_ACCESS_FIELDS = {
+    "allow_plaintext",
+    "allowed_hosts",
+    "ca_certificate",
+    "connect_timeout_seconds",
+    "description",
+    "groups",
+    "logins",
+    "password",
+    "plaintext_use",
+    "secrets_set",
+    "tls",
+}
+_NOT_IN_A_RESULT = {"name", "description", "collection", "timeout_seconds"}
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    hosts: dict[str, bytes]
+    """By label, of the rows that each host gives. A host that may not be asked has none."""
+    result: bytes
+    """Of the rows after the steps."""
+
+
+def fingerprints_of(resolved: ResolvedSource, bound: BoundSource) -> Fingerprints:
+    source, targets = resolved.source, bound.fleet.targets
+    # A statement in a host's own time zone is bound again from these.
+    values = _hash(source.parameters, source.recodes, resolved.variables, bound.sent.values)
+    statements = {id(target.statement): target.statement for target in targets}
+    sent = {key: _hash(values, repr(statement)) for key, statement in statements.items()}
+    hosts = {
+        target.label: _hash(target.label, place, sent[id(target.statement)])
+        for target in targets
+        if (place := _place_of(target))
+    }
+    result = _hash(
+        [hosts.get(target.label) for target in targets],
+        source.model_dump(exclude=_NOT_IN_A_RESULT),
+        bound.time_zone,
+        bound.sent.only_hosts,
+    )
+    return Fingerprints(hosts, result)
+
+
+def _place_of(target: Target) -> object:
+    """The database and the user. Tokens count too, as one may select an account."""
+    if target.error:
+        return None
+    try:
+        connection = located(target.driver, target.connection, target.member)
+    except HostError:
+        return None
+    fields = connection.model_dump(mode="json", exclude=_ACCESS_FIELDS)
+    secrets = [each for each in connection.secrets().items() if each[0] not in _ACCESS_FIELDS]
+    member = target.member and [target.member.schema_name]
+    return fields, secrets, member, bool(target.statement_in)
+
+
+def _hash(*parts: object) -> bytes:
+    return hashlib.sha256(to_json(parts, bytes_mode="hex", inf_nan_mode="strings")).digest()
