@@ -1,8 +1,12 @@
 """A Headrace with little room, which these tests also kill and restart."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.query_runner.fleets import Gate, connect, ended, start
+from tests.query_runner.retries import NEW, Shops, kept, quantities, retry
 from tests.query_runner.slow_readers import SlowReader
 from tests.support.api import refused, succeeded
 from tests.support.headrace import Headrace
@@ -34,6 +38,12 @@ def has_rows(headrace, run):
     return reply.is_success
 
 
+def backdate(headrace, run, moment):
+    change = "update query_runner_runs set origin = json_set(origin, '$.now', ?) where id = ?"
+    with closing(sqlite3.connect(headrace.data_dir / "query-runner.db")) as database, database:
+        database.execute(change, [moment, run["id"]])
+
+
 def test_superseded_results_leave_first_and_then_the_oldest(headrace, megabytes):
     def run(letter):
         return headrace.admin.run(megabytes(18, letter), limit=0, require_complete=True)
@@ -44,6 +54,23 @@ def test_superseded_results_leave_first_and_then_the_oldest(headrace, megabytes)
     runs.append(run("d"))
     assert [has_rows(headrace, each) for each in runs] == [False, False, True, True, True]
     assert headrace.admin.read(f"runs/{runs[0]['id']}")["row_count"] == 18 * 1024
+
+
+def test_rows_kept_for_a_retry_count_once_and_leave_with_their_run(headrace):
+    api, shops = headrace.admin, Shops(headrace, down="bcd")
+    query = """with recursive n(i) as (select 1 union all select i + 1 from n where i < 20480)
+        select printf('%.1020c', 'x') as text from n"""
+    source = shops.source | {"query": query}
+    whole = api.run(source, limit=0)
+    counted = api.run(source | {"summarise": "select count(*) from data"})
+    assert (counted["rows"], has_rows(headrace, whole)) == ([[20480]], True)
+
+    for letter in "yz":  # each result is one row, and holds 20 MB from before its steps
+        api.run(source | {"summarise": f"select count(*) as {letter} from data"})
+
+    assert not has_rows(headrace, whole)
+    assert kept(retry(api, counted)) == ["a"]
+    assert kept(retry(api, whole, limit=0)) == []
 
 
 def test_a_runaway_query_is_cut_off_at_half_the_memory(headrace, megabytes):
@@ -83,6 +110,8 @@ def test_records_outlive_a_crash_and_a_run_under_way_ends_as_failed(headrace, po
     with Gate(headrace, postgres) as gate:
         under_way = start(headrace.user(admin=True), gate.source)
         finished = headrace.admin.run(megabytes(1), limit=0)
+        shops, day = Shops(headrace), {"day": {"type": "date", "default": "today"}}
+        partial = headrace.admin.run(shops.source | {"parameters": day})
 
         headrace.kill("query-runner")
 
@@ -92,6 +121,11 @@ def test_records_outlive_a_crash_and_a_run_under_way_ends_as_failed(headrace, po
     lost = headrace.admin.read(f"runs/{under_way}")
     assert (lost["status"], lost["error"]["code"]) == ("failed", "interrupted")
     assert lost["request"]["query"] == gate.source["query"]
+
+    shops.renew()
+    backdate(headrace, partial, "2020-02-29T12:00:00Z")
+    again = retry(headrace.admin, partial)
+    assert (quantities(again), again["request"]["values"]) == ([NEW] * 4, {"day": "2020-02-29"})
 
 
 def test_after_a_restart_with_another_key_nothing_is_dialled(headrace, postgres):

@@ -3,6 +3,7 @@ import signal
 import pytest
 
 from tests.query_runner.fleets import Gate, ended, events, start
+from tests.query_runner.retries import Shops, kept, retry
 from tests.support.api import refused, succeeded
 from tests.support.headrace import SHORT_LEASE_SECONDS, Headrace
 from tests.support.waiting import eventually
@@ -42,10 +43,14 @@ def test_any_replica_reaches_a_run_until_its_own_dies(headrace, postgres, gate):
         assert reply.headers["transfer-encoding"] == "chunked"
         assert (reply.json()["id"], len(reply.json()["rows"])) == (large, 50_000)
 
+        partial = second.api.run(Shops(headrace).source)
+        assert kept(retry(first, partial, limit=0)) == list("acd")
+
         lost = start(second.api, shut.source)
         second.process.kill()
 
         assert first.run(gate.source, max_age_seconds=600)["id"] != finished
+        assert kept(retry(first, partial)) == []
         assert ended(first, lost)["error"]["code"] == "interrupted"
     for run_id in (finished, lost):
         refused(first.get(f"/v1/runs/{run_id}/rows"), 410)

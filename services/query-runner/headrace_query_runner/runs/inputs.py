@@ -21,7 +21,7 @@ from headrace_query_runner.runs import source_runs
 from headrace_query_runner.runs.binding import as_json
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
-from headrace_query_runner.runs.origin import stored_origin
+from headrace_query_runner.runs.retry.origin import stored_origin
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import check_steps, join, shape
 from headrace_query_runner.steps.base import StepRows

@@ -118,7 +118,7 @@ class Runs:
             caller.user, lambda: self._forget(record.id), parent.reservation if parent else None
         )
         reservation.grow(min(overhead_bytes, reservation.available_bytes))
-        if earlier:  # some rows may be older than the run, so `max_age_seconds` must not find it
+        if retry_of or earlier:  # its rows may be older than it, so it is never shared
             plan = replace(plan, identity=record.id)
         run = LiveRun(record, plan, reservation)
         run.earlier = earlier

@@ -14,6 +14,7 @@ from headrace_query_runner.runs.inputs import JoinRunner
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.retry.fingerprints import fingerprints_of
+from headrace_query_runner.runs.retry.origin import stored_origin
 from headrace_query_runner.runs.retry.reuse import fetch_the_rest, reuse_result
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import shape
@@ -101,4 +102,5 @@ class SourceRunner:
             request=bound.sent,
             source=resolved.reference,
             host_count=len(resolved.members or ()),
+            origin=stored_origin(request, now),
         )

@@ -118,9 +118,8 @@ async def retry_run(
             return await peers.forward_to_replica(request, found.replica_url)
     if (origin := await finder.origin_of(found)) is None:
         raise Conflict(
-            "This run has no stored request. If it is an input of a join, retry the join's run. "
-            "If a pipeline or an earlier release made it, or its request was over 2 MB, start it "
-            "again with POST /v1/runs.",
+            "This run's request was not stored, as it was over 2 MB, or came from a pipeline or an "
+            "earlier release. Start it again with POST /v1/runs.",
             code="cannot_retry",
         )
     again = origin.request.model_copy(update=dict(body or RetryRequest()))

@@ -57,8 +57,9 @@ async def fetch_the_rest(
         run.result_fingerprint = fingerprints.result
     elif any(each.outcome.error for each in results):
         run.kept_hosts = {
-            fingerprints.hosts[each.outcome.host]: KeptHost.of(each, run.record.id)
+            key: KeptHost.of(each, run.record.id)
             for each in whole
+            if (key := fingerprints.hosts.get(each.outcome.host))
         }
     return results
 
