@@ -1,4 +1,3 @@
-
 import pytest
 
 from tests.query_runner.fleets import ASYNC, Gate, ended, events, server_fleet, start

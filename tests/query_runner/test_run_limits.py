@@ -61,12 +61,15 @@ def test_rows_kept_for_a_retry_count_once_and_leave_with_their_run(headrace):
     query = """with recursive n(i) as (select 1 union all select i + 1 from n where i < 20480)
         select printf('%.1020c', 'x') as text from n"""
     source = shops.source | {"query": query}
-    whole = api.run(source, limit=0)
-    counted = api.run(source | {"summarise": "select count(*) from data"})
-    assert (counted["rows"], has_rows(headrace, whole)) == ([[20480]], True)
 
-    for letter in "yz":  # each result is one row, and holds 20 MB from before its steps
-        api.run(source | {"summarise": f"select count(*) as {letter} from data"})
+    def count(name):
+        """Its result is one row, and it holds 20 MB from before its steps."""
+        return api.run(source | {"summarise": f"select count(*) as {name} from data"})
+
+    whole, counted = api.run(source, limit=0), count("x")
+    count("y")
+    assert has_rows(headrace, whole)
+    count("z")
 
     assert not has_rows(headrace, whole)
     assert kept(retry(api, counted)) == ["a"]

@@ -62,7 +62,9 @@ class DriftFinder:
             self._slots.take(),
             listing_session(each.driver, connection, caller, self._timeout_seconds) as session,
         ):
-            return await _declared_columns(session, each.member and each.member.schema_name)
+            return await _declared_columns(
+                session, each.member.schema_name if each.member else None
+            )
 
 
 async def _declared_columns(session: Session, tenant: str | None) -> list[DeclaredColumn]:
