@@ -1,5 +1,6 @@
 """A pipeline: an input whose rows are delivered to a Tidepool table."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -14,8 +15,8 @@ from headrace_shared.models.base import (
     explained,
     first_repeated,
 )
-from headrace_shared.models.sources.parameters import Values
-from headrace_shared.models.sources.source import Source, SourceOrCopy
+from headrace_shared.models.sources.parameters import Values, placeholder_names
+from headrace_shared.models.sources.source import Source, SourceCopy, SourceOrCopy
 from headrace_shared.models.sources.steps import ColumnNames
 from headrace_shared.models.streams.stream import Topic
 
@@ -83,14 +84,71 @@ class SourceInput(Model):
             raise ValueError("The mode `incremental` needs a `cursor`")
         if self.mode != "incremental" and self.cursor is not None:
             raise ValueError("A `cursor` is only for the mode `incremental`")
-        if isinstance(self.source, Source):
-            if self.cursor:
-                _check_cursor(self.cursor, self.source)
+        if isinstance(self.source, Source):  # the catalog validates again once it has the copies
+            if self.cursor and not any(
+                isinstance(each, SourceCopy) for each in _parts(self.source)
+            ):
+                _check_cursor(self.cursor, self.cursor_source)
             _check_values(self.values, self.source)
         return self
 
+    @property
+    def cursor_input(self) -> str | None:
+        """In an incremental join, the input that takes the cursor. Raises `ValueError`."""
+        assert isinstance(self.source, Source)
+        if not (self.cursor and self.source.inputs):
+            return None
+        return _input_that_takes(self.cursor.parameter, self.source)
+
+    @property
+    def cursor_source(self) -> Source:
+        """The source whose hosts have the cursors: `source`, or its `cursor_input`."""
+        assert isinstance(self.source, Source)
+        source = (self.source.inputs or {}).get(self.cursor_input or "", self.source)
+        assert isinstance(source, Source)
+        return source
+
+
+def _parts(source: Source | SourceCopy | str) -> Iterator[Source | SourceCopy | str]:
+    """The source itself, and its inputs at every depth."""
+    yield source
+    if isinstance(source, Source):
+        for each in (source.inputs or {}).values():
+            yield from _parts(each)
+
+
+def _input_that_takes(parameter: str, join: Source) -> str:
+    """New rows come from one input. The others are read whole, to look values up in."""
+    taking = {
+        name: each
+        for name, each in (join.inputs or {}).items()
+        if isinstance(each, Source) and parameter in each.parameters
+    }
+    if len(taking) != 1:
+        raise ValueError(
+            f"Exactly one input of the join must declare the cursor's parameter '{parameter}', as "
+            "its hosts keep the cursors. Write that input out or use `copy_of`, not 'library/NAME'"
+        )
+    if parameter in placeholder_names(join.model_dump(exclude={"description", "inputs"})):
+        raise ValueError(
+            f"Only the input may use the cursor's parameter '{parameter}', as each of its hosts "
+            "has its own value. Remove it from the join's own query and steps"
+        )
+    [(name, source)] = taking.items()
+    if source.inputs or (isinstance(source.query, dict) and "stream" in source.query):
+        raise ValueError(
+            f"A cursor cannot follow the input '{name}' through a join, as it is a "
+            f"{'join' if source.inputs else 'stream'}. Use the mode `snapshot` or `replace`"
+        )
+    return name
+
 
 def _check_cursor(cursor: Cursor, source: Source) -> None:
+    if source.combine:
+        raise ValueError(
+            "Each host has its own cursor, and `combine` merges the hosts' rows. Turn `combine` "
+            "off, or use the mode `snapshot` or `replace`"
+        )
     parameter = source.parameters.get(cursor.parameter)
     if parameter is None:
         raise ValueError(
@@ -106,15 +164,25 @@ def _check_cursor(cursor: Cursor, source: Source) -> None:
 
 
 def _check_values(values: Values, source: Source) -> None:
-    if unknown := sorted(values.keys() - source.parameters.keys()):
+    parts = list(_parts(source))
+    written = [each for each in parts if isinstance(each, Source)]
+    unknown = sorted(set(values).difference(*(each.parameters for each in written)))
+    if unknown and len(written) == len(parts):  # a library source may declare any
         raise ValueError(
             f"`values` has '{unknown[0]}', which is not among the source's `parameters`"
         )
+    _require_values(set(values), source)
+
+
+def _require_values(given: set[str], source: Source) -> None:
     for name, parameter in source.parameters.items():
-        if name not in values and not parameter.has_default:
+        if name not in given and not parameter.has_default:
             raise ValueError(
                 f"The parameter '{name}' has no value. Give it one in `values`, or a `default`"
             )
+    for each in (source.inputs or {}).values():
+        if isinstance(each, Source):
+            _require_values(given | source.parameters.keys(), each)
 
 
 class Buffer(Model):

@@ -46,6 +46,8 @@ class RunRequest(Model):
 class InternalRunRequest(RunRequest):
     values_by_host: dict[str, Values] = {}
     """Values that differ from host to host, such as a pipeline's cursors."""
+    values_for_input: str | None = None
+    """In a join, the input whose hosts `values_by_host` is for."""
 
 
 class RetryRequest(Model):
@@ -60,6 +62,8 @@ class HostOutcome(Model):
     """The host's label, as in `_source`. Without a collection, the connection's name."""
     source: str | None = Field(None, exclude_if=is_none)
     """In the run of a check or a join: the source or input that queried this host."""
+    connection_type: str | None = Field(None, exclude_if=is_none)
+    """For a member that names its own `connection`: the type of that connection."""
     outcome: Outcome
     row_count: int
     """The number of rows fetched from the host, before any step."""

@@ -22,7 +22,6 @@ from headrace_shared.clients.peers import Peers
 from headrace_shared.core.background import running
 from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.pipelines import KafkaInput, Pipeline, SourceInput
-from headrace_shared.models.sources.source import Source
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Leases
 
@@ -93,8 +92,9 @@ class Worker:
         if isinstance(given, KafkaInput):
             prefix = input_partition_prefix(given.topic)
         elif isinstance(given, SourceInput):
-            assert isinstance(given.source, Source)
-            dialect = self.definition.connections[given.source.connection].settings.type
+            connection = given.cursor_source.connection  # None for a join, which runs in DuckDB
+            connections = self.definition.connections
+            dialect = connections[connection].settings.type if connection else "duckdb"
             tasks.append(poller.SourcePoller(self._new_sender(), given, dialect, self._peers))
             prefix = cursors.INPUT_PARTITION
         seconds, arrived = self.pipeline.buffer.seconds, self.messages_arrived

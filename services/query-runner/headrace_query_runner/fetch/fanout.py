@@ -99,8 +99,10 @@ async def _fetch_host(request: FleetRequest, target: Target, budget: FetchBudget
         outcome, error = host_failure(cause, target.connection)
     if error:
         rows.discard()
+    has_own_connection = target.member and target.member.connection
     summary = HostOutcome(
         host=target.label,
+        connection_type=target.connection.type if has_own_connection else None,
         outcome=outcome,
         row_count=rows.row_count,
         truncated=rows.is_truncated,

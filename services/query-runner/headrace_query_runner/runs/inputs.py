@@ -35,7 +35,7 @@ from headrace_shared.core.errors import FieldError, Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.internal.resolved import ResolvedJoin, ResolvedSource
 from headrace_shared.models.results import Window
-from headrace_shared.models.runs import RunRequest, SentRequest
+from headrace_shared.models.runs import InternalRunRequest, RunRequest, SentRequest
 from headrace_shared.models.sources.parameters import Values
 from headrace_shared.models.sources.source import Source
 from headrace_shared.rows import columns_of
@@ -83,6 +83,9 @@ class JoinRunner:
         requests = source_runs.split_request(
             request, resolved.inputs, "part of the join", source.parameters
         )
+        if isinstance(request, InternalRunRequest) and (name := request.values_for_input):
+            by_host = request.values_by_host
+            requests[name] = InternalRunRequest(**dict(requests[name]), values_by_host=by_host)
         given = {name: each for name, each in request.values.items() if name in source.parameters}
         values_in = cache(partial(bind, source, given, resolved.variables, now=now))
         values = values_in(zone)

@@ -31,6 +31,7 @@ PARAMETER = "headrace_cursor"
 """The column that stands for the cursor's parameter in a parsed query."""
 
 _UNORDERED = "a limit that does not keep the cursor's lowest values"
+_CUTS_ROWS = (exp.Limit, exp.Fetch, exp.Offset, exp.TableSample, exp.Qualify)
 _DROPS_ROWS = ("where", "group", "having", "qualify", "distinct")
 
 
@@ -54,13 +55,8 @@ def order_of(
     source: Source, connection_type: str, cursor: Cursor, values: Mapping[str, object]
 ) -> QueryOrder:
     """Raises `CannotPage`. A query that cannot be parsed counts as unordered."""
-    column = cursor.column
-    if source.summarise and (summary := ParsedSql.of_template(source.summarise).tree):
-        column = _check_summary(summary, column, is_fleet=source.collection is not None)
-    for step in reversed(source.normalise):
-        if isinstance(step, Rename) and step.to == column:
-            column = step.column
-    sql = source.query
+    column = _name_before_steps(source, cursor.column)
+    sql = source.queries.get(connection_type, source.query)
     if isinstance(sql, dict):
         if connection_type == "mongodb":
             return _order_of_mongodb_query(sql, column, values)
@@ -72,6 +68,27 @@ def order_of(
         _check_keywords(sql, column)
         return QueryOrder()
     return _order_of_sql(tree, column)
+
+
+def cursor_in_input(join: Source, cursor: Cursor) -> Cursor:
+    """The cursor, as the input that takes it names its column. Raises `CannotPage`."""
+    column = _name_before_steps(join, cursor.column)
+    tree = ParsedSql.of_template(str(join.query)).tree
+    if not isinstance(tree, exp.Query) or tree.find(*_CUTS_ROWS):
+        raise CannotPage(
+            "The join's `query` must be a `select` with no limit, offset, sample or `qualify`, as "
+            "these can pass over rows. Move that part into an input."
+        )
+    return cursor.model_copy(update={"column": _check_summary(tree, column, is_fleet=True)})
+
+
+def _name_before_steps(source: Source, column: str) -> str:
+    if source.summarise and (summary := ParsedSql.of_template(source.summarise).tree):
+        column = _check_summary(summary, column, is_fleet=bool(source.collection or source.inputs))
+    for step in reversed(source.normalise):
+        if isinstance(step, Rename) and step.to == column:
+            column = step.column
+    return column
 
 
 def with_cursor_column(

@@ -18,7 +18,7 @@ _CAUSES: dict[IncompleteReason, str] = {
     "values_lost": "Some values are null or changed, as they could not be kept.",
     "ambiguous": "The input can be read in more than one way.",
 }
-_MIXES_HOSTS = "The source's steps mix hosts, so every row depends on all of them."
+_MIXES_HOSTS = "The source joins, combines or mixes its hosts' rows, so it needs all of them."
 _CONSEQUENCES: dict[SourceMode, str] = {
     "snapshot": "none of it was posted",
     "replace": "the table keeps what it holds",
@@ -69,9 +69,7 @@ def require_deliverable(run: RunRecord, mode: SourceMode, *, mixes_hosts: bool) 
     """Raises `TransientError` if the cause can go away by itself, or else `NeedsAction`."""
     if run.status in ("failed", "cancelled"):
         cause = run.error.detail if run.error else "It was cancelled."
-        outcomes = {host.outcome for host in run.hosts}
-        is_unreachable = "unreachable" in outcomes and "answered" not in outcomes
-        raise (TransientError if is_unreachable else NeedsAction)(
+        raise (TransientError if _is_unreachable(run) else NeedsAction)(
             "run_failed", f"The source's run failed. {cause}"
         )
     tolerated = set() if mixes_hosts else _tolerated(run, mode)
@@ -82,6 +80,12 @@ def require_deliverable(run: RunRecord, mode: SourceMode, *, mixes_hosts: bool) 
             f"The source's run was not complete ({', '.join(reasons)}), so {_CONSEQUENCES[mode]}. "
             f"{' '.join(causes)} See the run in `last_run`.",
         )
+
+
+def _is_unreachable(run: RunRecord) -> bool:
+    """Whether the source, or one input of a join, has hosts that are down and none that answer."""
+    down = {host.source for host in run.hosts if host.outcome == "unreachable"}
+    return bool(down - {host.source for host in run.hosts if host.outcome == "answered"})
 
 
 def _tolerated(run: RunRecord, mode: SourceMode) -> set[IncompleteReason]:

@@ -25,7 +25,7 @@ from headrace_ingest_writer.outbox import sent_rows
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.state.store import Transaction
 from headrace_shared.models.runs import HostOutcome, RunRecord
-from headrace_shared.sql.analysis.paging import CannotPage, QueryOrder, order_of
+from headrace_shared.sql.analysis.paging import CannotPage, QueryOrder, cursor_in_input, order_of
 from headrace_shared.sql.analysis.stream_totals import (
     MINUTE,
     StreamTotals,
@@ -47,6 +47,8 @@ class IncrementalPoll:
         assert poll.input.cursor
         self._poll = poll
         self._cursor = poll.input.cursor
+        self._source = poll.input.cursor_source
+        self._join_input = poll.input.cursor_input
         self._dialect = dialect
         self._most_fetched = most_fetched
         self._cursors = dict(poll.progress.cursors.get(self._cursor.column, {}))
@@ -61,13 +63,13 @@ class IncrementalPoll:
         """Raises `PipelineError`. An error of one host is raised after the others are read."""
         self._upserts = await self._poll.sender.upserts()
         run, table = await self._run_source(None)
-        order, hosts = await asyncio.to_thread(self._plan, run), answered(run)
+        orders, hosts = await asyncio.to_thread(self._plan, run), answered(run)
         self._poll.follows_a_gap = self._follows_a_gap(run)
         for host in hosts:
             most_fetched = self._most_fetched.get(host, 0)
-            self._scans[host] = Scan(host, self._cursor.column, order, most_fetched)
+            self._scans[host] = Scan(host, self._cursor.column, orders[host], most_fetched)
         while True:
-            spans, starved = await asyncio.to_thread(self._receive, hosts, run, table, order)
+            spans, starved = await asyncio.to_thread(self._receive, hosts, run, table, orders)
             for part in in_parts(spans):
                 await self._deliver(part)
             await self._settle([host for host, scan in self._scans.items() if scan.is_done])
@@ -81,30 +83,43 @@ class IncrementalPoll:
 
     async def _run_source(self, hosts: list[str] | None) -> tuple[RunRecord, pa.Table]:
         """Steps that mix hosts need all of them in every run."""
-        only = hosts if self._poll.source.collection and not self._poll.mixes_hosts else None
+        only = hosts if self._source.collection and not self._poll.mixes_hosts else None
         by_host = {}
         for host in self._cursors if only is None else only:
             after = self._scans[host].after if host in self._scans else None
             after = self._cursors.get(host, HostCursor()).after if after is None else after
             if after is not None:
                 by_host[host] = {self._cursor.parameter: msgspec.to_builtins(after)}
-        return await self._poll.run(values_by_host=by_host, **{"only_hosts": only} if only else {})
+        options = {"only_hosts": only, "values_for_input": self._join_input}
+        given = {name: value for name, value in options.items() if value}
+        run, table = await self._poll.run(values_by_host=by_host, **given)
+        # A join's other inputs are read whole each time, and have no cursors.
+        hosts_read = [host for host in run.hosts if host.source == self._join_input]
+        return run.model_copy(update={"hosts": hosts_read}), table
 
-    def _plan(self, run: RunRecord) -> QueryOrder:
+    def _plan(self, run: RunRecord) -> dict[str, QueryOrder]:
+        """What is known of each host's query, which depends on its engine."""
         self._totals = stream_totals(self._poll.input)
         if self._totals and not self._upserts:
             if self._totals.cannot_append:
                 raise NeedsAction("cursor_stuck", self._totals.cannot_append)
             self._last_closed_minute = last_closed_minute(run.started_at)
+        dialects = {host.host: host.connection_type or self._dialect for host in run.hosts}
+        join = self._poll.source
         try:
-            return order_of(self._poll.source, self._dialect, self._cursor, run.request.values)
+            cursor = cursor_in_input(join, self._cursor) if self._join_input else self._cursor
+            orders = {
+                dialect: order_of(self._source, dialect, cursor, run.request.values)
+                for dialect in dict.fromkeys(dialects.values())
+            }
         except CannotPage as refusal:
             raise NeedsAction("cursor_stuck", str(refusal)) from None
+        return {host: orders[dialect] for host, dialect in dialects.items()}
 
     def _follows_a_gap(self, run: RunRecord) -> bool:
         """Whether a stream's rows have left the query's period since the last poll."""
         before, now, totals = self._poll.progress.ran_at, run.started_at, self._totals
-        if before is None:
+        if before is None or self._join_input:  # a join's window is that of a lookup
             return False
         if totals is None:
             return bool(run.window and (now - before).total_seconds() > run.window.seconds)
@@ -112,10 +127,10 @@ class IncrementalPoll:
         return not totals.cannot_append and totals.first_whole_minute(now) > first_unread
 
     def _receive(
-        self, hosts: list[str], run: RunRecord, table: pa.Table, order: QueryOrder
+        self, hosts: list[str], run: RunRecord, table: pa.Table, orders: dict[str, QueryOrder]
     ) -> tuple[list[tuple[str, Span]], list[str]]:
         """The spans known to be complete, and the hosts that got too little of `max_rows`."""
-        is_fleet = self._poll.source.collection is not None
+        is_fleet = self._source.collection is not None
         by_host = rows_by_host(run, table, self._cursor, is_fleet=is_fleet)
         outcomes = {each.host: each for each in run.hosts if each.outcome == "answered"}
         fetched = sum(each.row_count for each in run.hosts)
@@ -127,7 +142,7 @@ class IncrementalPoll:
             try:
                 scan = self._scans[host]
                 page = self._page(run, outcome, by_host.get(host, HostRows()))
-                is_usable = order.by_cursor and page.value_to_ask_from() is not None
+                is_usable = orders[host].by_cursor and page.value_to_ask_from() is not None
                 if outcome.truncated and outcome.row_count < fetched and not is_usable:
                     starved.append(host)
                     continue

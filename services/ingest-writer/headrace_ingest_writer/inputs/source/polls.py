@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from headrace_ingest_writer.delivery.batching import Prepared
 from headrace_ingest_writer.delivery.sender import Advance, BatchSender
-from headrace_ingest_writer.errors import NeedsAction
+from headrace_ingest_writer.errors import NeedsAction, TransientError
 from headrace_ingest_writer.inputs.source.completeness import (
     PollRuns,
     answered,
@@ -59,6 +59,9 @@ class Poll:
         except Unavailable:
             raise
         except Problem as refusal:
+            if refusal.code == "unknown_host":  # the next poll starts from the new members
+                cause = "A member left the collection while it was being read."
+                raise TransientError("members_changed", cause) from None
             raise NeedsAction("run_refused", f"The source cannot run. {refusal.detail}") from None
         run, table = await asyncio.to_thread(read_run, reply.content)
         self.runs.add(run)

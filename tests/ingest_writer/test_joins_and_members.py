@@ -1,0 +1,67 @@
+"""Joins, combined sources, and fleets of changing members, as a pipeline's input."""
+
+import pytest
+
+from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES, after_another_run
+from tests.ingest_writer.test_sources import sold
+from tests.query_runner.fleets import sqlite_fleet
+from tests.support.api import refused
+
+NAMED = "select s._source, s.n, c.name as note from sales s join cities c on c.code = s.note"
+
+
+@pytest.fixture(scope="module")
+def cities(headrace):
+    """Its one host has the label of a shop, and declares the cursor's parameter too."""
+    setup = "create table c (code, name); insert into c values ('oslo', 'Oslo'), ('rome', 'Roma')"
+    source = sqlite_fleet(headrace, {"oslo": setup}) | {"parameters": AFTER}
+    source["query"] = "select code, name from c where {{ after }} = 0"
+    headrace.admin.save(f"library/sources/{source['connection']}", source)
+    return f"library/{source['connection']}"
+
+
+def test_a_snapshot_of_a_join_waits_for_every_host(pipeline, shops, cities):
+    shops.sell("oslo", 1)
+    shops.sell("rome", 2)
+    shops.close("rome")
+    join = {"inputs": {"sales": shops.source(), "cities": cities}, "query": NAMED}
+    pipeline.from_source(join, "snapshot", values={"after": 0}).save()
+    pipeline.reaches(code="run_incomplete", rows_written=0)
+
+    shops.reopen("rome")
+    pipeline.from_source(join, "snapshot", every_seconds=3600).save()
+    after = pipeline.reaches(state="running", error=None)
+    assert after["last_run"]["complete"]
+    assert set(sold(pipeline)) == {("Oslo", 1), ("Roma", 2)}
+
+
+def test_a_join_is_read_in_pages_with_a_cursor_for_each_host_of_one_input(pipeline, shops, cities):
+    shops.sell("oslo", *range(100, 108))
+    shops.sell("rome", 1)
+    sales = shops.source(f"{NEW_SALES} limit 3", parameters=AFTER)
+    join = {"inputs": {"sales": sales, "cities": cities}, "query": NAMED}
+    cursor = CURSOR | {"settle_seconds": 0}
+    pipeline.from_source(join, "incremental", cursor=cursor).save().reaches(rows_written=9)
+
+    shops.sell("rome", 2)
+    pipeline.reaches(rows_written=10)
+    after_another_run(pipeline)
+    assert sold(pipeline) == [*(("Oslo", n) for n in range(100, 108)), ("Roma", 1), ("Roma", 2)]
+
+
+def test_a_cursor_that_cannot_be_right_is_refused_when_saving(pipeline, shops, cities):
+    def refusal(source):
+        pipeline.from_source(source, "incremental", cursor=CURSOR)
+        return refused(pipeline.api.put(f"/v1/{pipeline.path}", json=pipeline.body), 422)["detail"]
+
+    sales = shops.source(NEW_SALES, parameters=AFTER)
+    join = {"inputs": {"sales": sales, "cities": cities}, "query": NAMED}
+    newest = {"mariadb": f"{NEW_SALES} desc limit 5 offset 5"}
+
+    assert "`combine`" in refusal(sales | {"combine": True})
+    assert "queries.mariadb" in refusal(sales | {"queries": newest})
+    assert "Exactly one input" in refusal(join | {"inputs": {"sales": sales, "again": sales}})
+    assert "Exactly one input" in refusal(join | {"inputs": {"cities": cities}})
+    assert "Only the input" in refusal(join | {"query": NAMED + " where n > {{ after }}"})
+    assert "no limit" in refusal(join | {"query": NAMED + " order by n limit 9"})
+    assert "aggregate" in refusal(join | {"query": "select max(n) as n from sales"})
