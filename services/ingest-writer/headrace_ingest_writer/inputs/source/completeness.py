@@ -18,7 +18,7 @@ _CAUSES: dict[IncompleteReason, str] = {
     "values_lost": "Some values are null or changed, as they could not be kept.",
     "ambiguous": "The input can be read in more than one way.",
 }
-_MIXES_HOSTS = "The source joins, combines or mixes its hosts' rows, so it needs all of them."
+_MIXES_HOSTS = "A join, `combine` or steps mix hosts here, so every row depends on all of them."
 _CONSEQUENCES: dict[SourceMode, str] = {
     "snapshot": "none of it was posted",
     "replace": "the table keeps what it holds",
