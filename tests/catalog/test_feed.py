@@ -105,3 +105,26 @@ def test_a_revision_of_another_history_gets_everything(feed):
     number, _, digest = feed.revision.partition("-")
     for since in (f"{number}-{'0' * 16}", f"{int(number) + 1}-{digest}"):
         assert feed.ask("checks", since)["is_whole"]
+
+
+def test_a_check_holds_the_connections_that_it_reaches(admin, connect, feed, name):
+    own, first, second, located = (connect() for _ in range(4))
+    by_location = {"locations": {"connection_property": name}}
+
+    def connections_after(path, body):
+        admin.save(path, body)
+        changes = feed.ask("checks", feed.revision)
+        feed.revision = changes["revision"]
+        (check,) = (each for each in changes["changed"] if each["name"] == name)
+        return set(check["connections"])
+
+    collection, source = f"library/collections/{name}", f"library/sources/{name}"
+    admin.save(collection, {"hosts": [{"connection": first}]})
+    admin.save(source, {"connection": own, "query": "select 1", "collection": {"library": name}})
+    check = check_on(own, collection={"source": f"library/{name}"})
+    assert connections_after(f"checks/{name}", check) == {own, first}
+    assert connections_after(collection, {"hosts": [{"connection": second}]}) == {own, second}
+    assert connections_after(source, admin.read(source) | {"collection": by_location}) == {own}
+    location = {"properties": {name: located}}
+    assert connections_after(f"locations/{name}", location) == {own, located}
+    succeeded(admin.delete(f"/v1/checks/{name}"))

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -30,3 +31,56 @@ def test_a_location_without_the_property_is_named():
     assert (oslo.label, oslo.member.host, oslo.error) == ("1", "db1", None)
     assert (bergen.label, bergen.error.code) == ("2", "property_missing")
     assert "'bergen' has no property 'db_host'" in bergen.error.detail
+
+
+MIXED = LocationQuery(
+    property="host",
+    port_property="port",
+    database_property="db",
+    schema_property="schema",
+    connection_property="connection",
+)
+OSLO = {"host": "db1", "port": "5433", "db": "shop"}
+FLEET = {
+    "oslo": OSLO,
+    "t1": OSLO | {"schema": "t1", "region": "north"},
+    "t2": OSLO | {"schema": "t2"},
+    "rome": {"connection": "maria", "region": "south"},
+}
+
+
+def test_a_mixed_fleet_is_labelled_by_location_and_tagged_with_its_properties():
+    oslo, t1, t2, rome = (each.member for each in members_from(MIXED, FLEET))
+    assert (oslo.label, oslo.host, oslo.port, oslo.database) == ("oslo", "db1", 5433, "shop")
+    assert [each.schema_name for each in (oslo, t1, t2)] == [None, "t1", "t2"]
+    assert (rome.connection, rome.host, rome.tags) == ("maria", None, FLEET["rome"])
+    assert [each.label for each in members_from(MIXED, FLEET, {"region": "south"})] == ["rome"]
+
+
+@pytest.mark.parametrize(
+    ("properties", "code", "cause"),
+    [
+        ({"host": "db2", "port": "1"}, "property_missing", "no property 'db'"),
+        (OSLO | {"host": "db2", "shema": "t3"}, "property_missing", "It has 'shema'"),
+        ({"connection": "maria", "DB": "x"}, "property_missing", "It has 'DB'"),
+        (OSLO | {"port": "http"}, "invalid_member", "'port' of the location 'new'"),
+        ({"connection": "Not a name"}, "invalid_member", "'connection' of the location 'new'"),
+        (OSLO | {"schema": "t2"}, "duplicate_host", "'t2' and 'new'"),
+    ],
+)
+def test_an_unusable_location_fails_alone(properties, code, cause):
+    *others, new = members_from(MIXED, FLEET | {"new": properties})
+    assert not any(each.error for each in others)
+    assert (new.label, new.member, new.error.code) == ("new", None, code)
+    assert cause in new.error.detail
+
+
+def test_a_property_that_no_location_has_fails_every_member():
+    query = LocationQuery(property="host", schema_property="tenant")
+    (oslo,) = members_from(query, {"oslo": OSLO})
+    assert "no property 'tenant'. No location has" in oslo.error.detail
+
+
+def test_locations_must_supply_some_part_of_an_address():
+    with pytest.raises(ValueError, match="Give `property`"):
+        LocationQuery(label_property="id")
