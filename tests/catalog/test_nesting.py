@@ -143,3 +143,20 @@ def test_apply_reports_a_cause_and_not_its_consequences(admin, connect, name):
     sources = {f"{name}-a": join_of(f"library/{name}"), name: query_on(connect(), max_rows=0)}
     (error,) = refused(apply(admin, {"library/sources": sources}), 422)["errors"]
     assert error["field"] == f"definitions.library/sources.{name}.max_rows"
+
+
+def test_a_schedules_values_reach_the_parameters_of_inputs(admin, connect, name):
+    with_day = query_on(connect(), parameters={"day": {"type": "date"}})
+    admin.save(f"library/sources/{name}", with_day)
+
+    def save(nested, values):
+        schedule = {"cron": "0 6 29 2 *", "values": values}
+        check = {"sources": {"a": join_of(nested)}, "schedule": schedule}
+        return admin.put(f"/v1/checks/{name}", json=check)
+
+    for nested in (with_day, {"copy_of": f"library/{name}"}):
+        assert "needs 'day'" in refused(save(nested, {}), 422)["detail"]
+        assert "has 'dya'" in refused(save(nested, {"dya": "today"}), 422)["detail"]
+        succeeded(save(nested, {"day": "today"}))
+    succeeded(save(f"library/{name}", {"day": "today"}))
+    succeeded(admin.delete(f"/v1/checks/{name}"))

@@ -152,11 +152,12 @@ class Check(Document):
 
 def _require_values_for(sources: dict[str, Source], values: Values) -> None:
     """Checked on saving, because nobody can correct the values when the schedule fires."""
-    declared = {name for source in sources.values() for name in source.parameters}
-    if unknown := sorted(values.keys() - declared):
+    declared = {name for source in sources.values() for name, _ in source.run_parameters()}
+    unknown = sorted(values.keys() - declared)
+    if unknown and all(source.is_written_out() for source in sources.values()):
         raise ValueError(f"`schedule.values` has '{unknown[0]}', which no source declares")
     for label, source in sources.items():
-        for name, parameter in source.parameters.items():
+        for name, parameter in source.run_parameters():
             if name not in values and not parameter.has_default:
                 raise ValueError(f"`schedule.values` needs '{name}', for the source '{label}'")
             try:

@@ -164,25 +164,16 @@ def _check_cursor(cursor: Cursor, source: Source) -> None:
 
 
 def _check_values(values: Values, source: Source) -> None:
-    parts = list(_parts(source))
-    written = [each for each in parts if isinstance(each, Source)]
-    unknown = sorted(set(values).difference(*(each.parameters for each in written)))
-    if unknown and len(written) == len(parts):  # a library source may declare any
+    unknown = sorted(values.keys() - dict(source.run_parameters()).keys())
+    if unknown and source.is_written_out():
         raise ValueError(
             f"`values` has '{unknown[0]}', which is not among the source's `parameters`"
         )
-    _require_values(set(values), source)
-
-
-def _require_values(given: set[str], source: Source) -> None:
-    for name, parameter in source.parameters.items():
-        if name not in given and not parameter.has_default:
+    for name, parameter in source.run_parameters():
+        if name not in values and not parameter.has_default:
             raise ValueError(
                 f"The parameter '{name}' has no value. Give it one in `values`, or a `default`"
             )
-    for each in (source.inputs or {}).values():
-        if isinstance(each, Source):
-            _require_values(given | source.parameters.keys(), each)
 
 
 class Buffer(Model):

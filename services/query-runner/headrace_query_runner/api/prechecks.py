@@ -27,11 +27,14 @@ async def precheck_run(request: Request, body: bytes) -> None:
 
 
 def _with_connections(source: bytes, field: str, depth: int = 0) -> Iterator[tuple[str, bytes]]:
-    """The source, or those of a join's inputs that are written out in the request."""
+    """The source, and those of its inputs and member queries that the request writes out."""
     inputs = json_at(source, "inputs") or b""
     if not inputs.startswith(b"{"):
         if depth == 0 or not json_at(source, "copy_of"):
             yield field, source
+            member_query = json_at(json_at(source, "collection") or b"", "source") or b""
+            if member_query.startswith(b"{") and depth < _DEPTH_CHECKED:
+                yield from _with_connections(member_query, f"{field}.collection.source", depth + 1)
         return
     by_name = msgspec.json.decode(inputs, type=dict[str, msgspec.Raw])
     if len(by_name) > MAX_INPUTS:

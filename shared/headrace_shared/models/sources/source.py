@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
-from pydantic import Field, Tag, model_validator
+from pydantic import Field, Tag, ValidationInfo, field_validator, model_validator
 
 from headrace_shared.models.base import (
     NAME_PATTERN,
@@ -103,11 +103,11 @@ class LibraryCollection(Document):
 class Source(Document):
     """Give exactly one of `connection` and `inputs`."""
 
-    connection: Name | None = Field(None, exclude_if=is_none)
     inputs: dict[Identifier, "NestedSource"] | None = Field(
         None, min_length=1, max_length=MAX_INPUTS, exclude_if=is_none
     )
     """Sources to join. `query` is then DuckDB SQL, and reads each one as a table of its name."""
+    connection: Name | None = Field(None, exclude_if=is_none, validate_default=True)
     query: Query
     """`{{ name }}` is a bound value, never pasted text. `{{ vars.name }}` is a library variable."""
     queries: dict[Identifier, Query] = Field({}, max_length=50, exclude_if=is_empty)
@@ -127,12 +127,20 @@ class Source(Document):
     max_rows: int = Field(1_000_000, gt=0, le=10**12)
     """The most rows to fetch from all hosts together. A run that reaches it is truncated."""
 
+    @field_validator("connection")
+    @classmethod
+    def _is_given_without_inputs(cls, name: str | None, info: ValidationInfo) -> str | None:
+        """`inputs` is validated first, and is absent from `info` if it was wrong."""
+        if name is None and info.data.get("inputs", {}) is None:
+            raise ValueError("This field is required, unless the source has `inputs`")
+        return name
+
     @model_validator(mode="after")
-    def _has_a_connection_or_inputs(self) -> Self:
-        if (self.connection is None) == (self.inputs is None):
-            raise ValueError("Give exactly one of `connection` and `inputs`")
+    def _is_a_valid_join(self) -> Self:
         if self.inputs is None:
             return self
+        if self.connection:
+            raise ValueError("Give exactly one of `connection` and `inputs`")
         for field in ("collection", "queries", "combine"):
             if getattr(self, field):
                 raise ValueError(f"A source with `inputs` has no `{field}`. Give it to an input")
@@ -147,6 +155,17 @@ class Source(Document):
         yield from ((f"inputs.{name}", each) for name, each in (self.inputs or {}).items())
         if self.collection and self.collection.source:
             yield "collection.source", self.collection.source
+
+    def run_parameters(self) -> Iterator[tuple[str, Parameter]]:
+        """What a run's values go to: its own, and those that only a nested source declares."""
+        yield from self.parameters.items()
+        for _, nested in self.nested():
+            within = nested.run_parameters() if isinstance(nested, Source) else ()
+            yield from (each for each in within if each[0] not in self.parameters)
+
+    def is_written_out(self) -> bool:
+        """False if it nests a library source, whose parameters only the catalog knows."""
+        return all(isinstance(each, Source) and each.is_written_out() for _, each in self.nested())
 
     @model_validator(mode="after")
     def _is_within_nesting_limits(self) -> Self:
