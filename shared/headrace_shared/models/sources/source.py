@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 from pydantic import Field, Tag, ValidationInfo, field_validator, model_validator
+from pydantic_core import PydanticKnownError
 
 from headrace_shared.models.base import (
     NAME_PATTERN,
@@ -132,7 +133,7 @@ class Source(Document):
     def _is_given_without_inputs(cls, name: str | None, info: ValidationInfo) -> str | None:
         """`inputs` is validated first, and is absent from `info` if it was wrong."""
         if name is None and info.data.get("inputs", {}) is None:
-            raise ValueError("This field is required, unless the source has `inputs`")
+            raise PydanticKnownError("missing")
         return name
 
     @model_validator(mode="after")
