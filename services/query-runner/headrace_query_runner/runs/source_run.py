@@ -63,7 +63,7 @@ class SourceRunner:
 
         async def execute(run: LiveRun) -> pa.Table:
             fingerprints = fingerprints_of(resolved, bound)
-            if (unchanged := reuse_result(run, fingerprints)) is not None:
+            if (unchanged := await reuse_result(run, fingerprints, fleet)) is not None:
                 return unchanged
 
             with closing(FetchBudget(source.max_rows, self._max_bytes, run.reservation)) as budget:

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from pydantic_core import to_json
 
-from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.fetch.fanout import Target
-from headrace_query_runner.fetch.members import located
 from headrace_query_runner.runs.binding import BoundSource
 from headrace_shared.models.internal.resolved import ResolvedSource
 
@@ -25,13 +23,14 @@ _ACCESS_FIELDS = {
     "secrets_set",
     "tls",
 }
+_ADDRESS_FIELDS = {"host", "port", "database", "path"}
 _NOT_IN_A_RESULT = {"name", "description", "collection", "timeout_seconds"}
 
 
 @dataclass(frozen=True)
 class Fingerprints:
     hosts: dict[str, bytes]
-    """By label, of the rows that each host gives. A host that may not be asked has none."""
+    """By label, of the rows that each host gives."""
     result: bytes
     """Of the rows after the steps."""
 
@@ -43,12 +42,11 @@ def fingerprints_of(resolved: ResolvedSource, bound: BoundSource) -> Fingerprint
     statements = {id(target.statement): target.statement for target in targets}
     sent = {key: _hash(values, repr(statement)) for key, statement in statements.items()}
     hosts = {
-        target.label: _hash(target.label, place, sent[id(target.statement)])
+        target.label: _hash(target.label, _place_of(target), sent[id(target.statement)])
         for target in targets
-        if (place := _place_of(target))
     }
     result = _hash(
-        [hosts.get(target.label) for target in targets],
+        list(hosts.values()),
         source.model_dump(exclude=_NOT_IN_A_RESULT),
         bound.time_zone,
         bound.sent.only_hosts,
@@ -58,16 +56,16 @@ def fingerprints_of(resolved: ResolvedSource, bound: BoundSource) -> Fingerprint
 
 def _place_of(target: Target) -> object:
     """The database and the user. Tokens count too, as one may select an account."""
-    if target.error:
-        return None
-    try:
-        connection = located(target.driver, target.connection, target.member)
-    except HostError:
-        return None
-    fields = connection.model_dump(mode="json", exclude=_ACCESS_FIELDS)
-    secrets = [each for each in connection.secrets().items() if each[0] not in _ACCESS_FIELDS]
-    member = target.member and [target.member.schema_name]
-    return fields, secrets, member, bool(target.statement_in)
+    connection, member = target.connection, target.member
+    # With an address, the connection's own host may change without affecting this member.
+    address = target.driver.address_of(connection, member) if member else None
+    ignored = _ACCESS_FIELDS | _ADDRESS_FIELDS if address else _ACCESS_FIELDS
+    return (
+        connection.model_dump(mode="json", exclude=ignored),
+        {name: each for name, each in connection.secrets().items() if name not in ignored},
+        address or (member and member.model_dump(exclude={"label", "tags"})),
+        bool(target.statement_in),
+    )
 
 
 def _hash(*parts: object) -> bytes:
