@@ -97,6 +97,20 @@ def test_steps_mix_hosts_unless_they_keep_each_hosts_rows_apart(step, summarise,
     assert not mixes_hosts(Source(**source))
 
 
+@pytest.mark.parametrize(
+    ("query", "mixes"),
+    [
+        ("select sku, sum(n) from sales group by sku", True),
+        ("select * from sales", True),
+        ("select _source, sum(n) from sales group by 1 order by 2 limit 3", True),
+        ("select _source as shop, sum(n) from sales join items using (sku) group by 1", False),
+    ],
+)
+def test_a_combined_query_mixes_hosts_unless_each_row_names_its_own(query, mixes):
+    fleet = {"connection": "db", "collection": {"hosts": ["oslo", "rome"]}}
+    assert mixes_hosts(Source(**fleet, query=query, combine=True)) == mixes
+
+
 def test_an_empty_result_with_no_columns_is_nothing_new():
     assert rows_by_host(None, pa.table({}), Cursor(**CURSOR), is_fleet=True) == {}
 

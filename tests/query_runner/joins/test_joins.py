@@ -2,6 +2,7 @@ import pytest
 
 from tests.query_runner.drivers.local_api import LocalApi
 from tests.query_runner.fleets import Gate, ended, events, sqlite_fleet, start
+from tests.stream_window.streams import Stream
 from tests.support.api import refused, succeeded
 from tests.support.headrace import unique_name
 
@@ -248,3 +249,19 @@ def test_an_average_of_averages_gets_a_warning_that_names_combine(headrace, shop
     assert (run["warning_codes"], run["complete"]) == (["needs_combine"], True)
     assert '`"combine": true`' in run["warnings"][0]
     assert headrace.admin.run(source, only_hosts=["a"])["warnings"] == []
+
+
+def test_a_stream_is_joined_with_a_file(headrace, kafka, shop):
+    columns = [{"name": "sku", "type": "text"}, {"name": "qty", "type": "integer"}]
+    orders = Stream(headrace.admin, kafka, columns=columns)
+
+    def joined(last_seconds):
+        sales = orders.source("select sku, qty, _weight from events", last_seconds)
+        query = "select sum(qty * price * _weight) from sales join prices using (sku)"
+        return headrace.admin.run(shop.join(query, sales=sales))
+
+    assert joined(None)["incomplete_reasons"] == ["unwatched"]  # it has only just woken
+    orders.watched().feed([{"sku": "x", "qty": 2}, {"sku": "z", "qty": 1}])
+    run = orders.over_all_watched(joined)
+    assert (run["rows"], run["window"]["events"]) == ([[27]], 2)
+    orders.delete()
