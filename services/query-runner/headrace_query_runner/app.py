@@ -10,6 +10,7 @@ from headrace_query_runner.api import drivers, files, probes, schedules, schemas
 from headrace_query_runner.api.runs import read, start
 from headrace_query_runner.api.runs.planning import Planner
 from headrace_query_runner.checks.check_run import CheckRunner
+from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.schemas.drift import DriftFinder
 from headrace_query_runner.fetch.schemas.refresher import SchemaRefresher
@@ -73,17 +74,18 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
         runs = Runs(settings, records)
         sources = SourceRunner(settings, runs, registry, sandbox)
         checks = CheckRunner(settings, runs, sources, sandbox)
+        members = MemberFinder(settings, catalog, runs, sources)
         await enter(background_jobs(records, replicas, settings))
         await enter(runs.draining_at_exit())
 
         store = ScheduleStore(database, leases)
-        run_check = partial(run_on_schedule, catalog, checks, runs)
+        run_check = partial(run_on_schedule, catalog, members, checks, runs)
         scheduler = Scheduler(store, leases, run_check, settings.scheduled_checks_at_once)
         feed = CheckFollower(catalog.checks, scheduler.apply)
         await enter(running(feed.follow(), scheduler.run_forever()))
 
-        planner = Planner(catalog, sources, checks)
+        planner = Planner(catalog, members, sources, checks)
         finder = RunFinder(runs, records, replicas, catalog)
         # The components that routes ask for, by type.
         clients = [database, peers, catalog, registry]
-        yield [*clients, refresher, drift, runs, planner, finder, store, feed]
+        yield [*clients, refresher, drift, runs, members, planner, finder, store, feed]

@@ -34,6 +34,7 @@ BYTES_PER_ENTRY = 1024
 T = TypeVar("T")
 
 _GRANTS = TypeAdapter(dict[str, Grant])
+_COUNT = TypeAdapter(int)
 _CONNECTION = TypeAdapter(ResolvedConnection)
 _MEMBER_CONNECTIONS = TypeAdapter(dict[str, ResolvedConnection | Failure])
 _SOURCE: TypeAdapter[ResolvedSource | ResolvedJoin] = TypeAdapter(ResolvedSource | ResolvedJoin)
@@ -67,6 +68,10 @@ class CatalogClient:
     async def source(self, source: str | Source, caller: Caller) -> ResolvedSource | ResolvedJoin:
         """Everything a run needs. A saved source needs `view` access, an unsaved one `query`."""
         return await self._get(_SOURCE, "/internal/resolve-source", caller, {"source": source})
+
+    async def check_host_count(self, count: int, caller: Caller) -> None:
+        """Raises `Invalid` if it is more than a run may query."""
+        await self._get(_COUNT, f"/internal/host-count?hosts={count}", caller)
 
     async def member_connections(
         self, names: Iterable[str], query: MemberQuery, caller: Caller

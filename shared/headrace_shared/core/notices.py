@@ -39,6 +39,7 @@ class Code(StrEnum):
 
     # Missing rows
     HOST_MISSING = auto(), "hosts_missing", "A host did not answer, or a check skipped it."
+    MEMBERS_UNLISTED = auto(), "hosts_missing", "The query that lists the members is not complete."
     MORE_ROWS = auto(), "truncated", "Reading stopped at `max_rows` or at a memory cap."
     MORE_PAGES = auto(), "truncated", "The server has more rows, pages or buckets than it sent."
     INPUT_TRUNCATED = auto(), "failure", "`summarise` or a join would have read only some rows."
@@ -63,6 +64,7 @@ class Code(StrEnum):
     COLUMN_WIDENED = auto(), "note", "A column was given a wider type to hold all of its values."
     COLUMN_NOT_FOUND = auto(), "note", "A column named in `columns` is in no row, so it is null."
     COLUMNS_UNKNOWN = auto(), "note", "The columns are unknown, because there are no rows."
+    SECRET_COLUMN = auto(), "note", "A member query's column was left out, as it may hold a secret."
     COLUMN_ABSENT = auto(), "note", "Some hosts lack a column, so it is null in their rows."
     ABSENT_COLUMN_READ = auto(), "values_lost", "The result uses a column that some hosts lack."
     KEPT_AS_TEXT = auto(), "note", "A column is text or json, as no other type fits all its values."

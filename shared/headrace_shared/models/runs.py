@@ -101,6 +101,8 @@ class SentRequest(Model):
 
     connection: dict[str, Any] | None = None
     """The connection's name and type. Admins see all its fields, with `***` for each secret."""
+    member_connections: list[dict[str, Any]] = Field([], exclude_if=is_empty)
+    """The other connections that members used, shown in the same way."""
     query: str | dict[str, Any] | None = None
     """The query as the driver sent it, with placeholders for the values."""
     bound: list[Any] = []

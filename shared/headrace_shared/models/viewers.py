@@ -46,6 +46,10 @@ _CODES_BY_CAUSE = {
         "schema_not_supported",
         "unknown_connection",
     ),
+    "The query that lists the members gave no usable or complete list.": (
+        "invalid_member_query",
+        "member_not_listed",
+    ),
     "The collection has no hosts.": ("no_hosts",),
     "No host answered. `hosts` has the error of each.": ("no_host_answered",),
     "The file is missing or cannot be read.": ("file_not_found", "unreadable_file"),

@@ -64,6 +64,12 @@ async def resolve_connection(name: PathName, resolver: TheResolver, hosts: int =
     return _with_secrets(connection)
 
 
+@router.get("/host-count")
+async def check_host_count(resolver: TheResolver, hosts: int) -> int:
+    resolver.check_host_count(hosts)
+    return hosts
+
+
 @router.get("/checks/{name}")
 async def resolve_check(name: PathName, resolver: TheResolver) -> Response:
     return _with_secrets(await resolver.check(name))

@@ -6,9 +6,11 @@ from pydantic import Tag
 
 from headrace_query_runner.api.dependencies import Catalog, Settings
 from headrace_query_runner.api.prechecks import precheck_probe
+from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.members import select_members
 from headrace_query_runner.fetch.probes import Probe, probe
+from headrace_query_runner.runs.access import Reader
 from headrace_shared.core.errors import Forbidden, NotFound
 from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.http.bodies import prechecked_by
@@ -40,10 +42,13 @@ async def probe_connection(
     caller: AnyCaller,
     catalog: Catalog,
     drivers: Annotated[Drivers, provided(Drivers)],
+    finder: Annotated[MemberFinder, provided(MemberFinder)],
     settings: Settings,
 ) -> Probe:
     """Tests a connection by connecting to each host. Returns 200 even if that fails."""
     targets = await catalog.targets(request.connection, request.collection, caller)
+    targets = await finder.with_members(targets, await Reader.of(caller, catalog))
     members = select_members(targets, drivers)
     with on_behalf_of(caller.user):
-        return await probe(members, caller, settings.hosts_at_once_per_run)
+        probed = await probe(members, caller, settings.hosts_at_once_per_run)
+    return probed.after(targets.listing) if targets.listing else probed

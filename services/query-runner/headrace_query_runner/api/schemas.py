@@ -6,13 +6,16 @@ from typing import Annotated
 from fastapi import Path, Query
 
 from headrace_query_runner.api.dependencies import Catalog
+from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.members import select_members
 from headrace_query_runner.fetch.schemas.cache import CachedSchema
 from headrace_query_runner.fetch.schemas.drift import DriftFinder
 from headrace_query_runner.fetch.schemas.refresher import SchemaRefresher
+from headrace_query_runner.runs.access import Reader
 from headrace_shared.core.errors import Forbidden, Incomplete, NotFound
 from headrace_shared.core.fair_semaphore import on_behalf_of
+from headrace_shared.core.notices import warnings_of
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
 from headrace_shared.models.base import Model, Name
 from headrace_shared.models.drift import Drift
@@ -62,12 +65,20 @@ async def get_drift(
     caller: AnyCaller,
     catalog: Catalog,
     drivers: Annotated[Drivers, provided(Drivers)],
+    finder: Annotated[MemberFinder, provided(MemberFinder)],
     drift: Annotated[DriftFinder, provided(DriftFinder)],
 ) -> Drift:
     """Groups a collection's members by their schemas. Needs `query` on every connection used."""
     targets = await catalog.targets(connection, Collection(library=collection), caller)
+    targets = await finder.with_members(targets, await Reader.of(caller, catalog))
+    listing = targets.listing
+    if listing and listing.error:
+        raise Incomplete(listing.error.detail, code=listing.error.code)
     with on_behalf_of(caller.user):
-        return await drift.find(select_members(targets, drivers), caller)
+        found = await drift.find(select_members(targets, drivers), caller)
+    if listing is None or listing.is_complete:
+        return found
+    return found.model_copy(update={"complete": False, "warnings": warnings_of(listing.notices)})
 
 
 def _reply(schema: CachedSchema) -> ConnectionSchema:

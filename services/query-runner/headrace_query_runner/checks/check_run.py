@@ -46,7 +46,6 @@ class CheckRunner:
     ) -> RunPlan:
         """Raises `Invalid` for every mistake that can be found without contacting a host."""
         sources = resolved.sources
-        connection_ids = frozenset[str]().union(*(each.connection_ids for each in sources.values()))
         plans = {}
         for name, own in source_runs.split_request(request, sources, "source of the check").items():
             try:
@@ -58,7 +57,7 @@ class CheckRunner:
         return RunPlan(
             execute=partial(self._run, resolved, request, plans, caller),
             identity=self._settings.keyed_hash(inputs),
-            connection_ids=connection_ids,
+            connection_ids=resolved.connection_ids,
             request=SentRequest(
                 values=request.values,
                 time_zone=request.time_zone or "UTC",

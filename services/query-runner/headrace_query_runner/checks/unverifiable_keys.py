@@ -128,7 +128,7 @@ def _loses_host_column(step: Step, name: str) -> bool:
 
 def _rows_are_valid(source: Source, codes: Set[Code]) -> bool:
     """True if rows were only left out, and no step makes one row depend on the others."""
-    if source.summarise or source.combine or not codes <= _HOST_CODES:
+    if source.summarise or source.combine or not codes <= {*_HOST_CODES, Code.MEMBERS_UNLISTED}:
         return False
     return not any(
         (isinstance(step, Dedupe) and step.columns)

@@ -69,8 +69,8 @@ def _require_an_answer(results: list[HostResult]) -> None:
     if not results:
         raise RunFailed(
             "no_hosts",
-            "The collection is empty, as no location matches it. Check its `where` against the "
-            "locations' properties.",
+            "The collection has no members. Check its `where` against their tags or the "
+            "locations' properties, and the rows of its member query if it has one.",
         )
     if len(errors) < len(results):
         return

@@ -40,7 +40,7 @@ def select_members(
         return _only(
             [_select(ResolvedMember(label=own.name, member=None), resolved, drivers)], only_hosts
         )
-    if not resolved.member_connections:
+    if not (resolved.member_connections or resolved.member_query):
         driver.check_fans_out(own.settings)
     selected = [_select(each, resolved, drivers) for each in members]
     return _only(list(_without_duplicates(selected)), only_hosts)

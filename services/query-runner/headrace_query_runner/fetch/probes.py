@@ -9,7 +9,9 @@ from typing import Literal
 from headrace_query_runner.fetch.failures import host_failure
 from headrace_query_runner.fetch.members import SelectedMember, located
 from headrace_shared.core.identity import Caller
+from headrace_shared.core.notices import Code
 from headrace_shared.models.base import Model
+from headrace_shared.models.internal.resolved import MemberListing
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import Outcome
 
@@ -27,6 +29,19 @@ class Probe(Model):
     status: Literal["succeeded", "partial", "failed"]
     message: str
     hosts: list[ProbedHost]
+
+    def after(self, listing: MemberListing) -> "Probe":
+        """It is not `ok` if the query that listed its hosts failed or was not complete."""
+        if listing.is_complete:
+            return self
+        return Probe(
+            ok=False,
+            status="failed" if self.status == "failed" else "partial",
+            message=listing.error.detail
+            if listing.error
+            else f"{self.message.rstrip('.')}. {Code.MEMBERS_UNLISTED.meaning}",
+            hosts=self.hosts,
+        )
 
 
 async def probe(members: Sequence[SelectedMember], caller: Caller, hosts_at_once: int) -> Probe:

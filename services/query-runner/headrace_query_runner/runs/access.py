@@ -62,7 +62,8 @@ class FoundRun:
     @property
     def masked_record(self) -> RunRecord:
         """As it is now, for a live run."""
-        return self.reader.masked((self.live or self).record, self.connection_ids)
+        run = self.live or self
+        return self.reader.masked(run.record, run.connection_ids)
 
 
 class RunFinder:

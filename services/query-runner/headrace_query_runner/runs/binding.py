@@ -17,11 +17,13 @@ from headrace_query_runner.fetch.members import SelectedMember, select_members
 from headrace_query_runner.query.nesting import check_nesting
 from headrace_query_runner.query.parameters import bind
 from headrace_query_runner.query.statements import Statement, Value
+from headrace_query_runner.runs.source_runs import parameter_names
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import check_steps
 from headrace_query_runner.steps.time_zones import ValuesIn
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.connections.base import BaseConnection
+from headrace_shared.models.connections.sql import ServerConnection
 from headrace_shared.models.internal.resolved import ResolvedConnection, ResolvedSource
 from headrace_shared.models.runs import InternalRunRequest, RunRequest, SentRequest
 from headrace_shared.models.sources.source import Source
@@ -56,6 +58,7 @@ def bind_source(
     connections = resolved.member_connections | {own.name: own}
     time_zone = request.time_zone or own.settings.time_zone or _zone_of_all_members(resolved)
     by_host = request.values_by_host if isinstance(request, InternalRunRequest) else {}
+    for_listing = parameter_names(resolved) - source.parameters.keys()
 
     def in_run_zone(connection: BaseConnection) -> BaseConnection:
         """A zone that the run names holds for every member. Otherwise each keeps its own."""
@@ -64,7 +67,8 @@ def bind_source(
 
     @cache
     def values_in(zone: str, host: str | None = None) -> dict[str, Value]:
-        given = request.values | (by_host[host] if host else {})
+        given = {name: each for name, each in request.values.items() if name not in for_listing}
+        given |= by_host[host] if host else {}
         return bind(source, given, resolved.variables, zone, now)
 
     @cache
@@ -99,10 +103,18 @@ def bind_source(
 
     members = select_members(resolved, drivers, request.only_hosts)
     targets = list(map(target, members))
-    used = {each.connection_name: connections[each.connection_name] for each in members}
+    labels: dict[str, list[str]] = {}
+    for selected in members:
+        labels.setdefault(selected.connection_name, []).extend(
+            [selected.label] if selected.member else []
+        )
+    used = {name: connections[name] for name in labels}
     statements = {name: statement_in(zone, name) for name in used}
     sent = SentRequest(
-        connection=_sent_connection(own),
+        connection=_sent_connection(own, labels.get(own.name, [])),
+        member_connections=[
+            _sent_connection(each, labels[name]) for name, each in used.items() if name != own.name
+        ],
         query=_sent_query(statement),
         bound=[as_json(each.value) for each in statement.values],
         queries={
@@ -143,13 +155,20 @@ def _zone_of_all_members(resolved: ResolvedSource) -> str | None:
     return zones.pop() if len(zones) == 1 else None
 
 
-def _sent_connection(connection: ResolvedConnection) -> dict[str, Any]:
-    settings = connection.settings
+def _sent_connection(connection: ResolvedConnection, labels: Sequence[str]) -> dict[str, Any]:
+    """Without secrets. Of its logins, only the users of the members with these labels."""
+    settings = connection.settings.with_login_of("")
     fields = {
         name: value
         for name, value in settings.without_secrets().items()
         if name not in _UNSENT_FIELDS
     }
+    if isinstance(connection.settings, ServerConnection) and (logins := connection.settings.logins):
+        fields["logins"] = {
+            label: {"user": login.user, "password": "***" if login.password else None}
+            for label in labels
+            if (login := logins.get(label))
+        }
     return fields | dict.fromkeys(settings.secrets(), "***") | {"name": connection.name}
 
 

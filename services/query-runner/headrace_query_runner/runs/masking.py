@@ -37,6 +37,7 @@ FIELDS_FOR_VIEWERS = (
     "window",
     "comparison",
     "source_runs",
+    "members_run",
     "retry_of",
 )
 
@@ -54,7 +55,7 @@ def without_row_values(record: RunRecord) -> RunRecord:
     """Leaves out each quotation, and each number in an error, that is not from the query."""
     if not (record.warnings or _has_errors(record)):
         return record
-    in_query = _words(str(record.request.query))
+    in_query = _query_words(record.request)
 
     def mask(failure: Failure) -> Failure:
         if failure.code not in CODES_ABOUT_DATA:
@@ -73,20 +74,29 @@ def without_connection_fields(record: RunRecord) -> RunRecord:
     connection = record.request.connection
     if connection is None:
         return record
-    shown = _name_and_type(connection)
-    request = record.request.model_copy(update={"connection": shown})
+    connections = [connection, *record.request.member_connections]
+    shown = list(map(_name_and_type, connections))
+    request = record.request.model_copy(
+        update={"connection": shown[0], "member_connections": shown[1:]}
+    )
     record = record.model_copy(update={"request": request})
     if not _has_errors(record):
         return record
     # Text that the reader already sees stays: masking it would reveal that it is a field's value.
-    public = {*shown.values(), *(host.host for host in record.hosts)}
-    fields = {str(connection[name]): name for name in ADDRESS_FIELDS if connection.get(name)}
+    public = {text for each in shown for text in each.values()} | {h.host for h in record.hosts}
+    logins = [login for each in connections for login in each.get("logins", {}).values()]
+    fields = {
+        str(each[name]): name
+        for each in (*connections, *logins)
+        for name in ADDRESS_FIELDS
+        if each.get(name)
+    }
     hidden = {value: f"[{name}]" for value, name in fields.items() if value not in public}
     if not hidden:
         return record
     choices = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
     pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
-    in_query = _words(str(record.request.query))
+    in_query = _query_words(record.request)
 
     def mask(failure: Failure) -> Failure:
         kept = in_query if failure.code in CODES_ABOUT_DATA else set()
@@ -120,7 +130,10 @@ def _request_for_viewers(request: SentRequest) -> SentRequest:
     has_variables = len(values) < len(request.values)
     return SentRequest(
         connection=request.connection and _name_and_type(request.connection),
+        member_connections=list(map(_name_and_type, request.member_connections)),
         query=None if has_variables else request.query,
+        queries={} if has_variables else request.queries,
+        merge=None if has_variables else request.merge,
         bound=[] if has_variables else request.bound,
         values=values,
         time_zone=request.time_zone,
@@ -142,6 +155,10 @@ def _without_quotations(text: str, in_query: set[str]) -> str:
 
 def _has_errors(record: RunRecord) -> bool:
     return bool(record.error) or any(host.error for host in record.hosts)
+
+
+def _query_words(request: SentRequest) -> set[str]:
+    return _words(" ".join(map(str, (request.query, *request.queries.values()))))
 
 
 def _words(text: str) -> set[str]:

@@ -71,7 +71,7 @@ class RecordStore:
         insert = database.insert(runs)
         self._upsert = insert.on_conflict_do_update(
             index_elements=["id"],
-            set_={"status": insert.excluded.status, "record": insert.excluded.record},
+            set_={name: insert.excluded[name] for name in ("status", "record", "connection_ids")},
         )
 
     def put(self, run: StoredRun) -> None:

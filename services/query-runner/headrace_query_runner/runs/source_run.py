@@ -16,6 +16,7 @@ from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.retry.fingerprints import fingerprints_of
 from headrace_query_runner.runs.retry.origin import stored_origin
 from headrace_query_runner.runs.retry.reuse import fetch_the_rest, reuse_result
+from headrace_query_runner.runs.source_runs import after_listing
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import shape
 from headrace_query_runner.steps.base import StepRows
@@ -95,7 +96,7 @@ class SourceRunner:
             run.set_notices(rows.notices)
             return rows.table
 
-        return RunPlan(
+        plan = RunPlan(
             execute=execute,
             identity=bound.identity,
             connection_ids=resolved.connection_ids,
@@ -104,3 +105,4 @@ class SourceRunner:
             host_count=len(resolved.members or ()),
             origin=stored_origin(request, now),
         )
+        return after_listing(plan, resolved.listing) if resolved.listing else plan

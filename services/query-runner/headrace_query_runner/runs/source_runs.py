@@ -1,4 +1,4 @@
-"""The runs within a run: a check's sources, and a join's inputs.
+"""The runs within a run: a check's sources, a join's inputs, and a fleet's member query.
 
 Each gets its part of the request, and passes its progress, hosts, notices and failure up.
 """
@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequen
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
+
+import pyarrow as pa
 
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.query.statements import Statement, Value
@@ -22,7 +24,7 @@ from headrace_query_runner.steps.time_zones import (
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Notice, name_hosts
-from headrace_shared.models.internal.resolved import ResolvedJoin, ResolvedSource
+from headrace_shared.models.internal.resolved import MemberListing, ResolvedJoin, ResolvedSource
 from headrace_shared.models.runs import HostOutcome, RunRecord, RunRequest
 
 Sources = Mapping[str, ResolvedSource | ResolvedJoin]
@@ -37,7 +39,13 @@ def parts_of(resolved: ResolvedSource | ResolvedJoin) -> Iterator[ResolvedSource
 
 
 def parameter_names(resolved: ResolvedSource | ResolvedJoin) -> set[str]:
-    return {name for part in parts_of(resolved) for name in part.source.parameters}
+    """Those of its inputs and member queries too."""
+    names: set[str] = set()
+    for part in parts_of(resolved):
+        names.update(part.source.parameters)
+        if isinstance(part, ResolvedSource) and part.member_query:
+            names |= parameter_names(part.member_query.source)
+    return names
 
 
 def member_labels(resolved: ResolvedSource | ResolvedJoin) -> list[str]:
@@ -75,6 +83,23 @@ def split_request(
         )
         for name, each in sources.items()
     }
+
+
+def after_listing(plan: RunPlan, listing: MemberListing) -> RunPlan:
+    """The run fails if its member query did, and is no more complete than that was."""
+
+    async def execute(run: LiveRun) -> pa.Table:
+        run.update_record(members_run=listing.run_id)
+        try:
+            if listing.error:
+                raise RunFailed(listing.error.code, listing.error.detail)
+            return await plan.execute(run)
+        finally:
+            run.add_notices(*listing.notices)
+            if not listing.is_complete:  # a retry would take these notices with the rows
+                run.result_fingerprint = None
+
+    return replace(plan, execute=execute)
 
 
 @asynccontextmanager

@@ -7,7 +7,9 @@ from functools import partial
 import pyarrow as pa
 
 from headrace_query_runner.checks.check_run import NOTHING_COMPARED, CheckRunner
+from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.fetch.failures import RunFailed
+from headrace_query_runner.runs.access import Reader
 from headrace_query_runner.runs.lifecycle import INTERRUPTED, Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.retry.origin import stored_origin
@@ -20,7 +22,11 @@ from headrace_shared.models.runs import RunRecord, RunRequest, SentRequest
 
 
 async def run_on_schedule(
-    catalog: CatalogClient, checks: CheckRunner, runs: Runs, check: Definition[Check]
+    catalog: CatalogClient,
+    members: MemberFinder,
+    checks: CheckRunner,
+    runs: Runs,
+    check: Definition[Check],
 ) -> RunRecord:
     """Raises `Unavailable` if it cannot start just now."""
     schedule = check.document.schedule
@@ -28,7 +34,11 @@ async def run_on_schedule(
     request = RunRequest(check=check.name, values=schedule.values, time_zone=schedule.time_zone)
     now = datetime.now(UTC)
     try:
-        plan = checks.plan(await catalog.check(check.name, SYSTEM), request, SYSTEM, now)
+        resolved = await catalog.check(check.name, SYSTEM)
+        resolved = await members.with_members(
+            resolved, await Reader.of(SYSTEM, catalog), request, now
+        )
+        plan = checks.plan(resolved, request, SYSTEM, now)
     except (Invalid, NotFound) as refusal:
         plan = RunPlan(
             execute=partial(_fail, refusal),

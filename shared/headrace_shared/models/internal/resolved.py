@@ -2,6 +2,9 @@
 
 from typing import Generic, TypeVar
 
+from pydantic import Field
+
+from headrace_shared.core.notices import Notice, reasons_of
 from headrace_shared.models.base import UNREADABLE, Access, Document, GenericModel, Model
 from headrace_shared.models.checks import Check
 from headrace_shared.models.connections import Connection
@@ -55,6 +58,20 @@ class ResolvedMember(Model):
     """False when the real label is unknown, and `label` is a substitute."""
 
 
+class MemberListing(Model):
+    """How the run of a member query ended."""
+
+    run_id: str = Field(exclude=True)
+    """Not part of a run's identity: two runs that find the same members may be shared."""
+    error: Failure | None = None
+    """Set if it gave no list."""
+    notices: list[Notice] = []
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.error or reasons_of(self.notices))
+
+
 class ResolvedTargets(Model):
     connection: ResolvedConnection
     members: list[ResolvedMember] | None
@@ -63,6 +80,8 @@ class ResolvedTargets(Model):
     """The other connections that members name, by name."""
     member_query: "MemberQuery | None" = None
     """Set if a query lists the members. `members` is then empty until the runner has run it."""
+    listing: MemberListing | None = None
+    """Set by the runner, once it has."""
 
     @property
     def connection_ids(self) -> frozenset[str]:
@@ -114,6 +133,10 @@ class ResolvedCheck(Model):
     name: str
     check: Check
     sources: dict[str, ResolvedSource | ResolvedJoin]
+
+    @property
+    def connection_ids(self) -> frozenset[str]:
+        return frozenset[str]().union(*(each.connection_ids for each in self.sources.values()))
 
 
 class Definition(GenericModel, Generic[D]):

@@ -13,6 +13,8 @@ async def events_of(found: FoundRun) -> AsyncIterator[bytes]:
     """`host` for each host, `progress` on each change, and last `done` with the record."""
     hosts_sent, progress_sent, idle_polls = 0, None, 0
     while run := found.live:
+        if not found.reader.may_see(run.record, run.connection_ids):
+            return  # its member query has named more connections
         has_ended, progress = run.ended.is_set(), run.current_progress()
         if progress != progress_sent:
             new = found.reader.masked(run.record_with_hosts_from(hosts_sent), run.connection_ids)

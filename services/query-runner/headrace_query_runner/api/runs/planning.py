@@ -1,85 +1,84 @@
-"""Turns a request into a `RunPlan`. A refusal never shows a variable's value to a viewer."""
+"""Turns a request into a `RunPlan`."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from functools import partial
-from typing import TypeVar, cast
+from typing import TypeAlias
 
 from headrace_query_runner.checks.check_run import CheckRunner
+from headrace_query_runner.discovery.deferred import deferred
+from headrace_query_runner.discovery.finder import MemberFinder
+from headrace_query_runner.discovery.resolved_tree import has_member_queries, with_unlisted_hosts
 from headrace_query_runner.runs.access import Reader
 from headrace_query_runner.runs.live import RunPlan
+from headrace_query_runner.runs.refusals import plan_hiding_variables
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_shared.clients.catalog import CatalogClient
-from headrace_shared.core.errors import Invalid
+from headrace_shared.core.identity import Caller
 from headrace_shared.models.internal.resolved import ResolvedCheck, ResolvedJoin, ResolvedSource
 from headrace_shared.models.runs import RunRequest
-from headrace_shared.models.sources.parameters import Variable
-from headrace_shared.models.viewers import DETAILS_WITHHELD
 
-R = TypeVar("R", bound=ResolvedSource | ResolvedJoin | ResolvedCheck)
-
-_DUMMIES: dict[str, object] = {"boolean": True, "date": "1999-09-19", "timestamp": "1999-09-19"}
-_DEFAULT_DUMMY = "919"  # valid as text and as any kind of number
+_Resolved: TypeAlias = ResolvedSource | ResolvedJoin | ResolvedCheck
 
 
 class Planner:
-    def __init__(self, catalog: CatalogClient, sources: SourceRunner, checks: CheckRunner) -> None:
+    def __init__(
+        self,
+        catalog: CatalogClient,
+        members: MemberFinder,
+        sources: SourceRunner,
+        checks: CheckRunner,
+    ) -> None:
         self._catalog = catalog
+        self._members = members
         self._sources = sources
         self._checks = checks
 
     async def plan(
-        self, request: RunRequest, reader: Reader, now: datetime | None = None
+        self,
+        request: RunRequest,
+        reader: Reader,
+        wait_until: Callable[[], Awaitable[object]],
+        now: datetime | None = None,
     ) -> RunPlan:
-        """The catalog checks permissions here, before a run can be started or shared."""
-        caller, now = reader.caller, now or datetime.now(UTC)
-        if request.check is not None:
-            check = await self._catalog.check(request.check, caller)
-            plan_check = partial(self._checks.plan, request=request, caller=caller, now=now)
-            return _plan_hiding_variables(plan_check, check, reader)
-        assert request.source is not None
-        source = await self._catalog.source(request.source, caller)
-        plan = partial(self._sources.plan, request=request, caller=caller, now=now)
-        return _plan_hiding_variables(plan, source, reader)
+        """The catalog checks permissions here, before a run can be started or shared.
 
+        If member queries are still running when `wait_until` returns, the run waits for them.
+        """
+        now = now or datetime.now(UTC)
+        resolved = await self._resolve(request, reader.caller)
+        plan = partial(self._plan, request=request, caller=reader.caller, now=now)
+        if not has_member_queries(resolved):
+            return plan_hiding_variables(plan, resolved, reader)
 
-def _plan_hiding_variables(plan: Callable[[R], RunPlan], resolved: R, reader: Reader) -> RunPlan:
-    try:
-        return plan(resolved)
-    except Invalid as error:
-        if reader.may_query(_connection_ids(resolved)) or _recurs_with_dummies(
-            error, plan, resolved
-        ):
+        async def plan_with_members() -> RunPlan:
+            found = await self._members.with_members(resolved, reader, request, now)
+            return plan_hiding_variables(plan, found, reader)
+
+        # Most mistakes show without the members, and are refused before any query runs.
+        unlisted = with_unlisted_hosts(resolved, request.only_hosts or ())
+        without_members = plan_hiding_variables(plan, unlisted, reader)
+        planning = asyncio.create_task(plan_with_members())
+        waiting = asyncio.ensure_future(wait_until())
+        try:
+            await asyncio.wait([planning, waiting], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            planning.cancel()
             raise
-    raise Invalid(f"The source cannot run with its variables as they are. {DETAILS_WITHHELD}")
+        finally:
+            waiting.cancel()
+        return planning.result() if planning.done() else deferred(without_members, planning)
 
+    async def _resolve(self, request: RunRequest, caller: Caller) -> _Resolved:
+        if request.check is not None:
+            return await self._catalog.check(request.check, caller)
+        assert request.source is not None
+        return await self._catalog.source(request.source, caller)
 
-def _recurs_with_dummies(error: Invalid, plan: Callable[[R], RunPlan], resolved: R) -> bool:
-    """An error that is identical with dummy variables reveals nothing about the real ones."""
-    try:
-        plan(_with_dummies(resolved))
-    except Invalid as again:
-        return again.details() == error.details()
-    return False
-
-
-def _connection_ids(resolved: R) -> set[str]:
-    sources = resolved.sources.values() if isinstance(resolved, ResolvedCheck) else [resolved]
-    return set[str]().union(*(each.connection_ids for each in sources))
-
-
-def _with_dummies(resolved: R) -> R:
-    changes: dict[str, object] = {}
-    if isinstance(resolved, ResolvedCheck):
-        changes["sources"] = {name: _with_dummies(each) for name, each in resolved.sources.items()}
-    else:
-        changes["variables"] = {name: _dummy(each) for name, each in resolved.variables.items()}
-    if isinstance(resolved, ResolvedJoin):
-        changes["inputs"] = {name: _with_dummies(each) for name, each in resolved.inputs.items()}
-    return cast(R, resolved.model_copy(update=changes))
-
-
-def _dummy(variable: Variable) -> Variable:
-    value = _DUMMIES.get(variable.type, _DEFAULT_DUMMY)
-    is_list = isinstance(variable.value, list)
-    return variable.model_copy(update={"value": [value] if is_list else value})
+    def _plan(
+        self, resolved: _Resolved, request: RunRequest, caller: Caller, now: datetime
+    ) -> RunPlan:
+        if isinstance(resolved, ResolvedCheck):
+            return self._checks.plan(resolved, request, caller, now)
+        return self._sources.plan(resolved, request, caller, now)

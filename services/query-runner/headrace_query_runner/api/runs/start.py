@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Annotated, Any
 
 import pyarrow as pa
@@ -46,6 +47,9 @@ from headrace_shared.models.runs import (
     RunRequest,
 )
 
+# A member query that ends within this gives a run that can be refused or shared like any other.
+ASYNC_PLANNING_SECONDS = 1
+
 router = public_router("runs")
 internal = internal_router()
 
@@ -86,7 +90,7 @@ async def create_run(
 ) -> Response:
     """Runs a source or a check. Returns 200 even if the run failed, so check `complete`."""
     reader = await Reader.of(caller, catalog)
-    plan = await planner.plan(body, reader)
+    plan = await planner.plan(body, reader, partial(_caller_stops_waiting, request, prefer))
     if replica_url := await finder.replica_to_share_with(plan.identity, body.max_age_seconds):
         with suppress(Unavailable):
             return await peers.forward_to_replica(request, replica_url)
@@ -123,15 +127,28 @@ async def retry_run(
             code="cannot_retry",
         )
     again = origin.request.model_copy(update=dict(body or RetryRequest()))
-    plan = await planner.plan(again, found.reader, origin.now)
+    plan = await planner.plan(
+        again, found.reader, partial(_caller_stops_waiting, request, prefer), origin.now
+    )
     run = runs.start(plan, caller, retry_of=found.record)
     return await _reply_with(run, again, prefer, request, found.reader, runs)
+
+
+async def _caller_stops_waiting(request: Request, prefer: str) -> None:
+    if _is_async(prefer):
+        await asyncio.sleep(ASYNC_PLANNING_SECONDS)
+    else:
+        await request.receive()  # the body has been read, so this means a disconnect
+
+
+def _is_async(prefer: str) -> bool:
+    return "respond-async" in prefer.lower()
 
 
 async def _reply_with(
     run: LiveRun, body: RunRequest, prefer: str, request: Request, reader: Reader, runs: Runs
 ) -> Response:
-    if "respond-async" in prefer.lower():
+    if _is_async(prefer):
         run.is_detached = True
         await runs.store_records()  # so that any replica can find the id
         record = reader.masked(run.record, run.connection_ids)  # a shared run may have ended
@@ -162,7 +179,8 @@ async def create_internal_run(
     Unlike an export, it keeps infinite dates, as `headrace_shared.rows.infinity` stores them.
     """
     reader = await Reader.of(caller, catalog)
-    run = runs.start_or_share(await planner.plan(body, reader), caller, body.max_age_seconds)
+    plan = await planner.plan(body, reader, request.receive)
+    run = runs.start_or_share(plan, caller, body.max_age_seconds)
     table = await _wait_for(run, runs, request)
     record = _final_record(run, reader, body)
     rows = pa.table({}) if table is None else table
