@@ -72,14 +72,12 @@ def test_a_types_size_is_a_difference(headrace, request, engine, int_name, decim
     ]
 
 
-def test_duckdb_files_are_compared_by_their_own_types(headrace, name):
-    (headrace.files_dir / name).mkdir()
-    for label, sql in {"a": SALES, "b": SALES.replace("int", "bigint")}.items():
-        with duckdb.connect(headrace.files_dir / name / f"{label}.duckdb") as file:
-            file.execute(sql)
-    hosts = [{"host": f"{name}/{label}.duckdb", "label": label} for label in "ab"]
-    connection = {"type": "duckdb", "path": hosts[0]["host"], "allowed_hosts": [f"{name}/*"]}
-    headrace.admin.save(f"connections/{name}", connection)
+def test_duckdb_schemas_are_compared_by_their_own_types(headrace, name):
+    with duckdb.connect(headrace.files_dir / f"{name}.duckdb") as file:
+        for schema, sql in {"a": SALES, "b": SALES.replace("int", "bigint")}.items():
+            file.execute(f"create schema {schema}; set schema = '{schema}'; {sql}")
+    headrace.admin.save(f"connections/{name}", {"type": "duckdb", "path": f"{name}.duckdb"})
+    hosts = [{"schema": "a"}, {"schema": "b"}]
 
     drift = drift_of(headrace, {"connection": name, "collection": {"hosts": hosts}})
 
@@ -151,3 +149,13 @@ def test_an_unknown_collection_is_refused(headrace):
     reply = headrace.admin.get(f"/v1/schemas/{fleet['connection']}/drift?collection=no-such")
 
     assert "no-such" in refused(reply, 422)["detail"]
+
+
+def test_drift_needs_query_on_every_connection(headrace, name):
+    group = unique_name()
+    user = headrace.user([group])
+    own = sqlite_fleet(headrace, {"oslo": SALES}, groups={group: "query"})["connection"]
+    other = sqlite_fleet(headrace, {"rome": SALES}, groups={group: "view"})["connection"]
+    headrace.admin.save(f"library/collections/{name}", {"hosts": [{"connection": other}]})
+
+    refused(user.get(f"/v1/schemas/{own}/drift?collection={name}"), 403)

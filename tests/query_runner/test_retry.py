@@ -131,6 +131,20 @@ def test_fixing_one_members_login_keeps_the_others_rows(headrace, postgres):
     assert (first["complete"], again["complete"], kept(again)) == (False, True, ["a"])
 
 
+def test_members_that_the_first_run_could_not_list_are_added(headrace):
+    registries, shops = Shops(headrace, down="b"), Shops(headrace, down="")
+    listing = f"select _source as label, '{shops.name}/' || _source || '.db' as host from data"
+    collection = {"source": registries.source | {"summarise": f"{listing} order by 1"}}
+    first = headrace.admin.run(shops.source | {"collection": collection})
+    registries.renew()
+    shops.renew()
+
+    again = retry(headrace.admin, first)
+
+    assert (first["complete"], again["complete"], again["warnings"]) == (False, True, [])
+    assert quantities(again) == [OLD, NEW, OLD, OLD]
+
+
 def test_rights_are_those_of_the_caller_now(headrace, name):
     group = unique_name()
     user, shops = headrace.user([group]), Shops(headrace, groups={group: "query"})

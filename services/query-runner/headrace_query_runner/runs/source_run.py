@@ -61,6 +61,7 @@ class SourceRunner:
         # 1. Bind the parameters, giving a statement for each host.
         bound = bind_source(resolved, request, caller, now, self._drivers, self._settings)
         fleet = bound.fleet
+        are_all_listed = resolved.listing is None or resolved.listing.is_complete
 
         async def execute(run: LiveRun) -> pa.Table:
             fingerprints = fingerprints_of(resolved, bound)
@@ -70,7 +71,9 @@ class SourceRunner:
             with closing(FetchBudget(source.max_rows, self._max_bytes, run.reservation)) as budget:
                 # 2. Fetch from every host that has no kept rows, within the run's caps.
                 run.begin_fetch(budget, hosts_total=len(fleet.targets))
-                results = await fetch_the_rest(run, fingerprints, self._fan_out, fleet, budget)
+                results = await fetch_the_rest(
+                    run, fingerprints, self._fan_out, fleet, budget, are_all_listed=are_all_listed
+                )
                 run.end_fetch(results)
 
                 # 3. Combine the hosts' rows into one table.

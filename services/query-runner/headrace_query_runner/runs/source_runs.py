@@ -96,8 +96,6 @@ def after_listing(plan: RunPlan, listing: MemberListing) -> RunPlan:
             return await plan.execute(run)
         finally:
             run.add_notices(*listing.notices)
-            if not listing.is_complete:  # a retry would take these notices with the rows
-                run.result_fingerprint = None
 
     return replace(plan, execute=execute)
 

@@ -52,8 +52,13 @@ async def fetch_the_rest(
     fan_out: FanOut,
     fleet: FleetRequest,
     budget: FetchBudget,
+    *,
+    are_all_listed: bool,
 ) -> list[HostResult]:
-    """A result for each target, in their order. Only those with no kept rows are asked."""
+    """A result for each target, in their order. Only those with no kept rows are asked.
+
+    Without `are_all_listed`, a retry may find more members, so these rows are kept for it too.
+    """
     by_label = await _replay_kept_hosts(run, fingerprints, fleet, budget)
     rest = replace(fleet, targets=[each for each in fleet.targets if each.label not in by_label])
     fetched = await fan_out.fetch(rest, budget, run.finished_hosts.append)
@@ -62,13 +67,13 @@ async def fetch_the_rest(
 
     # A host that a cap cut short is asked again: the cap may have been raised, or memory freed.
     whole = [each for each in results if not (each.outcome.error or each.rows.stopped_at)]
-    if len(whole) == len(results):
-        run.result_fingerprint = fingerprints.result
-    elif any(each.outcome.error for each in results):
+    if not are_all_listed or any(each.outcome.error for each in results):
         run.kept_hosts = {
             fingerprints.hosts[each.outcome.host]: KeptHost.of(each, run.record.id)
             for each in whole
         }
+    elif len(whole) == len(results):
+        run.result_fingerprint = fingerprints.result
     return results
 
 
