@@ -1,6 +1,5 @@
 """A pipeline: an input whose rows are delivered to a Tidepool table."""
 
-from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -85,9 +84,8 @@ class SourceInput(Model):
         if self.mode != "incremental" and self.cursor is not None:
             raise ValueError("A `cursor` is only for the mode `incremental`")
         if isinstance(self.source, Source):  # the catalog validates again once it has the copies
-            if self.cursor and not any(
-                isinstance(each, SourceCopy) for each in _parts(self.source)
-            ):
+            has_copies = any(isinstance(each, SourceCopy) for _, each in self.source.nested())
+            if self.cursor and not has_copies:
                 _check_cursor(self.cursor, self.cursor_source)
             _check_values(self.values, self.source)
         return self
@@ -107,14 +105,6 @@ class SourceInput(Model):
         source = (self.source.inputs or {}).get(self.cursor_input or "", self.source)
         assert isinstance(source, Source)
         return source
-
-
-def _parts(source: Source | SourceCopy | str) -> Iterator[Source | SourceCopy | str]:
-    """The source itself, and its inputs at every depth."""
-    yield source
-    if isinstance(source, Source):
-        for each in (source.inputs or {}).values():
-            yield from _parts(each)
 
 
 def _input_that_takes(parameter: str, join: Source) -> str:
