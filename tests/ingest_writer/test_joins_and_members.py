@@ -4,7 +4,7 @@ import pytest
 
 from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES, after_another_run
 from tests.ingest_writer.test_sources import sold
-from tests.query_runner.fleets import sqlite_fleet
+from tests.query_runner.fleets import connect, sqlite_fleet
 from tests.support.api import refused
 
 NAMED = "select s._source, s.n, c.name as note from sales s join cities c on c.code = s.note"
@@ -65,3 +65,29 @@ def test_a_cursor_that_cannot_be_right_is_refused_when_saving(pipeline, shops, c
     assert "Only the input" in refusal(join | {"query": NAMED + " where n > {{ after }}"})
     assert "no limit" in refusal(join | {"query": NAMED + " order by n limit 9"})
     assert "aggregate" in refusal(join | {"query": "select max(n) as n from sales"})
+
+
+def test_a_member_that_is_listed_later_is_read_from_the_start_with_its_own_query(
+    headrace, pipeline, shops, postgres
+):
+    rows = "create table receipts as select n, 'lima' as note from generate_series(1, 5) n"
+    lima = connect(headrace, postgres.create_database(rows))
+    shops.sell("oslo", 50)
+    path = shops.fleet["collection"]["hosts"][0]["host"]
+    shops.execute("oslo", "create table members (label, host, connection)")
+    shops.execute("oslo", f"insert into members values ('oslo', '{path}', null)")
+    members = {"connection": shops.fleet["connection"], "query": "select * from members"}
+    paged = NEW_SALES.replace("sales", "receipts") + " fetch first 2 rows only"
+    source = shops.source(
+        NEW_SALES, parameters=AFTER, queries={"postgres": paged}, collection={"source": members}
+    )
+    pipeline.from_source(source, "incremental", cursor=CURSOR).save().reaches(rows_written=1)
+
+    shops.execute("oslo", f"insert into members values ('lima', null, '{lima}')")
+    pipeline.reaches(rows_written=6)
+    shops.execute("oslo", "delete from members where label = 'oslo'")
+    shops.sell("oslo", 51)
+    after_another_run(pipeline)
+    shops.execute("oslo", f"insert into members values ('oslo', '{path}', null)")
+    pipeline.reaches(rows_written=7)
+    assert sold(pipeline) == [*(("lima", n) for n in range(1, 6)), ("oslo", 50), ("oslo", 51)]

@@ -40,6 +40,7 @@ class Code(StrEnum):
     # Missing rows
     HOST_MISSING = auto(), "hosts_missing", "A host did not answer, or a check skipped it."
     MEMBERS_UNLISTED = auto(), "hosts_missing", "The query that lists the members is not complete."
+    MEMBERS_UNREACHABLE = auto(), "hosts_missing", "An outage left the members unknown."
     MORE_ROWS = auto(), "truncated", "Reading stopped at `max_rows` or at a memory cap."
     MORE_PAGES = auto(), "truncated", "The server has more rows, pages or buckets than it sent."
     INPUT_TRUNCATED = auto(), "failure", "`summarise` or a join would have read only some rows."

@@ -43,3 +43,22 @@ def test_an_input_that_is_down_is_an_outage_and_a_wrong_one_is_an_error(shop, ch
 
     run = checked(shop.join(sales=shop.sales | {"query": "select * from nothing"}))
     assert run["error"]["detail"].startswith("sources.tills: inputs.sales: ")
+
+
+def test_members_that_could_not_be_listed_leave_every_difference_unknown(headrace, shop, checked):
+    def listed_by(hosts):
+        folder = shop.sales["connection"]
+        query = f"select 'a' as label, '{folder}/a.db' as host union select 'b', '{folder}/c.db'"
+        members = shop.sales | {"query": query, "collection": {"hosts": hosts}}
+        revenue = "select sum(qty) as revenue from sales"
+        return shop.sales | {"query": revenue, "collection": {"source": members}}
+
+    up, _, down = shop.patchy["collection"]["hosts"]
+    expected = [("c", "missing"), ("a", "different"), ("b", "unknown")]
+    assert reasons(checked(listed_by([up]))) == expected
+    for hosts in [up, down], [down]:
+        run = checked(listed_by(hosts))
+        assert (run["status"], counts(run)) == (
+            "partial",
+            {"verdict": "inconclusive", "unknown": 3},
+        )

@@ -24,7 +24,7 @@ from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.masking import without_connection_fields
 from headrace_query_runner.runs.refusals import plan_hiding_variables
 from headrace_query_runner.runs.source_run import SourceRunner
-from headrace_query_runner.runs.source_runs import parameter_names
+from headrace_query_runner.runs.source_runs import is_down, parameter_names
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Invalid
@@ -186,7 +186,8 @@ def _listing_of(run: LiveRun) -> MemberListing:
     record = without_connection_fields(run.record)
     if error := record.error:
         failure = Failure(code=error.code, detail=f"In the member query: {error.detail}")
-        return MemberListing(run_id=record.id, error=failure)
+        outage = Notice(Code.MEMBERS_UNREACHABLE, "The member query's hosts did not answer.")
+        return MemberListing(run_id=record.id, error=failure, notices=[outage] * is_down(record))
     notices = [
         Notice(each.code, each.text and f"In the member query: {each.text}")
         for each in run.notices

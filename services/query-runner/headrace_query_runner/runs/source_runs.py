@@ -23,7 +23,7 @@ from headrace_query_runner.steps.time_zones import (
 )
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
-from headrace_shared.core.notices import Notice, name_hosts
+from headrace_shared.core.notices import Code, Notice, name_hosts
 from headrace_shared.models.internal.resolved import MemberListing, ResolvedJoin, ResolvedSource
 from headrace_shared.models.runs import HostOutcome, RunRecord, RunRequest
 
@@ -168,13 +168,18 @@ def named(source: str, notices: Sequence[Notice]) -> list[Notice]:
 def require_rows(records: Mapping[str, RunRecord], field: str, *, allow_outage: bool) -> None:
     """Raises the first error, naming its source. An outage comes last, as it may pass unaided."""
     allow_outage = allow_outage and not all(record.error for record in records.values())
-    for name, record in sorted(records.items(), key=lambda item: _is_down(item[1])):
+    for name, record in sorted(records.items(), key=lambda item: is_down(item[1])):
         error = without_connection_fields(record).error
-        if error and not (allow_outage and _is_down(record)):
+        if error and not (allow_outage and is_down(record)):
             raise RunFailed(error.code, f"{field}.{name}: {error.detail}")
 
 
-def _is_down(record: RunRecord) -> bool:
+def is_down(record: RunRecord) -> bool:
+    """Whether it failed through an outage, and not through a mistake."""
+    if Code.MEMBERS_UNREACHABLE in record.warning_codes:
+        return True
+    if record.error and record.error.code == "no_hosts":
+        return Code.MEMBERS_UNLISTED in record.warning_codes
     codes = [
         host.error.code
         for host in record.hosts

@@ -2,7 +2,7 @@
 
 from headrace_ingest_writer.errors import NeedsAction, TransientError
 from headrace_ingest_writer.models import LastRun
-from headrace_shared.core.notices import IncompleteReason
+from headrace_shared.core.notices import Code, IncompleteReason
 from headrace_shared.models.pipelines import SourceMode
 from headrace_shared.models.runs import RunRecord
 
@@ -83,7 +83,9 @@ def require_deliverable(run: RunRecord, mode: SourceMode, *, mixes_hosts: bool) 
 
 
 def _is_unreachable(run: RunRecord) -> bool:
-    """Whether the source, or one input of a join, has hosts that are down and none that answer."""
+    """Whether the source, an input or a member query has hosts down and none that answer."""
+    if Code.MEMBERS_UNREACHABLE in run.warning_codes:
+        return True
     down = {host.source for host in run.hosts if host.outcome == "unreachable"}
     return bool(down - {host.source for host in run.hosts if host.outcome == "answered"})
 
