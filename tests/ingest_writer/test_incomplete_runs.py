@@ -72,6 +72,15 @@ def test_rows_that_mix_hosts_are_delivered_from_no_incomplete_run(mode, reason):
         judge(mode, mixes_hosts=True, incomplete_reasons=[reason], hosts=hosts)
 
 
+def test_an_input_or_a_member_query_that_is_down_is_an_outage():
+    down = ANSWERED | {"source": "sales", "outcome": "unreachable"}
+    for run in {"hosts": [down, ANSWERED]}, {"hosts": [], "warning_codes": ["members_unreachable"]}:
+        with pytest.raises(TransientError):
+            judge("snapshot", status="failed", **run)
+    with pytest.raises(NeedsAction):
+        judge("snapshot", status="failed", hosts=[down, ANSWERED | {"source": "sales"}])
+
+
 BY_HOST = "select _source, sum(n) from data group by _source"
 
 

@@ -20,7 +20,7 @@ def unverifiable(in_sandbox):
             ResolvedMember(label=label, member=None, has_own_label=has_own_label)
             for label in ("17", "18")
         ]
-        source = Source(connection="db", query="select 1", **fields)
+        source = Source(**{"connection": "db", "query": "select 1", **fields})
         resolved = ResolvedSource.model_construct(source=source, members=members)
         answered = HostOutcome(
             host="17", outcome="answered", row_count=1, duration_ms=1, error=None
@@ -106,3 +106,16 @@ def test_any_key_is_in_doubt_when_hosts_rows_may_have_mixed(unverifiable, fields
 )
 def test_the_rows_that_came_stand_unless_they_depend_on_the_others(unverifiable, fields, stand):
     assert unverifiable(**fields).rows_are_valid == stand
+
+
+@pytest.mark.parametrize(
+    ("query", "key"),
+    [
+        ("select sku, sum(qty) from sales group by sku", None),
+        ("select _source, sum(qty) from sales group by 1 order by 2 limit 1", None),
+        ("select _source as store, sum(qty) from sales group by 1", "store"),
+    ],
+)
+def test_a_combined_total_is_in_doubt_unless_it_is_one_hosts(unverifiable, query, key):
+    found = unverifiable(query=query, combine=True)
+    assert (found.key, found.rows_are_valid) == (key, False)
