@@ -205,11 +205,19 @@ def test_a_saved_joins_runs_are_shared_and_need_every_connection(headrace, shop,
 
 
 def test_an_unsaved_joins_runs_belong_to_its_author(shop):
-    run = shop.analyst.run(shop.join(description="x" * 9000, query="select 1 -- " + "x" * 300_000))
+    run = shop.analyst.run(shop.join())
     for run_id in (run["id"], *run["source_runs"].values()):
         succeeded(shop.analyst.get(f"/v1/runs/{run_id}"))
         refused(shop.manager.get(f"/v1/runs/{run_id}"), 404)
     refused(shop.manager.post("/v1/runs", json={"source": shop.join()}), 403)
+
+
+def test_a_large_join_is_checked_for_access_before_it_is_parsed(headrace, shop, name):
+    headrace.admin.save(f"library/sources/{name}", shop.prices)
+    for prices in shop.prices, f"library/{name}", {"copy_of": f"library/{name}"}:
+        source = {"inputs": {"prices": prices}, "query": "from prices -- " + "x" * 20_000}
+        assert shop.analyst.run(source)["row_count"] == 3
+        refused(shop.manager.post("/v1/runs", json={"source": source | {"max_rows": "x"}}), 403)
 
 
 def test_a_viewer_never_sees_an_inputs_variable(headrace, shop, name):

@@ -7,8 +7,9 @@ import msgspec
 from fastapi import Request
 from pydantic import TypeAdapter, ValidationError
 
+from headrace_query_runner.runs.access import Reader
 from headrace_shared.clients.catalog import CatalogClient
-from headrace_shared.core.errors import Invalid
+from headrace_shared.core.errors import Forbidden, Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.http.bodies import json_at
 from headrace_shared.http.routing import require_admin
@@ -22,8 +23,11 @@ _DEPTH_CHECKED, _SOURCES_CHECKED = 4, 20
 
 async def precheck_run(request: Request, body: bytes) -> None:
     if (source := json_at(body, "source")) and source.startswith(b"{"):
-        for field, each in islice(_with_connections(source, "source"), _SOURCES_CHECKED):
+        written_out = list(islice(_with_connections(source, "source"), _SOURCES_CHECKED))
+        for field, each in written_out:
             await _check_access(request, each, f"{field}.connection")
+        if not written_out:
+            await _require_any_query_access(request)
 
 
 def _with_connections(source: bytes, field: str, depth: int = 0) -> Iterator[tuple[str, bytes]]:
@@ -62,6 +66,14 @@ async def _check_access(request: Request, targets: bytes, field: str) -> None:
         raise Invalid.at(field, "Give the name of a saved connection.") from None
     catalog: CatalogClient = request.app.state.components[CatalogClient]
     await catalog.require_may_query(name, _host_count(targets), caller)
+
+
+async def _require_any_query_access(request: Request) -> None:
+    """For a join of saved sources, whose connections only the catalog knows."""
+    catalog: CatalogClient = request.app.state.components[CatalogClient]
+    reader = await Reader.of(request.scope["caller"], catalog)
+    if not (reader.caller.admin or reader.queryable):
+        raise Forbidden("A join is a new query. Ask an admin for `query` on its connections.")
 
 
 def _host_count(targets: bytes) -> int:
