@@ -55,11 +55,11 @@ def test_every_field_of_a_record_has_been_judged_for_viewers():
     assert set(RunRecord.model_fields) == {*FIELDS_FOR_VIEWERS, *rewritten, *withheld}
     assert set(HostOutcome.model_fields) == {
         *("host", "source", "outcome", "row_count", "truncated", "duration_ms", "time_zone"),
-        "error",
+        *("connection_type", "kept_from", "error"),
     }
     assert set(SentRequest.model_fields) == {
         *("time_zone", "only_hosts"),
-        *("connection", "query", "bound", "values"),
+        *("connection", "member_connections", "query", "queries", "merge", "bound", "values"),
     }
 
 
