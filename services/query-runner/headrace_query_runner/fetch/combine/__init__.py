@@ -1,0 +1,1 @@
+"""`combine`: one answer for a fleet, merged from each host's partial one. Start at `combiner`."""

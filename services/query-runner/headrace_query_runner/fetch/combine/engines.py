@@ -1,0 +1,59 @@
+"""The engines that `combine` supports, and the rules in which their answers differ."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from headrace_query_runner.query import dialects
+from headrace_shared.sql.scanner import Syntax
+
+
+class CannotCombine(Exception):
+    """The query cannot be shown to give the answer of a single database."""
+
+    code = "cannot_combine"
+
+    def __init__(self, construct: str, advice: str) -> None:
+        self.detail = f"Headrace cannot combine {construct}. {advice}"
+        super().__init__(self.detail)
+
+
+@dataclass(frozen=True)
+class Engine:
+    family: Literal["postgres", "mysql", "sqlite", "duckdb"]
+    """Also the name of its dialect in sqlglot. A family's members all take the same SQL."""
+    syntax: Syntax
+    is_strict: bool
+    """It has a boolean type, `greatest` skips nulls, and dividing by zero does not give null."""
+    rounds_floats_to_even: bool
+    exact_collation: str | None = None
+    """For an engine that ignores case by default, the collation that compares exactly."""
+
+
+POSTGRES = Engine("postgres", dialects.POSTGRES.syntax, is_strict=True, rounds_floats_to_even=True)
+DUCKDB = Engine("duckdb", dialects.DUCKDB.syntax, is_strict=True, rounds_floats_to_even=False)
+SQLITE = Engine("sqlite", dialects.SQLITE.syntax, is_strict=False, rounds_floats_to_even=False)
+MYSQL = Engine(
+    "mysql",
+    dialects.MYSQL.syntax,
+    is_strict=False,
+    rounds_floats_to_even=True,
+    exact_collation="utf8mb4_0900_bin",
+)
+
+_BY_CONNECTION_TYPE = {
+    "postgres": POSTGRES,
+    "timescaledb": POSTGRES,
+    "mysql": MYSQL,
+    "mariadb": replace(MYSQL, exact_collation="utf8mb4_nopad_bin"),
+    "sqlite": SQLITE,
+    "duckdb": DUCKDB,
+}
+
+
+def engine_of(connection_type: str) -> Engine:
+    if connection_type not in _BY_CONNECTION_TYPE:
+        raise CannotCombine(
+            f"queries on a {connection_type} connection",
+            f"It can on {', '.join(_BY_CONNECTION_TYPE)}. Use `summarise` instead.",
+        )
+    return _BY_CONNECTION_TYPE[connection_type]

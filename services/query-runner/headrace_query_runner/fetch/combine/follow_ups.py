@@ -1,0 +1,122 @@
+"""Small questions for a host that has sent its partials, about what those cannot show.
+
+None of them reads a row.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from headrace_query_runner.drivers.base import NATIVE_TYPE_KEY
+from headrace_query_runner.drivers.values.row_collector import RowCollector
+from headrace_query_runner.fetch.combine.collations import (
+    EQUALITY_SAMPLES,
+    SAMPLES,
+    Collation,
+    collation_from_ranks,
+    collation_in_mysql,
+)
+from headrace_query_runner.fetch.combine.engines import CannotCombine
+from headrace_query_runner.fetch.combine.host_sql import HostSql
+from headrace_query_runner.fetch.combine.plan import Partial
+from headrace_query_runner.fetch.combine.portable import added_columns, other_meaning
+from headrace_shared.core.notices import Code
+from headrace_shared.models.results import NUMBERS
+from headrace_shared.rows import type_name
+
+_TABLE_COLUMNS, _ADDED_COLUMNS = "table columns", "added columns"
+_POSTGRES_TEXT = {b"text", b"character varying", b"character", b"name"}
+_BY_TYPE = {"uuid": Collation.CODE_POINT, "enum": Collation.UNKNOWN_ORDER}
+
+
+def _values_list(samples: Sequence[str]) -> str:
+    literals = (text.replace("'", "''") for text in samples)
+    return "values " + ", ".join(f"({n}, '{text}')" for n, text in enumerate(literals))
+
+
+_SAMPLE_ROWS = {True: _values_list(SAMPLES), False: _values_list(EQUALITY_SAMPLES)}
+
+
+class FollowUps:
+    def __init__(self, host: HostSql, foreign_type: str | None) -> None:
+        """`foreign_type` is a connection type whose members get a translation of this query."""
+        self._host, self._plan = host, host.plan
+        self._foreign_type = foreign_type
+        has_types = host.engine.family != "sqlite"
+        fragments = (f for p in self._plan.partials.values() for f in (p.argument, p.condition))
+        parts = self._plan.tree.args
+        trees = [*(f.node for f in fragments if f), *(parts.get("joins") or []), parts.get("where")]
+        added = (column for tree in trees if tree for column in added_columns(tree))
+        self._added = (
+            [c.sql(host.engine.family) for c in added] if foreign_type and has_types else []
+        )
+
+    def queries(self, tables: Sequence[pa.Table]) -> dict[str, str]:
+        """By a partial's name, or by another subject. They still have their placeholders."""
+        host = self._host
+        asked = {
+            field.name: self._about_text(partial, field)
+            for schema in dict.fromkeys(table.schema for table in tables)
+            for field in schema
+            if field.type == pa.string()
+            and (partial := self._plan.partials.get(field.name))
+            and (partial.is_matched or partial.is_ordered)
+        }
+        if self._plan.aliases_used:
+            asked[_TABLE_COLUMNS] = host.no_rows("*")
+        if self._added:
+            asked[_ADDED_COLUMNS] = host.no_rows(", ".join(self._added))
+        return {subject: f"{host.with_clause} {sql}".strip() for subject, sql in asked.items()}
+
+    def check(self, answers: dict[str, RowCollector]) -> None:
+        """Raises `CannotCombine` if the host's tables are not as the plan assumed."""
+        if answer := answers.get(_TABLE_COLUMNS):
+            names = {name.lower() for name in answer.schema.names}
+            if clashes := sorted(self._plan.aliases_used & names):
+                raise CannotCombine(
+                    f"`{clashes[0]}`, which is both an alias and a table's column",
+                    "Write the expression or its position in its place, or choose another alias.",
+                )
+        if (answer := answers.get(_ADDED_COLUMNS)) and self._foreign_type:
+            for sql, field in zip(self._added, answer.schema, strict=True):
+                if type_name(field.type) not in NUMBERS:
+                    raise other_meaning(f"{sql} ± …", self._foreign_type)
+
+    def collation(self, partial: Partial, answer: RowCollector) -> Collation | str:
+        family, first = self._host.engine.family, answer.rows[0]
+        if family == "mysql":
+            has_own_order = any(notice.code is Code.OWN_ORDER for notice in answer.notices)
+            if partial.is_ordered and (has_own_order or first[0] == "binary" or first[2]):
+                return Collation.UNKNOWN_ORDER  # an enum, a set, a uuid or an address
+            return collation_in_mysql(first[0])
+        type_word = str(first[0]).lower().partition("(")[0]
+        if type_word not in ("text", "varchar"):
+            return _BY_TYPE.get(type_word, Collation.UNKNOWN)
+        samples = SAMPLES if partial.is_ordered else EQUALITY_SAMPLES
+        ranks: list[Any] = [rank for _, rank in answer.rows]
+        return collation_from_ranks(samples, ranks)
+
+    def _about_text(self, partial: Partial, field: pa.Field) -> str:
+        assert partial.argument
+        family, sql = self._host.engine.family, self._host.text(partial.argument)
+        typed_null = self._host.no_rows(f"{sql} as v")
+        if family == "mysql":
+            # Only a column of real text makes other text take on its collation.
+            return (
+                "select collation(v), v, coercibility(v) = 5 from (select 1) as one "
+                f"left join ({typed_null}) as typed on true"
+            )
+        if family == "postgres" and field.metadata[NATIVE_TYPE_KEY] not in _POSTGRES_TEXT:
+            return (
+                "select case typtype when 'e' then 'enum' else typname end from pg_type "
+                f"where oid = pg_typeof(({typed_null}))"
+            )
+        kind = f"typeof(({typed_null}))" if family == "duckdb" else "'text'"
+        # A union gives the samples the collation of the column.
+        return (
+            f"select {kind}, dense_rank() over (order by v) from ("
+            f"select 0 as n, v from ({typed_null}) as typed "
+            f"union all select * from ({_SAMPLE_ROWS[partial.is_ordered]}) as samples"
+            ") as ranked order by n"
+        )

@@ -1,0 +1,122 @@
+"""Rewrites a query's fragments for members of another engine, where that keeps their meaning."""
+
+import re
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from headrace_query_runner.fetch.combine.engines import CannotCombine, Engine
+from headrace_query_runner.fetch.combine.query_text import quoted
+from headrace_query_runner.query.statements import Value
+
+_MATCHING = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Nullif, exp.Like)
+_ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+_SAME_EVERYWHERE = {
+    *_MATCHING,
+    *_ORDERING,
+    *(exp.Column, exp.Identifier, exp.Star, exp.Literal, exp.Null, exp.Boolean, exp.Placeholder),
+    *(exp.Paren, exp.Alias, exp.And, exp.Or, exp.Not, exp.Is, exp.Case, exp.If, exp.Coalesce),
+    *(exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Abs),
+    *(exp.With, exp.CTE, exp.Select, exp.Union, exp.Subquery, exp.TableAlias),
+    *(exp.From, exp.Join, exp.Table, exp.Where),
+}
+# SQLite has no dates, changes only the case of ASCII letters, and ignores case in `like`.
+_SAME_EXCEPT_IN_SQLITE = (exp.Lower, exp.Upper, exp.Like, exp.Extract, exp.Cast, exp.DataType)
+_DATE_PARTS = {"YEAR", "QUARTER", "MONTH", "DAY", "HOUR", "MINUTE"}
+_DATE_OR_NUMBER = re.compile(r"[-+.\d]+(?: [\d:.]+)?")
+
+
+class Translator:
+    def __init__(
+        self, written_for: Engine, engine: Engine, connection_type: str, values: Mapping[str, Value]
+    ) -> None:
+        self._from, self._to = written_for, engine
+        self._connection_type = connection_type
+        self._values = values
+
+    def sql(self, tree: exp.Expr) -> str:
+        """Raises `CannotCombine`."""
+        for node in tree.walk():
+            if not self._means_the_same(node):
+                raise self._refusal(node.parent if self._is_text(node) and node.parent else node)
+        tree = exp.Paren(this=tree.copy())  # so that even its root can be replaced
+        for node in list(tree.find_all(exp.Literal, exp.Placeholder)):
+            node.replace(self._constant(node))
+        return str(tree.this.sql(self._to.family))
+
+    def _means_the_same(self, node: exp.Expr) -> bool:
+        if isinstance(node, _SAME_EXCEPT_IN_SQLITE):
+            return "sqlite" not in (self._from.family, self._to.family) and _is_plain(node)
+        if isinstance(node, exp.Var):
+            return node.name.upper() in _DATE_PARTS
+        if isinstance(node, exp.Add | exp.Sub):  # `added_columns` covers the rest
+            is_in_subquery = node.find_ancestor(exp.CTE, exp.Subquery) is not None
+            return not is_in_subquery and not any(map(self._is_no_number, _operands(node)))
+        if self._is_text(node):
+            compared = _comparison_of(node)
+            if isinstance(compared, _ORDERING) or (node.is_string and "\\" in node.name):
+                return False
+            return compared is None or self._from.family != "mysql"  # which would ignore case
+        return type(node) in _SAME_EVERYWHERE
+
+    def _is_text(self, node: exp.Expr) -> bool:
+        if isinstance(node, exp.Placeholder) and (value := self._values.get(node.name)):
+            items = value.value if isinstance(value.value, tuple) else [value.value]
+            texts = [item for item in items if isinstance(item, str)]
+        else:
+            texts = [node.name] if node.is_string else []
+        return not all(map(_DATE_OR_NUMBER.fullmatch, texts))
+
+    def _is_no_number(self, node: exp.Expr) -> bool:
+        value = self._values.get(node.name) if isinstance(node, exp.Placeholder) else None
+        is_other_value = value is not None and value.type not in ("integer", "decimal", "float")
+        return is_other_value or node.is_string or isinstance(node, exp.Cast)
+
+    def _constant(self, node: exp.Expr) -> exp.Expr:
+        is_placeholder = isinstance(node, exp.Placeholder)
+        constant = exp.Var(this=f"{{{{ {node.name} }}}}") if is_placeholder else node.copy()
+        if not (self._to.exact_collation and self._is_text(node) and _comparison_of(node)):
+            return constant
+        # After a list this follows its last item, which decides the collation of all.
+        return exp.Collate(this=constant, expression=exp.Var(this=self._to.exact_collation))
+
+    def _refusal(self, node: exp.Expr) -> CannotCombine:
+        return other_meaning(node.sql(self._from.family), self._connection_type)
+
+
+def added_columns(tree: exp.Expr) -> list[exp.Column]:
+    """The columns that `+` or `-` applies to. Engines agree on those only for numbers."""
+    operands = (each for node in tree.find_all(exp.Add, exp.Sub) for each in _operands(node))
+    return [each for each in operands if isinstance(each, exp.Column)]
+
+
+def other_meaning(sql: str, connection_type: str) -> CannotCombine:
+    return CannotCombine(
+        f"{quoted(sql)} on a fleet of several engines",
+        f"It may mean something else on {connection_type}. Give those members SQL of their own in "
+        f"`queries.{connection_type}`.",
+    )
+
+
+def _operands(node: exp.Expr) -> list[exp.Expr]:
+    """Looks through whatever passes a value on with its type."""
+
+    def passes_on(each: exp.Expr) -> bool:
+        is_condition = isinstance(each.parent, exp.If) and each.arg_key == "this"
+        kinds = (exp.Paren, exp.Coalesce, exp.Nullif, exp.Case, exp.If)
+        return each is node or (isinstance(each, kinds) and not is_condition)
+
+    return [each for each in node.walk(prune=lambda each: not passes_on(each)) if each is not node]
+
+
+def _comparison_of(constant: exp.Expr) -> exp.Expr | None:
+    node = constant
+    while isinstance(node.parent, exp.Paren | exp.Lower | exp.Upper | exp.Coalesce):
+        node = node.parent
+    is_case_label = isinstance(node.parent, exp.If) and node.arg_key == "this"
+    return node.parent if is_case_label or isinstance(node.parent, _MATCHING + _ORDERING) else None
+
+
+def _is_plain(node: exp.Expr) -> bool:
+    target = node.to if isinstance(node, exp.Cast) else node
+    return not isinstance(target, exp.DataType) or target.is_type("date")
