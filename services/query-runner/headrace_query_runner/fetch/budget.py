@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from headrace_query_runner.drivers.base import FetchStopped, Shard
+from headrace_query_runner.drivers.values.row_collector import RowCollector
 from headrace_query_runner.results.memory import MemoryReservation
 from headrace_shared.core.notices import Notice, reasons_of
 from headrace_shared.core.settings import MB
@@ -106,6 +107,8 @@ class HostRows:
         self.time_zone: str | None = None
         self.shard: Shard | None = None
         self.window: Window | None = None
+        self.follow_ups: dict[str, RowCollector] = {}
+        """The answers to its target's follow-up queries."""
         self.stopped_at: str | None = None
         self.nbytes = 0
         self._budget = budget

@@ -3,12 +3,15 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from headrace_query_runner.drivers.base import Driver, FetchStopped, HostError, ZonedSession
+from headrace_query_runner.drivers.values.row_collector import RowCollector
 from headrace_query_runner.fetch.budget import FetchBudget, HostRows
 from headrace_query_runner.fetch.failures import host_failure
 from headrace_query_runner.fetch.members import located
@@ -35,6 +38,8 @@ class Target:
     """Set for a host that fails without being contacted."""
     statement_in: Callable[[str], Statement] | None = None
     """Gives its statement for a time zone. Set when the host's own zone decides the values."""
+    follow_ups: Callable[[Sequence[pa.Table]], Mapping[str, Statement]] = lambda _: {}
+    """Small queries for the same session, chosen by the rows that came."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +129,9 @@ async def _run_query(request: FleetRequest, target: Target, rows: HostRows) -> N
             if target.statement_in and isinstance(session, ZonedSession):
                 statement = target.statement_in(await session.own_time_zone())
             await session.fetch(statement, rows, request.timeout_seconds)
+            for subject, follow_up in target.follow_ups(rows.tables).items():
+                rows.follow_ups[subject] = answer = RowCollector()
+                await session.fetch(follow_up, answer, request.timeout_seconds)
     except FetchStopped:
         pass
     except TimeoutError:

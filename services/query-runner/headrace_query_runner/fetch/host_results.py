@@ -1,4 +1,4 @@
-"""Combines the hosts' results into one table, and works out what they mean for the run."""
+"""Puts the hosts' results in one table, and works out what they mean for the run."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -20,9 +20,7 @@ async def union_of(
     results: list[HostResult], notices: Sequence[Notice], *, is_fleet: bool
 ) -> tuple[pa.Table, list[Notice]]:
     """All rows, and `notices` with the union's added. Raises `RunFailed` if no host answered."""
-    _require_an_answer(results)
-    if failure := first_failure(notices):
-        raise RunFailed(failure.code.value, failure.text)
+    require_an_answer(results, notices)
     tables = {each.outcome.host: each.rows.tables for each in results}
     if len(results) <= INLINE_HOSTS and sum(r.rows.row_count for r in results) <= INLINE_ROWS:
         return union(tables, notices, tagged=is_fleet)
@@ -64,7 +62,8 @@ def _shard_notices(results: list[HostResult], *, expects_all: bool) -> list[Noti
     return []
 
 
-def _require_an_answer(results: list[HostResult]) -> None:
+def require_an_answer(results: Sequence[HostResult], notices: Sequence[Notice]) -> None:
+    """Raises `RunFailed` unless some host has given rows that can be used."""
     errors = [result.outcome.error for result in results if result.outcome.error]
     if not results:
         raise RunFailed(
@@ -73,6 +72,8 @@ def _require_an_answer(results: list[HostResult]) -> None:
             "locations' properties, and the rows of its member query if it has one.",
         )
     if len(errors) < len(results):
+        if failure := first_failure(notices):
+            raise RunFailed(failure.code.value, failure.text)
         return
     if len(set(errors)) == 1:  # such as a mistake in the query
         raise RunFailed(errors[0].code, errors[0].detail)

@@ -8,6 +8,7 @@ from typing import Self
 import pyarrow as pa
 
 from headrace_query_runner.drivers.base import FetchStopped, Shard
+from headrace_query_runner.drivers.values.row_collector import RowCollector
 from headrace_query_runner.fetch.budget import FetchBudget
 from headrace_query_runner.fetch.fanout import HostResult, Target
 from headrace_shared.core.notices import Notice
@@ -25,18 +26,26 @@ class KeptHost:
     notices: Sequence[Notice]
     shard: Shard | None
     window: Window | None
+    follow_ups: dict[str, RowCollector]
 
     @classmethod
     def of(cls, result: HostResult, run_id: str) -> Self:
         rows, outcome = result.rows, as_kept(result.outcome, run_id)
         return cls(
-            outcome, tuple(rows.tables), rows.nbytes, tuple(rows.notices), rows.shard, rows.window
+            outcome,
+            tuple(rows.tables),
+            rows.nbytes,
+            tuple(rows.notices),
+            rows.shard,
+            rows.window,
+            rows.follow_ups,
         )
 
     def replay(self, target: Target, budget: FetchBudget) -> HostResult:
         """As if the host had sent them again, so they count toward the new run's caps."""
         rows = budget.for_host(target.label if target.member else None)
         rows.time_zone, rows.shard, rows.window = self.outcome.time_zone, self.shard, self.window
+        rows.follow_ups = self.follow_ups
         rows.notify(*self.notices)
         with suppress(FetchStopped):
             for table in self.tables:

@@ -8,10 +8,12 @@ from decimal import Decimal
 from functools import cache, partial
 from typing import Any
 
+import pyarrow as pa
 from pydantic_core import to_jsonable_python
 
 from headrace_query_runner.drivers.base import Query
 from headrace_query_runner.drivers.registry import Drivers
+from headrace_query_runner.fetch.combine.combiner import Combiner
 from headrace_query_runner.fetch.fanout import FleetRequest, Target
 from headrace_query_runner.fetch.members import SelectedMember, select_members
 from headrace_query_runner.query.nesting import check_nesting
@@ -26,7 +28,6 @@ from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.connections.sql import ServerConnection
 from headrace_shared.models.internal.resolved import ResolvedConnection, ResolvedSource
 from headrace_shared.models.runs import InternalRunRequest, RunRequest, SentRequest
-from headrace_shared.models.sources.source import Source
 from headrace_shared.rows.encode.json_text import LARGEST_JSON_INTEGER
 
 # These say who may use a connection and where, not what a run sent.
@@ -43,6 +44,8 @@ class BoundSource:
     values_in: ValuesIn
     sent: SentRequest
     identity: str
+    combiner: Combiner | None
+    """Set for a source with `combine`."""
 
 
 def bind_source(
@@ -71,11 +74,22 @@ def bind_source(
         given |= by_host[host] if host else {}
         return bind(source, given, resolved.variables, zone, now)
 
+    def prepare(query: Query, zone: str, connection_name: str, host: str | None) -> Statement:
+        connection = in_run_zone(connections[connection_name].settings)
+        return drivers.of(connection).prepare(connection, query, values_in(zone, host))
+
     @cache
     def statement_in(zone: str, connection_name: str, host: str | None = None) -> Statement:
-        connection = in_run_zone(connections[connection_name].settings)
-        query = _query_for(source, connection.type)
-        return drivers.of(connection).prepare(connection, query, values_in(zone, host))
+        kind = connections[connection_name].settings.type
+        query = combiner.query(kind) if combiner else source.queries.get(kind, source.query)
+        return prepare(query, zone, connection_name, host)
+
+    prepare_once = cache(prepare)
+
+    def follow_ups(connection_name: str, tables: Sequence[pa.Table]) -> dict[str, Statement]:
+        kind = connections[connection_name].settings.type
+        asked = combiner.follow_ups(kind, tables) if combiner else {}
+        return {key: prepare_once(sql, zone, connection_name, None) for key, sql in asked.items()}
 
     zone = time_zone if time_zone and time_zone != "local" else "UTC"
     drivers.of(own.settings)  # a missing client is reported before any other mistake
@@ -83,6 +97,9 @@ def bind_source(
     has_dates = any(value.type in ("date", "timestamp") for value in values.values())
     check_nesting(source, settings.max_sql_depth)
     check_steps(source, values)
+    members = select_members(resolved, drivers, request.only_hosts)
+    types = [each.connection.type for each in members]
+    combiner = Combiner(source, own.settings.type, types, values) if source.combine else None
     statement = statement_in(zone, own.name)
 
     def target(each: SelectedMember) -> Target:
@@ -99,9 +116,9 @@ def bind_source(
             each.member,
             each.error,
             in_host_zone,
+            partial(follow_ups, each.connection_name),
         )
 
-    members = select_members(resolved, drivers, request.only_hosts)
     targets = list(map(target, members))
     labels: dict[str, list[str]] = {}
     for selected in members:
@@ -137,12 +154,8 @@ def bind_source(
         values_in=values_in,
         sent=sent,
         identity=settings.keyed_hash(resolved, secrets, owner, inputs),
+        combiner=combiner,
     )
-
-
-def _query_for(source: Source, connection_type: str) -> Query:
-    """The text that the members of one type are sent, before its values are bound."""
-    return source.queries.get(connection_type, source.query)
 
 
 def _zone_of_all_members(resolved: ResolvedSource) -> str | None:

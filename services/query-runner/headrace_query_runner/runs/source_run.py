@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.budget import FetchBudget
-from headrace_query_runner.fetch.fanout import FanOut
+from headrace_query_runner.fetch.combine.combiner import Combiner
+from headrace_query_runner.fetch.fanout import FanOut, HostResult
 from headrace_query_runner.fetch.host_results import host_notices, union_of
-from headrace_query_runner.runs.binding import bind_source
+from headrace_query_runner.runs.binding import BoundSource, bind_source
 from headrace_query_runner.runs.inputs import JoinRunner
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
@@ -21,11 +22,13 @@ from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import shape
 from headrace_query_runner.steps.base import StepRows
 from headrace_query_runner.steps.host_figures import host_figure_notices
-from headrace_query_runner.steps.time_zones import time_zone_of_steps
+from headrace_query_runner.steps.time_zones import shared_time_zone, time_zone_of_steps
 from headrace_shared.core.identity import Caller
+from headrace_shared.core.notices import Notice
 from headrace_shared.core.settings import MB
 from headrace_shared.models.internal.resolved import ResolvedJoin, ResolvedSource
 from headrace_shared.models.runs import RunRequest
+from headrace_shared.models.sources.source import Source
 from headrace_shared.rows import columns_of
 from headrace_shared.sandbox import Sandbox
 
@@ -79,7 +82,10 @@ class SourceRunner:
                 # 3. Combine the hosts' rows into one table.
                 is_subset = bool(request.only_hosts)
                 run.set_notices(host_notices(results, is_fleet=is_fleet, is_subset=is_subset))
-                table, notices = await union_of(results, run.notices, is_fleet=is_fleet)
+                if bound.combiner:
+                    table, notices = await self._merge(bound.combiner, bound, source, results, run)
+                else:
+                    table, notices = await union_of(results, run.notices, is_fleet=is_fleet)
                 run.update_record(fetched_columns=columns_of(table.schema))
                 run.set_notices(notices)
 
@@ -109,3 +115,18 @@ class SourceRunner:
             origin=stored_origin(request, now),
         )
         return after_listing(plan, resolved.listing) if resolved.listing else plan
+
+    async def _merge(
+        self,
+        combiner: Combiner,
+        bound: BoundSource,
+        source: Source,
+        results: list[HostResult],
+        run: LiveRun,
+    ) -> tuple[pa.Table, list[Notice]]:
+        zone = shared_time_zone(bound.time_zone, run.record.hosts)
+        values = bound.values_in(zone or "UTC")
+        merge = await combiner.merge_of(bound.fleet.targets, results, run.notices, values, zone)
+        sent = run.record.request.model_copy(update={"merge": merge.statement.query})
+        run.update_record(request=sent)
+        return await merge.run(self._sandbox, source, self._max_bytes)

@@ -96,6 +96,12 @@ def utc_notices(
     return [zones_differ(by_zone, consequence)] if matters else []
 
 
+def shared_time_zone(chosen: str | None, hosts: Iterable[HostOutcome]) -> str | None:
+    """The one named zone that the query ran in on every host, if there is one."""
+    zones = set(hosts_by_zone(hosts)) if chosen in (None, "local") else {str(chosen)}
+    return iana_name(zones.pop()) if len(zones) == 1 else None
+
+
 def hosts_by_zone(hosts: Iterable[HostOutcome]) -> dict[str, list[str]]:
     """Only the hosts that answered and reported a zone."""
     by_zone: dict[str, list[str]] = {}

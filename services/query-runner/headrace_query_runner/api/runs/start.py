@@ -15,6 +15,7 @@ from headrace_query_runner.api.prechecks import precheck_run
 from headrace_query_runner.api.runs.planning import Planner
 from headrace_query_runner.api.runs.read import still_running
 from headrace_query_runner.api.runs.replies import JSON, Download, page_of, run_reply
+from headrace_query_runner.fetch.combine.engines import CannotCombine
 from headrace_query_runner.results.exports import MEDIA_TYPES, buffer_bytes
 from headrace_query_runner.results.exports.columnar import ipc_chunks
 from headrace_query_runner.results.exports.streaming import batches
@@ -26,6 +27,7 @@ from headrace_shared.core.errors import (
     Conflict,
     Forbidden,
     Incomplete,
+    Invalid,
     NotFound,
     TooManyRequests,
     Unavailable,
@@ -207,6 +209,9 @@ async def _wait_for(run: LiveRun, runs: Runs, request: Request) -> pa.Table | No
 
 def _final_record(run: LiveRun, reader: Reader, body: RunRequest) -> RunRecord:
     record = reader.masked(run.record, run.connection_ids)
+    if record.error and record.error.code == CannotCombine.code:
+        # Some refusals need the hosts' types. A caller gets them in the same form as the rest.
+        raise Invalid(record.error.detail, code=record.error.code, run=record)
     if body.require_complete and not record.complete:
         cause = record.error.detail if record.error else f"{', '.join(record.incomplete_reasons)}."
         raise Incomplete(f"The run is not complete: {cause} `run` has its record.", run=record)

@@ -20,13 +20,16 @@ class RowCollector:
 
     def __init__(self) -> None:
         self.rows: list[tuple[Any, ...]] = []
+        self.schema = pa.schema([])
+        self.notices: list[Notice] = []
         self.time_zone = ""
 
     def add(self, rows: pa.Table) -> None:
+        self.schema = rows.schema
         self.rows += zip(*(column.to_pylist() for column in rows.columns), strict=True)
 
     def notify(self, *notices: Notice) -> None:
-        pass
+        self.notices += notices
 
     def set_time_zone(self, name: str) -> None:
         self.time_zone = name

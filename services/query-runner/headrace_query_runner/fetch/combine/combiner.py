@@ -2,24 +2,28 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from headrace_query_runner.fetch.combine.engines import CannotCombine, engine_of
-from headrace_query_runner.fetch.combine.expressions import too_many_digits
-from headrace_query_runner.fetch.combine.follow_ups import FollowUps
-from headrace_query_runner.fetch.combine.host_sql import HostSql
-from headrace_query_runner.fetch.combine.merge_sql import Merge, MergeSql
-from headrace_query_runner.fetch.combine.partial_rows import HostPartials, PartialRows, partial_rows
-from headrace_query_runner.fetch.combine.plan import Plan
-from headrace_query_runner.fetch.combine.planner import plan_query
+from headrace_query_runner.fetch.combine.hosts.follow_ups import FollowUps
+from headrace_query_runner.fetch.combine.hosts.host_sql import HostSql
+from headrace_query_runner.fetch.combine.merge.arithmetic import too_many_digits
+from headrace_query_runner.fetch.combine.merge.merge_sql import MergeSql
+from headrace_query_runner.fetch.combine.merge.partial_rows import (
+    HostPartials,
+    PartialRows,
+    partial_rows,
+)
+from headrace_query_runner.fetch.combine.planning.plan import Plan
+from headrace_query_runner.fetch.combine.planning.planner import plan_query
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.fetch.fanout import HostResult, Target
 from headrace_query_runner.fetch.host_results import require_an_answer
 from headrace_query_runner.query.dialects import DUCKDB
-from headrace_query_runner.query.placeholders import bind_sql
+from headrace_query_runner.query.placeholders import SqlStatement, bind_sql
 from headrace_query_runner.query.statements import Value
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
@@ -31,10 +35,34 @@ _OVERFLOW = re.compile(r"Out of Range Error|Conversion Error.*DECIMAL|Needed sca
 
 
 @dataclass(frozen=True)
-class MergeLimits:
-    max_rows: int
-    max_bytes: int
-    timeout_seconds: float
+class Merge:
+    statement: SqlStatement
+    names: list[str]
+    rows: PartialRows
+    time_zone: str
+
+    async def run(
+        self, sandbox: Sandbox, source: Source, max_bytes: int
+    ) -> tuple[pa.Table, list[Notice]]:
+        """Raises `RunFailed`."""
+        try:
+            merged = await sandbox.query(
+                self.statement.query,
+                parameters=self.statement.arguments,
+                tables={"partials": self.rows.table},
+                time_zone=self.time_zone,
+                timeout_seconds=source.timeout_seconds,
+                max_bytes=max_bytes,
+            )
+        except SandboxError as error:
+            if _OVERFLOW.match(error.detail):
+                raise RunFailed(CannotCombine.code, too_many_digits().detail) from None
+            raise RunFailed(error.code, f"In the merge: {error.detail}") from None
+        names = dict(zip(merged.table.column_names, distinct_names(self.names), strict=True))
+        notices = [*self.rows.notices, *(_renamed(notice, names) for notice in merged.notices)]
+        if merged.truncated:
+            notices.append(Notice(Code.MORE_ROWS, "The answer does not fit in the result memory."))
+        return merged.table.rename_columns(list(names.values())), notices
 
 
 class Combiner:
@@ -72,52 +100,39 @@ class Combiner:
     def follow_ups(self, connection_type: str, tables: Sequence[pa.Table]) -> dict[str, str]:
         return self._follow_ups[connection_type].queries(tables)
 
-    async def merge(
+    async def merge_of(
         self,
         targets: Sequence[Target],
         results: Sequence[HostResult],
         notices: Sequence[Notice],
         values: Mapping[str, Value],
-        time_zone: str,
-        sandbox: Sandbox,
-        limits: MergeLimits,
-        on_sql: Callable[[str], None],
-    ) -> tuple[pa.Table, list[Notice]]:
-        """Raises `RunFailed`. `on_sql` gets the merge's SQL before it runs."""
+        time_zone: str | None,
+    ) -> Merge:
+        """`time_zone` is None if the hosts share none. Raises `RunFailed`."""
         require_an_answer(results, notices)
         self._require_every_row(notices)
+
+        def prepare() -> Merge:
+            answered = (
+                each for each in zip(targets, results, strict=True) if not each[1].outcome.error
+            )
+            hosts = [self._partials(target, result) for target, result in answered]
+            rows = partial_rows(self._plan, hosts, list(notices))
+            sql, names = MergeSql(self._plan, rows, values, knows_zone=bool(time_zone)).build()
+            return Merge(bind_sql(sql, values, DUCKDB), names, rows, time_zone or "UTC")
+
         try:
-            rows, merge = await asyncio.to_thread(self._prepare, targets, results, notices, values)
+            return await asyncio.to_thread(prepare)
         except CannotCombine as refusal:
             raise RunFailed(refusal.code, refusal.detail) from None
-        statement = bind_sql(merge.sql, values, DUCKDB)
-        on_sql(statement.query)
-        try:
-            merged = await sandbox.query(
-                statement.query,
-                parameters=statement.arguments,
-                tables={"partials": rows.table},
-                time_zone=time_zone,
-                **vars(limits),
-            )
-        except SandboxError as error:
-            if _OVERFLOW.match(error.detail):
-                raise RunFailed(CannotCombine.code, too_many_digits().detail) from None
-            raise RunFailed(error.code, f"In the merge: {error.detail}") from None
-        names = dict(zip(merged.table.column_names, distinct_names(merge.names), strict=True))
-        own = [_renamed(notice, names) for notice in merged.notices]
-        if merged.truncated:
-            cause = "The answer has more rows than `max_rows` or the result memory allows."
-            own.append(Notice(Code.MORE_ROWS, cause))
-        return merged.table.rename_columns(list(names.values())), [*rows.notices, *own]
 
     def _variant(self, sql: object, kind: str, values: Mapping[str, Value]) -> Plan:
         plan = plan_query(sql, engine_of(kind), values)
         if plan.shape() != self._plan.shape():
             raise CannotCombine(
                 "two queries of different shapes",
-                "This one may differ from `query` in its tables, conditions, keys and the arguments "
-                "of its aggregates. The aggregates, and all that is computed from them, must match.",
+                "This one may differ from `query` in its tables, conditions, keys and the "
+                "arguments of its aggregates. All that is computed from those must match.",
             )
         return plan
 
@@ -128,28 +143,15 @@ class Combiner:
             cause = "Not all of the hosts' groups were fetched, so the answer would be wrong."
             raise RunFailed(Code.INPUT_TRUNCATED.value, " ".join([cause, *dict.fromkeys(cuts)]))
 
-    def _prepare(
-        self,
-        targets: Sequence[Target],
-        results: Sequence[HostResult],
-        notices: Sequence[Notice],
-        values: Mapping[str, Value],
-    ) -> tuple[PartialRows, Merge]:
-        hosts = []
-        for target, result in zip(targets, results, strict=True):
-            if result.outcome.error:
-                continue
-            kind, answers = target.connection.type, result.rows.follow_ups
-            self._follow_ups[kind].check(answers)
-            collations = {
-                name: self._follow_ups[kind].collation(self._plan.partials[name], answer)
-                for name, answer in answers.items()
-                if name in self._plan.partials
-            }
-            engine = self._hosts[kind].engine
-            hosts.append(HostPartials(target.label, engine, result.rows.tables, collations))
-        rows = partial_rows(self._plan, hosts, list(notices))
-        return rows, MergeSql(self._plan, rows, values).build()
+    def _partials(self, target: Target, result: HostResult) -> HostPartials:
+        kind, answers = target.connection.type, result.rows.follow_ups
+        self._follow_ups[kind].check(answers)
+        collations = {
+            name: self._follow_ups[kind].collation(self._plan.partials[name], answer)
+            for name, answer in answers.items()
+            if name in self._plan.partials
+        }
+        return HostPartials(target.label, self._hosts[kind].engine, result.rows.tables, collations)
 
 
 def _renamed(notice: Notice, names: Mapping[str, str]) -> Notice:

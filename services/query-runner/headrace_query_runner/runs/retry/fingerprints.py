@@ -39,6 +39,8 @@ def fingerprints_of(resolved: ResolvedSource, bound: BoundSource) -> Fingerprint
     source, targets = resolved.source, bound.fleet.targets
     # A statement in a host's own time zone is bound again from these.
     values = _hash(source.parameters, source.recodes, resolved.variables, bound.sent.values)
+    if source.combine:  # its follow-up queries depend on more than the hosts' statement shows
+        values = _hash(values, source.query, source.queries)
     statements = {id(target.statement): target.statement for target in targets}
     sent = {key: _hash(values, repr(statement)) for key, statement in statements.items()}
     hosts = {

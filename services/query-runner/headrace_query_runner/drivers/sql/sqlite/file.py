@@ -44,6 +44,23 @@ class Batch(NamedTuple):
     is_last: bool
 
 
+class _Variance:
+    """The aggregate `var_pop`, which SQLite lacks and `combine` needs, by Welford's method."""
+
+    def __init__(self) -> None:
+        self._count, self._mean, self._squares = 0, 0.0, 0.0
+
+    def step(self, value: float | None) -> None:
+        if value is not None:
+            self._count += 1
+            offset = value - self._mean
+            self._mean += offset / self._count
+            self._squares += offset * (value - self._mean)
+
+    def finalize(self) -> float | None:
+        return self._squares / self._count if self._count else None
+
+
 class SqliteFile:
     def __init__(self) -> None:
         self._database: sqlite3.Connection
@@ -60,6 +77,7 @@ class SqliteFile:
         self._database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(memory_mb // 4, 1000) * MB)
         self._database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         self._database.set_progress_handler(lambda: self._is_stopped, STEPS_BETWEEN_CHECKS)
+        self._database.create_aggregate("var_pop", 1, _Variance)  # type: ignore[arg-type]
 
     def stop(self) -> None:
         """The interrupt stops a running statement, and the flag stops one that has not started."""

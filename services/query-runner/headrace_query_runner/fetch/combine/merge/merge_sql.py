@@ -1,41 +1,36 @@
 """The DuckDB SQL that merges the hosts' partials, which it reads as the table `partials`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pyarrow as pa
 from sqlglot import exp
 
-from headrace_query_runner.fetch.combine.allow_list import SOURCE
-from headrace_query_runner.fetch.combine.collations import TextRule
 from headrace_query_runner.fetch.combine.engines import CannotCombine
-from headrace_query_runner.fetch.combine.expressions import Compiler, Term, Unsupported, cast
-from headrace_query_runner.fetch.combine.host_sql import WEIGHT
-from headrace_query_runner.fetch.combine.partial_rows import PartialRows
-from headrace_query_runner.fetch.combine.plan import Aggregate, Plan
-from headrace_query_runner.fetch.combine.query_text import quoted
+from headrace_query_runner.fetch.combine.hosts.collations import TextRule
+from headrace_query_runner.fetch.combine.hosts.host_sql import WEIGHT
+from headrace_query_runner.fetch.combine.merge.arithmetic import Arithmetic, Term, Unsupported, cast
+from headrace_query_runner.fetch.combine.merge.expressions import Compiler
+from headrace_query_runner.fetch.combine.merge.partial_rows import PartialRows
+from headrace_query_runner.fetch.combine.planning.allow_list import SOURCE
+from headrace_query_runner.fetch.combine.planning.plan import Aggregate, Plan
+from headrace_query_runner.fetch.combine.planning.query_text import quoted
 from headrace_query_runner.query.statements import Value
 from headrace_shared.rows import DECIMAL_DIGITS, type_name
 
 
-@dataclass(frozen=True)
-class Merge:
-    sql: str
-    """It still has `{{ name }}` placeholders."""
-    names: list[str]
-    """The names of its columns. Users' text stays out of the SQL."""
-
-
 class MergeSql:
-    def __init__(self, plan: Plan, rows: PartialRows, values: Mapping[str, Value]) -> None:
+    def __init__(
+        self, plan: Plan, rows: PartialRows, values: Mapping[str, Value], *, knows_zone: bool
+    ) -> None:
         self._plan, self._rows = plan, rows
         self._family = plan.engine.family
-        self._compiler = Compiler(plan.engine, self._atom, values)
-        self._math = self._compiler.arithmetic
+        self._math = Arithmetic(plan.engine, knows_zone)
+        self._compiler = Compiler(self._math, self._atom, values)
         self._windows: dict[str, str] = {}
 
-    def build(self) -> Merge:
-        """Raises `CannotCombine`."""
+    def build(self) -> tuple[str, list[str]]:
+        """The SQL, with its placeholders, and the names of its columns. Raises `CannotCombine`."""
         plan = self._plan
         names, terms = zip(*self._outputs(), strict=True)
         clauses = ["from partials"]
@@ -60,7 +55,7 @@ class MergeSql:
             raise CannotCombine("`distinct` with `group by` on this text", "Remove one of the two.")
         select = "select distinct" if plan.is_distinct else "select"
         columns = ",\n  ".join(term.sql for term in terms)
-        return Merge("\n".join([f"{select} {columns}", *clauses]), list(names))
+        return "\n".join([f"{select} {columns}", *clauses]), list(names)
 
     def _outputs(self) -> Iterator[tuple[str, Term]]:
         for name, node in self._plan.outputs:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from headrace_query_runner.fetch.combine.engines import Engine
-from headrace_query_runner.fetch.combine.plan import ROW_LEVEL, Partial, Plan, SortKey
-from headrace_query_runner.fetch.combine.portable import Translator
-from headrace_query_runner.fetch.combine.query_text import Fragment
+from headrace_query_runner.fetch.combine.hosts.portable import Translator
+from headrace_query_runner.fetch.combine.planning.plan import ROW_LEVEL, Partial, Plan, SortKey
+from headrace_query_runner.fetch.combine.planning.query_text import Fragment
 from headrace_query_runner.query.statements import Value
 
 WEIGHT = "_weight"

@@ -10,17 +10,17 @@ import pyarrow as pa
 
 from headrace_query_runner.drivers.base import NATIVE_TYPE_KEY
 from headrace_query_runner.drivers.values.row_collector import RowCollector
-from headrace_query_runner.fetch.combine.collations import (
+from headrace_query_runner.fetch.combine.engines import CannotCombine
+from headrace_query_runner.fetch.combine.hosts.collations import (
     EQUALITY_SAMPLES,
     SAMPLES,
     Collation,
     collation_from_ranks,
     collation_in_mysql,
 )
-from headrace_query_runner.fetch.combine.engines import CannotCombine
-from headrace_query_runner.fetch.combine.host_sql import HostSql
-from headrace_query_runner.fetch.combine.plan import Partial
-from headrace_query_runner.fetch.combine.portable import added_columns, other_meaning
+from headrace_query_runner.fetch.combine.hosts.host_sql import HostSql
+from headrace_query_runner.fetch.combine.hosts.portable import added_columns, other_meaning
+from headrace_query_runner.fetch.combine.planning.plan import Partial
 from headrace_shared.core.notices import Code
 from headrace_shared.models.results import NUMBERS
 from headrace_shared.rows import type_name

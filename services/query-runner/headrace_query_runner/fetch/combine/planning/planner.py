@@ -7,10 +7,10 @@ from typing import cast, get_args
 
 from sqlglot import exp
 
-from headrace_query_runner.fetch.combine import allow_list
-from headrace_query_runner.fetch.combine.allow_list import SOURCE
 from headrace_query_runner.fetch.combine.engines import CannotCombine, Engine
-from headrace_query_runner.fetch.combine.plan import (
+from headrace_query_runner.fetch.combine.planning import allow_list
+from headrace_query_runner.fetch.combine.planning.allow_list import SOURCE
+from headrace_query_runner.fetch.combine.planning.plan import (
     Aggregate,
     Function,
     Partial,
@@ -18,7 +18,7 @@ from headrace_query_runner.fetch.combine.plan import (
     Role,
     SortKey,
 )
-from headrace_query_runner.fetch.combine.query_text import (
+from headrace_query_runner.fetch.combine.planning.query_text import (
     Call,
     Fragment,
     QueryText,
@@ -281,7 +281,7 @@ class _Planner:
             fraction = self._fraction(self._text.parse(arguments[1]))
         is_star = self._text.text(arguments[0]) == "*"
         argument = None if is_star else self._text.fragment(arguments[0])
-        condition = call.condition and self._text.fragment(call.condition)
+        condition = self._text.fragment(call.condition) if call.condition else None
         partials = self._partials_of(function, argument, condition, is_distinct=is_distinct)
         aggregate = Aggregate(function, text, partials, fraction, is_descending)
         known = self._plan.aggregates
@@ -306,9 +306,9 @@ class _Planner:
             value = self._partial("value", argument, condition)
             value.is_matched = True
             value.is_ordered |= not is_distinct
-            return {"value": value.name} | (
-                {} if is_distinct else {"rows": self._partial("rows").name}
-            )
+            if is_distinct:
+                return {"value": value.name}
+            return {"value": value.name, "rows": self._partial("rows").name}
         roles: tuple[Role, ...] = (cast(Role, function),)
         if function == "avg":
             roles = _MEAN

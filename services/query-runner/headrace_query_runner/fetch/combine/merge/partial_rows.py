@@ -8,15 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_query_runner.drivers.base import NATIVE_TYPE_KEY
-from headrace_query_runner.fetch.combine.collations import (
+from headrace_query_runner.fetch.combine.engines import CannotCombine, Engine
+from headrace_query_runner.fetch.combine.hosts.collations import (
     Collation,
     TextColumn,
     TextRule,
     text_rule,
 )
-from headrace_query_runner.fetch.combine.engines import CannotCombine, Engine
-from headrace_query_runner.fetch.combine.plan import Partial, Plan
-from headrace_query_runner.fetch.combine.query_text import quoted
+from headrace_query_runner.fetch.combine.planning.plan import Partial, Plan
+from headrace_query_runner.fetch.combine.planning.query_text import quoted
 from headrace_query_runner.fetch.union import union
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.rows import as_text, type_name

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from headrace_query_runner.fetch.combine.engines import CannotCombine
-from headrace_query_runner.fetch.combine.query_text import QueryText, Span, quoted
+from headrace_query_runner.fetch.combine.planning.query_text import QueryText, Span, quoted
 from headrace_shared.sql.analysis.parsed import cte_query
 
 SOURCE = "_source"

@@ -6,7 +6,7 @@ from typing import Literal
 from sqlglot import exp
 
 from headrace_query_runner.fetch.combine.engines import Engine
-from headrace_query_runner.fetch.combine.query_text import Fragment
+from headrace_query_runner.fetch.combine.planning.query_text import Fragment
 
 Function = Literal[
     "count",

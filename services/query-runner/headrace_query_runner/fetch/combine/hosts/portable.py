@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from sqlglot import exp
 
 from headrace_query_runner.fetch.combine.engines import CannotCombine, Engine
-from headrace_query_runner.fetch.combine.query_text import quoted
+from headrace_query_runner.fetch.combine.planning.query_text import quoted
 from headrace_query_runner.query.statements import Value
 
 _MATCHING = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Nullif, exp.Like)

@@ -104,7 +104,7 @@ class QueryText:
         return tree.transform(restored, copy=False)
 
     def clauses(self, select: exp.Select) -> dict[str, Span]:
-        """Each clause after its keyword. `with_` is all before `select`. `from_` includes `where`."""
+        """Each after its keyword. `with_` is all before `select`, and `from_` includes `where`."""
         top, found, position = self._top_level(Span(0, len(self.sql))), {}, 0
         for name, keyword in _CLAUSES.items():
             if select.args.get(name):

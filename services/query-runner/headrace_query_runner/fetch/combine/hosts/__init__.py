@@ -1,0 +1,1 @@
+"""What each host is asked, and what its answers say about its collations."""
