@@ -50,6 +50,8 @@ def is_equal(ours, theirs, kind, dialect):
     if kind == "float" or isinstance(ours, float):
         rounded = 1e-4 if dialect == "mysql" else 1e-9  # it prints a variance with few digits
         return math.isclose(float(ours), float(theirs), rel_tol=1e-12, abs_tol=rounded)
+    if dialect == "mysql" and len(str(theirs).partition(".")[2]) > 6:
+        return abs(Decimal(ours) - Decimal(theirs)) < 1e-4  # its plan decides when it rounds
     # PostgreSQL chooses a quotient's digits for each value. Sums and counts have no such slack.
     theirs = Decimal(str(theirs))
     last_digit = Decimal(1).scaleb(theirs.as_tuple().exponent)

@@ -1,6 +1,6 @@
 """The engines that `combine` supports, and the rules in which their answers differ."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from headrace_query_runner.query import dialects
@@ -25,26 +25,18 @@ class Engine:
     is_strict: bool
     """It has a boolean type, `greatest` skips nulls, and dividing by zero does not give null."""
     rounds_floats_to_even: bool
-    exact_collation: str | None = None
-    """For an engine that ignores case by default, the collation that compares exactly."""
 
 
 POSTGRES = Engine("postgres", dialects.POSTGRES.syntax, is_strict=True, rounds_floats_to_even=True)
 DUCKDB = Engine("duckdb", dialects.DUCKDB.syntax, is_strict=True, rounds_floats_to_even=False)
 SQLITE = Engine("sqlite", dialects.SQLITE.syntax, is_strict=False, rounds_floats_to_even=False)
-MYSQL = Engine(
-    "mysql",
-    dialects.MYSQL.syntax,
-    is_strict=False,
-    rounds_floats_to_even=True,
-    exact_collation="utf8mb4_0900_bin",
-)
+MYSQL = Engine("mysql", dialects.MYSQL.syntax, is_strict=False, rounds_floats_to_even=True)
 
 _BY_CONNECTION_TYPE = {
     "postgres": POSTGRES,
     "timescaledb": POSTGRES,
     "mysql": MYSQL,
-    "mariadb": replace(MYSQL, exact_collation="utf8mb4_nopad_bin"),
+    "mariadb": MYSQL,
     "sqlite": SQLITE,
     "duckdb": DUCKDB,
 }

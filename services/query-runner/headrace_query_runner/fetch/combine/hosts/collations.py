@@ -29,7 +29,7 @@ class Collation(Enum):
 
 # In Unicode's default order. Each stands where some language's order would move it.
 _ALPHABET = """
-    10 9 a A á aa áa àb âc åd äe ãf æg ah b c ça cb ch ci cs ct d ða db dz e éa èb êc ëd ee f g
+    10 9 a A á aa áa àb âc åd äe æg ãf ah b c ça cb ch ci cs ct d ða db dz e éa èb êc ëd ee f g
     gy gz h i ía ìb îc ïd ie ij ik j k l lj lk ll lm ly lz m n ña nb ng nh nj nk ny nz o óa òb
     ôc öd õe øf og p q r rh rr rs s sa ß st sz t th ti ty tz u úa ùb ûc üd ue v vb wa x y ýa ÿb
     yc z zs zt þ

@@ -22,6 +22,8 @@ _SAME_EVERYWHERE = {
 }
 # SQLite has no dates, changes only the case of ASCII letters, and ignores case in `like`.
 _SAME_EXCEPT_IN_SQLITE = (exp.Lower, exp.Upper, exp.Like, exp.Extract, exp.Cast, exp.DataType)
+# MariaDB and MySQL each read only their own comment.
+_EXACT_COLLATION = "/*M! utf8mb4_nopad_bin */ /*!80017 utf8mb4_0900_bin */"
 _DATE_PARTS = {"YEAR", "QUARTER", "MONTH", "DAY", "HOUR", "MINUTE"}
 _DATE_OR_NUMBER = re.compile(r"[-+.\d]+(?: [\d:.]+)?")
 
@@ -75,10 +77,10 @@ class Translator:
     def _constant(self, node: exp.Expr) -> exp.Expr:
         is_placeholder = isinstance(node, exp.Placeholder)
         constant = exp.Var(this=f"{{{{ {node.name} }}}}") if is_placeholder else node.copy()
-        if not (self._to.exact_collation and self._is_text(node) and _comparison_of(node)):
+        if not (self._to.family == "mysql" and self._is_text(node) and _comparison_of(node)):
             return constant
         # After a list this follows its last item, which decides the collation of all.
-        return exp.Collate(this=constant, expression=exp.Var(this=self._to.exact_collation))
+        return exp.Collate(this=constant, expression=exp.Var(this=_EXACT_COLLATION))
 
     def _refusal(self, node: exp.Expr) -> CannotCombine:
         return other_meaning(node.sql(self._from.family), self._connection_type)

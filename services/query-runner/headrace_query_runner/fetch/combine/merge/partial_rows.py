@@ -19,7 +19,7 @@ from headrace_query_runner.fetch.combine.planning.plan import Partial, Plan
 from headrace_query_runner.fetch.combine.planning.query_text import quoted
 from headrace_query_runner.fetch.union import union
 from headrace_shared.core.notices import Code, Notice
-from headrace_shared.rows import as_text, type_name
+from headrace_shared.rows import type_name
 from headrace_shared.rows.casts import cast_or_null, lost_values
 
 _STAND_INS = {Code.KEPT_AS_TEXT, Code.NUMBERS_AS_TEXT, Code.FINE_TIMES}
@@ -95,8 +95,8 @@ def _converted(table: pa.Table, types: Mapping[str, pa.DataType], plan: Plan) ->
             and not is_float_sum
         ):
             with suppress(pa.ArrowInvalid):
-                converted = cast_or_null(as_text(values), wanted)
-                if not lost_values(as_text(values), converted):
+                converted = cast_or_null(values, wanted)
+                if not lost_values(values, converted):
                     table = table.set_column(position, field.name, converted)
     return table
 

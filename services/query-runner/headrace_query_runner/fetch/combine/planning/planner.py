@@ -370,15 +370,15 @@ class _Planner:
                 return node.name
             is_count = self._family == "duckdb" and item.text.lower() == "count(*)"
             return "count_star()" if is_count else item.text
-        while isinstance(node, exp.Cast | exp.Paren | exp.Collate):
-            node = node.this
+        while isinstance(node, exp.Cast | exp.Paren | exp.Collate | exp.Case):
+            node = node.args.get("default" if isinstance(node, exp.Case) else "this") or exp.Null()
         if isinstance(node, exp.Identifier | exp.Column):
             return self._folded(node.this if isinstance(node, exp.Column) else node)
         if isinstance(node, exp.AnonymousAggFunc):
             return self._text.calls[int(node.name)].name
         word = re.match(r"(?:cast\b|[\s(])*(\w+)", item.text.lower())
         is_call = isinstance(node, exp.Func) and not isinstance(node, exp.Binary)
-        return word[1] if word and is_call else "?column?"
+        return word[1] if word and (is_call or word[1] == "case") else "?column?"
 
 
 def _has_aggregate(node: exp.Expr) -> bool:
