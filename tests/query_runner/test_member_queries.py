@@ -76,7 +76,7 @@ def test_the_list_is_read_at_each_run_unless_a_recent_one_will_do(headrace, name
     ("where", "expected"),
     [
         ({"region": "north"}, ["oslo", "riga"]),
-        ({"REGION": "north", "is_open": "true"}, ["oslo"]),
+        ({"REGION": "north", "is_open": True}, ["oslo"]),
         ({"number": 18}, ["rome"]),
     ],
 )

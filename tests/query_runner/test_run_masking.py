@@ -63,6 +63,24 @@ def test_every_field_of_a_record_has_been_judged_for_viewers():
     }
 
 
+@pytest.mark.parametrize(("values", "is_shown"), [({"day": 1}, True), ({"vars.key": 1}, False)])
+def test_a_viewer_sees_no_sql_that_may_hold_a_variable(values, is_shown):
+    sent = SentRequest(query="a", queries={"mariadb": "b"}, merge="c", values=values)
+    record = RunRecord(
+        id="1",
+        author="ada",
+        status="succeeded",
+        complete=True,
+        started_at=datetime.now(UTC),
+        request=sent,
+    )
+
+    seen = for_viewers(record).request
+
+    expected = ("a", {"mariadb": "b"}, "c") if is_shown else (None, {}, None)
+    assert (seen.query, seen.queries, seen.merge) == expected
+
+
 @pytest.mark.parametrize("codes", [[], ["not_yet_written"], [code.value for code in Code]])
 def test_a_viewer_is_told_of_any_warning_and_error_but_not_its_text(codes):
     record = RunRecord(

@@ -10,8 +10,10 @@ import pytest
 
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.sql.clients.snowflake import SnowflakeClient, SnowflakeDriver
+from headrace_shared.core.identity import SYSTEM
 from headrace_shared.core.notices import Code
-from tests.query_runner.clients.asking import ask, own_time_zone
+from headrace_shared.models.sources.members import Member
+from tests.query_runner.clients.asking import ask, connection_from, own_time_zone
 from tests.query_runner.clients.entries import SECRET, entry, private_key
 from tests.support.waiting import eventually
 
@@ -54,6 +56,15 @@ def body(service, monkeypatch):
         "/session": {"success": True},
     }
     return entry("snowflake", service.server_port)
+
+
+async def test_a_members_schema_must_exist_and_has_no_fallback(resources, service, body):
+    driver, member = SnowflakeDriver(resources), Member(database="shops", schema="s07")
+    await driver.probe(driver.for_member(connection_from(body), member), SYSTEM)
+    (login,) = service.got("/login-request")
+    parameters = login.body["data"]["SESSION_PARAMETERS"]
+    assert parameters["SEARCH_PATH"] == "$current"
+    assert parameters["CLIENT_VALIDATE_DEFAULT_PARAMETERS"] is True
 
 
 async def test_a_query_goes_with_its_values_apart(resources, service, body):

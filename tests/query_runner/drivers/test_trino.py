@@ -187,6 +187,12 @@ def test_it_fans_out_over_catalogs(warehouse, trino):
     assert error_codes(run) == [None, None, "host_not_allowed"]
 
 
+def test_it_fans_out_over_schemas(warehouse):
+    hosts = [{"database": "memory", "schema": x, "label": x} for x in ("default", "absent")]
+    run = warehouse.run("show tables like ''", collection={"hosts": hosts})
+    assert error_codes(run) == [None, "query_failed"]
+
+
 def test_tls_is_never_dropped(headrace, trino):
     found = probe(headrace.admin, trino.connection() | {"tls": "require"})
     assert error_codes(found) == ["tls_failed"]

@@ -10,10 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_shared.core.notices import Code, Notice, name_hosts
-from headrace_shared.models.base import first_repeated
+from headrace_shared.models.base import Label, first_repeated
 from headrace_shared.models.internal.resolved import ResolvedMember
 from headrace_shared.models.results import NUMBERS, Failure
-from headrace_shared.models.sources.members import Label, Member, Tags
+from headrace_shared.models.sources.members import Member, Tags
 from headrace_shared.rows import as_text, type_name
 
 ADDRESS_COLUMNS = ("host", "port", "database", "schema", "connection")

@@ -59,7 +59,7 @@ def bind_source(
     """Raises `Invalid` for every mistake that can be found without contacting a host."""
     source, own = resolved.source, resolved.connection
     connections = resolved.member_connections | {own.name: own}
-    time_zone = request.time_zone or own.settings.time_zone or _zone_of_all_members(resolved)
+    time_zone = request.time_zone or resolved.time_zone
     by_host = request.values_by_host if isinstance(request, InternalRunRequest) else {}
     for_listing = parameter_names(resolved) - source.parameters.keys()
 
@@ -79,7 +79,7 @@ def bind_source(
         return drivers.of(connection).prepare(connection, query, values_in(zone, host))
 
     @cache
-    def statement_in(zone: str, connection_name: str, host: str | None = None) -> Statement:
+    def statement_in(connection_name: str, host: str | None, zone: str) -> Statement:
         kind = connections[connection_name].settings.type
         query = combiner.query(kind) if combiner else source.queries.get(kind, source.query)
         return prepare(query, zone, connection_name, host)
@@ -100,12 +100,12 @@ def bind_source(
     members = select_members(resolved, drivers, request.only_hosts)
     types = [each.connection.type for each in members]
     combiner = Combiner(source, own.settings.type, types, values) if source.combine else None
-    statement = statement_in(zone, own.name)
+    statement = statement_in(own.name, None, zone)
 
     def target(each: SelectedMember) -> Target:
         connection = in_run_zone(each.connection)
         host = each.label if each.label in by_host else None
-        its = partial(statement_in, connection_name=each.connection_name, host=host)
+        its = partial(statement_in, each.connection_name, host)
         its_zone = (time_zone and connection.named_time_zone) or zone
         in_host_zone = its if time_zone == connection.time_zone == "local" and has_dates else None
         return Target(
@@ -126,7 +126,7 @@ def bind_source(
             [selected.label] if selected.member else []
         )
     used = {name: connections[name] for name in labels}
-    statements = {name: statement_in(zone, name) for name in used}
+    statements = {name: statement_in(name, None, zone) for name in used}
     sent = SentRequest(
         connection=_sent_connection(own, labels.get(own.name, [])),
         member_connections=[
@@ -156,16 +156,6 @@ def bind_source(
         identity=settings.keyed_hash(resolved, secrets, owner, inputs),
         combiner=combiner,
     )
-
-
-def _zone_of_all_members(resolved: ResolvedSource) -> str | None:
-    """The time zone, if every member has its own connection and they all name the same one."""
-    zones = set()
-    for each in resolved.members or ():
-        if each.member and not each.error:
-            named = resolved.member_connections.get(each.member.connection or "")
-            zones.add(named.settings.time_zone if named else None)
-    return zones.pop() if len(zones) == 1 else None
 
 
 def _sent_connection(connection: ResolvedConnection, labels: Sequence[str]) -> dict[str, Any]:

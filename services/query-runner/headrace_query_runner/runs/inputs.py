@@ -188,7 +188,7 @@ class JoinRunner:
 
 def _zones_of_connections(resolved: ResolvedJoin) -> set[str]:
     parts = (part for part in source_runs.parts_of(resolved) if isinstance(part, ResolvedSource))
-    return set(filter(None, (part.connection.settings.time_zone for part in parts)))
+    return set(filter(None, (part.time_zone for part in parts)))
 
 
 def _common_values(source: Source, given: Values, now: datetime | None) -> Values:

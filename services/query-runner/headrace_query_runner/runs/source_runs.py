@@ -200,7 +200,7 @@ def time_zones_used(resolved: ResolvedSource | ResolvedJoin, run: LiveRun) -> Ma
     values = tuple(Value(kind, record.request.values.get(name)) for name, kind in types.items())
     if not involves_time(Statement(resolved.source.query, values), record.fetched_columns):
         return {}
-    is_chosen = resolved.connection.settings.time_zone is not None
+    is_chosen = resolved.time_zone is not None
     return dict.fromkeys(hosts_by_zone(record.hosts), is_chosen)
 
 

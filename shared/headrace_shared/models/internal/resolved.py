@@ -89,6 +89,16 @@ class ResolvedTargets(Model):
         own = frozenset(each.id for each in (self.connection, *self.member_connections.values()))
         return own | self.member_query.source.connection_ids if self.member_query else own
 
+    @property
+    def time_zone(self) -> str | None:
+        """The connection's, or else the one that every member's own connection names."""
+        if self.connection.settings.time_zone or not self.member_connections:
+            return self.connection.settings.time_zone
+        names = {each.member.connection or "" for each in self.members or () if each.member}
+        used = (self.member_connections.get(name, self.connection) for name in names)
+        zones = {each.settings.time_zone for each in used}
+        return zones.pop() if len(zones) == 1 else None
+
 
 class ResolvedSource(ResolvedTargets):
     reference: str | None

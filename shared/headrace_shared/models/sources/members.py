@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Self
 
-from pydantic import Field, Tag, model_validator
+from pydantic import BeforeValidator, Field, Tag, model_validator
 
 from headrace_shared.models.base import (
     Document,
@@ -18,7 +18,11 @@ from headrace_shared.models.base import (
     is_none,
 )
 
-Tags = dict[ShortText, Label]
+# YAML reads `is_open: true` as a boolean.
+_TagValue = Annotated[
+    Label, BeforeValidator(lambda value: str(value).lower() if type(value) is bool else value)
+]
+Tags = dict[ShortText, _TagValue]
 
 
 class Member(Model):
