@@ -241,6 +241,11 @@ def test_a_login_without_a_password_is_not_saved(command, headrace, server, how)
     assert "logins" not in headrace.admin.read(f"connections/{server}")
 
 
+def test_a_connection_without_users_has_no_logins(command, shops):
+    result = command("logins", "set", shops, "oslo", "--password-stdin", stdin="p")
+    assert (result.exit_code, result.stderr) == (1, "A sqlite connection has no logins.\n")
+
+
 @pytest.mark.slow
 def test_a_member_logs_in_with_the_password_from_stdin(command, headrace, postgres, name):
     database = postgres.create_database()

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from headrace_cli.client import Client, connected
+from headrace_cli.client import ApiError, Client, connected
 from headrace_cli.commands import options
 from headrace_cli.terminal import Exit, fail, inform, print_lines
 
@@ -63,7 +63,8 @@ def set_login(
         if not keep_password:
             login["password"] = _password(password_stdin, password_env)
         _save(client, body, etag, {label: login})
-    inform(f"Saved the login of '{label}' in {connection}.")
+    action = "Changed the" if label in body.get("logins", {}) else "Added a"
+    inform(f"{action} login for '{label}' in {connection}.")
 
 
 @app.command("remove")
@@ -76,7 +77,7 @@ def remove_login(connection: Connection, label: Label) -> None:
                 f"{connection} has no login for '{label}'. See `headrace logins list {connection}`."
             )
         _save(client, body, etag, {label: None})
-    inform(f"Removed the login of '{label}' from {connection}.")
+    inform(f"Removed the login for '{label}' from {connection}.")
 
 
 def _read(client: Client, connection: str) -> tuple[dict[str, Any], str]:
@@ -88,7 +89,12 @@ def _read(client: Client, connection: str) -> tuple[dict[str, Any], str]:
 
 def _save(client: Client, body: dict[str, Any], etag: str, logins: dict[str, Any]) -> None:
     """The server keeps the logins and secrets that this omits."""
-    client.put(f"/v1/connections/{body['name']}", body | {"logins": logins}, etag)
+    try:
+        client.put(f"/v1/connections/{body['name']}", body | {"logins": logins}, etag)
+    except ApiError as refusal:
+        if str(refusal).startswith("logins: This field is unknown"):
+            fail(f"A {body['type']} connection has no logins.")
+        raise
 
 
 def _password(from_stdin: bool, variable: str | None) -> str:
