@@ -206,6 +206,14 @@ def test_probe_tells_a_single_hosts_error_once_and_with_its_code(command, headra
     assert result.output.count(detail) == 1
 
 
+def test_a_probe_is_not_complete_if_its_list_of_members_is_not(command, headrace, shops):
+    fleet = saved_fleet(headrace, up=OSLO, gone=None)
+    query = f"select '{shops}/rome.db' as host"
+    listing = {"connection": fleet, "collection": {"library": fleet}, "query": query}
+    result = command("probe", shops, "--hosts-from", json.dumps(listing))
+    assert (result.exit_code, result.stdout.split()) == (3, [f"{shops}/rome.db", "answered"])
+
+
 @pytest.fixture
 def server(headrace):
     name = unique_name()

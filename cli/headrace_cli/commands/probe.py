@@ -8,6 +8,8 @@ from headrace_cli.client import connected
 from headrace_cli.commands import options, run_source
 from headrace_cli.terminal import Exit, messages, plain, print_lines
 
+_EXIT_BY_STATUS = {"succeeded": Exit.SUCCESS, "partial": Exit.INCOMPLETE, "failed": Exit.FAILURE}
+
 
 def probe(
     connection: Annotated[str, typer.Argument(help="The name of a saved connection.")],
@@ -32,7 +34,4 @@ def probe(
     )
     if result["message"] not in (error["detail"] for error in errors):
         messages().print(plain(result["message"], "bold"))
-    answered = [host["outcome"] == "answered" for host in result["hosts"]]
-    if not any(answered):
-        raise typer.Exit(Exit.FAILURE)
-    raise typer.Exit(Exit.SUCCESS if all(answered) else Exit.INCOMPLETE)
+    raise typer.Exit(_EXIT_BY_STATUS[result["status"]])
