@@ -6,6 +6,7 @@ from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES, after_another_ru
 from tests.ingest_writer.test_sources import sold
 from tests.query_runner.fleets import connect, sqlite_fleet
 from tests.support.api import refused
+from tests.support.waiting import eventually
 
 NAMED = "select s._source, s.n, c.name as note from sales s join cities c on c.code = s.note"
 
@@ -91,3 +92,14 @@ def test_a_member_that_is_listed_later_is_read_from_the_start_with_its_own_query
     shops.execute("oslo", f"insert into members values ('oslo', '{path}', null)")
     pipeline.reaches(rows_written=7)
     assert sold(pipeline) == [*(("lima", n) for n in range(1, 6)), ("oslo", 50), ("oslo", 51)]
+
+
+def test_a_combined_total_is_delivered_only_once_every_host_is_in_it(pipeline, shops):
+    shops.sell("oslo", 1)
+    shops.sell("rome", 2)
+    shops.close("rome")
+    total = shops.source("select sum(n) as n from sales", combine=True)
+    pipeline.from_source(total, "snapshot").save().reaches(code="run_incomplete", rows_written=0)
+
+    shops.reopen("rome")
+    assert set(eventually(pipeline.numbers)) == {3}

@@ -273,3 +273,12 @@ def test_a_stream_is_joined_with_a_file(headrace, kafka, shop):
     run = orders.over_all_watched(joined)
     assert (run["rows"], run["window"]["events"]) == ([[27]], 2)
     orders.delete()
+
+
+def test_an_input_may_be_combined(headrace, shop):
+    sales = shop.sales | {
+        "combine": True,
+        "query": "select sku, sum(qty) qty from sales group by 1",
+    }
+    query = "select sku, qty * price from sales join prices using (sku)"
+    assert headrace.admin.run(shop.join(query, sales=sales))["rows"] == [["x", 50], ["y", 6]]

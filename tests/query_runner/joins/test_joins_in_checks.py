@@ -62,3 +62,12 @@ def test_members_that_could_not_be_listed_leave_every_difference_unknown(headrac
             "partial",
             {"verdict": "inconclusive", "unknown": 3},
         )
+
+
+def test_a_combined_total_with_a_host_down_is_unknown_unless_it_is_another_hosts(shop, checked):
+    total = shop.patchy | {"combine": True, "query": "select sum(qty) as revenue from sales"}
+    run = checked(total, "select 12 as revenue", keys=[])
+    assert counts(run) == {"verdict": "inconclusive", "unknown": 1}
+
+    by_shop = total | {"query": "select _source, sum(qty) * 10 as revenue from sales group by 1"}
+    assert reasons(checked(by_shop)) == [("a", "different"), ("b", "different"), ("c", "unknown")]
