@@ -47,6 +47,7 @@ def test_members_are_listed_or_queried_and_no_kind_forgets_what_was_typed(visit,
 
     user.field("Connection").select_option(label="Join other sources")
     user.field("Connection").select_option("stores")
+    user.main.get_by_role("tab", name="Query").first.click()
     user.sees("select qty from sales")
     user.tab("Collection")
     user.field("Own list").check()
@@ -54,6 +55,26 @@ def test_members_are_listed_or_queried_and_no_kind_forgets_what_was_typed(visit,
 
     user.main.get_by_role("link", name="a run of their query").click()
     user.sees_cells("oslo.db", "east", "bergen.db", "west")
+
+
+def test_a_viewer_is_asked_for_a_value_that_the_member_query_needs(visit, world):
+    name = unique_name()
+    listing = {
+        "connection": "stores",
+        "query": "select {{ file }} as host from sales limit 1",
+        "parameters": {"file": {"type": "text"}},
+        "collection": {"hosts": ["oslo.db", "closed.db"]},
+    }
+    world.admin.save(f"library/collections/{name}", {"source": listing})
+    source = {"connection": "stores", "query": "select qty from sales"}
+    world.admin.save(f"library/sources/{name}", source | {"collection": {"library": name}})
+    viewer = visit(f"/library/sources/{name}", world.shop.viewer)
+    viewer.expect_refusal(422)
+    viewer.press("Run")
+    viewer.field("file").fill("bergen.db")
+    viewer.press("Run")
+    viewer.sees_cells("bergen.db", "5")
+    viewer.sees("Partial. A host of the query that lists the members did not answer")
 
 
 def test_a_fleet_gives_one_answer_or_says_why_it_cannot(visit):

@@ -8,15 +8,21 @@ const HOSTS_NAMED = 6;
 /** With `only_hosts`, `complete` covers only those hosts, not the whole collection. */
 export const isComplete = (run: Run) => run.complete && !run.request?.only_hosts;
 
-export const unansweredHosts = (run: Run) =>
-  (run.hosts ?? []).filter((h) => h.outcome !== "answered");
+const unansweredHosts = (run: Run) => (run.hosts ?? []).filter((h) => h.outcome !== "answered");
 
 /** A check's sources, or a join's inputs, may have hosts of the same name. */
 export const hostLabel = ({ source, host }: Api["HostOutcome"]) =>
   source ? `${source} / ${host}` : host;
 
+/** Whether a retry could add anything. A failure on the only host is just run again. */
+export const lacksHosts = (run: Run) =>
+  (run.incomplete_reasons?.includes("hosts_missing") && run.status !== "failed") ||
+  (unansweredHosts(run).length > 0 && (run.hosts?.length ?? 0) > 1);
+
 function missingHosts(run: Run) {
   const names = unansweredHosts(run).map(hostLabel);
+  if (!names.length)
+    return "A host of the query that lists the members did not answer, so members may be missing.";
   const more = names.length > HOSTS_NAMED ? ` and ${count(names.length - HOSTS_NAMED)} more` : "";
   const named = names.slice(0, HOSTS_NAMED).join(", ") + more;
   return `${count(names.length)} of ${counted(run.hosts?.length, "host")} did not answer: ${named}.`;

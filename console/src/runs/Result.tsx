@@ -10,7 +10,7 @@ import { Icon } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
 import { ErrorNotice, Notice } from "../ui/Notice";
 import { type Tab, Tabs } from "../ui/Tabs";
-import { CANNOT_COMBINE, CannotCombine, Caveats, unansweredHosts } from "./Caveats";
+import { CANNOT_COMBINE, CannotCombine, Caveats, lacksHosts } from "./Caveats";
 import { ColumnTable, Exchanges, Hosts, SentQuery, SentRequest, Steps } from "./details";
 import { download, FORMATS } from "./download";
 import { RunBadge } from "./RunHistory";
@@ -27,14 +27,11 @@ type Props = { runner: Runner; mayCancel?: boolean; children?: ComponentChildren
 /** A run's progress, error or result. Shows `children` until a run starts. */
 export function Result({ runner, mayCancel = true, children }: Props) {
   const { run, busy, error } = runner;
-  const retryButton = run &&
-    !run.check &&
-    unansweredHosts(run).length > 0 &&
-    (run.hosts?.length ?? 0) > 1 && (
-      <Button icon="refresh" onClick={() => runner.retry(run)}>
-        Ask these again
-      </Button>
-    );
+  const retryButton = run && lacksHosts(run) && (
+    <Button icon="refresh" onClick={() => runner.retry(run)}>
+      Ask these again
+    </Button>
+  );
   return (
     <>
       {error instanceof Problem && error.code === CANNOT_COMBINE ? (

@@ -1,4 +1,5 @@
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Problem } from "../api/client";
 import { toJson } from "../api/json";
 import type { Api, Source } from "../api/types";
 import { TIME_ZONES } from "../forms/context";
@@ -37,8 +38,23 @@ type Props = {
   edited?: Source;
 };
 
+/**
+ * The parameters that the API has asked for. A `view` user cannot read a library collection,
+ * so these are the only sign of the ones that its member query has.
+ */
+function useDemanded(error?: Error): Parameters {
+  const demanded = useRef<Parameters>({}).current;
+  if (error instanceof Problem && error.code === "missing_value") {
+    for (const { field } of error.fields)
+      demanded[field.replace(/^values\./, "")] = { type: "text" };
+  }
+  return demanded;
+}
+
 /** A box for each parameter, the time zone, and Run. */
-export function RunBar({ runner, parameters = {}, what, edited }: Props) {
+export function RunBar({ runner, parameters: declared = {}, what, edited }: Props) {
+  const demanded = useDemanded(edited ? undefined : runner.error);
+  const parameters = { ...declared, ...demanded, ...declared };
   const [typed, setTyped] = useState(new Map<string, string>());
   const [zone, setZone] = useState("");
   const given = { values: valuesFrom(typed, parameters), time_zone: zone || undefined };

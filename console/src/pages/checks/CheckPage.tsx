@@ -89,7 +89,7 @@ function LatestVerdict({ draft: { name, saved, isChanged } }: { draft: Draft<Che
       <ErrorNotice error={latest.error} />
       <Result
         runner={runner}
-        mayCancel={me.admin || Boolean(runner.request) || latest.data?.author === me.name}
+        mayCancel={me.admin || runner.id !== latestId || latest.data?.author === me.name}
       >
         {latest.data === null && <Empty title="It has not run yet">Press Run for a verdict.</Empty>}
       </Result>
