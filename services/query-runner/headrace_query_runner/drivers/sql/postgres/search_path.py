@@ -15,9 +15,10 @@ from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.sql.analysis.columns import read_unqualified
 from headrace_shared.sql.analysis.parsed import ParsedSql
 
+# As a `name` it uses the index, but is cut to 63 bytes, so it is compared as text too.
 _TENANT = """
 select nspname::text, null::text from pg_catalog.pg_namespace
-where nspname::text = $1::text and has_schema_privilege(oid, 'usage')
+where nspname = $1::text::name and nspname::text = $1::text and has_schema_privilege(oid, 'usage')
 """
 _EXTENSIONS = """
 union select n.nspname::text, c.relname::text
@@ -27,7 +28,7 @@ from pg_catalog.pg_extension e
     and not exists (
       select 1 from pg_catalog.pg_class own
         join pg_catalog.pg_namespace tenant on tenant.oid = own.relnamespace
-      where own.relname = c.relname and tenant.nspname::text = $1::text
+      where own.relname = c.relname and tenant.nspname = $1::text::name
     )
 where n.nspname <> 'pg_catalog'
 """
