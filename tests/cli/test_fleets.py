@@ -119,7 +119,9 @@ def test_a_join_gives_a_value_the_type_that_a_saved_input_declares(command, shop
 
 
 def test_a_saved_join_takes_its_inputs_values_and_names_their_hosts(command, headrace, name):
-    fleet = saved_fleet(headrace, oslo=OSLO, gone=None)
+    fleet, viewer = saved_fleet(headrace, oslo=OSLO, gone=None), headrace.user([name])
+    connection = headrace.admin.read(f"connections/{fleet}")
+    headrace.admin.save(f"connections/{fleet}", connection | {"groups": {name: "view"}})
     days = {
         "connection": fleet,
         "query": "select day from sales where qty in ({{ counts }})",
@@ -129,7 +131,7 @@ def test_a_saved_join_takes_its_inputs_values_and_names_their_hosts(command, hea
     join = {"inputs": inputs, "query": "select distinct day from days, sales"}
     headrace.admin.save(f"library/sources/{name}", join)
 
-    result = command("run", name, "-v", "counts=3")
+    result = command("run", name, "-v", "counts=3", "--show-sql", api=viewer)
 
     assert (result.exit_code, result.stdout.split()) == (3, ["day", "2026-01-02"])
     assert "sales/gone: unreachable" in result.stderr
