@@ -123,7 +123,6 @@ class Queries:
             f"{money} * 1.25 + {a}",
             "round(avg(qty), 1)",
             "round(sum(weight))",
-            f"coalesce({money}, 0.005)",
             f"case when {self._test()} then {money} else {b} end",
             f"abs(-{a})",
             f"{a} > {b}",
@@ -131,5 +130,7 @@ class Queries:
             f"cast({a} as {'signed' if self._dialect == 'mysql' else 'integer'})",
         ]
         if self._dialect != "sqlite":
-            expressions += [f"greatest({a}, {b})", f"floor({money})", f"round({money}, 1)"]
+            expressions.append(f"greatest({a}, {b})")
+        if self._dialect in ("postgres", "mysql"):  # the others round here, and Headrace does not
+            expressions += [f"floor({money})", f"round({money}, 1)", f"coalesce({money}, 0.005)"]
         return self._choice([self._aggregate(), self._aggregate(), self._choice(expressions)])

@@ -104,7 +104,7 @@ def test_money_is_ordered_as_a_number(pg):
 )
 def test_money_is_the_same_amount_in_any_locale(headrace, postgres, locale, amounts):
     local = postgres.create_database()
-    setting = postgres.add_money_locale(locale)
+    setting = postgres.add_locale(locale, "LC_MONETARY")
     local.execute(f"alter database {local.name} set lc_monetary = '{setting}'")
     query = f"select m, array[m] from unnest(array{amounts}::numeric[]::money[]) m"
     rows = Asker(headrace, local.connection()).rows(query)

@@ -81,9 +81,9 @@ class Postgres(SqlServer):
     def environment(self):
         return super().environment() | {"LOCPATH": str(self.folder)}
 
-    def add_money_locale(self, name):
-        """Builds the money format of a locale such as de_DE, and gives its `lc_monetary`."""
-        source = self.write_file("money.def", f'LC_MONETARY\ncopy "{name}"\nEND LC_MONETARY\n')
+    def add_locale(self, name, category):
+        """Builds one category, such as LC_MONETARY, of a locale such as de_DE. Gives its name."""
+        source = self.write_file("locale.def", f'{category}\ncopy "{name}"\nEND {category}\n')
         localedef = [find_program("localedef"), "--force", "--quiet", "--charmap=UTF-8"]
         with suppress(RuntimeError):  # its status is 1 for the categories that are left out
             self.run(*localedef, f"--inputfile={source}", self.folder / f"{name}.utf8")

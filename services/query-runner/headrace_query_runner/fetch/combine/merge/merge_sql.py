@@ -116,8 +116,7 @@ class MergeSql:
         """A partial in one row of the table."""
         values = self._rows.table[name]
         if values.type == pa.string() and values.null_count == len(values) and name != SOURCE:
-            is_number = name in self._plan.partials and self._plan.partials[name].role == "sum"
-            return Term(f"{name}::bigint", "integer") if is_number else Term(name, "null")
+            return Term("null", "null")
         kind, scale = type_name(values.type), getattr(values.type, "scale", 0)
         if kind == "text":
             rule = self._rows.text_rules.get(name, TextRule())

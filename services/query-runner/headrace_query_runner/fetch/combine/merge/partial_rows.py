@@ -1,7 +1,6 @@
 """The hosts' partials as one table, in the types of the engine that the query was written for."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -23,6 +22,7 @@ from headrace_shared.rows import type_name
 from headrace_shared.rows.casts import cast_or_null, lost_values
 
 _STAND_INS = {Code.KEPT_AS_TEXT, Code.NUMBERS_AS_TEXT, Code.FINE_TIMES}
+_ADDED_UP = ("rows", "count", "sum", "var_pop")
 _ABOUT_THE_UNION = {Code.COLUMN_ABSENT, Code.COLUMN_WIDENED, Code.COLUMN_RENAMED}
 
 
@@ -69,7 +69,8 @@ def partial_rows(plan: Plan, hosts: Sequence[HostPartials], notices: list[Notice
 def _reference_types(own: Sequence[HostPartials]) -> dict[str, pa.DataType]:
     """Text says nothing, since SQLite calls an empty column that."""
     fields = (field for host in own for table in host.tables for field in table.schema)
-    return {field.name: field.type for field in fields if field.type != pa.string()}
+    widest_last = sorted(fields, key=lambda field: getattr(field.type, "scale", 0))
+    return {field.name: field.type for field in widest_last if field.type != pa.string()}
 
 
 def _with_precise_sums(table: pa.Table, plan: Plan) -> pa.Table:
@@ -85,20 +86,29 @@ def _with_precise_sums(table: pa.Table, plan: Plan) -> pa.Table:
 
 def _converted(table: pa.Table, types: Mapping[str, pa.DataType], plan: Plan) -> pa.Table:
     """MySQL's booleans are integers, its sums are decimals, and SQLite's dates are text."""
-    for position, field in enumerate(table.schema if types else ()):
-        wanted, values = type_name(types.get(field.name, field.type)), table.column(position)
-        partial = plan.partials.get(field.name)
-        is_float_sum = partial and partial.role == "sum" and field.type == pa.float64()
-        if (
-            wanted != type_name(field.type)
-            and wanted not in ("json", "binary")
-            and not is_float_sum
-        ):
-            with suppress(pa.ArrowInvalid):
-                converted = cast_or_null(values, wanted)
-                if not lost_values(values, converted):
-                    table = table.set_column(position, field.name, converted)
+    for position, field in enumerate(table.schema):
+        values, partial = table.column(position), plan.partials.get(field.name)
+        role, wanted = partial and partial.role, types.get(field.name, field.type)
+        if role in _ADDED_UP and wanted == pa.string() and values.null_count == len(values):
+            wanted = pa.int64()  # SQLite calls a column with no values text
+        if type_name(wanted) in (type_name(field.type), "json", "binary"):
+            continue
+        if role == "sum" and field.type == pa.float64():
+            converted = _as_exact_sums(values, getattr(wanted, "scale", None))
+        else:
+            converted = cast_or_null(values, type_name(wanted))
+        if not lost_values(values, converted):
+            table = table.set_column(position, field.name, converted)
     return table
+
+
+def _as_exact_sums(sums: pa.ChunkedArray, scale: int | None) -> pa.ChunkedArray:
+    """SQLite adds decimals as floats. Its sums get their scale back if only that noise is lost."""
+    if scale is None:
+        return sums
+    noise = pc.add(pc.multiply(pc.abs(sums), 1e-12), 1e-9)
+    are_close = pc.less_equal(pc.abs(pc.subtract(sums, pc.round(sums, scale))), noise)
+    return cast_or_null(sums, "decimal", scale=scale) if pc.all(are_close).as_py() else sums
 
 
 def _require_own_type(partial: Partial, values: pa.ChunkedArray, notices: list[Notice]) -> None:
