@@ -92,10 +92,28 @@ def test_a_fleet_gives_one_answer_or_says_why_it_cannot(visit):
     user.sees("Sent to the hosts", "Merged in DuckDB")
 
     user.main.get_by_role("tab", name="Query").first.click()
+    # Chromium styles text that replaces highlighted text, and logs that the policy forbids it.
+    user.field("SQL").press("Control+a")
+    user.field("SQL").press("Delete")
     user.field("SQL").fill("select rank() over (order by qty) from sales")
     user.expect_refusal(422)
     user.press("Run")
     user.sees("This query cannot give one answer for the fleet.", "window function")
+
+
+def test_members_of_another_type_are_sent_their_own_query(visit, world):
+    name = unique_name()
+    collection = {"hosts": ["bergen.db", {"connection": "shop"}]}
+    source = {"connection": "stores", "query": "select qty from sales", "collection": collection}
+    world.admin.save(f"library/sources/{name}", source)
+    user = visit(f"/library/sources/{name}")
+    user.main.get_by_text("Add a query for another connection type").click()
+    user.press("CSV")
+    user.field("SQL for CSV").fill("select 7 as qty")
+    user.press("Run")
+    user.sees_cells("bergen.db", "5", "shop", "7")
+    user.tab("Query")
+    user.sees("Sent to the csv hosts insteadselect 7 as qty")
 
 
 def test_a_join_takes_its_inputs_parameters_and_shows_their_runs(visit, world):

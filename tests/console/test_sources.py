@@ -48,8 +48,14 @@ def test_hosts_that_did_not_answer_are_asked_again_and_the_other_rows_stay(visit
     user.press("Ask these again")
     user.sees_cells("oslo.db", "a-1", "oslo.db", "b-2", "late.db", "z-9")
     expect(user.main).not_to_contain_text("did not answer")
-    user.main.get_by_role("link", name="an earlier run").click()
+    user.tab("Hosts")
+    expect(user.main.get_by_role("row", name="late.db")).to_contain_text("In this run")
+    user.main.get_by_role("link", name="an earlier run", exact=True).click()
     user.sees("1 of 2 hosts did not answer")
+    earlier = user.page.url
+    user.press("Ask these again")
+    user.sees("This is a retry of", "z-9")
+    expect(user.page).not_to_have_url(earlier)
 
 
 def test_an_analyst_builds_a_source_and_saves_it(visit, world):

@@ -42,19 +42,21 @@ type Props = {
  * The parameters that the API has asked for. A `view` user cannot read a library collection,
  * so these are the only sign of the ones that its member query has.
  */
-function useDemanded(error?: Error): Parameters {
+function useDemanded(declared: Parameters, error?: Error): Parameters {
   const demanded = useRef<Parameters>({}).current;
   if (error instanceof Problem && error.code === "missing_value") {
-    for (const { field } of error.fields)
-      demanded[field.replace(/^values\./, "")] = { type: "text" };
+    for (const { field } of error.fields) {
+      const name = field.replace(/^values\./, "");
+      if (!Object.hasOwn(declared, name)) demanded[name] = { type: "text" };
+    }
   }
   return demanded;
 }
 
 /** A box for each parameter, the time zone, and Run. */
 export function RunBar({ runner, parameters: declared = {}, what, edited }: Props) {
-  const demanded = useDemanded(edited ? undefined : runner.error);
-  const parameters = { ...declared, ...demanded, ...declared };
+  const demanded = useDemanded(declared, edited ? undefined : runner.error);
+  const parameters = { ...declared, ...demanded };
   const [typed, setTyped] = useState(new Map<string, string>());
   const [zone, setZone] = useState("");
   const given = { values: valuesFrom(typed, parameters), time_zone: zone || undefined };

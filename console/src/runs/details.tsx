@@ -38,6 +38,10 @@ export function Hosts({ run }: Props) {
           ...(hosts.some((each) => each.time_zone) && {
             "Time zone": (each: Api["HostOutcome"]) => each.time_zone,
           }),
+          ...(hosts.some((each) => each.kept_from) && {
+            Asked: ({ kept_from }: Api["HostOutcome"]) =>
+              kept_from ? <a href={`#/runs/${kept_from}`}>In an earlier run</a> : "In this run",
+          }),
           "#Rows": (each) => `${count(each.row_count)}${each.truncated ? " (truncated)" : ""}`,
           "#Time": (each) => duration(each.duration_ms),
           Error: (each) => <Prose text={each.error?.detail ?? ""} />,
@@ -97,7 +101,7 @@ export function SentQuery({ run }: Props) {
 }
 
 export function SentRequest({ run }: Props) {
-  const { connection, values = {}, time_zone } = run.request ?? {};
+  const { connection, member_connections = [], values = {}, time_zone } = run.request ?? {};
   const given = Object.entries(values).map(([name, value]) => [`{{ ${name} }}`, cellText(value)]);
   const facts = {
     Run: run.id,
@@ -109,6 +113,12 @@ export function SentRequest({ run }: Props) {
     <>
       <Facts of={{ ...facts, ...Object.fromEntries(given) }} />
       {connection && <Code>{toJson(connection, 2)}</Code>}
+      {member_connections.length > 0 && (
+        <>
+          <strong>The members' other connections</strong>
+          <Code>{toJson(member_connections, 2)}</Code>
+        </>
+      )}
     </>
   );
 }

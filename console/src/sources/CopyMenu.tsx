@@ -6,7 +6,7 @@ import { connectionsOf } from "./nesting";
 
 export const COPY_HELP =
   "A source from the library is copied: later edits to one do not affect the other. " +
-  "Its connection, and any library collection, locations or variables, stay linked.";
+  "Its connection, and any library collection, locations, variables or followed sources, stay linked.";
 
 export function CopyMenu({ onCopy }: { onCopy: (name: string, source: Source) => void }) {
   const { mayQuery } = useSession();

@@ -76,7 +76,8 @@ export function QueriesEditor({ source, onChange, path }: Props) {
     onChange({ ...source, queries: Object.keys(changed).length ? changed : undefined });
   const isInUse = (type: string) => Number(connectionsOfType(type).length > 0);
   const offered = drivers
-    .filter((each) => each.fans_out && each !== own && !Object.hasOwn(queries, each.type))
+    .filter((each) => each.fans_out || (each.takes_queries && isInUse(each.type)))
+    .filter((each) => each !== own && !Object.hasOwn(queries, each.type))
     .toSorted((one, other) => isInUse(other.type) - isInUse(one.type))
     .map(({ type, name, query_schema }) => {
       const sql = typeof source.query === "string" ? source.query : "";

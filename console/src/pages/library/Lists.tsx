@@ -26,7 +26,7 @@ export function SourceList() {
   return (
     <ListPage<Source>
       kind={SOURCES}
-      about="Saved queries. Checks and pipelines use copies, so later edits here do not affect them."
+      about="Saved queries. An edit affects the inputs and member queries that follow one, and none of its copies."
       mayAdd={useSession().writesQueries}
       cells={{
         Connection: (source) => (
