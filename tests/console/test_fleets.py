@@ -92,13 +92,14 @@ def test_a_fleet_gives_one_answer_or_says_why_it_cannot(visit):
     user.sees("Sent to the hosts", "Merged in DuckDB")
 
     user.main.get_by_role("tab", name="Query").first.click()
-    # Chromium styles text that replaces highlighted text, and logs that the policy forbids it.
-    user.field("SQL").press("Control+a")
-    user.field("SQL").press("Delete")
-    user.field("SQL").fill("select rank() over (order by qty) from sales")
     user.expect_refusal(422)
-    user.press("Run")
-    user.sees("This query cannot give one answer for the fleet.", "window function")
+    # The first is refused at once, and the second when the hosts have sent their types.
+    refused = {"rank() over (order by qty)": "window function", "min(sku) + 1": "The merge cannot"}
+    for expression, cause in refused.items():
+        user.replace_sql("SQL", f"select {expression} from sales")
+        user.press("Run")
+        user.sees(cause, "This query cannot give one answer for the fleet.")
+    expect(user.main.get_by_role("tab", name="Hosts")).to_be_visible()
 
 
 def test_members_of_another_type_are_sent_their_own_query(visit, world):
@@ -108,8 +109,8 @@ def test_members_of_another_type_are_sent_their_own_query(visit, world):
     world.admin.save(f"library/sources/{name}", source)
     user = visit(f"/library/sources/{name}")
     user.main.get_by_text("Add a query for another connection type").click()
-    user.press("CSV")
-    user.field("SQL for CSV").fill("select 7 as qty")
+    user.press("CSV and TSV")
+    user.replace_sql("SQL for CSV and TSV", "select 7 as qty")
     user.press("Run")
     user.sees_cells("bergen.db", "5", "shop", "7")
     user.tab("Query")

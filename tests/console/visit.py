@@ -66,6 +66,12 @@ class Visit:
         cells = self.main.locator(".grid tbody td:not(:first-child, :last-child)")
         expect(cells).to_have_text(list(texts))
 
+    def replace_sql(self, label, sql):
+        """Chromium styles text typed over highlighted text, and logs that the policy forbids it."""
+        self.field(label).press("Control+a")
+        self.field(label).press("Delete")
+        self.field(label).fill(sql)
+
     def run_sql(self, connection, sql):
         self.field("Connection").select_option(connection)
         self.field("SQL").fill(sql)

@@ -75,7 +75,7 @@ export const CANNOT_COMBINE = "cannot_combine";
 export function CannotCombine({ detail }: { detail: string }) {
   return (
     <Notice tone="bad" title="This query cannot give one answer for the fleet.">
-      {`${detail}\nChange the query, or choose "Rows from each host".`}
+      {detail.replace(/^query: /, "")}
     </Notice>
   );
 }
