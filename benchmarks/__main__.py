@@ -11,6 +11,7 @@ import psutil
 
 from benchmarks.bench import ROOT, Bench
 from benchmarks.jobs import (
+    combine,
     compare,
     delivery,
     drivers,
@@ -26,6 +27,7 @@ JOBS = {
     job.__name__.replace("_", "-"): job
     for job in (
         *(fetch.arrow, fetch.bound, fetch.json_rows, fleet.fleet, latency.latency),
+        *(combine.combine, combine.combine_memory),
         *(drivers.postgres_rows, drivers.mysql_rows, drivers.trino_rows),
         *(streams.stream, streams.sampled, streams.window, delivery.delivery, compare.compare),
         *(memory.idle, memory.result_memory, memory.window_memory, growth.growth, memory.flat),

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+from collections import Counter
 from functools import cache
+from itertools import chain
 
 import asyncpg
 import uvloop
@@ -53,6 +55,28 @@ def gather(watch: Watch, urls: list[str], sql: str, at_once: int) -> str:
     with watch:
         run(ask_all())
     return _digest(records)
+
+
+def top_ten(watch: Watch, urls: list[str], sql: str) -> list[str]:
+    """Merges each product's sum and count by hand."""
+    connections, sums, counts = [_connection(url) for url in urls], Counter(), Counter()
+
+    async def ask_all() -> list[list[asyncpg.Record]]:
+        return await asyncio.gather(*(each.fetch(sql) for each in connections))
+
+    with watch:
+        for sku, total, count in chain.from_iterable(run(ask_all())):
+            sums[sku] += total
+            counts[sku] += count
+        means = Counter({sku: sums[sku] / counts[sku] for sku in sums}).most_common(10)
+    return [f"{sku} {float(mean):.6f}" for sku, mean in means]
+
+
+def averages(watch: Watch, url: str, sql: str) -> list[str]:
+    connection = _connection(url)
+    with watch:
+        means = run(connection.fetch(sql))
+    return [f"{sku} {float(mean):.6f}" for sku, mean in means]
 
 
 def _digest(rows: list) -> str:
