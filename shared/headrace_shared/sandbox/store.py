@@ -1,5 +1,6 @@
 """Arrow rows in memory that a worker can map, so that a query copies nothing."""
 
+import ctypes
 import mmap
 import os
 import secrets
@@ -12,6 +13,8 @@ import pyarrow as pa
 
 _BLOCK_BYTES = 16 * 1024 * 1024
 _ALIGNMENT_BYTES = 64
+_MFD_CLOEXEC = 1
+_libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Block:
@@ -81,7 +84,11 @@ def write_stream(rows: pa.Table | pa.RecordBatch, sink: object) -> None:
 def _anonymous_memory() -> int:
     if sys.platform == "linux":
         # Not /dev/shm, which a container limits to 64 MB.
-        return os.memfd_create("headrace-rows")
+        # Through libc, because conda-forge's Python is built without os.memfd_create.
+        memfd: int = _libc.memfd_create(b"headrace-rows", _MFD_CLOEXEC)
+        if memfd < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return memfd
     else:  # noqa: RET505 (mypy checks only the branch of its own platform)
         import _posixshmem  # the public SharedMemory does not give its descriptor
 
