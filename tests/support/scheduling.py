@@ -1,5 +1,6 @@
-"""Which tests share a process, so that a server is started no more often than it must be."""
+"""Which tests share a process and which go first, so that few servers start and no core idles."""
 
+import pytest
 from xdist.scheduler import LoadScopeScheduling
 
 # The tests in each group share a Headrace that no others use.
@@ -8,6 +9,12 @@ KEPT_TOGETHER = (
     ("tests/chaos/",),
     ("tests/console/",),
     ("tests/ingest_writer/on_postgres/",),
+)
+# These are long and their names sort late, so one process would run them after the rest had ended.
+STARTED_FIRST = (
+    "tests/stream_window/test_replicas.py",
+    "tests/support/test_server_lifetimes.py",
+    "tests/upgrades/",
 )
 
 
@@ -19,3 +26,8 @@ class ByFileOrGroup(LoadScopeScheduling):
 
 def pytest_xdist_make_scheduler(config, log):
     return ByFileOrGroup(config, log) if config.getvalue("dist") == "loadfile" else None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(STARTED_FIRST))
