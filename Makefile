@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 JOBS ?= 3
 BIN := $(VENV)/bin
+PIP_INSTALL := $(BIN)/pip install --disable-pip-version-check --no-compile
 PYTEST := $(BIN)/pytest --numprocesses $(JOBS)
 CONSOLE := services/gateway/headrace_gateway/built_console/index.html
 CONSOLE_TOOLS := console/node_modules/.package-lock.json
@@ -81,8 +82,7 @@ $(PEERS_VENV)/.installed: benchmarks/requirements.lock | $(BIN)/pip
 # The quick tests need no console, and the other tests build it with the rule above.
 $(VENV)/.installed-test $(VENV)/.installed-dev: export WITHOUT_CONSOLE := true
 $(VENV)/.installed-%: pyproject.toml requirements.lock | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile \
-		--constraint requirements.lock --editable ".[$*]"
+	$(PIP_INSTALL) --quiet --constraint requirements.lock --editable ".[$*]"
 	@touch $@
 
 $(BIN)/pip:
