@@ -38,7 +38,8 @@ class World:
 # Not for the session: Playwright keeps an event loop running, which async tests cannot share.
 @pytest.fixture(scope="package")
 def browser():
-    chromium = shutil.which("chromium")
+    # The full browser takes a second more of CPU for each test, to build a window.
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     if not (chromium and AXE.exists() and BUILT.exists()):
         pytest.skip("The console's tests need `chromium` on the PATH, and `make console`.")
     expect.set_options(timeout=PATIENCE_MS)
