@@ -105,7 +105,8 @@ def _top_ten(rows: int) -> list[str]:
     n = np.arange(rows)
     products = n * 7919 % PRODUCTS
     means = np.bincount(products, n * n % 100_003) / np.bincount(products) / 100
-    return [f"SKU-{product} {means[product]:.6f}" for product in np.argsort(-means)[:10]]
+    ranked = sorted((-mean, f"SKU-{product}") for product, mean in enumerate(means))
+    return [f"{sku} {-mean:.6f}" for mean, sku in ranked[:10]]
 
 
 def _partition_sql(shop: int, database: Database, options: dict[str, str]) -> str:

@@ -68,8 +68,8 @@ def top_ten(watch: Watch, urls: list[str], sql: str) -> list[str]:
         for sku, total, count in chain.from_iterable(run(ask_all())):
             sums[sku] += total
             counts[sku] += count
-        means = Counter({sku: sums[sku] / counts[sku] for sku in sums}).most_common(10)
-    return [f"{sku} {float(mean):.6f}" for sku, mean in means]
+        ranked = sorted((-sums[sku] / counts[sku], sku) for sku in sums)
+    return [f"{sku} {-float(mean):.6f}" for mean, sku in ranked[:10]]
 
 
 def averages(watch: Watch, url: str, sql: str) -> list[str]:

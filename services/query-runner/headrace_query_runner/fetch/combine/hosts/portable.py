@@ -75,15 +75,16 @@ class Translator:
         return is_other_value or node.is_string or isinstance(node, exp.Cast)
 
     def _constant(self, node: exp.Expr) -> exp.Expr:
-        is_placeholder = isinstance(node, exp.Placeholder)
-        constant = exp.Var(this=f"{{{{ {node.name} }}}}") if is_placeholder else node.copy()
+        constant = _as_written(node.copy())
         if not (self._to.family == "mysql" and self._is_text(node) and _comparison_of(node)):
             return constant
         # After a list this follows its last item, which decides the collation of all.
         return exp.Collate(this=constant, expression=exp.Var(this=_EXACT_COLLATION))
 
     def _refusal(self, node: exp.Expr) -> CannotCombine:
-        return other_meaning(node.sql(self._from.family), self._connection_type)
+        return other_meaning(
+            node.transform(_as_written).sql(self._from.family), self._connection_type
+        )
 
 
 def added_columns(tree: exp.Expr) -> list[exp.Column]:
@@ -98,6 +99,10 @@ def other_meaning(sql: str, connection_type: str) -> CannotCombine:
         f"It may mean something else on {connection_type}. Give those members SQL of their own in "
         f"`queries.{connection_type}`.",
     )
+
+
+def _as_written(node: exp.Expr) -> exp.Expr:
+    return exp.Var(this=f"{{{{ {node.name} }}}}") if isinstance(node, exp.Placeholder) else node
 
 
 def _operands(node: exp.Expr) -> list[exp.Expr]:

@@ -63,7 +63,8 @@ class MergeSql:
             if partial and partial.role == "star":
                 yield from self._star(partial.name)
             elif isinstance(node, exp.Column) and partial:
-                yield name, self._atom(node.name)
+                term = self._atom(node.name)
+                yield name, cast(term, "text") if term.kind == "null" else term
             else:
                 yield name, self._math.returned(self._term(node))
 
@@ -86,7 +87,7 @@ class MergeSql:
             term = self._math.returned(self._term(key.node))
             if term.kind == "text" and not term.sort_key:
                 raise self._refusal(key.node)
-            if key.node.find(exp.Column):  # a constant would be read as a position
+            if term.kind != "null" and key.node.find(exp.Column):  # DuckDB refuses a constant
                 direction = " desc" if key.is_descending else ""
                 nulls = "first" if key.nulls_first else "last"
                 yield f"{term.sort_key or term.sql}{direction} nulls {nulls}"
@@ -98,13 +99,13 @@ class MergeSql:
             raise self._refusal(error.args[0] if error.args else node) from None
 
     def _refusal(self, node: exp.Expr) -> CannotCombine:
+        written = {name: each.text for name, each in self._plan.aggregates.items()} | {
+            name: each.argument.text for name, each in self._plan.partials.items() if each.argument
+        }
+
         def as_written(each: exp.Expr) -> exp.Expr:
-            partial, aggregate = (
-                known.get(each.name) if isinstance(each, exp.Column) else None
-                for known in (self._plan.partials, self._plan.aggregates)
-            )
-            written = aggregate or getattr(partial, "argument", None)
-            return exp.Var(this=getattr(written, "text")) if written else each  # noqa: B009
+            is_known = isinstance(each, exp.Column) and each.name in written
+            return exp.Var(this=written[each.name]) if is_known else each
 
         return CannotCombine(
             quoted(node.transform(as_written).sql(self._family)),
