@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from headrace_cli.commands import apply, drift, hosts, keys, logins, probe, run, status, tail
+from headrace_cli.commands import apply, drift, hosts, keys, logins, probe, status, tail
+from headrace_cli.commands.runs import run
 from headrace_cli.demo.command import demo
 from headrace_cli.serve.command import serve
 

@@ -9,7 +9,7 @@ from contextlib import closing
 import pyarrow.parquet
 import pytest
 
-from headrace_cli.commands import run_report
+from headrace_cli.commands.runs import run_report
 from tests.ingest_writer.pipelines import Pipeline
 from tests.ingest_writer.zoned_fleet import zoned_fleet
 from tests.query_runner.fleets import connect

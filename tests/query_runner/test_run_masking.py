@@ -4,7 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.runs.masking import FIELDS_FOR_VIEWERS, for_viewers, without_row_values
+from headrace_query_runner.runs.records.masking import (
+    FIELDS_FOR_VIEWERS,
+    for_viewers,
+    without_row_values,
+)
 from headrace_shared.core.notices import Code
 from headrace_shared.models.runs import HostOutcome, RunRecord, SentRequest
 from headrace_shared.models.viewers import DETAILS_WITHHELD

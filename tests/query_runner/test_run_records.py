@@ -7,7 +7,7 @@ import pytest
 
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import RunPlan
-from headrace_query_runner.runs.records import (
+from headrace_query_runner.runs.records.store import (
     SIZED_AT_A_TIME,
     RecordStore,
     RunFilter,

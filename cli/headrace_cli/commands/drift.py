@@ -8,7 +8,7 @@ import typer
 
 from headrace_cli.client import connected
 from headrace_cli.commands import options
-from headrace_cli.commands.run_report import some_of
+from headrace_cli.commands.runs.run_report import some_of
 from headrace_cli.terminal import Exit, messages, plain, warn
 
 MAX_USUAL_HOSTS_SHOWN = 10

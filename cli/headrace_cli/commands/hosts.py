@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 import typer
 
 from headrace_cli.client import connected
-from headrace_cli.commands import options, run_report
+from headrace_cli.commands import options
+from headrace_cli.commands.runs import run_report
 from headrace_cli.terminal import print_lines
 
 PAGE_SIZE = 1000

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from headrace_cli.client import connected
-from headrace_cli.commands import options, run_source
+from headrace_cli.commands import options
+from headrace_cli.commands.runs import run_source
 from headrace_cli.terminal import Exit, messages, plain, print_lines
 
 _EXIT_BY_STATUS = {"succeeded": Exit.SUCCESS, "partial": Exit.INCOMPLETE, "failed": Exit.FAILURE}

@@ -11,8 +11,9 @@ from rich.console import Group
 from rich.live import Live
 
 from headrace_cli.client import Client, connected
-from headrace_cli.commands import options, run_report
-from headrace_cli.commands.run_report import Run
+from headrace_cli.commands import options
+from headrace_cli.commands.runs import run_report
+from headrace_cli.commands.runs.run_report import Run
 from headrace_cli.terminal import is_interactive, plain, warn
 
 LATEST_EVENTS = "select * from events order by _received_at desc, _partition, _offset desc limit 20"

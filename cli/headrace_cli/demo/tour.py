@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.padding import Padding
 
 from headrace_cli.client import Client
-from headrace_cli.commands import run_report
-from headrace_cli.commands.run import verdict_line
+from headrace_cli.commands.runs import run_report
+from headrace_cli.commands.runs.run import verdict_line
 from headrace_cli.definitions.reading import Definitions
 from headrace_cli.demo import databases
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn

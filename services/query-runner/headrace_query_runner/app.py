@@ -14,9 +14,9 @@ from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.schemas.drift import DriftFinder
 from headrace_query_runner.fetch.schemas.refresher import SchemaRefresher
-from headrace_query_runner.runs.access import RunFinder
 from headrace_query_runner.runs.lifecycle import Runs
-from headrace_query_runner.runs.records import RecordStore
+from headrace_query_runner.runs.readers.access import RunFinder
+from headrace_query_runner.runs.records.store import RecordStore
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.runs.upkeep import background_jobs
 from headrace_query_runner.schedules.scheduled_run import run_on_schedule

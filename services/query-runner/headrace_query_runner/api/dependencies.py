@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from headrace_query_runner.runs.access import RunFinder
 from headrace_query_runner.runs.lifecycle import Runs
+from headrace_query_runner.runs.readers.access import RunFinder
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.clients.peers import Peers

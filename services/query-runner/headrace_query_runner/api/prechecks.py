@@ -7,7 +7,7 @@ import msgspec
 from fastapi import Request
 from pydantic import TypeAdapter, ValidationError
 
-from headrace_query_runner.runs.access import Reader
+from headrace_query_runner.runs.readers.access import Reader
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Forbidden, Invalid
 from headrace_shared.core.identity import Caller

@@ -10,7 +10,7 @@ from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.members import select_members
 from headrace_query_runner.fetch.probes import Probe, probe
-from headrace_query_runner.runs.access import Reader
+from headrace_query_runner.runs.readers.access import Reader
 from headrace_shared.core.errors import Forbidden, NotFound
 from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.http.bodies import prechecked_by

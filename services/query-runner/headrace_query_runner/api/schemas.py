@@ -12,7 +12,7 @@ from headrace_query_runner.fetch.members import select_members
 from headrace_query_runner.fetch.schemas.cache import CachedSchema
 from headrace_query_runner.fetch.schemas.drift import DriftFinder
 from headrace_query_runner.fetch.schemas.refresher import SchemaRefresher
-from headrace_query_runner.runs.access import Reader
+from headrace_query_runner.runs.readers.access import Reader
 from headrace_shared.core.errors import Forbidden, Incomplete, NotFound
 from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.core.notices import warnings_of

@@ -18,11 +18,11 @@ from headrace_query_runner.discovery.resolved_tree import (
     with_unlisted_hosts,
 )
 from headrace_query_runner.fetch.failures import RunFailed
-from headrace_query_runner.runs.access import Reader
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
-from headrace_query_runner.runs.masking import without_connection_fields
-from headrace_query_runner.runs.refusals import plan_hiding_variables
+from headrace_query_runner.runs.readers.access import Reader
+from headrace_query_runner.runs.readers.refusals import plan_hiding_variables
+from headrace_query_runner.runs.records.masking import without_connection_fields
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.runs.source_runs import is_down, parameter_names
 from headrace_query_runner.settings import QueryRunnerSettings

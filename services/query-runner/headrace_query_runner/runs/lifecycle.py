@@ -22,7 +22,7 @@ from headrace_query_runner.results.memory import (
 )
 from headrace_query_runner.runs import metrics
 from headrace_query_runner.runs.live import LiveRun, RunPlan
-from headrace_query_runner.runs.records import RecordStore, StoredRun, new_run_id
+from headrace_query_runner.runs.records.store import RecordStore, StoredRun, new_run_id
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.core.errors import TooManyRequests, Unavailable

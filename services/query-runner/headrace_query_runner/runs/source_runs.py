@@ -14,7 +14,7 @@ from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
-from headrace_query_runner.runs.masking import without_connection_fields
+from headrace_query_runner.runs.records.masking import without_connection_fields
 from headrace_query_runner.steps.time_zones import (
     NAME_A_ZONE,
     hosts_by_zone,

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 
 from headrace_query_runner.runs.lifecycle import INTERRUPTED
-from headrace_query_runner.runs.records import RecordStore
+from headrace_query_runner.runs.records.store import RecordStore
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.core.background import repeat, running
 from headrace_shared.state.replicas import Replicas

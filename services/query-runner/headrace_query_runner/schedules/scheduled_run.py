@@ -9,9 +9,9 @@ import pyarrow as pa
 from headrace_query_runner.checks.check_run import NOTHING_COMPARED, CheckRunner
 from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.fetch.failures import RunFailed
-from headrace_query_runner.runs.access import Reader
 from headrace_query_runner.runs.lifecycle import INTERRUPTED, Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
+from headrace_query_runner.runs.readers.access import Reader
 from headrace_query_runner.runs.retry.origin import stored_origin
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Invalid, NotFound

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from pydantic import BaseModel
 
-from headrace_query_runner.runs.access import FoundRun
+from headrace_query_runner.runs.readers.access import FoundRun
 
 POLLS_PER_HEARTBEAT = 100  # a proxy closes a silent connection
 

@@ -10,9 +10,9 @@ from headrace_query_runner.checks.check_run import CheckRunner
 from headrace_query_runner.discovery.deferred import deferred
 from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.discovery.resolved_tree import has_member_queries, with_unlisted_hosts
-from headrace_query_runner.runs.access import Reader
 from headrace_query_runner.runs.live import RunPlan
-from headrace_query_runner.runs.refusals import plan_hiding_variables
+from headrace_query_runner.runs.readers.access import Reader
+from headrace_query_runner.runs.readers.refusals import plan_hiding_variables
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.identity import Caller

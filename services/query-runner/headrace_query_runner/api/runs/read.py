@@ -16,7 +16,7 @@ from headrace_query_runner.api.runs.replies import (
     page_of,
 )
 from headrace_query_runner.results.exports import Format
-from headrace_query_runner.runs.records import RUN_ID_PATTERN, RunFilter
+from headrace_query_runner.runs.records.store import RUN_ID_PATTERN, RunFilter
 from headrace_shared.core.errors import Conflict, Forbidden, Gone, NotFound, Problem
 from headrace_shared.http.routing import AnyCaller, internal_router, public_router, refusals
 from headrace_shared.models.base import Name, Page

@@ -19,9 +19,9 @@ from headrace_query_runner.fetch.combine.engines import CannotCombine
 from headrace_query_runner.results.exports import MEDIA_TYPES, buffer_bytes
 from headrace_query_runner.results.exports.columnar import ipc_chunks
 from headrace_query_runner.results.exports.streaming import batches
-from headrace_query_runner.runs.access import Reader
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
+from headrace_query_runner.runs.readers.access import Reader
 from headrace_shared.core.errors import (
     PROBLEM_MEDIA_TYPE,
     Conflict,

@@ -7,8 +7,8 @@ from typing import Self
 
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun
-from headrace_query_runner.runs.masking import for_viewers, without_connection_fields
-from headrace_query_runner.runs.records import RecordStore, RunFilter
+from headrace_query_runner.runs.records.masking import for_viewers, without_connection_fields
+from headrace_query_runner.runs.records.store import RecordStore, RunFilter
 from headrace_query_runner.runs.retry.origin import RunOrigin
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import NotFound

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from headrace_cli.client import ApiError, Client
-from headrace_cli.commands.run_report import Run
+from headrace_cli.commands.runs.run_report import Run
 from headrace_cli.terminal import inform, messages, plain
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar, cast
 
-from headrace_query_runner.runs.access import Reader
 from headrace_query_runner.runs.live import RunPlan
+from headrace_query_runner.runs.readers.access import Reader
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.internal.resolved import ResolvedCheck, ResolvedJoin, ResolvedSource
 from headrace_shared.models.sources.parameters import Variable

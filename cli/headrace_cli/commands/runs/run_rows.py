@@ -10,7 +10,7 @@ from rich.console import Console
 from headrace_cli import terminal
 from headrace_cli.client import ApiError, Client
 from headrace_cli.commands.options import Format
-from headrace_cli.commands.run_report import Run, first_rows, rows_table
+from headrace_cli.commands.runs.run_report import Run, first_rows, rows_table
 from headrace_cli.terminal import Exit, fail, warn
 
 BINARY_FORMATS = ("xlsx", "arrow", "parquet")

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from headrace_query_runner.results.memory import bytes_once_ended
-from headrace_query_runner.runs.masking import without_row_values
+from headrace_query_runner.runs.records.masking import without_row_values
 from headrace_query_runner.state.tables import runs
 from headrace_shared.core.errors import Unavailable
 from headrace_shared.core.settings import MB

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from headrace_cli.client import Client, connected
-from headrace_cli.commands import options, run_report, run_rows, run_source, run_sql
-from headrace_cli.commands.run_source import Source
+from headrace_cli.commands import options
+from headrace_cli.commands.runs import run_report, run_rows, run_source, run_sql
+from headrace_cli.commands.runs.run_source import Source
 from headrace_cli.terminal import Exit, fail, messages, plain
 
 _SAVED_SOURCE = re.compile(r"(?:library/|checks/(?P<check>[\w-]+)/)?(?P<name>[\w-]+)")

@@ -1,0 +1,1 @@
+"""The commands that start a run, and how they show it. Start at `run`."""

@@ -1,0 +1,1 @@
+"""Who may read a run, and what a refusal may tell them."""

@@ -1,0 +1,1 @@
+"""The records of runs: storing them, and masking what they quote."""
