@@ -1,3 +1,6 @@
+import gc
+
+import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
@@ -14,3 +17,14 @@ settings.load_profile("headrace")
 # Hypothesis also draws the literals of whatever modules are loaded, so even seeded examples would
 # depend on which tests a process ran before. It has no setting for this.
 providers._get_local_constants = providers.Constants
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is collected lives to the end, and scanning it for cycles took 40% of the time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
