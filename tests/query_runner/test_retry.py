@@ -99,6 +99,24 @@ def test_rows_are_kept_only_while_the_same_question_goes_to_the_same_place(headr
     assert quantities(retry(api, first)) == expected.get(change, [NEW] * 4)
 
 
+@pytest.mark.parametrize("change", ["steps", "allowed_hosts"])
+def test_a_source_on_which_no_host_failed_is_asked_again_after_any_change(headrace, name, change):
+    api, shops = headrace.admin, Shops(headrace, down="")
+    api.save(f"library/sources/{name}", shops.source)
+    first = api.run(f"library/{name}")
+    shops.renew()
+
+    if change == "steps":
+        steps = {"summarise": "from data where _source = 'a'"}
+        api.save(f"library/sources/{name}", shops.source | steps)
+    else:
+        path = f"{shops.name}/a.db"
+        body = {"type": "sqlite", "path": path, "allowed_hosts": [path]}
+        api.save(f"connections/{shops.name}", body)
+
+    assert retry(api, first)["rows"] == [["a", NEW]]
+
+
 def test_allowed_hosts_are_checked_again_and_fixing_them_keeps_the_rows(headrace):
     api, shops = headrace.admin, Shops(headrace, down="")
 

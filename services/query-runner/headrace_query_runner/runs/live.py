@@ -52,8 +52,8 @@ class LiveRun:
         self.kept_hosts: Mapping[bytes, KeptHost] = {}
         """If a host failed, the others' rows from before the steps, by their fingerprints."""
         self.kept_bytes_in_table = 0
-        self.result_fingerprint: bytes | None = None
-        """Set if every host answered in full."""
+        self.answered_in_full: str | None = None
+        """If every host did, the identity of its source, by which a retry finds these rows."""
         self.notices: Sequence[Notice] = ()
         self.exchanges = ExchangeLog()
         self.progress = RunProgress()

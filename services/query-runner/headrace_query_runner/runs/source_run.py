@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from datetime import datetime
+from functools import partial
 
 import pyarrow as pa
 
@@ -14,7 +15,6 @@ from headrace_query_runner.runs.binding import BoundSource, bind_source
 from headrace_query_runner.runs.inputs import JoinRunner
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
-from headrace_query_runner.runs.retry.fingerprints import fingerprints_of
 from headrace_query_runner.runs.retry.origin import stored_origin
 from headrace_query_runner.runs.retry.reuse import fetch_the_rest, reuse_result
 from headrace_query_runner.runs.source_runs import after_listing
@@ -59,54 +59,10 @@ class SourceRunner:
         """
         if isinstance(resolved, ResolvedJoin):
             return self._joins.plan(resolved, request, caller, now)
-        source, is_fleet = resolved.source, resolved.members is not None
-
         # 1. Bind the parameters, giving a statement for each host.
         bound = bind_source(resolved, request, caller, now, self._drivers, self._settings)
-        fleet = bound.fleet
-        are_all_listed = resolved.listing is None or resolved.listing.is_complete
-
-        async def execute(run: LiveRun) -> pa.Table:
-            fingerprints = fingerprints_of(resolved, bound)
-            if (unchanged := await reuse_result(run, fingerprints, fleet)) is not None:
-                return unchanged
-
-            with closing(FetchBudget(source.max_rows, self._max_bytes, run.reservation)) as budget:
-                # 2. Fetch from every host that has no kept rows, within the run's caps.
-                run.begin_fetch(budget, hosts_total=len(fleet.targets))
-                results = await fetch_the_rest(
-                    run, fingerprints, self._fan_out, fleet, budget, are_all_listed=are_all_listed
-                )
-                run.end_fetch(results)
-
-                # 3. Combine the hosts' rows into one table.
-                is_subset = bool(request.only_hosts)
-                run.set_notices(host_notices(results, is_fleet=is_fleet, is_subset=is_subset))
-                if bound.combiner:
-                    table, notices = await self._merge(bound.combiner, bound, source, results, run)
-                else:
-                    table, notices = await union_of(results, run.notices, is_fleet=is_fleet)
-                run.update_record(fetched_columns=columns_of(table.schema))
-                run.set_notices(notices)
-
-            # 4. Shape the table: normalise, filter, summarise.
-            run.update_progress(stage="shaping")
-            zone, zone_notices = time_zone_of_steps(
-                bound.time_zone, source, bound.statements, bound.values_in, run.record
-            )
-            rows = StepRows(table, notices=[*notices, *zone_notices])
-            types = [target.connection.type for target in fleet.targets]
-            rows = rows.with_notices(*await host_figure_notices(source, types, run.record))
-            values = bound.values_in(zone or "UTC")
-            rows = await shape(rows, source, values, self._sandbox, self._max_bytes, zone)
-
-            # 5. Record what the steps did. `Runs` then sets the status and stores the record.
-            run.update_record(steps=list(rows.steps), rows_excluded=rows.rows_excluded)
-            run.set_notices(rows.notices)
-            return rows.table
-
         plan = RunPlan(
-            execute=execute,
+            execute=partial(self._run, resolved, bound),
             identity=bound.identity,
             connection_ids=resolved.connection_ids,
             request=bound.sent,
@@ -115,6 +71,40 @@ class SourceRunner:
             origin=stored_origin(request, now),
         )
         return after_listing(plan, resolved.listing) if resolved.listing else plan
+
+    async def _run(self, resolved: ResolvedSource, bound: BoundSource, run: LiveRun) -> pa.Table:
+        if (unchanged := reuse_result(run, bound.identity)) is not None:
+            return unchanged
+        source = resolved.source
+        with closing(FetchBudget(source.max_rows, self._max_bytes, run.reservation)) as budget:
+            # 2. Fetch from every host that has no kept rows, within the run's caps.
+            run.begin_fetch(budget, hosts_total=len(bound.fleet.targets))
+            results = await fetch_the_rest(run, resolved, bound, self._fan_out, budget)
+            run.end_fetch(results)
+
+            # 3. Combine the hosts' rows into one table.
+            table = await self._combine(resolved, bound, results, run)
+
+        # 4. Shape the table: normalise, filter, summarise.
+        rows = await self._shape(source, bound, table, run)
+
+        # 5. Record what the steps did. `Runs` then sets the status and stores the record.
+        run.update_record(steps=list(rows.steps), rows_excluded=rows.rows_excluded)
+        run.set_notices(rows.notices)
+        return rows.table
+
+    async def _combine(
+        self, resolved: ResolvedSource, bound: BoundSource, results: list[HostResult], run: LiveRun
+    ) -> pa.Table:
+        is_fleet, is_subset = resolved.members is not None, bool(bound.sent.only_hosts)
+        run.set_notices(host_notices(results, is_fleet=is_fleet, is_subset=is_subset))
+        if bound.combiner:
+            table, notices = await self._merge(bound.combiner, bound, resolved.source, results, run)
+        else:
+            table, notices = await union_of(results, run.notices, is_fleet=is_fleet)
+        run.update_record(fetched_columns=columns_of(table.schema))
+        run.set_notices(notices)
+        return table
 
     async def _merge(
         self,
@@ -130,3 +120,16 @@ class SourceRunner:
         sent = run.record.request.model_copy(update={"merge": merge.statement.query})
         run.update_record(request=sent)
         return await merge.run(self._sandbox, source, self._max_bytes)
+
+    async def _shape(
+        self, source: Source, bound: BoundSource, table: pa.Table, run: LiveRun
+    ) -> StepRows:
+        run.update_progress(stage="shaping")
+        zone, zone_notices = time_zone_of_steps(
+            bound.time_zone, source, bound.statements, bound.values_in, run.record
+        )
+        types = [target.connection.type for target in bound.fleet.targets]
+        advice = await host_figure_notices(source, types, run.record)
+        rows = StepRows(table, notices=[*run.notices, *zone_notices, *advice])
+        values = bound.values_in(zone or "UTC")
+        return await shape(rows, source, values, self._sandbox, self._max_bytes, zone)

@@ -1,7 +1,6 @@
-"""Hashes of all that decides a run's rows. A retry keeps only rows whose hash is unchanged."""
+"""Hashes of all that decides a host's rows. A retry keeps only rows whose hash is unchanged."""
 
 import hashlib
-from dataclasses import dataclass
 
 from pydantic_core import to_json
 
@@ -24,18 +23,10 @@ _ACCESS_FIELDS = {
     "tls",
 }
 _ADDRESS_FIELDS = {"host", "port", "database", "path"}
-_NOT_IN_A_RESULT = {"name", "description", "collection", "timeout_seconds"}
 
 
-@dataclass(frozen=True)
-class Fingerprints:
-    hosts: dict[str, bytes]
+def fingerprints_of(resolved: ResolvedSource, bound: BoundSource) -> dict[str, bytes]:
     """By label, of the rows that each host gives."""
-    result: bytes
-    """Of the rows after the steps."""
-
-
-def fingerprints_of(resolved: ResolvedSource, bound: BoundSource) -> Fingerprints:
     source, targets = resolved.source, bound.fleet.targets
     # A statement in a host's own time zone is bound again from these.
     values = _hash(source.parameters, source.recodes, resolved.variables, bound.sent.values)
@@ -43,17 +34,10 @@ def fingerprints_of(resolved: ResolvedSource, bound: BoundSource) -> Fingerprint
         values = _hash(values, source.query, source.queries)
     statements = {id(target.statement): target.statement for target in targets}
     sent = {key: _hash(values, repr(statement)) for key, statement in statements.items()}
-    hosts = {
+    return {
         target.label: _hash(target.label, _place_of(target), sent[id(target.statement)])
         for target in targets
     }
-    result = _hash(
-        list(hosts.values()),
-        source.model_dump(exclude=_NOT_IN_A_RESULT),
-        bound.time_zone,
-        bound.sent.only_hosts,
-    )
-    return Fingerprints(hosts, result)
 
 
 def _place_of(target: Target) -> object:
