@@ -5,6 +5,7 @@ from tests.query_runner.fleets import Gate, ended, events, sqlite_fleet, start
 from tests.stream_window.streams import Stream
 from tests.support.api import refused, succeeded
 from tests.support.headrace import unique_name
+from tests.support.servers.kafka_topics import Message
 
 
 def hosts(run):
@@ -71,32 +72,67 @@ def test_too_many_joined_rows_are_truncated_and_not_summarised(headrace, shop):
     assert run["error"]["code"] == "input_truncated"
 
 
-@pytest.mark.parametrize(
-    ("query", "summarise", "reasons"),
-    [
-        ("select sku from sales join prices using (sku)", None, []),
-        ("select sum(s.price) from sales s", None, ["values_lost"]),
-        ("select * from prices join sales using (sku)", None, []),
-        ("select * from prices, sales", "select sum(price_1) from data", ["values_lost"]),
-    ],
-)
-def test_a_column_that_a_host_lacks_counts_once_it_is_read(
-    headrace, shop, query, summarise, reasons
-):
+@pytest.fixture(scope="module")
+def unpriced(headrace):
+    """One of its shops lacks `price`, which the price list has too."""
     setups = {
         "a": "create table t as select 'x' sku, 5 price",
         "b": "create table t as select 'x' sku",
     }
-    sales = sqlite_fleet(headrace, setups) | {"query": "select * from t"}
-    run = headrace.admin.run(shop.join(query, sales=sales, summarise=summarise))
-    assert (run["status"], run["incomplete_reasons"]) == ("succeeded", reasons)
+    return sqlite_fleet(headrace, setups) | {"query": "select * from t"}
 
 
-@pytest.fixture(scope="module", params=["untyped", "unknown"])
+@pytest.mark.parametrize(
+    ("query", "summarise", "is_read"),
+    [
+        ("select sku from sales join prices using (sku)", None, False),
+        ("select * from prices join sales using (sku)", None, False),
+        ("select sum(p.price) from sales join prices p using (sku)", None, False),
+        ("select p.* from sales, prices p", "select sum(price) from data", False),
+        ("select (select sum(price) from prices) from sales", None, False),
+        ("with p as (from prices where price > 1) select sum(p.price) from sales, p", None, False),
+        ("select sum(s.price) from sales s", None, True),
+        ("select sum(prices.price) from sales prices", None, True),
+        ("with prices as (from sales) select sum(price) from prices", None, True),
+        ("select count(*) from prices join sales using (price)", None, True),
+        ("select sum(x.price) from sales s, lateral (select s.price from prices) x", None, True),
+        ("select (select price from (select sku from prices) limit 1) from sales", None, True),
+        ("select * from prices, sales", "select sum(price_1) from data", True),
+        ("select sum(price_1) from (select * from prices, sales)", None, True),
+        ("select * exclude (p.price) from prices p, sales", "select sum(price) from data", True),
+    ],
+)
+def test_a_column_that_a_host_lacks_counts_once_it_is_read(
+    headrace, shop, unpriced, query, summarise, is_read
+):
+    run = headrace.admin.run(shop.join(query, sales=unpriced, summarise=summarise))
+    assert (run["error"], run["incomplete_reasons"]) == (None, ["values_lost"] * is_read)
+
+
+def in_a_file(headrace, kind, text):
+    name = unique_name()
+    (headrace.files_dir / f"{name}.{kind}").write_text(text)
+    headrace.admin.save(f"connections/{name}", {"type": kind, "path": f"{name}.{kind}"})
+    return {"connection": name, "query": "select * from data"}
+
+
+def test_an_incomplete_input_makes_the_join_so_whichever_columns_it_uses(headrace, shop):
+    prices = in_a_file(headrace, "csv", "sku,price,since\nx,10,01/02/2026\ny,3,03/04/2026\n")
+    run = headrace.admin.run(shop.join(prices=prices))
+    assert (run["rows"], run["incomplete_reasons"]) == ([["a", 16], ["b", 40]], ["ambiguous"])
+
+    narrowed = prices | {"query": "select sku, price from data"}
+    assert headrace.admin.run(shop.join(prices=narrowed))["complete"]
+
+
+@pytest.fixture(scope="module", params=["untyped", "api", "select *", "select sku, qty, sold_at"])
 def no_sales(request, headrace, shop):
     if request.param == "untyped":
         query = "select sku || '' sku, qty + 0 qty, sold_at || '' sold_at from sales where 0"
         yield shop.sales | {"query": query}
+        return
+    if request.param != "api":
+        yield in_a_file(headrace, "json", "[]") | {"query": f"{request.param} from data"}
         return
     with LocalApi() as api:
         api.routes["/sales"], name = [], unique_name()
@@ -119,6 +155,12 @@ def no_sales(request, headrace, shop):
 def test_an_input_may_have_no_rows(headrace, shop, no_sales, query, rows):
     run = headrace.admin.run(shop.join(query, sales=no_sales))
     assert (run["error"], run["rows"], run["complete"]) == (None, rows, True)
+
+
+def test_the_steps_may_name_the_columns_of_an_input_with_no_rows(headrace, shop, no_sales):
+    query, total = "select * from sales join prices using (sku)", "select sum(qty) from data"
+    run = headrace.admin.run(shop.join(query, sales=no_sales, summarise=total))
+    assert (run["error"], run["rows"]) == (None, [[None]])
 
 
 def test_one_value_serves_the_join_and_its_inputs(headrace, shop):
@@ -272,6 +314,22 @@ def test_a_stream_is_joined_with_a_file(headrace, kafka, shop):
     orders.watched().feed([{"sku": "x", "qty": 2}, {"sku": "z", "qty": 1}])
     run = orders.over_all_watched(joined)
     assert (run["rows"], run["window"]["events"]) == ([[27]], 2)
+    orders.delete()
+
+
+def test_a_join_of_a_sampled_stream_says_so_and_can_weigh_its_rows(headrace, kafka, shop):
+    columns = [{"name": "sku", "type": "text"}]
+    orders = Stream(headrace.admin, kafka, columns=columns, max_events_per_second=100).wake()
+    orders.feed(Message(b'{"sku": "x"}', f"k{n}") for n in range(2000))
+    query = "select count(*), sum(_weight)::int from sales join prices using (sku)"
+
+    run = headrace.admin.run(
+        shop.join(query, sales=orders.source("select sku, _weight from events"))
+    )
+
+    [[kept, estimate]], one_in = run["rows"], run["window"]["sample_one_in"]
+    assert (one_in > 1, estimate) == (True, kept * one_in)
+    assert "sampled" in run["incomplete_reasons"]
     orders.delete()
 
 

@@ -57,15 +57,32 @@ async def join(
     max_bytes: int,
     time_zone: str | None,
 ) -> StepRows:
-    """The rows of a join's `query`, with the inputs' notices that affect them."""
+    """The rows of a join's `query`, with the inputs' notes that affect them.
+
+    They are incomplete for every reason that an input is, whichever columns the query uses.
+    """
     for name, rows in inputs.items():
         with failing_at(f"inputs.{name}"):
             _require_all_rows(rows, _JOIN_INPUT_TRUNCATED)
     sql, context = str(source.query), _context(source, values, sandbox, max_bytes, time_zone)
-    inputs = {name: _with_documents_noted(rows) for name, rows in inputs.items()}
+    inputs = {name: _as_input(rows) for name, rows in inputs.items()}
     with failing_at("query"):
         result = await query_inputs(sql, inputs, context, source.max_rows)
-    return await _with_result(StepRows(result.table), result, sql, "The join")
+    joined = await _with_result(StepRows(result.table), result, sql, "The join")
+    may_lack_columns = any(rows.has_unknown_columns for rows in inputs.values())
+    if may_lack_columns and not joined.table.num_rows and await offload(len(sql), _is_star, sql):
+        return joined.with_notices(Notice(Code.COLUMNS_UNKNOWN, ""))
+    return joined
+
+
+def _as_input(rows: StepRows) -> StepRows:
+    notices = [n if n.code.effect == "note" else replace(n, column=None) for n in rows.notices]
+    return _with_documents_noted(replace(rows, notices=notices))
+
+
+def _is_star(sql: str) -> bool:
+    tree = ParsedSql.of_template(sql).tree
+    return bool(tree and tree.is_star)
 
 
 def _context(

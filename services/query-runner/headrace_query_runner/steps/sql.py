@@ -1,6 +1,5 @@
 """SQL in the sandbox: a step's, on the rows so far as `data`, and a join's, on its inputs."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,8 +14,9 @@ from headrace_query_runner.steps.base import StepContext, StepRows, offload, rai
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.sandbox import QueryResult
 from headrace_shared.sandbox.errors import QueryFailed
-from headrace_shared.sql.analysis.column_uses import notices_after_sql
+from headrace_shared.sql.analysis.column_uses import notices_after_join
 from headrace_shared.sql.analysis.columns import divided_columns, named_columns
+from headrace_shared.sql.analysis.input_columns import without_number
 from headrace_shared.sql.analysis.missing_columns import columns_expected
 from headrace_shared.sql.analysis.parsed import ParsedSql
 
@@ -56,7 +56,7 @@ async def query_inputs(
 
 def _on_namesakes(notices: Iterable[Notice], columns: Sequence[str]) -> Iterator[Notice]:
     """When two inputs both have `price`, the second comes out of `select *` as `price_1`."""
-    stems = {name: re.sub(r"([_:]\d+)+$", "", name).lower() for name in columns}
+    stems = {name: without_number(name) for name in columns}
     for notice in notices:
         stem = (notice.column or "").lower()
         names = (name for name in columns if stem == stems[name] != name.lower())
@@ -73,7 +73,10 @@ async def _query(
     statement = bound(sql, context.values)
     notices = [notice for rows in inputs.values() for notice in rows.notices]
     if any(notice.column for notice in notices):
-        notices = await offload(len(sql), notices_after_sql, notices, ParsedSql(statement.query))
+        own = {name: rows.notices for name, rows in inputs.items()}
+        columns = {name: rows.table.column_names for name, rows in inputs.items()}
+        parsed = ParsedSql(statement.query)
+        notices = await offload(len(sql), notices_after_join, own, columns, parsed)
         raise_on_failure(notices)
     tables = {name: rows.table for name, rows in inputs.items()}
     result = await _run(statement, template, tables, context, max_rows)

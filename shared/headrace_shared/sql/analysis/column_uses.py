@@ -3,13 +3,14 @@
 A column counts as read unless the SQL shows that it is not.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
 from sqlglot import exp
 
 from headrace_shared.core.notices import WHEN_COMPARED, WHEN_ORDERED, WHEN_READ, Code, Notice
+from headrace_shared.sql.analysis.input_columns import InputColumn, without_number
 from headrace_shared.sql.analysis.parsed import ParsedSql, qualifiers, sort_keys
 
 _ADVICE = {
@@ -53,6 +54,36 @@ def notices_after_sql(notices: Sequence[Notice], sql: ParsedSql) -> list[Notice]
     return notices_after_uses(notices, column_uses(sql, columns))
 
 
+def notices_after_join(
+    notices: Mapping[str, Sequence[Notice]], columns: Mapping[str, Collection[str]], sql: ParsedSql
+) -> list[Notice]:
+    """The same for a query on several tables. Both mappings are by table."""
+    tree = sql.tree
+    if len(notices) == 1 or not isinstance(tree, exp.Query) or _reads_unnamed_columns(tree):
+        return notices_after_sql(list(chain.from_iterable(notices.values())), sql)
+    names = {table.lower(): set(map(str.lower, own)) for table, own in columns.items()}
+    stored = set[str]().union(*names.values())
+    numbered = [
+        each
+        for each in tree.find_all(exp.Column)
+        if without_number(each.name) != each.name.lower() not in stored
+    ]
+
+    def use_of(table: str, column: str) -> ColumnUse:
+        name = column.lower()
+        if any(without_number(each.name) == name for each in numbered):
+            return _ANY_USE
+        others = {other: name in own for other, own in names.items() if other != table.lower()}
+        mentions = InputColumn(list(_mentions(name, tree)), others).own_mentions()
+        return _use_of(column, mentions, tree)
+
+    after = (
+        notices_after_uses(own, {n.column: use_of(table, n.column) for n in own if n.column})
+        for table, own in notices.items()
+    )
+    return list(dict.fromkeys(chain.from_iterable(after)))
+
+
 def notices_after_uses(notices: Iterable[Notice], uses: Mapping[str, ColumnUse]) -> list[Notice]:
     """A notice on a column that is not among `uses` stays as it is."""
     after = (
@@ -84,7 +115,7 @@ def column_uses(sql: ParsedSql, columns: Iterable[str]) -> dict[str, ColumnUse]:
     tree = sql.tree
     if not isinstance(tree, exp.Query) or _reads_unnamed_columns(tree):
         return dict.fromkeys(columns, _ANY_USE)
-    return {column: _use_of(column, tree) for column in columns}
+    return {column: _use_of(column, _mentions(column.lower(), tree), tree) for column in columns}
 
 
 def _reads_unnamed_columns(tree: exp.Query) -> bool:
@@ -106,9 +137,9 @@ def _renames_by_position(alias: exp.TableAlias) -> bool:
     return bool(alias.columns) and not isinstance(alias.parent, exp.Values | exp.Unnest)
 
 
-def _use_of(column: str, tree: exp.Query) -> ColumnUse:
+def _use_of(column: str, mentions: Iterable[exp.Expr], tree: exp.Query) -> ColumnUse:
     returned, reads = [], []
-    for node in _mentions(column.lower(), tree):
+    for node in mentions:
         output = node.parent if isinstance(node.parent, exp.Alias) else node
         select = output.parent
         if output.arg_key != "expressions" or not _is_only_returned(select, output):
@@ -125,7 +156,12 @@ def _use_of(column: str, tree: exp.Query) -> ColumnUse:
 def _mentions(name: str, tree: exp.Query) -> Iterator[exp.Expr]:
     """Each place that names the column, or a star that includes it."""
     for star in tree.find_all(exp.Star):
-        left_out = {each.name.lower() for each in star.args.get("except_") or ()}
+        # In a join, `exclude (a.price)` leaves in the price of `b`.
+        is_joined = star.parent_select and star.parent_select.args.get("joins")
+        excluded = star.args.get("except_") or ()
+        left_out = {
+            each.name.lower() for each in excluded if not (is_joined and each.text("table"))
+        }
         if name not in left_out and not isinstance(star.parent, exp.Count):
             yield star.parent if isinstance(star.parent, exp.Column) else star
     for identifier in tree.find_all(exp.Identifier):

@@ -16,10 +16,11 @@ from headrace_shared.models.sources.steps import Derive, Rename
 from headrace_shared.sql.analysis.parsed import (
     ParsedSql,
     aggregates,
-    cte_query,
+    query_behind,
     row_limit,
     selected_as,
     sort_keys,
+    sources_of,
 )
 
 _PERCENTILES = (exp.Median, exp.PercentileCont, exp.PercentileDisc, exp.Quantile, exp.Mode)
@@ -268,9 +269,7 @@ def _kind_of_call(node: exp.Expr) -> _Kind | None:
 
 def _sources(select: exp.Select) -> Iterator[exp.Select | None]:
     """The selects that it reads from, with None for a table or anything else."""
-    for clause in filter(None, [select.args.get("from_"), *select.args.get("joins", ())]):
-        source = clause.this
-        query = cte_query(source) if isinstance(source, exp.Table) else source.unnest()
+    for query in map(query_behind, sources_of(select)):
         yield query if isinstance(query, exp.Select) else None
 
 

@@ -9,8 +9,9 @@ from headrace_shared.sql.analysis.parsed import (
     ParsedSql,
     column_names,
     column_path,
-    cte_query,
     qualifiers,
+    query_behind,
+    sources_of,
 )
 
 _TIME_FUNCTIONS = (
@@ -57,11 +58,10 @@ def _tables_behind(select: exp.Expr | None, qualifier: str | None = None) -> Ite
     """The stored tables whose columns a select can name, in lower case."""
     if not isinstance(select, exp.Select):
         return
-    clauses = filter(None, [select.args.get("from_"), *select.args.get("joins", ())])
-    for source in (clause.this for clause in clauses):
+    for source in sources_of(select):
         if qualifier and source.alias_or_name.lower() != qualifier.lower():
             continue
-        query = cte_query(source) if isinstance(source, exp.Table) else source.unnest()
+        query = query_behind(source)
         if query is None:
             yield source.name.lower()
         elif isinstance(query, exp.Select) and query.is_star:

@@ -94,6 +94,17 @@ def column_path(column: exp.Column, tables: Collection[str]) -> list[str]:
     return names[1:] if len(names) > 1 and names[0].lower() in tables else names
 
 
+def sources_of(select: exp.Select) -> list[exp.Expr]:
+    """The tables and subqueries in its `from` and its joins."""
+    clauses = filter(None, [select.args.get("from_"), *select.args.get("joins", ())])
+    return [clause.this for clause in clauses]
+
+
+def query_behind(source: exp.Expr) -> exp.Expr | None:
+    """What one of `sources_of` stands for. None for a stored table or a table function."""
+    return cte_query(source) if isinstance(source, exp.Table) else source.unnest()
+
+
 def cte_query(table: exp.Table) -> exp.Expr | None:
     """The query of the CTE that `table` names. Only earlier CTEs count, so there are no cycles."""
     node: exp.Expr = table

@@ -1,22 +1,26 @@
 """CSV, Excel and JSON: parsed once in the sandbox, then queried from memory."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from headrace_query_runner.drivers.base import DriverMetadata, HostError
+import pyarrow as pa
+
+from headrace_query_runner.drivers.base import COLUMNS_UNKNOWN, DriverMetadata, HostError
 from headrace_query_runner.drivers.files.session import TABLE, F, FileDriver
 from headrace_query_runner.files.cache import ParsedFile
 from headrace_query_runner.files.opening import parse
-from headrace_query_runner.query.untyped_columns import query_untyped
+from headrace_query_runner.query.untyped_columns import query_untyped, untyped_columns
 from headrace_shared.core.notices import warnings_of
 from headrace_shared.core.settings import MB
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.connections.files import CsvConnection, ExcelConnection, JsonConnection
-from headrace_shared.sandbox import OutOfMemory, QueryFailed, QueryResult
+from headrace_shared.sandbox import OutOfMemory, QueryFailed, QueryResult, Rows
 from headrace_shared.sql.analysis.column_uses import notices_after_sql
+from headrace_shared.sql.analysis.columns import named_columns
 from headrace_shared.sql.analysis.parsed import ParsedSql
 
 
@@ -38,7 +42,7 @@ class ParsedFileDriver(FileDriver[F]):
             notices_after_sql, parsed.notices, query
         )
         try:
-            result = await self._query(parsed, query, options)
+            result = await self._query(connection, parsed, query, options)
         except QueryFailed as error:
             # DuckDB can say that it has no sum of text, but not why the column is text.
             on_columns = [notice for notice in parsed.notices if notice.column]
@@ -47,17 +51,29 @@ class ParsedFileDriver(FileDriver[F]):
         return replace(result, notices=notices + result.notices)
 
     async def _query(
-        self, parsed: ParsedFile, sql: ParsedSql, options: dict[str, Any]
+        self, connection: F, parsed: ParsedFile, sql: ParsedSql, options: dict[str, Any]
     ) -> QueryResult:
-        sandbox, rows = self.resources.sandbox, [parsed.rows]
+        return await self._query_rows(
+            [parsed.rows], parsed.untyped_columns, sql, options, has_rows=bool(parsed.row_count)
+        )
+
+    async def _query_rows(
+        self,
+        rows: Rows,
+        untyped: Sequence[str],
+        sql: ParsedSql,
+        options: dict[str, Any],
+        *,
+        has_rows: bool,
+    ) -> QueryResult:
+        sandbox = self.resources.sandbox
         try:
             return await sandbox.query(sql.text, tables={TABLE: rows}, **options)
         except QueryFailed as error:
-            if not parsed.untyped_columns or not error.is_binder_error:
+            if not untyped or not error.is_binder_error:
                 raise
-        untyped, has_rows = {TABLE: parsed.untyped_columns}, bool(parsed.row_count)
         return await query_untyped(
-            sandbox, sql.text, {TABLE: rows}, untyped, sql, has_rows=has_rows, **options
+            sandbox, sql.text, {TABLE: rows}, {TABLE: untyped}, sql, has_rows=has_rows, **options
         )
 
     def reader_arguments(self, connection: F, path: Path) -> tuple[object, ...]:
@@ -93,6 +109,25 @@ class CsvDriver(ParsedFileDriver[CsvConnection]):
 class JsonDriver(ParsedFileDriver[JsonConnection]):
     metadata = DriverMetadata("JSON and JSON Lines", "files", "server")
     reader = "json_rows"
+
+    async def _query(
+        self,
+        connection: JsonConnection,
+        parsed: ParsedFile,
+        sql: ParsedSql,
+        options: dict[str, Any],
+    ) -> QueryResult:
+        """With no rows there are no keys, so the file has whatever columns the query names."""
+        if parsed.row_count or connection.column_types:
+            return await super()._query(connection, parsed, sql, options)
+        columns, objects = await asyncio.to_thread(named_columns, sql)
+        types = {name.lower(): (name, pa.string()) for name in columns or parsed.untyped_columns}
+        types |= {name.lower(): (name, pa.json_()) for name in objects}
+        rows = pa.schema(types.values()).empty_table()
+        result = await self._query_rows(rows, untyped_columns(rows), sql, options, has_rows=False)
+        if result.table.num_rows or not (sql.tree and sql.tree.is_star):
+            return result
+        return replace(result, table=result.table.replace_schema_metadata(COLUMNS_UNKNOWN))
 
 
 class ExcelDriver(ParsedFileDriver[ExcelConnection]):

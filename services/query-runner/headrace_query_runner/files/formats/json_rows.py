@@ -33,8 +33,8 @@ def _rows(path: Path, options: JsonConnection, notices: list[Notice]) -> pa.Chun
         rows_path = _only_list_of_objects(documents[0], notices)
     rows = [row for document in documents for row in _rows_in(document, rows_path)]
     if not rows:
-        text = "The file has no rows, so its columns are those of `column_types`."
-        notices.append(Notice(Code.NO_ROWS, text))
+        known = "those of `column_types`" if options.column_types else "unknown"
+        notices.append(Notice(Code.NO_ROWS, f"The file has no rows, so its columns are {known}."))
     return raw_texts(rows)
 
 
