@@ -1,11 +1,16 @@
 """Joins, combined sources, and fleets of changing members, as a pipeline's input."""
 
+import itertools
+
 import pytest
 
 from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES, after_another_run
 from tests.ingest_writer.test_sources import sold
+from tests.query_runner.drivers.local_api import LocalApi
 from tests.query_runner.fleets import connect, sqlite_fleet
 from tests.support.api import refused
+from tests.support.headrace import unique_name
+from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
 NAMED = "select s._source, s.n, c.name as note from sales s join cities c on c.code = s.note"
@@ -66,6 +71,22 @@ def test_a_cursor_that_cannot_be_right_is_refused_when_saving(pipeline, shops, c
     assert "Only the input" in refusal(join | {"query": NAMED + " where n > {{ after }}"})
     assert "no limit" in refusal(join | {"query": NAMED + " order by n limit 9"})
     assert "aggregate" in refusal(join | {"query": "select max(n) as n from sales"})
+    for query in (
+        "select s._source, c.n from sales s, cities c",
+        "select c._source, s.n from sales s, cities c",
+        "select * from cities, sales",
+        "select c.*, s.n from sales s, cities c",
+        "with c as (from cities) select _source, n from c",
+        "select _source, n from sales union all select _source, n from cities",
+    ):
+        assert "from the input 'sales'" in refusal(join | {"query": query}), query
+    for query in (
+        "select * from sales join cities using (note)",
+        "select s.*, c.name from cities c, sales s",
+        "with new as (from sales) select new._source, new.n, name from cities, new",
+        "select s._source, n, name from cities, sales s",
+    ):
+        pipeline.from_source(join | {"query": query}, "incremental", cursor=CURSOR).save()
 
 
 def test_a_member_that_is_listed_later_is_read_from_the_start_with_its_own_query(
@@ -103,3 +124,35 @@ def test_a_combined_total_is_delivered_only_once_every_host_is_in_it(pipeline, s
 
     shops.reopen("rome")
     assert set(eventually(pipeline.numbers)) == {3}
+
+
+def test_a_member_that_leaves_during_a_poll_loses_no_rows(headrace, pipeline, shops, name):
+    shops.sell("oslo", 1, 2, 3)
+    shops.sell("rome", 4, 5, 6)
+    both = shops.fleet["collection"]["hosts"]
+    with LocalApi() as api:
+        # Each poll starts with both members, and its next page finds one.
+        lists = itertools.cycle([both, both[:1]])
+        api.routes["/shops"] = lambda _: next(lists)
+        headrace.admin.save(f"connections/{name}", {"type": "rest", "url": api.url})
+        members = {"source": {"connection": name, "query": {"path": "/shops"}}}
+        source = shops.source(NEW_SALES, parameters=AFTER, collection=members)
+        pipeline.from_source(source, "incremental", cursor=CURSOR).save()
+        pipeline.reaches(state="retrying", code="members_changed")
+
+        api.routes["/shops"] = both
+        pipeline.reaches(rows_written=6, error=None)
+    assert sorted(pipeline.numbers()) == [1, 2, 3, 4, 5, 6]
+
+
+def test_an_input_that_is_down_in_a_nested_join_is_waited_for(headrace, pipeline, shops):
+    name = unique_name()
+    headrace.admin.save(
+        f"connections/{name}", {"type": "rest", "url": f"http://127.0.0.1:{free_port()}"}
+    )
+    inputs = {"sales": shops.source(), "down": {"connection": name, "query": {"path": "/"}}}
+    join = {
+        "inputs": {"inner_join": {"inputs": inputs, "query": "from sales"}},
+        "query": "from inner_join",
+    }
+    pipeline.from_source(join, "snapshot").save().reaches(state="retrying", code="run_failed")

@@ -30,9 +30,9 @@ def _check_cursor(given: SourceInput, source: Source, cursor: Cursor) -> None:
     try:
         # A stream keeps no backlog, so a cursor that held at its first run would lose rows.
         check_stream_input(given)
-        cursor = cursor_in_input(source, cursor) if source.inputs else cursor
-        # A member that is sent one of these may appear long after the pipeline was saved.
         paged, within = given.cursor_source, given.cursor_input
+        cursor = cursor_in_input(source, within, cursor) if within else cursor
+        # A member that is sent one of these may appear long after the pipeline was saved.
         defaults = {name: each.default for name, each in paged.parameters.items()}
         for connection_type in paged.queries:
             place = f"inputs.{within}." if within else ""

@@ -17,6 +17,7 @@ from headrace_shared.models.pipelines import Cursor
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.sources.steps import Rename
+from headrace_shared.sql.analysis.input_columns import is_taken_from
 from headrace_shared.sql.analysis.parsed import (
     ParsedSql,
     aggregates,
@@ -70,7 +71,7 @@ def order_of(
     return _order_of_sql(tree, column)
 
 
-def cursor_in_input(join: Source, cursor: Cursor) -> Cursor:
+def cursor_in_input(join: Source, name: str, cursor: Cursor) -> Cursor:
     """The cursor, as the input that takes it names its column. Raises `CannotPage`."""
     column = _name_before_steps(join, cursor.column)
     tree = ParsedSql.of_template(str(join.query)).tree
@@ -79,7 +80,17 @@ def cursor_in_input(join: Source, cursor: Cursor) -> Cursor:
             "The join's `query` must be a `select` with no limit, offset, sample or `qualify`, as "
             "these can pass over rows. Move that part into an input."
         )
-    return cursor.model_copy(update={"column": _check_summary(tree, column, is_fleet=True)})
+    in_input = _check_summary(tree, column, is_fleet=True)
+    source = (join.inputs or {})[name]
+    is_fleet = isinstance(source, Source) and source.collection is not None
+    for needed in (column, "_source") if is_fleet else (column,):
+        if not is_taken_from(tree, needed, name):
+            raise CannotPage(
+                f"The join's `query` must take '{needed}' from the input '{name}', as another "
+                "input's values would move a cursor past rows. Select it before any `*`, and in "
+                "each part of a union."
+            )
+    return cursor.model_copy(update={"column": in_input})
 
 
 def _name_before_steps(source: Source, column: str) -> str:

@@ -86,8 +86,11 @@ def _is_unreachable(run: RunRecord) -> bool:
     """Whether the source, an input or a member query has hosts down and none that answer."""
     if Code.MEMBERS_UNREACHABLE in run.warning_codes:
         return True
-    down = {host.source for host in run.hosts if host.outcome == "unreachable"}
-    return bool(down - {host.source for host in run.hosts if host.outcome == "answered"})
+    down = [host for host in run.hosts if host.outcome == "unreachable"]
+    # The hosts of a nested join's inputs all have one `source`, but its error is the failed one's.
+    if run.error and any(host.error and host.error.code == run.error.code for host in down):
+        return True
+    return bool({h.source for h in down} - {h.source for h in run.hosts if h.outcome == "answered"})
 
 
 def _tolerated(run: RunRecord, mode: SourceMode) -> set[IncompleteReason]:

@@ -105,9 +105,9 @@ class IncrementalPoll:
                 raise NeedsAction("cursor_stuck", self._totals.cannot_append)
             self._last_closed_minute = last_closed_minute(run.started_at)
         dialects = {host.host: host.connection_type or self._dialect for host in run.hosts}
-        join = self._poll.source
+        join, name = self._poll.source, self._join_input
         try:
-            cursor = cursor_in_input(join, self._cursor) if self._join_input else self._cursor
+            cursor = cursor_in_input(join, name, self._cursor) if name else self._cursor
             orders = {
                 dialect: order_of(self._source, dialect, cursor, run.request.values)
                 for dialect in dict.fromkeys(dialects.values())
