@@ -40,7 +40,7 @@ class Shops:
         def work(watch: Watch) -> list[str]:
             with watch:
                 rows = complete_run(api, source=f"library/{name}")["rows"]
-            return [f"{sku} {float(mean):.6f}" for sku, mean in rows]
+            return [f"{sku} {float(mean):.9f}" for sku, mean in rows]
 
         return contender(headrace, work, self._answer)
 
@@ -106,7 +106,7 @@ def _top_ten(rows: int) -> list[str]:
     products = n * 7919 % PRODUCTS
     means = np.bincount(products, n * n % 100_003) / np.bincount(products) / 100
     ranked = sorted((-mean, f"SKU-{product}") for product, mean in enumerate(means))
-    return [f"{sku} {-mean:.6f}" for mean, sku in ranked[:10]]
+    return [f"{sku} {-mean:.9f}" for mean, sku in ranked[:10]]
 
 
 def _partition_sql(shop: int, database: Database, options: dict[str, str]) -> str:

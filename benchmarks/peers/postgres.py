@@ -69,14 +69,14 @@ def top_ten(watch: Watch, urls: list[str], sql: str) -> list[str]:
             sums[sku] += total
             counts[sku] += count
         ranked = sorted((-sums[sku] / counts[sku], sku) for sku in sums)
-    return [f"{sku} {-float(mean):.6f}" for mean, sku in ranked[:10]]
+    return [f"{sku} {-float(mean):.9f}" for mean, sku in ranked[:10]]
 
 
 def averages(watch: Watch, url: str, sql: str) -> list[str]:
     connection = _connection(url)
     with watch:
         means = run(connection.fetch(sql))
-    return [f"{sku} {float(mean):.6f}" for sku, mean in means]
+    return [f"{sku} {float(mean):.9f}" for sku, mean in means]
 
 
 def _digest(rows: list) -> str:
