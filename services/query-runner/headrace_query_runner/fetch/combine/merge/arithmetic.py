@@ -93,10 +93,10 @@ class Arithmetic:
 
     def one_of(self, sql: str, terms: Sequence[Term]) -> Term:
         """The result of SQL that returns one of these terms, which are alike."""
-        kinds = [term.kind for term in terms if term.kind != "null"] or [terms[0].kind]
+        typed = [term for term in terms if term.kind != "null"] or terms
         return Term(
             sql,
-            next((kind for kind in kinds if kind != "text"), kinds[0]),
+            next((term for term in typed if term.kind != "text"), typed[0]).kind,
             terms[0].scale,
             terms[0].shown_scale,
             is_loose=any(term.is_loose for term in terms) or self._family == "sqlite",
