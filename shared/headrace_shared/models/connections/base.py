@@ -14,6 +14,9 @@ from headrace_shared.models.base import (
     ShortText,
     TimeZoneOrLocal,
 )
+from headrace_shared.models.connections.allow_list import AllowList, validated_as
+
+_Patterns = Annotated[list[ShortText], Field(max_length=10_000)]
 
 
 def _certificates(text: str) -> str:
@@ -97,7 +100,7 @@ class RemoteConnection(BaseConnection):
 class FleetConnection(BaseConnection):
     """A connection that a collection can point at other hosts."""
 
-    allowed_hosts: list[ShortText] = Field([], max_length=10_000)
+    allowed_hosts: Annotated[AllowList, validated_as(_Patterns)] = Field([], validate_default=True)
     """The other hosts that a collection may name, as globs or CIDR ranges, with optional ports."""
 
     _member_schema: str | None = None

@@ -1,11 +1,12 @@
 """Connections to SQL databases."""
 
 from abc import abstractmethod
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
 from headrace_shared.models.base import Model, ShortText, is_empty
+from headrace_shared.models.connections.allow_list import AllowList, validated_as
 from headrace_shared.models.connections.base import (
     CaCertificate,
     Certificates,
@@ -40,7 +41,9 @@ class HostConnection(FleetConnection, RemoteConnection):
     port: TcpPort
     database: ShortText | None = None
     """The database that queries run in."""
-    allowed_hosts: list[AllowedHost] = []
+    allowed_hosts: Annotated[AllowList, validated_as(list[AllowedHost])] = Field(
+        [], validate_default=True
+    )
     """The other hosts that a collection may name: `*.stores.example`, `10.1.0.0/16`, `db2:5433`."""
     connect_timeout_seconds: float = Field(10, gt=0, le=600)
     """How long a host may take to accept a connection and the login."""
@@ -192,5 +195,7 @@ class SqliteConnection(FleetConnection):
     type: Literal["sqlite"]
     path: ShortText
     """The database file, under the files folder of the Headrace server."""
-    allowed_hosts: list[ShortText] = []
+    allowed_hosts: Annotated[AllowList, validated_as(list[ShortText])] = Field(
+        [], validate_default=True
+    )
     """The other paths that a collection may name, as globs: `stores/*.db`."""

@@ -1,6 +1,6 @@
 """The catalog's answers to other services. They hold secrets, and never reach a user."""
 
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field
 
@@ -8,6 +8,7 @@ from headrace_shared.core.notices import Notice, reasons_of
 from headrace_shared.models.base import UNREADABLE, Access, Document, GenericModel, Model
 from headrace_shared.models.checks import Check
 from headrace_shared.models.connections import Connection
+from headrace_shared.models.connections.allow_list import AllowList, validated_as
 from headrace_shared.models.connections.sql import ServerConnection
 from headrace_shared.models.results import Failure
 from headrace_shared.models.sources.members import Member, Tags
@@ -165,6 +166,6 @@ class NamedFiles(Model):
 
     connection: str
     path: str
-    allowed_hosts: list[str]
+    allowed_hosts: Annotated[AllowList, validated_as(list[str])]
     members: dict[str, list[str]]
     """Paths by the document that lists them, such as "the source 'sales'". Some may be refused."""

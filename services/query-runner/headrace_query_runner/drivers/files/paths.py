@@ -1,11 +1,11 @@
 """Checks that a connection opens only its own files, under the files folder."""
 
 import posixpath
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
 
 from headrace_query_runner.drivers.base import HostError, Unreachable
+from headrace_shared.models.connections.allow_list import AllowList
 from headrace_shared.models.sources.members import Member
 
 
@@ -14,7 +14,7 @@ class AllowedPaths(Protocol):
     def path(self) -> str: ...
 
     @property
-    def allowed_hosts(self) -> list[str]: ...
+    def allowed_hosts(self) -> AllowList: ...
 
 
 def existing_file(files_dir: Path, path: str) -> Path:
@@ -49,8 +49,7 @@ def member_path(connection: AllowedPaths, member: Member) -> str:
             "host_not_allowed", "A file has no port or database. Give its path as `host`."
         )
     path = named_path(connection, member)
-    patterns = map(posixpath.normpath, connection.allowed_hosts)
-    if path == posixpath.normpath(connection.path) or any(fnmatchcase(path, p) for p in patterns):
+    if path == posixpath.normpath(connection.path) or connection.allowed_hosts.allows_path(path):
         return path
     raise HostError(
         "host_not_allowed",

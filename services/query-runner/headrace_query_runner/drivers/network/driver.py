@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import ClassVar, Literal, Protocol, TypeVar
 
@@ -14,8 +14,9 @@ from headrace_query_runner.drivers.network.failures import (
 )
 from headrace_query_runner.drivers.pool import Poolable
 from headrace_shared.core.identity import Caller
+from headrace_shared.models.connections.allow_list import AllowList
 from headrace_shared.models.connections.base import RemoteConnection
-from headrace_shared.models.connections.hosts import host_pattern, plain_host
+from headrace_shared.models.connections.hosts import plain_host
 from headrace_shared.models.connections.plaintext import PlaintextRule
 from headrace_shared.models.connections.sql import HostConnection
 from headrace_shared.models.sources.members import Member
@@ -118,7 +119,7 @@ class HostDriver(PooledDriver[S]):
 
 
 def allowed_target(
-    own_host: str, own_port: int, allowed_hosts: Sequence[str], member: Member
+    own_host: str, own_port: int, allowed_hosts: AllowList, member: Member
 ) -> tuple[str, int]:
     """A member's host and port, checked because it gets the password. Raises `HostError`."""
     try:
@@ -126,9 +127,7 @@ def allowed_target(
     except ValueError as error:
         raise HostError("host_not_allowed", f"Headrace did not connect. {error}.") from None
     port = member.port or own_port
-    if (host, port) != (own_host, own_port) and not any(
-        host_pattern(pattern).matches(host, port, own_port) for pattern in allowed_hosts
-    ):
+    if (host, port) != (own_host, own_port) and not allowed_hosts.allows_host(host, port, own_port):
         raise HostError(
             "host_not_allowed",
             "This host and port match none of the connection's `allowed_hosts`, so Headrace "

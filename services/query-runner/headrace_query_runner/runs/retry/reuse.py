@@ -85,7 +85,7 @@ async def _replay_kept_hosts(
         return {}
 
     def reusable() -> list[tuple[Target, KeptHost]]:
-        """Only from a host that could be asked now. A long `allowed_hosts` is slow."""
+        """Only from a host that could be asked now. Hashing a large fleet takes a while."""
         found = ((each, kept.get(fingerprints()[each.label])) for each in targets)
         return [(target, host) for target, host in found if host and _is_allowed(target)]
 
