@@ -38,28 +38,31 @@ def test_a_secret_does_not_pass_to_another_type_of_connection(admin, name):
 
 def test_the_secret_key_rotates_and_a_lost_one_is_explained(postgres):
     body = postgres.create_database().connection()
+    fleet = body | {"password": None, "logins": {"s1": {"password": body["password"]}}}
+    member = {"collection": {"hosts": [{"label": "s1", "schema": "public"}]}}
     with Headrace(SECRET_KEY=FIRST_KEY) as suite:
         admin = suite.admin
 
-        def outcome(connection):
-            run = admin.run({"connection": connection, "query": "select 1"})
+        def outcome(connection, **fields):
+            run = admin.run({"connection": connection, "query": "select 1"} | fields)
             return run["error"]["code"] if run["error"] else run["rows"]
 
         admin.save("connections/old", body)
+        admin.save("connections/fleet", fleet)
         token = suite.user().token
         stored = b"".join(file.read_bytes() for file in suite.data_dir.glob("*.db*"))
         assert body["password"].encode() not in stored
         assert token.encode() not in stored
 
         suite.restart(SECRET_KEY=SECOND_KEY)
-        assert outcome("old") == "credential_unreadable"
-        (listed,) = admin.read("connections")["items"]
-        admin.save(
-            "connections/old", {**listed, "description": "an edit keeps what it cannot read"}
-        )
+        assert outcome("old") == outcome("fleet", **member) == "credential_unreadable"
+        for listed in admin.read("connections")["items"]:
+            edited = listed | {"description": "an edit keeps what it cannot read"}
+            admin.save(f"connections/{listed['name']}", edited)
         admin.save("connections/new", body)
         rotation = headrace_command(admin, "keys", "rotate")
         assert (rotation.returncode, "connections/old.password" in rotation.stderr) == (3, True)
+        assert "connections/fleet.logins.s1.password" in rotation.stderr
 
         keys = {
             "HEADRACE_SECRET_KEY": THIRD_KEY,
@@ -68,7 +71,7 @@ def test_the_secret_key_rotates_and_a_lost_one_is_explained(postgres):
         rotation = headrace_command(None, "keys", "rotate", "--data-dir", suite.data_dir, **keys)
         assert (rotation.returncode, rotation.stdout) == (
             0,
-            "Secrets now under the current key: 2\n",
+            "Secrets now under the current key: 3\n",
         )
         assert outcome("new") == "credential_unreadable"
         admin.save("connections/new", body)
@@ -76,4 +79,5 @@ def test_the_secret_key_rotates_and_a_lost_one_is_explained(postgres):
 
         suite.restart(SECRET_KEY=THIRD_KEY, OLD_SECRET_KEYS=SECOND_KEY)
         assert outcome("old") == outcome("new") == [[1]]
+        assert outcome("fleet", **member) == [["s1", 1]]
         assert body["password"] not in suite.logs()
