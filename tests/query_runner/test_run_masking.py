@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from headrace_query_runner.runs.records.masking import (
     FIELDS_FOR_VIEWERS,
     for_viewers,
+    without_connection_fields,
     without_row_values,
 )
 from headrace_shared.core.notices import Code
@@ -104,3 +105,26 @@ def test_a_viewer_is_told_of_any_warning_and_error_but_not_its_text(codes):
     assert "SECRET" not in seen.model_dump_json()
     assert seen.error.code in seen.error.detail
     assert seen.warnings[-1] == DETAILS_WITHHELD
+
+
+@pytest.mark.parametrize(
+    ("detail", "shown"),
+    [
+        ('No user "shop-1@eu" on db.example.', 'No user "[user]" on [host].'),
+        ("shop-1, shop-12 and workshop-1: shop-1", "[user], shop-12 and workshop-1: [user]"),
+    ],
+)
+def test_only_whole_names_of_a_connection_are_hidden(detail, shown):
+    logins = {"a": {"user": "shop-1"}, "b": {"user": "shop-1@eu"}}
+    connection = {"name": "shops", "type": "postgres", "host": "db.example", "logins": logins}
+    record = RunRecord(
+        id="1",
+        author="ada",
+        status="failed",
+        complete=False,
+        started_at=datetime.now(UTC),
+        error={"code": "authentication_failed", "detail": detail},
+        request={"connection": connection},
+    )
+
+    assert without_connection_fields(record).error.detail == shown

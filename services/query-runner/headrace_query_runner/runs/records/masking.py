@@ -1,7 +1,8 @@
 """Masks a run's record: for storage, for non-admins, and for users with only `view`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence, Set
+from functools import cache
 from typing import Any
 
 from headrace_shared.models.results import Failure
@@ -49,6 +50,7 @@ _QUOTATION = re.compile(
 )
 _NUMBER = re.compile(r"(?<![\w\[])\d(?:[\w.:-]*\w)?")  # but not the 2 of `normalise[2]`
 _WORD = re.compile(r"\w+")
+_AFTER_NO_WORD = re.compile(r"(?<!\w)")
 
 
 def without_row_values(record: RunRecord) -> RunRecord:
@@ -94,16 +96,13 @@ def without_connection_fields(record: RunRecord) -> RunRecord:
     hidden = {value: f"[{name}]" for value, name in fields.items() if value not in public}
     if not hidden:
         return record
-    choices = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
+    lengths = sorted({len(value) for value in hidden}, reverse=True)
     in_query = _query_words(record.request)
 
+    @cache
     def mask(failure: Failure) -> Failure:
         kept = in_query if failure.code in CODES_ABOUT_DATA else set()
-        detail = pattern.sub(
-            lambda found: found[0] if found[0].lower() in kept else hidden[found[0]], failure.detail
-        )
-        return Failure(code=failure.code, detail=detail)
+        return Failure(code=failure.code, detail=_replaced(failure.detail, hidden, lengths, kept))
 
     return _with_errors(record, mask)
 
@@ -139,6 +138,21 @@ def _request_for_viewers(request: SentRequest) -> SentRequest:
         time_zone=request.time_zone,
         only_hosts=request.only_hosts,
     )
+
+
+def _replaced(text: str, hidden: Mapping[str, str], lengths: Sequence[int], kept: Set[str]) -> str:
+    """Looks up whole words, longest first. One regex for thousands of logins would try each."""
+    parts, done = [], 0
+    for boundary in _AFTER_NO_WORD.finditer(text):
+        if (start := boundary.start()) < done:
+            continue
+        for length in lengths:
+            value = text[start : start + length]
+            if value in hidden and not _WORD.match(text, start + len(value)):
+                parts += text[done:start], value if value.lower() in kept else hidden[value]
+                done = start + len(value)
+                break
+    return "".join(parts) + text[done:]
 
 
 def _name_and_type(connection: dict[str, Any]) -> dict[str, Any]:
