@@ -262,13 +262,14 @@ def test_a_large_join_is_checked_for_access_before_it_is_parsed(headrace, shop, 
         refused(shop.manager.post("/v1/runs", json={"source": source | {"max_rows": "x"}}), 403)
 
 
-def test_a_viewer_never_sees_an_inputs_variable(headrace, shop, name):
+def test_a_viewer_never_sees_an_inputs_variable_or_rows(headrace, shop, name):
     headrace.admin.save(f"library/variables/{name}", {"type": "text", "value": "hush-hush"})
     sales = shop.sales | {"query": f"select * from sales where sku <> {{{{ vars.{name} }}}}"}
     headrace.admin.save(f"library/sources/{name}", shop.join(sales=sales))
     run = shop.manager.run(f"library/{name}")
     assert run["complete"]
     assert "hush" not in str([run, shop.manager.read(f"runs/{run['source_runs']['sales']}")])
+    refused(shop.manager.get(f"/v1/runs/{run['source_runs']['sales']}/rows"), 403)
 
 
 def test_inputs_run_at_once_report_progress_and_are_cancelled_with_the_join(headrace, postgres):

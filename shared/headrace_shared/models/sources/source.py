@@ -54,9 +54,10 @@ Query = Annotated[
         "Input should be SQL text, or an object for a driver that takes one",
     ),
 ]
+SOURCE_REFERENCE_PATTERN = f"(library|checks/{NAME_PATTERN})/{NAME_PATTERN}"
 SourceReference = Annotated[
     str,
-    Field(pattern=f"^(library|checks/{NAME_PATTERN})/{NAME_PATTERN}$"),
+    Field(pattern=f"^{SOURCE_REFERENCE_PATTERN}$"),
     explained("Name a saved source as 'library/NAME' or 'checks/CHECK/NAME'"),
 ]
 LibraryReference = Annotated[

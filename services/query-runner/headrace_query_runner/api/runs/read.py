@@ -97,7 +97,7 @@ async def check_run_access(id: str, caller: AnyCaller, finder: Finder) -> None:
 @router.get(
     "/runs/{id}/rows",
     response_model=RunRows,
-    responses={200: EXPORT_REPLY, **refusals(NotFound, Conflict, Gone)},
+    responses={200: EXPORT_REPLY, **refusals(NotFound, Forbidden, Conflict, Gone)},
 )
 async def get_run_rows(
     id: str,
@@ -112,6 +112,11 @@ async def get_run_rows(
 ) -> Response:
     """Downloads a run's rows, or a page of them. Returns 410 once they have left memory."""
     found = await finder.find(id, caller)
+    if not found.reader.may_read_rows(found.record, found.connection_ids):
+        raise Forbidden(
+            "The rows of an input or a member query may hold data that its source leaves out, so "
+            "reading them needs `query` on the source's connections."
+        )
     if found.replica_url:
         return await peers.forward_to_replica(request, found.replica_url)
     run = found.live

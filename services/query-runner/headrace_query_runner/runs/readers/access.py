@@ -1,5 +1,6 @@
 """Finds runs on any replica. Each read checks the caller's permissions with the catalog."""
 
+import re
 from collections.abc import AsyncIterator, Set
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -14,6 +15,7 @@ from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import NotFound
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.runs import RunRecord
+from headrace_shared.models.sources.source import SOURCE_REFERENCE_PATTERN
 from headrace_shared.state.replicas import Replicas
 
 
@@ -37,6 +39,11 @@ class Reader:
 
     def may_query(self, connection_ids: Set[str]) -> bool:
         return self.caller.admin or connection_ids <= self.queryable
+
+    def may_read_rows(self, record: RunRecord, connection_ids: Set[str]) -> bool:
+        """Not a viewer, for an input or member query that exists only within a saved source."""
+        is_within = record.source and not re.fullmatch(SOURCE_REFERENCE_PATTERN, record.source)
+        return not is_within or self.may_query(connection_ids)
 
     def masked(self, record: RunRecord, connection_ids: Set[str]) -> RunRecord:
         """Hides what the caller may not see. Every record in a reply passes through here."""
