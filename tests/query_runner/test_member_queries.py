@@ -8,6 +8,7 @@ import pytest
 from tests.query_runner.fleets import Gate, ended, outcomes, sqlite_fleet, start
 from tests.support.api import refused, succeeded
 from tests.support.headrace import unique_name
+from tests.support.ports import free_port
 from tests.support.waiting import eventually
 
 SHOPS = {"oslo": ("north", 1, 17), "rome": ("south", 1, 18), "riga": ("north", 0, 19)}
@@ -237,3 +238,85 @@ def test_a_slow_member_query_does_not_hold_up_an_async_reply(headrace, shops, po
     assert ended(headrace.admin, cancelled)["status"] == "cancelled"
     assert outcomes(run) == [("1", "answered", 1)]
     assert run["request"]["member_connections"][0]["name"] == elsewhere["connection"]
+
+
+def test_all_the_lists_of_a_join_count_toward_the_most_hosts(headrace, shops):
+    def listing(count):
+        numbers = f"values (1) union all select i + 1 from n where i < {count}"
+        return shops.source(f"with recursive n(i) as ({numbers}) select i as host from n")
+
+    written = shops.source() | {"collection": {"hosts": ["a.db"]}}
+    join = {"inputs": {"a": listing(6000), "b": listing(4000), "c": written}, "query": "from a"}
+
+    problem = refused(headrace.admin.post("/v1/runs", json={"source": join}), 422)
+
+    assert "10,001 hosts" in problem["detail"]
+
+
+@pytest.mark.parametrize("combine", [False, True])
+def test_a_row_whose_connection_cannot_take_the_query_fails_alone(headrace, shops, name, combine):
+    headrace.admin.save(
+        f"connections/{name}",
+        {"type": "mongodb", "host": "127.0.0.1", "port": free_port(), "database": "d"},
+    )
+    listing = f"""select name as label, path as host, null as connection from shops where is_open
+        union all values ('odd', null, '{name}')"""
+    source = shops.source(listing) | {"combine": combine}
+    written = source | {"collection": {"hosts": [{"connection": name}]}}
+
+    run = headrace.admin.run(source)
+
+    assert (sorted(row[-1] for row in run["rows"]), run["status"]) == ([17, 18], "partial")
+    assert errors(run) == {"odd": "invalid_member"}
+    assert name in run["hosts"][2]["error"]["detail"]
+    for mistaken in written, source | {"queries": {"mongodb": "select 1"}}:
+        refused(headrace.admin.post("/v1/runs", json={"source": mistaken}), 422)
+
+
+def test_a_connection_string_never_becomes_a_label(headrace, shops):
+    listing = """select 'postgres://u:' || upper('hunter') || '@db/x' as host
+        union all values ('host=db password=' || upper('hunter'))"""
+
+    run = headrace.admin.run(shops.source(listing))
+
+    assert errors(run) == {"row 1": "invalid_member", "row 2": "invalid_member"}
+    assert "HUNTER" not in str(run)
+
+
+def test_a_viewer_cannot_read_the_list(headrace, name):
+    analyst, viewer = headrace.user([name]), headrace.user([f"{name}-v"])
+    shops = Shops(headrace, groups={name: "query", f"{name}-v": "view"})
+    headrace.admin.save(f"library/sources/{name}", shops.source(where={"region": "south"}))
+
+    run = viewer.run(f"library/{name}")
+
+    assert labels(run) == ["rome"]
+    assert viewer.read(f"runs/{run['members_run']}")["complete"]
+    refused(viewer.get(f"/v1/runs/{run['members_run']}/rows"), 403)
+    assert len(analyst.read(f"runs/{run['members_run']}/rows")["rows"]) == 3
+
+
+def test_a_scheduled_check_reads_the_list_at_each_run(headrace, name):
+    shops = Shops(headrace)
+    sources = {"all": shops.source(), "open": shops.source(where={"is_open": True})}
+    schedule = {"cron": "* * * * * *"}
+
+    def verdict():
+        ended = (run for run in headrace.admin.read("runs", check=name)["items"])
+        return next(
+            (
+                run["comparison"]["verdict"]
+                for run in ended
+                if run["comparison"] and run["status"] != "running"
+            ),
+            None,
+        )
+
+    check = {"sources": sources, "compare": {"keys": ["_source"]}, "schedule": schedule}
+    headrace.admin.save(f"checks/{name}", check)
+    try:
+        eventually(lambda: verdict() == "mismatch")
+        shops.execute("update shops set is_open = 1")
+        eventually(lambda: verdict() == "match")
+    finally:
+        headrace.admin.delete(f"/v1/checks/{name}")

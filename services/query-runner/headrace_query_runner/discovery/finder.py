@@ -13,6 +13,7 @@ from headrace_query_runner.discovery import member_rows
 from headrace_query_runner.discovery.resolved_tree import (
     QueriedFleet,
     R,
+    host_count,
     queried_fleets,
     replace_fleets,
     with_unlisted_hosts,
@@ -31,6 +32,7 @@ from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.internal.resolved import (
     MemberListing,
+    MemberQuery,
     ResolvedConnection,
     ResolvedJoin,
     ResolvedSource,
@@ -58,7 +60,8 @@ class _Answer:
     source: ResolvedSource | ResolvedJoin
     """With the members of its own member queries."""
     listing: MemberListing
-    rows: pa.Table | None
+    rows: pa.Table
+    """Empty if it failed."""
 
 
 class MemberFinder:
@@ -103,10 +106,14 @@ class MemberFinder:
         distinct = dict(zip(keys, zip(fleets, requests, strict=True), strict=True))
         answers = await _all(self._ask(*each, context) for each in distinct.values())
         by_key = dict(zip(distinct, answers, strict=True))
-        filled = await _all(
-            self._fill(fleet, by_key[key], reader) for fleet, key in zip(fleets, keys, strict=True)
-        )
-        by_id = {id(fleet.targets): each for fleet, each in zip(fleets, filled, strict=True)}
+        selected = {
+            id(fleet.targets): await asyncio.to_thread(_narrowed, by_key[key], fleet.query)
+            for fleet, key in zip(fleets, keys, strict=True)
+        }
+        count = host_count(resolved, lambda targets: selected[id(targets)].rows.num_rows)
+        await self._catalog.check_host_count(count, reader.caller)
+        filled = await _all(self._fill(each, selected[id(each.targets)], reader) for each in fleets)
+        by_id = dict(zip(selected, filled, strict=True))
         resolved = replace_fleets(resolved, lambda fleet: by_id.get(id(fleet), fleet))
         wanted = request.only_hosts if request else None
         return with_unlisted_hosts(resolved, wanted) if wanted else resolved
@@ -120,7 +127,9 @@ class MemberFinder:
         run = self._runs.start_or_share(plan, reader.caller, request.max_age_seconds)
         with self._runs.waiting_for(run):
             await run.ended.wait()
-            return _Answer(source, _listing_of(run), run.table)
+            return _Answer(
+                source, _listing_of(run), pa.table({}) if run.table is None else run.table
+            )
 
     def _plan(
         self, source: ResolvedSource | ResolvedJoin, request: RunRequest, context: _Context
@@ -151,23 +160,25 @@ class MemberFinder:
 
     async def _fill(self, fleet: QueriedFleet, answer: _Answer, reader: Reader) -> ResolvedTargets:
         query = fleet.query.model_copy(update={"source": answer.source})
-        filled = fleet.targets.model_copy(update={"member_query": query, "listing": answer.listing})
-        if answer.rows is None:
-            return filled
-        try:
-            selected = await asyncio.to_thread(member_rows.selected_rows, answer.rows, query.where)
-        except RunFailed as failed:
-            error = Failure(code=failed.code, detail=failed.detail)
-            listing = answer.listing.model_copy(update={"error": error})
-            return filled.model_copy(update={"listing": listing})
-        await self._catalog.check_host_count(selected[0].num_rows, reader.caller)
-        members = await asyncio.to_thread(member_rows.members_from, *selected)
+        members = await asyncio.to_thread(member_rows.members_from, answer.rows)
         names = member_rows.connection_names(members)
         named = await self._catalog.member_connections(names, query, reader.caller) if names else {}
         failures = {name: each for name, each in named.items() if isinstance(each, Failure)}
         usable = {n: each for n, each in named.items() if isinstance(each, ResolvedConnection)}
         members = list(member_rows.failing_with(failures, members))
-        return filled.model_copy(update={"members": members, "member_connections": usable})
+        found = {"members": members, "member_connections": usable, "listing": answer.listing}
+        return fleet.targets.model_copy(update=found | {"member_query": query})
+
+
+def _narrowed(answer: _Answer, query: MemberQuery) -> _Answer:
+    """With only the rows that its `where` selects."""
+    try:
+        return replace(answer, rows=member_rows.selected_rows(answer.rows, query.where))
+    except RunFailed as failed:
+        error = Failure(code=failed.code, detail=failed.detail)
+        return _Answer(
+            answer.source, answer.listing.model_copy(update={"error": error}), pa.table({})
+        )
 
 
 def _request_for(fleet: QueriedFleet, context: _Context) -> RunRequest:

@@ -23,6 +23,7 @@ _SECRET_NAME = re.compile(
     r"|(?<![a-z])(?:pass|pwd?|secret|token)(?![a-z])",
     re.IGNORECASE,
 )
+_PASSWORD = re.compile(r"^[^:]*:.*@|(?:password|pwd)\s*=", re.IGNORECASE)  # in a connection string
 _LABEL: TypeAdapter[str] = TypeAdapter(Label)
 _BOOLEANS = {"true": "1", "false": "0"}  # as MySQL and SQLite give them
 
@@ -36,10 +37,10 @@ def without_secrets(rows: pa.Table) -> tuple[pa.Table, list[Notice]]:
     return rows.drop_columns(secret), [Notice(Code.SECRET_COLUMN, text)] if secret else []
 
 
-def selected_rows(rows: pa.Table, where: Sequence[Tags]) -> tuple[pa.Table, pa.Array]:
-    """The members' columns of the rows that match, and their positions. Raises `RunFailed`."""
+def selected_rows(rows: pa.Table, where: Sequence[Tags]) -> pa.Table:
+    """The members' columns of the rows that match, and each row's `number`. Raises `RunFailed`."""
     if not rows.num_rows:  # its columns may be unknown
-        return pa.table({}), pa.array([], pa.int64())
+        return pa.table({})
     if name := first_repeated(rows.column_names, str.lower):
         raise _unusable(f"It has two columns named '{name}', as case is ignored. Rename one.")
     columns = {name.lower(): rows[name] for name in rows.column_names}
@@ -58,13 +59,14 @@ def selected_rows(rows: pa.Table, where: Sequence[Tags]) -> tuple[pa.Table, pa.A
         keep = pc.and_(keep, _equals(columns[tag.lower()], wanted))
     positions = pc.indices_nonzero(keep)
     fields = (name for name in ("label", *ADDRESS_COLUMNS) if name in columns)
-    return pa.table({name: _text(columns[name].take(positions)) for name in fields}), positions
+    texts = {name: _text(columns[name].take(positions)) for name in fields}
+    return pa.table(texts | {"number": pc.add(positions, 1)})
 
 
-def members_from(rows: pa.Table, positions: pa.Array) -> list[ResolvedMember]:
+def members_from(rows: pa.Table) -> list[ResolvedMember]:
     """Takes the result of `selected_rows`."""
-    numbers = [position + 1 for position in positions.to_pylist()]
-    given = ({name: text for name, text in row.items() if text} for row in rows.to_pylist())
+    given = [{name: value for name, value in row.items() if value} for row in rows.to_pylist()]
+    numbers = [fields.pop("number") for fields in given]
     return list(_with_distinct_labels(numbers, list(map(_member, numbers, given))))
 
 
@@ -82,12 +84,23 @@ def failing_with(
 
 
 def _member(number: int, fields: Mapping[str, str]) -> ResolvedMember:
+    # An address is stored as the member's label, so one with a password must not get that far.
+    if field := next(
+        (name for name in ADDRESS_COLUMNS if _PASSWORD.search(fields.get(name, ""))), None
+    ):
+        return _invalid(
+            number, fields, f"has a password in its `{field}`, which belongs in `logins`"
+        )
     try:
         member = Member.model_validate(fields)
         return ResolvedMember(label=member.source_label, member=member)
     except ValidationError as invalid:
         first = invalid.errors()[0]
     fault = f"has a wrong `{first['loc'][0]}`. {first['msg']}" if first["loc"] else "has no address"
+    return _invalid(number, fields, fault)
+
+
+def _invalid(number: int, fields: Mapping[str, str], fault: str) -> ResolvedMember:
     error = Failure(
         code="invalid_member",
         detail=f"Row {number} of the member query {fault}. Correct the row, or leave it out.",

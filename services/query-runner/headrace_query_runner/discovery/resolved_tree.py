@@ -52,6 +52,14 @@ def has_member_queries(resolved: Resolved) -> bool:
     return any(queried_fleets(resolved, {}))
 
 
+def host_count(resolved: Resolved, listed_for: Callable[[ResolvedTargets], int]) -> int:
+    """Of its largest run. A join's inputs add up, but each side of a check is a run of its own."""
+    if isinstance(resolved, ResolvedTargets):
+        return listed_for(resolved) if resolved.member_query else len(resolved.members or ())
+    counts = (host_count(part, listed_for) for part in _parts(resolved).values())
+    return max(counts) if isinstance(resolved, ResolvedCheck) else sum(counts)
+
+
 def replace_fleets(resolved: R, change: Callable[[ResolvedTargets], ResolvedTargets]) -> R:
     if isinstance(resolved, ResolvedTargets):
         return cast(R, change(resolved))

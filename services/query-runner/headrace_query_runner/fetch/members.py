@@ -1,7 +1,8 @@
 """Which members of a collection a run or a probe contacts, and with which connection."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from headrace_query_runner.drivers.base import Driver, HostError
@@ -9,7 +10,11 @@ from headrace_query_runner.drivers.registry import Drivers
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import name_hosts
 from headrace_shared.models.connections.base import BaseConnection
-from headrace_shared.models.internal.resolved import ResolvedMember, ResolvedTargets
+from headrace_shared.models.internal.resolved import (
+    ResolvedConnection,
+    ResolvedMember,
+    ResolvedTargets,
+)
 from headrace_shared.models.results import Failure
 from headrace_shared.models.sources.members import Member
 
@@ -28,22 +33,42 @@ class SelectedMember:
 
 
 def select_members(
-    resolved: ResolvedTargets, drivers: Drivers, only_hosts: Sequence[str] | None = None
+    resolved: ResolvedTargets,
+    drivers: Drivers,
+    only_hosts: Sequence[str] | None = None,
+    check_connection: Callable[[ResolvedConnection], object] = lambda _: None,
 ) -> list[SelectedMember]:
     """In the collection's order. With no collection, one member with the connection's name.
 
-    Raises `Invalid` if the source's own connection cannot serve the collection.
+    Raises `Invalid` if the source's own connection cannot serve the collection. If
+    `check_connection` raises it for another connection, that connection's members fail.
     """
     own, members = resolved.connection, resolved.members
     driver = drivers.of(own.settings)
     if members is None:
-        return _only(
-            [_select(ResolvedMember(label=own.name, member=None), resolved, drivers)], only_hosts
-        )
+        itself = ResolvedMember(label=own.name, member=None)
+        return _only([_select(itself, own, drivers)], only_hosts)
     if not (resolved.member_connections or resolved.member_query):
         driver.check_fans_out(own.settings)
-    selected = [_select(each, resolved, drivers) for each in members]
-    return _only(list(_without_duplicates(selected)), only_hosts)
+
+    @cache
+    def failure_of(name: str) -> Failure | None:
+        try:
+            drivers.of(resolved.member_connections[name].settings)
+            check_connection(resolved.member_connections[name])
+        except Invalid as refusal:
+            return Failure(code=refusal.code, detail=refusal.detail)
+        return None
+
+    def select(each: ResolvedMember) -> SelectedMember:
+        name = each.member and each.member.connection
+        if not name or name == own.name or each.error:
+            return _select(each, own, drivers)
+        if error := failure_of(name):
+            return _select(each.model_copy(update={"member": None, "error": error}), own, drivers)
+        return _select(each, resolved.member_connections[name], drivers)
+
+    return _only(list(_without_duplicates(list(map(select, members)))), only_hosts)
 
 
 def located(
@@ -60,18 +85,12 @@ def located(
     return pointed
 
 
-def _select(each: ResolvedMember, resolved: ResolvedTargets, drivers: Drivers) -> SelectedMember:
-    connection, error = resolved.connection, each.error
-    name = each.member and each.member.connection
-    if name and name != connection.name and not error:
-        try:
-            drivers.of(resolved.member_connections[name].settings)
-            connection = resolved.member_connections[name]
-        except Invalid as unavailable:
-            error = Failure(code=unavailable.code, detail=unavailable.detail)
+def _select(
+    each: ResolvedMember, connection: ResolvedConnection, drivers: Drivers
+) -> SelectedMember:
     login = each.label if each.member else ""  # without a collection, the connection's own
     settings = connection.settings.with_login_of(login)
-    error = error or connection.unreadable_for(login)
+    error = each.error or connection.unreadable_for(login)
     return SelectedMember(
         each.label, connection.name, settings, drivers.of(settings), each.member, error
     )

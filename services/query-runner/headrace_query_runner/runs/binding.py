@@ -1,7 +1,7 @@
 """The first step of a source's run: all that is worked out, or refused, before any I/O."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 from headrace_query_runner.drivers.base import Query
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.combine.combiner import Combiner
+from headrace_query_runner.fetch.combine.engines import CannotCombine, engine_of
 from headrace_query_runner.fetch.fanout import FleetRequest, Target
 from headrace_query_runner.fetch.members import SelectedMember, select_members
 from headrace_query_runner.query.nesting import check_nesting
@@ -23,6 +24,7 @@ from headrace_query_runner.runs.source_runs import parameter_names
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import check_steps
 from headrace_query_runner.steps.time_zones import ValuesIn
+from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.connections.sql import ServerConnection
@@ -74,7 +76,9 @@ def bind_source(
         given |= by_host[host] if host else {}
         return bind(source, given, resolved.variables, zone, now)
 
-    def prepare(query: Query, zone: str, connection_name: str, host: str | None) -> Statement:
+    def prepare(
+        query: Query, zone: str, connection_name: str, host: str | None = None
+    ) -> Statement:
         connection = in_run_zone(connections[connection_name].settings)
         return drivers.of(connection).prepare(connection, query, values_in(zone, host))
 
@@ -89,7 +93,7 @@ def bind_source(
     def follow_ups(connection_name: str, tables: Sequence[pa.Table]) -> dict[str, Statement]:
         kind = connections[connection_name].settings.type
         asked = combiner.follow_ups(kind, tables) if combiner else {}
-        return {key: prepare_once(sql, zone, connection_name, None) for key, sql in asked.items()}
+        return {key: prepare_once(sql, zone, connection_name) for key, sql in asked.items()}
 
     zone = time_zone if time_zone and time_zone != "local" else "UTC"
     drivers.of(own.settings)  # a missing client is reported before any other mistake
@@ -97,7 +101,8 @@ def bind_source(
     has_dates = any(value.type in ("date", "timestamp") for value in values.values())
     check_nesting(source, settings.max_sql_depth)
     check_steps(source, values)
-    members = select_members(resolved, drivers, request.only_hosts)
+    check_connection = partial(_check_connection, resolved, partial(prepare, source.query, zone))
+    members = select_members(resolved, drivers, request.only_hosts, check_connection)
     types = [each.connection.type for each in members]
     combiner = Combiner(source, own.settings.type, types, values) if source.combine else None
     statement = statement_in(own.name, None, zone)
@@ -156,6 +161,28 @@ def bind_source(
         identity=settings.keyed_hash(resolved, secrets, owner, inputs),
         combiner=combiner,
     )
+
+
+def _check_connection(
+    resolved: ResolvedSource, prepare_for: Callable[[str], object], connection: ResolvedConnection
+) -> None:
+    """A mistake in a row or a location fails its member. One in the source refuses the run."""
+    source, kind = resolved.source, connection.settings.type
+    is_from_data = resolved.member_query or (source.collection and source.collection.locations)
+    if not is_from_data or kind in source.queries:
+        return
+    try:
+        if source.combine:
+            engine_of(kind)
+        else:
+            prepare_for(connection.name)
+    except (Invalid, CannotCombine) as refusal:
+        remedy = "" if source.combine else f", or add `queries.{kind}`"
+        raise Invalid(
+            f"The {kind} connection '{connection.name}' cannot take this query. Correct the "
+            f"member{remedy}. {refusal.detail}",
+            code="invalid_member",
+        ) from None
 
 
 def _sent_connection(connection: ResolvedConnection, labels: Sequence[str]) -> dict[str, Any]:
