@@ -125,6 +125,7 @@ def test_a_bad_row_is_a_failed_member(headrace, shops):
     [
         ("select host from stores", {}, "query_failed", "no such table: stores"),
         ("select name, path from shops", {}, "invalid_member_query", "only name, path"),
+        ("select path as host, name as HOST from shops", {}, "invalid_member_query", "'host_1'"),
         (LIST, {"regoin": "north"}, "invalid_member_query", "'regoin'"),
         (f"{LIST} limit 0", {}, "no_hosts", "no members"),
     ],

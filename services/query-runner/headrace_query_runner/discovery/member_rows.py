@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_shared.core.notices import Code, Notice, name_hosts
-from headrace_shared.models.base import Label, first_repeated
+from headrace_shared.models.base import Label
 from headrace_shared.models.internal.resolved import ResolvedMember
 from headrace_shared.models.results import NUMBERS, Failure
 from headrace_shared.models.sources.members import Member, Tags
@@ -41,9 +41,14 @@ def selected_rows(rows: pa.Table, where: Sequence[Tags]) -> pa.Table:
     """The members' columns of the rows that match, and each row's `number`. Raises `RunFailed`."""
     if not rows.num_rows:  # its columns may be unknown
         return pa.table({})
-    if name := first_repeated(rows.column_names, str.lower):
-        raise _unusable(f"It has two columns named '{name}', as case is ignored. Rename one.")
     columns = {name.lower(): rows[name] for name in rows.column_names}
+    used = ("label", *ADDRESS_COLUMNS, *(tag.lower() for tags in where for tag in tags))
+    # Every driver numbers a repeated name, so this is all that shows of one.
+    if name := next((name for name in used if {name, f"{name}_1"} <= columns.keys()), None):
+        raise _unusable(
+            f"It has both '{name}' and '{name}_1', as when two columns have one name. Leave out "
+            "or rename the one that is not meant."
+        )
     if columns.keys().isdisjoint(ADDRESS_COLUMNS):
         raise _unusable(
             f"It has no column named {', '.join(ADDRESS_COLUMNS[:-1])} or {ADDRESS_COLUMNS[-1]}, "

@@ -142,7 +142,8 @@ def _request_for_viewers(request: SentRequest) -> SentRequest:
 
 def _replaced(text: str, hidden: Mapping[str, str], lengths: Sequence[int], kept: Set[str]) -> str:
     """Looks up whole words, longest first. One regex for thousands of logins would try each."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for boundary in _AFTER_NO_WORD.finditer(text):
         if (start := boundary.start()) < done:
             continue
