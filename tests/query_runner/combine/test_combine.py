@@ -146,6 +146,12 @@ def test_plain_rows_in_no_order_are_truncated_as_ever(headrace, shops):
         ("select sku from sales group by rollup (sku)", "`rollup`"),
         ("select sku from sales limit (1 + 1)", "this `limit`"),
         ("select sku from sales where", "cannot parse"),
+        ("select count(*) from (sales right join json_each('[1]') on 1)", "from no table"),
+        pytest.param(
+            f"select {', '.join(f'count(distinct amount + {n})' for n in range(21))} from sales",
+            "more than 20",
+            id="many distinct values",
+        ),
         ("select (sku from sales", "brackets"),
         pytest.param(f"select 1 from sales where sku = '{'x' * 20_000}'", "20,000", id="long"),
     ],

@@ -10,6 +10,7 @@ import pyarrow as pa
 from headrace_query_runner.fetch.combine.engines import CannotCombine, engine_of
 from headrace_query_runner.fetch.combine.hosts.follow_ups import FollowUps
 from headrace_query_runner.fetch.combine.hosts.host_sql import HostSql
+from headrace_query_runner.fetch.combine.hosts.type_assumptions import assumptions_of
 from headrace_query_runner.fetch.combine.merge.arithmetic import too_many_digits
 from headrace_query_runner.fetch.combine.merge.merge_sql import MergeSql
 from headrace_query_runner.fetch.combine.merge.partial_rows import (
@@ -88,9 +89,16 @@ class Combiner:
                 self._queries[kind] = self._hosts[kind].query(self._plan.order)
         except CannotCombine as refusal:
             raise Invalid.at(field, refusal.detail, code=refusal.code) from None
-        foreign = next((kind for kind, host in self._hosts.items() if host.is_translated), None)
+        foreign = next((kind for kind, host in self._hosts.items() if host.is_translated), "")
+        sharing = {kind: host for kind, host in self._hosts.items() if host.plan is self._plan}
+        has_sqlite = any(host.engine.family == "sqlite" for host in sharing.values())
+        assumed = [
+            assumption
+            for tree in (self._plan.row_level_trees() if foreign else ())
+            for assumption in assumptions_of(tree, values, has_sqlite=has_sqlite)
+        ]
         self._follow_ups = {
-            kind: FollowUps(host, foreign if host.plan is self._plan else None)
+            kind: FollowUps(host, assumed if kind in sharing else [], foreign)
             for kind, host in self._hosts.items()
         }
 

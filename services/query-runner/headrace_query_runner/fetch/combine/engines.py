@@ -1,6 +1,9 @@
 """The engines that `combine` supports, and the rules in which their answers differ."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 from headrace_query_runner.query import dialects
@@ -24,13 +27,12 @@ class Engine:
     syntax: Syntax
     is_strict: bool
     """It has a boolean type, `greatest` skips nulls, and dividing by zero does not give null."""
-    rounds_floats_to_even: bool
 
 
-POSTGRES = Engine("postgres", dialects.POSTGRES.syntax, is_strict=True, rounds_floats_to_even=True)
-DUCKDB = Engine("duckdb", dialects.DUCKDB.syntax, is_strict=True, rounds_floats_to_even=False)
-SQLITE = Engine("sqlite", dialects.SQLITE.syntax, is_strict=False, rounds_floats_to_even=False)
-MYSQL = Engine("mysql", dialects.MYSQL.syntax, is_strict=False, rounds_floats_to_even=True)
+POSTGRES = Engine("postgres", dialects.POSTGRES.syntax, is_strict=True)
+DUCKDB = Engine("duckdb", dialects.DUCKDB.syntax, is_strict=True)
+SQLITE = Engine("sqlite", dialects.SQLITE.syntax, is_strict=False)
+MYSQL = Engine("mysql", dialects.MYSQL.syntax, is_strict=False)
 
 _BY_CONNECTION_TYPE = {
     "postgres": POSTGRES,
@@ -40,6 +42,13 @@ _BY_CONNECTION_TYPE = {
     "sqlite": SQLITE,
     "duckdb": DUCKDB,
 }
+
+
+@cache
+def sqlite_rounds_printed_digits() -> bool:
+    """Whether 1.005, which a float holds as 1.00499…, rounds up. That depends on its version."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        return bool(database.execute("select round(1.005, 2) > 1").fetchone()[0])
 
 
 def engine_of(connection_type: str) -> Engine:

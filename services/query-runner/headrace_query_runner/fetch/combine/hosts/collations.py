@@ -19,6 +19,8 @@ class Collation(Enum):
     """One of MySQL's is a string instead: its name."""
 
     CODE_POINT = auto()
+    UUID = auto()
+    """It sorts by code point, but a literal may spell the same value in another way."""
     ENGLISH = auto()
     """Unicode's default order, which German, French, Dutch and others share."""
     ENGLISH_WITHOUT_PUNCTUATION = auto()
@@ -49,17 +51,18 @@ _ORDERS = {
 _PUNCTUATION_PATTERN = r"[ -#%-/:-@\[-`{-~]"  # `$` is a symbol, which no order ignores
 _UNSAMPLED = r"[^ -~À-ÖØ-öø-ÿ]"
 _EXACT_IN_MYSQL = {"utf8mb4_nopad_bin", "utf8mb4_0900_bin"}
-_BY_CODE_POINT = 'Sort it by code point, as with `collate "C"`, or sort in `summarise`.'
+_BY_CODE_POINT = 'Sort in `summarise`, or by code point: in PostgreSQL, `x::text collate "C"`.'
 
 
 @dataclass(frozen=True)
 class TextRule:
     """How the merge compares a column. In `sort_key`, `{}` stands for the column."""
 
-    sort_key: str = "{}"
+    sort_key: str | None = None
     uses_weights: bool = False
     """MySQL's own sort keys, which came with the rows, decide equality and order."""
     is_exact: bool = True
+    """Whether a value is equal only to the identical text."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ def text_rule(column: TextColumn, *, is_ordered: bool, hosts_sorted: bool) -> Te
     if not is_exact:
         _require_no_variants(column)
     if not is_ordered:
-        return TextRule(is_exact=is_exact)
+        return TextRule(is_exact=is_exact and Collation.UUID not in used)
     orders = column.reference | used if hosts_sorted else column.reference
     if len(orders) != 1 or not is_exact:
         raise CannotCombine(
@@ -113,11 +116,11 @@ def text_rule(column: TextColumn, *, is_ordered: bool, hosts_sorted: bool) -> Te
             "The members' collations sort it differently. Give it one collation on all of them, "
             "or group by it and sort in `summarise`.",
         )
-    return TextRule(_sort_key(column, next(iter(orders))))
+    return TextRule(_sort_key(column, next(iter(orders))), is_exact=Collation.UUID not in used)
 
 
 def _sort_key(column: TextColumn, collation: Collation | str) -> str:
-    if collation is Collation.CODE_POINT:
+    if collation in (Collation.CODE_POINT, Collation.UUID):
         return "{}"
     if collation is Collation.UNKNOWN_ORDER:
         cause = "Its type or its collation has an order that Headrace cannot reproduce."

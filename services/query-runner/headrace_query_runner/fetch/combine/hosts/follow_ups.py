@@ -19,15 +19,17 @@ from headrace_query_runner.fetch.combine.hosts.collations import (
     collation_in_mysql,
 )
 from headrace_query_runner.fetch.combine.hosts.host_sql import HostSql
-from headrace_query_runner.fetch.combine.hosts.portable import added_columns, other_meaning
+from headrace_query_runner.fetch.combine.hosts.portable import other_meaning
+from headrace_query_runner.fetch.combine.hosts.type_assumptions import Assumption
 from headrace_query_runner.fetch.combine.planning.plan import Partial
 from headrace_shared.core.notices import Code
-from headrace_shared.models.results import NUMBERS
 from headrace_shared.rows import type_name
 
-_TABLE_COLUMNS, _ADDED_COLUMNS = "table columns", "added columns"
+_TABLE_COLUMNS = "table columns"
 _POSTGRES_TEXT = {b"text", b"character varying", b"character", b"name"}
-_BY_TYPE = {"uuid": Collation.CODE_POINT, "enum": Collation.UNKNOWN_ORDER}
+_BY_TYPE = {"uuid": Collation.UUID} | dict.fromkeys(
+    ("enum", "inet", "cidr", "macaddr"), Collation.UNKNOWN_ORDER
+)
 
 
 def _values_list(samples: Sequence[str]) -> str:
@@ -39,25 +41,20 @@ _SAMPLE_ROWS = {True: _values_list(SAMPLES), False: _values_list(EQUALITY_SAMPLE
 
 
 class FollowUps:
-    def __init__(self, host: HostSql, foreign_type: str | None) -> None:
-        """`foreign_type` is a connection type whose members get a translation of this query."""
+    def __init__(self, host: HostSql, assumptions: Sequence[Assumption], foreign_type: str) -> None:
+        """The assumptions are those of translating this query for members of `foreign_type`."""
         self._host, self._plan = host, host.plan
         self._foreign_type = foreign_type
-        has_types = host.engine.family != "sqlite"
-        fragments = (f for p in self._plan.partials.values() for f in (p.argument, p.condition))
-        parts = self._plan.tree.args
-        trees = [*(f.node for f in fragments if f), *(parts.get("joins") or []), parts.get("where")]
-        added = (column for tree in trees if tree for column in added_columns(tree))
-        self._added = (
-            [c.sql(host.engine.family) for c in added] if foreign_type and has_types else []
-        )
+        self._assumptions: dict[str, list[Assumption]] = {}
+        for each in assumptions if host.engine.family != "sqlite" else ():  # it declares no types
+            self._assumptions.setdefault(host.tables_of(each.operand), []).append(each)
 
-    def queries(self, tables: Sequence[pa.Table]) -> dict[str, str]:
+    def queries(self, rows: Sequence[pa.Table]) -> dict[str, str]:
         """By a partial's name, or by another subject. They still have their placeholders."""
         host = self._host
         asked = {
             field.name: self._about_text(partial, field)
-            for schema in dict.fromkeys(table.schema for table in tables)
+            for schema in dict.fromkeys(table.schema for table in rows)
             for field in schema
             if field.type == pa.string()
             and (partial := self._plan.partials.get(field.name))
@@ -65,8 +62,9 @@ class FollowUps:
         }
         if self._plan.aliases_used:
             asked[_TABLE_COLUMNS] = host.no_rows("*")
-        if self._added:
-            asked[_ADDED_COLUMNS] = host.no_rows(", ".join(self._added))
+        for tables, assumptions in self._assumptions.items():
+            operands = ", ".join(host.translated(each.operand) for each in assumptions)
+            asked[tables] = f"select {operands} {tables} limit 0"
         return {subject: f"{host.with_clause} {sql}".strip() for subject, sql in asked.items()}
 
     def check(self, answers: dict[str, RowCollector]) -> None:
@@ -78,10 +76,12 @@ class FollowUps:
                     f"`{clashes[0]}`, which is both an alias and a table's column",
                     "Write the expression or its position in its place, or choose another alias.",
                 )
-        if (answer := answers.get(_ADDED_COLUMNS)) and self._foreign_type:
-            for sql, field in zip(self._added, answer.schema, strict=True):
-                if type_name(field.type) not in NUMBERS:
-                    raise other_meaning(f"{sql} ± …", self._foreign_type)
+        for tables in self._assumptions.keys() & answers.keys():
+            for assumed, field in zip(
+                self._assumptions[tables], answers[tables].schema, strict=True
+            ):
+                if type_name(field.type) in assumed.is_not:
+                    raise other_meaning(assumed.operation, self._plan.engine, self._foreign_type)
 
     def collation(self, partial: Partial, answer: RowCollector) -> Collation | str:
         family, first = self._host.engine.family, answer.rows[0]
@@ -102,7 +102,7 @@ class FollowUps:
         family, sql = self._host.engine.family, self._host.text(partial.argument)
         typed_null = self._host.no_rows(f"{sql} as v")
         if family == "mysql":
-            # Only a column of real text makes other text take on its collation.
+            # A uuid or an address has the coercibility of a number.
             return (
                 "select collation(v), v, coercibility(v) = 5 from (select 1) as one "
                 f"left join ({typed_null}) as typed on true"
@@ -116,7 +116,7 @@ class FollowUps:
         # A union gives the samples the collation of the column.
         return (
             f"select {kind}, dense_rank() over (order by v) from ("
-            f"select 0 as n, v from ({typed_null}) as typed "
+            f"select 0 as n, cast(v as text) as v from ({typed_null}) as typed "
             f"union all select * from ({_SAMPLE_ROWS[partial.is_ordered]}) as samples"
             ") as ranked order by n"
         )

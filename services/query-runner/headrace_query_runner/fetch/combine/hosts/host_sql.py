@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from sqlglot import exp
+
 from headrace_query_runner.fetch.combine.engines import Engine
 from headrace_query_runner.fetch.combine.hosts.portable import Translator
 from headrace_query_runner.fetch.combine.planning.plan import ROW_LEVEL, Partial, Plan, SortKey
@@ -25,10 +27,9 @@ class HostSql:
         self._translator = Translator(plan.engine, engine, connection_type, values)
         self.with_clause, self._tables = plan.with_clause, f"from {plan.tables}"
         if self.is_translated:
-            parts = plan.tree.args
-            clauses = [parts["from_"], *(parts.get("joins") or []), parts.get("where")]
-            self._tables = " ".join(map(self._translator.sql, filter(None, clauses)))
-            self.with_clause = self._translator.sql(parts["with_"]) if plan.with_clause else ""
+            self._tables = " ".join(map(self.translated, _table_clauses(plan.tree, "where")))
+            with_clause = plan.tree.args.get("with_")
+            self.with_clause = self.translated(with_clause) if with_clause else ""
 
     def query(self, order: list[SortKey]) -> str:
         """`order` is that of the source's own query, whose engine decides where nulls sort."""
@@ -39,8 +40,15 @@ class HostSql:
         """A select that has only the types of its columns. It needs `with_clause` before it."""
         return f"select {columns} {self._tables} limit 0"
 
+    def translated(self, node: exp.Expr) -> str:
+        return self._translator.sql(node)
+
+    def tables_of(self, node: exp.Expr) -> str:
+        """The `from` clause of the select that the node is in."""
+        return " ".join(map(self.translated, _table_clauses(node.parent_select or self.plan.tree)))
+
     def text(self, fragment: Fragment) -> str:
-        return self._translator.sql(fragment.node) if self.is_translated else fragment.text
+        return self.translated(fragment.node) if self.is_translated else fragment.text
 
     def _rows(self, order: list[SortKey]) -> str:
         plan, columns = self.plan, []
@@ -117,6 +125,12 @@ class HostSql:
     def _weighed(self) -> list[Partial]:
         compared = (p for p in self.plan.partials.values() if p.is_matched or p.is_ordered)
         return list(compared) if self._is_mysql else []
+
+
+def _table_clauses(select: exp.Expr, *more: str) -> list[exp.Expr]:
+    parts = select.args
+    clauses = [parts.get("from_"), *(parts.get("joins") or []), *map(parts.get, more)]
+    return [clause for clause in clauses if clause]
 
 
 def _weight(sql: str) -> str:

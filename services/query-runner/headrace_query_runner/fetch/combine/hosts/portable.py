@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from sqlglot import exp
 
 from headrace_query_runner.fetch.combine.engines import CannotCombine, Engine
-from headrace_query_runner.fetch.combine.planning.query_text import quoted
+from headrace_query_runner.fetch.combine.planning.plan import ORDERING
+from headrace_query_runner.fetch.combine.planning.query_text import as_written, quoted
 from headrace_query_runner.query.statements import Value
 
-_MATCHING = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Nullif, exp.Like)
-_ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+MATCHING = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Nullif, exp.Like)
 _SAME_EVERYWHERE = {
-    *_MATCHING,
-    *_ORDERING,
+    *MATCHING,
+    *ORDERING,
     *(exp.Column, exp.Identifier, exp.Star, exp.Literal, exp.Null, exp.Boolean, exp.Placeholder),
     *(exp.Paren, exp.Alias, exp.And, exp.Or, exp.Not, exp.Is, exp.Case, exp.If, exp.Coalesce),
     *(exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Abs),
@@ -38,9 +38,10 @@ class Translator:
 
     def sql(self, tree: exp.Expr) -> str:
         """Raises `CannotCombine`."""
-        for node in tree.walk():
+        for node in tree.walk() if self._from.family != self._to.family else ():
             if not self._means_the_same(node):
-                raise self._refusal(node.parent if self._is_text(node) and node.parent else node)
+                construct = node.parent if self._is_text(node) and node.parent else node
+                raise other_meaning(construct, self._from, self._connection_type)
         tree = exp.Paren(this=tree.copy())  # so that even its root can be replaced
         for node in list(tree.find_all(exp.Literal, exp.Placeholder)):
             node.replace(self._constant(node))
@@ -51,12 +52,11 @@ class Translator:
             return "sqlite" not in (self._from.family, self._to.family) and _is_plain(node)
         if isinstance(node, exp.Var):
             return node.name.upper() in _DATE_PARTS
-        if isinstance(node, exp.Add | exp.Sub):  # `added_columns` covers the rest
-            is_in_subquery = node.find_ancestor(exp.CTE, exp.Subquery) is not None
-            return not is_in_subquery and not any(map(self._is_no_number, _operands(node)))
+        if isinstance(node, exp.Join) and node.side == "FULL":
+            return self._to.family != "mysql"
         if self._is_text(node):
             compared = _comparison_of(node)
-            if isinstance(compared, _ORDERING) or (node.is_string and "\\" in node.name):
+            if isinstance(compared, ORDERING) or (node.is_string and "\\" in node.name):
                 return False
             return compared is None or self._from.family != "mysql"  # which would ignore case
         return type(node) in _SAME_EVERYWHERE
@@ -69,31 +69,20 @@ class Translator:
             texts = [node.name] if node.is_string else []
         return not all(map(_DATE_OR_NUMBER.fullmatch, texts))
 
-    def _is_no_number(self, node: exp.Expr) -> bool:
-        value = self._values.get(node.name) if isinstance(node, exp.Placeholder) else None
-        is_other_value = value is not None and value.type not in ("integer", "decimal", "float")
-        return is_other_value or node.is_string or isinstance(node, exp.Cast)
-
     def _constant(self, node: exp.Expr) -> exp.Expr:
-        constant = _as_written(node.copy())
-        if not (self._to.family == "mysql" and self._is_text(node) and _comparison_of(node)):
+        constant = as_written(node.copy())
+        if not (
+            self._to.family == "mysql" != self._from.family
+            and self._is_text(node)
+            and _comparison_of(node)
+        ):
             return constant
         # After a list this follows its last item, which decides the collation of all.
         return exp.Collate(this=constant, expression=exp.Var(this=_EXACT_COLLATION))
 
-    def _refusal(self, node: exp.Expr) -> CannotCombine:
-        return other_meaning(
-            node.transform(_as_written).sql(self._from.family), self._connection_type
-        )
 
-
-def added_columns(tree: exp.Expr) -> list[exp.Column]:
-    """The columns that `+` or `-` applies to. Engines agree on those only for numbers."""
-    operands = (each for node in tree.find_all(exp.Add, exp.Sub) for each in _operands(node))
-    return [each for each in operands if isinstance(each, exp.Column)]
-
-
-def other_meaning(sql: str, connection_type: str) -> CannotCombine:
+def other_meaning(node: exp.Expr, written_for: Engine, connection_type: str) -> CannotCombine:
+    sql = node.transform(as_written).sql(written_for.family)
     return CannotCombine(
         f"{quoted(sql)} on a fleet of several engines",
         f"It may mean something else on {connection_type}. Give those members SQL of their own in "
@@ -101,27 +90,12 @@ def other_meaning(sql: str, connection_type: str) -> CannotCombine:
     )
 
 
-def _as_written(node: exp.Expr) -> exp.Expr:
-    return exp.Var(this=f"{{{{ {node.name} }}}}") if isinstance(node, exp.Placeholder) else node
-
-
-def _operands(node: exp.Expr) -> list[exp.Expr]:
-    """Looks through whatever passes a value on with its type."""
-
-    def passes_on(each: exp.Expr) -> bool:
-        is_condition = isinstance(each.parent, exp.If) and each.arg_key == "this"
-        kinds = (exp.Paren, exp.Coalesce, exp.Nullif, exp.Case, exp.If)
-        return each is node or (isinstance(each, kinds) and not is_condition)
-
-    return [each for each in node.walk(prune=lambda each: not passes_on(each)) if each is not node]
-
-
 def _comparison_of(constant: exp.Expr) -> exp.Expr | None:
     node = constant
     while isinstance(node.parent, exp.Paren | exp.Lower | exp.Upper | exp.Coalesce):
         node = node.parent
     is_case_label = isinstance(node.parent, exp.If) and node.arg_key == "this"
-    return node.parent if is_case_label or isinstance(node.parent, _MATCHING + _ORDERING) else None
+    return node.parent if is_case_label or isinstance(node.parent, MATCHING + ORDERING) else None
 
 
 def _is_plain(node: exp.Expr) -> bool:

@@ -7,7 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from headrace_query_runner.fetch.combine.engines import CannotCombine, Engine
+from headrace_query_runner.fetch.combine.engines import (
+    CannotCombine,
+    Engine,
+    sqlite_rounds_printed_digits,
+)
+from headrace_query_runner.fetch.combine.hosts.type_assumptions import ISO_DATE, ISO_TIMESTAMP
 from headrace_shared.models.results import NUMBERS, ColumnType
 from headrace_shared.rows import DECIMAL_DIGITS
 
@@ -31,6 +36,10 @@ class Term:
     """For text: whether equal values are identical."""
     sort_key: str | None = None
     """For text whose collation is known."""
+    constant: str | None = None
+    """The value of a text literal or parameter."""
+    is_single: bool = False
+    """A float of single precision, which is here the double that prints the same."""
 
     def __post_init__(self) -> None:
         if len(self.sql) > _MAX_SQL_LENGTH:
@@ -70,6 +79,16 @@ class Arithmetic:
             raise Unsupported
         return term
 
+    def operand(self, term: Term) -> Term:
+        """As arithmetic and comparisons see a number."""
+        return Term(f"{term.sql}::float::double", "float") if term.is_single else self.number(term)
+
+    def to_decimal(self, term: Term, scale: int) -> Term:
+        """Except in DuckDB, a float counts as the digits that it prints with."""
+        if term.kind == "float" and self._family != "duckdb":
+            term = Term(f"printf('%.15g', {term.sql})", "text")
+        return Term(cast(term, "decimal", scale).sql, "decimal", scale)
+
     def condition(self, term: Term) -> str:
         return term.sql if term.kind == "boolean" else f"({self.number(term).sql} <> 0)"
 
@@ -78,7 +97,11 @@ class Arithmetic:
         kinds = {term.kind for term in terms} - {"null"}
         if len(kinds) > 1 and kinds - {"text"} <= set(TEMPORAL):
             self.require_zone_for(*terms)
-            return list(terms)  # DuckDB reads a literal as a date, as the engines do
+            forms = (ISO_DATE,) if "date" in kinds else (ISO_DATE, ISO_TIMESTAMP)
+            for text in (term.constant for term in terms if term.kind == "text"):
+                if not any(form.fullmatch(text or "") for form in forms):
+                    raise Unsupported
+            return list(terms)  # DuckDB reads these literals as the engines do
         if len(kinds) <= 1 and not kinds & set(NUMBERS):
             return list(terms)
         numbers = list(map(self.number, terms))
@@ -106,19 +129,21 @@ class Arithmetic:
     def add(self, operator: str, left: Term, right: Term) -> Term:
         if operator == "-" and left.kind == right.kind == "date" and self.engine.is_strict:
             return Term(f"({left.sql} - {right.sql})", "integer")
-        a, b = self.alike(self.number(left), self.number(right))
+        if left.kind == "date" and right.kind == "integer" and self.engine.is_strict:
+            return Term(f"({left.sql} {operator} {right.sql}::integer)", "date")
+        a, b = self.alike(self.operand(left), self.operand(right))
         is_loose = _is_loose(left, right)
         return Term(f"({a.sql} {operator} {b.sql})", a.kind, a.scale, a.shown_scale, is_loose)
 
     def multiply(self, left: Term, right: Term) -> Term:
-        left, right = self.number(left), self.number(right)
+        left, right = self.operand(left), self.operand(right)
         kind = max(left.kind, right.kind, key=NUMBERS.index)
         a, b = (cast(term, kind, term.scale) for term in (left, right))
         shown = _shown_scale(sum, a, b)
         return Term(f"({a.sql} * {b.sql})", kind, a.scale + b.scale, shown, _is_loose(left, right))
 
     def divide(self, left: Term, right: Term) -> Term:
-        left, right = self.number(left), self._divisor(self.number(right))
+        left, right = self.operand(left), self._divisor(self.operand(right))
         kinds = {left.kind, right.kind}
         truncates = self._family in ("postgres", "sqlite")
         if truncates and _is_loose(left, right) and kinds != {"integer"}:
@@ -153,12 +178,20 @@ class Arithmetic:
         term = cast(self.number(term), "float") if self._family == "sqlite" else self.number(term)
         digits = max(digits, 0) if self._family == "sqlite" else digits
         if term.kind == "float":
-            function = "round_even" if self.engine.rounds_floats_to_even else "round"
-            return Term(f"{function}({term.sql}, {digits})", "float")
+            return Term(self._rounded_float(term, digits), "float")
         rounded = Term(f"round({term.sql}, {digits})", term.kind, min(term.scale, max(digits, 0)))
         if self._family == "postgres" or (self._family == "mysql" and term.kind == "decimal"):
             return cast(rounded, "decimal", max(digits, 0))
         return rounded
+
+    def _rounded_float(self, term: Term, digits: int) -> str:
+        if self._family == "duckdb" or (self._family == "sqlite" and not digits):
+            return f"round({term.sql}, {digits})"
+        if self._family == "mysql" or not digits:
+            return f"(round_even({term.sql} * 1e{digits}, 0) / 1e{digits})"
+        if self._family == "sqlite" and not sqlite_rounds_printed_digits():
+            term = Term(f"printf('%.25g', {term.sql})", "text")
+        return f"round({self.to_decimal(term, max(digits, 0)).sql}, {digits})::double"
 
     def _divisor(self, term: Term) -> Term:
         if not self.engine.is_strict:

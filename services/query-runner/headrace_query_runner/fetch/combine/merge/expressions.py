@@ -28,6 +28,7 @@ _COMPARISONS: dict[type[exp.Expr], str] = {
     exp.LT: "<",
     exp.LTE: "<=",
 }
+_UNITS = ("year", "month", "week", "day", "hour", "minute", "second")
 
 
 class Compiler:
@@ -43,7 +44,14 @@ class Compiler:
     def term(self, node: exp.Expr) -> Term:
         """Raises `Unsupported` with the innermost node that has no rule."""
         try:
-            rules = (self._value, self._choice, self._operation, self._function, self._condition)
+            rules = (
+                self._value,
+                self._choice,
+                self._time,
+                self._operation,
+                self._function,
+                self._condition,
+            )
             return next(filter(None, (rule(node) for rule in rules)))
         except Unsupported as error:
             raise Unsupported(*(error.args or [node])) from None
@@ -59,12 +67,12 @@ class Compiler:
             case exp.Boolean():
                 return Term(str(node.this).lower(), "boolean")
             case exp.Literal() if node.is_string:
-                return Term(exp.Literal.string(node.name).sql("duckdb"), "text")
+                return Term(exp.Literal.string(node.name).sql("duckdb"), "text", constant=node.name)
             case exp.Literal():
                 return self._number(node.name, is_float="e" in node.name.lower())
             case exp.Placeholder():
                 return self._parameter(node.name)
-            case exp.Cast():
+            case exp.Cast() if not isinstance(node, exp.TryCast):
                 return self._cast(self.term(node.this), node.to)
         return None
 
@@ -93,6 +101,39 @@ class Compiler:
                     sql if self._engine.is_strict else f"if({any_null}, null, {sql})", terms
                 )
         return None
+
+    def _time(self, node: exp.Expr) -> Term | None:
+        if self._family == "sqlite":  # its dates are text
+            return None
+        match node:
+            case exp.CurrentDate() | exp.CurrentTimestamp() | exp.Anonymous(this="now") if (
+                not node.expressions
+            ):
+                now = Term("now()", "timestamptz")
+                self._math.require_zone_for(now)
+                if isinstance(node, exp.CurrentDate):
+                    return cast(now, "date")
+                return cast(now, "timestamp") if self._family == "mysql" else now
+            case exp.DateDiff() if self._family == "mysql":
+                days = [cast(self.term(each), "date").sql for each in (node.this, node.expression)]
+                return Term(f"({' - '.join(days)})", "integer")
+            case exp.Add() | exp.Sub() if isinstance(node.right, exp.Interval):
+                return self._shifted(node, node.left, node.right.this, node.right.text("unit"))
+            case exp.DateAdd() | exp.DateSub() if self._family == "mysql":
+                return self._shifted(node, node.this, node.expression, node.text("unit"))
+        return None
+
+    def _shifted(self, node: exp.Expr, time: exp.Expr, count: exp.Expr, unit: str) -> Term:
+        start, unit = self.term(time), unit.lower().removesuffix("s")
+        steps = Term(count.name, "integer") if count.name.isdigit() else self.term(count)
+        if start.kind not in TEMPORAL or steps.kind != "integer" or unit not in _UNITS:
+            raise Unsupported
+        self._math.require_zone_for(start)
+        sign = "-" if isinstance(node, exp.Sub | exp.DateSub) else "+"
+        kind = "timestamp" if start.kind == "date" else start.kind
+        shifted = Term(f"({start.sql} {sign} interval ({steps.sql}) {unit})", kind)
+        stays_a_date = self._family == "mysql" and start.kind == "date" and unit in _UNITS[:4]
+        return cast(shifted, "date") if stays_a_date else shifted
 
     def _operation(self, node: exp.Expr) -> Term | None:
         match node:
@@ -126,9 +167,11 @@ class Compiler:
                 otherwise = negative if self._family == "postgres" else "null"
                 guarded = f"if({sql} < 0, {otherwise}, sqrt({sql}))"
                 return Term(f"sqrt({sql})" if self._family == "duckdb" else guarded, "float")
-            case exp.DateDiff() if self._family == "mysql":
-                days = [cast(self.term(each), "date").sql for each in (node.this, node.expression)]
-                return Term(f"({' - '.join(days)})", "integer")
+            case exp.Pow():
+                base, power = (
+                    self._math.operand(self.term(each)) for each in (node.this, node.expression)
+                )
+                return Term(f"pow({cast(base, 'float').sql}, {cast(power, 'float').sql})", "float")
         return None
 
     def _condition(self, node: exp.Expr) -> Term:
@@ -150,7 +193,9 @@ class Compiler:
                 low = self._compared(">=", node.this, node.args["low"])
                 sql = f"{low} and {self._compared('<=', node.this, node.args['high'])}"
             case exp.In() if node.expressions:
-                sql = " or ".join(self._compared("=", node.this, each) for each in node.expressions)
+                sql = " or ".join(
+                    self._compared("in", node.this, each) for each in node.expressions
+                )
             case exp.Binary() if type(node) in _COMPARISONS:
                 sql = self._compared(_COMPARISONS[type(node)], node.left, node.right)
             case _:
@@ -158,13 +203,26 @@ class Compiler:
         return Term(f"({sql})", "boolean")
 
     def _compared(self, operator: str, left: exp.Expr, right: exp.Expr) -> str:
-        terms = [self.term(left), self.term(right)]
-        a, b = self._math.alike(*(self._math.returned(term) for term in terms))
-        if a.kind == b.kind == "text":
-            is_equality = operator not in (">", ">=", "<", "<=")
-            if not (is_equality and a.is_exact and b.is_exact and (a.sort_key or b.sort_key)):
+        first = self._comparable(self.term(left))
+        listed = self._values.get(right.name) if isinstance(right, exp.Placeholder) else None
+        if operator == "in" and listed and isinstance(listed.value, tuple):
+            if first.kind != listed.type or not first.is_exact or first.kind == "decimal":
                 raise Unsupported
-        return f"({a.sql} {operator} {b.sql})"
+            return f"{first.sql} in ({{{{ {right.name} }}}})"
+        a, b = self._math.alike(first, self._comparable(self.term(right)))
+        if a.kind == b.kind == "text":
+            columns = [term for term in (a, b) if term.constant is None]
+            by_order = operator in (">", ">=", "<", "<=")
+            is_known = (c.is_exact and (not by_order or c.sort_key == c.sql) for c in columns)
+            if not (columns and all(is_known)):
+                raise Unsupported
+        return f"({a.sql} {'=' if operator == 'in' else operator} {b.sql})"
+
+    def _comparable(self, term: Term) -> Term:
+        if self._family == "sqlite" and term.kind in TEMPORAL:  # it compares them as text
+            sql = f"{cast(term, 'timestamp').sql if term.kind != 'date' else term.sql}::text"
+            return Term(sql, "text", sort_key=sql)
+        return self._math.operand(term) if term.is_single else self._math.returned(term)
 
     def _case(self, subject: exp.Expr | None, ifs: list[exp.If], default: exp.Expr | None) -> Term:
         results = [*(each.args["true"] for each in ifs), default or exp.Null()]
@@ -190,6 +248,8 @@ class Compiler:
         value, sql = value_named(name, self._values, "query"), f"{{{{ {name} }}}}"
         if isinstance(value.value, tuple):
             raise Unsupported
+        if value.type == "text":
+            return Term(sql, "text", constant=value.value or "")
         if value.type == "decimal" and self._family != "sqlite":
             scale = len(f"{value.value or 0:f}".partition(".")[2]) if value.value else 0
             return cast(Term(sql, "text"), "decimal", scale)
@@ -199,7 +259,9 @@ class Compiler:
 
     def _cast(self, term: Term, to: exp.DataType) -> Term:
         if to.is_type("date") and term.kind in (*TEMPORAL, "text") and self._family != "sqlite":
-            self._math.require_zone_for(term)
+            self._math.alike(
+                term, Term("null", "date")
+            )  # refuses a text that is not plainly a date
             return cast(term, "date")
         term = cast(term, "integer") if term.kind == "boolean" else self._math.number(term)
         if to.is_type(*exp.DataType.SIGNED_INTEGER_TYPES):
@@ -208,6 +270,8 @@ class Compiler:
             return Term(cast(whole, "integer").sql, "integer")
         if to.is_type("double") or (to.is_type("float") and self._family == "sqlite"):
             return Term(cast(term, "float").sql, "float")
+        if to.is_type("float") and self._engine.is_strict:
+            return Term(f"{term.sql}::float::text::double", "float", is_single=True)
         if not to.is_type("decimal") or self._family == "sqlite":
             raise Unsupported
         if to.expressions:
@@ -216,7 +280,7 @@ class Compiler:
             scale = QUOTIENT_SCALE if term.kind == "float" else term.scale
         else:
             scale = 3 if self._family == "duckdb" else 0
-        return Term(cast(term, "decimal", scale).sql, "decimal", scale)
+        return self._math.to_decimal(term, scale)
 
 
 def _digits(node: exp.Expr | None) -> int:

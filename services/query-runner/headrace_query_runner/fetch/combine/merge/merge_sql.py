@@ -14,7 +14,7 @@ from headrace_query_runner.fetch.combine.merge.expressions import Compiler
 from headrace_query_runner.fetch.combine.merge.partial_rows import PartialRows
 from headrace_query_runner.fetch.combine.planning.allow_list import SOURCE
 from headrace_query_runner.fetch.combine.planning.plan import Aggregate, Plan
-from headrace_query_runner.fetch.combine.planning.query_text import quoted
+from headrace_query_runner.fetch.combine.planning.query_text import as_written, quoted
 from headrace_query_runner.query.statements import Value
 from headrace_shared.rows import DECIMAL_DIGITS, type_name
 
@@ -42,7 +42,8 @@ class MergeSql:
         if plan.having:
             clauses.append(f"having {self._math.condition(self._term(plan.having))}")
         # Groups that tie stand in the order of their keys, and not in a new one each time.
-        if order := [*self._order(), *([] if plan.is_distinct else keys)]:
+        ties = [key if plan.engine.is_strict else f"{key} nulls first" for key in keys]
+        if order := [*self._order(), *([] if plan.is_distinct else ties)]:
             clauses.append(f"order by {', '.join(order)}")
         if plan.limit is not None:
             clauses.append(f"limit {plan.limit}")
@@ -103,12 +104,12 @@ class MergeSql:
             name: each.argument.text for name, each in self._plan.partials.items() if each.argument
         }
 
-        def as_written(each: exp.Expr) -> exp.Expr:
+        def in_users_words(each: exp.Expr) -> exp.Expr:
             is_known = isinstance(each, exp.Column) and each.name in written
-            return exp.Var(this=written[each.name]) if is_known else each
+            return exp.Var(this=written[each.name]) if is_known else as_written(each)
 
         return CannotCombine(
-            quoted(node.transform(as_written).sql(self._family)),
+            quoted(node.transform(in_users_words).sql(self._family)),
             "The merge cannot compute it exactly as the database does. Return its parts, and "
             "compute it in `summarise`. A condition on keys alone can go in `where`.",
         )
@@ -120,14 +121,16 @@ class MergeSql:
             return Term("null", "null")
         kind, scale = type_name(values.type), getattr(values.type, "scale", 0)
         if kind == "text":
-            rule = self._rows.text_rules.get(name, TextRule())
-            sort_key = name + WEIGHT if rule.uses_weights else rule.sort_key.format(name)
+            rule = self._rows.text_rules.get(name, TextRule("{}" if name == SOURCE else None))
+            sort_key = (
+                name + WEIGHT if rule.uses_weights else rule.sort_key and rule.sort_key.format(name)
+            )
             return Term(name, kind, is_exact=rule.is_exact, sort_key=sort_key)
         if self._family == "sqlite":
             return Term(name, kind, scale, is_loose=kind != "integer")
         is_loose = kind == "decimal" and not (scale or self._rows.has_reference_types)
         sql = f"{name}::decimal({DECIMAL_DIGITS}, {scale})" if kind == "decimal" else name
-        return Term(sql, kind, scale, is_loose=is_loose)
+        return Term(sql, kind, scale, is_loose=is_loose, is_single=name in self._rows.singles)
 
     def _matched(self, name: str) -> str:
         rule = self._rows.text_rules.get(name)
@@ -165,7 +168,7 @@ class MergeSql:
         if function == "count":
             return Term(f"coalesce(sum({partials['count']}), 0)", "integer")
         part = self._math.number(self._column(partials["sum"]))
-        total = replace(part, sql=f"sum({part.sql})")
+        total = replace(part, sql=f"sum({part.sql})", is_single=False)
         if function == "sum":
             return total
         count = f"sum({partials['count']})"

@@ -40,6 +40,8 @@ class PartialRows:
     table: pa.Table
     notices: list[Notice]
     text_rules: dict[str, TextRule]
+    singles: set[str]
+    """The columns that the engine holds in single precision."""
     has_reference_types: bool
     """False if only other engines answered, so that an integer may have come as a decimal."""
 
@@ -62,8 +64,10 @@ def partial_rows(plan: Plan, hosts: Sequence[HostPartials], notices: list[Notice
             _require_own_type(partial, values, notices)
             if values.type == pa.string() and values.null_count < len(values):
                 rules[partial.name] = _rule(plan, partial, values, hosts, own)
+    fields = (field for host in own[:1] for table in host.tables[:1] for field in table.schema)
+    singles = {field.name for field in fields if _native_type(field) in (b"real", b"float")}
     kept = [n for n in notices if not (n.code in _ABOUT_THE_UNION and _is_internal(n, plan, table))]
-    return PartialRows(table, [_in_users_terms(n, plan) for n in kept], rules, bool(own))
+    return PartialRows(table, [_in_users_terms(n, plan) for n in kept], rules, singles, bool(own))
 
 
 def _reference_types(own: Sequence[HostPartials]) -> dict[str, pa.DataType]:
@@ -73,11 +77,15 @@ def _reference_types(own: Sequence[HostPartials]) -> dict[str, pa.DataType]:
     return {field.name: field.type for field in widest_last if field.type != pa.string()}
 
 
+def _native_type(field: pa.Field) -> bytes | None:
+    return field.metadata.get(NATIVE_TYPE_KEY) if field.metadata else None
+
+
 def _with_precise_sums(table: pa.Table, plan: Plan) -> pa.Table:
     """PostgreSQL adds up a `real` in single precision, but averages it in double."""
     for partials in (each.partials for each in plan.aggregates.values() if "avg" in each.partials):
         field = table.field(partials["sum"])
-        if (field.metadata or {}).get(NATIVE_TYPE_KEY) == b"real":
+        if _native_type(field) == b"real":
             total = pc.multiply(table[partials["avg"]], table[partials["count"]].cast(pa.float64()))
             table = table.set_column(table.schema.get_field_index(field.name), field.name, total)
     means = [each.name for each in plan.with_role("avg") if each.name in table.column_names]

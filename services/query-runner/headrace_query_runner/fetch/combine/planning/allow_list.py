@@ -14,7 +14,7 @@ SOURCE = "_source"
 _ROW_FUNCTIONS = """
     abs acos asin atan atan2 cbrt ceil ceiling cos degrees div exp floor ln log log10 log2 mod pi
     pow power radians round sign sin sqrt tan trunc truncate width_bucket
-    cast coalesce convert greatest if ifnull iif isnull least max min nullif try_cast typeof
+    cast coalesce convert field greatest if ifnull iif isnull least max min nullif try_cast typeof
     ascii btrim char_length character_length chr concat concat_ws contains crc32 ends_with format
     hex initcap instr lcase left length locate lower lpad ltrim md5 mid octet_length position printf
     regexp_extract regexp_like regexp_matches regexp_replace regexp_substr repeat replace reverse
@@ -32,8 +32,8 @@ _ROW_FUNCTIONS = """
 """
 _TYPES = "binary char character decimal float numeric timestamptz varchar varying"
 _KEYWORDS = """
-    all and any array as between by case distinct else exists filter from group having ilike in
-    index interval join lateral like limit materialized not offset on or regexp select then union
+    all and any array as between by case distinct else exclude exists filter from group having ilike
+    in index interval join lateral like limit materialized not offset on or regexp select then union
     using values when where xor zone
 """
 _ALLOWED = {*_ROW_FUNCTIONS.split(), *_TYPES.split(), *_KEYWORDS.split()}
@@ -45,7 +45,12 @@ _CALLED = re.compile(r'(\.\s*)?(?<![\w$"])([\w$]+|"+)\s*\(')
 
 _ROW_CLAUSES = {"expressions", "from_", "joins", "where", "with_"}
 _TOP_CLAUSES = _ROW_CLAUSES | {"distinct", "group", "having", "order", "limit", "offset"}
-_CLAUSE_NAMES = {"group": "group by", "order": "order by", "locks": "for update"}
+_CLAUSE_NAMES = {
+    "group": "group by",
+    "order": "order by",
+    "locks": "for update",
+    "operation_modifiers": "select SQL_…",
+}
 _REFUSED_NODES: dict[type[exp.Expr], str] = {
     exp.Rollup: "rollup",
     exp.Cube: "cube",
@@ -78,6 +83,8 @@ def check_tree(text: QueryText, tree: exp.Expr) -> exp.Select:
     for node in tree.walk():
         if name := _REFUSED_NODES.get(type(node)):
             raise CannotCombine(name if " " in name else f"`{name}`", _AFTERWARDS)
+        if isinstance(node, exp.Join) and node.method == "POSITIONAL":
+            raise CannotCombine("`positional join`", "Join on columns.")
         if isinstance(node, exp.With) and node.args.get("recursive"):
             raise CannotCombine("`with recursive`", "Put it in a view on each member.")
         if isinstance(node, exp.Select | exp.Union):
@@ -156,12 +163,12 @@ def _require_stored_rows(tree: exp.Select) -> None:
         if node is not None and id(node) in seen:
             continue
         seen.add(id(node))
+        joins = (node.args.get("joins") if node else None) or []
+        pending += [join.this for join in joins if join.side in ("RIGHT", "FULL")]
         match node:
             case exp.Select():
                 first = node.args.get("from_")
                 pending.append(first and first.this)
-                joins = node.args.get("joins") or []
-                pending += [join.this for join in joins if join.side in ("RIGHT", "FULL")]
             case exp.Union():
                 pending += [node.left, node.right]
             case exp.Subquery():

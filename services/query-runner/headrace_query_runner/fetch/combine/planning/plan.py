@@ -38,6 +38,7 @@ Role = Literal[
     "bool_or",
     "var_pop",
 ]
+ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 ROW_LEVEL: tuple[Role, ...] = ("key", "value", "column", "star")
 
 
@@ -98,6 +99,13 @@ class Plan:
 
     def with_role(self, *roles: Role) -> list[Partial]:
         return [partial for partial in self.partials.values() if partial.role in roles]
+
+    def row_level_trees(self) -> list[exp.Expr]:
+        """All that the hosts evaluate on each row."""
+        fragments = (f for each in self.partials.values() for f in (each.argument, each.condition))
+        clauses = map(self.tree.args.get, ("with_", "from_", "where"))
+        joins = self.tree.args.get("joins") or []
+        return [*{f.text: f.node for f in fragments if f}.values(), *filter(None, clauses), *joins]
 
     def shape(self) -> object:
         """Equal for two dialects' versions of a query if one merge serves both."""

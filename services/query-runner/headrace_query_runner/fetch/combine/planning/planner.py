@@ -1,48 +1,38 @@
-"""Works out a query's `Plan`: its keys, and the partials that each aggregate is merged from."""
+"""Works out a query's `Plan`: its keys, and how the merge gets each column and sort key."""
 
 import re
 from collections.abc import Mapping
-from decimal import Decimal
-from typing import cast, get_args
+from typing import cast
 
 from sqlglot import exp
 
 from headrace_query_runner.fetch.combine.engines import CannotCombine, Engine
 from headrace_query_runner.fetch.combine.planning import allow_list
 from headrace_query_runner.fetch.combine.planning.allow_list import SOURCE
+from headrace_query_runner.fetch.combine.planning.keys import Keys
+from headrace_query_runner.fetch.combine.planning.names import folded, output_name
+from headrace_query_runner.fetch.combine.planning.partials import (
+    FUNCTIONS,
+    Partials,
+    is_named,
+    number_of,
+)
 from headrace_query_runner.fetch.combine.planning.plan import (
-    Aggregate,
-    Function,
-    Partial,
+    ORDERING,
     Plan,
-    Role,
     SortKey,
 )
 from headrace_query_runner.fetch.combine.planning.query_text import (
-    Call,
     Fragment,
     QueryText,
     Span,
     quoted,
     unreadable,
 )
-from headrace_query_runner.query.placeholders import value_named
 from headrace_query_runner.query.statements import Value
 
 MAX_QUERY_LENGTH = 20_000
 """It is parsed on the event loop."""
-
-_FUNCTIONS: dict[str, Function] = {name: name for name in get_args(Function)} | {
-    "every": "bool_and",
-    "variance": "var_samp",
-    "stddev": "stddev_samp",
-    "std": "stddev_pop",
-    "median": "percentile_cont",
-    "quantile_cont": "percentile_cont",
-    "quantile_disc": "percentile_disc",
-}
-_IN_MYSQL: dict[str, Function] = {"variance": "var_pop", "stddev": "stddev_pop"}
-_MEAN: tuple[Role, ...] = ("sum", "count", "avg")
 
 
 def plan_query(sql: object, engine: Engine, values: Mapping[str, Value]) -> Plan:
@@ -50,7 +40,7 @@ def plan_query(sql: object, engine: Engine, values: Mapping[str, Value]) -> Plan
     if not isinstance(sql, str) or len(sql) > MAX_QUERY_LENGTH:
         advice = "Move parts of it into views, and give long lists as parameters."
         raise CannotCombine(f"more than {MAX_QUERY_LENGTH:,} characters of SQL", advice)
-    text = QueryText(sql, engine, _FUNCTIONS)
+    text = QueryText(sql, engine, FUNCTIONS)
     allow_list.check_text(text)
     try:
         return _Planner(text, allow_list.check_tree(text, text.parse()), values).plan()
@@ -82,26 +72,31 @@ class _Planner:
             tables=text.text(self._clauses["from_"]),
             is_grouped=self._aggregates or bool(tree.args.get("distinct")),
         )
+        pairs = list(zip(tree.expressions, self._selected, strict=True))
+        self._names = [output_name(node, item, text) for node, item in pairs]
+        self._aliases = {
+            self._folded(node.args["alias"]): item
+            for node, item in reversed(pairs)
+            if isinstance(node, exp.Alias)
+        }
+        self._keys, self._partials = Keys(self._folded), Partials(self._plan, text, values)
 
     def plan(self) -> Plan:
         plan, clauses = self._plan, self._tree.args
         plan.keys = list(dict.fromkeys(map(self._key, self._grouped_by())))
-        plan.outputs = [
-            (self._output_name(node, item), self._merged(item))
-            for node, item in zip(self._tree.expressions, self._selected, strict=True)
-        ]
+        plan.outputs = list(zip(self._names, map(self._merged, self._selected), strict=True))
         if self._aggregates and clauses.get("distinct"):
             plan.is_distinct = True
             for _, node in plan.outputs:
                 self._mark_compared(node, by_order=False)
         if having := clauses.get("having"):
-            plan.having = self._over_groups(having.this, sees_aliases=True)
+            plan.having = self._over_groups(having.this, "having")
         if order := clauses.get("order"):
             plan.order = [self._sort_key(*each) for each in self._items("order", order.expressions)]
         plan.limit = self._row_count(clauses.get("limit"))
         plan.offset = self._row_count(clauses.get("offset")) or 0
         if plan.keys == [SOURCE]:  # a host with no rows must not become a group
-            self._partial("rows")
+            self._partials.partial("rows")
         return plan
 
     def _items(self, clause: str, nodes: list[exp.Expr]) -> list[tuple[Span, exp.Expr]]:
@@ -119,13 +114,14 @@ class _Planner:
         if not group:
             return self._selected if self._plan.is_grouped and not self._aggregates else []
         if self._outline(self._clauses["group"]).strip() == "all":
-            return [each for each in self._selected if not _has_aggregate(each.node)]
+            items = (each for each in self._selected if not _has_aggregate(each.node))
+            return [each for each in items if each.node.find(exp.Column)]
         keys = []
         for item, node in self._items("group", group.expressions):
-            selected = self._at_position(node) or self._aliased(node)
+            selected = self._at_position(node.unnest()) or self._aliased(node)
             if selected and isinstance(node, exp.Column):
                 # Every engine prefers a table's column to an alias here.
-                if any(_is_named(each, node.name) for each in selected.node.find_all(exp.Column)):
+                if any(is_named(each, node.name) for each in selected.node.find_all(exp.Column)):
                     selected = None
                 else:
                     self._plan.aliases_used.add(node.name.lower())
@@ -133,13 +129,15 @@ class _Planner:
         return keys
 
     def _key(self, key: Fragment) -> str:
-        if _is_named(key.node, SOURCE):
+        if is_named(key.node, SOURCE):
+            self._keys.add(SOURCE, key.node)
             return SOURCE
         self._refuse_star(key)
         if isinstance(key.node, exp.Tuple):
             raise CannotCombine(f"`group by {key.text}`", "Remove the brackets.")
-        partial = self._partial("key", key)
+        partial = self._partials.partial("key", key)
         partial.is_matched = True
+        self._keys.add(partial.name, key.node)
         return partial.name
 
     def _at_position(self, node: exp.Expr) -> Fragment | None:
@@ -152,27 +150,29 @@ class _Planner:
         return self._selected[position - 1]
 
     def _aliased(self, node: exp.Expr) -> Fragment | None:
-        if not isinstance(node, exp.Column) or node.table:
-            return None
-        for selected, item in zip(self._tree.expressions, self._selected, strict=True):
-            alias = selected.args["alias"] if isinstance(selected, exp.Alias) else None
-            if alias and self._folded(alias) == self._folded(node.this):
-                return item
-        return None
+        is_bare = isinstance(node, exp.Column) and not node.table
+        return self._aliases.get(self._folded(node.this)) if is_bare else None
+
+    def _output_named(self, node: exp.Expr) -> Fragment | None:
+        """PostgreSQL also sorts by the names that it gives by itself, such as `count`."""
+        if self._family != "postgres" or not isinstance(node, exp.Column) or node.table:
+            return self._aliased(node)
+        name = self._folded(node.this)
+        return self._selected[self._names.index(name)] if name in self._names else None
 
     def _sort_key(self, item: Span, ordered: exp.Expr) -> SortKey:
         span, is_descending = self._text.without_direction(item)
-        node = ordered.this
+        node = ordered.this.unnest()
         if isinstance(node, exp.Var):
             raise CannotCombine("`order by all`", "Name the columns.")
-        if selected := self._at_position(node) or self._aliased(node):
+        if selected := self._at_position(node) or self._output_named(node):
             merged = self._merged(selected)
         elif _has_aggregate(node):
-            merged = self._over_groups(node, sees_aliases=True)
+            merged = self._over_groups(node, "order")
         elif alias := next(filter(self._redefines, node.find_all(exp.Column)), None):
             if not self._plan.is_grouped:
                 raise _ambiguous(alias.name)
-            merged = self._over_groups(node, sees_aliases=True)
+            merged = self._over_groups(node, "order")
         else:
             merged = self._merged(Fragment(self._text.text(span), node))
         self._mark_compared(merged, by_order=True)
@@ -181,7 +181,7 @@ class _Planner:
     def _redefines(self, column: exp.Column) -> bool:
         """Whether it names an alias for something other than that column."""
         aliased = self._aliased(column)
-        return aliased is not None and not _is_named(aliased.node, column.name)
+        return aliased is not None and not is_named(aliased.node, column.name)
 
     def _mark_compared(self, node: exp.Expr, *, by_order: bool) -> None:
         for column in node.find_all(exp.Column):
@@ -192,32 +192,38 @@ class _Planner:
     def _merged(self, item: Fragment) -> exp.Expr:
         """How the merge gets a selected item or a sort key."""
         node = item.node
-        if _is_named(node, SOURCE):
+        if is_named(node, SOURCE):
             return self._over_groups(node) if self._plan.is_grouped else exp.column(SOURCE)
         if not self._plan.is_grouped:
             if node.is_star and any((node.find(exp.Star) or node).args.values()):
                 raise CannotCombine(quoted(item.text), "Name the columns.")
-            return exp.column(self._partial("star" if node.is_star else "column", item).name)
+            return exp.column(
+                self._partials.partial("star" if node.is_star else "column", item).name
+            )
         self._refuse_star(item)
         merged = self._over_groups(node)
         is_constant = isinstance(merged, exp.Literal | exp.Null | exp.Placeholder)
         if isinstance(merged, exp.Column) or is_constant or _has_aggregate(node):
             return merged
-        if self._plan.keys in ([], [SOURCE]) or any(_is_named(c, SOURCE) for c in merged.walk()):
+        if self._plan.keys in ([], [SOURCE]) or any(is_named(c, SOURCE) for c in merged.walk()):
             return merged
-        return exp.column(self._partial("column", item).name)  # hosts know their own functions
+        return exp.column(
+            self._partials.partial("column", item).name
+        )  # hosts know their own functions
 
-    def _over_groups(self, tree: exp.Expr, *, sees_aliases: bool = False) -> exp.Expr:
+    def _over_groups(self, tree: exp.Expr, clause: str = "select") -> exp.Expr:
         """The tree in terms of keys and aggregates."""
+        tree = tree.copy()
+        keys = self._keys.within(tree)
 
         def replaced(node: exp.Expr) -> exp.Expr:
             if isinstance(node, exp.AnonymousAggFunc):
-                return exp.column(self._aggregate(self._text.calls[int(node.name)]))
-            key = self._as_key(node)
-            if sees_aliases and isinstance(node, exp.Column) and self._redefines(node):
+                return exp.column(self._partials.aggregate(self._text.calls[int(node.name)]))
+            key = keys.get(id(node))
+            if clause != "select" and isinstance(node, exp.Column) and self._redefines(node):
                 if key:
                     raise _ambiguous(node.name)
-                if self._family == "sqlite":
+                if clause == "order" or self._family == "sqlite":  # a table's column comes first
                     self._plan.aliases_used.add(node.name.lower())
                 return self._merged(cast(Fragment, self._aliased(node)))
             if key:
@@ -229,116 +235,13 @@ class _Planner:
                 )
             return node
 
-        return tree.transform(replaced)
-
-    def _as_key(self, node: exp.Expr) -> str | None:
-        if _is_named(node, SOURCE):
-            return SOURCE if SOURCE in self._plan.keys else None
-        if isinstance(node, exp.Literal):
-            return None
-        keys = self._plan.with_role("key")
-        return next(
-            (k.name for k in keys if k.argument and self._same(k.argument.node, node)), None
-        )
-
-    def _same(self, first: exp.Expr, second: exp.Expr) -> bool:
-        """`s.sku` is the same as `SKU`, but not as `p.sku`."""
-        first, second = first.unnest(), second.unnest()
-        if type(first) is not type(second):
-            return False
-        tables = zip(first.find_all(exp.Column), second.find_all(exp.Column), strict=False)
-        if any(a.table and b.table and a.table.lower() != b.table.lower() for a, b in tables):
-            return False
-
-        def unqualified(node: exp.Expr) -> exp.Expr:
-            is_column = isinstance(node, exp.Column) and not node.is_star
-            return exp.column(self._folded(node.this), quoted=True) if is_column else node
-
-        return first.transform(unqualified) == second.transform(unqualified)
+        merged = tree.transform(replaced, copy=False)
+        for comparison in merged.find_all(*ORDERING):
+            self._mark_compared(comparison, by_order=True)
+        return merged
 
     def _folded(self, name: exp.Expr) -> str:
-        keeps_case = self._family == "postgres" and name.args.get("quoted")
-        return name.name if keeps_case else name.name.lower()
-
-    def _aggregate(self, call: Call) -> str:
-        text = self._text.text(call.span)
-        function = (self._family == "mysql" and _IN_MYSQL.get(call.name)) or _FUNCTIONS[call.name]
-        arguments, fraction, is_descending = call.arguments, 0.5, False
-        if call.ordered_by and call.name.startswith("percentile"):
-            sorted_by, is_descending = self._text.without_direction(call.ordered_by)
-            arguments = [*self._text.items(sorted_by), *arguments]
-        takes_fraction = call.name.startswith(("percentile", "quantile"))
-        ignores_distinct = function in ("min", "max", "bool_and", "bool_or")
-        is_distinct = call.is_distinct and not ignores_distinct
-        if (
-            len(arguments) != 1 + takes_fraction
-            or bool(call.ordered_by) != call.name.startswith("percentile")
-            or (is_distinct and function not in ("count", "sum", "avg"))
-            or re.search(r"\border\s+by\b", "".join(map(self._outline, call.arguments)))
-        ):
-            raise CannotCombine(f"this form of aggregate: {quoted(text)}", "Use its plain form.")
-        if takes_fraction:
-            fraction = self._fraction(self._text.parse(arguments[1]))
-        is_star = self._text.text(arguments[0]) == "*"
-        argument = None if is_star else self._text.fragment(arguments[0])
-        condition = self._text.fragment(call.condition) if call.condition else None
-        partials = self._partials_of(function, argument, condition, is_distinct=is_distinct)
-        aggregate = Aggregate(function, text, partials, fraction, is_descending)
-        known = self._plan.aggregates
-        same = (name for name, each in known.items() if each.text == text)
-        name = next(same, f"_aggregate{len(known) + 1}")
-        known[name] = aggregate
-        return name
-
-    def _partials_of(
-        self,
-        function: Function,
-        argument: Fragment | None,
-        condition: Fragment | None,
-        *,
-        is_distinct: bool,
-    ) -> dict[Role, str]:
-        if argument and function == "count" and is_distinct and _is_named(argument.node, SOURCE):
-            return {"key": SOURCE, "count": self._partial("count", None, condition).name}
-        if argument is None and (function != "count" or is_distinct):
-            raise CannotCombine(f"`{function}` of `*`", "Name a column.")
-        if is_distinct or function.startswith("percentile"):
-            value = self._partial("value", argument, condition)
-            value.is_matched = True
-            value.is_ordered |= not is_distinct
-            if is_distinct:
-                return {"value": value.name}
-            return {"value": value.name, "rows": self._partial("rows").name}
-        roles: tuple[Role, ...] = (cast(Role, function),)
-        if function == "avg":
-            roles = _MEAN
-        elif function.startswith(("var", "stddev")):
-            roles = (*_MEAN, "var_pop")
-        partials = {role: self._partial(role, argument, condition) for role in roles}
-        for role, partial in partials.items():
-            partial.is_ordered |= role in ("min", "max")
-        return {role: partial.name for role, partial in partials.items()}
-
-    def _partial(
-        self, role: Role, argument: Fragment | None = None, condition: Fragment | None = None
-    ) -> Partial:
-        """Adds it, unless the hosts already compute the same."""
-        for fragment in filter(None, (argument, condition)):
-            allow_list.check_row_level(fragment.node, self._text)
-        others = self._plan.with_role(role)
-        for other in others:
-            pairs = ((other.argument, argument), (other.condition, condition))
-            if role != "star" and all((a and a.text) == (b and b.text) for a, b in pairs):
-                return other
-        partial = Partial(f"_{role}{len(others) + 1}", role, argument, condition)
-        self._plan.partials[partial.name] = partial
-        return partial
-
-    def _fraction(self, node: exp.Expr) -> float:
-        number = self._number(node)
-        if number is None or not 0 <= number <= 1:
-            raise CannotCombine("this percentile", "Give one fraction from 0 to 1, or a parameter.")
-        return float(number)
+        return folded(name, self._family)
 
     def _row_count(self, clause: exp.Expr | None) -> int | None:
         if clause is None:
@@ -347,46 +250,21 @@ class _Planner:
         if options and (options.args.get("percent") or options.args.get("with_ties")):
             raise CannotCombine("a limit with ties or in percent", "Give a number of rows.")
         node = clause.args.get("count") if isinstance(clause, exp.Fetch) else clause.expression
-        number = self._number(node) if node else 1
+        given = self._values.get(node.name) if isinstance(node, exp.Placeholder) else None
+        if (given and given.value is None) or (node and node.sql().lower() in ("null", "all")):
+            return None
+        number = number_of(node, self._values) if node else 1
         if number is None or number % 1 or not 0 <= number < 10**15:
             raise CannotCombine(f"this `{clause.key}`", "Give a whole number, or a parameter.")
         return int(number)
-
-    def _number(self, node: exp.Expr) -> Decimal | None:
-        if isinstance(node, exp.Placeholder):
-            value = value_named(node.name, self._values, "query").value
-            return Decimal(str(value)) if type(value) in (int, float, Decimal) else None
-        return Decimal(node.name) if isinstance(node, exp.Literal) and node.is_number else None
 
     def _refuse_star(self, item: Fragment) -> None:
         if item.node.is_star:
             raise CannotCombine("`*` with `distinct` or aggregates", "Name the columns.")
 
-    def _output_name(self, selected: exp.Expr, item: Fragment) -> str:
-        """The name that the engine itself would give the column."""
-        node = selected.args["alias"] if isinstance(selected, exp.Alias) else selected
-        if self._family != "postgres":
-            if isinstance(node, exp.Identifier | exp.Column):
-                return node.name
-            is_count = self._family == "duckdb" and item.text.lower() == "count(*)"
-            return "count_star()" if is_count else item.text
-        while isinstance(node, exp.Cast | exp.Paren | exp.Collate | exp.Case):
-            node = node.args.get("default" if isinstance(node, exp.Case) else "this") or exp.Null()
-        if isinstance(node, exp.Identifier | exp.Column):
-            return self._folded(node.this if isinstance(node, exp.Column) else node)
-        if isinstance(node, exp.AnonymousAggFunc):
-            return self._text.calls[int(node.name)].name
-        word = re.match(r"(?:cast\b|[\s(])*(\w+)", item.text.lower())
-        is_call = isinstance(node, exp.Func) and not isinstance(node, exp.Binary)
-        return word[1] if word and (is_call or word[1] == "case") else "?column?"
-
 
 def _has_aggregate(node: exp.Expr) -> bool:
     return node.find(exp.AnonymousAggFunc) is not None
-
-
-def _is_named(node: exp.Expr, name: str) -> bool:
-    return isinstance(node, exp.Column) and node.name.lower() == name.lower()
 
 
 def _ambiguous(name: str) -> CannotCombine:

@@ -5,6 +5,7 @@ can mean something slightly different. The tree of each fragment is only for ana
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -20,8 +21,9 @@ _CALL = re.compile(r"(?<![\w.$])(\w+)\s*\(")
 _WITHIN_GROUP = re.compile(r"\s*within\s+group\s*(\()\s*order\s+by\b")
 _FILTER = re.compile(r"\s*filter\s*(\()\s*(?:where\b)?")
 _QUANTIFIER = re.compile(r"\s*(distinct|all)\b")
-_DIRECTION = re.compile(r"(?:(?<![\w.])(asc|desc))?(?:\s+nulls\s+(?:first|last))?\s*$")
-_ALIAS = re.compile(r"""(?:(?<![\w$])as\s*)?(?:"+|'+|[\w$]+)\s*$""")
+# These end an item, so they are matched on its reversed text.
+_DIRECTION = re.compile(r"\s*(?:(?:tsrif|tsal)\s+sllun\s+)?(?:(csa|csed)(?![\w.]))?")
+_ALIAS = re.compile(r"""\s*(?:"+|'+|[\w$]+)(?:\s*sa(?![\w$]))?""")
 # In the order in which they stand in a query, by their names in sqlglot's tree.
 _CLAUSES = {
     "expressions": r"select(?:\s+(?:distinct|all)\b)?",
@@ -64,12 +66,13 @@ class QueryText:
         sql = "".join(" " * len(text) if kind == "comment" else text for kind, text in pieces)
         self.sql = sql.rstrip("; \t\r\n")
         outline = engine.syntax.outline(self.sql)
-        self._placeholders = list(PLACEHOLDER.finditer(outline))
+        self._placeholders = {found.start(): found for found in PLACEHOLDER.finditer(outline)}
         masked = PLACEHOLDER.sub(lambda found: _marker(len(found[0])), outline)
         self.outline = masked.encode("ascii", "replace").decode().replace("?", "_").lower()
         """The code in lower case, with quoted tokens and placeholders blanked out."""
         self._closing = _closing_brackets(self.outline)
         self.calls = {call.span.start: call for call in self._calls(aggregate_names)}
+        self._marked_at = sorted([*self._placeholders, *self.calls])
 
     def text(self, span: Span) -> str:
         return self.sql[span.start : span.end].strip()
@@ -80,16 +83,19 @@ class QueryText:
     def parse(self, span: Span | None = None) -> exp.Expr:
         """Placeholders become `Placeholder` nodes, and calls within the span become markers."""
         span = span or Span(0, len(self.sql))
-        text, markers = list(self.sql[span.start : span.end]), {}
-        replaced: list[tuple[Span, exp.Expr]] = [
-            *((Span(*each.span()), exp.Placeholder(this=each[1])) for each in self._placeholders),
-            *((each.span, exp.AnonymousAggFunc(this=str(at))) for at, each in self.calls.items()),
-        ]
-        for inner, node in replaced:
-            if span.start <= inner.start and inner.end <= span.end:
-                start, end = inner.start - span.start, inner.end - span.start
-                text[start:end] = _marker(end - start)
-                markers[start + 1] = node
+        text, markers, end = list(self.sql[span.start : span.end]), {}, 0
+        first, last = (bisect_left(self._marked_at, at) for at in (span.start, span.end))
+        for at in self._marked_at[first:last]:
+            call, start = self.calls.get(at), at - span.start
+            if at < end:  # a placeholder within a call
+                continue
+            end = call.span.end if call else self._placeholders[at].end()
+            text[start : end - span.start] = _marker(end - at)
+            markers[start + 1] = (
+                exp.AnonymousAggFunc(this=str(at))
+                if call
+                else exp.Placeholder(this=self._placeholders[at][1])
+            )
 
         def restored(node: exp.Expr) -> exp.Expr:
             if isinstance(node, exp.Column) and not node.table:
@@ -131,14 +137,17 @@ class QueryText:
         return [item for item in items if self.text(item)]
 
     def without_alias(self, item: Span) -> Span:
-        alias = _ALIAS.search(self.outline, item.start, item.end)
-        return Span(item.start, alias.start()) if alias else item
+        return self._without_ending(item, _ALIAS)[0]
 
     def without_direction(self, item: Span) -> tuple[Span, bool]:
         """A sort key's expression, and whether it is descending."""
-        direction = _DIRECTION.search(self.outline, item.start, item.end)
-        assert direction, "It matches at the end of any text"
-        return Span(item.start, direction.start()), direction[1] == "desc"
+        expression, ending = self._without_ending(item, _DIRECTION)
+        return expression, ending.startswith("desc")
+
+    def _without_ending(self, item: Span, backwards: re.Pattern[str]) -> tuple[Span, str]:
+        found = backwards.match(self.outline[item.start : item.end][::-1])
+        ending = found[0][::-1] if found else ""
+        return Span(item.start, item.end - len(ending)), ending.strip()
 
     def _top_level(self, span: Span) -> str:
         """The span's outline, with everything in brackets blanked out."""
@@ -177,6 +186,11 @@ def unreadable(sql: str) -> CannotCombine:
         f"SQL that it cannot parse: {quoted(sql)}",
         "Check that it runs without `combine`, and write it as a plain `select … from …`.",
     )
+
+
+def as_written(node: exp.Expr) -> exp.Expr:
+    """For `transform`, so that a tree's SQL has its placeholders again."""
+    return exp.Var(this=f"{{{{ {node.name} }}}}") if isinstance(node, exp.Placeholder) else node
 
 
 def quoted(sql: str) -> str:
