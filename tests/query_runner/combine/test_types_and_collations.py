@@ -125,7 +125,8 @@ def test_text_sorts_as_postgres_sorts_it_in_english(headrace, postgres, provider
         ("postgres", "create extension citext;", "citext", False),
         (
             "postgres",
-            "create collation c (provider = icu, locale = '@ks=level1', deterministic = false);",
+            "create collation c "
+            "(provider = icu, locale = 'und-u-ks-level1', deterministic = false);",
             "text collate c",
             False,
         ),
