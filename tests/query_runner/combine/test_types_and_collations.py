@@ -37,6 +37,13 @@ def test_decimals_keep_every_digit(headrace, postgres, mariadb):
     assert "38 digits" in refusal(headrace, fleet, "select avg(v) * sum(v) from t")
 
 
+def test_sqlites_floats_meet_the_decimals_that_they_stand_for(headrace, postgres):
+    setup = table("decimal(9, 2)", "1.10", "0.10", "0.20")
+    fleet = fleet_of(headrace, ("sqlite", setup), (postgres, setup))
+
+    assert rows(headrace, fleet, "select count(distinct v * 3), sum(v) from t") == [[3, "2.80"]]
+
+
 def test_numbers_that_a_float_would_blur(headrace, postgres):
     setup = """create table t as select 1e17::int8 + n % 3 as v, 0.1::real as r, 'nan'::numeric as x
         from generate_series(1, 3000) n"""

@@ -101,8 +101,10 @@ def _converted(table: pa.Table, types: Mapping[str, pa.DataType], plan: Plan) ->
             wanted = pa.int64()  # SQLite calls a column with no values text
         if type_name(wanted) in (type_name(field.type), "json", "binary"):
             continue
-        if role == "sum" and field.type == pa.float64():
-            converted = _as_exact_sums(values, getattr(wanted, "scale", None))
+        if field.type == pa.float64() and _is_noise_around(values, wanted):
+            converted = cast_or_null(values, "decimal", scale=wanted.scale)
+        elif field.type == pa.float64() and role == "sum":
+            continue  # as a decimal, its noise would pass for digits
         else:
             converted = cast_or_null(values, type_name(wanted))
         if not lost_values(values, converted):
@@ -110,13 +112,13 @@ def _converted(table: pa.Table, types: Mapping[str, pa.DataType], plan: Plan) ->
     return table
 
 
-def _as_exact_sums(sums: pa.ChunkedArray, scale: int | None) -> pa.ChunkedArray:
-    """SQLite adds decimals as floats. Its sums get their scale back if only that noise is lost."""
-    if scale is None:
-        return sums
-    noise = pc.add(pc.multiply(pc.abs(sums), 1e-12), 1e-9)
-    are_close = pc.less_equal(pc.abs(pc.subtract(sums, pc.round(sums, scale))), noise)
-    return cast_or_null(sums, "decimal", scale=scale) if pc.all(are_close).as_py() else sums
+def _is_noise_around(floats: pa.ChunkedArray, wanted: pa.DataType) -> bool:
+    """SQLite computes with decimals as floats, so 3 * 1.10 comes as 3.3000000000000003."""
+    if not pa.types.is_decimal(wanted):
+        return False
+    noise = pc.add(pc.multiply(pc.abs(floats), 1e-12), 1e-9)
+    offsets = pc.abs(pc.subtract(floats, pc.round(floats, wanted.scale)))
+    return bool(pc.all(pc.less_equal(offsets, noise)).as_py())
 
 
 def _require_own_type(partial: Partial, values: pa.ChunkedArray, notices: list[Notice]) -> None:
