@@ -4,7 +4,7 @@ None of them reads a row.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -32,12 +32,24 @@ _BY_TYPE = {"uuid": Collation.UUID} | dict.fromkeys(
 )
 
 
-def _values_list(samples: Sequence[str]) -> str:
-    literals = (text.replace("'", "''") for text in samples)
-    return "values " + ", ".join(f"({n}, '{text}')" for n, text in enumerate(literals))
+@lru_cache
+def _sample_rows(family: str, *, is_ordered: bool) -> str:
+    """A select of each sample's number and text."""
+    samples = SAMPLES if is_ordered else EQUALITY_SAMPLES
+    literals = [text.replace("'", "''") for text in samples]
+    if family == "postgres":  # it plans one literal much faster than a list of them
+        texts = f"unnest(string_to_array('{'X'.join(literals)}', 'X'))"
+        return f"select n, v from {texts} with ordinality as samples (v, n)"
+    rows = ", ".join(f"({n}, '{text}')" for n, text in enumerate(literals))
+    return f"select * from (values {rows}) as samples"
 
 
-_SAMPLE_ROWS = {True: _values_list(SAMPLES), False: _values_list(EQUALITY_SAMPLES)}
+@lru_cache(maxsize=16)  # a fleet's hosts mostly give the same answer
+def _collation_of(numbers: tuple[str, ...], *, is_ordered: bool) -> Collation:
+    """`numbers` has each sample's number, and then its rank."""
+    pairs = sorted(zip(map(int, numbers[::2]), map(int, numbers[1::2]), strict=True))
+    samples = SAMPLES if is_ordered else EQUALITY_SAMPLES
+    return collation_from_ranks(samples, [rank for _, rank in pairs])
 
 
 class FollowUps:
@@ -90,12 +102,10 @@ class FollowUps:
             if partial.is_ordered and (has_own_order or first[0] == "binary" or first[2]):
                 return Collation.UNKNOWN_ORDER  # an enum, a set, a uuid or an address
             return collation_in_mysql(first[0])
-        type_word = str(first[0]).lower().partition("(")[0]
+        type_word, *numbers = first[0].lower().replace("(", " ").split()
         if type_word not in ("text", "varchar"):
             return _BY_TYPE.get(type_word, Collation.UNKNOWN)
-        samples = SAMPLES if partial.is_ordered else EQUALITY_SAMPLES
-        ranks: list[Any] = [rank for _, rank in answer.rows]
-        return collation_from_ranks(samples, ranks)
+        return _collation_of(tuple(numbers), is_ordered=partial.is_ordered)
 
     def _about_text(self, partial: Partial, field: pa.Field) -> str:
         assert partial.argument
@@ -113,10 +123,12 @@ class FollowUps:
                 f"where oid = pg_typeof(({typed_null}))"
             )
         kind = f"typeof(({typed_null}))" if family == "duckdb" else "'text'"
-        # A union gives the samples the collation of the column.
+        samples = _sample_rows(family, is_ordered=partial.is_ordered)
+        # The union gives the samples the column's collation. One value is read faster than rows.
         return (
-            f"select {kind}, dense_rank() over (order by v) from ("
-            f"select 0 as n, cast(v as text) as v from ({typed_null}) as typed "
-            f"union all select * from ({_SAMPLE_ROWS[partial.is_ordered]}) as samples"
-            ") as ranked order by n"
+            f"select {kind} || ' ' || {'group_concat' if family == 'sqlite' else 'string_agg'}"
+            "(n || ' ' || place, ' ') "
+            "from (select n, dense_rank() over (order by v) as place from ("
+            f"select 0 as n, cast(v as text) as v from ({typed_null}) as typed union all {samples}"
+            ") as texts) as ranked"
         )

@@ -1,6 +1,7 @@
 """The SQL that asks a host of one engine for its partials."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -119,6 +120,9 @@ class HostSql:
         call = f"{function}({sql})"
         if partial.condition and not self._is_mysql:
             call += f" filter (where {self.text(partial.condition)})"
+        if function == "avg":  # null for any other type, which costs the least to send
+            total = self._aggregate(replace(partial, role="sum"))
+            return f"case when pg_typeof({total}) = 'real'::regtype then {call}::text::float8 end"
         is_long = function == "var_pop" and self.engine.family == "postgres"
         return f"cast({call} as float8)" if is_long else call
 
