@@ -71,6 +71,10 @@ def test_a_cursor_that_cannot_be_right_is_refused_when_saving(pipeline, shops, c
     assert "Only the input" in refusal(join | {"query": NAMED + " where n > {{ after }}"})
     assert "no limit" in refusal(join | {"query": NAMED + " order by n limit 9"})
     assert "aggregate" in refusal(join | {"query": "select max(n) as n from sales"})
+    without_n = {"sales": sales | {"query": "select note from sales where n > {{ after }}"}}
+    assert "from the input" in refusal(
+        {"inputs": join["inputs"] | without_n, "query": "select s._source, n from sales s, cities"}
+    )
     for query in (
         "select s._source, c.n from sales s, cities c",
         "select c._source, s.n from sales s, cities c",

@@ -84,13 +84,23 @@ def cursor_in_input(join: Source, name: str, cursor: Cursor) -> Cursor:
     source = (join.inputs or {})[name]
     is_fleet = isinstance(source, Source) and source.collection is not None
     for needed in (column, "_source") if is_fleet else (column,):
-        if not is_taken_from(tree, needed, name):
+        if not is_taken_from(tree, needed, name) or _lacks(source, in_input):
             raise CannotPage(
                 f"The join's `query` must take '{needed}' from the input '{name}', as another "
                 "input's values would move a cursor past rows. Select it before any `*`, and in "
                 "each part of a union."
             )
     return cursor.model_copy(update={"column": in_input})
+
+
+def _lacks(source: object, column: str) -> bool:
+    """Whether its query lists its columns without this one, which is then another input's."""
+    if not isinstance(source, Source) or source.normalise or source.summarise:
+        return False
+    tree = ParsedSql.of_template(str(source.query)).tree
+    if not isinstance(tree, exp.Query) or tree.is_star:
+        return False
+    return all(tree.named_selects) and selected_as(tree, column) is None
 
 
 def _name_before_steps(source: Source, column: str) -> str:

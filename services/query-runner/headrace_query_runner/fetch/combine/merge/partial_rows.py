@@ -102,7 +102,7 @@ def _converted(table: pa.Table, types: Mapping[str, pa.DataType], plan: Plan) ->
         if type_name(wanted) in (type_name(field.type), "json", "binary"):
             continue
         if field.type == pa.float64() and _is_noise_around(values, wanted):
-            converted = cast_or_null(values, "decimal", scale=wanted.scale)
+            converted = values.cast(wanted)
         elif field.type == pa.float64() and role == "sum":
             continue  # as a decimal, its noise would pass for digits
         else:
@@ -116,6 +116,8 @@ def _is_noise_around(floats: pa.ChunkedArray, wanted: pa.DataType) -> bool:
     """SQLite computes with decimals as floats, so 3 * 1.10 comes as 3.3000000000000003."""
     if not pa.types.is_decimal(wanted):
         return False
+    if (pc.max(pc.abs(floats)).as_py() or 0) * 10**wanted.scale >= 2**53:
+        return False  # a float no longer holds its last digit
     noise = pc.add(pc.multiply(pc.abs(floats), 1e-12), 1e-9)
     offsets = pc.abs(pc.subtract(floats, pc.round(floats, wanted.scale)))
     return bool(pc.all(pc.less_equal(offsets, noise)).as_py())
