@@ -72,6 +72,7 @@ ACCESS = {
     "POST /v1/probes": QUERY,
     "GET /v1/schemas/{connection}": QUERY,
     "POST /v1/schemas/{connection}/refresh": QUERY,
+    "GET /v1/schemas/{connection}/drift": QUERY,
     "GET /v1/files": ADMINS,
     "PUT /v1/files/{path}": ADMINS,
     "DELETE /v1/files/{path}": ADMINS,
@@ -83,6 +84,7 @@ ACCESS = {
     "GET /v1/runs/{id}/events": MEMBERS,
     "GET /v1/runs/{id}/exchanges": QUERY,
     "POST /v1/runs/{id}/cancel": MEMBERS_ONLY_LOOK,
+    "POST /v1/runs/{id}/retry": MEMBERS,
     "GET /v1/checks/{name}/status": MEMBERS,
     "GET /v1/streams/{name}/status": MEMBERS,
     "POST /v1/streams/{name}/watch": MEMBERS,
@@ -125,7 +127,7 @@ def request_for(route, admin, home):
     method, template = route.split()
     name, spare = home.name, unique_name()
     parts = {"name": name, "connection": name, "rollup": "totals", "path": f"{name}/{spare}.csv"}
-    options = {}
+    options = {"params": {"collection": name}} if template.endswith("/drift") else {}
     if template.startswith("/v1/runs/"):
         parts["id"] = home.run_id
     elif template.endswith("/tokens/{id}"):

@@ -258,7 +258,7 @@ def test_all_the_lists_of_a_join_count_toward_the_most_hosts(headrace, shops):
 def test_a_row_whose_connection_cannot_take_the_query_fails_alone(headrace, shops, name, combine):
     headrace.admin.save(
         f"connections/{name}",
-        {"type": "mongodb", "host": "127.0.0.1", "port": free_port(), "database": "d"},
+        {"type": "redis", "host": "127.0.0.1", "port": free_port()},
     )
     listing = f"""select name as label, path as host, null as connection from shops where is_open
         union all values ('odd', null, '{name}')"""
@@ -270,7 +270,7 @@ def test_a_row_whose_connection_cannot_take_the_query_fails_alone(headrace, shop
     assert (sorted(row[-1] for row in run["rows"]), run["status"]) == ([17, 18], "partial")
     assert errors(run) == {"odd": "invalid_member"}
     assert name in run["hosts"][2]["error"]["detail"]
-    for mistaken in written, source | {"queries": {"mongodb": "select 1"}}:
+    for mistaken in written, source | {"queries": {"redis": "select 1"}}:
         refused(headrace.admin.post("/v1/runs", json={"source": mistaken}), 422)
 
 
