@@ -72,7 +72,7 @@ ACCESS = {
     "POST /v1/probes": QUERY,
     "GET /v1/schemas/{connection}": QUERY,
     "POST /v1/schemas/{connection}/refresh": QUERY,
-    "GET /v1/schemas/{connection}/drift": QUERY,
+    "GET /v1/schemas/{connection}/drift": Expected(422, 403, 404),  # a CSV file has no members
     "GET /v1/files": ADMINS,
     "PUT /v1/files/{path}": ADMINS,
     "DELETE /v1/files/{path}": ADMINS,
@@ -103,6 +103,7 @@ ACCESS = {
     "DELETE /v1/pipelines/{name}/dead-letters": MEMBERS_ONLY_LOOK,
 }
 NOTHING_TO_DO = {  # what an admin gets instead
+    "GET /v1/schemas/{connection}/drift": 422,
     "POST /v1/pipelines/{name}/skip-gap": 409,
     "POST /v1/pipelines/{name}/resolve-restore": 409,
 }
