@@ -146,8 +146,12 @@ def test_a_join_takes_its_inputs_parameters_and_shows_their_runs(visit, world):
     viewer.sees_cells("50")
     viewer.sees("1 of 4 hosts did not answer: sales / closed.db.")
     viewer.tab("Inputs")
+    viewer.expect_refusal(403)
     viewer.main.get_by_role("link", name="prices", exact=True).click()
-    viewer.sees_cells("a-1", "10")
+    viewer.sees("reading them needs")
+
+    user.page.goto(viewer.page.url)
+    user.sees_cells("a-1", "10")
 
 
 def test_drift_groups_the_members_and_lists_apart_those_that_did_not_answer(visit, world):

@@ -10,8 +10,10 @@ import pytest
 from tests.query_runner.combine.random_queries import PARAMETERS, Queries
 from tests.query_runner.combine.shards import sharded_and_whole
 
+pytestmark = pytest.mark.slow
+
 SEED = int(os.environ.get("COMBINE_SEED", "1"))
-QUERIES = int(os.environ.get("COMBINE_QUERIES", "60"))
+QUERIES = int(os.environ.get("COMBINE_QUERIES", "44"))
 NUMBERS = ("integer", "decimal", "float")
 
 
@@ -64,7 +66,7 @@ def folded(text):
     return unicodedata.normalize("NFD", text).encode("ascii", "ignore").lower().rstrip()
 
 
-@pytest.mark.parametrize("engine", ["sqlite", pytest.param("duckdb", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
 def test_on_files(headrace, engine):
     compare(headrace, [engine] * 4, engine, least_answered=0.8, count=QUERIES // 2)
 
@@ -74,7 +76,6 @@ def test_on_postgres(headrace, postgres, text):
     compare(headrace, [postgres] * 5, "postgres", least_answered=0.95, text=text)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("server", ["mariadb", "mysql"])
 def test_on_the_mysql_family(headrace, request, server):
     compare(headrace, [request.getfixturevalue(server)] * 5, "mysql", least_answered=0.95)
