@@ -55,6 +55,7 @@ IDIOMS = {
         ROUNDING,
         "select id, cast(max(f) as decimal(9, 2)) from t group by id order by id",
         "select cc, count(*) from t group by cc limit 1, 2",
+        "select max(d) - interval 2 * 7 day from t",
         "select datediff(max(d), min(d)), date_add(max(d), interval 1 month) from t",
         IN_THE_PAST.format("curdate() - interval 30 day"),
         IN_THE_PAST.format("date_sub(now(), interval 2 week)"),

@@ -125,7 +125,8 @@ class Compiler:
 
     def _shifted(self, node: exp.Expr, time: exp.Expr, count: exp.Expr, unit: str) -> Term:
         start, unit = self.term(time), unit.lower().removesuffix("s")
-        steps = Term(count.name, "integer") if count.name.isdigit() else self.term(count)
+        is_digits = count.is_string and count.name.isdigit()  # as in `interval '3' day`
+        steps = Term(count.name, "integer") if is_digits else self.term(count)
         if start.kind not in TEMPORAL or steps.kind != "integer" or unit not in _UNITS:
             raise Unsupported
         self._math.require_zone_for(start)
