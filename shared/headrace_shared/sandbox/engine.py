@@ -14,6 +14,7 @@ from headrace_shared.rows import canonical, distinct_names
 from headrace_shared.sandbox.conversion import exportable, restore, with_narrow_decimals
 from headrace_shared.sandbox.errors import OutOfMemory, QueryFailed, QueryRefused, SandboxError
 from headrace_shared.sandbox.protocol import Extent, Query, Reply, Request
+from headrace_shared.sql.scanner import quoted_name
 
 THREADS = min(os.cpu_count() or 1, 8)
 
@@ -75,8 +76,7 @@ class LockedDatabase:
             connection.register(name, with_narrow_decimals(_table(blocks, extents)))
         notices = list(request.setup(connection)) if request.setup else []
         for name, definition in request.views.items():
-            quoted = name.replace('"', '""')
-            connection.execute(f'create temporary view "{quoted}" as {definition}')
+            connection.execute(f"create temporary view {quoted_name(name)} as {definition}")
         # A SELECT can contain a COPY, and DuckDB may overwrite any path that it may read. So it
         # keeps the files that are already open, and cannot open others.
         connection.execute(

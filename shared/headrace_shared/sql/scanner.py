@@ -17,6 +17,11 @@ def quoted(quote: str, *, backslash_escapes: bool = False) -> str:
     return rf"{quote}(?:{plain}|{quote}{quote})*+{quote}?"
 
 
+def quoted_name(name: str) -> str:
+    """A table's or a column's name in standard SQL, whatever characters it holds."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 class Piece(NamedTuple):
     kind: Kind
     text: str

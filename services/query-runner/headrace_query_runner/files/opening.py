@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from headrace_shared.core.notices import Notice
 from headrace_shared.sandbox import QueryFailed, UnknownSchema, UnreadableFile
+from headrace_shared.sql.scanner import quoted_name
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -75,7 +76,7 @@ def attach_database(
 def _use_schema(schema: str, sql: str, database: "DuckDBPyConnection") -> None:
     if not (found := database.execute(_SCHEMA, [schema]).fetchall()):
         raise UnknownSchema("The file has no schema of that name. Check `schema`.")
-    database.execute('use file."{}"'.format(found[0][0].replace('"', '""')))
+    database.execute(f"use file.{quoted_name(found[0][0])}")
     # DuckDB would take a table that the schema lacks from `main`.
     lacking = [name for (name,) in database.execute(_ONLY_IN_MAIN, [schema]).fetchall()]
     text = sql.lower()

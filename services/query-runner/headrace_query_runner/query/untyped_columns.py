@@ -13,6 +13,7 @@ from headrace_shared.sandbox import QueryFailed, QueryResult, Rows, Sandbox
 from headrace_shared.sql.analysis.missing_columns import columns_used_as_times
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.analysis.rewrites import without_computations
+from headrace_shared.sql.scanner import quoted_name
 
 
 def untyped_columns(table: pa.Table) -> list[str]:
@@ -58,13 +59,9 @@ def _views(untyped: Mapping[str, Sequence[str]], times: Collection[str]) -> dict
     views = {}
     for table, columns in untyped.items():
         nulls = ", ".join(
-            f"{'null::timestamp' if name.lower() in times else 'null'} as {_quoted(name)}"
+            f"{'null::timestamp' if name.lower() in times else 'null'} as {quoted_name(name)}"
             for name in columns
         )
         replaced = nulls and f"replace ({nulls})"
-        views[table] = f"select * {replaced} from {_quoted(f'{table} as typed')}"
+        views[table] = f"select * {replaced} from {quoted_name(f'{table} as typed')}"
     return views
-
-
-def _quoted(name: str) -> str:
-    return '"{}"'.format(name.replace('"', '""'))

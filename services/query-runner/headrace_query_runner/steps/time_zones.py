@@ -98,8 +98,7 @@ def utc_notices(
 
 def shared_time_zone(chosen: str | None, hosts: Iterable[HostOutcome]) -> str | None:
     """The one named zone that the query ran in on every host, if there is one."""
-    zones = set(hosts_by_zone(hosts)) if chosen in (None, "local") else {str(chosen)}
-    return iana_name(zones.pop()) if len(zones) == 1 else None
+    return only_zone(hosts_by_zone(hosts)) if chosen in (None, "local") else chosen
 
 
 def hosts_by_zone(hosts: Iterable[HostOutcome]) -> dict[str, list[str]]:

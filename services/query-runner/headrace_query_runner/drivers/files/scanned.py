@@ -67,8 +67,7 @@ class DuckdbDriver(FileDriver[DuckdbConnection]):
         return await self.resources.sandbox.query(sql, setup=setup, **options)
 
     async def tables(self, session: FileSession[DuckdbConnection]) -> list[TableSchema]:
-        columns = await self.declared_columns(session, only_own_schema=False)
-        return table_schemas((each.table, each.name, each.type) for each in columns)
+        return table_schemas(await self.declared_columns(session, only_own_schema=False))
 
     async def declared_columns(
         self, session: FileSession[DuckdbConnection], *, only_own_schema: bool

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from headrace_query_runner.drivers.base import Shard
+from headrace_query_runner.drivers.base import DeclaredColumn, Shard
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.results import Column, ColumnType, TableSchema, Window
 from headrace_shared.models.runs import Exchange
@@ -44,9 +44,11 @@ class RowCollector:
         pass
 
 
-def table_schemas(columns: Iterable[tuple[str, str, ColumnType]]) -> list[TableSchema]:
-    """Groups (table, column, type) triples, which must be ordered by table."""
+def table_schemas(
+    columns: Iterable[tuple[str, str, ColumnType] | DeclaredColumn],
+) -> list[TableSchema]:
+    """Each starts with its table, name and type. They must be ordered by table."""
     return [
-        TableSchema(name=table, columns=[Column(name=name, type=kind) for _, name, kind in own])
+        TableSchema(name=table, columns=[Column(name=c[1], type=c[2]) for c in own])
         for table, own in groupby(columns, key=lambda column: column[0])
     ]

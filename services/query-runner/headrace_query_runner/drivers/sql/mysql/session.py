@@ -153,8 +153,7 @@ class MysqlSession:
             await self._client.ping(reconnect=False)
 
     async def tables(self) -> list[TableSchema]:
-        columns = await self.declared_columns(only_own_schema=False)
-        return table_schemas((each.table, each.name, each.type) for each in columns)
+        return table_schemas(await self.declared_columns(only_own_schema=False))
 
     async def declared_columns(self, *, only_own_schema: bool) -> list[DeclaredColumn]:
         """A schema is a database here, and a session that has one lists no other."""

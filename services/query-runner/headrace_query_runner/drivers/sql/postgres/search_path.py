@@ -14,6 +14,7 @@ from headrace_query_runner.query.dialects import POSTGRES
 from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.sql.analysis.columns import read_unqualified
 from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.sql.scanner import quoted_name
 
 # As a `name` it uses the index, but is cut to 63 bytes, so it is compared as text too.
 _TENANT = """
@@ -51,7 +52,7 @@ async def setting(schema: str, sql: str, found: Sequence[tuple[str, str | None]]
         read = await asyncio.to_thread(read_unqualified, ParsedSql(sql, "postgres"), lacking)
     left_out = {schema} | {name for name, table in found if table in read}
     path = [schema, *sorted({name for name, _ in found} - left_out)]
-    return "set local search_path to " + ", ".join(map(_quoted, path))
+    return "set local search_path to " + ", ".join(map(quoted_name, path))
 
 
 def _names_in(sql: str) -> tuple[str, ...]:
@@ -62,7 +63,3 @@ def _names_in(sql: str) -> tuple[str, ...]:
         elif kind == "code":
             names.update(_WORD.findall(text), _WORD.findall(text.lower()))
     return tuple(names)
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

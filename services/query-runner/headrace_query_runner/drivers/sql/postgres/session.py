@@ -136,8 +136,7 @@ class PostgresSession:
         await self._path_setting("")
 
     async def tables(self) -> list[TableSchema]:
-        columns = await self.declared_columns(only_own_schema=False)
-        return table_schemas((each.table, each.name, each.type) for each in columns)
+        return table_schemas(await self.declared_columns(only_own_schema=False))
 
     async def declared_columns(self, *, only_own_schema: bool) -> list[DeclaredColumn]:
         listed, sql = RowCollector(), self.tables_sql

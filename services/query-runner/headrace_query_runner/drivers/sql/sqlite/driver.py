@@ -120,8 +120,7 @@ class SqliteSession:
         await self.on_thread(self._file.ping)
 
     async def tables(self) -> list[TableSchema]:
-        columns = await self.declared_columns(only_own_schema=False)
-        return table_schemas((each.table, each.name, each.type) for each in columns)
+        return table_schemas(await self.declared_columns(only_own_schema=False))
 
     async def declared_columns(self, *, only_own_schema: bool) -> list[DeclaredColumn]:
         return await self.on_thread(self._file.declared_columns)

@@ -12,9 +12,9 @@ from headrace_query_runner.fetch.combine.hosts.host_sql import WEIGHT
 from headrace_query_runner.fetch.combine.merge.arithmetic import Arithmetic, Term, Unsupported, cast
 from headrace_query_runner.fetch.combine.merge.expressions import Compiler
 from headrace_query_runner.fetch.combine.merge.partial_rows import PartialRows
-from headrace_query_runner.fetch.combine.planning.allow_list import SOURCE
 from headrace_query_runner.fetch.combine.planning.plan import Aggregate, Plan
 from headrace_query_runner.fetch.combine.planning.query_text import as_written, quoted
+from headrace_query_runner.fetch.union import SOURCE_COLUMN
 from headrace_query_runner.query.statements import Value
 from headrace_shared.rows import DECIMAL_DIGITS, type_name
 
@@ -35,7 +35,7 @@ class MergeSql:
         names, terms = zip(*self._outputs(), strict=True)
         clauses = ["from partials"]
         keys = list(map(self._matched, plan.keys))
-        if plan.keys == [SOURCE]:
+        if plan.keys == [SOURCE_COLUMN]:
             clauses.append(f"where {plan.with_role('rows')[0].name} > 0")
         if keys:
             clauses.append(f"group by {', '.join(keys)}")
@@ -72,7 +72,11 @@ class MergeSql:
     def _star(self, marker: str) -> Iterator[tuple[str, Term]]:
         """The columns before its marker. Those that the first host lacks come after all others."""
         names = self._rows.table.column_names
-        own = {SOURCE, *self._plan.partials, *(name + WEIGHT for name in self._plan.partials)}
+        own = {
+            SOURCE_COLUMN,
+            *self._plan.partials,
+            *(name + WEIGHT for name in self._plan.partials),
+        }
         end = names.index(marker)
         start = max(position for position in range(end) if names[position] in own) + 1
         positions = list(range(start, end))
@@ -117,11 +121,17 @@ class MergeSql:
     def _column(self, name: str) -> Term:
         """A partial in one row of the table."""
         values = self._rows.table[name]
-        if values.type == pa.string() and values.null_count == len(values) and name != SOURCE:
+        if (
+            values.type == pa.string()
+            and values.null_count == len(values)
+            and name != SOURCE_COLUMN
+        ):
             return Term("null", "null")
         kind, scale = type_name(values.type), getattr(values.type, "scale", 0)
         if kind == "text":
-            rule = self._rows.text_rules.get(name, TextRule("{}" if name == SOURCE else None))
+            rule = self._rows.text_rules.get(
+                name, TextRule("{}" if name == SOURCE_COLUMN else None)
+            )
             sort_key = (
                 name + WEIGHT if rule.uses_weights else rule.sort_key and rule.sort_key.format(name)
             )
@@ -151,7 +161,9 @@ class MergeSql:
     def _aggregate(self, aggregate: Aggregate) -> Term:
         function, partials = aggregate.function, aggregate.partials
         if "key" in partials:
-            return Term(f"count(distinct {SOURCE}) filter ({partials['count']} > 0)", "integer")
+            return Term(
+                f"count(distinct {SOURCE_COLUMN}) filter ({partials['count']} > 0)", "integer"
+            )
         if function.startswith("percentile"):
             return self._percentile(aggregate)
         if "value" in partials:

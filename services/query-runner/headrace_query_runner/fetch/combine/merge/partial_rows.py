@@ -66,7 +66,7 @@ def partial_rows(plan: Plan, hosts: Sequence[HostPartials], notices: list[Notice
                 rules[partial.name] = _rule(plan, partial, values, hosts, own)
     fields = (field for host in own[:1] for table in host.tables[:1] for field in table.schema)
     singles = {field.name for field in fields if _native_type(field) in (b"real", b"float")}
-    kept = [n for n in notices if not (n.code in _ABOUT_THE_UNION and _is_internal(n, plan, table))]
+    kept = [n for n in notices if not (n.code in _ABOUT_THE_UNION and _is_internal(n, plan))]
     return PartialRows(table, [_in_users_terms(n, plan) for n in kept], rules, singles, bool(own))
 
 
@@ -165,7 +165,7 @@ def _sql_of(partial: Partial) -> str:
     return quoted(partial.argument.text if partial.argument else "*")
 
 
-def _is_internal(notice: Notice, plan: Plan, table: pa.Table) -> bool:
+def _is_internal(notice: Notice, plan: Plan) -> bool:
     """Whether it is about a column that only the merge reads, and not about one from `*`."""
     if notice.column in plan.partials:
         return True

@@ -6,9 +6,8 @@ from sqlglot import exp
 
 from headrace_query_runner.fetch.combine.engines import CannotCombine
 from headrace_query_runner.fetch.combine.planning.query_text import QueryText, Span, quoted
+from headrace_query_runner.fetch.union import SOURCE_COLUMN
 from headrace_shared.sql.analysis.parsed import cte_query
-
-SOURCE = "_source"
 
 # Built-in functions whose result depends only on their arguments, or on the clock.
 _ROW_FUNCTIONS = """
@@ -117,9 +116,9 @@ def check_row_level(node: exp.Expr, text: QueryText) -> None:
             f"the aggregate {quoted(text.text(text.calls[int(call.name)].span))} in that place",
             "An aggregate may stand in the outermost `select`, `having` and `order by`.",
         )
-    if any(column.name.lower() == SOURCE for column in node.find_all(exp.Column)):
+    if any(column.name.lower() == SOURCE_COLUMN for column in node.find_all(exp.Column)):
         raise CannotCombine(
-            f"`{SOURCE}` in a condition or an expression",
+            f"`{SOURCE_COLUMN}` in a condition or an expression",
             "It may be selected, grouped by, sorted by or counted with `count(distinct _source)`. "
             "To choose members, use the collection's `where`.",
         )

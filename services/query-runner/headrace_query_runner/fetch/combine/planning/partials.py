@@ -9,7 +9,6 @@ from sqlglot import exp
 
 from headrace_query_runner.fetch.combine.engines import CannotCombine
 from headrace_query_runner.fetch.combine.planning import allow_list
-from headrace_query_runner.fetch.combine.planning.allow_list import SOURCE
 from headrace_query_runner.fetch.combine.planning.plan import (
     Aggregate,
     Function,
@@ -23,6 +22,7 @@ from headrace_query_runner.fetch.combine.planning.query_text import (
     QueryText,
     quoted,
 )
+from headrace_query_runner.fetch.union import SOURCE_COLUMN
 from headrace_query_runner.query.placeholders import value_named
 from headrace_query_runner.query.statements import Value
 
@@ -94,8 +94,13 @@ class Partials:
         *,
         is_distinct: bool,
     ) -> dict[Role, str]:
-        if argument and function == "count" and is_distinct and is_named(argument.node, SOURCE):
-            return {"key": SOURCE, "count": self.partial("count", None, condition).name}
+        if (
+            argument
+            and function == "count"
+            and is_distinct
+            and is_named(argument.node, SOURCE_COLUMN)
+        ):
+            return {"key": SOURCE_COLUMN, "count": self.partial("count", None, condition).name}
         if argument is None and (function != "count" or is_distinct):
             raise CannotCombine(f"`{function}` of `*`", "Name a column.")
         if is_distinct or function.startswith("percentile"):

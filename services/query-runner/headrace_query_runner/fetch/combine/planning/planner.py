@@ -8,7 +8,6 @@ from sqlglot import exp
 
 from headrace_query_runner.fetch.combine.engines import CannotCombine, Engine
 from headrace_query_runner.fetch.combine.planning import allow_list
-from headrace_query_runner.fetch.combine.planning.allow_list import SOURCE
 from headrace_query_runner.fetch.combine.planning.keys import Keys
 from headrace_query_runner.fetch.combine.planning.names import folded, output_name
 from headrace_query_runner.fetch.combine.planning.partials import (
@@ -29,6 +28,7 @@ from headrace_query_runner.fetch.combine.planning.query_text import (
     quoted,
     unreadable,
 )
+from headrace_query_runner.fetch.union import SOURCE_COLUMN
 from headrace_query_runner.query.statements import Value
 
 MAX_QUERY_LENGTH = 20_000
@@ -95,7 +95,7 @@ class _Planner:
             plan.order = [self._sort_key(*each) for each in self._items("order", order.expressions)]
         plan.limit = self._row_count(clauses.get("limit"))
         plan.offset = self._row_count(clauses.get("offset")) or 0
-        if plan.keys == [SOURCE]:  # a host with no rows must not become a group
+        if plan.keys == [SOURCE_COLUMN]:  # a host with no rows must not become a group
             self._partials.partial("rows")
         return plan
 
@@ -129,9 +129,9 @@ class _Planner:
         return keys
 
     def _key(self, key: Fragment) -> str:
-        if is_named(key.node, SOURCE):
-            self._keys.add(SOURCE, key.node)
-            return SOURCE
+        if is_named(key.node, SOURCE_COLUMN):
+            self._keys.add(SOURCE_COLUMN, key.node)
+            return SOURCE_COLUMN
         self._refuse_star(key)
         if isinstance(key.node, exp.Tuple):
             raise CannotCombine(f"`group by {key.text}`", "Remove the brackets.")
@@ -192,8 +192,8 @@ class _Planner:
     def _merged(self, item: Fragment) -> exp.Expr:
         """How the merge gets a selected item or a sort key."""
         node = item.node
-        if is_named(node, SOURCE):
-            return self._over_groups(node) if self._plan.is_grouped else exp.column(SOURCE)
+        if is_named(node, SOURCE_COLUMN):
+            return self._over_groups(node) if self._plan.is_grouped else exp.column(SOURCE_COLUMN)
         if not self._plan.is_grouped:
             if node.is_star and any((node.find(exp.Star) or node).args.values()):
                 raise CannotCombine(quoted(item.text), "Name the columns.")
@@ -205,7 +205,9 @@ class _Planner:
         is_constant = isinstance(merged, exp.Literal | exp.Null | exp.Placeholder)
         if isinstance(merged, exp.Column) or is_constant or _has_aggregate(node):
             return merged
-        if self._plan.keys in ([], [SOURCE]) or any(is_named(c, SOURCE) for c in merged.walk()):
+        if self._plan.keys in ([], [SOURCE_COLUMN]) or any(
+            is_named(c, SOURCE_COLUMN) for c in merged.walk()
+        ):
             return merged
         return exp.column(
             self._partials.partial("column", item).name

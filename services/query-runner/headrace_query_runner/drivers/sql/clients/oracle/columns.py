@@ -14,6 +14,7 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
 from headrace_query_runner.drivers.sql.adapter.quotients import QuotientRounder
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows.convert.intervals import iso_interval
+from headrace_shared.sql.scanner import quoted_name
 
 _QUOTIENT_DIGITS = 39  # or 40
 _ZONED = ("TIMESTAMP_TZ", "TIMESTAMP_LTZ")
@@ -37,7 +38,7 @@ def selecting_text(query: str, description: Sequence[Any]) -> str:
 
 
 def _selected(described: Any) -> str:
-    name, native = '"' + str(described.name).replace('"', '""') + '"', native_type(described)
+    name, native = quoted_name(str(described.name)), native_type(described)
     if not needs_text(described):
         return name
     if native == "INTERVAL_DS":
