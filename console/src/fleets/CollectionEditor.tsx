@@ -4,6 +4,7 @@ import type { Api, Collection, NestedSource } from "../api/types";
 import { useList, useNames } from "../api/useLoad";
 import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
+import { fieldPath } from "../forms/path";
 import { Segments } from "../forms/Segments";
 import type { SetAside } from "../forms/SetAside";
 import { HostsField } from "./HostsField";
@@ -61,7 +62,6 @@ export function CollectionEditor<T extends Collection>(props: Props<T>) {
   const locations = useList<Api["Location"]>(kind === "locations" ? "locations" : null).data ?? [];
   const properties = [...new Set(locations.flatMap((each) => Object.keys(each.properties ?? {})))];
   const blanks = { hosts: [], library: "", locations: {}, source: blankSource };
-  const within = (field: string) => (path ? `${path}.${field}` : field);
   const change = (fields: Collection) => onChange({ ...value, ...fields } as T);
 
   function changeKind(to: Kind) {
@@ -81,7 +81,7 @@ export function CollectionEditor<T extends Collection>(props: Props<T>) {
       return (
         <Fields
           of="LocationQuery"
-          path={within("locations")}
+          path={fieldPath(path, "locations")}
           value={collection.locations}
           onChange={(query) => change({ locations: query })}
         />
@@ -116,7 +116,7 @@ export function CollectionEditor<T extends Collection>(props: Props<T>) {
         {/* Locations have a `where` of their own, which selects the same members. */}
         {value && (kind !== "locations" || value.where) && (
           <WhereField
-            path={within("where")}
+            path={fieldPath(path, "where")}
             collection={value}
             onChange={(where) => change({ where })}
           />

@@ -1,4 +1,5 @@
 /** Forms made from JSON Schema. */
+
 import type { Body } from "../api/types";
 import { Button } from "../ui/Button";
 import { labelOf } from "../ui/format";
@@ -7,6 +8,7 @@ import { Entries, Items } from "./Items";
 import { Select } from "./inputs";
 import { Group, Labelled } from "./Labelled";
 import { PlainField } from "./PlainField";
+import { fieldPath } from "./path";
 import { blankOf, resolve, type Schema, shapeOf, valuesOf } from "./schema";
 
 /** The noun for one item of a list or map, and the labels of a map's key and value. */
@@ -72,7 +74,7 @@ export function Fields<T extends object>(props: FieldsProps<T>) {
             key={name}
             name={name}
             label={bare ? "" : undefined}
-            path={path ? `${path}.${name}` : name}
+            path={fieldPath(path, name)}
             schema={schema}
             required={required?.includes(name)}
             siblings={value as Body}

@@ -1,4 +1,5 @@
 /** What a source has only on a fleet: its collection, `queries` and `combine`. */
+
 import type { ComponentType } from "preact";
 import { useSession } from "../api/session";
 import type { Collection, NestedSource, Source } from "../api/types";
@@ -6,6 +7,7 @@ import { CollectionEditor, type CollectionProps } from "../fleets/CollectionEdit
 import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import { Group } from "../forms/Labelled";
+import { fieldPath } from "../forms/path";
 import { Segments } from "../forms/Segments";
 import type { Schema } from "../forms/schema";
 import { Button } from "../ui/Button";
@@ -32,7 +34,7 @@ export function MembersEditor<T extends Collection>({ Editor, ...props }: Member
           <NestedSourceEditor
             value={source}
             onChange={change}
-            path={props.path ? `${props.path}.source` : "source"}
+            path={fieldPath(props.path, "source")}
             columns={[]}
             actions={<CopyMenu onCopy={(name, copy) => mayReplace(source, name) && change(copy)} />}
             {...{ aside, Editor }}
@@ -88,7 +90,7 @@ export function QueriesEditor({ source, onChange, path }: Props) {
     const driver = drivers.find((each) => each.type === type);
     const name = driver?.name ?? type;
     const schema = (driver?.query_schema ?? {}) as Schema;
-    const at = `${path ? `${path}.` : ""}queries.${type}`;
+    const at = fieldPath(path, `queries.${type}`);
     const set = (changed: Source["query"]) => change({ ...queries, [type]: changed });
     const { [type]: _, ...others } = queries;
     return (

@@ -4,6 +4,7 @@ import { useSession } from "../api/session";
 import type { Column, NestedSource } from "../api/types";
 import { Group } from "../forms/Labelled";
 import { EntryName, namedEntries } from "../forms/named";
+import { fieldPath } from "../forms/path";
 import type { SetAside } from "../forms/SetAside";
 import { useSourceRuns } from "../runs/SourceRuns";
 import { Button } from "../ui/Button";
@@ -26,7 +27,7 @@ type Props = EditorProps & { aside: SetAside; Editor: ComponentType<EditorProps>
 /** The inputs of a source that has them, and the SQL that joins them. */
 export function JoinEditor({ source, onChange, inputRuns, path, aside, Editor }: Props) {
   const session = useSession();
-  const inputsPath = path ? `${path}.inputs` : "inputs";
+  const inputsPath = fieldPath(path, "inputs");
   const { entries, add } = namedEntries<NestedSource>(
     source.inputs ?? {},
     (inputs) => onChange({ ...source, inputs }),
@@ -65,7 +66,7 @@ export function JoinEditor({ source, onChange, inputRuns, path, aside, Editor }:
           <CopyMenu onCopy={(name, copy) => add(tableName(name), copy)} />
         </div>
       </Group>
-      <Group label="Join" path={path ? `${path}.query` : "query"}>
+      <Group label="Join" path={fieldPath(path, "query")}>
         <SqlEditor
           label="Join SQL"
           example="select * from sales join prices using (sku)"

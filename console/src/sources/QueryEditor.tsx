@@ -6,6 +6,7 @@ import { useAction } from "../api/useAction";
 import { useGet, useList } from "../api/useLoad";
 import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
+import { fieldPath } from "../forms/path";
 import type { Schema } from "../forms/schema";
 import { Button } from "../ui/Button";
 import { counted, dateTime } from "../ui/format";
@@ -38,7 +39,7 @@ export function QueryEditor(props: Props) {
   if (!schema) return <SqlQuery {...props} driver={driver?.type} />;
   const form = {
     of: schema,
-    path: path ? `${path}.query` : "query",
+    path: fieldPath(path, "query"),
     value: typeof source.query === "string" ? {} : source.query,
     onChange: (query: Body) => onChange({ ...source, query }),
   };

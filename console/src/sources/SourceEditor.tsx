@@ -4,6 +4,7 @@ import { ProbeResult, useProbe } from "../fleets/Probe";
 import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import { Select } from "../forms/inputs";
+import { fieldPath } from "../forms/path";
 import { type SetAside, useSetAside } from "../forms/SetAside";
 import { Button } from "../ui/Button";
 import { Prose } from "../ui/Notice";
@@ -37,7 +38,7 @@ function CollectionTab({ source, onChange, path, aside }: EditorProps & { aside:
       <MembersEditor
         value={collection ?? undefined}
         onChange={(changed) => onChange({ ...source, collection: changed })}
-        path={path ? `${path}.collection` : "collection"}
+        path={fieldPath(path, "collection")}
         aside={aside}
         actions={test}
         Editor={SourceEditor}
