@@ -10,7 +10,7 @@ from headrace_shared.clients.peers import Peers
 from headrace_shared.core.byte_cache import ByteCache
 from headrace_shared.core.identity import SYSTEM, Caller
 from headrace_shared.core.settings import MB
-from headrace_shared.models.checks import Check
+from headrace_shared.models.checks.check import Check
 from headrace_shared.models.connections import Connection
 from headrace_shared.models.internal.changes import Changes, FollowedKind
 from headrace_shared.models.internal.resolved import (

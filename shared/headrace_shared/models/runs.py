@@ -7,12 +7,12 @@ from pydantic import Field, model_validator
 
 from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import Model, Name, TimeZone, is_empty, is_none
+from headrace_shared.models.checks.compare import Comparison
 from headrace_shared.models.results import Column, Failure, Window
 from headrace_shared.models.sources.parameters import Values
 from headrace_shared.models.sources.source import SourceOrReference
 
 RunStatus = Literal["running", "succeeded", "partial", "failed", "cancelled"]
-Verdict = Literal["match", "mismatch", "inconclusive"]
 Outcome = Literal["answered", "unreachable", "failed"]
 
 RECORD_METADATA_KEY = b"headrace.run"
@@ -85,17 +85,6 @@ class StepCount(Model):
     """Only for a step set to give null: how many values it could not convert or map."""
 
 
-class Comparison(Model):
-    """The result of a check's comparison. Each number is a count of keys."""
-
-    verdict: Verdict
-    matched: int
-    different: int
-    missing: int
-    unknown: int
-    duplicate_keys: int
-
-
 class SentRequest(Model):
     """What a run sent to its hosts. It is recorded before the run connects to any."""
 
@@ -119,10 +108,14 @@ class SentRequest(Model):
 
 
 class RunProgress(Model):
-    stage: Literal["fetching", "shaping", "comparing"] = "fetching"
+    stage: Literal["fetching", "shaping", "checksumming", "comparing"] = "fetching"
     hosts_total: int = 0
     hosts_done: int = 0
     rows_fetched: int = 0
+    keys_compared: int = 0
+    """In a check: how many keys have been settled."""
+    share_compared: float | None = None
+    """While a check is `comparing`: how much of that is done, from 0 to 1."""
 
 
 class RunRecord(Model):

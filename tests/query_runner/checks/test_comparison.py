@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from headrace_query_runner.checks.comparison import compare_rows
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 from headrace_query_runner.steps.base import StepFailed
-from headrace_shared.models.checks import Compare
+from headrace_shared.models.checks.compare import Compare
 from headrace_shared.rows import canonical
 
 NAN, INF = float("nan"), float("inf")

@@ -32,7 +32,7 @@ from headrace_shared.core.errors import Conflict, Invalid, NotFound, Preconditio
 from headrace_shared.http.routing import require_admin
 from headrace_shared.http.validation import has_many_values, validated
 from headrace_shared.models.base import NAME_PATTERN, Document
-from headrace_shared.models.checks import Check
+from headrace_shared.models.checks.check import Check
 from headrace_shared.models.pipelines import Pipeline, SourceInput
 from headrace_shared.models.sources.source import MAX_SOURCES_IN_A_RUN, LibraryCollection, Source
 from headrace_shared.models.streams.stream import Stream

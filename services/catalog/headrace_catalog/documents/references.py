@@ -18,7 +18,7 @@ from headrace_catalog.store.kinds import (
 )
 from headrace_catalog.store.users import User
 from headrace_shared.models.base import NAME_PATTERN, Document
-from headrace_shared.models.checks import Check
+from headrace_shared.models.checks.check import Check
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.pipelines import KafkaInput, Pipeline, SourceInput
 from headrace_shared.models.sources.members import Member

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from headrace_catalog.store.users import Group, User
-from headrace_shared.models.checks import Check
+from headrace_shared.models.checks.check import Check
 from headrace_shared.models.connections import Connection
 from headrace_shared.models.pipelines import Pipeline
 from headrace_shared.models.sources.members import Location

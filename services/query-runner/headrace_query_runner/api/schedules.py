@@ -10,7 +10,7 @@ from headrace_query_runner.schedules.store import ScheduleStore
 from headrace_shared.core.errors import NotFound
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
 from headrace_shared.models.base import Name
-from headrace_shared.models.checks import CheckStatus
+from headrace_shared.models.checks.schedule import CheckStatus
 
 router = public_router("checks")
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_query_runner.steps.base import StepFailed, column_of, failing_at, is_all_null
-from headrace_shared.models.checks import Compare, ComparedValue
+from headrace_shared.models.checks.compare import Compare, ComparedValue
 from headrace_shared.models.results import NUMBERS, ColumnType
 from headrace_shared.rows import arrow_type, as_text, type_name
 from headrace_shared.rows.casts import cast_or_null, lost_values
@@ -31,7 +31,7 @@ def stacked(tables: Mapping[str, pa.Table | None], compare: Compare) -> pa.Table
         f"k{i}": _in_common_type(key, _columns_named(tables, key))
         for i, key in enumerate(compare.keys)
     }
-    for i, value in enumerate(compare.values):
+    for i, value in enumerate(compare.listed_values):
         columns[f"v{i}"] = _values(value, _columns_named(tables, value.column))
     return pa.concat_tables(
         pa.table(

@@ -21,9 +21,9 @@ from headrace_query_runner.steps.base import StepFailed, StepRows
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code, Notice, reasons_of
-from headrace_shared.models.checks import Compare
+from headrace_shared.models.checks.compare import Compare, Comparison
 from headrace_shared.models.internal.resolved import ResolvedCheck
-from headrace_shared.models.runs import Comparison, RunRecord, RunRequest, SentRequest
+from headrace_shared.models.runs import RunRecord, RunRequest, SentRequest
 from headrace_shared.sandbox import Sandbox
 
 NOTHING_COMPARED = Comparison(

@@ -12,8 +12,7 @@ from headrace_query_runner.checks.comparison_sql import REASONS, comparison_sql
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 from headrace_query_runner.checks.value_sql import Side
 from headrace_query_runner.steps.base import StepFailed
-from headrace_shared.models.checks import Compare
-from headrace_shared.models.runs import Comparison, Verdict
+from headrace_shared.models.checks.compare import Compare, Comparison, Verdict
 from headrace_shared.rows import distinct_names, type_name
 from headrace_shared.rows.casts import cast_or_null
 from headrace_shared.sandbox import Sandbox, SandboxError
@@ -89,12 +88,12 @@ def _comparison(counts: Counter[str], *, is_complete: bool) -> Comparison:
 
 
 def _value_names(compare: Compare) -> list[str]:
-    uses = Counter(value.column for value in compare.values)
+    uses = Counter(value.column for value in compare.listed_values)
     return [
         f"{value.column}_{value.aggregate}"
         if value.aggregate and uses[value.column] > 1
         else value.column
-        for value in compare.values
+        for value in compare.listed_values
     ]
 
 

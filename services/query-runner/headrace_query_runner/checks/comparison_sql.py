@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 
 from headrace_query_runner.checks.value_sql import Side, ValueSql, any_of
-from headrace_shared.models.checks import Compare
+from headrace_shared.models.checks.compare import Compare
 
 # In the order of the result. A key gets the first reason that is certain.
 REASONS = ("duplicate", "missing", "different", "unknown", "matched")
@@ -23,7 +23,8 @@ def comparison_sql(compare: Compare, sides: Sequence[Side], schema: pa.Schema) -
     """
     keys = [f"k{i}" for i in range(len(compare.keys))]
     values = [
-        ValueSql(i, each, schema.field(f"v{i}").type) for i, each in enumerate(compare.values)
+        ValueSql(i, each, schema.field(f"v{i}").type)
+        for i, each in enumerate(compare.listed_values)
     ]
     grouped = [f"count(*) filter (side = {s.number}) as n{s.number}" for s in sides]
     grouped += [column for value in values for s in sides for column in value.aggregates(s)]

@@ -12,7 +12,7 @@ from headrace_query_runner.steps.base import StepRows, column_of, failing_at
 from headrace_query_runner.steps.normalise.columns import with_column
 from headrace_query_runner.steps.number_text import in_one_spelling
 from headrace_shared.core.notices import Code
-from headrace_shared.models.checks import Compare
+from headrace_shared.models.checks.compare import Compare
 from headrace_shared.models.results import NUMBERS
 from headrace_shared.rows import as_text, type_name
 
@@ -23,8 +23,8 @@ _TRAILING_ZEROS = r"(?:(\.\d*[1-9])|\.)0*(Z?)$"
 
 def as_compared(sides: Mapping[str, StepRows], compare: Compare) -> dict[str, StepRows]:
     """Raises `StepFailed`."""
-    names = dict.fromkeys([*compare.keys, *(value.column for value in compare.values)])
-    ordered = {value.column for value in compare.values if value.aggregate in ("min", "max")}
+    names = dict.fromkeys([*compare.keys, *(value.column for value in compare.listed_values)])
+    ordered = {value.column for value in compare.listed_values if value.aggregate in ("min", "max")}
     read = {}
     for source, rows in sides.items():
         with failing_at(f"sources.{source}"):
@@ -36,7 +36,7 @@ def as_compared(sides: Mapping[str, StepRows], compare: Compare) -> dict[str, St
             read[source] = rows.mark_read(names).mark_compared(ordered, by_order=True)
     for name in names:
         read = _normalise_fine_times(_normalise_number_text(read, name), name)
-    equated = {*compare.keys, *(v.column for v in compare.values if v.aggregate != "count")}
+    equated = {*compare.keys, *(v.column for v in compare.listed_values if v.aggregate != "count")}
     for source, rows in read.items():
         with failing_at(f"sources.{source}"):
             read[source] = rows.mark_compared(equated, by_order=False)

@@ -8,7 +8,7 @@ from itertools import combinations
 
 import pyarrow as pa
 
-from headrace_shared.models.checks import ComparedValue
+from headrace_shared.models.checks.compare import ComparedValue
 
 
 @dataclass(frozen=True)

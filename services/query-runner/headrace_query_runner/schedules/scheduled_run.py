@@ -16,7 +16,7 @@ from headrace_query_runner.runs.retry.origin import stored_origin
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Invalid, NotFound
 from headrace_shared.core.identity import SYSTEM
-from headrace_shared.models.checks import Check
+from headrace_shared.models.checks.check import Check
 from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.runs import RunRecord, RunRequest, SentRequest
 

@@ -11,7 +11,8 @@ from headrace_query_runner.schedules.store import ScheduleStore, WebhookCall
 from headrace_query_runner.schedules.webhooks import CALL_WITHIN_SECONDS, call_webhook, retry_time
 from headrace_shared.clients.catalog_feed import Follower
 from headrace_shared.core.background import cancel_until_done, logging_failure, repeat
-from headrace_shared.models.checks import Check, Schedule
+from headrace_shared.models.checks.check import Check
+from headrace_shared.models.checks.schedule import Schedule
 from headrace_shared.models.internal.changes import Changes
 from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.runs import RunRecord

@@ -12,7 +12,7 @@ import httpx
 
 from headrace_query_runner.schedules.store import WebhookCall
 from headrace_shared.models.base import UNREADABLE
-from headrace_shared.models.checks import Schedule, signing_key
+from headrace_shared.models.checks.schedule import Schedule, signing_key
 
 CALL_WITHIN_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 600

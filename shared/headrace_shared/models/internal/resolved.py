@@ -6,7 +6,7 @@ from pydantic import Field
 
 from headrace_shared.core.notices import Notice, reasons_of
 from headrace_shared.models.base import UNREADABLE, Access, Document, GenericModel, Model
-from headrace_shared.models.checks import Check
+from headrace_shared.models.checks.check import Check
 from headrace_shared.models.connections import Connection
 from headrace_shared.models.connections.allow_list import AllowList, validated_as
 from headrace_shared.models.connections.sql import ServerConnection
