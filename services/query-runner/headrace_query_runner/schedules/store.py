@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from headrace_query_runner.state.tables import schedules, webhook_calls
 from headrace_shared.models.checks.schedule import CheckStatus, Schedule, next_time
-from headrace_shared.models.checks.webhooks import VerdictChange
 from headrace_shared.models.runs import RunRecord
+from headrace_shared.models.webhooks import VerdictChange
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Lease, Leases
 
