@@ -84,8 +84,11 @@ class CatalogClient:
         path = "/internal/resolve-member-connections"
         return await self._get(_MEMBER_CONNECTIONS, path, caller, body)
 
-    async def check(self, name: str, caller: Caller) -> ResolvedCheck:
-        return await self._get(_CHECK, f"/internal/checks/{name}", caller)
+    async def check(self, check: str | Check, caller: Caller) -> ResolvedCheck:
+        """A saved check needs `view` access, an unsaved one `query`."""
+        if isinstance(check, Check):
+            return await self._get(_CHECK, "/internal/resolve-check", caller, check)
+        return await self._get(_CHECK, f"/internal/checks/{check}", caller)
 
     async def targets(
         self, connection: str | Connection, collection: Collection | None, caller: Caller

@@ -6,8 +6,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from headrace_shared.core.notices import IncompleteReason
-from headrace_shared.models.base import Model, Name, TimeZone, is_empty, is_none
+from headrace_shared.models.base import Model, TimeZone, is_empty, is_none
 from headrace_shared.models.checks.compare import Comparison
+from headrace_shared.models.checks.unsaved import CheckOrName
 from headrace_shared.models.results import Column, Failure, Window
 from headrace_shared.models.sources.parameters import Values
 from headrace_shared.models.sources.source import SourceOrReference
@@ -23,7 +24,7 @@ class RunRequest(Model):
     """Give exactly one of `source` and `check`."""
 
     source: SourceOrReference | None = None
-    check: Name | None = None
+    check: CheckOrName | None = None
     values: Values = {}
     time_zone: TimeZone | None = None
     """The zone for database sessions, dates, filters and steps. By default, the connection's."""
@@ -123,6 +124,7 @@ class RunRecord(Model):
     source: str | None = None
     """The saved source that ran, if any."""
     check: str | None = None
+    """The saved check that ran, or that this run is a part of."""
     author: str
     status: RunStatus
     complete: bool

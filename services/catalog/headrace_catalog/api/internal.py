@@ -18,6 +18,7 @@ from headrace_catalog.store.documents import reading
 from headrace_catalog.store.kinds import KINDS
 from headrace_shared.core.identity import Caller
 from headrace_shared.http.routing import Admin, AnyCaller, internal_router, provided
+from headrace_shared.models.checks.unsaved import UnsavedCheck
 from headrace_shared.models.internal.changes import FollowedKind, HeldRows
 from headrace_shared.models.internal.resolved import Grant, RequiredRights
 from headrace_shared.models.sources.source import Collection, SourceOrReference
@@ -73,6 +74,11 @@ async def check_host_count(resolver: TheResolver, hosts: int) -> int:
 @router.get("/checks/{name}")
 async def resolve_check(name: PathName, resolver: TheResolver) -> Response:
     return _with_secrets(await resolver.check(name))
+
+
+@router.post("/resolve-check")
+async def resolve_unsaved_check(check: UnsavedCheck, resolver: TheResolver) -> Response:
+    return _with_secrets(await resolver.unsaved_check(check))
 
 
 class _SourceRequest(BaseModel):

@@ -12,6 +12,7 @@ from headrace_catalog.store.keyring import Keyring
 from headrace_catalog.store.kinds import CHECKS, CONNECTIONS, SOURCES, Kind
 from headrace_shared.core.errors import NotFound
 from headrace_shared.models.base import Access
+from headrace_shared.models.checks.check import Check
 from headrace_shared.models.internal.resolved import (
     Definition,
     RequiredRights,
@@ -61,6 +62,17 @@ class Resolver:
             run.count_hosts_anew()
             sources[key] = await run.source(source, f"checks/{name}/{key}", author)
         return ResolvedCheck(id=stored.id, name=name, check=check, sources=sources)
+
+    async def unsaved_check(self, check: Check) -> ResolvedCheck:
+        run, sources = self._for_a_run("query", "check"), {}
+        for key, source in check.sources.items():
+            run.count_hosts_anew()
+            sources[key] = await run.source(
+                await run.library.source_with_copies(source), None, None
+            )
+        copied = {key: each.source for key, each in sources.items()}
+        check = check.model_copy(update={"sources": copied})
+        return ResolvedCheck(id=None, name=None, check=check, sources=sources)
 
     async def targets(
         self, connection: str | dict[str, Any], collection: Collection | None

@@ -14,6 +14,7 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.http.bodies import json_at
 from headrace_shared.http.routing import require_admin
 from headrace_shared.models.base import Name
+from headrace_shared.models.checks.check import MAX_SOURCES
 from headrace_shared.models.sources.source import MAX_INPUTS
 
 _NAME = TypeAdapter(Name)
@@ -23,11 +24,27 @@ _DEPTH_CHECKED, _SOURCES_CHECKED = 4, 20
 
 async def precheck_run(request: Request, body: bytes) -> None:
     if (source := json_at(body, "source")) and source.startswith(b"{"):
-        written_out = list(islice(_with_connections(source, "source"), _SOURCES_CHECKED))
-        for field, each in written_out:
-            await _check_access(request, each, f"{field}.connection")
-        if not written_out:
-            await _require_any_query_access(request)
+        await _check_sources(request, _with_connections(source, "source"), "A join")
+    if (check := json_at(body, "check")) and check.startswith(b"{"):
+        await _check_sources(request, _sources_of(check), "An unsaved check")
+
+
+async def _check_sources(request: Request, sources: Iterator[tuple[str, bytes]], what: str) -> None:
+    written_out = list(islice(sources, _SOURCES_CHECKED))
+    for field, each in written_out:
+        await _check_access(request, each, f"{field}.connection")
+    if not written_out:
+        await _require_any_query_access(request, what)
+
+
+def _sources_of(check: bytes) -> Iterator[tuple[str, bytes]]:
+    if (sources := json_at(check, "sources") or b"").startswith(b"{"):
+        by_name = msgspec.json.decode(sources, type=dict[str, msgspec.Raw])
+        if len(by_name) > MAX_SOURCES:
+            raise Invalid.at("check.sources", f"A check has at most {MAX_SOURCES} sources.")
+        for name, raw in by_name.items():
+            if (each := bytes(raw)).startswith(b"{") and not json_at(each, "copy_of"):
+                yield from _with_connections(each, f"check.sources.{name[:100]}")
 
 
 def _with_connections(source: bytes, field: str, depth: int = 0) -> Iterator[tuple[str, bytes]]:
@@ -68,12 +85,12 @@ async def _check_access(request: Request, targets: bytes, field: str) -> None:
     await catalog.require_may_query(name, _host_count(targets), caller)
 
 
-async def _require_any_query_access(request: Request) -> None:
-    """For a join of saved sources, whose connections only the catalog knows."""
+async def _require_any_query_access(request: Request, what: str) -> None:
+    """For a join or a check of saved sources, whose connections only the catalog knows."""
     catalog: CatalogClient = request.app.state.components[CatalogClient]
     reader = await Reader.of(request.scope["caller"], catalog)
     if not (reader.caller.admin or reader.queryable):
-        raise Forbidden("A join is a new query. Ask an admin for `query` on its connections.")
+        raise Forbidden(f"{what} is a new query. Ask an admin for `query` on its connections.")
 
 
 def _host_count(targets: bytes) -> int:

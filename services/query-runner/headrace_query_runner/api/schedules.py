@@ -26,4 +26,4 @@ async def get_check_status(
     """Returns a check's next run time, its last scheduled verdict and its webhook's state."""
     check = await catalog.check(name, caller)
     await follower.catch_up(caller)
-    return await store.status(check.id) if check.check.schedule else CheckStatus()
+    return await store.status(check.id) if check.id and check.check.schedule else CheckStatus()

@@ -24,7 +24,7 @@ _MEMORY = Gauge(
 def count_ended(record: RunRecord) -> None:
     _RUNS.labels(record.status).inc()
     _SECONDS.observe((record.duration_ms or 0) / 1000)
-    if record.source or not record.check:  # a check's hosts are counted with its sources
+    if not record.source_runs:  # the hosts of a check or a join are counted with its sources
         for host in record.hosts:
             _HOSTS.labels(host.outcome).inc()
 

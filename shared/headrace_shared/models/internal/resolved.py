@@ -140,8 +140,9 @@ class MemberQuery(Model):
 
 
 class ResolvedCheck(Model):
-    id: str
-    name: str
+    id: str | None
+    """None, like `name`, when it is unsaved. It then has no history."""
+    name: str | None
     check: Check
     sources: dict[str, ResolvedSource | ResolvedJoin]
 
