@@ -73,6 +73,9 @@ services:
   query-runner:
     <<: *headrace
     command: [headrace, serve, query-runner, --host, 0.0.0.0, --port, "8080"]
+    environment:
+      <<: *settings-with-state
+      HEADRACE_PUBLIC_URL: ${HEADRACE_PUBLIC_URL:-}
     volumes: ["files:/data/files"]
 
   stream-window:

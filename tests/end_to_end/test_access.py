@@ -86,6 +86,7 @@ ACCESS = {
     "POST /v1/runs/{id}/cancel": MEMBERS_ONLY_LOOK,
     "POST /v1/runs/{id}/retry": MEMBERS,
     "GET /v1/checks/{name}/status": MEMBERS,
+    "POST /v1/checks/{name}/webhook/test": MEMBERS_ONLY_LOOK,
     "GET /v1/streams/{name}/status": MEMBERS,
     "POST /v1/streams/{name}/watch": MEMBERS,
     "GET /v1/streams/{name}/schema": MEMBERS,
@@ -104,6 +105,7 @@ ACCESS = {
 }
 NOTHING_TO_DO = {  # what an admin gets instead
     "GET /v1/schemas/{connection}/drift": 422,
+    "POST /v1/checks/{name}/webhook/test": 409,
     "POST /v1/pipelines/{name}/skip-gap": 409,
     "POST /v1/pipelines/{name}/resolve-restore": 409,
 }

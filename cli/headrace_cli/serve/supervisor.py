@@ -102,6 +102,8 @@ def start_services(
         shared |= {"HEADRACE_DATA_DIR": str(data_dir.resolve()), "HEADRACE_ADVERTISE_URL": ""}
         for service in INNER_SERVICES:
             shared[f"HEADRACE_{service.upper().replace('-', '_')}_URL"] = _url(*addresses[service])
+        url = _url(*addresses["gateway"])
+        shared["HEADRACE_PUBLIC_URL"] = environment.get("HEADRACE_PUBLIC_URL") or url
         without_keys = {name: value for name, value in shared.items() if name not in CATALOG_ONLY}
 
         children = {}
@@ -112,7 +114,7 @@ def start_services(
             child.start()
             stack.callback(child.stop)
             children[service] = child
-        yield Supervisor(_url(*addresses["gateway"]), keys["HEADRACE_ADMIN_TOKEN"], children)
+        yield Supervisor(url, keys["HEADRACE_ADMIN_TOKEN"], children)
 
 
 @contextmanager

@@ -80,7 +80,9 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
 
         store = ScheduleStore(database, leases)
         run_check = partial(run_on_schedule, catalog, members, checks, runs)
-        scheduler = Scheduler(store, leases, run_check, settings.scheduled_checks_at_once)
+        scheduler = Scheduler(
+            store, leases, run_check, settings.scheduled_checks_at_once, str(settings.public_url)
+        )
         feed = CheckFollower(catalog.checks, scheduler.apply)
         await enter(running(feed.follow(), scheduler.run_forever()))
 
@@ -88,4 +90,5 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
         finder = RunFinder(runs, records, replicas, catalog)
         # The components that routes ask for, by type.
         clients = [database, peers, catalog, registry]
-        yield [*clients, refresher, drift, runs, members, planner, finder, store, feed]
+        scheduling = [store, scheduler, feed]
+        yield [*clients, refresher, drift, runs, members, planner, finder, *scheduling]

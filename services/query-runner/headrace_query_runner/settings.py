@@ -3,9 +3,10 @@
 import hmac
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, HttpUrl
 from pydantic_core import to_json
 
+from headrace_shared.core.services import DEFAULT_PORTS
 from headrace_shared.core.settings import Settings
 
 
@@ -72,6 +73,11 @@ class QueryRunnerSettings(Settings):
     )
     scheduled_checks_at_once: int = Field(
         4, gt=0, description="How many scheduled checks one replica runs at a time. Others wait."
+    )
+    public_url: HttpUrl = Field(
+        HttpUrl(f"http://127.0.0.1:{DEFAULT_PORTS['gateway']}"),
+        description="The address at which people open Headrace, for links in Slack messages. "
+        "`headrace serve` defaults it to the address that it prints.",
     )
     max_connections: int = Field(
         256,

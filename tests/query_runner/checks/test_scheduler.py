@@ -64,7 +64,7 @@ class Replicas:
         for url in ("http://one", "http://two", "http://three"):
             leases = Leases(database, tables.leases, url, lambda: self.now)
             self.store = ScheduleStore(database, leases)
-            self.each.append(Scheduler(self.store, leases, self._run, 4, lambda: self.now))
+            self.each.append(Scheduler(self.store, leases, self._run, 4, url, lambda: self.now))
 
     async def define(self, **changes):
         schedule = {"cron": "0 6 * * *", "webhook": self.receiver.url, "webhook_secret": SECRET}

@@ -16,6 +16,7 @@ from headrace_shared.models.checks.schedule import Schedule
 from headrace_shared.models.internal.changes import Changes
 from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.runs import RunRecord
+from headrace_shared.models.webhooks import RunEvent, WebhookTest
 from headrace_shared.state.leases import Lease, LeaseLost, Leases
 
 TICK_SECONDS = 0.5
@@ -39,12 +40,14 @@ class Scheduler:
         leases: Leases,
         run_check: RunCheck,
         runs_at_once: int,
+        public_url: str,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
         self._store = store
         self._leases = leases
         self._run_check = run_check
         self._slots = asyncio.Semaphore(runs_at_once)
+        self._public_url = public_url
         self._clock = clock
         self._scheduled: dict[str, tuple[Definition[Check], Schedule]] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -76,6 +79,17 @@ class Scheduler:
         for call in await self._store.claim_calls(self._scheduled, now, now + CALL_CLAIMED_FOR):
             self._start(f"{call.run_id} {call.attempts}", self._deliver(call))
 
+    def has_webhook(self, check_id: str) -> bool:
+        return check_id in self._scheduled and self._scheduled[check_id][1].webhook is not None
+
+    async def send_test_call(self, check_id: str) -> str | None:
+        """Returns why it failed, or None. It is not retried, and changes no stored state."""
+        if not self.has_webhook(check_id):
+            return "The check's webhook has just been removed."
+        check, _ = self._scheduled[check_id]
+        event = WebhookTest(check=check.name)
+        return await call_webhook(check.document, event, self._public_url, self._clock())
+
     async def until_idle(self) -> None:
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
@@ -104,8 +118,9 @@ class Scheduler:
     async def _deliver(self, call: WebhookCall) -> None:
         if call.check_id not in self._scheduled:
             return  # its schedule has just been removed
-        check, schedule = self._scheduled[call.check_id]
-        error = await call_webhook(schedule, call, self._clock())
+        check, _ = self._scheduled[call.check_id]
+        event = RunEvent.model_validate_json(call.body)
+        error = await call_webhook(check.document, event, self._public_url, self._clock())
         retry_at = retry_time(call, self._clock()) if error else None
         if error:
             log.warning("webhook_failed", check=check.name, cause=error, will_retry=bool(retry_at))

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from headrace_query_runner.state.tables import schedules, webhook_calls
 from headrace_shared.models.checks.schedule import CheckStatus, Schedule, next_time
 from headrace_shared.models.runs import RunRecord
-from headrace_shared.models.webhooks import VerdictChange
+from headrace_shared.models.webhooks import RunEvent
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Lease, Leases
 
@@ -83,7 +83,7 @@ class ScheduleStore:
                 changes["due_at"] = _due(schedule, now)
             await connection.execute(schedules.update().where(this).values(changes))
             if schedule.webhook and verdict and verdict != row.verdict:
-                body = VerdictChange.of(run, previous_verdict=row.verdict).model_dump_json()
+                body = RunEvent.of(run, row.verdict, 0).model_dump_json()
                 await connection.execute(
                     webhook_calls.insert().values(
                         run_id=run.id,

@@ -6,37 +6,50 @@ Its address is often its password, so no message here repeats the address or a l
 import asyncio
 import base64
 import hmac
+import secrets
 from datetime import datetime, timedelta
 
 import httpx
 
+from headrace_query_runner.schedules.slack import slack_body
 from headrace_query_runner.schedules.store import WebhookCall
 from headrace_shared.models.base import UNREADABLE
-from headrace_shared.models.checks.schedule import Schedule, signing_key
+from headrace_shared.models.checks.check import Check
+from headrace_shared.models.checks.schedule import signing_key
+from headrace_shared.models.webhooks import RunEvent, WebhookTest
 
 CALL_WITHIN_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 600
 GIVE_UP_AFTER = timedelta(days=3)
 
 
-async def call_webhook(schedule: Schedule, call: WebhookCall, now: datetime) -> str | None:
-    """Calls the check's current address, if it has one. Returns why the call failed, or None."""
-    if schedule.webhook is None:
+async def call_webhook(
+    check: Check, event: RunEvent | WebhookTest, public_url: str, now: datetime
+) -> str | None:
+    """Uses the check's current address, if any, and format. Returns why it failed, or None."""
+    schedule = check.schedule
+    if schedule is None or schedule.webhook is None:
         return None
+    # A run makes one call at most, so its id also identifies the call.
+    call_id = event.run_id if isinstance(event, RunEvent) else f"test-{secrets.token_hex(16)}"
+    if schedule.webhook_format == "slack":
+        body = slack_body(event, public_url, has_expect=check.expect is not None)
+    else:
+        body = event.model_dump_json()
     secret, timestamp = schedule.webhook_secret, str(int(now.timestamp()))
     headers = {
         "content-type": "application/json",
-        "webhook-id": call.run_id,
+        "webhook-id": call_id,
         "webhook-timestamp": timestamp,
     }
     for field, stored in ("webhook", schedule.webhook), ("webhook_secret", secret):
         if stored and stored.get_secret_value() == UNREADABLE:
             return f"No secret key opens the stored {field}. An admin can enter it again."
     if secret:
-        content = f"{call.run_id}.{timestamp}.{call.body}"
+        content = f"{call_id}.{timestamp}.{body}"
         headers["webhook-signature"] = signature(signing_key(secret), content)
     try:
-        status = await _post(schedule.webhook.get_secret_value(), headers, call.body)
+        status = await _post(schedule.webhook.get_secret_value(), headers, body)
     except TimeoutError:
         return f"The webhook did not answer in {CALL_WITHIN_SECONDS} seconds."
     except (httpx.HTTPError, httpx.InvalidURL) as error:
