@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { toJson } from "../../api/json";
 import { useSession } from "../../api/session";
 import type { Api, Source } from "../../api/types";
 import { NameFields } from "../../documents/DocumentPage";
@@ -17,6 +18,8 @@ import { SourceEditor } from "../../sources/SourceEditor";
 import { useKnownColumns } from "../../sources/useKnownColumns";
 import { Button } from "../../ui/Button";
 import { Card } from "../../ui/Page";
+import { RuleCards } from "./RuleCards";
+import { WebhookTest } from "./WebhookTest";
 
 /** As it is stored: the catalog has replaced each `copy_of` with its source. */
 export type Check = Omit<Api["Check"], "sources"> & { sources: Record<string, Source> };
@@ -32,8 +35,9 @@ export function CheckEditor({ draft }: { draft: Draft<Check> }) {
   const lists = useListParameters(Object.values(check.sources));
   const savedAs = (name?: string) =>
     name && draft.saved.sources[name] ? `checks/${draft.name}/${name}` : undefined;
-  const columns = useKnownColumns(savedAs(entries[0]?.name)).columns.map((column) => column.name);
-  const form = { of: "Check", value: check, onChange: setBody, bare: true };
+  const { columns } = useKnownColumns(savedAs(entries[0]?.name));
+  const secretsSet = draft.saved.secrets_set ?? [];
+  const isScheduleEdited = toJson(check.schedule) !== toJson(draft.saved.schedule);
 
   return (
     <>
@@ -53,16 +57,16 @@ export function CheckEditor({ draft }: { draft: Draft<Check> }) {
       {entries.map((entry, index) => (
         <CheckSource key={index} entry={entry} reference={savedAs(entry.name)} />
       ))}
-      <WithHints suggestions={{ keys: columns, column: columns }}>
-        <Card title="Compare" about="Rows are matched on the keys, and their values compared.">
-          <Fields {...form} only={["compare"]} />
-        </Card>
-      </WithHints>
+      <RuleCards check={check} onChange={setBody} columns={columns} />
       {session.me.admin && (
         <Card title="Schedule" about="Run the check automatically and call a webhook.">
-          <WithHints lists={lists} secretsSet={draft.saved.secrets_set ?? []}>
-            <Fields {...form} only={["schedule"]} />
+          <WithHints lists={lists} secretsSet={secretsSet}>
+            <Fields of="Check" value={check} onChange={setBody} only={["schedule"]} bare />
           </WithHints>
+          {check.schedule && secretsSet.includes("schedule.webhook") && (
+            // The key drops the outcome of a test once the schedule is edited.
+            <WebhookTest key={isScheduleEdited} path={draft.path} isEdited={isScheduleEdited} />
+          )}
         </Card>
       )}
     </>
