@@ -10,6 +10,9 @@ from headrace_query_runner.api import drivers, files, probes, schedules, schemas
 from headrace_query_runner.api.runs import read, start
 from headrace_query_runner.api.runs.planning import Planner
 from headrace_query_runner.checks.check_run import CheckRunner
+from headrace_query_runner.checks.history.acceptances import AcceptanceStore
+from headrace_query_runner.checks.history.history import History
+from headrace_query_runner.checks.history.store import TrackStore
 from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.schemas.drift import DriftFinder
@@ -73,7 +76,8 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
         records, replicas = RecordStore(database), Replicas(leases)
         runs = Runs(settings, records)
         sources = SourceRunner(settings, runs, registry, sandbox)
-        checks = CheckRunner(settings, runs, sources, sandbox)
+        history = History(settings, TrackStore(database), AcceptanceStore(database))
+        checks = CheckRunner(settings, runs, sources, sandbox, history)
         members = MemberFinder(settings, catalog, runs, sources)
         await enter(background_jobs(records, replicas, settings))
         await enter(runs.draining_at_exit())

@@ -82,6 +82,11 @@ class Code(StrEnum):
     TWO_LAYOUTS = auto(), "ambiguous", "A file's header, table or encoding is ambiguous."
     ROWS_MALFORMED = auto(), "malformed", "Some rows of a file or an external table are unreadable."
 
+    # A check's history
+    HISTORY_RESTARTED = auto(), "note", "The check's history began again: every difference is new."
+    HISTORY_FULL = auto(), "note", "There were too many differences to remember them all."
+    HISTORY_UNAVAILABLE = auto(), "note", "The check's history could not be read or stored."
+
     # Streams
     EVENTS_SAMPLED = auto(), "sampled", "The window or the rollup kept only some of the events."
     EVENTS_SKIPPED = auto(), "skipped", "Messages were skipped, or the topic cannot be read."

@@ -12,7 +12,8 @@ def run_check(api, name, **options):
 
 
 def counts(run):
-    return {name: count for name, count in run["comparison"].items() if count}
+    names = ("verdict", "matched", "different", "missing", "unknown", "duplicate_keys")
+    return {name: run["comparison"][name] for name in names if run["comparison"][name]}
 
 
 def reasons(run, key_columns=1):
@@ -83,14 +84,14 @@ def test_a_mariadb_fleet_is_reconciled_with_a_postgresql_ledger(headrace, mariad
     assert (all_up["status"], all_up["complete"]) == ("succeeded", True)
     assert counts(all_up) == {"verdict": "mismatch", "matched": 4, "different": 2, "missing": 1}
     assert all_up["rows"] == [
-        [1, "UNBOOKED", "missing", "not in ledger", "9.000", None, 1, 0],
-        [2, "B", "different", "differs in amount", "4.010", "4.000", 1, 1],
-        [3, "B", "different", "differs in amount", "8.000", "80.000", 1, 1],
+        [1, "UNBOOKED", "missing", "not in ledger", "9.000", None, 1, 0, "new"],
+        [2, "B", "different", "differs in amount", "4.010", "4.000", 1, 1, "new"],
+        [3, "B", "different", "differs in amount", "8.000", "80.000", 1, 1, "new"],
     ]
     export = headrace.admin.get(f"/v1/runs/{all_up['id']}/rows?format=csv&offset=2")
     assert export.text.splitlines() == [
-        "store,sku,reason,detail,tills.amount,ledger.amount,tills._rows,ledger._rows",
-        "3,B,different,differs in amount,8.000,80.000,1,1",
+        "store,sku,reason,detail,tills.amount,ledger.amount,tills._rows,ledger._rows,change",
+        "3,B,different,differs in amount,8.000,80.000,1,1,new",
     ]
     own = headrace.admin.read(f"runs/{all_up['source_runs']['tills']}")
     assert (own["source"], own["request"]["values"]["area"]) == (f"checks/{name}/tills", "N")

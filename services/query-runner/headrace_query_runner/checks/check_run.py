@@ -8,6 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from headrace_query_runner.checks.comparison import compare_rows
+from headrace_query_runner.checks.history.history import History
 from headrace_query_runner.checks.inputs import as_compared
 from headrace_query_runner.checks.unverifiable_keys import unverifiable_keys_of
 from headrace_query_runner.fetch.failures import RunFailed
@@ -34,12 +35,18 @@ _HOSTS_LEFT_OUT = Notice(Code.HOST_MISSING, "`only_hosts` left some of its hosts
 
 class CheckRunner:
     def __init__(
-        self, settings: QueryRunnerSettings, runs: Runs, sources: SourceRunner, sandbox: Sandbox
+        self,
+        settings: QueryRunnerSettings,
+        runs: Runs,
+        sources: SourceRunner,
+        sandbox: Sandbox,
+        history: History,
     ) -> None:
         self._settings = settings
         self._runs = runs
         self._sources = sources
         self._sandbox = sandbox
+        self._history = history
 
     def plan(
         self, resolved: ResolvedCheck, request: RunRequest, caller: Caller, now: datetime
@@ -54,7 +61,7 @@ class CheckRunner:
                 detail = f"For the source '{name}', {refusal.detail}"
                 raise Invalid(detail, code=refusal.code, errors=refusal.errors) from None
         inputs = (resolved.id, resolved.check.compare, [plan.identity for plan in plans.values()])
-        return RunPlan(
+        plan = RunPlan(
             execute=partial(self._run, resolved, request, plans, caller),
             identity=self._settings.keyed_hash(inputs),
             connection_ids=resolved.connection_ids,
@@ -66,6 +73,7 @@ class CheckRunner:
             check=resolved.name,
             origin=stored_origin(request, now),
         )
+        return self._history.tracked(plan, resolved, request, now)
 
     async def _run(
         self,
@@ -121,6 +129,7 @@ class CheckRunner:
                 if not reasons_of(own):
                     own.append(_HOSTS_LEFT_OUT)
         source_runs.set_notices(run, notices)
+        history = await self._history.open(run, resolved, unverifiable)
         compared = await compare_rows(
             {name: sides[name].table if name in sides else None for name in children},
             unverifiable,
@@ -129,13 +138,14 @@ class CheckRunner:
             timeout_seconds=self._settings.compare_timeout_seconds,
             max_bytes=run.reservation.available_bytes // 2,
         )
-        run.update_record(comparison=compared.comparison)
+        rows = await asyncio.to_thread(history.label, compared.unmatched)
+        run.update_record(comparison=await history.finish(compared.comparison))
         if compared.comparison.verdict == "match" and not compared.comparison.matched:
             run.add_notices(Notice(Code.NO_ROWS, "No source has any rows to compare."))
         if compared.is_truncated:
             cause = "Only some unmatched keys fit in the result memory. The counts cover all keys."
             run.add_notices(Notice(Code.MORE_ROWS, cause))
-        return compared.unmatched
+        return rows
 
 
 def _overview(records: Mapping[str, RunRecord]) -> pa.Table:

@@ -88,6 +88,14 @@ async def unverifiable_keys_of(
     return replace(any_key, key=column.name, values=values)
 
 
+def host_key_of(resolved: ResolvedSource | ResolvedJoin, keys: Sequence[str]) -> str | None:
+    """What `UnverifiableKeys.key` would be if some of its hosts did not answer. It blocks."""
+    if isinstance(resolved, ResolvedJoin) or resolved.members is None:
+        return None
+    column = _host_column(resolved.source, keys)
+    return column.name if column else None
+
+
 def _leaves_hosts_out(join: ResolvedJoin, record: RunRecord) -> bool:
     """`only_hosts` narrows each fleet that has one of them."""
     wanted = set(record.request.only_hosts or ())

@@ -217,7 +217,9 @@ class Runs:
     def _queue_record(self, run: LiveRun) -> None:
         own_url = self._settings.advertise_url
         self._records.put(
-            StoredRun(run.record, run.connection_ids, run.identity, own_url, run.origin)
+            StoredRun(
+                run.record, run.connection_ids, run.identity, own_url, run.origin, run.check_id
+            )
         )
 
     async def store_records(self) -> None:

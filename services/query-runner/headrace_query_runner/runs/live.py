@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -32,6 +33,7 @@ class RunPlan:
     request: SentRequest
     source: str | None = None
     check: str | None = None
+    check_id: str | None = None
     host_count: int = 0
     """The collection's size, for estimating the run's memory."""
     origin: str | None = None
@@ -44,6 +46,7 @@ class LiveRun:
         self.identity = plan.identity
         self.connection_ids = plan.connection_ids
         self.origin = plan.origin
+        self.check_id = plan.check_id
         self.reservation = reservation
         self.table: pa.Table | None = None
         """Set once the run has ended with rows."""
@@ -63,6 +66,14 @@ class LiveRun:
         """Returns how many rows have been fetched so far."""
         self.input_time_zones: dict[str, bool] = {}
         """For a join: the zones that its rows depend on, and whether a connection chose each."""
+        self.first_scheduled: Mapping[datetime, int] = {}
+        """For a scheduled run of a check that has ended: how many of its differences, not counting
+        accepted ones, were first shown by the scheduled run that started at each time.
+
+        Those that are new to the schedule have a time after the `started_at` of the last run that
+        the scheduler finished. Unlike `comparison.new`, that is not changed by a manual run in
+        between, or by a scheduled run that was interrupted and repeated.
+        """
         self.is_detached = False
         """Whether it continues after its caller disconnects."""
         self.ended = asyncio.Event()

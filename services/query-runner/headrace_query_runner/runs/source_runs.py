@@ -121,6 +121,7 @@ def _within(parent: LiveRun, plan: RunPlan) -> RunPlan:
     return replace(
         plan,
         check=parent.record.check,
+        check_id=parent.check_id,
         connection_ids=parent.connection_ids,
         identity=f"{plan.identity} within",
     )

@@ -46,6 +46,7 @@ async def run_on_schedule(
             connection_ids=frozenset(each.id for each in check.connections.values()),
             request=SentRequest(values=request.values, time_zone=request.time_zone or "UTC"),
             check=check.name,
+            check_id=check.id,
             origin=stored_origin(request, now),
         )
     run = runs.start(plan, SYSTEM)

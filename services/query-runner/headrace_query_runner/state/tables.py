@@ -1,4 +1,4 @@
-"""The query runner's own tables. Result rows are never stored."""
+"""The query runner's own tables. Rows are stored only in `kept_rows`, if a check asks for it."""
 
 from pathlib import Path
 
@@ -25,6 +25,7 @@ runs = sa.Table(
     sa.Column("replica_url", sa.Text, nullable=False),
     sa.Column("record", sa.Text, nullable=False),
     sa.Column("origin", sa.Text),  # a `RunOrigin`, for a run that can be retried
+    sa.Column("check_id", sa.Text),  # null if an earlier release stored the run
     sa.Index("query_runner_runs_by_source", "source", "id"),
     sa.Index("query_runner_runs_by_check", "check_name", "id"),
     sa.Index("query_runner_runs_by_status", "status", "id"),
@@ -55,4 +56,70 @@ webhook_calls = sa.Table(
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("created_at", UtcDateTime, nullable=False),
     sa.Column("attempt_at", UtcDateTime, nullable=False),
+)
+
+# The runs of one check that have the same parameter values.
+tracks = sa.Table(
+    "query_runner_tracks",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("check_id", sa.Text, nullable=False),
+    sa.Column("basis", sa.Text, nullable=False),
+    sa.Column("version", sa.Text, nullable=False),
+    sa.Column("as_of", UtcDateTime, nullable=False),  # of its latest run
+    sa.Column("scheduled_at", UtcDateTime),  # of its latest scheduled run
+    sa.Column("cutoff", sa.BigInteger, nullable=False),
+    sa.Column("size_bytes", sa.BigInteger, nullable=False),
+    sa.Index("query_runner_tracks_by_check", "check_id"),
+)
+
+
+def _track_id(*, primary_key: bool = False) -> sa.Column[str]:
+    track = sa.ForeignKey(tracks.c.id, ondelete="CASCADE")
+    return sa.Column("track_id", sa.Text, track, primary_key=primary_key, nullable=False)
+
+
+fingerprints = sa.Table(
+    "query_runner_fingerprints",
+    metadata,
+    _track_id(primary_key=True),
+    sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("entries", sa.LargeBinary, nullable=False),
+)
+
+track_runs = sa.Table(
+    "query_runner_track_runs",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    _track_id(),
+    sa.Column("as_of", UtcDateTime, nullable=False),
+    sa.Column("key_columns", sa.JSON, nullable=False),
+    sa.Index("query_runner_track_runs_by_track", "track_id", "as_of"),
+)
+
+acceptances = sa.Table(
+    "query_runner_acceptances",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),  # sorts by time
+    _track_id(),
+    sa.Column("key_fingerprint", sa.BigInteger, nullable=False),
+    sa.Column("entries", sa.LargeBinary, nullable=False),
+    sa.Column("until", UtcDateTime),
+    sa.Column("connection_ids", sa.Text, nullable=False),  # of its run, comma-separated
+    sa.Column("acceptance", sa.Text, nullable=False),  # as the API gives it
+    sa.Index("query_runner_acceptances_by_key", "track_id", "key_fingerprint", unique=True),
+)
+
+kept_rows = sa.Table(
+    "query_runner_kept_rows",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("check_id", sa.Text, nullable=False),
+    sa.Column("started_at", UtcDateTime, nullable=False),
+    sa.Column("first_row", sa.BigInteger, nullable=False),
+    sa.Column("row_count", sa.BigInteger, nullable=False),
+    sa.Column("size_bytes", sa.BigInteger, nullable=False),  # in memory
+    sa.Column("arrow", sa.LargeBinary, nullable=False),
+    sa.Index("query_runner_kept_rows_by_check", "check_id", "started_at"),
 )

@@ -47,6 +47,8 @@ class StoredRun:
     replica_url: str
     origin: str | None = None
     """Only stored. `RecordStore.origin_of` reads it."""
+    check_id: str | None = None
+    """Only stored."""
 
 
 @dataclass(frozen=True)
@@ -190,6 +192,7 @@ def _as_row(run: StoredRun) -> dict[str, object]:
         "author": record.author,
         "source": record.source,
         "check_name": record.check,
+        "check_id": run.check_id,
         "connection_ids": ",".join(sorted(run.connection_ids)),
         "identity": run.identity,
         "replica_url": run.replica_url,

@@ -1,0 +1,170 @@
+"""The stored tracks of checks, each with the fingerprints of its differences."""
+
+import asyncio
+import secrets
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from headrace_query_runner.checks.history.differences import Differences, entry_type
+from headrace_query_runner.checks.history.fingerprints import FINGERPRINT_END
+from headrace_query_runner.checks.history.tracks import Basis, Track
+from headrace_query_runner.state.tables import acceptances, fingerprints, track_runs, tracks
+from headrace_shared.core.settings import MB
+from headrace_shared.state.database import Database
+
+# A track is stored in parts, by key, so that a run writes only those that it changed.
+PARTS = 64
+MAX_BYTES_PER_CHECK = 512 * MB
+
+_KEYS_PER_PART = FINGERPRINT_END // PARTS
+_track, _part, _run = tracks.c, fingerprints.c, track_runs.c
+
+
+@dataclass(frozen=True)
+class StoredTrack:
+    known: Differences
+    version: str | None = None
+    """Changes with each write. None if the track has had no run."""
+    as_of: datetime | None = None
+
+
+@dataclass(frozen=True)
+class TrackRun:
+    id: str
+    as_of: datetime
+    is_scheduled: bool
+    key_columns: Sequence[Mapping[str, str]]
+    """Each key's `name` in the definition, and its `column` and `type` in the rows."""
+
+
+def part_of(key: int) -> int:
+    return key // _KEYS_PER_PART
+
+
+def differences_in(
+    blobs: Sequence[bytes], basis: Basis, cutoff: int = FINGERPRINT_END
+) -> Differences:
+    """The blobs must be in the order of their keys."""
+    entries = np.frombuffer(b"".join(blobs), entry_type(basis.sources))
+    return Differences(entries, basis.keys_repeat, cutoff)
+
+
+class TrackStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def load(self, track: Track) -> StoredTrack:
+        parts = sa.select(_part.entries).where(_part.track_id == track.id).order_by(_part.part)
+        async with self._database.read() as connection:
+            row = (await connection.execute(tracks.select().where(_track.id == track.id))).first()
+            blobs = list(await connection.scalars(parts))
+        if row is None:
+            return StoredTrack(differences_in([], track.basis))
+        return StoredTrack(differences_in(blobs, track.basis, row.cutoff), row.version, row.as_of)
+
+    async def as_of(self, run_id: str) -> datetime | None:
+        query = sa.select(_run.as_of).where(_run.run_id == run_id)
+        async with self._database.read() as connection:
+            moment: datetime | None = await connection.scalar(query)
+        return moment
+
+    async def has_other_basis(self, basis: Basis) -> bool:
+        others = sa.exists().where(_track.check_id == basis.check_id, _track.basis != basis.id)
+        async with self._database.read() as connection:
+            return bool(await connection.scalar(sa.select(others)))
+
+    async def save(
+        self,
+        track: Track,
+        stored: StoredTrack,
+        known: Differences,
+        run: TrackRun,
+        ended_acceptances: Collection[str],
+    ) -> bool:
+        """Returns False, and changes nothing, if another run has been saved since `stored`."""
+        changed = await asyncio.to_thread(_changed_parts, stored.known, known)
+        fields: dict[str, object] = {
+            "version": secrets.token_hex(8),
+            "as_of": max(run.as_of, stored.as_of or run.as_of),
+            "cutoff": known.cutoff,
+            "size_bytes": known.entries.nbytes,
+        }
+        if run.is_scheduled:
+            fields["scheduled_at"] = run.as_of
+        async with self._database.write() as connection:
+            if not await self._claim(connection, track, stored.version, fields):
+                return False
+            of_track = _part.track_id == track.id
+            await connection.execute(fingerprints.delete().where(of_track, _part.part.in_(changed)))
+            if parts := [{"part": part, "entries": blob} for part, blob in changed.items() if blob]:
+                await connection.execute(fingerprints.insert().values(track_id=track.id), parts)
+            shown = {"run_id": run.id, "as_of": run.as_of, "key_columns": run.key_columns}
+            await connection.execute(track_runs.insert().values(track_id=track.id, **shown))
+            ended = acceptances.c.id.in_(ended_acceptances)
+            await connection.execute(acceptances.delete().where(ended))
+            outdated = (_track.basis != track.basis.id) & (_track.as_of < run.as_of)
+            of_check = _track.check_id == track.basis.check_id
+            await connection.execute(tracks.delete().where(of_check, outdated))
+        return True
+
+    async def _claim(
+        self,
+        connection: AsyncConnection,
+        track: Track,
+        version: str | None,
+        fields: Mapping[str, object],
+    ) -> bool:
+        change: sa.Executable
+        if version is None:
+            ids = {"id": track.id, "check_id": track.basis.check_id, "basis": track.basis.id}
+            change = self._database.insert(tracks).values(**ids, **fields).on_conflict_do_nothing()
+        else:
+            unchanged = (_track.id == track.id) & (_track.version == version)
+            change = tracks.update().where(unchanged).values(**fields)
+        return (await connection.execute(change)).rowcount == 1
+
+    async def check_ids(self) -> set[str]:
+        async with self._database.read() as connection:
+            return set(await connection.scalars(sa.select(_track.check_id).distinct()))
+
+    async def delete_check(self, check_id: str) -> None:
+        async with self._database.write() as connection:
+            await connection.execute(tracks.delete().where(_track.check_id == check_id))
+
+    async def purge(self, unused_since: datetime) -> None:
+        """Keeps a check's latest track, its latest scheduled one, and any with an acceptance."""
+        by_check, newest = _track.check_id, _track.as_of.desc()
+        ranked = sa.select(
+            _track.id,
+            _track.as_of,
+            _track.scheduled_at,
+            sa.func.max(_track.as_of).over(by_check).label("latest"),
+            sa.func.max(_track.scheduled_at).over(by_check).label("latest_scheduled"),
+            sa.func.sum(_track.size_bytes).over(by_check, newest).label("bytes_so_far"),
+        ).subquery()
+        unused = sa.select(ranked.c.id).where(
+            (ranked.c.as_of < unused_since) | (ranked.c.bytes_so_far > MAX_BYTES_PER_CHECK),
+            ranked.c.as_of < ranked.c.latest,
+            ranked.c.scheduled_at.is_(None) | (ranked.c.scheduled_at < ranked.c.latest_scheduled),
+            ranked.c.id.not_in(sa.select(acceptances.c.track_id)),
+        )
+        latest = sa.select(_track.as_of).where(_track.id == _run.track_id).scalar_subquery()
+        async with self._database.write() as connection:
+            await connection.execute(tracks.delete().where(_track.id.in_(unused)))
+            old = (_run.as_of < unused_since) & (_run.as_of < latest)
+            await connection.execute(track_runs.delete().where(old))
+
+
+def _changed_parts(before: Differences, after: Differences) -> dict[int, bytes]:
+    pairs = enumerate(zip(_parts(before), _parts(after), strict=True))
+    return {part: new.tobytes() for part, (old, new) in pairs if old.tobytes() != new.tobytes()}
+
+
+def _parts(differences: Differences) -> list[np.typing.NDArray[np.void]]:
+    firsts = np.arange(1, PARTS) * _KEYS_PER_PART
+    return np.split(differences.entries, np.searchsorted(differences.entries["key"], firsts))
