@@ -69,7 +69,8 @@ def _values(
 ) -> Iterator[bytes]:
     """Each parameter with its value. A date has its zone, in which it may cover other rows."""
     for part in parts_of(resolved):
-        zone = request.time_zone or part.time_zone or "UTC"
+        own_zone = part.time_zone if isinstance(part, ResolvedSource) else None
+        zone = request.time_zone or own_zone or "UTC"
         local_now = now.astimezone(zone_named("UTC" if zone == "local" else zone))
         for name, parameter in part.source.parameters.items():
             with suppress(ValueError):  # the run itself reports it
