@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
+from headrace_catalog.documents.conditions import check_expect
 from headrace_catalog.documents.drafts import Draft
 from headrace_catalog.documents.nesting import Library
 from headrace_catalog.documents.omitted_fields import with_stored_fields
@@ -80,6 +81,8 @@ async def save(
     document = await _with_copies(draft, kind, with_stored_fields(keyring, kind, given, old))
     if isinstance(document, Stream):
         await check_rollups(document)
+    if isinstance(document, Check):
+        await check_expect(document, "expect")
     if document.name not in (None, name):
         raise Invalid.at("name", f"It is not '{name}', as in the path. Leave it out.")
     body, sealed = encryption.split(document, keyring, old.secrets if old else {})

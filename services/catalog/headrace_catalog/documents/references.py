@@ -49,6 +49,8 @@ def references_of(document: Document) -> Iterator[Reference]:
         case Check():
             for name, source in document.sources.items():
                 yield from _of_source(source, f"sources.{name}")
+            for name in variables_named(document.expect):
+                yield Reference("expect", VARIABLES, name, must_exist=False)
         case Stream():
             yield _connection("connection", document.connection, "kafka")
         case Pipeline():
@@ -57,7 +59,11 @@ def references_of(document: Document) -> Iterator[Reference]:
 
 def variables_in(source: Source) -> set[str]:
     """Its own, not a nested source's. Includes those in SQL comments, which only a driver knows."""
-    names = placeholder_names(source.model_dump(exclude={"description", "collection", "inputs"}))
+    return variables_named(source.model_dump(exclude={"description", "collection", "inputs"}))
+
+
+def variables_named(texts: object) -> set[str]:
+    names = placeholder_names(texts)
     return {name.removeprefix("vars.") for name in names if name.startswith("vars.")}
 
 

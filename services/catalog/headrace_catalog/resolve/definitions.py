@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from headrace_catalog.auth.permissions import Permissions
+from headrace_catalog.documents.conditions import check_expect
 from headrace_catalog.resolve.connections import Connections
 from headrace_catalog.resolve.sources import SourceResolver, check_host_count
 from headrace_catalog.store import encryption
@@ -60,7 +61,7 @@ class Resolver:
         run, sources = self._for_a_run("view", "check"), {}
         for key, source in check.sources.items():
             run.count_hosts_anew()
-            sources[key] = await run.source(source, f"checks/{name}/{key}", author)
+            sources[key] = await run.source(source, f"checks/{name}/{key}", author, check.expect)
         return ResolvedCheck(id=stored.id, name=name, check=check, sources=sources)
 
     async def unsaved_check(self, check: Check) -> ResolvedCheck:
@@ -68,8 +69,9 @@ class Resolver:
         for key, source in check.sources.items():
             run.count_hosts_anew()
             sources[key] = await run.source(
-                await run.library.source_with_copies(source), None, None
+                await run.library.source_with_copies(source), None, None, check.expect
             )
+        await check_expect(check, "check.expect")
         copied = {key: each.source for key, each in sources.items()}
         check = check.model_copy(update={"sources": copied})
         return ResolvedCheck(id=None, name=None, check=check, sources=sources)

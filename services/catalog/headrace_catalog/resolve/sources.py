@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from headrace_catalog.auth.permissions import Permissions
 from headrace_catalog.documents.nesting import Library, Nested, library_name
-from headrace_catalog.documents.references import variables_in
+from headrace_catalog.documents.references import variables_in, variables_named
 from headrace_catalog.resolve.connections import Connections, unknown_connection
 from headrace_catalog.resolve.locations import members_from
 from headrace_catalog.store.documents import StoredDocument
@@ -45,11 +45,16 @@ class SourceResolver:
         self.library = Library(self._fetch, field)
 
     async def source(
-        self, source: Source, reference: str | None, author: str | None
+        self, source: Source, reference: str | None, author: str | None, expect: str | None = None
     ) -> ResolvedSource | ResolvedJoin:
-        """`author` is the non-admin who saved the document that holds it, if one did."""
+        """`author` is the non-admin who saved the document that holds it, if one did.
+
+        `expect` is its check's condition, whose variables count as the source's.
+        """
         with self.library.within_source():
-            stored = await self._store.named(VARIABLES, variables_in(source))
+            stored = await self._store.named(
+                VARIABLES, variables_in(source) | variables_named(expect)
+            )
             variables = {
                 name: VARIABLES.adapter.validate_python(each.body) for name, each in stored.items()
             }

@@ -55,7 +55,7 @@ async def run_on_schedule(
     except asyncio.CancelledError:
         runs.stop(run, INTERRUPTED)  # it stays due, and is run again after the restart
         raise
-    if check.document.compare and not run.record.comparison:
+    if check.document.has_verdict and not run.record.comparison:
         return run.record.model_copy(update={"comparison": NOTHING_COMPARED})
     return run.record
 
