@@ -47,6 +47,7 @@ class Code(StrEnum):
     PART_SKIPPED = auto(), "skipped", "Some of a server's shards, nodes or keys were not read."
     SHARD_REPEATED = auto(), "failure", "Two hosts returned the same shard of a cluster."
     NO_ROWS = auto(), "note", "There were no rows to read or to compare."
+    TOO_FEW_ROWS = auto(), "note", "A check's source gave fewer rows than `min_rows`."
 
     # Values
     VALUES_LOST = auto(), "values_lost", "Some values did not fit, and became null or changed."

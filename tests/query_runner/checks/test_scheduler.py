@@ -7,6 +7,7 @@ import pytest
 from pydantic import SecretStr
 
 from headrace_query_runner.checks.check_run import NOTHING_COMPARED
+from headrace_query_runner.schedules.scheduled_run import ScheduledRun
 from headrace_query_runner.schedules.scheduler import Scheduler
 from headrace_query_runner.schedules.store import ScheduleStore
 from headrace_query_runner.schedules.webhooks import signature
@@ -56,6 +57,7 @@ class Replicas:
     def __init__(self, database, receiver):
         self.now = at("2026-03-02 05:00")
         self.verdict = "match"
+        self.differences = {}
         self.runs = []
         self.may_end = asyncio.Event()
         self.may_end.set()
@@ -97,7 +99,7 @@ class Replicas:
         )
         self.runs.append(run)
         await self.may_end.wait()
-        return run
+        return ScheduledRun(run, self.differences)
 
 
 @pytest.fixture

@@ -8,9 +8,11 @@ from functools import partial
 import pyarrow as pa
 
 from headrace_query_runner.checks.comparison import compare_rows
+from headrace_query_runner.checks.expect.condition import Condition
+from headrace_query_runner.checks.expect.judge import ExpectJudge
 from headrace_query_runner.checks.history.history import History
 from headrace_query_runner.checks.inputs import as_compared
-from headrace_query_runner.checks.unverifiable_keys import unverifiable_keys_of
+from headrace_query_runner.checks.unverifiable_keys import HOSTS_LEFT_OUT, unverifiable_keys_of
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.runs import source_runs
 from headrace_query_runner.runs.lifecycle import Runs
@@ -30,7 +32,6 @@ from headrace_shared.sandbox import Sandbox
 NOTHING_COMPARED = Comparison(
     verdict="inconclusive", matched=0, different=0, missing=0, unknown=0, duplicate_keys=0
 )
-_HOSTS_LEFT_OUT = Notice(Code.HOST_MISSING, "`only_hosts` left some of its hosts out.")
 
 
 class CheckRunner:
@@ -47,6 +48,7 @@ class CheckRunner:
         self._sources = sources
         self._sandbox = sandbox
         self._history = history
+        self._expect = ExpectJudge(settings, sandbox, history)
 
     def plan(
         self, resolved: ResolvedCheck, request: RunRequest, caller: Caller, now: datetime
@@ -60,9 +62,11 @@ class CheckRunner:
             except Invalid as refusal:
                 detail = f"For the source '{name}', {refusal.detail}"
                 raise Invalid(detail, code=refusal.code, errors=refusal.errors) from None
-        inputs = (resolved.id, resolved.check.compare, [plan.identity for plan in plans.values()])
+        condition = Condition.of(resolved, request, now)
+        rules = (resolved.check.compare, resolved.check.expect, resolved.check.min_rows)
+        inputs = (resolved.id, rules, [plan.identity for plan in plans.values()])
         plan = RunPlan(
-            execute=partial(self._run, resolved, request, plans, caller),
+            execute=partial(self._run, resolved, request, plans, condition, caller),
             identity=self._settings.keyed_hash(inputs),
             connection_ids=resolved.connection_ids,
             request=SentRequest(
@@ -80,6 +84,7 @@ class CheckRunner:
         resolved: ResolvedCheck,
         request: RunRequest,
         plans: Mapping[str, RunPlan],
+        condition: Condition | None,
         caller: Caller,
         run: LiveRun,
     ) -> pa.Table:
@@ -88,11 +93,14 @@ class CheckRunner:
             first, *others = children.values()
             if not others:
                 run.update_record(steps=first.record.steps, window=first.record.window)
-            if resolved.check.compare is None:
+            if not resolved.check.has_verdict:
                 source_runs.require_rows(records, "sources", allow_outage=True)
                 return _overview(records) if others else first.table
             try:
                 source_runs.require_rows(records, "sources", allow_outage=True)
+                if condition:
+                    return await self._expect.judge(resolved, condition, first, run)
+                assert resolved.check.compare
                 used = {
                     name: source_runs.time_zones_used(resolved.sources[name], child)
                     for name, child in children.items()
@@ -127,7 +135,7 @@ class CheckRunner:
             ):
                 unverifiable[name] = keys
                 if not reasons_of(own):
-                    own.append(_HOSTS_LEFT_OUT)
+                    own.append(HOSTS_LEFT_OUT)
         source_runs.set_notices(run, notices)
         history = await self._history.open(run, resolved, unverifiable)
         compared = await compare_rows(

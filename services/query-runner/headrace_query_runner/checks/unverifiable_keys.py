@@ -28,6 +28,7 @@ from headrace_shared.sandbox import Sandbox
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.analysis.rows import host_column, passed_through_as, reads_other_rows
 
+HOSTS_LEFT_OUT = Notice(Code.HOST_MISSING, "`only_hosts` left some of its hosts out.")
 # The notices that leave rows out and can be traced to hosts.
 _HOST_CODES = {Code.HOST_MISSING, Code.MORE_ROWS, Code.MORE_PAGES}
 _LABELS_MAX_BYTES = 16 * MB

@@ -1,6 +1,7 @@
 """A scheduled run of a check. No caller can read a refusal, so one is recorded as a failed run."""
 
 import asyncio
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
@@ -13,6 +14,7 @@ from headrace_query_runner.runs.lifecycle import INTERRUPTED, Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.readers.access import Reader
 from headrace_query_runner.runs.retry.origin import stored_origin
+from headrace_query_runner.schedules.notifications import Differences, Outcome
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.core.errors import Invalid, NotFound
 from headrace_shared.core.identity import SYSTEM
@@ -21,13 +23,27 @@ from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.runs import RunRecord, RunRequest, SentRequest
 
 
+@dataclass(frozen=True)
+class ScheduledRun:
+    record: RunRecord
+    differences: Differences
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """None for a check that gives no verdict."""
+        if not (comparison := self.record.comparison):
+            return None
+        is_complete = self.record.complete and comparison.new is not None
+        return Outcome(comparison.verdict, self.differences, is_complete)
+
+
 async def run_on_schedule(
     catalog: CatalogClient,
     members: MemberFinder,
     checks: CheckRunner,
     runs: Runs,
     check: Definition[Check],
-) -> RunRecord:
+) -> ScheduledRun:
     """Raises `Unavailable` if it cannot start just now."""
     schedule = check.document.schedule
     assert schedule is not None
@@ -55,9 +71,10 @@ async def run_on_schedule(
     except asyncio.CancelledError:
         runs.stop(run, INTERRUPTED)  # it stays due, and is run again after the restart
         raise
-    if check.document.has_verdict and not run.record.comparison:
-        return run.record.model_copy(update={"comparison": NOTHING_COMPARED})
-    return run.record
+    record = run.record
+    if check.document.has_verdict and (record.error or not record.comparison):
+        record = record.model_copy(update={"comparison": NOTHING_COMPARED})
+    return ScheduledRun(record, run.first_scheduled)
 
 
 async def _fail(refusal: Invalid | NotFound, _run: LiveRun) -> pa.Table:

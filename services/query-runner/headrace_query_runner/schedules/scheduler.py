@@ -7,6 +7,7 @@ from typing import Any
 
 import structlog
 
+from headrace_query_runner.schedules.scheduled_run import ScheduledRun
 from headrace_query_runner.schedules.store import ScheduleStore, WebhookCall
 from headrace_query_runner.schedules.webhooks import CALL_WITHIN_SECONDS, call_webhook, retry_time
 from headrace_shared.clients.catalog_feed import Follower
@@ -15,7 +16,6 @@ from headrace_shared.models.checks.check import Check
 from headrace_shared.models.checks.schedule import Schedule
 from headrace_shared.models.internal.changes import Changes
 from headrace_shared.models.internal.resolved import Definition
-from headrace_shared.models.runs import RunRecord
 from headrace_shared.models.webhooks import RunEvent, WebhookTest
 from headrace_shared.state.leases import Lease, LeaseLost, Leases
 
@@ -24,7 +24,7 @@ FAILED = "scheduling_failed"
 # Another replica may make a webhook call that has not finished in this time.
 CALL_CLAIMED_FOR = timedelta(seconds=CALL_WITHIN_SECONDS + 5)
 
-RunCheck = Callable[[Definition[Check]], Awaitable[RunRecord]]
+RunCheck = Callable[[Definition[Check]], Awaitable[ScheduledRun]]
 
 log = structlog.get_logger()
 

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
+from headrace_query_runner.schedules.notifications import NotificationState, after_run
+from headrace_query_runner.schedules.scheduled_run import ScheduledRun
 from headrace_query_runner.state.tables import schedules, webhook_calls
 from headrace_shared.models.checks.schedule import CheckStatus, Schedule, next_time
-from headrace_shared.models.runs import RunRecord
 from headrace_shared.models.webhooks import RunEvent
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Lease, Leases
@@ -68,27 +70,35 @@ class ScheduleStore:
             return bool(await connection.scalar(sa.select(is_due)))
 
     async def finish(
-        self, lease: Lease, check_id: str, schedule: Schedule, run: RunRecord, now: datetime
+        self, lease: Lease, check_id: str, schedule: Schedule, run: ScheduledRun, now: datetime
     ) -> None:
         """In one transaction, so an interrupted run is repeated and no webhook call is lost."""
-        this = _schedule.check_id == check_id
-        verdict = run.comparison and run.comparison.verdict
+        this, outcome = _schedule.check_id == check_id, run.outcome
         async with self._database.write() as connection:
             await self._leases.check(connection, lease)
-            before = sa.select(_schedule.verdict, _schedule.timing).where(this).with_for_update()
-            if not (row := (await connection.execute(before)).first()):
+            before = await connection.execute(schedules.select().where(this).with_for_update())
+            if not (row := before.first()):
                 return
-            changes: dict[str, object] = {"verdict": verdict, "last_run_id": run.id}
+            state, notification = NotificationState(), None
+            if outcome:
+                state, notification = after_run(_state(row), outcome, schedule.notify_after_runs)
+            changes: dict[str, object] = {
+                "verdict": outcome and outcome.verdict,
+                "last_run_id": run.record.id,
+                "notification_state": state.model_dump_json(),
+            }
             if row.timing == _timing(schedule):  # else it was edited meanwhile, and is set already
                 changes["due_at"] = _due(schedule, now)
             await connection.execute(schedules.update().where(this).values(changes))
-            if schedule.webhook and verdict and verdict != row.verdict:
-                body = RunEvent.of(run, row.verdict, 0).model_dump_json()
+            if schedule.webhook and notification:
+                event = RunEvent.of(
+                    run.record, notification.previous_verdict, notification.new_differences
+                )
                 await connection.execute(
                     webhook_calls.insert().values(
-                        run_id=run.id,
+                        run_id=event.run_id,
                         check_id=check_id,
-                        body=body,
+                        body=event.model_dump_json(),
                         attempts=0,
                         created_at=now,
                         attempt_at=now,
@@ -142,6 +152,12 @@ class ScheduleStore:
                 rows = await connection.execute(query.where(some))
                 timings.update({row.check_id: row.timing for row in rows})
         return timings
+
+
+def _state(row: Any) -> NotificationState:
+    if row.notification_state is None:  # earlier releases reported each verdict at once
+        return NotificationState(reported_verdict=row.verdict)
+    return NotificationState.model_validate_json(row.notification_state)
 
 
 def _timing(schedule: Schedule) -> str:

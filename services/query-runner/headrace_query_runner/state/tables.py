@@ -11,6 +11,9 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 metadata = sa.MetaData()
 
+# As text, because a query uses a partial index only if it repeats the condition's literals.
+IS_MANUAL_CHECK_RUN = sa.text("check_id is not null and source is null and author <> '(headrace)'")
+
 runs = sa.Table(
     "query_runner_runs",
     metadata,
@@ -30,6 +33,12 @@ runs = sa.Table(
     sa.Index("query_runner_runs_by_check", "check_name", "id"),
     sa.Index("query_runner_runs_by_status", "status", "id"),
     sa.Index("query_runner_runs_by_identity", "identity", "id"),
+    sa.Index(
+        "query_runner_manual_check_runs",
+        *("check_id", "id", "status"),
+        sqlite_where=IS_MANUAL_CHECK_RUN,
+        postgresql_where=IS_MANUAL_CHECK_RUN,
+    ),
 )
 
 leases = sa.Table("query_runner_leases", metadata, *lease_columns())
@@ -43,6 +52,7 @@ schedules = sa.Table(
     sa.Column("last_run_id", sa.Text),
     sa.Column("verdict", sa.Text),
     sa.Column("webhook_error", sa.Text),
+    sa.Column("notification_state", sa.Text),  # null until its first run in this release
 )
 
 webhook_calls = sa.Table(

@@ -37,6 +37,10 @@ class Check(Document):
     def has_verdict(self) -> bool:
         return self.compare is not None or self.expect is not None
 
+    @property
+    def fewest_rows(self) -> int:
+        return 1 if self.min_rows is None else self.min_rows
+
     @model_validator(mode="after")
     def _has_a_valid_expect(self) -> Self:
         if self.expect is None:

@@ -1,1 +1,1 @@
-"""Checks with `expect`: `condition` tests each row, and `verdict` judges the run."""
+"""Checks with `expect`: `condition` tests each row, and `judge` gives the verdict."""

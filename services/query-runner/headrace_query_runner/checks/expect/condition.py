@@ -23,7 +23,7 @@ from headrace_query_runner.steps.base import (
 from headrace_query_runner.steps.normalise.derive import derive
 from headrace_query_runner.steps.time_zones import ValuesIn, time_zone_of_steps
 from headrace_shared.core.notices import Notice
-from headrace_shared.models.internal.resolved import ResolvedJoin, ResolvedSource
+from headrace_shared.models.internal.resolved import ResolvedCheck
 from headrace_shared.models.runs import RunRequest
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.sources.steps import Derive
@@ -48,10 +48,11 @@ class Condition:
     values_in: ValuesIn
 
     @classmethod
-    def bound(
-        cls, sql: str, resolved: ResolvedSource | ResolvedJoin, request: RunRequest, now: datetime
-    ) -> Self:
-        """Raises `Invalid` for every mistake that can be found without the rows."""
+    def of(cls, check: ResolvedCheck, request: RunRequest, now: datetime) -> Self | None:
+        """None if the check has no `expect`. Raises `Invalid` if a placeholder has no value."""
+        if (sql := check.check.expect) is None:
+            return None
+        [resolved] = check.sources.values()
         source = resolved.source
         given = {name: each for name, each in request.values.items() if name in source.parameters}
         values_in = cache(partial(bind, source, given, resolved.variables, now=now))
