@@ -7,6 +7,7 @@ from functools import partial
 from fastapi import FastAPI
 
 from headrace_query_runner.api import drivers, files, probes, schedules, schemas
+from headrace_query_runner.api.metrics import get_metrics
 from headrace_query_runner.api.runs import read, start
 from headrace_query_runner.api.runs.planning import Planner
 from headrace_query_runner.checks.check_run import CheckRunner
@@ -22,6 +23,7 @@ from headrace_query_runner.runs.readers.access import RunFinder
 from headrace_query_runner.runs.records.store import RecordStore
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.runs.upkeep import background_jobs
+from headrace_query_runner.schedules.metrics import CheckMetrics
 from headrace_query_runner.schedules.scheduled_run import run_on_schedule
 from headrace_query_runner.schedules.scheduler import CheckFollower, Scheduler
 from headrace_query_runner.schedules.store import ScheduleStore
@@ -53,7 +55,8 @@ ROUTERS = [
 
 def build() -> FastAPI:
     settings = QueryRunnerSettings()
-    return create_app("query-runner", settings, ROUTERS, partial(_open_components, settings))
+    components = partial(_open_components, settings)
+    return create_app("query-runner", settings, ROUTERS, components, get_metrics)
 
 
 @asynccontextmanager
@@ -94,5 +97,5 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
         finder = RunFinder(runs, records, replicas, catalog)
         # The components that routes ask for, by type.
         clients = [database, peers, catalog, registry]
-        scheduling = [store, scheduler, feed]
+        scheduling = [store, scheduler, feed, CheckMetrics(database, records, catalog)]
         yield [*clients, refresher, drift, runs, members, planner, finder, *scheduling]

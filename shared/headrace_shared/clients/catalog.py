@@ -34,6 +34,7 @@ BYTES_PER_ENTRY = 1024
 T = TypeVar("T")
 
 _GRANTS = TypeAdapter(dict[str, Grant])
+_NAMES = TypeAdapter(dict[str, str])
 _COUNT = TypeAdapter(int)
 _CONNECTION = TypeAdapter(ResolvedConnection)
 _MEMBER_CONNECTIONS = TypeAdapter(dict[str, ResolvedConnection | Failure])
@@ -97,6 +98,10 @@ class CatalogClient:
         given = connection if isinstance(connection, str) else connection.with_secrets()
         body = {"connection": given, "collection": collection}
         return await self._get(_TARGETS, "/internal/resolve-targets", caller, body)
+
+    async def check_names(self) -> dict[str, str]:
+        """Every check's name, by its id."""
+        return await self._get(_NAMES, "/internal/check-names", SYSTEM)
 
     async def streams(self, since: str | None) -> Changes[Stream]:
         return Changes[Stream].model_validate_json(await self._changes("streams", since))

@@ -30,9 +30,11 @@ class Receiver(ThreadingHTTPServer):
         self.shutdown()
         super().__exit__(*details)
 
+    def bodies(self):
+        return [json.loads(body) for _, body in self.taken]
+
     def changes(self):
-        bodies = [json.loads(body) for _, body in self.taken]
-        return [(body["previous_verdict"], body["verdict"]) for body in bodies]
+        return [(body["previous_verdict"], body["verdict"]) for body in self.bodies()]
 
 
 def is_signed(headers, body):

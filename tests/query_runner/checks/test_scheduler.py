@@ -1,6 +1,7 @@
 """Schedulers on a real PostgreSQL and a passed-in clock. The runs that they start are mocks."""
 
 import asyncio
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -62,6 +63,7 @@ class Replicas:
         self.may_end = asyncio.Event()
         self.may_end.set()
         self.receiver = receiver
+        self.database = database
         self.each = []
         for url in ("http://one", "http://two", "http://three"):
             leases = Leases(database, tables.leases, url, lambda: self.now)
@@ -188,3 +190,41 @@ async def test_a_call_that_cannot_be_signed_is_not_made_and_at_last_given_up(rep
     status = await replicas.after(days=3)
     assert (status.webhook_calls_pending, replicas.receiver.calls) == (0, [])
     assert "No secret key opens" in status.webhook_error
+
+
+async def test_a_streak_is_counted_across_replicas(replicas):
+    await replicas.define(notify_after_runs=3)
+    replicas.verdict, replicas.differences = "mismatch", {replicas.now: 2}
+    every = replicas.each
+    for one in every:
+        assert replicas.receiver.calls == []
+        replicas.each = [one]
+        await replicas.after(days=1)
+    [body] = replicas.receiver.bodies()
+    assert (body["run_id"], body["verdict"], body["new_differences"]) == ("run002", "mismatch", 2)
+
+
+async def test_a_verdict_and_a_call_that_an_earlier_release_stored_are_kept(replicas):
+    counts = dict.fromkeys(("matched", "different", "missing", "unknown", "duplicate_keys"), 0)
+    body = {
+        "type": "check.verdict_changed",
+        "check": "c",
+        "verdict": "match",
+        "previous_verdict": None,
+        "run_id": "old",
+        "started_at": "2026-03-01T06:00:00Z",
+        "comparison": {"verdict": "match", **counts},
+        "incomplete_reasons": [],
+        "error_code": None,
+    }
+    call = {"body": json.dumps(body), "created_at": replicas.now, "attempt_at": replicas.now}
+    async with replicas.database.write() as connection:
+        await connection.execute(tables.schedules.update().values(verdict="match"))
+        await connection.execute(
+            tables.webhook_calls.insert().values(run_id="old", check_id="c", attempts=3, **call)
+        )
+    await replicas.after(hours=1)
+    replicas.verdict = "mismatch"
+    await replicas.after(days=1)
+    assert replicas.receiver.changes() == [(None, "match"), ("match", "mismatch")]
+    assert replicas.receiver.calls[0][0]["webhook-id"] == "old"

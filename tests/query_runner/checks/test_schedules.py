@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.query_runner.checks.metrics import check_metrics
 from tests.query_runner.checks.receiver import PATH, SECRET, Receiver, is_signed
 from tests.query_runner.fleets import sqlite_fleet
 from tests.support.waiting import eventually
@@ -38,6 +39,7 @@ def test_a_change_of_verdict_is_told_even_across_a_restart(headrace, name):
             admin.save(f"library/variables/{name}", {"type": "integer", "value": 2})
             eventually(lambda: status()["webhook_error"] == "The webhook answered 503.")
             headrace.kill("query-runner")
+            assert check_metrics(headrace, name)["schedule"][0] == "mismatch"
             receiver.status = 204
             eventually(lambda: receiver.changes()[1:] == [("match", "mismatch")])
 

@@ -15,7 +15,7 @@ from headrace_catalog.resolve import feed
 from headrace_catalog.resolve.definitions import Resolver
 from headrace_catalog.settings import CatalogSettings
 from headrace_catalog.store.documents import reading
-from headrace_catalog.store.kinds import KINDS
+from headrace_catalog.store.kinds import CHECKS, KINDS
 from headrace_shared.core.identity import Caller
 from headrace_shared.http.routing import Admin, AnyCaller, internal_router, provided
 from headrace_shared.models.checks.unsaved import UnsavedCheck
@@ -56,6 +56,12 @@ async def authenticate(
 async def get_grants(caller: AnyCaller, database: TheDatabase) -> dict[str, Grant]:
     async with reading(database) as store:
         return await Permissions(store, caller).grants()
+
+
+@router.get("/check-names")
+async def get_check_names(_: Admin, database: TheDatabase) -> dict[str, str]:
+    async with reading(database) as store:
+        return await store.names_by_id(CHECKS)
 
 
 @router.get("/connections/{name}")

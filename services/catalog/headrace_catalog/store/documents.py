@@ -101,6 +101,10 @@ class Store:
         query = sa.select(documents.c.name).where(documents.c.kind == kind.path)
         return list(await self.connection.scalars(query.order_by(documents.c.name)))
 
+    async def names_by_id(self, kind: Kind) -> dict[str, str]:
+        query = sa.select(documents.c.id, documents.c.name).where(documents.c.kind == kind.path)
+        return {row.id: row.name for row in await self.connection.execute(query)}
+
     async def dependents_of(
         self, kind: Kind, names: Collection[str]
     ) -> defaultdict[str, list[Key]]:

@@ -34,6 +34,10 @@ def new_run_id(started_at: datetime) -> str:
     return _first_id_at(started_at) + secrets.token_hex(9)
 
 
+def start_of_run(run_id: str) -> datetime:
+    return _EPOCH + timedelta(microseconds=int(run_id[:14], 16))
+
+
 def _first_id_at(moment: datetime) -> str:
     """Sorts before the id of any run that started then or later."""
     return f"{max((moment - _EPOCH) // timedelta(microseconds=1), 0):014x}"
