@@ -29,11 +29,11 @@ def save(headrace, name, receiver):
 
     def save_check(*low_shops, cron=EVERY_SECOND, **schedule):
         rows = ["select 'fine' as shop, 99 as orders", *(f"select '{s}', 7" for s in low_shops)]
+        signed = {"webhook": receiver.url, "webhook_secret": SECRET}
         check = {
             "sources": {"s": {"connection": connection, "query": " union all ".join(rows)}},
             "expect": "orders >= 50",
-            "schedule": {"cron": cron, "webhook": receiver.url, "webhook_secret": SECRET}
-            | schedule,
+            "schedule": {"cron": cron, **signed, **schedule},
         }
         headrace.admin.save(f"checks/{name}", check)
 
