@@ -6,18 +6,21 @@ from functools import partial
 
 from fastapi import FastAPI
 
-from headrace_query_runner.api import drivers, files, probes, schedules, schemas
+from headrace_query_runner.api import acceptances, drivers, files, probes, schedules, schemas
 from headrace_query_runner.api.metrics import get_metrics
 from headrace_query_runner.api.runs import read, start
+from headrace_query_runner.api.runs.kept import KeptReplies
 from headrace_query_runner.api.runs.planning import Planner
 from headrace_query_runner.checks.check_run import CheckRunner
 from headrace_query_runner.checks.history.acceptances import AcceptanceStore
 from headrace_query_runner.checks.history.history import History
+from headrace_query_runner.checks.history.retention import Retention
 from headrace_query_runner.checks.history.store import TrackStore
 from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.fetch.schemas.drift import DriftFinder
 from headrace_query_runner.fetch.schemas.refresher import SchemaRefresher
+from headrace_query_runner.results.kept_rows import KeptRows
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.readers.access import RunFinder
 from headrace_query_runner.runs.records.store import RecordStore
@@ -32,16 +35,21 @@ from headrace_query_runner.state import tables
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.background import running
+from headrace_shared.core.identity import SYSTEM
 from headrace_shared.http import readiness
 from headrace_shared.http.app import create_app
+from headrace_shared.models.checks.check import Check
+from headrace_shared.models.internal.changes import Changes
 from headrace_shared.sandbox import Sandbox
 from headrace_shared.state.database import open_database
 from headrace_shared.state.leases import Leases
 from headrace_shared.state.replicas import Replicas
 
+PRAGMAS = ["secure_delete = on"]  # so that purged rows do not linger in SQLite's file
 ROUTERS = [
     readiness.router,
     schedules.router,
+    acceptances.router,
     start.router,
     start.internal,
     read.router,
@@ -63,7 +71,7 @@ def build() -> FastAPI:
 async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[object]]:
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        database = await enter(open_database("query-runner", settings, tables.MIGRATIONS))
+        database = await enter(open_database("query-runner", settings, tables.MIGRATIONS, PRAGMAS))
         peers = await enter(Peers("query-runner", settings))
         sandbox = Sandbox(workers=settings.sandbox_workers, memory_mb=settings.sandbox_memory_mb)
         await enter(sandbox)
@@ -79,7 +87,9 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
         records, replicas = RecordStore(database), Replicas(leases)
         runs = Runs(settings, records)
         sources = SourceRunner(settings, runs, registry, sandbox)
-        history = History(settings, TrackStore(database), AcceptanceStore(database))
+        tracks, accepted, kept = TrackStore(database), AcceptanceStore(database), KeptRows(database)
+        history = History(settings, tracks, accepted, kept)
+        retention = Retention(tracks, accepted, kept, settings.run_retention_days)
         checks = CheckRunner(settings, runs, sources, sandbox, history)
         members = MemberFinder(settings, catalog, runs, sources)
         await enter(background_jobs(records, replicas, settings))
@@ -90,12 +100,19 @@ async def _open_components(settings: QueryRunnerSettings) -> AsyncIterator[list[
         scheduler = Scheduler(
             store, leases, run_check, settings.scheduled_checks_at_once, str(settings.public_url)
         )
-        feed = CheckFollower(catalog.checks, scheduler.apply)
-        await enter(running(feed.follow(), scheduler.run_forever()))
+        feed = CheckFollower(catalog.checks, partial(_apply, scheduler, retention))
+        purging = retention.run_forever(partial(feed.catch_up, SYSTEM))
+        await enter(running(feed.follow(), scheduler.run_forever(), purging))
 
         planner = Planner(catalog, members, sources, checks)
         finder = RunFinder(runs, records, replicas, catalog)
         # The components that routes ask for, by type.
         clients = [database, peers, catalog, registry]
         scheduling = [store, scheduler, feed, CheckMetrics(database, records, catalog)]
-        yield [*clients, refresher, drift, runs, members, planner, finder, *scheduling]
+        memory = [tracks, accepted, KeptReplies(kept, retention, feed, runs.memory)]
+        yield [*clients, *memory, refresher, drift, runs, members, planner, finder, *scheduling]
+
+
+async def _apply(scheduler: Scheduler, retention: Retention, changes: Changes[Check]) -> None:
+    retention.apply(changes)
+    await scheduler.apply(changes)

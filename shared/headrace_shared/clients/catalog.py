@@ -14,6 +14,7 @@ from headrace_shared.models.checks.check import Check
 from headrace_shared.models.connections import Connection
 from headrace_shared.models.internal.changes import Changes, FollowedKind
 from headrace_shared.models.internal.resolved import (
+    CheckIdentity,
     Grant,
     MemberQuery,
     ResolvedCheck,
@@ -40,6 +41,7 @@ _CONNECTION = TypeAdapter(ResolvedConnection)
 _MEMBER_CONNECTIONS = TypeAdapter(dict[str, ResolvedConnection | Failure])
 _SOURCE: TypeAdapter[ResolvedSource | ResolvedJoin] = TypeAdapter(ResolvedSource | ResolvedJoin)
 _TARGETS = TypeAdapter(ResolvedTargets)
+_CHECK_IDENTITY = TypeAdapter(CheckIdentity)
 _CHECK = TypeAdapter(ResolvedCheck)
 
 
@@ -90,6 +92,9 @@ class CatalogClient:
         if isinstance(check, Check):
             return await self._get(_CHECK, "/internal/resolve-check", caller, check)
         return await self._get(_CHECK, f"/internal/checks/{check}", caller)
+
+    async def check_identity(self, name: str, caller: Caller) -> CheckIdentity:
+        return await self._get(_CHECK_IDENTITY, f"/internal/checks/{name}/identity", caller)
 
     async def targets(
         self, connection: str | Connection, collection: Collection | None, caller: Caller

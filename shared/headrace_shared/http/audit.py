@@ -1,4 +1,4 @@
-"""Lets other services record an admin's actions in the catalog's audit log."""
+"""Lets other services record a user's actions in the catalog's audit log."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -19,11 +19,11 @@ AuditAction = Literal[
 class AuditedAction(Model):
     action: AuditAction
     kind: str
-    """A kind of document, as in its path, or `files` or `dead-letters`."""
+    """A kind of document, as in its path, or `files`, `dead-letters` or `acceptances`."""
     name: str
-    """For a file, its path. For dead letters, their pipeline's name."""
+    """For a file, its path. For dead letters, their pipeline. For an acceptance, its check."""
     fields: list[str]
-    """The fields that an update changed, or the dead letters that were chosen. Never a value."""
+    """The fields that an update changed, or the ids that it concerns. Never a value."""
 
 
 class AuditLog:

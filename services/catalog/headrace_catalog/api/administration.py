@@ -11,7 +11,7 @@ from headrace_catalog.store.documents import changing, reading
 from headrace_catalog.store.rotation import Rotation, rotate
 from headrace_catalog.store.tables import audit
 from headrace_shared.http.audit import AuditedAction
-from headrace_shared.http.routing import Admin, internal_router, public_router
+from headrace_shared.http.routing import Admin, AnyCaller, internal_router, public_router
 from headrace_shared.models.base import Page, ShortText
 from headrace_shared.models.internal.resolved import NamedFiles
 
@@ -50,9 +50,10 @@ async def list_audit_entries(
 
 
 @internal.post("/audit", status_code=204)
-async def add_audit_entry(done: AuditedAction, admin: Admin, database: TheDatabase) -> None:
+async def add_audit_entry(done: AuditedAction, caller: AnyCaller, database: TheDatabase) -> None:
+    """The service that calls has checked the caller's right to the action."""
     async with changing(database) as store:
-        await store.record(admin, done.action, done.kind, done.name, done.fields)
+        await store.record(caller, done.action, done.kind, done.name, done.fields)
 
 
 @internal.get("/named-files")

@@ -20,7 +20,7 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.http.routing import Admin, AnyCaller, internal_router, provided
 from headrace_shared.models.checks.unsaved import UnsavedCheck
 from headrace_shared.models.internal.changes import FollowedKind, HeldRows
-from headrace_shared.models.internal.resolved import Grant, RequiredRights
+from headrace_shared.models.internal.resolved import CheckIdentity, Grant, RequiredRights
 from headrace_shared.models.sources.source import Collection, SourceOrReference
 
 router = internal_router()
@@ -80,6 +80,13 @@ async def check_host_count(resolver: TheResolver, hosts: int) -> int:
 @router.get("/checks/{name}")
 async def resolve_check(name: PathName, resolver: TheResolver) -> Response:
     return _with_secrets(await resolver.check(name))
+
+
+@router.get("/checks/{name}/identity")
+async def identify_check(name: PathName, caller: AnyCaller, database: TheDatabase) -> CheckIdentity:
+    async with reading(database) as store:
+        stored = await Permissions(store, caller).get(CHECKS, name)
+        return CheckIdentity(id=stored.id, created_at=await store.created_at(CHECKS, name))
 
 
 @router.post("/resolve-check")

@@ -39,7 +39,9 @@ async def changes_since(
         return Changes[Any](revision=revision, deletion_requests=requests)
     number = await _number_of(store, since, secret_keys) if since else None
     found = await (store.find(kind) if number is None else _changed_after(store, number, kind))
+    keep_days = {}
     if kind is CHECKS:
+        keep_days = {check.id: check.body.get("keep_differences_days") for check in found}
         found = [check for check in found if check.body["schedule"]]
     present = {stored.id for stored in found}  # a check can lose its schedule, and get another
     records = sa.select(deletions.c.document_id, deletions.c.forced).where(
@@ -55,6 +57,7 @@ async def changes_since(
             if id not in present
         ],
         deletion_requests=requests,
+        keep_differences_days=keep_days,
     )
 
 

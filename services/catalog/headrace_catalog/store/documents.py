@@ -83,6 +83,15 @@ class Store:
         author: str | None = await self.connection.scalar(query)
         return author
 
+    async def created_at(self, kind: Kind, name: str) -> datetime | None:
+        """When the document that has this name now was created, according to the audit log."""
+        query = sa.select(audit.c.at).where(
+            audit.c.action == "create", audit.c.kind == kind.path, audit.c.name == name
+        )
+        newest = query.order_by(audit.c.revision.desc()).limit(1)
+        at: datetime | None = await self.connection.scalar(newest)
+        return at
+
     async def find(
         self, kind: Kind, *conditions: sa.ColumnElement[bool], limit: int | None = None
     ) -> list[StoredDocument]:

@@ -171,6 +171,18 @@ class ResultMemory:
             self._unpin(buffers, user)
             self.evict(buffers)
 
+    @contextmanager
+    def held_for(self, user: str, nbytes: int) -> Iterator[None]:
+        """Counts rows that belong to no run in memory, or raises."""
+        self.require_available(user, nbytes)
+        reservation = self.reserve(user, lambda: None)
+        try:
+            reservation.grow(nbytes)
+            yield
+        finally:
+            self._unpin(reservation, user)
+            self.evict(reservation)
+
     def _available_without_loan(self, reservation: MemoryReservation) -> int:
         return min(self.share_left(reservation), self.pinnable_bytes)
 

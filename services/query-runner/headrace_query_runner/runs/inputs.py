@@ -77,8 +77,7 @@ class JoinRunner:
     ) -> RunPlan:
         """Raises `Invalid` for every mistake that can be found without contacting a host."""
         source = resolved.source
-        chosen = {request.time_zone} if request.time_zone else _zones_of_connections(resolved)
-        time_zone = chosen.pop() if len(chosen) == 1 else None
+        time_zone = request.time_zone or zone_of_connections(resolved)
         zone = "UTC" if time_zone in (None, "local") else str(time_zone)
         requests = source_runs.split_request(
             request, resolved.inputs, "part of the join", source.parameters
@@ -186,9 +185,11 @@ class JoinRunner:
         return rows.table
 
 
-def _zones_of_connections(resolved: ResolvedJoin) -> set[str]:
+def zone_of_connections(resolved: ResolvedSource | ResolvedJoin) -> str | None:
+    """None unless its connections name exactly one zone."""
     parts = (part for part in source_runs.parts_of(resolved) if isinstance(part, ResolvedSource))
-    return set(filter(None, (part.time_zone for part in parts)))
+    zones = set(filter(None, (part.time_zone for part in parts)))
+    return zones.pop() if len(zones) == 1 else None
 
 
 def _common_values(source: Source, given: Values, now: datetime | None) -> Values:

@@ -103,6 +103,7 @@ track_runs = sa.Table(
     sa.Column("run_id", sa.Text, primary_key=True),
     _track_id(),
     sa.Column("as_of", UtcDateTime, nullable=False),
+    sa.Column("connection_ids", sa.Text, nullable=False),
     sa.Column("key_columns", sa.JSON, nullable=False),
     sa.Index("query_runner_track_runs_by_track", "track_id", "as_of"),
 )

@@ -41,10 +41,13 @@ class Changes(GenericModel, Generic[D]):
     deleted: list[Deletion] = []
     """Remove stored state only for these. A definition that is only absent may come back."""
     deletion_requests: list[DeletionRequest] = []
+    keep_differences_days: dict[str, float | None] = {}
+    """By id, for every check that changed and still exists, with a schedule or without."""
 
     @property
     def is_empty(self) -> bool:
-        return not (self.is_whole or self.changed or self.deleted or self.deletion_requests)
+        listed = (self.changed, self.deleted, self.deletion_requests, self.keep_differences_days)
+        return not (self.is_whole or any(listed))
 
     @property
     def deleted_ids(self) -> set[str]:

@@ -1,5 +1,6 @@
 """The catalog's answers to other services. They hold secrets, and never reach a user."""
 
+from datetime import datetime
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field
@@ -149,6 +150,13 @@ class ResolvedCheck(Model):
     @property
     def connection_ids(self) -> frozenset[str]:
         return frozenset[str]().union(*(each.connection_ids for each in self.sources.values()))
+
+
+class CheckIdentity(Model):
+    """Tells a check from earlier ones with the same name."""
+
+    id: str
+    created_at: datetime | None
 
 
 class Definition(GenericModel, Generic[D]):

@@ -8,6 +8,7 @@ from starlette.responses import StreamingResponse
 
 from headrace_query_runner.api.dependencies import Finder, LocalRuns, PeerClient
 from headrace_query_runner.api.runs.events import events_of
+from headrace_query_runner.api.runs.kept import KeptReplies
 from headrace_query_runner.api.runs.pages import page_of_hosts, page_of_records, with_first_hosts
 from headrace_query_runner.api.runs.replies import (
     EXPORT_REPLY,
@@ -18,7 +19,13 @@ from headrace_query_runner.api.runs.replies import (
 from headrace_query_runner.results.exports import Format
 from headrace_query_runner.runs.records.store import RUN_ID_PATTERN, RunFilter
 from headrace_shared.core.errors import Conflict, Forbidden, Gone, NotFound, Problem
-from headrace_shared.http.routing import AnyCaller, internal_router, public_router, refusals
+from headrace_shared.http.routing import (
+    AnyCaller,
+    internal_router,
+    provided,
+    public_router,
+    refusals,
+)
 from headrace_shared.models.base import Name, Page
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import (
@@ -106,21 +113,24 @@ async def get_run_rows(
     finder: Finder,
     runs: LocalRuns,
     peers: PeerClient,
+    kept: Annotated[KeptReplies, provided(KeptReplies)],
     format: Format = "json",
     offset: Annotated[int, Query(ge=0, le=MAX_OFFSET)] = 0,
     limit: Annotated[int | None, Query(ge=0, le=MAX_OFFSET)] = None,
 ) -> Response:
-    """Downloads a run's rows, or a page of them. Returns 410 once they have left memory."""
+    """Downloads a run's rows, or a page of them. Returns 410 once they are no longer kept."""
     found = await finder.find(id, caller)
     if not found.reader.may_read_rows(found.record, found.connection_ids):
         raise Forbidden(
             "The rows of an input or a member query may hold data that its source leaves out, so "
             "reading them needs `query` on the source's connections."
         )
-    if found.replica_url:
-        return await peers.forward_to_replica(request, found.replica_url)
     run = found.live
     if run is None or run.table is None:
+        if reply := await kept.reply(found, format, offset, limit):
+            return reply
+        if found.replica_url:
+            return await peers.forward_to_replica(request, found.replica_url)
         raise _why_no_rows(found.record)
     rows = page_of(run.table, offset, limit)
     pin = partial(runs.memory.pinned_for_download, run.reservation, caller.user)
@@ -192,7 +202,8 @@ def _why_no_rows(record: RunRecord) -> Problem:
         return still_running()
     if record.status in ("failed", "cancelled"):
         return Gone(f"The run ended as {record.status}, so it has no rows.", code="no_rows")
+    remedy = ", and set the check's `keep_differences_days` to keep them" * bool(record.comparison)
     return Gone(
-        "The rows of this run have left memory, and rows are never stored. Run it again.",
+        f"The rows of this run have left memory, and are not stored. Run it again{remedy}.",
         code="rows_gone",
     )

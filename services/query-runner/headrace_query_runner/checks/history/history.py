@@ -13,9 +13,11 @@ from headrace_query_runner.checks.history.differences import Differences, entry_
 from headrace_query_runner.checks.history.entries import EntryReader, FailingRows, UnmatchedKeys
 from headrace_query_runner.checks.history.fingerprints import Fingerprinter
 from headrace_query_runner.checks.history.run_history import Past, RunHistory
-from headrace_query_runner.checks.history.store import StoredTrack, TrackRun, TrackStore
+from headrace_query_runner.checks.history.store import ShownRun, StoredTrack, TrackStore
 from headrace_query_runner.checks.history.tracks import Track
+from headrace_query_runner.checks.history.written_keys import KeyColumn
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys, host_key_of
+from headrace_query_runner.results.kept_rows import KeptRows
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.core.errors import Unavailable
@@ -37,6 +39,10 @@ _NOT_STORED = Notice(
     Code.HISTORY_UNAVAILABLE,
     "Headrace could not write to its own database, so it will not remember this run's differences.",
 )
+_NOT_KEPT = Notice(
+    Code.HISTORY_UNAVAILABLE,
+    "Headrace could not write to its own database, so this run's rows are only in memory.",
+)
 _RESTARTED = Notice(
     Code.HISTORY_RESTARTED,
     "The check's sources, keys, values or condition have changed, or HEADRACE_SERVICE_KEY has. So "
@@ -57,11 +63,16 @@ class _Tracked:
 
 class History:
     def __init__(
-        self, settings: QueryRunnerSettings, tracks: TrackStore, acceptances: AcceptanceStore
+        self,
+        settings: QueryRunnerSettings,
+        tracks: TrackStore,
+        acceptances: AcceptanceStore,
+        rows: KeptRows,
     ) -> None:
         self._settings = settings
         self._tracks = tracks
         self._acceptances = acceptances
+        self._rows = rows
         self._running: dict[LiveRun, _Tracked] = {}
 
     def tracked(
@@ -80,6 +91,11 @@ class History:
                 del self._running[run]
             if tracked.notice:
                 run.add_notices(tracked.notice)
+            if resolved.check.keep_differences_days and run.record.comparison:
+                try:
+                    await self._rows.put(run.record, tracked.track.basis.check_id, rows)
+                except Unavailable:
+                    run.add_notices(_NOT_KEPT)
             try:
                 await self._store(tracked, run, rows.schema)
             except Unavailable:
@@ -122,10 +138,12 @@ class History:
         limit = MAX_FINGERPRINTS // max(track.basis.sources, 2)
         scheduled_at = record.started_at if record.author == SYSTEM.user else None
         try:
-            stored = await self._tracks.load(track)
+            stored = await self._tracks.load(track.id, track.basis)
             accepted = await self._acceptances.in_force(track, datetime.now(UTC))
             # A retry that reuses rows is no more recent than they are.
-            reused = await self._tracks.as_of(run.earlier[0].record.id) if run.earlier else None
+            reused = (
+                await self._tracks.find_run(track.basis, record.retry_of) if run.earlier else None
+            )
             if not stored.version and await self._tracks.has_other_basis(track.basis):
                 tracked.notice = _RESTARTED
         except Unavailable:
@@ -134,7 +152,7 @@ class History:
             forgotten = Differences(entries, track.basis.keys_repeat, cutoff=0)
             return Past(forgotten, forgotten, 0, record.started_at, scheduled_at)
         tracked.stored, tracked.accepted = stored, accepted
-        as_of = reused or record.started_at
+        as_of = reused.as_of if reused else record.started_at
         return Past(stored.known, accepted.differences, limit, as_of, scheduled_at)
 
     async def _store(self, tracked: _Tracked, run: LiveRun, schema: pa.Schema) -> None:
@@ -144,12 +162,13 @@ class History:
         run.first_scheduled = history.first_scheduled
         if not (stored and accepted):
             return
-        past = history.past
+        track, past = tracked.track, history.past
         key_columns = [
-            {"name": name, "column": schema.names[at], "type": type_name(schema.types[at])}
+            KeyColumn(name=name, column=schema.names[at], type=type_name(schema.types[at]))
             for name, at in history.key_positions.items()
         ]
-        this_run = TrackRun(run.record.id, past.as_of, bool(past.scheduled_at), key_columns)
+        shown = ShownRun(run.record.id, track.id, past.as_of, run.connection_ids, key_columns)
+        is_scheduled = past.scheduled_at is not None
         ended = [accepted.ids_by_key[key] for key in history.ended_acceptances()]
         while True:  # until no other run is saved in between
             is_overtaken = stored.as_of is not None and stored.as_of > past.as_of
@@ -157,9 +176,11 @@ class History:
                 history.remembered_after, stored.known, is_overtaken=is_overtaken
             )
             ends = [] if is_overtaken else ended
-            if await self._tracks.save(tracked.track, stored, known, this_run, ends):
+            if await self._tracks.save(
+                track, stored, known, shown, ends, is_scheduled=is_scheduled
+            ):
                 break
-            stored = await self._tracks.load(tracked.track)
+            stored = await self._tracks.load(track.id, track.basis)
         if not (known.is_whole and past.known.is_whole):
             cause = (
                 f"A run of this check had more than the {past.limit:,} differences that Headrace "

@@ -96,7 +96,8 @@ class RunHistory:
         if new + persisting + accepted + not_known != total:
             return comparison
         self.is_finished = True
-        settled = {"accepted": accepted, "resolved": await asyncio.to_thread(self._resolved)}
+        resolved = await asyncio.to_thread(self._resolved)
+        settled: dict[str, object] = {"accepted": accepted, "resolved": resolved}
         if not not_known:
             settled |= {"new": new, "persisting": persisting}
         if accepted and accepted == total:

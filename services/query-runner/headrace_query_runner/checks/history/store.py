@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,6 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from headrace_query_runner.checks.history.differences import Differences, entry_type
 from headrace_query_runner.checks.history.fingerprints import FINGERPRINT_END
 from headrace_query_runner.checks.history.tracks import Basis, Track
+from headrace_query_runner.checks.history.written_keys import KeyColumn
 from headrace_query_runner.state.tables import acceptances, fingerprints, track_runs, tracks
 from headrace_shared.core.settings import MB
 from headrace_shared.state.database import Database
@@ -34,16 +35,14 @@ class StoredTrack:
 
 
 @dataclass(frozen=True)
-class TrackRun:
+class ShownRun:
+    """What it takes to accept a difference that a run showed."""
+
     id: str
+    track_id: str
     as_of: datetime
-    is_scheduled: bool
-    key_columns: Sequence[Mapping[str, str]]
-    """Each key's `name` in the definition, and its `column` and `type` in the rows."""
-
-
-def part_of(key: int) -> int:
-    return key // _KEYS_PER_PART
+    connection_ids: Set[str]
+    key_columns: Sequence[KeyColumn]
 
 
 def differences_in(
@@ -58,20 +57,29 @@ class TrackStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def load(self, track: Track) -> StoredTrack:
-        parts = sa.select(_part.entries).where(_part.track_id == track.id).order_by(_part.part)
+    async def load(self, id: str, basis: Basis, only_key: int | None = None) -> StoredTrack:
+        """With `only_key`, it loads just the part that would have that key."""
+        parts = sa.select(_part.entries).where(_part.track_id == id).order_by(_part.part)
+        if only_key is not None:
+            parts = parts.where(_part.part == only_key // _KEYS_PER_PART)
         async with self._database.read() as connection:
-            row = (await connection.execute(tracks.select().where(_track.id == track.id))).first()
+            row = (await connection.execute(tracks.select().where(_track.id == id))).first()
             blobs = list(await connection.scalars(parts))
         if row is None:
-            return StoredTrack(differences_in([], track.basis))
-        return StoredTrack(differences_in(blobs, track.basis, row.cutoff), row.version, row.as_of)
+            return StoredTrack(differences_in([], basis))
+        return StoredTrack(differences_in(blobs, basis, row.cutoff), row.version, row.as_of)
 
-    async def as_of(self, run_id: str) -> datetime | None:
-        query = sa.select(_run.as_of).where(_run.run_id == run_id)
+    async def find_run(self, basis: Basis, run_id: str | None) -> ShownRun | None:
+        """Without an id, the check's latest."""
+        query = sa.select(track_runs).join(tracks)
+        query = query.where(_track.check_id == basis.check_id, _track.basis == basis.id)
+        query = query.where(_run.as_of == _track.as_of if run_id is None else _run.run_id == run_id)
         async with self._database.read() as connection:
-            moment: datetime | None = await connection.scalar(query)
-        return moment
+            newest = query.order_by(_run.as_of.desc(), _run.run_id.desc()).limit(1)
+            if not (row := (await connection.execute(newest)).first()):
+                return None
+        connection_ids = set(row.connection_ids.split(","))
+        return ShownRun(row.run_id, row.track_id, row.as_of, connection_ids, row.key_columns)
 
     async def has_other_basis(self, basis: Basis) -> bool:
         others = sa.exists().where(_track.check_id == basis.check_id, _track.basis != basis.id)
@@ -83,8 +91,10 @@ class TrackStore:
         track: Track,
         stored: StoredTrack,
         known: Differences,
-        run: TrackRun,
+        run: ShownRun,
         ended_acceptances: Collection[str],
+        *,
+        is_scheduled: bool,
     ) -> bool:
         """Returns False, and changes nothing, if another run has been saved since `stored`."""
         changed = await asyncio.to_thread(_changed_parts, stored.known, known)
@@ -94,7 +104,7 @@ class TrackStore:
             "cutoff": known.cutoff,
             "size_bytes": known.entries.nbytes,
         }
-        if run.is_scheduled:
+        if is_scheduled:
             fields["scheduled_at"] = run.as_of
         async with self._database.write() as connection:
             if not await self._claim(connection, track, stored.version, fields):
@@ -103,8 +113,15 @@ class TrackStore:
             await connection.execute(fingerprints.delete().where(of_track, _part.part.in_(changed)))
             if parts := [{"part": part, "entries": blob} for part, blob in changed.items() if blob]:
                 await connection.execute(fingerprints.insert().values(track_id=track.id), parts)
-            shown = {"run_id": run.id, "as_of": run.as_of, "key_columns": run.key_columns}
-            await connection.execute(track_runs.insert().values(track_id=track.id, **shown))
+            await connection.execute(
+                track_runs.insert().values(
+                    run_id=run.id,
+                    track_id=track.id,
+                    as_of=run.as_of,
+                    connection_ids=",".join(sorted(run.connection_ids)),
+                    key_columns=run.key_columns,
+                )
+            )
             ended = acceptances.c.id.in_(ended_acceptances)
             await connection.execute(acceptances.delete().where(ended))
             outdated = (_track.basis != track.basis.id) & (_track.as_of < run.as_of)
@@ -139,13 +156,14 @@ class TrackStore:
     async def purge(self, unused_since: datetime) -> None:
         """Keeps a check's latest track, its latest scheduled one, and any with an acceptance."""
         by_check, newest = _track.check_id, _track.as_of.desc()
+        so_far = sa.func.sum(_track.size_bytes).over(partition_by=by_check, order_by=newest)
         ranked = sa.select(
             _track.id,
             _track.as_of,
             _track.scheduled_at,
-            sa.func.max(_track.as_of).over(by_check).label("latest"),
-            sa.func.max(_track.scheduled_at).over(by_check).label("latest_scheduled"),
-            sa.func.sum(_track.size_bytes).over(by_check, newest).label("bytes_so_far"),
+            sa.func.max(_track.as_of).over(partition_by=by_check).label("latest"),
+            sa.func.max(_track.scheduled_at).over(partition_by=by_check).label("latest_scheduled"),
+            so_far.label("bytes_so_far"),
         ).subquery()
         unused = sa.select(ranked.c.id).where(
             (ranked.c.as_of < unused_since) | (ranked.c.bytes_so_far > MAX_BYTES_PER_CHECK),

@@ -1,6 +1,6 @@
 """Which runs of a check are compared with each other. Each such series is a track."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from headrace_query_runner.checks.history.fingerprints import Fingerprinter
 from headrace_query_runner.query.zone_names import zone_named
 from headrace_query_runner.runs.binding import as_json
-from headrace_query_runner.runs.source_runs import parts_of
+from headrace_query_runner.runs.inputs import zone_of_connections
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.models.checks.check import Check
 from headrace_shared.models.internal.resolved import ResolvedCheck, ResolvedJoin, ResolvedSource
@@ -65,18 +65,24 @@ class Track:
 
 
 def _values(
-    resolved: ResolvedSource | ResolvedJoin, request: RunRequest, now: datetime
+    resolved: ResolvedSource | ResolvedJoin,
+    request: RunRequest,
+    now: datetime,
+    set_by_a_join: Set[str] = frozenset(),
 ) -> Iterator[bytes]:
-    """Each parameter with its value. A date has its zone, in which it may cover other rows."""
-    for part in parts_of(resolved):
-        own_zone = part.time_zone if isinstance(part, ResolvedSource) else None
-        zone = request.time_zone or own_zone or "UTC"
-        local_now = now.astimezone(zone_named("UTC" if zone == "local" else zone))
-        for name, parameter in part.source.parameters.items():
-            with suppress(ValueError):  # the run itself reports it
-                value = parameter.accept(request.values.get(name, parameter.default), local_now)
-                is_a_time = parameter.type in ("date", "timestamp")
-                if value is not None:  # so that adding an optional parameter keeps the history
-                    yield to_json([name, as_json(value), zone if is_a_time else None])
-        if isinstance(part, ResolvedSource) and part.member_query:
-            yield from _values(part.member_query.source, request, now)
+    """Each parameter with its value. A date has its zone, as elsewhere it may cover other rows."""
+    zone = request.time_zone or zone_of_connections(resolved) or "UTC"
+    local_now = now.astimezone(zone_named("UTC" if zone == "local" else zone))
+    parameters = resolved.source.parameters
+    for name in parameters.keys() - set_by_a_join:
+        parameter = parameters[name]
+        with suppress(ValueError):  # the run itself reports it
+            value = parameter.accept(request.values.get(name, parameter.default), local_now)
+            is_a_time = parameter.type in ("date", "timestamp")
+            if value is not None:  # so that adding an optional parameter keeps the history
+                yield to_json([name, as_json(value), zone if is_a_time else None])
+    if isinstance(resolved, ResolvedJoin):
+        for each in resolved.inputs.values():
+            yield from _values(each, request, now, {*set_by_a_join, *parameters})
+    elif resolved.member_query:
+        yield from _values(resolved.member_query.source, request, now, set_by_a_join)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -35,7 +36,10 @@ class Reader:
 
     def may_see(self, record: RunRecord, connection_ids: Set[str]) -> bool:
         is_saved, is_own = bool(record.source or record.check), record.author == self.caller.user
-        return self.caller.admin or (connection_ids <= self.visible and (is_saved or is_own))
+        return self.may_view(connection_ids) and (self.caller.admin or is_saved or is_own)
+
+    def may_view(self, connection_ids: Set[str]) -> bool:
+        return self.caller.admin or connection_ids <= self.visible
 
     def may_query(self, connection_ids: Set[str]) -> bool:
         return self.caller.admin or connection_ids <= self.queryable
@@ -101,6 +105,10 @@ class RunFinder:
         self, search: RunFilter, cursor: str | None, caller: Caller
     ) -> AsyncIterator[RunRecord]:
         reader = await Reader.of(caller, self._catalog)
+        if name := search.check_name:
+            # The runs of a deleted check are listed until another check takes its name.
+            with suppress(NotFound):
+                search = replace(search, of_check=await self._catalog.check_identity(name, caller))
         if not caller.admin:
             search = replace(search, reader=caller.user, connection_ids=reader.visible)
         async for run in self._records.newest(search, cursor):

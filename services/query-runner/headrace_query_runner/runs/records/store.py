@@ -12,10 +12,11 @@ import sqlalchemy as sa
 
 from headrace_query_runner.results.memory import bytes_once_ended
 from headrace_query_runner.runs.records.masking import without_row_values
-from headrace_query_runner.state.tables import runs
+from headrace_query_runner.state.tables import kept_rows, runs
 from headrace_shared.core.errors import Unavailable
 from headrace_shared.core.settings import MB
 from headrace_shared.http.paging import count_that_fit
+from headrace_shared.models.internal.resolved import CheckIdentity
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import RunRecord, RunStatus
 from headrace_shared.state.database import Database
@@ -63,6 +64,14 @@ class RunFilter:
     reader: str | None = None
     """Leaves out others' unsaved runs, and those on a single connection not in `connection_ids`."""
     connection_ids: Collection[str] = ()
+    of_check: CheckIdentity | None = None
+    """The check that has `check_name` now. It leaves out the runs of earlier ones."""
+
+    @property
+    def check_name(self) -> str | None:
+        """The check whose runs, or whose source's runs, are wanted."""
+        kind, *names = (self.source or "").split("/")
+        return names[0] if kind == "checks" else self.check
 
 
 class RecordStore:
@@ -153,6 +162,7 @@ class RecordStore:
     async def delete_started_before(self, moment: datetime) -> None:
         """A few at a time, so that the records of new runs are not kept waiting."""
         old = sa.select(_row.id).where(_row.id < _first_id_at(moment), _row.status != "running")
+        old = old.where(~sa.exists().where(kept_rows.c.run_id == _row.id))  # rows need their record
         deleted = DELETED_AT_A_TIME
         while deleted == DELETED_AT_A_TIME:
             async with self._database.write() as connection:
@@ -171,6 +181,10 @@ def _matching(search: RunFilter) -> list[sa.ColumnElement[bool]]:
         conditions.append(_row.source == search.source)
     if search.check:
         conditions += [_row.check_name == search.check, _row.source.is_(None)]
+    if check := search.of_check:
+        # An earlier release stored no id, and nor does a run of one of the check's sources alone.
+        is_its_own = _row.check_id.is_(None) & (_row.id >= _first_id_at(check.created_at or _EPOCH))
+        conditions.append((_row.check_id == check.id) | is_its_own)
     if search.status:
         conditions.append(_row.status == search.status)
     if search.reader:

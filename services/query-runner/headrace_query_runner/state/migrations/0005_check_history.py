@@ -32,6 +32,7 @@ def upgrade() -> None:
         sa.Column("run_id", sa.Text, primary_key=True),
         _track_id(),
         sa.Column("as_of", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("connection_ids", sa.Text, nullable=False),
         sa.Column("key_columns", sa.JSON, nullable=False),
     )
     op.create_index(
