@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.query_runner.checks.history.books import Books, changes
 from tests.query_runner.fleets import Gate, connect, ended, start
 from tests.query_runner.retries import NEW, Shops, kept, quantities, retry
 from tests.query_runner.slow_readers import SlowReader
@@ -115,8 +116,23 @@ def test_records_outlive_a_crash_and_a_run_under_way_ends_as_failed(headrace, po
         finished = headrace.admin.run(megabytes(1), limit=0)
         shops, day = Shops(headrace), {"day": {"type": "date", "default": "today"}}
         partial = headrace.admin.run(shops.source | {"parameters": day})
+        books = Books(headrace, keep_differences_days=1)
+        books.set("a", 1, 11)
+        books.set("b", 2)
+        checked = books.run()
+        as_csv = headrace.admin.get(f"/v1/runs/{checked['id']}/rows?format=csv").text
 
         headrace.kill("query-runner")
+
+    viewer, path = headrace.user([books.viewers]), f"runs/{checked['id']}/rows"
+    assert viewer.get(f"/v1/{path}?format=csv").text == as_csv
+    assert viewer.read(path, offset=1)["rows"] == checked["rows"][1:]
+    refused(headrace.user().get(f"/v1/{path}"), 404)
+    assert not has_rows(headrace, {"id": checked["source_runs"]["tills"]})
+    succeeded(books.accept("a", 1))
+    assert changes(books.run()) == {"persisting": 1, "accepted": 1}
+    books.save(keep_differences_days=None)
+    assert not has_rows(headrace, checked)
 
     del finished["rows"], finished["rows_omitted"]
     assert headrace.admin.read(f"runs/{finished['id']}") == finished

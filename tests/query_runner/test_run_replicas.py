@@ -2,6 +2,7 @@ import signal
 
 import pytest
 
+from tests.query_runner.checks.history.books import Books, changes
 from tests.query_runner.fleets import Gate, ended, events, start
 from tests.query_runner.retries import Shops, kept, retry
 from tests.support.api import refused, succeeded
@@ -46,9 +47,17 @@ def test_any_replica_reaches_a_run_until_its_own_dies(headrace, postgres, gate):
         partial = second.api.run(Shops(headrace).source)
         assert kept(retry(first, partial, limit=0)) == list("acd")
 
+        books = Books(headrace, keep_differences_days=1)
+        books.set("a", 1, 11)
+        checked = books.run(second.api)
+        succeeded(books.accept("a", 1))
+        assert changes(books.run(second.api)) == {"accepted": 1}
+
         lost = start(second.api, shut.source)
         second.process.kill()
 
+        assert first.read(f"runs/{checked['id']}/rows")["rows"] == checked["rows"]
+        assert (len(books.accepted()), changes(books.run())) == (1, {"accepted": 1})
         assert first.run(gate.source, max_age_seconds=600)["id"] != finished
         assert kept(retry(first, partial)) == []
         assert ended(first, lost)["error"]["code"] == "interrupted"

@@ -66,6 +66,9 @@ def test_a_releases_state_opens_and_its_work_goes_on(upgraded):
     admin, written, expected = suite.admin, {NAME: 3, TOPIC: 3}, [2, 3, 12]
     for path, reply in migrated(notes["replies"]).items():
         assert as_far_as(reply, admin.read(path)) == reply, path
+    runs = [reply for path, reply in notes["replies"].items() if path.startswith("runs/")]
+    [check_run] = [run["id"] for run in runs if run["check"]]
+    assert check_run in [run["id"] for run in admin.read("runs", check=NAME)["items"]]
     with Api(suite.url, notes["viewer_token"]) as viewer:
         assert viewer.run(f"library/{NAME}")["rows"] == [["A-1", 2], ["B-2", 5]]
         rollup = viewer.read(f"streams/{NAME}/rollups/by_country", step_minutes=60)

@@ -8,12 +8,14 @@ from datetime import UTC, datetime, timedelta
 from headrace_query_runner.checks.history.acceptances import AcceptanceStore
 from headrace_query_runner.checks.history.store import TrackStore
 from headrace_query_runner.results.kept_rows import KeptRows
-from headrace_shared.core.background import repeat
+from headrace_shared.core.background import repeat, running
 from headrace_shared.models.checks.check import Check
 from headrace_shared.models.internal.changes import Changes
 
 PURGE_EVERY_SECONDS = 60
+PURGE_UNUSED_EVERY_SECONDS = 600
 PAUSE_SECONDS = 1
+FAILED = "purging_history_failed"
 
 
 class Retention:
@@ -32,11 +34,9 @@ class Retention:
     def apply(self, changes: Changes[Check]) -> None:
         existing = changes.keep_differences_days
         deleted = changes.deleted_ids - existing.keys()
-        days = {id: each or 0 for id, each in existing.items()} | dict.fromkeys(deleted, 0)
-        if deleted or any(each < self._keep_days.get(id, 0) for id, each in days.items()):
-            self._is_due.set()
-        self._keep_days |= days
+        self._keep_days |= {id: existing.get(id) or 0 for id in {*existing, *deleted}}
         self._deleted = (self._deleted | deleted) - existing.keys()
+        self._is_due.set()
 
     def rows_kept_since(self, check_id: str, now: datetime) -> datetime:
         """A check that the catalog lacks, but has not deleted, may yet be restored."""
@@ -55,12 +55,17 @@ class Retention:
                 async with asyncio.timeout(PURGE_EVERY_SECONDS):
                     await self._is_due.wait()
 
-        await repeat(purge_and_wait, PAUSE_SECONDS, "purging_history_failed")
+        async with running(repeat(self._purge_unused, PURGE_UNUSED_EVERY_SECONDS, FAILED)):
+            await repeat(purge_and_wait, PAUSE_SECONDS, FAILED)
 
     async def purge(self, now: datetime) -> None:
+        """What must go promptly. It writes only if there is something to delete."""
         for check_id in await self._rows.check_ids():
             await self._rows.delete_started_before(check_id, self.rows_kept_since(check_id, now))
         for check_id in await self._tracks.check_ids() & self._deleted:
             await self._tracks.delete_check(check_id)
+
+    async def _purge_unused(self) -> None:
+        now = datetime.now(UTC)
         await self._acceptances.purge(now)
         await self._tracks.purge(now - timedelta(days=self._unused_days))
