@@ -69,6 +69,8 @@ def test_only_a_difference_as_the_user_saw_it_can_be_accepted(books):
         return refused(reply, status)["code"]
 
     assert code(books.accept("a", 1)) == "no_run"
+    books.run()
+    assert code(books.accept("a", 1)) == "not_a_difference"
     books.set("a", 1, 11)
     books.set("b", 1, 11)
     seen = books.run()["id"]

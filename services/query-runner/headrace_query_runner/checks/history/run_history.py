@@ -56,7 +56,7 @@ class RunHistory:
         self.past = past
         self.is_finished = False
         """Whether it has been shown every difference, so that there is something to store."""
-        self.key_positions: dict[str, int] = {}
+        self.key_positions = reader.key_columns(reader.layout.keys)
         """Where each key is among the columns that `label` was given."""
         self._counts = np.zeros(len(_LABELS), np.int64)
         self._by_scheduled_at: Counter[int] = Counter()
