@@ -151,6 +151,21 @@ class ZonedSession(Protocol):
         """An IANA name where one can be had, and otherwise the present offset, as in `+09:00`."""
 
 
+@runtime_checkable
+class SnapshotSession(Protocol):
+    async def hold_snapshot(self, timeout_seconds: float) -> None:
+        """Until the session is given back, every fetch sees the same data and the same `now()`.
+
+        No fetch may take longer than this timeout. After one fails, the session is of no more use.
+        """
+
+
+@runtime_checkable
+class VersionedSession(Protocol):
+    async def data_version(self) -> Hashable:
+        """Changes whenever the data does."""
+
+
 class DeclaredColumn(NamedTuple):
     table: str
     """As a query would name it: `schema.table` if the session's search path does not find it."""

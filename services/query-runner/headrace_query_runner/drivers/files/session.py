@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -96,6 +96,11 @@ class FileSession(Generic[F]):
     async def own_time_zone(self) -> str:
         return _OWN_TIME_ZONE
 
+    async def data_version(self) -> Hashable:
+        """A DuckDB file's latest changes may be in its write-ahead log."""
+        paths = self._path, self._path.with_name(f"{self._path.name}.wal")
+        return await asyncio.to_thread(lambda: tuple(map(_version, paths)))
+
     async def ping(self) -> None:
         await self.inspect("select 1")
 
@@ -118,3 +123,11 @@ class FileSession(Generic[F]):
             ) from None
         except FileNotFoundError:
             raise HostError("file_not_found", "The file was removed during the run.") from None
+
+
+def _version(path: Path) -> Hashable:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -12,7 +12,7 @@ import math
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, ClassVar
@@ -128,6 +128,13 @@ class MysqlSession:
     async def own_time_zone(self) -> str:
         zone, _ = await self._zones.own()
         return zone.name
+
+    async def hold_snapshot(self, timeout_seconds: float) -> None:
+        with self._host_errors():
+            with suppress(aiomysql.MySQLError):  # MariaDB's `secure_timestamp` may forbid it
+                await self._client.query("set timestamp = @@timestamp")
+            await self._client.query("set transaction isolation level repeatable read")
+            await self._client.query("start transaction with consistent snapshot, read only")
 
     async def fetch(self, statement: Statement, sink: RowSink, timeout_seconds: float) -> None:
         now, limits = datetime.now(UTC), self.limits(timeout_seconds, sink.rows_wanted)

@@ -91,10 +91,15 @@ class PostgresSession:
         self._time_zone = connection.named_time_zone
         self._is_running = False
         self._needs_rollback = False
+        self._holds_snapshot = False
 
     def begin(self, timeout_seconds: float) -> bytes:
-        timeout_ms = round((timeout_seconds + BACKSTOP_SECONDS) * 1000)
-        return execution("begin read only") + execution(_SETTINGS, [timeout_ms])
+        return _begin("read only", timeout_seconds)
+
+    async def hold_snapshot(self, timeout_seconds: float) -> None:
+        begin = _begin("isolation level repeatable read read only", timeout_seconds)
+        await self._exchange(begin, RowCollector())
+        self._holds_snapshot = True
 
     @property
     def is_open(self) -> bool:
@@ -116,10 +121,11 @@ class PostgresSession:
         return execution(await search_path.setting(self.schema, sql, found.rows))
 
     async def _read(self, begin: bytes, statement: Statement, sink: RowSink) -> None:
+        begin, end = (b"", b"") if self._holds_snapshot else (begin, self.rollback)
         opening = begin + self._zone_setting() + execution(self.conventions_sql)
         values = [each.value for each in statement.values]
         query = execution(str(statement.query), values, describe=True)
-        rows = await self._exchange(opening + query + self.rollback, sink)
+        rows = await self._exchange(opening + query + end, sink)
         await rows.deliver()
 
     async def own_time_zone(self) -> str:
@@ -151,6 +157,7 @@ class PostgresSession:
     async def reset(self) -> None:
         if self._is_running:
             raise failures.connection_lost()
+        self._holds_snapshot = False
         if self._needs_rollback:
             await self._exchange(self.rollback, RowCollector())
 
@@ -222,6 +229,11 @@ class PostgresSession:
         is_timeout = state == "57014" and "statement timeout" in reason
         code = "query_timeout" if is_timeout else "permission_denied" if state == "42501" else None
         return HostError(code or "query_failed", f"The database said: {reason}")
+
+
+def _begin(mode: str, timeout_seconds: float) -> bytes:
+    timeout_ms = round((timeout_seconds + BACKSTOP_SECONDS) * 1000)
+    return execution(f"begin {mode}") + execution(_SETTINGS, [timeout_ms])
 
 
 async def _next_message(

@@ -1,0 +1,1 @@
+"""Compares large sources by checksums that their databases compute, and fetches little."""

@@ -1,0 +1,91 @@
+"""Checksums on PostgreSQL.
+
+Its typed hashes are made for hash tables: `hash_numeric` ignores the sign, and a record's hash keeps
+its sum when values swap rows. So even between two of its servers, what is hashed is the row's text.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from headrace_query_runner.checks.checksums.engines.base import (
+    HASH_DIGITS,
+    CommonType,
+    Engine,
+    Hash,
+    HostColumn,
+)
+
+_CAST_AS_SENT = {"text", "name", "character", "character varying", "uuid"}
+_ABOVE_ANY_SCALE = 1_000_000
+_FIELDS_IN_A_CALL = 50  # a function takes at most 100 arguments
+
+
+class Postgres(Engine):
+    # The hash reads bytes, in the machine's order. `é` in UTF-8 and `Ã©` in Latin-1 have the same.
+    hash_probe = "select getdatabaseencoding()::text, hashtextextended('a sample of text', 1)"
+    cost = 2
+
+    def text(self, column: HostColumn, common: CommonType) -> str | None:
+        value = column.sql
+        match column.kind:
+            case "integer" | "boolean":
+                return f"{self.integer(column)}::text"
+            case "decimal":
+                return f"trim_scale({value}::numeric)::text"
+            case "float" if column.native_type == "real":
+                return f"('f' || {value}::float8)"
+            case "date" if common.kind == "timestamp":
+                return f"{value}::timestamp::text"
+            case "timestamptz":
+                return f"({value} at time zone 'UTC')::text"
+            case "binary":
+                return f"('x' || encode({value}, 'hex'))"
+            case "text" if column.native_type not in _CAST_AS_SENT:
+                # A cast adds `/32` to an address, and `is null` looks inside a record.
+                return f"(case num_nulls({value}) when 0 then concat({value}) end)"
+            case "json":
+                return None
+        return f"{value}::text"
+
+    def with_length(self, text: str, hashing: Hash) -> str:
+        size = self.size(text if hashing.function == "postgres" else _utf8(text))
+        return f"({size}::text || ':' || {text})"
+
+    def joined(self, fields: Sequence[str]) -> str:
+        if len(fields) > _FIELDS_IN_A_CALL:
+            starts = range(0, len(fields), _FIELDS_IN_A_CALL)
+            return self.joined([self.joined(fields[n : n + _FIELDS_IN_A_CALL]) for n in starts])
+        return "concat(" + ", '|', ".join(f'{field} collate "C"' for field in fields) + ")"
+
+    def hash(self, text: str, hashing: Hash) -> str:
+        if hashing.function == "postgres":
+            return f"hashtextextended({text}, {hashing.seed})"
+        seeded = _utf8(f"'{hashing.seed}|' || {text}")
+        digest = f"md5({seeded})" if hashing.function == "md5" else f"encode(sha256({seeded}), 'hex')"
+        return f"('x' || {digest})::bit({HASH_DIGITS * 4})::int8"
+
+    def bytewise(self, text: str) -> str:
+        return f'{text} collate "C"'
+
+    def integer(self, column: HostColumn) -> str:
+        return f"{column.sql}::int8" if column.native_type == "oid" else super().integer(column)
+
+    def oddity(self, column: HostColumn, common: CommonType) -> str | None:
+        """A `numeric` may be NaN, and one that declares no scale takes that of its longest value."""
+        if column.native_type != "numeric":
+            return super().oddity(column, common)
+        scale = 0 if column.scale else f"scale({column.sql})"
+        too_large = f"abs({column.sql}) >= {common.overflows_at}"
+        return f"case when {too_large} then {_ABOVE_ANY_SCALE} else {scale} end"
+
+    def is_among(self, bucket: str, buckets: Sequence[int]) -> str:
+        """By a bitmap, since the server may search a long list from its start for each row."""
+        bits = np.zeros(buckets[-1] + 2, np.bool_)
+        bits[list(buckets)] = True
+        bitmap = np.packbits(bits, bitorder="little").tobytes().hex()
+        return f"get_bit(decode('{bitmap}', 'hex'), least({bucket}, {len(bits) - 1})::int) = 1"
+
+
+def _utf8(text: str) -> str:
+    return f"convert_to({text}, 'UTF8')"

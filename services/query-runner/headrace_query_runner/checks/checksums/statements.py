@@ -1,0 +1,158 @@
+"""The statements that one host is sent. Each reads the source's own query as a subquery."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from headrace_query_runner.checks.checksums.buckets import BUCKETS, CHECKSUM_MODULUS
+from headrace_query_runner.checks.checksums.engines.base import CommonType, Engine, Hash, HostColumn
+from headrace_query_runner.query.statements import Statement
+
+LABEL = "headrace_source"
+_GROUPED_NATIVELY = ("integer", "decimal", "float", "boolean", "date", "time", "timestamp")
+
+
+class CannotChecksum(Exception):
+    """Its message completes the sentence "Headrace cannot use checksums, because"."""
+
+    code = "cannot_checksum"
+
+    @property
+    def detail(self) -> str:
+        return f'Headrace cannot use checksums, because {self}. Remove "method" from `compare`.'
+
+
+@dataclass(frozen=True)
+class RowLayout:
+    """How every host of every source writes a row."""
+
+    keys: Sequence[str]
+    types: Mapping[str, CommonType | None]
+    """Each key and compared column. None if the sources' types have nothing in common."""
+    hashing: Hash
+
+
+def over(query: Statement, select: str, rest: str = "") -> Statement:
+    # The line breaks end any comment in the query.
+    return Statement(f"select {select} from (\n{query.query}\n) q {rest}".rstrip(), query.values)
+
+
+def no_rows(query: Statement) -> Statement:
+    return over(query, "*", "limit 0")
+
+
+def count_up_to(query: Statement, limit: int) -> Statement:
+    return over(over(query, "1 as one", f"limit {limit}"), "count(*)")
+
+
+class HostSql:
+    def __init__(
+        self,
+        engine: Engine,
+        query: Statement,
+        columns: Mapping[str, HostColumn],
+        layout: RowLayout,
+        side: int,
+    ) -> None:
+        """`columns` has those of the layout that this host has. Raises `CannotChecksum`."""
+        self._engine = engine
+        self._query = query
+        self._columns = columns
+        self._layout = layout
+        self._side = side
+        self._texts = {
+            name: text
+            for name, common in layout.types.items()
+            if common and name in columns and (text := engine.text(columns[name], common))
+        }
+        if unusable := [key for key in layout.keys if key not in self._texts]:
+            raise CannotChecksum(f"the key '{unusable[0]}' has no type that all hosts can hash")
+
+    def checksums(self) -> Statement:
+        """By bucket: the rows, their checksum, the bytes of their text, and each oddity."""
+        engine, hashing = self._engine, self._layout.hashing
+        row_hash = engine.hash(engine.joined(list(map(self._field, self._layout.types))), hashing)
+        lengths = [
+            f"coalesce({engine.size(engine.as_text(column.sql))}, 0)"
+            for column in self._columns.values()
+            if column.kind in ("text", "binary", "json")
+        ]
+        outputs = [
+            f"{self._bucket} as headrace_bucket",
+            "count(*)",
+            f"sum({row_hash}) % {CHECKSUM_MODULUS}",
+            f"sum({' + '.join(lengths) or '0'})",
+        ]
+        for number, (name, common) in enumerate(self._layout.types.items()):
+            if common and name in self._texts:
+                oddity = engine.oddity(self._columns[name], common)
+                outputs += [f"max({oddity}) as odd{number}"] if oddity else []
+        return over(self._query, ", ".join(outputs), "group by 1")
+
+    def repeats(self, buckets: Sequence[int] | None = None) -> Statement:
+        """By bucket: how many rows repeat a key. It can use an index on the key."""
+        keys = [
+            column.sql if column.kind in _GROUPED_NATIVELY else self._engine.bytewise(self._texts[key])
+            for key in self._layout.keys
+            if (column := self._columns[key]).sql != LABEL
+        ]
+        rest = [self._where(buckets), f"group by {', '.join(keys)}" if keys else ""]
+        repeated = over(
+            self._query,
+            f"min({self._bucket}) as bucket, count(*) - 1 as repeats",
+            f"{' '.join(rest)} having count(*) > 1",
+        )
+        return over(repeated, "bucket, sum(repeats)", "group by 1")
+
+    def key_hashes(self, buckets: Sequence[int]) -> Statement:
+        """Each row's bucket and a hash of its key, to find a key that two hosts both have."""
+        if any(self._columns[key].kind == "float" for key in self._layout.keys):
+            raise CannotChecksum("a key is a float, and every source is a fleet")
+        key_hash = self._hash_of([self._field(key) for key in self._layout.keys] or ["'none'"])
+        return over(self._query, f"{self._bucket} as bucket, {key_hash} as hash", self._where(buckets))
+
+    def rows(self, buckets: Sequence[int]) -> Statement:
+        own = [column.sql for column in self._columns.values() if column.sql != LABEL]
+        return over(self._query, ", ".join(own) or "1 as one", self._where(buckets))
+
+    def _where(self, buckets: Sequence[int] | None) -> str:
+        if buckets is None:
+            return ""
+        if buckets[-1] - buckets[0] + 1 == len(buckets):
+            return f"where {self._bucket} between {buckets[0]} and {buckets[-1]}"
+        return f"where {self._engine.is_among(self._bucket, buckets)}"
+
+    @property
+    def _bucket(self) -> str:
+        """Equal keys must get the same one on every host, or each side would miss the other's."""
+        engine, keys = self._engine, self._layout.keys
+        types = [self._layout.types[key] for key in keys]
+        if types == [CommonType("integer")]:
+            number = engine.integer(self._columns[keys[0]])
+            return engine.to_integer(f"coalesce(abs({number} % {BUCKETS}), 0)")
+        fields = [
+            self._rounded(self._columns[key]) if common == CommonType("float") else self._field(key)
+            for key, common in zip(keys, types, strict=True)
+        ]
+        return f"abs({self._hash_of(fields)} % {BUCKETS})" if keys else "abs(0)"
+
+    def _rounded(self, column: HostColumn) -> str:
+        """Engines print a float differently, so a key's bucket depends on a rounded value."""
+        value = column.sql
+        is_ordinary = f"{value} between 1e-30 and 1e30 or {value} between -1e30 and -1e-30"
+        narrow = self._engine.to_float32(f"case when {is_ordinary} then {value} else 0 end")
+        scaled = f"case when abs({narrow}) < 1e15 then floor({narrow} * 4096) else 0 end"
+        return self._engine.as_text(self._engine.to_integer(scaled))
+
+    def _hash_of(self, fields: Sequence[str]) -> str:
+        return self._engine.hash(self._engine.joined(fields), self._layout.hashing)
+
+    def _field(self, name: str) -> str:
+        """With no canonical text, it differs from every other source's, so the row is fetched."""
+        if name not in self._texts:
+            unlike_others = f"'?{self._side}'"
+            if not (column := self._columns.get(name)):
+                return unlike_others
+            return f"(case when {column.sql} is not null then {unlike_others} end)"
+        text = self._texts[name]
+        is_text = self._columns[name].kind == "text"
+        return self._engine.with_length(text, self._layout.hashing) if is_text else text
