@@ -69,7 +69,14 @@ class QueryRunnerSettings(Settings):
     )
     sandbox_memory_mb: int = Field(1024, gt=0, description="The memory for one DuckDB query.")
     compare_timeout_seconds: float = Field(
-        300, gt=0, description="How long a check may take to compare the rows of its sources."
+        300, gt=0, description="How long a check may take to compare one part of the fetched rows."
+    )
+    checksum_timeout_seconds: float = Field(
+        3600,
+        gt=0,
+        le=86_400,
+        description="How long a database may take over one scan of a comparison by checksums, "
+        "unless the source sets `timeout_seconds`.",
     )
     scheduled_checks_at_once: int = Field(
         4, gt=0, description="How many scheduled checks one replica runs at a time. Others wait."

@@ -1,15 +1,17 @@
 """Background tasks that survive their own errors and stop reliably."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import structlog
 
 from headrace_shared.core.errors import Unavailable
 
 CANCEL_AGAIN_SECONDS = 15  # longer than any job takes to clean up
+
+T = TypeVar("T")
 
 log = structlog.get_logger()
 _stopping_others: set[asyncio.Task[Any] | None] = set()
@@ -43,6 +45,16 @@ async def stop(*tasks: asyncio.Task[Any]) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
     finally:
         _stopping_others.discard(own)
+
+
+async def all_of(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Runs them at once. The first error is raised as it is, once the others have been stopped."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(job) for job in jobs]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]
 
 
 @asynccontextmanager

@@ -49,6 +49,11 @@ class Code(StrEnum):
     NO_ROWS = auto(), "note", "There were no rows to read or to compare."
     TOO_FEW_ROWS = auto(), "note", "A check's source gave fewer rows than `min_rows`."
 
+    # Checksums
+    ROWS_NOT_FETCHED = auto(), "truncated", "A check compared this source without fetching it."
+    CHANGED_WHILE_READ = auto(), "ambiguous", "A source's rows changed between its two scans."
+    SNAPSHOT_NOT_HELD = auto(), "note", "Some hosts of a large fleet were scanned in two snapshots."
+
     # Values
     VALUES_LOST = auto(), "values_lost", "Some values did not fit, and became null or changed."
     VALUE_CUT = auto(), "values_lost", "The server truncated a value at one of its own limits."

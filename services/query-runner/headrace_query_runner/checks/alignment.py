@@ -1,6 +1,6 @@
 """The compared columns of all sources in one table, each in a type that loses nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -71,9 +71,10 @@ def _values(value: ComparedValue, columns: Columns) -> Columns:
 
 def _in_common_type(name: str, columns: Columns, if_empty: ColumnType = "text") -> Columns:
     filled = {source: column for source, column in columns.items() if not is_all_null(column)}
-    kinds = {source: type_name(column.type) for source, column in filled.items()}
+    typed = _typed(columns, numbers_only=if_empty in NUMBERS) or filled
+    kinds = {source: type_name(column.type) for source, column in typed.items()}
     kind = _common_type(name, kinds) if kinds else if_empty
-    scale = max((getattr(column.type, "scale", 0) for column in filled.values()), default=0)
+    scale = max((getattr(column.type, "scale", 0) for column in typed.values()), default=0)
     common = arrow_type(kind, scale)
     converted = {source: pa.nulls(len(column), common) for source, column in columns.items()}
     for source, column in filled.items():
@@ -87,6 +88,25 @@ def _in_common_type(name: str, columns: Columns, if_empty: ColumnType = "text") 
     return converted
 
 
+def _typed(columns: Columns, *, numbers_only: bool) -> Columns | None:
+    """The columns whose types count, if they agree. Then it does not matter which rows are here.
+
+    A column of nulls that has no other type is text.
+    """
+    typed = {
+        source: column
+        for source, column in columns.items()
+        if not (column.type == pa.string() and is_all_null(column))
+    }
+    kind = type_holding({type_name(column.type) for column in typed.values()})
+    return typed if kind and (kind in NUMBERS or not numbers_only) else None
+
+
+def type_holding(kinds: Set[ColumnType]) -> ColumnType | None:
+    """The one of these types that can hold the others, if its values can be compared."""
+    return next((kind for kind in kinds - {"json"} if kinds <= _HOLDS.get(kind, {kind})), None)
+
+
 def _common_type(name: str, kinds: dict[str, ColumnType]) -> ColumnType:
     present = set(kinds.values())
     if "json" in present:  # two texts of one document would be reported as a difference
@@ -96,9 +116,8 @@ def _common_type(name: str, kinds: dict[str, ColumnType]) -> ColumnType:
             f"Column '{name}' is json in '{source}', where equal values can differ as text. "
             "Derive the fields to compare, or compare the text. " + _advice(source, name, "text"),
         )
-    for kind in present:
-        if present <= _HOLDS.get(kind, {kind}):
-            return kind
+    if kind := type_holding(present):
+        return kind
     # Advise casting text or floats first: they are most often a degraded exact type.
     source, *_, target = sorted(kinds, key=lambda s: (kinds[s] != "text", kinds[s] != "float"))
     if kinds[source] == kinds[target]:
@@ -129,4 +148,4 @@ def _describe_types(kinds: dict[str, ColumnType]) -> str:
 
 def _advice(source: str, column: str, to: str) -> str:
     step = f'{{"op": "cast", "column": "{column}", "type": "{to}"}}'
-    return f"Add {step} to `normalise` of '{source}'."
+    return f"Add {step} to `normalise` of '{source}', or cast it in its query."

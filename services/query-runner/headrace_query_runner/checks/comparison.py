@@ -1,64 +1,81 @@
 """Compares sources' rows key by key. Rows that did not arrive are never reported as mismatches."""
 
 import asyncio
+import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from headrace_query_runner.checks.alignment import stacked
-from headrace_query_runner.checks.comparison_sql import REASONS, comparison_sql
+from headrace_query_runner.checks.comparison_sql import REASONS, Part, comparison_sql
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 from headrace_query_runner.checks.value_sql import Side
 from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.models.checks.compare import Compare, Comparison, Verdict
 from headrace_shared.rows import distinct_names, type_name
 from headrace_shared.rows.casts import cast_or_null
-from headrace_shared.sandbox import Sandbox, SandboxError
+from headrace_shared.sandbox import OutOfMemory, Sandbox, SandboxError, SharedStore
 
-_MIN_RESULT_BYTES = 2**20
+# What DuckDB needs for a key: a part for each source and each value, and copies of the data.
+_BYTES_PER_SLOT = 24
+_COPIES = 2
+_MOST_PARTS = 256
 
 
 @dataclass(frozen=True)
-class Compared:
-    comparison: Comparison
-    unmatched: pa.Table
-    is_truncated: bool
-    """Applies only to `unmatched`. The counts always cover all keys."""
+class ComparedPart:
+    counts: Counter[str]
+    """Its keys, by reason."""
+    rows: pa.Table
+    """Those that did not match, by reason and then by key."""
+    share: float
 
 
-async def compare_rows(
+async def compare_in_parts(
     tables: Mapping[str, pa.Table | None],
     unverifiable: Mapping[str, UnverifiableKeys],
     compare: Compare,
     sandbox: Sandbox,
     *,
     timeout_seconds: float,
-    max_bytes: int,
-) -> Compared:
-    """`tables` has None for a source that failed. `unverifiable` omits complete sources."""
+    memory_bytes: int,
+) -> AsyncIterator[ComparedPart]:
+    """Splits the keys by their hash into parts that fit in the sandbox's `memory_bytes`.
+
+    `tables` has None for a source that failed. `unverifiable` omits complete sources.
+    """
     data = await asyncio.to_thread(stacked, tables, compare)
     inputs, sides = {"data": data}, []
     for number, source in enumerate(tables):
         keys = unverifiable.get(source)
         condition = _is_unverifiable(keys, compare, inputs) if keys else "false"
         sides.append(Side(number, condition, rows_are_valid=bool(keys and keys.rows_are_valid)))
-    try:
-        result = await sandbox.query(
-            await asyncio.to_thread(comparison_sql, compare, sides, data.schema),
-            parameters=[*tables, *_value_names(compare)],
-            tables=inputs,
-            timeout_seconds=timeout_seconds,
-            max_bytes=max(max_bytes, _MIN_RESULT_BYTES),
-        )
-    except SandboxError as error:
-        raise StepFailed(error.code, f"compare: {error.detail}") from None
-    first_rows = result.table.select(["reason", "key_count"]).slice(0, len(REASONS)).to_pylist()
-    counts = {REASONS[row["reason"]]: row["key_count"] for row in first_rows if row["key_count"]}
-    unmatched = _named(result.table.slice(len(counts)), compare, list(tables))
-    comparison = _comparison(Counter(counts), is_complete=not unverifiable)
-    return Compared(comparison, unmatched, result.truncated)
+    store = SharedStore()
+    shared = {name: [await asyncio.to_thread(store.append, each)] for name, each in inputs.items()}
+    slots = data.num_rows * data.num_columns * len(sides)
+    needed_bytes = slots * _BYTES_PER_SLOT + data.nbytes * _COPIES
+    count = math.ceil(needed_bytes / memory_bytes) if compare.keys else 1
+    parts = [Part(number, count) for number in range(count)] or [Part(0, 1)]
+    while parts:
+        part = parts.pop()
+        try:
+            result = await sandbox.query(
+                await asyncio.to_thread(comparison_sql, compare, sides, data.schema, part),
+                parameters=[*tables, *_value_names(compare)],
+                tables=shared,
+                timeout_seconds=timeout_seconds,
+            )
+        except SandboxError as error:
+            if not (isinstance(error, OutOfMemory) and compare.keys and part.of < _MOST_PARTS):
+                raise StepFailed(error.code, f"compare: {error.detail}") from None
+            parts += part.halves()
+            continue
+        first = result.table.select(["reason", "key_count"]).slice(0, len(REASONS)).to_pylist()
+        counts = {REASONS[row["reason"]]: row["key_count"] for row in first if row["key_count"]}
+        rows = _named(result.table.slice(len(counts)), compare, list(tables))
+        yield ComparedPart(Counter(counts), rows, 1 / part.of)
 
 
 def _is_unverifiable(keys: UnverifiableKeys, compare: Compare, inputs: dict[str, pa.Table]) -> str:
@@ -73,7 +90,7 @@ def _is_unverifiable(keys: UnverifiableKeys, compare: Compare, inputs: dict[str,
     return f"coalesce({key} in (select host from {table} where host is not null), {has_null})"
 
 
-def _comparison(counts: Counter[str], *, is_complete: bool) -> Comparison:
+def comparison_of(counts: Counter[str], *, is_complete: bool) -> Comparison:
     verdict: Verdict = "match" if is_complete else "inconclusive"
     if counts["different"] or counts["missing"] or counts["duplicate"]:
         verdict = "mismatch"

@@ -5,6 +5,7 @@ do not multiply.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -16,7 +17,17 @@ REASONS = ("duplicate", "missing", "different", "unknown", "matched")
 _DUPLICATE, _MISSING, _DIFFERENT, _UNKNOWN, _MATCHED = range(len(REASONS))
 
 
-def comparison_sql(compare: Compare, sides: Sequence[Side], schema: pa.Schema) -> str:
+class Part(NamedTuple):
+    """The keys whose hash leaves this remainder."""
+
+    number: int
+    of: int
+
+    def halves(self) -> "list[Part]":
+        return [Part(self.number, 2 * self.of), Part(self.number + self.of, 2 * self.of)]
+
+
+def comparison_sql(compare: Compare, sides: Sequence[Side], schema: pa.Schema, part: Part) -> str:
     """First a row for each reason, whose `key_count` says how many have it; then unmatched keys.
 
     It takes the sides' names, and then the values' names, as parameters.
@@ -34,9 +45,12 @@ def comparison_sql(compare: Compare, sides: Sequence[Side], schema: pa.Schema) -
         f"{value.shown(s)} as shown{value.number}_{s.number}" for value in values for s in sides
     ]
     shown += [f"n{s.number}" for s in sides]
+    # Hashed twice, as DuckDB's own table places a key by the first hash.
+    is_in_part = f"hash(hash({', '.join(keys)})) % {part.of} = {part.number}" if part.of > 1 else "true"
     return f"""
         with grouped as (
-            select {", ".join(keys + grouped)} from data group by {", ".join(keys) or "()"}
+            select {", ".join(keys + grouped)} from data where {is_in_part}
+            group by {", ".join(keys) or "()"}
             having count(*) > 0
         ),
         flagged as (select *, {", ".join(flags)} from grouped),

@@ -8,11 +8,12 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.steps.base import StepRows, column_of, failing_at
+from headrace_query_runner.fetch.union import SOURCE_COLUMN
+from headrace_query_runner.steps.base import StepFailed, StepRows, column_of, failing_at
 from headrace_query_runner.steps.normalise.columns import with_column
 from headrace_query_runner.steps.number_text import in_one_spelling
 from headrace_shared.core.notices import Code
-from headrace_shared.models.checks.compare import Compare
+from headrace_shared.models.checks.compare import Compare, ComparedValue
 from headrace_shared.models.results import NUMBERS
 from headrace_shared.rows import as_text, type_name
 
@@ -21,9 +22,30 @@ Formatter: TypeAlias = Callable[[pa.ChunkedArray], pa.ChunkedArray]
 _TRAILING_ZEROS = r"(?:(\.\d*[1-9])|\.)0*(Z?)$"
 
 
+def with_values_listed(compare: Compare, sides: Mapping[str, StepRows]) -> Compare:
+    """Replaces `all` with the sources' columns. Raises `StepFailed` if only some have one."""
+    if compare.values != "all":
+        return compare
+    known = {name: rows.table for name, rows in sides.items() if not rows.has_unknown_columns}
+    values = []
+    for name in dict.fromkeys(name for table in known.values() for name in table.column_names):
+        lacking = [source for source, table in known.items() if name not in table.column_names]
+        if name in compare.keys or (lacking and name == SOURCE_COLUMN):
+            continue
+        if lacking:
+            raise StepFailed(
+                "unknown_column",
+                f"sources.{lacking[0]}: There is no column '{name}', which another source has. To "
+                "compare all values, the sources need the same columns, in the same case. Select "
+                "or rename them, or list those to compare.",
+            )
+        values.append(ComparedValue.model_construct(column=name))
+    return compare.model_copy(update={"values": values})
+
+
 def as_compared(sides: Mapping[str, StepRows], compare: Compare) -> dict[str, StepRows]:
     """Raises `StepFailed`."""
-    names = dict.fromkeys([*compare.keys, *(value.column for value in compare.listed_values)])
+    names = compare.column_names
     ordered = {value.column for value in compare.listed_values if value.aggregate in ("min", "max")}
     read = {}
     for source, rows in sides.items():

@@ -59,6 +59,11 @@ class FetchBudget:
             host.tables.clear()
         self._hosts.clear()
 
+    def release(self) -> None:
+        """Gives back the memory of rows that the run no longer holds."""
+        self._memory.grow(-self._nbytes)
+        self._nbytes = 0
+
     def admit(self, rows: pa.Table, label_bytes: int) -> tuple[pa.Table, int, str | None]:
         """The leading rows that fit, what they cost, and the cap that kept out the rest."""
         cap = None

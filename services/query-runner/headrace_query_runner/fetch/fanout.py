@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 
@@ -104,26 +104,40 @@ async def _fetch_host(request: FleetRequest, target: Target, budget: FetchBudget
         outcome, error = host_failure(cause, target.connection)
     if error:
         rows.discard()
+    summary = outcome_of(target, outcome, error, time.perf_counter() - started, rows)
+    return HostResult(summary, rows)
+
+
+class FetchedRows(Protocol):
+    row_count: int
+    time_zone: str | None
+
+    @property
+    def is_truncated(self) -> bool: ...
+
+
+def outcome_of(
+    target: Target, outcome: Outcome, error: Failure | None, seconds: float, rows: FetchedRows
+) -> HostOutcome:
     has_own_connection = target.member and target.member.connection
-    summary = HostOutcome(
+    return HostOutcome(
         host=target.label,
         connection_type=target.connection.type if has_own_connection else None,
         outcome=outcome,
         row_count=rows.row_count,
         truncated=rows.is_truncated,
-        duration_ms=round((time.perf_counter() - started) * 1000),
+        duration_ms=round(seconds * 1000),
         error=error,
         time_zone=rows.time_zone,
     )
-    return HostResult(summary, rows)
 
 
 async def _run_query(request: FleetRequest, target: Target, rows: HostRows) -> None:
     connection = located(target.driver, target.connection, target.member)
-    try:
+    with suppress(FetchStopped):
         async with (
             target.driver.connect(connection, request.caller) as session,
-            asyncio.timeout(request.timeout_seconds),
+            within_timeout(request.timeout_seconds),
         ):
             statement = target.statement
             if target.statement_in and isinstance(session, ZonedSession):
@@ -132,11 +146,16 @@ async def _run_query(request: FleetRequest, target: Target, rows: HostRows) -> N
             for subject, follow_up in target.follow_ups(rows.tables).items():
                 rows.follow_ups[subject] = answer = RowCollector()
                 await session.fetch(follow_up, answer, request.timeout_seconds)
-    except FetchStopped:
-        pass
+
+
+@asynccontextmanager
+async def within_timeout(seconds: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
     except TimeoutError:
         raise HostError(
             "query_timeout",
-            f"The query did not finish in {request.timeout_seconds:g} seconds and was stopped. "
+            f"The query did not finish in {seconds:g} seconds and was stopped. "
             "Make it do less, or raise timeout_seconds.",
         ) from None

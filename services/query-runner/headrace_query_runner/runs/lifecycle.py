@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -141,6 +141,13 @@ class Runs:
         tasks = self._running.get(run)
         if tasks and not tasks.stop_reason and tasks.work.cancel():
             tasks.stop_reason = reason
+
+    async def discard(self, run_ids: Collection[str]) -> None:
+        """For runs that have ended, and that nothing refers to."""
+        for run in filter(None, map(self.get, run_ids)):
+            self.memory.evict(run.reservation)
+        with suppress(Unavailable):
+            await self._records.delete(run_ids)
 
     @contextmanager
     def waiting_for(self, run: LiveRun) -> Iterator[None]:

@@ -60,7 +60,7 @@ class SourceRunner:
         if isinstance(resolved, ResolvedJoin):
             return self._joins.plan(resolved, request, caller, now)
         # 1. Bind the parameters, giving a statement for each host.
-        bound = bind_source(resolved, request, caller, now, self._drivers, self._settings)
+        bound = self.bind(resolved, request, caller, now)
         plan = RunPlan(
             execute=partial(self._run, resolved, bound),
             identity=bound.identity,
@@ -71,6 +71,11 @@ class SourceRunner:
             origin=stored_origin(request, now),
         )
         return after_listing(plan, resolved.listing) if resolved.listing else plan
+
+    def bind(
+        self, resolved: ResolvedSource, request: RunRequest, caller: Caller, now: datetime
+    ) -> BoundSource:
+        return bind_source(resolved, request, caller, now, self._drivers, self._settings)
 
     async def _run(self, resolved: ResolvedSource, bound: BoundSource, run: LiveRun) -> pa.Table:
         if (unchanged := reuse_result(run, bound.identity)) is not None:
@@ -83,17 +88,12 @@ class SourceRunner:
             run.end_fetch(results)
 
             # 3. Combine the hosts' rows into one table.
-            table = await self._combine(resolved, bound, results, run)
+            table = await self.combine(resolved, bound, results, run)
 
         # 4. Shape the table: normalise, filter, summarise.
-        rows = await self._shape(source, bound, table, run)
+        return await self.shape(source, bound, table, run)
 
-        # 5. Record what the steps did. `Runs` then sets the status and stores the record.
-        run.update_record(steps=list(rows.steps), rows_excluded=rows.rows_excluded)
-        run.set_notices(rows.notices)
-        return rows.table
-
-    async def _combine(
+    async def combine(
         self, resolved: ResolvedSource, bound: BoundSource, results: list[HostResult], run: LiveRun
     ) -> pa.Table:
         is_fleet, is_subset = resolved.members is not None, bool(bound.sent.only_hosts)
@@ -121,9 +121,9 @@ class SourceRunner:
         run.update_record(request=sent)
         return await merge.run(self._sandbox, source, self._max_bytes)
 
-    async def _shape(
+    async def shape(
         self, source: Source, bound: BoundSource, table: pa.Table, run: LiveRun
-    ) -> StepRows:
+    ) -> pa.Table:
         run.update_progress(stage="shaping")
         zone, zone_notices = time_zone_of_steps(
             bound.time_zone, source, bound.statements, bound.values_in, run.record
@@ -132,4 +132,9 @@ class SourceRunner:
         advice = await host_figure_notices(source, types, run.record)
         rows = StepRows(table, notices=[*run.notices, *zone_notices, *advice])
         values = bound.values_in(zone or "UTC")
-        return await shape(rows, source, values, self._sandbox, self._max_bytes, zone)
+        rows = await shape(rows, source, values, self._sandbox, self._max_bytes, zone)
+
+        # 5. Record what the steps did. `Runs` then sets the status and stores the record.
+        run.update_record(steps=list(rows.steps), rows_excluded=rows.rows_excluded)
+        run.set_notices(rows.notices)
+        return rows.table

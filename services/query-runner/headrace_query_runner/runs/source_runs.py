@@ -111,9 +111,21 @@ async def run_all(
             children[name] = runs.start(_within(parent, plan), caller, parent=parent)
             waiting.enter_context(runs.waiting_for(children[name]))
         await _follow(parent, children)
-        _record_sources(parent, {name: child.record for name, child in children.items()})
+        _record_sources(parent, records_of(children))
         set_notices(parent, {name: child.notices for name, child in children.items()})
         yield children
+
+
+async def discard_all(runs: Runs, parent: LiveRun) -> None:
+    """After `run_all`, for a parent that starts again. It leaves no trace of those runs."""
+    await runs.discard(list(parent.record.source_runs.values()))
+    parent.update_record(source_runs={}, hosts=[])
+    parent.set_notices([])
+    parent.finished_hosts = []
+
+
+def records_of(children: Mapping[str, LiveRun]) -> dict[str, RunRecord]:
+    return {name: child.record for name, child in children.items()}
 
 
 def _within(parent: LiveRun, plan: RunPlan) -> RunPlan:

@@ -53,6 +53,10 @@ class Compare(Model):
         return [] if self.values == "all" else self.values
 
     @property
+    def column_names(self) -> list[str]:
+        return list(dict.fromkeys([*self.keys, *(each.column for each in self.listed_values)]))
+
+    @property
     def expects_one_row_a_key(self) -> bool:
         values = self.listed_values
         return not values or any(value.aggregate is None for value in values)

@@ -33,6 +33,9 @@ from headrace_shared.models.sources.parameters import Parameter
 from headrace_shared.models.sources.steps import Step
 
 MAX_SQL_LENGTH = 1_000_000
+DEFAULT_TIMEOUT_SECONDS = 60
+DEFAULT_MAX_ROWS = 1_000_000
+MOST_ROWS = 10**12
 MAX_STEPS = 200
 MAX_INPUTS = 20
 MAX_NESTING = 5
@@ -124,9 +127,9 @@ class Source(Document):
     filters: list[Filter] = Field([], max_length=MAX_STEPS)
     summarise: Sql | None = None
     """SQL that runs after the filters. It reads the remaining rows as the table `data`."""
-    timeout_seconds: float = Field(60, gt=0, le=86_400)
+    timeout_seconds: float = Field(DEFAULT_TIMEOUT_SECONDS, gt=0, le=86_400)
     """The timeout of each host's query."""
-    max_rows: int = Field(1_000_000, gt=0, le=10**12)
+    max_rows: int = Field(DEFAULT_MAX_ROWS, gt=0, le=MOST_ROWS)
     """The most rows to fetch from all hosts together. A run that reaches it is truncated."""
 
     @field_validator("connection")

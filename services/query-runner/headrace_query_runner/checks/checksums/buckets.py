@@ -62,17 +62,19 @@ class FetchPlan:
 
 def plan_fetch(
     sides: Sequence[Totals],
-    repeats: PerBucket,
+    repeats: PerBucket | None,
     *,
     allows_repeats: bool,
     bytes_per_row: int,
     bytes_per_round: int,
 ) -> FetchPlan:
-    """`repeats` counts the rows of any one side that repeat a key.
+    """`repeats` counts the rows of any one side that repeat a key. None if that is not known.
 
     Where the checksums agree, all sides have the same rows, and so the same repeats.
     """
     first, *others = sides
+    if repeats is None:
+        repeats, allows_repeats = first.rows, False
     is_wanted = np.zeros(BUCKETS, np.bool_) if allows_repeats else repeats > 0
     for other in others:
         is_wanted |= (other.rows != first.rows) | (other.checksums != first.checksums)

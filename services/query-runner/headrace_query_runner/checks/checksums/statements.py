@@ -5,20 +5,19 @@ from dataclasses import dataclass
 
 from headrace_query_runner.checks.checksums.buckets import BUCKETS, CHECKSUM_MODULUS
 from headrace_query_runner.checks.checksums.engines.base import CommonType, Engine, Hash, HostColumn
+from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.query.statements import Statement
 
 LABEL = "headrace_source"
 _GROUPED_NATIVELY = ("integer", "decimal", "float", "boolean", "date", "time", "timestamp")
 
 
-class CannotChecksum(Exception):
-    """Its message completes the sentence "Headrace cannot use checksums, because"."""
-
+class CannotChecksum(RunFailed):
     code = "cannot_checksum"
 
-    @property
-    def detail(self) -> str:
-        return f'Headrace cannot use checksums, because {self}. Remove "method" from `compare`.'
+    def __init__(self, cause: str) -> None:
+        detail = f"Headrace cannot use checksums, because {cause}. Remove `compare.method`."
+        super().__init__(self.code, detail)
 
 
 @dataclass(frozen=True)

@@ -159,6 +159,11 @@ class RecordStore:
                 change = runs.update().values(status="failed", record=failed.model_dump_json())
                 await connection.execute(change.where(_row.id == record.id))
 
+    async def delete(self, run_ids: Collection[str]) -> None:
+        await self.flush()
+        async with self._database.write() as connection:
+            await connection.execute(runs.delete().where(_row.id.in_(run_ids)))
+
     async def delete_started_before(self, moment: datetime) -> None:
         """A few at a time, so that the records of new runs are not kept waiting."""
         old = sa.select(_row.id).where(_row.id < _first_id_at(moment), _row.status != "running")

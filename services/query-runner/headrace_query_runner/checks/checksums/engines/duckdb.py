@@ -11,7 +11,7 @@ from headrace_query_runner.checks.checksums.engines.base import (
     ranked,
 )
 
-_CAST_AS_SENT = ("VARCHAR", "UUID", "ENUM")
+_CAST_AS_SENT = ("VARCHAR", "TEXT", "UUID", "ENUM")
 _WIDE_INTEGERS = ("UBIGINT", "HUGEINT", "UHUGEINT", "BIGNUM")
 
 
@@ -43,7 +43,7 @@ class Duckdb(Engine):
                 return f"if(isfinite({value}), {in_utc}, {value}::varchar)"
             case "binary" if column.native_type == "BLOB":
                 return f"('x' || lower(hex({value})))"
-            case "text" if column.native_type.startswith(_CAST_AS_SENT):
+            case "text" if column.native_type.upper().startswith(_CAST_AS_SENT):
                 return f"{value}::varchar"
             case "decimal" | "date" | "time" | "timestamp":
                 return f"{value}::varchar"

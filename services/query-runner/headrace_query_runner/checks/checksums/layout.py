@@ -1,0 +1,49 @@
+"""Works out from the hosts' columns how all of them will write and hash a row."""
+
+import secrets
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import pyarrow as pa
+
+from headrace_query_runner.checks.alignment import type_holding
+from headrace_query_runner.checks.checksums.engines.base import CommonType, Engine, Hash, HostColumn
+from headrace_query_runner.checks.checksums.statements import LABEL
+from headrace_query_runner.fetch.union import SOURCE_COLUMN
+from headrace_shared.rows import distinct_names, type_name
+
+HostColumns = Mapping[str, HostColumn]
+"""By the lower-case name that the column has in the source's rows."""
+
+
+def host_columns(
+    engine: Engine, schema: pa.Schema, native_types: Sequence[str], *, is_fleet: bool
+) -> HostColumns:
+    names = distinct_names(schema.names, reserved=[SOURCE_COLUMN] if is_fleet else [])
+    columns = {SOURCE_COLUMN: HostColumn(LABEL, "text", "text")} if is_fleet else {}
+    for name, field, native_type in zip(names, schema, native_types, strict=True):
+        columns[name.lower()] = HostColumn(
+            engine.quoted(field.name),
+            type_name(field.type),
+            native_type,
+            getattr(field.type, "scale", 0),
+        )
+    return columns
+
+
+def common_types(
+    names: Iterable[str], hosts: Collection[HostColumns]
+) -> dict[str, CommonType | None]:
+    types: dict[str, CommonType | None] = {}
+    for name in names:
+        columns = [host[name] for host in hosts if name in host]
+        kind = type_holding({column.kind for column in columns})
+        types[name] = kind and CommonType(kind, max(column.scale for column in columns))
+    return types
+
+
+def choose_hash(connection_types: Collection[str], *, can_use_postgres_hash: bool) -> Hash:
+    """The fastest that every host has. MySQL has had no MD5 since 9.6."""
+    seed = secrets.randbits(62)
+    if can_use_postgres_hash:
+        return Hash("postgres", seed)
+    return Hash("sha256" if "mysql" in connection_types else "md5", seed)
