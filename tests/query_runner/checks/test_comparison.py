@@ -3,13 +3,15 @@ from datetime import UTC, date, datetime
 from decimal import Decimal as D
 from fractions import Fraction
 from itertools import combinations
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace_query_runner.checks.comparison import compare_rows
+from headrace_query_runner.checks.comparison import compare_in_parts, comparison_of
+from headrace_query_runner.checks.unmatched import UnmatchedRows
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.models.checks.compare import Compare
@@ -20,12 +22,22 @@ NAN, INF = float("nan"), float("inf")
 
 @pytest.fixture(scope="module")
 def compared(in_sandbox):
-    def run(sources, keys=(), values=(), unverifiable=None, max_bytes=2**24):
+    def run(sources, keys=(), values=(), unverifiable=None, max_bytes=2**24, memory_bytes=2**30):
         tables = {name: canonical(pa.table(columns))[0] for name, columns in sources.items()}
-        compare = Compare(keys=list(keys), values=list(values))
-        limits = {"timeout_seconds": 300, "max_bytes": max_bytes}
-        return in_sandbox(
-            lambda sandbox: compare_rows(tables, unverifiable or {}, compare, sandbox, **limits)
+        compare, unverifiable = Compare(keys=list(keys), values=list(values)), unverifiable or {}
+        limits = {"timeout_seconds": 300, "memory_bytes": memory_bytes}
+        counts, rows = Counter(), UnmatchedRows(len(keys), max_bytes)
+
+        async def collect(sandbox):
+            async for part in compare_in_parts(tables, unverifiable, compare, sandbox, **limits):
+                counts.update(part.counts)
+                rows.add(part.rows.append_column("change", pa.nulls(len(part.rows), pa.string())))
+
+        in_sandbox(collect)
+        return SimpleNamespace(
+            comparison=comparison_of(counts, is_complete=not unverifiable),
+            unmatched=rows.table().drop_columns("change"),
+            is_truncated=rows.is_truncated,
         )
 
     return run
@@ -125,10 +137,24 @@ def test_any_name_can_be_a_key_or_a_value(compared):
 
 def test_the_counts_are_of_all_keys_when_only_some_rows_fit(compared):
     sources = {"a": {"id": pa.arange(0, 50_000)}, "b": {"id": [0]}}
-    result = compared(sources, ["id"], max_bytes=1)
+    result = compared(sources, ["id"], max_bytes=2**20)
     assert (result.comparison.missing, result.comparison.matched) == (49_999, 1)
     assert result.is_truncated
     assert 0 < result.unmatched.num_rows < 49_999
+
+
+def test_a_comparison_in_many_parts_has_the_same_result(compared):
+    keys = [NAN, -0.0, None, *(n / 4 for n in range(1, 300))]
+    sources = {
+        "a": {"id": keys + keys[:5], "qty": [n % 7 for n in range(len(keys) + 5)]},
+        "b": {"id": [-NAN, 0.0, *keys[2:-9]], "qty": [n % 3 for n in range(len(keys) - 9)]},
+    }
+    whole, in_parts = (
+        compared(sources, ["id"], [{"column": "qty"}], memory_bytes=each) for each in (2**30, 2**14)
+    )
+    assert (whole.comparison.duplicate_keys, whole.comparison.missing) == (5, 9)
+    assert in_parts.comparison == whole.comparison
+    assert repr(in_parts.unmatched.to_pylist()) == repr(whole.unmatched.to_pylist())
 
 
 HOSTS = ["h1", "h2", None]

@@ -1,11 +1,9 @@
 """The run of a check that compares: choose the method, and compare by it."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 
 import pyarrow as pa
 
@@ -13,8 +11,8 @@ from headrace_query_runner.checks import sizing
 from headrace_query_runner.checks.checksums.hosts import SessionAllowance
 from headrace_query_runner.checks.checksums.method import ChecksumComparison, why_no_pushdown
 from headrace_query_runner.checks.checksums.side import Side
-from headrace_query_runner.checks.checksums.statements import CannotChecksum
 from headrace_query_runner.checks.checksums.side_runs import run_sides
+from headrace_query_runner.checks.checksums.statements import CannotChecksum
 from headrace_query_runner.checks.history.history import History
 from headrace_query_runner.checks.tally import Tally
 from headrace_query_runner.fetch.failures import RunFailed
@@ -24,9 +22,7 @@ from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.core.background import all_of
-from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
-from headrace_shared.core.notices import Code, Notice
 from headrace_shared.core.settings import MB
 from headrace_shared.models.internal.resolved import ResolvedCheck, ResolvedSource
 from headrace_shared.models.runs import RunRequest

@@ -46,7 +46,9 @@ def comparison_sql(compare: Compare, sides: Sequence[Side], schema: pa.Schema, p
     ]
     shown += [f"n{s.number}" for s in sides]
     # Hashed twice, as DuckDB's own table places a key by the first hash.
-    is_in_part = f"hash(hash({', '.join(keys)})) % {part.of} = {part.number}" if part.of > 1 else "true"
+    is_in_part = (
+        f"hash(hash({', '.join(keys)})) % {part.of} = {part.number}" if part.of > 1 else "true"
+    )
     return f"""
         with grouped as (
             select {", ".join(keys + grouped)} from data where {is_in_part}

@@ -5,7 +5,6 @@ from typing import TypeVar, cast
 import pyarrow as pa
 
 from headrace_shared.models.internal.resolved import ResolvedJoin, ResolvedSource
-from headrace_shared.models.runs import RunRecord
 from headrace_shared.models.sources.source import DEFAULT_MAX_ROWS, MOST_ROWS
 
 R = TypeVar("R", bound=ResolvedSource | ResolvedJoin)

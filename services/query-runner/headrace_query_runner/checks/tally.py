@@ -11,7 +11,11 @@ from headrace_query_runner.checks.history.history import History
 from headrace_query_runner.checks.history.run_history import RunHistory
 from headrace_query_runner.checks.inputs import as_compared, with_values_listed
 from headrace_query_runner.checks.unmatched import UnmatchedRows
-from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys, unverifiable_keys_of
+from headrace_query_runner.checks.unverifiable_keys import (
+    HOSTS_LEFT_OUT,
+    UnverifiableKeys,
+    unverifiable_keys_of,
+)
 from headrace_query_runner.runs import source_runs
 from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.settings import QueryRunnerSettings
@@ -26,7 +30,6 @@ Tables = Mapping[str, pa.Table | None]
 """By source. None for one that failed."""
 
 _MIN_RESULT_BYTES = MB
-_HOSTS_LEFT_OUT = Notice(Code.HOST_MISSING, "`only_hosts` left some of its hosts out.")
 _NO_ROWS = Notice(Code.NO_ROWS, "No source has any rows to compare.")
 _TRUNCATED = Notice(
     Code.MORE_ROWS, "Only some unmatched keys fit in the result memory. The counts cover all keys."
@@ -86,7 +89,9 @@ class Tally:
         ):
             self._counts += part.counts
             bytes_before = unmatched.nbytes
-            await asyncio.to_thread(unmatched.add, await asyncio.to_thread(history.label, part.rows))
+            await asyncio.to_thread(
+                unmatched.add, await asyncio.to_thread(history.label, part.rows)
+            )
             self._run.reservation.grow(unmatched.nbytes - bytes_before)
             self._report(share * part.share)
 
@@ -113,7 +118,8 @@ class Tally:
         if not self._opened:
             # Sorting them takes a copy.
             max_bytes = min(
-                self._run.reservation.available_bytes // 2, self._settings.result_memory_mb * MB // 4
+                self._run.reservation.available_bytes // 2,
+                self._settings.result_memory_mb * MB // 4,
             )
             self._opened = (
                 await self._history.open(self._run, self._resolved, self._unverifiable),
@@ -137,7 +143,9 @@ class Tally:
     ) -> None:
         """A notice on some of a source's rows holds for all that are compared after them."""
         sources = self._resolved.sources
-        used = {name: source_runs.time_zones_used(sources[name], children[name]) for name in sources}
+        used = {
+            name: source_runs.time_zones_used(sources[name], children[name]) for name in sources
+        }
         zone_notices = {} if self._names_a_zone else source_runs.time_zone_notices(used)
         for name, child in children.items():
             own = self._notices[name]
@@ -148,7 +156,7 @@ class Tally:
             ):
                 self._unverifiable[name] = keys
                 if not reasons_of(own):
-                    own[_HOSTS_LEFT_OUT] = None
+                    own[HOSTS_LEFT_OUT] = None
         self._show_notices()
 
     def _show_notices(self) -> None:

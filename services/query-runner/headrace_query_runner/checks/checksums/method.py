@@ -3,9 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import pyarrow as pa
-
-from headrace_query_runner.checks.checksums.buckets import FetchPlan, PerBucket, plan_fetch, zeros
+from headrace_query_runner.checks.checksums.buckets import FetchPlan, PerBucket, plan_fetch
 from headrace_query_runner.checks.checksums.engines import ENGINES
 from headrace_query_runner.checks.checksums.layout import choose_hash, common_types
 from headrace_query_runner.checks.checksums.side import Side
@@ -29,7 +27,9 @@ def why_no_pushdown(check: ResolvedCheck) -> CannotChecksum | None:
         if isinstance(resolved, ResolvedJoin):
             return CannotChecksum(f"the source '{name}' is a join")
         if step := next((each for each in _STEPS if getattr(resolved.source, each)), None):
-            return CannotChecksum(f"the source '{name}' has `{step}`, which its database does not run")
+            return CannotChecksum(
+                f"the source '{name}' has `{step}`, which its database does not run"
+            )
         for connection in (resolved.connection, *resolved.member_connections.values()):
             if (kind := connection.settings.type) not in ENGINES:
                 return CannotChecksum(
@@ -111,7 +111,10 @@ class ChecksumComparison:
     async def _fetch(self, buckets: Sequence[int]) -> Tables:
         """The rows count against the result memory until the next fetch."""
         self._release_rows()
-        self._budgets = [FetchBudget(MOST_ROWS, 4 * self.bytes_per_round, self.run.reservation) for _ in self.sides]
+        self._budgets = [
+            FetchBudget(MOST_ROWS, 4 * self.bytes_per_round, self.run.reservation)
+            for _ in self.sides
+        ]
         sides = zip(self.sides.values(), self._budgets, strict=True)
         tables = await all_of(side.fetch(buckets, budget) for side, budget in sides)
         records = {name: side.run.record for name, side in self.sides.items()}

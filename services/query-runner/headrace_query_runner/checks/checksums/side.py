@@ -123,7 +123,9 @@ class Side:
         answers: set[object] = set()
 
         async def probe(host: Host) -> None:
-            answer = await host.ask(replace(host.query, query=str(host.engine.hash_probe), values=()))
+            answer = await host.ask(
+                replace(host.query, query=str(host.engine.hash_probe), values=())
+            )
             answers.add(tuple(column[0].as_py() for column in answer.columns))
 
         await self._on_each_host(probe)

@@ -90,7 +90,9 @@ class HostSql:
     def repeats(self, buckets: Sequence[int] | None = None) -> Statement:
         """By bucket: how many rows repeat a key. It can use an index on the key."""
         keys = [
-            column.sql if column.kind in _GROUPED_NATIVELY else self._engine.bytewise(self._texts[key])
+            column.sql
+            if column.kind in _GROUPED_NATIVELY
+            else self._engine.bytewise(self._texts[key])
             for key in self._layout.keys
             if (column := self._columns[key]).sql != LABEL
         ]
@@ -107,7 +109,9 @@ class HostSql:
         if any(self._columns[key].kind == "float" for key in self._layout.keys):
             raise CannotChecksum("a key is a float, and every source is a fleet")
         key_hash = self._hash_of([self._field(key) for key in self._layout.keys] or ["'none'"])
-        return over(self._query, f"{self._bucket} as bucket, {key_hash} as hash", self._where(buckets))
+        return over(
+            self._query, f"{self._bucket} as bucket, {key_hash} as hash", self._where(buckets)
+        )
 
     def rows(self, buckets: Sequence[int]) -> Statement:
         own = [column.sql for column in self._columns.values() if column.sql != LABEL]

@@ -1,7 +1,7 @@
 """Checksums on PostgreSQL.
 
-Its typed hashes are made for hash tables: `hash_numeric` ignores the sign, and a record's hash keeps
-its sum when values swap rows. So even between two of its servers, what is hashed is the row's text.
+Its typed hashes are made for hash tables: `hash_numeric` ignores the sign, and records' hashes keep
+their sum when values swap rows. So it is the row's text that is hashed, even between two servers.
 """
 
 from collections.abc import Sequence
@@ -62,7 +62,9 @@ class Postgres(Engine):
         if hashing.function == "postgres":
             return f"hashtextextended({text}, {hashing.seed})"
         seeded = _utf8(f"'{hashing.seed}|' || {text}")
-        digest = f"md5({seeded})" if hashing.function == "md5" else f"encode(sha256({seeded}), 'hex')"
+        digest = (
+            f"md5({seeded})" if hashing.function == "md5" else f"encode(sha256({seeded}), 'hex')"
+        )
         return f"('x' || {digest})::bit({HASH_DIGITS * 4})::int8"
 
     def bytewise(self, text: str) -> str:
@@ -72,7 +74,7 @@ class Postgres(Engine):
         return f"{column.sql}::int8" if column.native_type == "oid" else super().integer(column)
 
     def oddity(self, column: HostColumn, common: CommonType) -> str | None:
-        """A `numeric` may be NaN, and one that declares no scale takes that of its longest value."""
+        """A `numeric` may be NaN. With no declared scale, it takes that of its longest value."""
         if column.native_type != "numeric":
             return super().oddity(column, common)
         scale = 0 if column.scale else f"scale({column.sql})"
