@@ -260,7 +260,7 @@ def test_it_agrees_with_a_naive_comparison(compared, made, aggregate, tolerance,
     assert Counter(found) == Counter(item for item in expected.items() if item[1] != "matched")
     counts = Counter(expected.values())
     certain = counts["duplicate"] + counts["missing"] + counts["different"]
-    assert result.comparison.model_dump() == {
+    assert result.comparison.model_dump(exclude_none=True) == {
         "verdict": "mismatch" if certain else "inconclusive" if unverifiable else "match",
         "duplicate_keys": counts["duplicate"],
         **{reason: counts[reason] for reason in ("matched", "different", "missing", "unknown")},

@@ -28,8 +28,7 @@ _HOLDS: dict[ColumnType, set[ColumnType]] = {
 def stacked(tables: Mapping[str, pa.Table | None], compare: Compare) -> pa.Table:
     """The columns `side`, `k0`… for the keys and `v0`… for the values. None is a failed source."""
     columns = {
-        f"k{i}": _in_common_type(key, _columns_named(tables, key))
-        for i, key in enumerate(compare.keys)
+        f"k{i}": _keys(key, _columns_named(tables, key)) for i, key in enumerate(compare.keys)
     }
     for i, value in enumerate(compare.listed_values):
         columns[f"v{i}"] = _values(value, _columns_named(tables, value.column))
@@ -48,6 +47,11 @@ def _columns_named(tables: Mapping[str, pa.Table | None], name: str) -> Columns:
         with failing_at(f"sources.{source}"):
             columns[source] = no_rows if table is None else column_of(table, name)
     return columns
+
+
+def _keys(name: str, columns: Columns) -> Columns:
+    """A key must show as the same value whichever of its rows comes first, so -0.0 becomes 0.0."""
+    return {source: for_equality(each) for source, each in _in_common_type(name, columns).items()}
 
 
 def _values(value: ComparedValue, columns: Columns) -> Columns:
