@@ -45,14 +45,15 @@ class ValueSql:
         self._exact = f"decimal(38, {getattr(kind, 'scale', 0)})"
 
     def aggregates(self, side: Side) -> list[str]:
-        column, of_side = f"v{self.number}", f"filter (side = {side.number})"
+        # Not `filter`, for which DuckDB needs memory by the square of the number of columns.
+        column = f"case when side = {side.number} then v{self.number} end"
         # A sum of floats depends on their order, which differs between sources and between runs.
         total = f"sum({column} order by {column})" if self._is_float else f"sum({column})"
         calls = {None: f"any_value({column})", "distinct": f"count(distinct {column})"}
         calls |= {"sum": total, "avg": total}
         call = calls.get(self._aggregate, f"{self._aggregate}({column})")
-        count = [f"count({column}) {of_side} as {self._count(side)}"]
-        return [f"{call} {of_side} as {self._of(side)}", *count * (self._aggregate == "avg")]
+        count = [f"count({column}) as {self._count(side)}"]
+        return [f"{call} as {self._of(side)}", *count * (self._aggregate == "avg")]
 
     def shown(self, side: Side) -> str:
         """Null for an absent key, and for a repeated one that has no single value."""

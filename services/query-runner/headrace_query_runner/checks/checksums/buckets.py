@@ -1,6 +1,6 @@
 """Each source's totals by bucket, and which buckets to fetch because of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -50,6 +50,11 @@ class Totals:
             ranks = per_bucket(scanned, name)
             if ranks.max() > self.oddest.get(name, (0, 0))[0]:
                 self.oddest[name] = int(ranks.max()), int(ranks.argmax())
+
+    def agree_with(self, buckets: Sequence[int], row_hashes: Iterable[pa.ChunkedArray]) -> bool:
+        """Whether these are the rows that were scanned. An overflow keeps the low bits."""
+        fetched = sum(int(_integers(each).sum()) for each in row_hashes)
+        return (fetched - int(self.checksums[list(buckets)].sum())) % CHECKSUM_MODULUS == 0
 
 
 @dataclass(frozen=True)

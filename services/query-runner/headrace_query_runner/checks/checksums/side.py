@@ -190,15 +190,18 @@ class Side:
         """
         label = {host: host.target.label if self._is_fleet else None for host in self.hosts}
         rows = {host: budget.for_host(label[host]) for host in self.hosts}
+        hashes: list[pa.ChunkedArray] = []
 
         async def fetch(host: Host) -> None:
             await host.fetch(self._sql[host].rows(buckets), rows[host])
             host.row_count += rows[host].row_count
+            hashes.extend(table.column(table.num_columns - 1) for table in rows[host].tables)
+            rows[host].tables = [t.remove_column(t.num_columns - 1) for t in rows[host].tables]
 
         with closing(budget):
-            if expected := int(self.totals.rows[list(buckets)].sum()):
+            if self.totals.rows[list(buckets)].any():
                 await self._on_each_host(fetch)
-                self._has_changed |= budget.row_count != expected
+                self._has_changed |= not self.totals.agree_with(buckets, hashes)
             for host, own in rows.items():
                 if host.error:
                     own.discard()

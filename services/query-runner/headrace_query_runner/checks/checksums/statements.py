@@ -68,8 +68,7 @@ class HostSql:
 
     def checksums(self) -> Statement:
         """By bucket: the rows, their checksum, the bytes of their text, and each oddity."""
-        engine, hashing = self._engine, self._layout.hashing
-        row_hash = engine.hash(engine.joined(list(map(self._field, self._layout.types))), hashing)
+        engine = self._engine
         lengths = [
             f"coalesce({engine.size(engine.as_text(column.sql))}, 0)"
             for column in self._columns.values()
@@ -78,7 +77,7 @@ class HostSql:
         outputs = [
             f"{self._bucket} as headrace_bucket",
             "count(*)",
-            f"sum({row_hash}) % {CHECKSUM_MODULUS}",
+            f"sum({self._row_hash}) % {CHECKSUM_MODULUS}",
             f"sum({' + '.join(lengths) or '0'})",
         ]
         for number, (name, common) in enumerate(self._layout.types.items()):
@@ -114,8 +113,13 @@ class HostSql:
         )
 
     def rows(self, buckets: Sequence[int]) -> Statement:
+        """The compared columns, and last each row's hash."""
         own = [column.sql for column in self._columns.values() if column.sql != LABEL]
-        return over(self._query, ", ".join(own) or "1 as one", self._where(buckets))
+        return over(
+            self._query,
+            ", ".join([*own, f"{self._row_hash} as headrace_hash"]),
+            self._where(buckets),
+        )
 
     def _where(self, buckets: Sequence[int] | None) -> str:
         if buckets is None:
@@ -123,6 +127,10 @@ class HostSql:
         if buckets[-1] - buckets[0] + 1 == len(buckets):
             return f"where {self._bucket} between {buckets[0]} and {buckets[-1]}"
         return f"where {self._engine.is_among(self._bucket, buckets)}"
+
+    @property
+    def _row_hash(self) -> str:
+        return self._hash_of(list(map(self._field, self._layout.types)))
 
     @property
     def _bucket(self) -> str:

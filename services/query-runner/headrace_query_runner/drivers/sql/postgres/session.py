@@ -2,6 +2,7 @@
 
 A query is sent in one write: begin read only, the settings, the statement with its values, roll
 back. No statement is named and nothing outlives the transaction, so it works through PgBouncer.
+A session that holds a snapshot keeps one transaction open for all its queries.
 """
 
 import asyncio
@@ -94,7 +95,7 @@ class PostgresSession:
         self._holds_snapshot = False
 
     def begin(self, timeout_seconds: float) -> bytes:
-        return _begin("read only", timeout_seconds)
+        return b"" if self._holds_snapshot else _begin("read only", timeout_seconds)
 
     async def hold_snapshot(self, timeout_seconds: float) -> None:
         begin = _begin("isolation level repeatable read read only", timeout_seconds)
@@ -121,7 +122,7 @@ class PostgresSession:
         return execution(await search_path.setting(self.schema, sql, found.rows))
 
     async def _read(self, begin: bytes, statement: Statement, sink: RowSink) -> None:
-        begin, end = (b"", b"") if self._holds_snapshot else (begin, self.rollback)
+        end = b"" if self._holds_snapshot else self.rollback
         opening = begin + self._zone_setting() + execution(self.conventions_sql)
         values = [each.value for each in statement.values]
         query = execution(str(statement.query), values, describe=True)
