@@ -79,6 +79,21 @@ def test_too_few_rows_is_a_mismatch_with_a_history(run):
     assert result(run("orders >= 50", min_rows=2))[1]["persisting"] == 1
 
 
+def test_an_accepted_failure_passes_until_its_values_change(headrace, run, name):
+    def accept(**key):
+        succeeded(headrace.admin.post(f"/v1/checks/{name}/accepted", json={"key": key}))
+
+    run("orders >= 50", shops(oslo=30))
+    accept(shop="oslo")
+    accepted = run("orders >= 50", shops(oslo=30))
+    assert (result(accepted)[0], accepted["rows"]) == ("match", [["oslo", 30, "accepted"]])
+    assert result(run("orders >= 50", shops(oslo=30), min_rows=2))[0] == "mismatch"
+    accept(shop=None)
+    assert result(run("orders >= 50", shops(oslo=30), min_rows=2))[0] == "match"
+    changed = run("orders >= 50", shops(oslo=29))
+    assert (result(changed)[0], changed["rows"]) == ("mismatch", [["oslo", 29, "new"]])
+
+
 def test_an_incomplete_run_is_inconclusive_and_resolves_nothing(run, fleet):
     total = {"summarise": "select sum(orders)::int as orders from data"}
     assert result(run("orders >= 500", source=total))[0] == "mismatch"

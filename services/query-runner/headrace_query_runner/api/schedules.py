@@ -41,10 +41,10 @@ async def test_check_webhook(
     scheduler: Annotated[Scheduler, provided(Scheduler)],
 ) -> WebhookTestResult:
     """Sends one test call to a check's webhook. Returns 200 even if that fails."""
-    check = await catalog.check(name, caller)
+    check = await catalog.check_identity(name, caller)
     require_admin(caller, "send a test call")
     await follower.catch_up(caller)
-    if not (check.id and scheduler.has_webhook(check.id)):
+    if not scheduler.has_webhook(check.id):
         detail = f"The check '{name}' has no webhook. Save it with a `schedule.webhook` first."
         raise Conflict(detail, code="no_webhook")
     await audit.record("test-webhook", "checks", name)

@@ -12,7 +12,10 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 metadata = sa.MetaData()
 
 # As text, because a query uses a partial index only if it repeats the condition's literals.
-IS_MANUAL_CHECK_RUN = sa.text("check_id is not null and source is null and author <> '(headrace)'")
+# With `source is null`, SQLite would scan the index by source instead.
+IS_MANUAL_CHECK_RUN = sa.text(
+    "check_id is not null and coalesce(source, '') = '' and author <> '(headrace)'"
+)
 
 runs = sa.Table(
     "query_runner_runs",

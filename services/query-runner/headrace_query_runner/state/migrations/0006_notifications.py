@@ -9,7 +9,9 @@ down_revision = "0005"
 
 def upgrade() -> None:
     op.add_column("query_runner_schedules", sa.Column("notification_state", sa.Text))
-    is_manual = sa.text("check_id is not null and source is null and author <> '(headrace)'")
+    is_manual = sa.text(
+        "check_id is not null and coalesce(source, '') = '' and author <> '(headrace)'"
+    )
     op.create_index(
         "query_runner_manual_check_runs",
         "query_runner_runs",
