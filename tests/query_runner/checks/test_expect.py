@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.query_runner.fleets import connect, sqlite_fleet
+from tests.query_runner.fleets import connect, server_fleet, sqlite_fleet
 from tests.support.api import refused, succeeded
 
 ORDERS = "create table orders (shop text, orders integer); insert into orders values "
@@ -200,3 +200,15 @@ def test_time_zones_and_columns_kept_as_text_are_as_in_a_step(headrace, postgres
     as_text = run("address < '10.0.0.10'", late, source=in_oslo)
     assert (result(as_text)[0], as_text["incomplete_reasons"]) == ("inconclusive", ["ambiguous"])
     assert result(run("address is not null", late, source=in_oslo))[0] == "match"
+
+
+def test_hosts_in_their_own_zones_leave_a_condition_on_dates_ambiguous(headrace, postgres, run):
+    alter = "do $$ begin execute format('alter database %I set timezone = %L', current_database(), "
+    setups = {zone: f"{alter}'{zone}'); end $$" for zone in ("Japan", "Iceland")}
+    fleet = server_fleet(headrace, postgres, setups, time_zone="local")
+    late = "select timestamptz '2026-03-01 23:30Z' as sold_at, 1 as orders"
+    next_day = "sold_at::date = date '2026-03-02'"
+    assert run(next_day, late, source=fleet)["incomplete_reasons"] == ["ambiguous"]
+    assert result(run("orders = 1", late, source=fleet))[0] == "match"
+    fleet["collection"]["hosts"].pop()
+    assert result(run(next_day, late, source=fleet))[0] == "match"
