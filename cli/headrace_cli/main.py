@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from headrace_cli.commands import apply, drift, hosts, keys, logins, probe, status, tail
+from headrace_cli.commands.diff.command import diff
 from headrace_cli.commands.runs import run
 from headrace_cli.demo.command import demo
 from headrace_cli.serve.command import serve
@@ -22,6 +23,7 @@ app.add_typer(keys.app, name="keys", rich_help_panel="Server")
 for command in (
     run.run,
     run.check,
+    diff,
     run.retry,
     hosts.hosts,
     probe.probe,

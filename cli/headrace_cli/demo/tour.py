@@ -10,7 +10,7 @@ from rich.padding import Padding
 
 from headrace_cli.client import Client
 from headrace_cli.commands.runs import run_report
-from headrace_cli.commands.runs.run import verdict_line
+from headrace_cli.commands.runs.run_verdict import verdict_line
 from headrace_cli.definitions.reading import Definitions
 from headrace_cli.demo import databases
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
@@ -51,7 +51,7 @@ def check(client: Client) -> None:
     certain = [row for row in run["rows"] if row[names.index("reason")] != "unknown"]
     columns = [run["columns"][position] for position in shown]
     _table({"columns": columns, "rows": [[row[position] for position in shown] for row in certain]})
-    _say(verdict_line(run["comparison"]))
+    _say(verdict_line(run))
 
 
 def watch(client: Client) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,16 +9,18 @@ import typer
 
 from headrace_cli.client import Client, connected
 from headrace_cli.commands import options
-from headrace_cli.commands.runs import run_report, run_rows, run_source, run_sql
+from headrace_cli.commands.runs import (
+    run_report,
+    run_rows,
+    run_source,
+    run_sql,
+    run_values,
+    run_verdict,
+)
 from headrace_cli.commands.runs.run_source import Source
-from headrace_cli.terminal import Exit, fail, messages, plain
+from headrace_cli.terminal import Exit, fail
 
 _SAVED_SOURCE = re.compile(r"(?:library/|checks/(?P<check>[\w-]+)/)?(?P<name>[\w-]+)")
-_EXIT_BY_VERDICT = {
-    "match": Exit.SUCCESS,
-    "mismatch": Exit.MISMATCH,
-    "inconclusive": Exit.INCOMPLETE,
-}
 
 
 def run(
@@ -79,6 +80,7 @@ def run(
     if not connection and (members or hosts_from or locations):
         fail("--member, --hosts-from and --locations go with --connection.", Exit.USAGE)
     with connected() as client:
+        request: dict[str, Any]
         if connection or inputs:
             body: Source = {
                 "query": run_source.query(sys.stdin.read() if source == "-" else source)
@@ -88,13 +90,14 @@ def run(
                 body |= {"connection": connection, "collection": collection}
             else:
                 body["inputs"] = run_source.inputs(inputs)
-            request = _unsaved(client, changes.applied_to(body), given)
+            body = changes.applied_to(body)
+            request = {"source": body, "values": run_values.for_unsaved(client, [body], given)}
         else:
             request = _saved(client, source, changes, given)
         if hosts is not None and not connection:
             request["only_hosts"] = run_source.host_list(hosts)
-        ended = run_report.run_and_wait(client, "/v1/runs", request | _in_zone(time_zone))
-        code = _show(client, ended, show_sql, chosen, output, limit)
+        ended = run_report.run_and_wait(client, "/v1/runs", request | in_zone(time_zone))
+        code = show(client, ended, show_sql, chosen, output, limit)
     raise typer.Exit(code)
 
 
@@ -111,9 +114,9 @@ def check(
     chosen, given = run_rows.chosen_format(format, output), options.given_values(values)
     with connected() as client:
         sources = client.get(f"/v1/checks/{name}")["sources"].values()
-        request = {"check": name, "values": options.values_for(_declared(client, sources), given)}
-        ended = run_report.run_and_wait(client, "/v1/runs", request | _in_zone(time_zone))
-        code = _show(client, ended, show_sql, chosen, output, limit)
+        request = {"check": name, "values": run_values.for_saved(client, sources, given)}
+        ended = run_report.run_and_wait(client, "/v1/runs", request | in_zone(time_zone))
+        code = show(client, ended, show_sql, chosen, output, limit)
     raise typer.Exit(code)
 
 
@@ -128,17 +131,11 @@ def retry(
     chosen = run_rows.chosen_format(format, output)
     with connected() as client:
         ended = run_report.run_and_wait(client, f"/v1/runs/{run_id}/retry")
-        code = _show(client, ended, show_sql, chosen, output, limit)
+        code = show(client, ended, show_sql, chosen, output, limit)
     raise typer.Exit(code)
 
 
-def verdict_line(comparison: dict[str, Any]) -> str:
-    counted = ("matched", "different", "missing", "unknown", "duplicate_keys")
-    counts = ", ".join(f"{comparison[key]:,} {key.replace('_', ' ')}" for key in counted)
-    return f"{comparison['verdict']}: {counts}"
-
-
-def _show(
+def show(
     client: Client,
     ended: run_report.Run,
     show_sql: bool,
@@ -151,13 +148,12 @@ def _show(
     run_report.require_result(ended)
     is_complete = run_rows.write_rows(client, ended, format, output, limit)
     run_report.print_summary(ended)
-    if comparison := ended["comparison"]:
-        messages().print(plain(verdict_line(comparison), "bold"))
-        return _EXIT_BY_VERDICT[comparison["verdict"]]
+    if ended["comparison"]:
+        return run_verdict.print_verdict(ended)
     return Exit.SUCCESS if is_complete else Exit.INCOMPLETE
 
 
-def _in_zone(time_zone: str | None) -> dict[str, Any]:
+def in_zone(time_zone: str | None) -> dict[str, Any]:
     return {} if time_zone is None else {"time_zone": time_zone}
 
 
@@ -175,39 +171,7 @@ def _saved(
         body = client.get(f"/v1/checks/{check}")["sources"].get(name, {})
     else:
         body = client.get(f"/v1/library/sources/{name}")
-    values = options.values_for(_declared(client, [body]), given)
+    values = run_values.for_saved(client, [body], given)
     if body and (changed := changes.applied_to(body)) != body:
         return {"source": changed, "values": values}
     return {"source": text if check else f"library/{name}", "values": values}
-
-
-def _unsaved(client: Client, source: Source, given: dict[str, list[str]]) -> dict[str, Any]:
-    """A parameter is text, unless given as `NAME:TYPE=VALUE` or declared by a nested source."""
-    declared, parameters, values = _declared(client, [source]), {}, {}
-    for key, each in given.items():
-        name, _, kind = key.partition(":")
-        if name in values:
-            fail(f"Give '{name}' the same type each time, as in {name}:integer=1.", Exit.USAGE)
-        typed = {"type": kind or "text", "list": len(each) > 1}
-        parameters[name], values[name] = typed if kind else declared.get(name, typed), each
-    for inline in run_source.inline_sources(source):
-        inline.setdefault("parameters", parameters)
-    return {"source": source, "values": options.values_for(parameters | declared, values)}
-
-
-def _declared(client: Client, sources: Iterable[Source]) -> dict[str, Any]:
-    """The parameters of the sources and of those nested in them."""
-    parameters: dict[str, Any] = {}
-    waiting, seen = list[Any](sources), set()
-    while waiting:
-        match waiting.pop():
-            case {"copy_of": str(reference)} | str(reference):
-                name = reference.removeprefix("library/")
-                if name not in seen and options.NAME.fullmatch(name):
-                    seen.add(name)
-                    waiting.append(client.get(f"/v1/library/sources/{name}"))
-            case dict(source):
-                if isinstance(own := source.get("parameters"), dict):
-                    parameters = own | parameters
-                waiting += run_source.nested_in(source)
-    return parameters

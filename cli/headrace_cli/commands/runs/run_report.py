@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import httpx
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -24,12 +24,7 @@ def run_and_wait(client: Client, route: str, request: dict[str, Any] | None = No
     """Ctrl-C cancels the run on the server too."""
     path = "/v1/runs/" + client.post(route, request, {"Prefer": "respond-async"})["id"]
     console = terminal.messages()
-    columns = (
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("hosts, {task.description}"),
-        TimeElapsedColumn(),
-    )
+    columns = (BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn())
     try:
         with Progress(
             *columns, console=console, transient=True, disable=not console.is_terminal
@@ -39,18 +34,22 @@ def run_and_wait(client: Client, route: str, request: dict[str, Any] | None = No
                 if event == "done":
                     return dict(data)
                 if event == "progress":
-                    doing = f"{data['rows_fetched']:,} rows, {data['stage']}"
-                    bar.update(
-                        task,
-                        total=data["hosts_total"],
-                        completed=data["hosts_done"],
-                        description=doing,
-                    )
+                    share, doing = progress_of(data)
+                    # Never all of it, which would stop the clock while later stages run.
+                    bar.update(task, total=1, completed=min(share, 0.999), description=doing)
     except KeyboardInterrupt:
         with suppress(ApiError, httpx.TransportError):
             client.post(f"{path}/cancel")
         raise
     raise httpx.ReadError("the events ended before the run did")
+
+
+def progress_of(progress: dict[str, Any]) -> tuple[float, str]:
+    """The share of the current stage that is done, and what is going on."""
+    done, total, rows = progress["hosts_done"], progress["hosts_total"], progress["rows_fetched"]
+    if (share := progress["share_compared"]) is not None:
+        return share, f"{share:.0%}, {progress['keys_compared']:,} keys, {progress['stage']}"
+    return done / max(total, 1), f"{done}/{total} hosts, {rows:,} rows, {progress['stage']}"
 
 
 def rows_table(result: Run) -> Table:

@@ -11,6 +11,7 @@ from headrace_cli import terminal
 from headrace_cli.client import ApiError, Client
 from headrace_cli.commands.options import Format
 from headrace_cli.commands.runs.run_report import Run, first_rows, rows_table
+from headrace_cli.commands.runs.run_verdict import for_the_screen
 from headrace_cli.terminal import Exit, fail, warn
 
 BINARY_FORMATS = ("xlsx", "arrow", "parquet")
@@ -42,7 +43,11 @@ def write_rows(
     limited = {} if limit is None else {"limit": limit}
     loss = None
     if format == "table":
-        Console().print(rows_table(client.get(path, **limited)))
+        page = client.get(path, **limited)
+        if not run["comparison"]:
+            Console().print(rows_table(page))
+        elif page["rows"]:
+            Console().print(rows_table(for_the_screen(run, page)))
     else:
         with client.http.stream("GET", path, params={"format": format, **limited}) as reply:
             if not reply.is_success:

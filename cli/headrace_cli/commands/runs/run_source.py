@@ -51,9 +51,10 @@ def inputs(texts: list[str] | None) -> dict[str, str | Source]:
 
 def inline_sources(source: Source) -> Iterator[Source]:
     """The source, and each one that is written out within it."""
-    yield source
+    if "copy_of" not in source:
+        yield source
     for each in nested_in(source):
-        if isinstance(each, dict) and "copy_of" not in each:
+        if isinstance(each, dict):
             yield from inline_sources(each)
 
 

@@ -31,7 +31,7 @@ def _statements(run: Run) -> Iterator[tuple[str, str]]:
             "joined in DuckDB" if is_join else f"sent to {connection['name']}",
             _text(request["query"]),
         )
-    elif not run["check"]:
+    elif not run["source_runs"]:
         yield "not shown", "The query is not in the record of this run."
     for kind, query in request.get("queries", {}).items():
         yield f"sent to the {kind} members", _text(query)

@@ -1,0 +1,1 @@
+"""`headrace diff`, which builds an unsaved check from two sides. Start at `command`."""
