@@ -46,6 +46,9 @@ class Client:
         """Refused if someone has changed the document since it had that ETag."""
         return _json(self.http.put(path, json=body, headers={"If-Match": etag}))
 
+    def delete(self, path: str) -> None:
+        _successful(self.http.delete(path))
+
     def items(self, path: str, **query: Any) -> Iterator[Any]:
         page = self.get(path, **query)
         yield from page["items"]

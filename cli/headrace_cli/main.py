@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from headrace_cli.commands import apply, drift, hosts, keys, logins, probe, status, tail
+from headrace_cli.commands import apply, checks, drift, hosts, keys, logins, probe, status, tail
 from headrace_cli.commands.diff.command import diff
 from headrace_cli.commands.runs import run
 from headrace_cli.demo.command import demo
@@ -24,6 +24,10 @@ for command in (
     run.run,
     run.check,
     diff,
+    checks.accept,
+    checks.accepted,
+    checks.withdraw,
+    checks.test_webhook,
     run.retry,
     hosts.hosts,
     probe.probe,

@@ -6,6 +6,9 @@ import subprocess
 import termios
 from contextlib import suppress
 
+from typer.testing import CliRunner
+
+from headrace_cli.main import app
 from tests.support.headrace import COMMAND, clean_environment
 
 
@@ -23,6 +26,15 @@ def headrace_command(api, *arguments, stdin=None, text=True, **variables):
         capture_output=True,
         text=text,
     )
+
+
+def in_process(api, *arguments):
+    """Like `headrace_command`, without the cost of starting Python."""
+    environment = environment_for(api) | {"COLUMNS": "200"}
+    result = CliRunner().invoke(
+        app, [*map(str, arguments)], env=environment, catch_exceptions=False
+    )
+    return subprocess.CompletedProcess(arguments, result.exit_code, result.stdout, result.stderr)
 
 
 def on_a_terminal(api, *arguments):

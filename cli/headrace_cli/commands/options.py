@@ -92,6 +92,7 @@ def named(text: str) -> str:
 
 
 RunId = Annotated[str, typer.Argument(callback=named, help="The id of a run.")]
+CheckName = Annotated[str, typer.Argument(callback=named, help="The name of a saved check.")]
 
 
 def pairs(option: str, form: str, texts: list[str] | None) -> dict[str, str]:

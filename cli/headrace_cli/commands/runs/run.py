@@ -102,7 +102,7 @@ def run(
 
 
 def check(
-    name: Annotated[str, typer.Argument(callback=options.named, help="The name of a saved check.")],
+    name: options.CheckName,
     values: options.Values = None,
     time_zone: options.TimeZone = None,
     show_sql: options.ShowSql = False,
