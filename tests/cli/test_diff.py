@@ -99,7 +99,9 @@ def test_a_side_may_be_a_file_a_query_or_a_saved_fleet_with_an_outage(headrace, 
     (headrace.files_dir / f"{name}.csv").write_text("ID,Total\n1,10.00\n2,25.00\n")
     headrace.admin.save(f"connections/{name}", {"type": "csv", "path": f"{name}.csv"})
     query = "TILLS:select id, total from orders where id < 3"
-    assert differences(shop.diff(name, query, "-k", "id", "-c", "total")) == (4, {"2": "different"})
+    assert "--cast COLUMN=TYPE" in shop.diff(name, query, "-k", "id", "-c", "total").stderr
+    cast = shop.diff(name, query, "-k", "id", "-c", "total", "--cast", "total=float")
+    assert differences(cast) == (4, {"2": "different"})
 
     fleet = sqlite_fleet(headrace, {"a": ORDERS + SAME[:-2], "b": None})
     source = fleet | {
@@ -139,6 +141,7 @@ def test_a_table_whose_host_is_down_makes_it_inconclusive(headrace, shop, name):
         (["ERP:orders", "--tolerance", "1%"], 2, "--tolerance takes a number"),
         (["ERP:orders", "-c", "note", "--tolerance", "total=1"], 2, "'total' has a tolerance"),
         (["ERP:orders", "-c", "customer", "--tolerance", "1"], 2, "Name the column"),
+        (["ERP:orders", "--cast", "totl=text"], 2, "--cast names 'totl'"),
         (["ERP:orders", "--where", ""], 2, "--where is empty."),
     ],
 )

@@ -27,6 +27,8 @@ class Choice:
     excluded: list[str]
     tolerances: dict[str, dict[str, float]]
     """By the field of a compared value, then by column."""
+    casts: dict[str, str]
+    """The type to compare a column as."""
 
     @property
     def needs_all_names(self) -> bool:
@@ -102,6 +104,16 @@ class ColumnPlan:
         is_whole = selected == {name: name for name in side.columns}
         return None if is_whole else selected
 
+    def casts_for(self, side: TableSide) -> list[dict[str, str]]:
+        """Only where the type changes, since a side with steps cannot use checksums."""
+        steps = []
+        for typed, kind in self._choice.casts.items():
+            if (name := _spelling(typed, [*self.keys, *self._values])) is None:
+                fail(f"--cast names '{typed}', which is not a key or compared.", Exit.USAGE)
+            if side.columns and self._type_of(name, side) != kind:
+                steps.append({"op": "cast", "column": name, "type": kind})
+        return steps
+
     def _required(self, typed: str) -> str:
         """The check's name for a column that each side must have."""
         name = _spelling(typed, self._sides[0].columns or ()) or typed
@@ -153,7 +165,7 @@ class ColumnPlan:
                 f"'{typed}' has a tolerance, but the compared columns are: {compared}.", Exit.USAGE
             )
         # Not integers: many are ids, where a near miss is still a difference.
-        fractions = [name for name in self._values if self._is_fraction(name)]
+        fractions = list(filter(self._is_fraction, self._values))
         if not fractions and all(side.columns for side in self._sides):
             fail(
                 "A tolerance with no column is for decimals and floats, and none is compared. "
@@ -163,8 +175,12 @@ class ColumnPlan:
         return fractions
 
     def _is_fraction(self, name: str) -> bool:
-        types = ((side.columns or {}).get(self._own(name, side) or "") for side in self._sides)
-        return any(kind in _FRACTIONS for kind in types)
+        if cast := _spelling(name, self._choice.casts):
+            return self._choice.casts[cast] in _FRACTIONS
+        return any(self._type_of(name, side) in _FRACTIONS for side in self._sides)
+
+    def _type_of(self, name: str, side: Side) -> str | None:
+        return (side.columns or {}).get(self._own(name, side) or "")
 
 
 def _spelling(typed: str, names: Collection[str]) -> str | None:

@@ -12,6 +12,8 @@ from headrace_cli.commands.runs import run, run_report, run_rows, run_values
 from headrace_cli.terminal import Exit, fail
 
 _COLUMNS, _ROWS = "Columns", "Rows"
+# The server's errors name a check's fields. These say the same in this command's options.
+_REMEDIES = {"type_mismatch": "For a table, --cast COLUMN=TYPE adds such a step."}
 
 
 def _names(*flags: str, help: str) -> object:
@@ -59,6 +61,15 @@ def diff(
         list[str] | None,
         _tolerance("--relative-tolerance", "The same as a share of the larger value: 0.01 is 1%."),
     ] = None,
+    casts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--cast",
+            metavar="COLUMN=TYPE",
+            help="Convert a table's column, if the sides' types cannot be compared as they are.",
+            rich_help_panel=_COLUMNS,
+        ),
+    ] = None,
     where: Annotated[
         list[str] | None,
         _condition("--where", "-w", help="Only the rows of both tables that meet this condition."),
@@ -92,10 +103,13 @@ def diff(
             "tolerance": tolerances_in("--tolerance", tolerances),
             "relative_tolerance": tolerances_in("--relative-tolerance", relative_tolerances),
         },
+        casts=options.pairs("--cast", "COLUMN=TYPE", casts),
     )
     in_zone = run.in_zone(time_zone)
     with connected() as client:
         sides = read_sides(client, left, right)
+        if casts and not any(isinstance(side, TableSide) for side in sides):
+            fail("--cast applies only to a table. Convert the column in a query.", Exit.USAGE)
         for side, option, own in zip(
             sides, ("--left-where", "--right-where"), (left_where, right_where), strict=True
         ):
@@ -110,7 +124,7 @@ def diff(
         sources = {
             side.label: side.body
             if isinstance(side, SourceSide)
-            else side.source(plan.selected_from(side))
+            else side.source(plan.selected_from(side)) | {"normalise": plan.casts_for(side)}
             for side in sides
         }
         compare = {"keys": plan.keys, "values": plan.values(), "method": method}
@@ -119,6 +133,8 @@ def diff(
             "check": {"sources": sources, "compare": compare},
         }
         ended = run_report.run_and_wait(client, "/v1/runs", request | in_zone)
+        if (error := ended["error"]) and error["code"] in _REMEDIES:
+            fail(f"{error['detail']} {_REMEDIES[error['code']]}")
         code = run.show(client, ended, show_sql, chosen, output, limit)
     raise typer.Exit(code)
 
