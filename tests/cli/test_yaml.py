@@ -51,6 +51,14 @@ def test_a_password_of_digits_is_text():
     assert parse(b"password: 123456", {})[0].value == {"password": "123456"}
 
 
+def test_a_checks_condition_and_keys_are_text():
+    checks = read("checks: {a: {expect: true, min_rows: 5}, b: {compare: {keys: [2026]}}}")
+    assert checks.bodies["checks"] == {
+        "a": {"expect": "true", "min_rows": 5},
+        "b": {"compare": {"keys": ["2026"]}},
+    }
+
+
 tricky_text = st.lists(
     st.sampled_from(["$", "{A}", "{A:-b}", "1e3", "0", ".5", "\n", " ", "null", "<<", "\x85", "'"])
 ).map("".join)

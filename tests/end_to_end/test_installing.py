@@ -78,6 +78,7 @@ def test_a_wheel_installs_and_its_demo_shows_every_job_and_ends(tmp_path):
     (empty := tmp_path / "empty").mkdir()
 
     shown = output_of(installed, "demo", "--exit", cwd=empty)
-    for line in ("18 of 20 hosts", "revenue", "mismatch: ", "window: last ", " 0 of them twice"):
+    jobs = ("18 of 20 hosts", "revenue", "mismatch: ", "Alert", "window: last ", " 0 of them twice")
+    for line in jobs:
         assert line in shown
     assert list(empty.iterdir()) == []

@@ -1,4 +1,4 @@
-"""The demo's data: a database for each store, a ledger with a few wrong totals, a price list."""
+"""The demo's data: a database for each store, a ledger with a few wrong figures, a price list."""
 
 import random
 import sqlite3
@@ -27,6 +27,7 @@ PRICES = {
     "WAFFLES": "25.00",
     "TEA": "31.50",
 }
+MISPRICED = {"TEA": "35.10"}
 SKUS = tuple(PRICES)
 SALES_PER_DAY = 120
 
@@ -58,6 +59,8 @@ def write_databases(files_dir: Path, today: date) -> None:
     )
     stores = [(store, _path(store), _region(store)) for store in STORES]
     _write(files_dir / "ledger.db", "stores", "name text, path text, region text", stores)
+    products = list((PRICES | MISPRICED).items())
+    _write(files_dir / "ledger.db", "products", "sku text, price decimal(9, 2)", products)
     prices = "".join(f"{sku},{price}\n" for sku, price in PRICES.items())
     (files_dir / "prices.csv").write_text(f"sku,price\n{prices}")
 

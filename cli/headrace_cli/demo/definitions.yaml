@@ -102,6 +102,15 @@ checks:
     compare:
       keys: [_source, sku]
       values: [{column: qty, aggregate: sum}]
+  every-store-sells:
+    description: Did each store book at least 270 items?
+    sources:
+      ledger:
+        connection: ledger
+        query: select store, sum(qty) as items from postings where day = {{ day }} group by store
+        parameters: *day
+    expect: items >= 270
+    min_rows: 20
 
 streams:
   clicks:

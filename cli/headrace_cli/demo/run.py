@@ -50,6 +50,7 @@ def run_demo(port: int, *, keep_serving: bool) -> None:
             tour.ask(client)
             tour.join(client)
             tour.check(client)
+            tour.alert(client)
             tour.watch(client)
             tour.deliver(client, tidepool)
         if keep_serving:

@@ -10,7 +10,7 @@ from rich.padding import Padding
 
 from headrace_cli.client import Client
 from headrace_cli.commands.runs import run_report
-from headrace_cli.commands.runs.run_verdict import verdict_line
+from headrace_cli.commands.runs.run_verdict import changes_line, verdict_line
 from headrace_cli.definitions.reading import Definitions
 from headrace_cli.demo import databases
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
@@ -44,14 +44,18 @@ def join(client: Client) -> None:
 
 def check(client: Client) -> None:
     _heading("Check", "the tills against the ledger, where an outage is not a difference")
-    run = client.post("/v1/runs", {"check": "tills-against-ledger"})
-    run_report.require_result(run)
-    names = [column["name"] for column in run["columns"]]
-    shown = [names.index(name) for name in ("_source", "sku", "tills.qty", "ledger.qty")]
-    certain = [row for row in run["rows"] if row[names.index("reason")] != "unknown"]
-    columns = [run["columns"][position] for position in shown]
-    _table({"columns": columns, "rows": [[row[position] for position in shown] for row in certain]})
-    _say(verdict_line(run))
+    name = "tills-against-ledger"
+    _shown_check(client, name, "_source", "sku", "tills.qty", "ledger.qty", "change")
+    store, sku = databases.MISBOOKED[-1]
+    acceptance = {"key": {"_source": store, "sku": sku}, "note": "A return, booked the next day"}
+    client.post(f"/v1/checks/{name}/accepted", acceptance)
+    _say(f"The next run, after accepting the difference in {store}:")
+    _say(changes_line(_finished_run(client, {"check": name})) or "")
+
+
+def alert(client: Client) -> None:
+    _heading("Alert", "when a store books fewer than 270 items in a day")
+    _shown_check(client, "every-store-sells", "store", "items", "change")
 
 
 def watch(client: Client) -> None:
@@ -77,11 +81,25 @@ def deliver(client: Client, tidepool: TidepoolStandIn) -> None:
     _say(f"the stand-in now holds {len(ids)} orders, {len(ids) - len(set(ids))} of them twice")
 
 
-def _shown_run(client: Client, request: dict[str, Any]) -> run_report.Run:
+def _finished_run(client: Client, request: dict[str, Any]) -> run_report.Run:
     run: run_report.Run = client.post("/v1/runs", request)
     run_report.require_result(run)
-    _table(run)
     return run
+
+
+def _shown_run(client: Client, request: dict[str, Any]) -> run_report.Run:
+    _table(run := _finished_run(client, request))
+    return run
+
+
+def _shown_check(client: Client, name: str, *shown: str) -> None:
+    """Without the unknown keys, which have no `change`."""
+    run = _finished_run(client, {"check": name})
+    names = [column["name"] for column in run["columns"]]
+    positions = [names.index(each) for each in shown]
+    rows = [[row[at] for at in positions] for row in run["rows"] if row[names.index("change")]]
+    _table({"columns": [run["columns"][at] for at in positions], "rows": rows})
+    _say(verdict_line(run))
 
 
 def _wait_for(client: Client, path: str, is_ready: Callable[[Any], bool]) -> Any:
