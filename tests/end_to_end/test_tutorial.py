@@ -25,7 +25,7 @@ PAGE = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()
 NUMBER = r"\d[\d,.]*K?"
 # Numbers must match too, except in timings and in these lines, which depend on the clock.
 LIVE_LINE = re.compile(r"(DK|FI|IS|NO|SE) |\d{4}-\d\d-|5 rows|pipeline +orders ")
-YESTERDAYS_LINE = re.compile(r"(APPLES|BREAD|bergen|moss|narvik|mismatch:) ")
+YESTERDAYS_LINE = re.compile(r"(APPLES|BREAD|bergen|moss|narvik|larvik|Differences:|mismatch:) ")
 
 
 class Demo(Server):

@@ -13,6 +13,7 @@ from headrace_cli.terminal import Exit, fail
 EVERY_FRACTION = ""
 """In place of a column's name: a tolerance for all decimal and float columns."""
 MAX_COLUMNS_SHOWN = 30
+SOURCE_COLUMN = "_source"
 
 _FRACTIONS = ("decimal", "float")
 
@@ -141,6 +142,9 @@ class ColumnPlan:
     def _left_out(self, known: Sequence[Side]) -> dict[str, set[str | None]]:
         """By side, its own names for the keys and the excluded columns."""
         left_out = {side.label: {self._own(key, side) for key in self.keys} for side in known}
+        if sum(SOURCE_COLUMN in (side.columns or ()) for side in known) < len(self._sides):
+            for names in left_out.values():  # as in `"values": "all"`, beside a single database
+                names.add(SOURCE_COLUMN)
         for typed in self._choice.excluded:
             found = {side.label: _spelling(typed, side.columns or ()) for side in known}
             if len(known) == len(self._sides) and not any(found.values()):

@@ -13,7 +13,10 @@ from headrace_cli.terminal import Exit, fail
 
 _COLUMNS, _ROWS = "Columns", "Rows"
 # The server's errors name a check's fields. These say the same in this command's options.
-_REMEDIES = {"type_mismatch": "For a table, --cast COLUMN=TYPE adds such a step."}
+_REMEDIES = {
+    "type_mismatch": "For a table, --cast COLUMN=TYPE adds such a step.",
+    "unknown_column": "Here, --key, --column and --exclude choose the columns.",
+}
 
 
 def _names(*flags: str, help: str) -> object:

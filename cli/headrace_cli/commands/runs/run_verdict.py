@@ -23,15 +23,21 @@ def print_verdict(run: Run) -> Exit:
 
 def verdict_line(run: Run) -> str:
     comparison = run["comparison"]
+    if _is_alert(run):
+        rows = "{matched:,} passed, {different:,} failed, {unknown:,} unknown".format(**comparison)
+        too_few = ", too few rows" if comparison["missing"] else ""
+        return f"{comparison['verdict']}: {rows}{too_few}"
     counted = ("matched", "different", "missing", "unknown", "duplicate_keys")
     return f"{comparison['verdict']}: {_counts(comparison, *counted)}"
 
 
 def compared_line(run: Run) -> str | None:
     comparison = run["comparison"]
-    if comparison["columns"] is None or _is_alert(run):
+    if comparison["columns"] is None:
         return None
     columns, keys = ", ".join(comparison["columns"]), ", ".join(comparison["keys"])
+    if _is_alert(run):
+        return f"Tested {columns} in each row" if columns else None
     what = f"Compared {columns or 'only the keys'}" + (f" by {keys}" if keys else "")
     return f"{what} · method: {comparison['method']} · {comparison['rows_fetched']:,} rows fetched"
 
