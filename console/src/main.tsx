@@ -6,5 +6,6 @@ import "./styles/layout.css";
 import "./styles/controls.css";
 import "./styles/forms.css";
 import "./styles/data.css";
+import "./styles/verdicts.css";
 
 render(<App />, document.getElementById("console") as HTMLElement);

@@ -16,7 +16,10 @@ type Props = {
 const HEIGHT = 220;
 export const SERIES_COLOURS = 8;
 
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+export const compact = new Intl.NumberFormat("en", {
+  notation: "compact",
+  maximumSignificantDigits: 3,
+});
 
 function optionsFor(
   container: HTMLElement,

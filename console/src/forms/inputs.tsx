@@ -6,7 +6,8 @@ type Shared = { id?: string; label?: string; placeholder?: string; suggestions?:
 type TextProps = Shared & {
   value: string;
   onChange: (text: string) => void;
-  type?: "text" | "password" | "search";
+  type?: "text" | "password" | "search" | "datetime-local";
+  autofocus?: boolean;
   lines?: number;
   /** What is wrong with the text. It stops the form from being sent. */
   fault?: string;

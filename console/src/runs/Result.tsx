@@ -10,6 +10,9 @@ import { Icon } from "../ui/Icon";
 import { Menu } from "../ui/Menu";
 import { ErrorNotice, Notice } from "../ui/Notice";
 import { type Tab, Tabs } from "../ui/Tabs";
+import { isAlert } from "../verdicts/describe";
+import type { Acceptances } from "../verdicts/useAcceptances";
+import { Verdict } from "../verdicts/Verdict";
 import { CANNOT_COMBINE, CannotCombine, Caveats, lacksHosts } from "./Caveats";
 import { ColumnTable, Exchanges, Hosts, SentQuery, SentRequest, Steps } from "./details";
 import { download, FORMATS } from "./download";
@@ -18,14 +21,18 @@ import { Running } from "./Running";
 import { RunRows } from "./RunRows";
 import { RelatedRuns, SourceRuns } from "./SourceRuns";
 import type { Runner } from "./useRun";
-import { Verdict } from "./Verdict";
 
 const HTTP_DRIVERS = ["rest", "graphql"];
 
-type Props = { runner: Runner; mayCancel?: boolean; children?: ComponentChildren };
+type Props = {
+  runner: Runner;
+  mayCancel?: boolean;
+  acceptances?: Acceptances;
+  children?: ComponentChildren;
+};
 
 /** A run's progress, error or result. Shows `children` until a run starts. */
-export function Result({ runner, mayCancel = true, children }: Props) {
+export function Result({ runner, mayCancel = true, acceptances, children }: Props) {
   const { run, busy, error } = runner;
   const retryButton = run && lacksHosts(run) && (
     <Button icon="refresh" onClick={() => runner.retry(run)}>
@@ -40,13 +47,15 @@ export function Result({ runner, mayCancel = true, children }: Props) {
         <ErrorNotice error={error} />
       )}
       {busy && <Running runner={runner} mayCancel={mayCancel} />}
-      {run && <FinishedRun key={run.id} run={run} retryButton={retryButton} />}
+      {run && <FinishedRun key={run.id} {...{ run, retryButton, acceptances }} />}
       {!busy && !run && !error && children}
     </>
   );
 }
 
-function FinishedRun({ run, retryButton }: { run: Run; retryButton: ComponentChildren }) {
+type FinishedProps = { run: Run; retryButton: ComponentChildren; acceptances?: Acceptances };
+
+function FinishedRun({ run, retryButton, acceptances }: FinishedProps) {
   const { mayQuery } = useSession();
   const saving = useAction();
   const [saved, setSaved] = useState<{ label: string; loss?: string }>();
@@ -57,9 +66,9 @@ function FinishedRun({ run, retryButton }: { run: Run; retryButton: ComponentChi
   const sourceRuns = Object.keys(run.source_runs ?? {}).length;
   const tabs: Tab[] = [
     {
-      name: run.comparison ? "Differences" : "Table",
+      name: isAlert(run) ? "Failing rows" : run.comparison ? "Differences" : "Table",
       shown: hasRows,
-      body: () => <RunRows run={run} />,
+      body: () => <RunRows run={run} acceptances={acceptances} />,
     },
     {
       name: run.check ? "Sources" : "Inputs",
@@ -114,6 +123,11 @@ function FinishedRun({ run, retryButton }: { run: Run; retryButton: ComponentChi
     <section class="stack tight" aria-label="Result">
       {run.comparison && <Verdict run={run} comparison={run.comparison} />}
       <Caveats run={run} retryButton={retryButton} />
+      {acceptances?.areNewerThanRun && (
+        <Notice tone="info" title="Acceptances have changed since this run.">
+          The verdict and the counts will follow at the next run.
+        </Notice>
+      )}
       <ErrorNotice error={saving.error} />
       {saved?.loss && (
         <Notice tone="warn" title={`The ${saved.label} file lost values.`}>

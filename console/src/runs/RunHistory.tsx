@@ -1,10 +1,11 @@
-import type { Run } from "../api/types";
+import type { Api, Run } from "../api/types";
 import { usePages } from "../api/useLoad";
 import { Await } from "../ui/Await";
 import { Badge } from "../ui/Badge";
 import { count, dateTime, duration } from "../ui/format";
 import { Empty } from "../ui/Notice";
 import { type Cells, Pager, Table } from "../ui/Table";
+import { countsOf, valuesText } from "../verdicts/describe";
 import { isComplete } from "./Caveats";
 
 /** Shows "incomplete" instead of "succeeded" when the result is not complete. */
@@ -24,6 +25,27 @@ export function RunSubject({ run }: { run: Run }) {
   return <a href={address}>{run.source ?? `checks/${name}`}</a>;
 }
 
+function countCell(
+  field: Exclude<keyof Api["Comparison"], "verdict" | "keys" | "columns" | "method">,
+) {
+  return (run: Run) => {
+    const number = countsOf(run)?.[field];
+    return number == null ? "" : count(number);
+  };
+}
+
+const CHECK_CELLS: Cells<Run> = {
+  Values: valuesText,
+  "#New": countCell("new"),
+  "#Persisting": countCell("persisting"),
+  "#Accepted": countCell("accepted"),
+  "#Resolved": countCell("resolved"),
+  "#Matched": countCell("matched"),
+  "#Different": countCell("different"),
+  "#Missing": countCell("missing"),
+  "#Unknown": countCell("unknown"),
+};
+
 type Props = { filter: Record<string, string>; version?: string };
 
 export function RunHistory({ filter, version }: Props) {
@@ -38,14 +60,7 @@ export function RunHistory({ filter, version }: Props) {
       </div>
     ),
     By: (run) => run.author,
-    ...(filter.check
-      ? {
-          "#Matched": (run) => run.comparison && count(run.comparison.matched),
-          "#Different": (run) => run.comparison && count(run.comparison.different),
-          "#Missing": (run) => run.comparison && count(run.comparison.missing),
-          "#Unknown": (run) => run.comparison && count(run.comparison.unknown),
-        }
-      : { "#Rows": (run) => count(run.row_count) }),
+    ...(filter.check ? CHECK_CELLS : { "#Rows": (run) => count(run.row_count) }),
     "#Time": (run) => duration(run.duration_ms),
   };
   return (

@@ -2,27 +2,36 @@ import { Problem } from "../api/client";
 import type { Run } from "../api/types";
 import { Grid } from "../ui/Grid";
 import { Empty, ErrorNotice } from "../ui/Notice";
+import { DifferenceGrid } from "../verdicts/DifferenceGrid";
+import { isAlert } from "../verdicts/describe";
+import type { Acceptances } from "../verdicts/useAcceptances";
 import { useRows } from "./useRows";
-import { differenceClass } from "./Verdict";
 
-export function RunRows({ run }: { run: Run }) {
+export function RunRows({ run, acceptances }: { run: Run; acceptances?: Acceptances }) {
   const { columns = [], row_count: rowCount = 0 } = run;
   const { error, ...rows } = useRows(run.id, rowCount);
-  if (!rowCount) {
-    return run.comparison ? (
-      <Empty title="No differences">No key that was read differs between the sources.</Empty>
-    ) : (
-      <Empty title="No rows">Check the parameter values, filters and hosts.</Empty>
-    );
-  }
+  if (!rowCount) return <NoRows run={run} />;
   if (error instanceof Problem && error.code === "rows_gone") {
     return <Empty title="These rows are no longer in memory">Run it again to see them.</Empty>;
   }
-  const cellClass = run.comparison ? differenceClass(columns) : undefined;
   return (
     <>
       <ErrorNotice error={error} />
-      <Grid {...{ columns, rowCount, cellClass }} {...rows} />
+      {run.comparison ? (
+        <DifferenceGrid {...{ run, acceptances, rowCount }} {...rows} />
+      ) : (
+        <Grid {...{ columns, rowCount }} {...rows} />
+      )}
     </>
   );
+}
+
+function NoRows({ run }: { run: Run }) {
+  if (isAlert(run)) {
+    return <Empty title="No failing rows">No row that was read fails the condition.</Empty>;
+  }
+  if (run.comparison) {
+    return <Empty title="No differences">No key that was read differs between the sources.</Empty>;
+  }
+  return <Empty title="No rows">Check the parameter values, filters and hosts.</Empty>;
 }

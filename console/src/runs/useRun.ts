@@ -3,10 +3,12 @@ import { post, readEvents } from "../api/client";
 import type { Api, Run } from "../api/types";
 
 export type Progress = {
-  stage: string;
+  stage: "fetching" | "shaping" | "checksumming" | "comparing";
   hosts_total: number;
   hosts_done: number;
   rows_fetched: number;
+  keys_compared: number;
+  share_compared: number | null;
 };
 
 type State = {

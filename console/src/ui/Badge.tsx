@@ -6,7 +6,7 @@ const WORDS: Record<Tone, string[]> = {
     ...["partial", "incomplete", "inconclusive", "unreachable", "retrying"],
     ...["estimated", "lower_bound", "unsaved", "in doubt"],
   ],
-  bad: ["failed", "mismatch", "error", "unavailable"],
+  bad: ["failed", "mismatch", "error", "unavailable", "new"],
   info: ["starting", "approximate", "admin", "pinned"],
 };
 

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact";
 
-type Props = { of: Record<string, ComponentChildren>; look?: "facts" | "figures" };
+type Props = { of: Record<string, ComponentChildren>; look?: "facts" | "figures" | "basis" };
 
-/** Labels with their values, as a list or as large figures. An absent value is left out. */
+/** Labels with their values, as a list, large figures or a line. An absent value is left out. */
 export function Facts({ of, look = "facts" }: Props) {
   const known = Object.entries(of).filter(([, value]) => value != null && value !== "");
   return (

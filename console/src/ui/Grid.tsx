@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Column, Row } from "../api/types";
 import { Button } from "./Button";
@@ -17,6 +18,8 @@ export type GridProps = {
   rowAt: (index: number) => Row | undefined;
   onShow?: (first: number, last: number) => void;
   cellClass?: (row: Row, column: number) => string | undefined;
+  /** A column before the data, for marks and buttons. Its width is in characters. */
+  lead?: { name: string; width: number; cell: (row: Row) => ComponentChildren };
 };
 
 function widthOf(column: Column, position: number, rows: (Row | undefined)[]) {
@@ -25,7 +28,7 @@ function widthOf(column: Column, position: number, rows: (Row | undefined)[]) {
 }
 
 /** A table of any length: only the rows in view are in the page. */
-export function Grid({ columns, rowCount, rowAt, onShow, cellClass }: GridProps) {
+export function Grid({ columns, rowCount, rowAt, onShow, cellClass, lead }: GridProps) {
   const scroller = useRef<HTMLElement>(null);
   const [scrollFraction, setScrollFraction] = useState(0);
   const [opened, open] = useState<{ title: string; text: string }>();
@@ -36,6 +39,7 @@ export function Grid({ columns, rowCount, rowAt, onShow, cellClass }: GridProps)
   const measured = Array.from({ length: ROWS_MEASURED }, (_, index) => rowAt(index));
   const widths = columns.map((column, position) => widthOf(column, position, measured));
   const gutter = count(rowCount).length + 3;
+  const allWidths = [gutter, ...(lead ? [lead.width] : []), ...widths];
   const align = (column: Column) => (NUMERIC.includes(column.type) ? "number" : "");
 
   function trackScroll() {
@@ -67,10 +71,10 @@ export function Grid({ columns, rowCount, rowAt, onShow, cellClass }: GridProps)
       <section class="grid" ref={scroller} onScroll={trackScroll} tabIndex={0} aria-label="Rows">
         <table
           aria-rowcount={rowCount + 1}
-          style={{ width: `${widths.reduce((sum, width) => sum + width, gutter)}ch` }}
+          style={{ width: `${allWidths.reduce((sum, width) => sum + width)}ch` }}
         >
           <colgroup>
-            {[gutter, ...widths].map((width, position) => (
+            {allWidths.map((width, position) => (
               <col key={position} style={{ width: `${width}ch` }} />
             ))}
             <col />
@@ -78,6 +82,7 @@ export function Grid({ columns, rowCount, rowAt, onShow, cellClass }: GridProps)
           <thead>
             <tr aria-rowindex={1}>
               <th class="gutter">#</th>
+              {lead && <th>{lead.name}</th>}
               {columns.map((column) => (
                 <th key={column.name} class={align(column)} title={column.name}>
                   {column.name} <small>{column.type}</small>
@@ -93,8 +98,13 @@ export function Grid({ columns, rowCount, rowAt, onShow, cellClass }: GridProps)
               return (
                 <tr key={offset} aria-rowindex={index + 2}>
                   <td class="gutter">{count(index + 1)}</td>
+                  {row && lead && (
+                    <td class="lead">
+                      <div>{lead.cell(row)}</div>
+                    </td>
+                  )}
                   {row && columns.map((column, position) => cell(row, column, position, index))}
-                  <td class="null" colSpan={row ? 1 : columns.length + 1}>
+                  <td class="null" colSpan={row ? 1 : allWidths.length}>
                     {row ? "" : "…"}
                   </td>
                 </tr>

@@ -6,7 +6,7 @@ import { CHECKS } from "../../documents/kinds";
 import { ListPage } from "../../documents/ListPage";
 import { RunBadge } from "../../runs/RunHistory";
 import { Badge } from "../../ui/Badge";
-import { dateTime } from "../../ui/format";
+import { count, dateTime } from "../../ui/format";
 
 export function useLatestRun(check: string) {
   return useLoad(
@@ -22,6 +22,7 @@ function Latest({ check }: { check: string }) {
   return (
     <div class="row">
       {run.comparison ? <Badge>{run.comparison.verdict}</Badge> : <RunBadge run={run} />}
+      {!!run.comparison?.new && <strong class="toned bad">{count(run.comparison.new)} new</strong>}
       <span class="muted">{dateTime(run.started_at)}</span>
     </div>
   );
@@ -31,7 +32,7 @@ export function CheckList() {
   return (
     <ListPage<Api["Check"]>
       kind={CHECKS}
-      about="Sources that run together and are compared, by hand or on a schedule."
+      about="Sources that are compared, or tested against a condition, by hand or on a schedule."
       mayAdd={useSession().writesQueries}
       cells={{
         "Last run": (check) => <Latest check={check.name} />,

@@ -10,12 +10,15 @@ import { RunBar } from "../../runs/RunBar";
 import { RunHistory } from "../../runs/RunHistory";
 import { useRun } from "../../runs/useRun";
 import { useMayEdit, useParameters } from "../../sources/nesting";
-import { SourceFacts } from "../../sources/SourceFacts";
 import { dateTime } from "../../ui/format";
 import { Empty, ErrorNotice, Notice } from "../../ui/Notice";
-import { Card, type RouteParams } from "../../ui/Page";
+import type { RouteParams } from "../../ui/Page";
 import { PageTabs } from "../../ui/Tabs";
+import { AcceptanceList } from "../../verdicts/AcceptanceList";
+import { CountsChart } from "../../verdicts/CountsChart";
+import { useAcceptances } from "../../verdicts/useAcceptances";
 import { type Check, CheckEditor } from "./CheckEditor";
+import { CheckFacts } from "./CheckFacts";
 import { useLatestRun } from "./CheckList";
 
 export function CheckPage({ name, tab }: RouteParams) {
@@ -29,19 +32,14 @@ export function CheckPage({ name, tab }: RouteParams) {
 function Opened({ draft, tab }: { draft: Draft<Check>; tab?: string }) {
   const { me } = useSession();
   const { saved, name, isNew, path } = draft;
-  const sources = Object.entries(saved.sources);
   const mayEdit = useMayEdit(Object.values(saved.sources));
   const editable = me.admin || (!saved.schedule && mayEdit);
 
   function body() {
     if (tab === "history") return <RunHistory filter={{ check: name }} />;
-    if (!isNew && tab !== "definition") return <LatestVerdict draft={draft} />;
+    if (!isNew && tab !== "definition") return <LatestVerdict draft={draft} mayAccept={mayEdit} />;
     if (editable) return <CheckEditor draft={draft} />;
-    return sources.map(([title, source]) => (
-      <Card key={title} title={title}>
-        <SourceFacts source={source} />
-      </Card>
-    ));
+    return <CheckFacts check={saved} />;
   }
 
   return (
@@ -60,7 +58,8 @@ function Opened({ draft, tab }: { draft: Draft<Check>; tab?: string }) {
   );
 }
 
-function LatestVerdict({ draft: { name, saved, isChanged } }: { draft: Draft<Check> }) {
+function LatestVerdict({ draft, mayAccept }: { draft: Draft<Check>; mayAccept: boolean }) {
+  const { name, saved, isChanged } = draft;
   const { me } = useSession();
   const runner = useRun();
   const latest = useLatestRun(name);
@@ -69,6 +68,8 @@ function LatestVerdict({ draft: { name, saved, isChanged } }: { draft: Draft<Che
   useEffect(() => {
     if (latestId && !runner.request) runner.open(latestId);
   }, [latestId]);
+  const hasVerdict = Boolean(saved.compare || saved.expect);
+  const acceptances = useAcceptances(hasVerdict ? name : undefined, mayAccept, runner.run?.id);
   const parameters = useParameters(Object.values(saved.sources));
   return (
     <>
@@ -89,10 +90,15 @@ function LatestVerdict({ draft: { name, saved, isChanged } }: { draft: Draft<Che
       <ErrorNotice error={latest.error} />
       <Result
         runner={runner}
+        acceptances={acceptances}
         mayCancel={me.admin || runner.id !== latestId || latest.data?.author === me.name}
       >
         {latest.data === null && <Empty title="It has not run yet">Press Run for a verdict.</Empty>}
       </Result>
+      {hasVerdict && runner.run && (
+        <CountsChart key={runner.run.id} check={name} shown={runner.run} />
+      )}
+      <AcceptanceList acceptances={acceptances} />
     </>
   );
 }

@@ -1,10 +1,11 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api/client";
+import type { Api } from "../../api/types";
 import { useAction } from "../../api/useAction";
 import { Button } from "../../ui/Button";
 import { ErrorNotice, Notice } from "../../ui/Notice";
 
-type Outcome = { delivered: boolean; error?: string | null };
+type Outcome = Api["WebhookTestResult"];
 
 /** The call goes to the saved webhook, so it would say nothing about an edited one. */
 export function WebhookTest({ path, isEdited }: { path: string; isEdited: boolean }) {

@@ -1,15 +1,17 @@
 import { useEffect, useState } from "preact/hooks";
 import { navigate } from "wouter-preact/use-hash-location";
 import { useSession } from "../../api/session";
-import type { Run } from "../../api/types";
+import type { Run, Source } from "../../api/types";
 import { useGet } from "../../api/useLoad";
 import { Select } from "../../forms/inputs";
 import { Result } from "../../runs/Result";
 import { RunHistory, RunSubject } from "../../runs/RunHistory";
 import { useRun } from "../../runs/useRun";
+import { useMayEdit } from "../../sources/nesting";
 import { Await } from "../../ui/Await";
 import { dateTime } from "../../ui/format";
 import { Page, type RouteParams } from "../../ui/Page";
+import { useAcceptances } from "../../verdicts/useAcceptances";
 
 const STATUSES = {
   "": "Any status",
@@ -41,6 +43,16 @@ export function RunPage({ name: id = "" }: RouteParams) {
 function RunDetail({ run }: { run: Run }) {
   const { me } = useSession();
   const runner = useRun();
+  // The check may be gone, and then nothing can be accepted.
+  const check = useGet<{ sources: Record<string, Source> }>(
+    run.check && runner.run?.comparison ? `checks/${run.check}` : null,
+  ).data;
+  const mayAccept = useMayEdit(Object.values(check?.sources ?? {}));
+  const acceptances = useAcceptances(
+    check && run.check ? run.check : undefined,
+    Boolean(check) && mayAccept,
+    run.id,
+  );
   useEffect(() => void runner.open(run.id), [run.id]);
   // A retry is a new run, with a page of its own.
   useEffect(() => {
@@ -53,7 +65,11 @@ function RunDetail({ run }: { run: Run }) {
   );
   return (
     <Page title={dateTime(run.started_at)} parent={["Runs", "/runs"]} about={about}>
-      <Result runner={runner} mayCancel={me.admin || run.author === me.name} />
+      <Result
+        runner={runner}
+        acceptances={acceptances}
+        mayCancel={me.admin || run.author === me.name}
+      />
     </Page>
   );
 }

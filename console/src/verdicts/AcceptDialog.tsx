@@ -1,0 +1,66 @@
+import { useState } from "preact/hooks";
+import type { Column, Row, Run } from "../api/types";
+import { useAction } from "../api/useAction";
+import { TextInput } from "../forms/inputs";
+import { Labelled } from "../forms/Labelled";
+import { Button } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
+import { Facts } from "../ui/Facts";
+import { cellText } from "../ui/format";
+import { ErrorNotice } from "../ui/Notice";
+import { isAlert } from "./describe";
+import { keyOf } from "./rows";
+import type { Acceptances } from "./useAcceptances";
+
+type Props = {
+  run: Run;
+  columns: Column[];
+  row: Row;
+  acceptances: Acceptances;
+  onClose: () => void;
+};
+
+export function AcceptDialog({ run, columns, row, acceptances, onClose }: Props) {
+  const { busy, error, perform } = useAction();
+  const [note, setNote] = useState("");
+  const [until, setUntil] = useState("");
+  const cells = columns.map(({ name }, at) => [name, <code key={name}>{cellText(row[at])}</code>]);
+
+  function accept(event: Event) {
+    event.preventDefault();
+    perform(async () => {
+      const end = until ? new Date(until).toISOString() : undefined;
+      await acceptances.accept({ key: keyOf(run, row), note, until: end, run_id: run.id });
+      onClose();
+    });
+  }
+
+  return (
+    <Dialog title={`Accept this ${isAlert(run) ? "row" : "difference"}`} onClose={onClose}>
+      <form class="stack" onSubmit={accept}>
+        <p class="muted">
+          From the next run it no longer fails the check, until its values change.
+        </p>
+        <div class="excerpt" tabIndex={0}>
+          <Facts of={Object.fromEntries(cells)} />
+        </div>
+        <Labelled
+          label="Note"
+          help="Why it is acceptable. Everyone who sees the check can read it."
+        >
+          {(id) => <TextInput id={id} value={note} onChange={setNote} autofocus />}
+        </Labelled>
+        <Labelled label="Until" help="Optional. The time is in your browser's zone.">
+          {(id) => <TextInput id={id} type="datetime-local" value={until} onChange={setUntil} />}
+        </Labelled>
+        <ErrorNotice error={error} />
+        <div class="row">
+          <button type="submit" class="primary" disabled={busy}>
+            Accept
+          </button>
+          <Button onClick={onClose}>Cancel</Button>
+        </div>
+      </form>
+    </Dialog>
+  );
+}

@@ -1,0 +1,91 @@
+import { useState } from "preact/hooks";
+import { getPage } from "../api/client";
+import type { Run } from "../api/types";
+import { useLoad } from "../api/useLoad";
+import { type Bar, BarChart } from "../charts/BarChart";
+import { Select } from "../forms/inputs";
+import { Await } from "../ui/Await";
+import { count, counted, dateTime } from "../ui/format";
+import { Card } from "../ui/Page";
+import { countsOf, differences, isAlert, valuesText } from "./describe";
+
+const RUNS_READ = "200";
+const RUNS_DRAWN = 60;
+
+const LEGEND = {
+  new: "New",
+  persisting: "Persisting",
+  accepted: "Accepted",
+  untracked: "New or persisting",
+  clear: "None",
+  unsure: "Incomplete: there may be more",
+  failed: "Failed or cancelled",
+};
+
+const seriesOf = (run: Run) => valuesText(run) || "Default values";
+
+function barOf(run: Run): Bar {
+  const counts = countsOf(run);
+  const bar = { href: `#/runs/${run.id}`, time: run.started_at };
+  if (!counts) {
+    const ending = run.status === "cancelled" ? "was cancelled" : "failed";
+    return { ...bar, parts: {}, mark: "failed", text: `The run ${ending}, so it has no counts` };
+  }
+  const total = differences(counts);
+const accepted = counts.accepted ?? 0;
+  const parts: Bar["parts"] =
+    counts.new == null
+      ? { accepted, untracked: total - accepted }
+      : { accepted, persisting: counts.persisting ?? 0, new: counts.new };
+  const figures = Object.entries({ ...parts, resolved: counts.resolved, unknown: counts.unknown })
+    .filter(([, number]) => number)
+    .map(([name, number]) => `${count(number ?? 0)} ${name === "untracked" ? "new or persisting" : name}`);
+  const isWhole = counts.verdict !== "inconclusive" && run.complete && !run.request?.only_hosts;
+  const isClear = counts.verdict === "match" && !total;
+  return {
+    ...bar,
+    parts,
+    mark: !isWhole ? "unsure" : isClear ? "clear" : undefined,
+    text: [counts.verdict, !isWhole && "incomplete", ...figures].filter(Boolean).join(", "),
+  };
+}
+
+/** The counts of a check's latest runs. It starts on those with the values of the run `shown`. */
+export function CountsChart({ check, shown }: { check: string; shown: Run }) {
+  const [chosen, choose] = useState(seriesOf(shown));
+  const loaded = useLoad(`${check} ${shown.id}`, () =>
+    getPage<Run>("runs", { check, limit: RUNS_READ, max_hosts: "0" }),
+  );
+  const ended = (loaded.data?.items ?? []).filter(
+    (run) => run.comparison || run.status === "failed" || run.status === "cancelled",
+  );
+  const series = new Set(ended.map(seriesOf));
+  const alike = ended.filter((run) => seriesOf(run) === chosen);
+  const runs = alike.slice(0, RUNS_DRAWN).reverse();
+  const others = ended.length - alike.length;
+  const title = `${isAlert(shown) ? "Failing rows" : "Differences"} over time`;
+  const about = [
+    runs[0] && `${counted(runs.length, "run")} since ${dateTime(runs[0].started_at)}.`,
+    others > 0 && `Not shown: ${counted(others, "run")} with other parameter values.`,
+  ];
+  return (
+    <Card
+      title={title}
+      about={about.filter(Boolean).join(" ")}
+      actions={
+        series.size > 1 && (
+          <Select
+            label="Parameter values"
+            options={[...series]}
+            value={chosen}
+            onChange={choose}
+          />
+        )
+      }
+    >
+      <Await loaded={loaded}>
+        {() => <BarChart label={title} bars={runs.map(barOf)} legend={LEGEND} />}
+      </Await>
+    </Card>
+  );
+}

@@ -1,0 +1,23 @@
+import type { Api, Run } from "../api/types";
+import { cellText } from "../ui/format";
+
+/** A comparison needs two sources, so a verdict on one comes from `expect`. */
+export const isAlert = (run: Run) =>
+  Boolean(run.comparison) && Object.keys(run.source_runs ?? {}).length === 1;
+
+/** A failed run has a comparison too, but its zeros are not counts of anything. */
+export const countsOf = (run: Run) =>
+  run.status === "succeeded" || run.status === "partial"
+    ? (run.comparison ?? undefined)
+    : undefined;
+
+/** Accepted ones included. */
+export const differences = (of: Api["Comparison"]) => of.different + of.missing + of.duplicate_keys;
+
+/** As in `day = yesterday · store = 7`. Empty if the run was given none. */
+export function valuesText(run: Run): string {
+  return Object.entries(run.request?.values ?? {})
+    .sort(([one], [other]) => one.localeCompare(other))
+    .map(([name, value]) => `${name} = ${cellText(value)}`)
+    .join(" · ");
+}
