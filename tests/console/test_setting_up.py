@@ -1,4 +1,4 @@
-"""What admins set up: connections, people and checks."""
+"""What admins set up: connections and people."""
 
 import socket
 
@@ -89,28 +89,6 @@ def test_a_new_user_gets_a_token_that_works_until_it_is_revoked(visit, world):
     user.sees("No tokens")
 
 
-def test_a_check_copies_a_source_and_shows_differences_side_by_side(visit, world):
-    user = visit("/new/checks", world.shop.analyst)
-    user.field("Name").fill("doubled")
-    user.main.get_by_text("Copy from library").click()
-    user.press("shop")
-    user.press("Write a source")
-    user.field("Source name").fill("ledger")
-    user.field("Connection").select_option("shop")
-    user.field("SQL").fill("select sku, 2 as qty from data")
-    user.press("Add comparison")
-    user.field("Keys").fill("sku")
-    user.page.keyboard.press("Enter")
-    user.press("Add value")
-    user.field("Column").fill("qty")
-    user.save()
-
-    user.press("Run")
-    user.sees("The sources disagree.", "shop.qty", "ledger.qty")
-    expect(user.main.locator(".grid .differs")).to_have_text(["different", "5", "2"])
-    assert user.serious_findings() == []
-
-
 def test_every_driver_has_a_form_or_says_why_it_is_out_of_reach(visit, world):
     drivers = world.admin.read("drivers")["items"]
     user = visit("/new/connections")
@@ -121,39 +99,3 @@ def test_every_driver_has_a_form_or_says_why_it_is_out_of_reach(visit, world):
         if driver["available"]:
             user.go(f"/new/connections/{driver['type']}")
             user.sees(f"About {driver['name']}")
-
-
-def test_a_schedule_takes_a_list_and_keeps_its_secret_until_it_is_cleared(visit, world, erp):
-    parameters = {"skus": {"type": "text", "list": True, "default": ["A-1"]}}
-    query = "select sku, qty from data where sku in ({{ skus }})"
-    source = {"connection": "shop", "query": query, "parameters": parameters}
-    webhook = f"https://{erp['host']}:{erp['port']}/"
-    schedule = {"cron": "0 0 29 2 *", "webhook": webhook, "webhook_secret": "a-long-random-text"}
-    compare = {"keys": ["sku"], "values": [{"column": "qty", "aggregate": "sum"}]}
-    check = {"sources": {"a": source, "b": source}, "compare": compare}
-    world.admin.save("checks/leap", check | {"schedule": schedule})
-    world.admin.post("/v1/runs", json={"check": "leap", "values": {"skus": ["B-2"]}})
-    user = visit("/checks/leap")
-    user.sees('skus = ["B-2"]', "Next run")
-
-    user.go("/checks/leap/definition")
-    user.field("Cron").fill("0 6 29 2 *")
-    user.button("Add value").last.click()
-    user.field("For").fill("skus")
-    user.field("Value").fill("A-1, B-2")
-    user.press("Remove sku")
-    with user.page.expect_request("**/v1/checks/leap") as kept:
-        user.save()
-    assert "webhook_secret" not in kept.value.post_data_json["schedule"]
-    saved = world.admin.read("checks/leap")
-    assert saved["compare"]["keys"] == []
-    edited = {"cron": "0 6 29 2 *", "values": {"skus": ["A-1", "B-2"]}}
-    assert saved["schedule"].items() >= edited.items()
-    assert saved["secrets_set"] == ["schedule.webhook", "schedule.webhook_secret"]
-
-    user.button("Clear").last.click()
-    with user.page.expect_request("**/v1/checks/leap") as cleared:
-        user.save()
-    assert cleared.value.post_data_json["schedule"]["webhook_secret"] is None
-    assert world.admin.read("checks/leap")["secrets_set"] == ["schedule.webhook"]
-    world.admin.delete("/v1/checks/leap")

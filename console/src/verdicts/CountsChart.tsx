@@ -37,7 +37,8 @@ const accepted = counts.accepted ?? 0;
     counts.new == null
       ? { accepted, untracked: total - accepted }
       : { accepted, persisting: counts.persisting ?? 0, new: counts.new };
-  const figures = Object.entries({ ...parts, resolved: counts.resolved, unknown: counts.unknown })
+  const { resolved, unknown } = counts;
+  const figures = [...Object.entries(parts).reverse(), ...Object.entries({ resolved, unknown })]
     .filter(([, number]) => number)
     .map(([name, number]) => `${count(number ?? 0)} ${name === "untracked" ? "new or persisting" : name}`);
   const isWhole = counts.verdict !== "inconclusive" && run.complete && !run.request?.only_hosts;
