@@ -14,7 +14,9 @@ BIG = 2**53 + 1  # the first integer that JavaScript rounds
 HOLD_EVENTS = """() => {
     const real = fetch;
     const body = new ReadableStream({
-        start: (stream) => { window.report = (text) => stream.enqueue(new TextEncoder().encode(text)) },
+        start(stream) {
+            window.report = (text) => stream.enqueue(new TextEncoder().encode(text));
+        },
     });
     window.fetch = async (url, options) =>
         url.endsWith("/events") ? new Response(body) : real(url, options);

@@ -32,7 +32,7 @@ function barOf(run: Run): Bar {
     return { ...bar, parts: {}, mark: "failed", text: `The run ${ending}, so it has no counts` };
   }
   const total = differences(counts);
-const accepted = counts.accepted ?? 0;
+  const accepted = counts.accepted ?? 0;
   const parts: Bar["parts"] =
     counts.new == null
       ? { accepted, untracked: total - accepted }
@@ -40,7 +40,10 @@ const accepted = counts.accepted ?? 0;
   const { resolved, unknown } = counts;
   const figures = [...Object.entries(parts).reverse(), ...Object.entries({ resolved, unknown })]
     .filter(([, number]) => number)
-    .map(([name, number]) => `${count(number ?? 0)} ${name === "untracked" ? "new or persisting" : name}`);
+    .map(
+      ([name, number]) =>
+        `${count(number ?? 0)} ${name === "untracked" ? "new or persisting" : name}`,
+    );
   const isWhole = counts.verdict !== "inconclusive" && run.complete && !run.request?.only_hosts;
   const isClear = counts.verdict === "match" && !total;
   return {
@@ -75,12 +78,7 @@ export function CountsChart({ check, shown }: { check: string; shown: Run }) {
       about={about.filter(Boolean).join(" ")}
       actions={
         series.size > 1 && (
-          <Select
-            label="Parameter values"
-            options={[...series]}
-            value={chosen}
-            onChange={choose}
-          />
+          <Select label="Parameter values" options={[...series]} value={chosen} onChange={choose} />
         )
       }
     >

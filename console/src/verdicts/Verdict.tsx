@@ -10,7 +10,6 @@ const ALERT_TITLES = { match: "Passing", mismatch: "Failing", inconclusive: "Inc
 const METHODS = { rows: "Every row", checksums: "Checksums" };
 const NAMES_SHOWN = 12;
 
-
 function comparisonMeaning({ verdict, accepted }: Comparison) {
   if (verdict === "mismatch") return "The sources disagree.";
   if (verdict === "inconclusive") {

@@ -29,9 +29,9 @@ export function useAcceptances(check: string | undefined, mayChange: boolean, ru
       runId !== undefined &&
       (withdrawnAfter === runId || Boolean(list.data?.some((each) => each.run_id === runId))),
     of(key: Key) {
-const wanted = identity(key);
-return list.data?.filter((_, at) => identities?.[at] === wanted) ?? [];
-},
+      const wanted = identity(key);
+      return list.data?.filter((_, at) => identities?.[at] === wanted) ?? [];
+    },
     async accept(request: Omit<Api["AcceptRequest"], "key"> & { key: Key }) {
       await post(path, request);
       await list.reload();
