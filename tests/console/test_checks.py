@@ -10,6 +10,7 @@ from headrace_shared.models.runs import RunProgress
 from tests.query_runner.checks.receiver import SECRET, Receiver
 
 BIG = 2**53 + 1  # the first integer that JavaScript rounds
+FRACTION = "0.12345678901234567891"
 # From now on, a run's events are those given to `report`. No real run stays in a stage on demand.
 HOLD_EVENTS = """() => {
     const real = fetch;
@@ -64,7 +65,7 @@ def test_a_check_copies_a_source_and_shows_differences_side_by_side(visit, world
     expect(user.field("Column")).to_have_value("qty")
     user.field("All columns").check()
     user.field("Method").select_option("rows")
-    user.field("Keep differences days").fill("7")
+    user.field("Days to store differences").fill("7")
     user.save()
     saved = world.admin.read("checks/doubled")
     assert saved["compare"] == {"keys": ["sku"], "values": "all", "method": "rows"}
@@ -150,12 +151,14 @@ def test_differences_are_marked_accepted_withdrawn_and_charted(visit, world):
     expect(user.main.get_by_role("progressbar")).to_have_js_property("position", 0.25)
 
 
-def test_an_alert_is_written_and_its_row_accepted_from_the_runs_page(visit, world):
+def test_an_alert_is_written_and_a_row_with_an_awkward_key_accepted_on_its_run(visit, world):
     user = visit("/new/checks", world.shop.analyst)
     user.field("Name").fill("low-stock")
     user.press("Write a source")
     user.field("Connection").select_option("shop")
-    user.field("SQL").fill("select qty, sku from data")
+    user.field("SQL").fill(
+        f"select qty, sku as change, {FRACTION} as rate, [qty] as lots from data"
+    )
     user.field("Condition").fill("qty >= 3")
     user.field("Min rows").fill("2")
     user.save()
@@ -169,11 +172,11 @@ def test_an_alert_is_written_and_its_row_accepted_from_the_runs_page(visit, worl
     user.field("Note").press("Enter")
     sees_changes(user, "accepted")
     [accepted] = world.admin.read("checks/low-stock/accepted")["items"]
-    assert accepted["key"] == {"sku": "A-1"}
+    assert accepted["key"] == {"change": "A-1", "rate": FRACTION, "lots": "[2]"}
 
     user.go("/checks/low-stock")
     user.press("Run")
-    user.sees("Passing", "The condition holds, apart from 1 accepted row.")
+    user.sees("Passing", "The condition holds, apart from 1 accepted failure.")
 
 
 def test_a_schedule_takes_a_list_keeps_its_secret_and_tests_its_webhook(visit, world, receiver):

@@ -73,7 +73,6 @@ export function BarChart({ label, bars, legend }: Props) {
         ))}
       </div>
       <figcaption class="row">
-        <span class="grow muted">{described && describe(described)}</span>
         {Object.entries(legend).map(
           ([name, text]) =>
             isUsed(name) && (
@@ -82,6 +81,7 @@ export function BarChart({ label, bars, legend }: Props) {
               </span>
             ),
         )}
+        <span class="reading muted">{described && describe(described)}</span>
       </figcaption>
     </figure>
   );

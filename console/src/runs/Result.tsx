@@ -71,7 +71,7 @@ function FinishedRun({ run, retryButton, acceptances }: FinishedProps) {
       body: () => <RunRows run={run} acceptances={acceptances} />,
     },
     {
-      name: run.check ? "Sources" : "Inputs",
+      name: run.check || run.comparison ? "Sources" : "Inputs",
       count: sourceRuns,
       shown: sourceRuns > 0,
       body: () => <SourceRuns run={run} />,

@@ -5,7 +5,7 @@ import { Badge } from "../ui/Badge";
 import { count, dateTime, duration } from "../ui/format";
 import { Empty } from "../ui/Notice";
 import { type Cells, Pager, Table } from "../ui/Table";
-import { countsOf, valuesText } from "../verdicts/describe";
+import { countsOf, valuesText, verdictWord } from "../verdicts/describe";
 import { isComplete } from "./Caveats";
 
 /** Shows "incomplete" instead of "succeeded" when the result is not complete. */
@@ -19,6 +19,7 @@ export function RunBadge({ run }: { run: Run }) {
 export function RunSubject({ run }: { run: Run }) {
   const [place, name] = run.source?.split("/") ?? ["checks", run.check];
   const inputs = Object.keys(run.source_runs ?? {});
+  if (!name && run.comparison) return <>An unsaved check of {inputs.join(", ")}</>;
   if (!name && inputs.length) return <>A join of {inputs.join(", ")}</>;
   if (!name) return <>A query on {String(run.request?.connection?.name ?? "a connection")}</>;
   const address = place === "library" ? `#/library/sources/${name}` : `#/checks/${name}`;
@@ -35,7 +36,6 @@ function countCell(
 }
 
 const CHECK_CELLS: Cells<Run> = {
-  Values: valuesText,
   "#New": countCell("new"),
   "#Persisting": countCell("persisting"),
   "#Accepted": countCell("accepted"),
@@ -51,12 +51,17 @@ type Props = { filter: Record<string, string>; version?: string };
 export function RunHistory({ filter, version }: Props) {
   const runs = usePages<Run>("runs", { limit: "25", max_hosts: "0", ...filter }, version);
   const cells: Cells<Run> = {
-    Started: (run) => <a href={`#/runs/${run.id}`}>{dateTime(run.started_at)}</a>,
+    Started: (run) => (
+      <>
+        <a href={`#/runs/${run.id}`}>{dateTime(run.started_at)}</a>
+        {filter.check && <p class="muted">{valuesText(run)}</p>}
+      </>
+    ),
     ...(!filter.check && !filter.source && { What: (run) => <RunSubject run={run} /> }),
     Outcome: (run) => (
       <div class="row">
-        {run.comparison && <Badge>{run.comparison.verdict}</Badge>}
-        <RunBadge run={run} />
+        {run.comparison && <Badge>{verdictWord(run)}</Badge>}
+        {!(run.comparison && isComplete(run)) && <RunBadge run={run} />}
       </div>
     ),
     By: (run) => run.author,

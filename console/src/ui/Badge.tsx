@@ -1,12 +1,12 @@
 import type { Tone } from "./Notice";
 
 const WORDS: Record<Tone, string[]> = {
-  good: ["succeeded", "answered", "match", "consuming", "running", "exact"],
+  good: ["succeeded", "answered", "match", "passing", "consuming", "running", "exact"],
   warn: [
     ...["partial", "incomplete", "inconclusive", "unreachable", "retrying"],
     ...["estimated", "lower_bound", "unsaved", "in doubt"],
   ],
-  bad: ["failed", "mismatch", "error", "unavailable", "new"],
+  bad: ["failed", "mismatch", "failing", "error", "unavailable", "new"],
   info: ["starting", "approximate", "admin", "pinned"],
 };
 

@@ -27,7 +27,7 @@ export function AcceptanceList({ acceptances }: { acceptances: Acceptances }) {
   const ask = (each: Acceptance) =>
     confirm(`Withdraw the acceptance of ${keyText(each)}?`) && perform(() => withdraw(each));
   const cells: Cells<Acceptance> = {
-    Key: (each) => <code>{keyText(each)}</code>,
+    Key: (each) => <code class="prose">{keyText(each)}</code>,
     Note: (each) => <span class="prose">{each.note}</span>,
     By: (each) => each.accepted_by,
     Since: (each) => <a href={`#/runs/${each.run_id}`}>{dateTime(each.accepted_at)}</a>,

@@ -7,7 +7,7 @@ import { Select } from "../forms/inputs";
 import { Await } from "../ui/Await";
 import { count, counted, dateTime } from "../ui/format";
 import { Card } from "../ui/Page";
-import { countsOf, differences, isAlert, valuesText } from "./describe";
+import { countsOf, differences, isAlert, valuesText, verdictWord } from "./describe";
 
 const RUNS_READ = "200";
 const RUNS_DRAWN = 60;
@@ -50,7 +50,7 @@ function barOf(run: Run): Bar {
     ...bar,
     parts,
     mark: !isWhole ? "unsure" : isClear ? "clear" : undefined,
-    text: [counts.verdict, !isWhole && "incomplete", ...figures].filter(Boolean).join(", "),
+    text: [verdictWord(run), !isWhole && "incomplete", ...figures].filter(Boolean).join(", "),
   };
 }
 
@@ -67,7 +67,7 @@ export function CountsChart({ check, shown }: { check: string; shown: Run }) {
   const alike = ended.filter((run) => seriesOf(run) === chosen);
   const runs = alike.slice(0, RUNS_DRAWN).reverse();
   const others = ended.length - alike.length;
-  const title = `${isAlert(shown) ? "Failing rows" : "Differences"} over time`;
+  const title = `${isAlert(shown) ? "Failures" : "Differences"} over time`;
   const about = [
     runs[0] && `${counted(runs.length, "run")} since ${dateTime(runs[0].started_at)}.`,
     others > 0 && `Not shown: ${counted(others, "run")} with other parameter values.`,

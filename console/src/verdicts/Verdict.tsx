@@ -1,12 +1,11 @@
 import type { Api, Run } from "../api/types";
 import { Facts } from "../ui/Facts";
 import { count, counted, dateTime, labelOf } from "../ui/format";
-import { countsOf, differences, isAlert, valuesText } from "./describe";
+import { countsOf, isAlert, valuesText, verdictWord } from "./describe";
 
 type Comparison = Api["Comparison"];
 
 const TONES = { match: "good", mismatch: "bad", inconclusive: "warn" };
-const ALERT_TITLES = { match: "Passing", mismatch: "Failing", inconclusive: "Inconclusive" };
 const METHODS = { rows: "Every row", checksums: "Checksums" };
 const NAMES_SHOWN = 12;
 
@@ -22,17 +21,20 @@ function comparisonMeaning({ verdict, accepted }: Comparison) {
     : "The sources agree on every key.";
 }
 
-function alertMeaning(comparison: Comparison) {
-  const { verdict, accepted } = comparison;
-  if (verdict === "inconclusive") return "Not every row could be read with certainty.";
+/** In an alert, `different` counts the failing rows, and `missing` is 1 if there are too few. */
+function alertMeaning({ verdict, matched, different, missing, accepted }: Comparison) {
+  if (verdict === "inconclusive") return "Not everything could be read, so no row was judged.";
   if (verdict === "match") {
-    return accepted
-      ? `The condition holds, apart from ${counted(accepted, "accepted row")}.`
-      : "Every row meets the condition.";
+    if (accepted)
+      return `The condition holds, apart from ${counted(accepted, "accepted failure")}.`;
+    return matched ? "Every row meets the condition." : "The source has no rows, which is allowed.";
   }
-  const failing = differences(comparison) - (accepted ?? 0);
-  if (!failing) return "The source has too few rows.";
-  return `${counted(failing, "row")} ${failing === 1 ? "does" : "do"} not meet the condition.`;
+  const faults = [
+    different &&
+      `${counted(different, "row")} ${different === 1 ? "does" : "do"} not meet the condition.`,
+    missing && "The source has too few rows.",
+  ];
+  return faults.filter(Boolean).join(" ");
 }
 
 export function Verdict({ run, comparison }: { run: Run; comparison: Comparison }) {
@@ -42,7 +44,7 @@ export function Verdict({ run, comparison }: { run: Run; comparison: Comparison 
   return (
     <div class={`card verdict ${TONES[comparison.verdict]}`}>
       <div class="headline">
-        <h2>{alert ? ALERT_TITLES[comparison.verdict] : labelOf(comparison.verdict)}</h2>
+        <h2>{labelOf(verdictWord(run))}</h2>
         <p>{counts ? meaning : "The run did not finish, so nothing is known."}</p>
         <p class="muted">
           {[dateTime(run.started_at), valuesText(run)].filter(Boolean).join(" · ")}
@@ -71,7 +73,7 @@ const keyCounts = (of: Comparison) => ({
 
 const rowCounts = (of: Comparison) => ({
   "Rows passing": count(of.matched),
-  "Rows failing": count(differences(of)),
+  "Rows failing": count(of.different),
   Unknown: of.unknown ? count(of.unknown) : undefined,
 });
 

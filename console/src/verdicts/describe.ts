@@ -5,6 +5,13 @@ import { cellText } from "../ui/format";
 export const isAlert = (run: Run) =>
   Boolean(run.comparison) && Object.keys(run.source_runs ?? {}).length === 1;
 
+const ALERT_WORDS = { match: "passing", mismatch: "failing", inconclusive: "inconclusive" };
+
+export function verdictWord(run: Run): string {
+  const verdict = run.comparison?.verdict ?? "inconclusive";
+  return isAlert(run) ? ALERT_WORDS[verdict] : verdict;
+}
+
 /** A failed run has a comparison too, but its zeros are not counts of anything. */
 export const countsOf = (run: Run) =>
   run.status === "succeeded" || run.status === "partial"

@@ -2,6 +2,8 @@
  * Reads a check's rows. A comparison has the keys, `reason`, `detail`, `SOURCE.VALUE` for each value
  * and source, and `SOURCE._rows`. An alert has the source's own columns. Both end with `change`.
  */
+import { isInteger, isLosslessNumber, isSafeNumber } from "lossless-json";
+import { toJson } from "../api/json";
 import type { Column, Row, Run } from "../api/types";
 import { cellText } from "../ui/format";
 import { isAlert } from "./describe";
@@ -11,15 +13,24 @@ export type Key = Record<string, unknown>;
 /** A run stored by an earlier release has no `change`. */
 export const hasChanges = (run: Run) => !run.columns?.at(-1)?.name.endsWith("._rows");
 
-/** The values are the row's own, so every digit is kept. */
+/** An alert's columns as its source names them. The rows rename one that is called `change`. */
+function sourceNames({ columns = [], comparison }: Run) {
+  const given = [...(comparison?.keys ?? []), ...(comparison?.columns ?? [])];
+  const renamed = given.find((name) => name.toLowerCase() === "change");
+  return columns.slice(0, -1).map(({ name }) => (given.includes(name) ? name : renamed));
+}
+
+/** The API takes only scalars, and would round a long fraction. It reads both from text. */
+function asScalar(value: unknown) {
+  if (!isLosslessNumber(value)) return value && typeof value === "object" ? toJson(value) : value;
+  return isInteger(value.value) || isSafeNumber(value.value) ? value : value.value;
+}
+
+/** The row's key, with every digit. */
 export function keyOf(run: Run, row: Row): Key {
-  const { columns = [], comparison } = run;
-  // A comparison renames a key called `reason`, so only its position is certain.
-  const positionOf = (name: string, nth: number) =>
-    isAlert(run) ? columns.findIndex((column) => column.name === name) : nth;
-  return Object.fromEntries(
-    (comparison?.keys ?? []).map((name, nth) => [name, row[positionOf(name, nth)]]),
-  );
+  const keys = run.comparison?.keys ?? [];
+  const names = isAlert(run) ? sourceNames(run) : keys;
+  return Object.fromEntries(keys.map((name) => [name, asScalar(row[names.indexOf(name)])]));
 }
 
 /** Highlights a comparison's reason and the cells that differ. */
@@ -39,7 +50,10 @@ export function differenceClass(columns: Column[]) {
 }
 
 /** Highlights the columns that an alert's condition tests. */
-export function failureClass({ columns = [], comparison }: Run) {
-  return (_: Row, at: number) =>
-    comparison?.columns?.includes(columns[at]?.name ?? "") ? "differs" : undefined;
+export function failureClass(run: Run) {
+  const isTested = sourceNames(run).map((name) => run.comparison?.columns?.includes(name ?? ""));
+  return (_: Row, at: number) => {
+    if (!isTested[at]) return undefined;
+    return run.comparison?.verdict === "inconclusive" ? "unsure" : "differs";
+  };
 }

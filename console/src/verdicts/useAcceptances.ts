@@ -3,15 +3,20 @@ import { post, send } from "../api/client";
 import { parseJson, toJson } from "../api/json";
 import type { Api } from "../api/types";
 import { useList } from "../api/useLoad";
+import { cellText } from "../ui/format";
 import type { Key } from "./rows";
 
 export type Acceptance = Api["Acceptance"];
 export type Acceptances = ReturnType<typeof useAcceptances>;
 
-/** The same for a row's `1.50` and the list's `1.5`, whatever the order of the columns. */
+/** The same for `1.50` and `1.5`, and for `7` and `"7"`, whatever the order of the columns. */
 function identity(key: Key): string {
-  const pairs = Object.entries(key).sort(([one], [other]) => (one < other ? -1 : 1));
-  return toJson(parseJson(toJson(pairs)));
+  const text = (value: unknown) => (value === null ? null : cellText(parseJson(toJson(value))));
+  return toJson(
+    Object.keys(key)
+      .sort()
+      .map((name) => [name, text(key[name])]),
+  );
 }
 
 /** A check's accepted differences. `runId` is the run on the page, which may have ended some. */

@@ -7,6 +7,7 @@ import { ListPage } from "../../documents/ListPage";
 import { RunBadge } from "../../runs/RunHistory";
 import { Badge } from "../../ui/Badge";
 import { count, dateTime } from "../../ui/format";
+import { verdictWord } from "../../verdicts/describe";
 
 export function useLatestRun(check: string) {
   return useLoad(
@@ -21,7 +22,7 @@ function Latest({ check }: { check: string }) {
     return <span class="muted">{error ? "Unknown" : run === null ? "Never run" : "…"}</span>;
   return (
     <div class="row">
-      {run.comparison ? <Badge>{run.comparison.verdict}</Badge> : <RunBadge run={run} />}
+      {run.comparison ? <Badge>{verdictWord(run)}</Badge> : <RunBadge run={run} />}
       {!!run.comparison?.new && <strong class="toned bad">{count(run.comparison.new)} new</strong>}
       <span class="muted">{dateTime(run.started_at)}</span>
     </div>

@@ -67,12 +67,18 @@ export function RuleCards<T extends Api["Check"]>({ check, onChange, columns }: 
           title="History"
           about="Counts are always kept. The rows themselves stay in memory, unless you store them."
         >
-          <Fields {...form} only={["keep_differences_days"]} />
+          <WithHints controls={{ keep_differences_days: DaysKept }}>
+            <Fields {...form} only={["keep_differences_days"]} />
+          </WithHints>
         </Card>
       )}
     </>
   );
 }
+
+const DaysKept = (props: FieldProps) => (
+  <StandardField {...props} label="Days to store differences" />
+);
 
 function ComparedValues(props: FieldProps) {
   const { value, onChange, path } = props;
