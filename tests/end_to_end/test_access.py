@@ -86,6 +86,9 @@ ACCESS = {
     "POST /v1/runs/{id}/cancel": MEMBERS_ONLY_LOOK,
     "POST /v1/runs/{id}/retry": MEMBERS,
     "GET /v1/checks/{name}/status": MEMBERS,
+    "POST /v1/checks/{name}/accepted": QUERY,
+    "GET /v1/checks/{name}/accepted": MEMBERS,
+    "DELETE /v1/checks/{name}/accepted/{id}": QUERY,
     "POST /v1/checks/{name}/webhook/test": MEMBERS_ONLY_LOOK,
     "GET /v1/streams/{name}/status": MEMBERS,
     "POST /v1/streams/{name}/watch": MEMBERS,
@@ -135,6 +138,8 @@ def request_for(route, admin, home):
         parts["id"] = home.run_id
     elif template.endswith("/tokens/{id}"):
         parts["id"] = succeeded(admin.post(f"/v1/users/{name}/tokens"))["id"]
+    elif "accepted" in template:
+        parts |= {"name": spare, "id": _an_acceptance(admin, name, spare)}
     elif "dead-letters" in template:
         parts["id"] = _a_dead_letter(admin, name)
     elif template == "/v1/files/{path}":
@@ -158,11 +163,19 @@ def _posted_bodies(name):
         "definitions": {"definitions": {"library/sources": {name: source}}, "dry_run": True},
         "probes": {"connection": name},
         "runs": {"source": f"library/{name}"},
+        "accepted": {"key": {"n": 1}},
         "messages": [{"n": 2}],
         "preview": [{"n": 2}],
         "replay": {"all": True},
         "resolve-restore": {"position": "saved"},
     }
+
+
+def _an_acceptance(admin, connection, check):
+    sources = {f"s{n}": {"connection": connection, "query": f"select {n} as n"} for n in (1, 2)}
+    admin.save(f"checks/{check}", {"sources": sources, "compare": {"keys": ["n"]}})
+    succeeded(admin.post("/v1/runs", json={"check": check}))
+    return succeeded(admin.post(f"/v1/checks/{check}/accepted", json={"key": {"n": 1}}))["id"]
 
 
 def _a_dead_letter(admin, name):
