@@ -76,6 +76,12 @@ def test_options_choose_the_columns_the_rows_and_the_tolerances(shop, options, d
     assert (status, sorted(found)) == (4 if differing else 0, list(differing))
 
 
+def test_it_says_which_columns_had_a_tolerance(shop):
+    result = shop.diff("TILLS:orders", "ERP:orders", "-k", "id", "--tolerance", "0.01")
+
+    assert result.stderr.startswith("With a tolerance: total.\n")
+
+
 def test_a_name_stays_a_name_and_columns_are_paired_whatever_their_case(shop):
     odd = shop.diff("TILLS:orders", 'ERP:"we""ird.name; --"', "-k", "id", "-c", "note")
     assert differences(odd) == (4, {"4": "missing"})

@@ -97,6 +97,14 @@ class ColumnPlan:
                     values[name][field] = amount
         return list(values.values())
 
+    def columns_with_tolerance(self) -> list[str]:
+        values = self.values()
+        return [
+            value["column"]
+            for value in ([] if isinstance(values, str) else values)
+            if any(value.get(field) for field in self._choice.tolerances)
+        ]
+
     def selected_from(self, side: TableSide) -> dict[str, str] | None:
         """Its own name for each column, by the check's name. None for all, as they are."""
         if side.columns is None:
@@ -142,7 +150,7 @@ class ColumnPlan:
     def _left_out(self, known: Sequence[Side]) -> dict[str, set[str | None]]:
         """By side, its own names for the keys and the excluded columns."""
         left_out = {side.label: {self._own(key, side) for key in self.keys} for side in known}
-        if sum(SOURCE_COLUMN in (side.columns or ()) for side in known) < len(self._sides):
+        if any(SOURCE_COLUMN not in (side.columns or ()) for side in known):
             for names in left_out.values():  # as in `"values": "all"`, beside a single database
                 names.add(SOURCE_COLUMN)
         for typed in self._choice.excluded:

@@ -9,7 +9,7 @@ from headrace_cli.commands import options
 from headrace_cli.commands.diff.columns import Choice, ColumnPlan, names_in, tolerances_in
 from headrace_cli.commands.diff.sides import Side, SourceSide, TableSide, read_sides
 from headrace_cli.commands.runs import run, run_report, run_rows, run_values
-from headrace_cli.terminal import Exit, fail
+from headrace_cli.terminal import Exit, fail, inform
 
 _COLUMNS, _ROWS = "Columns", "Rows"
 # The server's errors name a check's fields. These say the same in this command's options.
@@ -131,6 +131,8 @@ def diff(
             for side in sides
         }
         compare = {"keys": plan.keys, "values": plan.values(), "method": method}
+        if tolerated := plan.columns_with_tolerance():
+            inform(f"With a tolerance: {', '.join(tolerated)}.")
         request = {
             "values": run_values.for_unsaved(client, list(sources.values()), given),
             "check": {"sources": sources, "compare": compare},

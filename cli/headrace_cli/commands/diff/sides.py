@@ -130,7 +130,9 @@ def _side(client: Client, text: str, drivers: Mapping[str, Any]) -> Side:
     if _QUERY.match(rest):
         return SourceSide(connection, {"connection": connection, "query": run_source.query(rest)})
     driver = drivers[client.get(f"/v1/connections/{connection}")["type"]]
-    if driver["query_schema"] or not driver["takes_queries"]:
+    if not driver["takes_queries"]:
+        fail(f"'{connection}' is a destination, and takes no queries. Give another.", Exit.USAGE)
+    if driver["query_schema"]:
         fail(
             f"'{connection}' is a {driver['type']} connection, which has no SQL tables. "
             f"Give {connection}:QUERY, or a saved source as library/NAME.",
