@@ -1,9 +1,11 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
+from tests.query_runner.fleets import sqlite_fleet
 from tests.support.api import refused, succeeded
-from tests.support.command import headrace_command
+from tests.support.command import headrace_command, in_process
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SECRETS = {"STORES_PASSWORD": "marker-1", "ERP_PASSWORD": "marker-2", "TIDEPOOL_TOKEN": "marker-3"}
@@ -49,6 +51,32 @@ def test_an_export_has_no_secret_and_applies_unchanged(admin):
     admin.delete("/v1/pipelines/orders")
     admin.delete("/v1/connections/live")
     assert "connections/live has no token" in apply(admin, "-f", "-", stdin=exported).stderr
+
+
+def test_an_export_keeps_every_field_of_a_check(empty_headrace, tmp_path):
+    admin = empty_headrace.admin
+    source = {"connection": sqlite_fleet(empty_headrace, {"a": ""})["connection"], "query": "q"}
+    checks = {
+        "alert": {
+            "sources": {"one": source},
+            "expect": "true",
+            "min_rows": 0,
+            "schedule": {"cron": "@yearly", "webhook_format": "slack", "notify_after_runs": 3},
+        },
+        "same": {
+            "sources": {"one": source, "two": source},
+            "compare": {"keys": ["id"], "values": "all", "method": "rows"},
+            "keep_differences_days": 0.5,
+        },
+    }
+    (file := tmp_path / "checks.yaml").write_text(yaml.safe_dump({"checks": checks}))
+    assert in_process(admin, "apply", "-f", file).returncode == 0
+
+    in_process(admin, "export", "-o", file)
+
+    assert yaml.safe_load(file.read_text())["checks"] == checks
+    again = in_process(admin, "apply", "-f", file)
+    assert (again.returncode, again.stdout) == (0, "")
 
 
 @pytest.mark.slow

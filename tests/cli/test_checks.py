@@ -2,7 +2,6 @@ import shlex
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import yaml
 
 from tests.query_runner.checks.receiver import Receiver
 from tests.query_runner.fleets import sqlite_fleet
@@ -80,29 +79,3 @@ def test_a_test_call_says_whether_it_was_delivered(headrace, connection, command
 
     assert (delivered.returncode, failed.returncode, len(receiver.calls)) == (0, 1, 2)
     assert "500" in failed.stderr
-
-
-def test_an_export_keeps_every_field_of_a_check(empty_headrace, tmp_path):
-    admin = empty_headrace.admin
-    source = {"connection": sqlite_fleet(empty_headrace, {"a": ""})["connection"], "query": "q"}
-    checks = {
-        "alert": {
-            "sources": {"one": source},
-            "expect": "true",
-            "min_rows": 0,
-            "schedule": {"cron": "@yearly", "webhook_format": "slack", "notify_after_runs": 3},
-        },
-        "same": {
-            "sources": {"one": source, "two": source},
-            "compare": {"keys": ["id"], "values": "all", "method": "rows"},
-            "keep_differences_days": 0.5,
-        },
-    }
-    (file := tmp_path / "checks.yaml").write_text(yaml.safe_dump({"checks": checks}))
-    assert in_process(admin, "apply", "-f", file).returncode == 0
-
-    in_process(admin, "export", "-o", file)
-
-    assert yaml.safe_load(file.read_text())["checks"] == checks
-    again = in_process(admin, "apply", "-f", file)
-    assert (again.returncode, again.stdout) == (0, "")
