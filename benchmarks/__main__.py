@@ -11,6 +11,7 @@ import psutil
 
 from benchmarks.bench import ROOT, Bench
 from benchmarks.jobs import (
+    checksums,
     combine,
     compare,
     delivery,
@@ -28,6 +29,7 @@ JOBS = {
     for job in (
         *(fetch.arrow, fetch.bound, fetch.json_rows, fleet.fleet, latency.latency),
         *(combine.combine, combine.combine_memory),
+        *(checksums.checksums, checksums.checksums_across, checksums.checksums_memory),
         *(drivers.postgres_rows, drivers.mysql_rows, drivers.trino_rows),
         *(streams.stream, streams.sampled, streams.window, delivery.delivery, compare.compare),
         *(memory.idle, memory.result_memory, memory.window_memory, growth.growth, memory.flat),
@@ -36,7 +38,7 @@ JOBS = {
 
 
 def parse_options() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:<15}{job.__doc__.splitlines()[0]}" for name, job in JOBS.items())
+    listing = "\n".join(f"  {name:<18}{job.__doc__.splitlines()[0]}" for name, job in JOBS.items())
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,

@@ -89,7 +89,7 @@ class Mysql(Engine):
                 is_past_its_month = f"day({value}) > 28 and day({value}) > day(last_day({value}))"
                 return ranked(f"{is_zero} or ({is_past_its_month})")
             case "timestamptz":
-                return ranked(f"year({value}) = 0")
+                return ranked(f"{value} is not null and coalesce(unix_timestamp({value}), 0) = 0")
             case "time":
                 return ranked(f"time_to_sec({value}) not between 0 and 86399.999999")
         return super().oddity(column, common)
