@@ -101,7 +101,7 @@ def checksums_memory(bench: Bench) -> Iterator[Figure]:
 
 def _setup_sql(server: SqlServer, rows: int) -> str:
     values = "n, n % 200, concat('SKU-', n * 7919 % 50000), n * 31 % 100000 / 100.0"
-    if server.connection_type == "mariadb":
+    if isinstance(server, MariaDB):
         return f"""
             create table sales ({COLUMNS.format("datetime(6)")});
             insert into sales select {values}, timestamp '2026-01-01 00:00:00' + interval n second
