@@ -1,12 +1,11 @@
 """Works out from the hosts' columns how all of them will write and hash a row."""
 
-import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import pyarrow as pa
 
 from headrace_query_runner.checks.alignment import type_holding
-from headrace_query_runner.checks.checksums.engines.base import CommonType, Engine, Hash, HostColumn
+from headrace_query_runner.checks.checksums.engines.base import CommonType, Engine, HostColumn
 from headrace_query_runner.checks.checksums.statements import LABEL
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
 from headrace_shared.rows import distinct_names, type_name
@@ -39,11 +38,3 @@ def common_types(
         kind = type_holding({column.kind for column in columns})
         types[name] = kind and CommonType(kind, max(column.scale for column in columns))
     return types
-
-
-def choose_hash(connection_types: Collection[str], *, can_use_postgres_hash: bool) -> Hash:
-    """The fastest that every host has. MySQL has had no MD5 since 9.6."""
-    seed = secrets.randbits(62)
-    if can_use_postgres_hash:
-        return Hash("postgres", seed)
-    return Hash("sha256" if "mysql" in connection_types else "md5", seed)

@@ -1,11 +1,13 @@
 """A comparison by checksums, from top to bottom: describe, scan, fetch what differs."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from headrace_query_runner.checks.checksums.buckets import FetchPlan, PerBucket, plan_fetch
 from headrace_query_runner.checks.checksums.engines import ENGINES
-from headrace_query_runner.checks.checksums.layout import choose_hash, common_types
+from headrace_query_runner.checks.checksums.engines.base import Hash, HashFunction
+from headrace_query_runner.checks.checksums.layout import common_types
 from headrace_query_runner.checks.checksums.side import Side
 from headrace_query_runner.checks.checksums.statements import CannotChecksum, RowLayout
 from headrace_query_runner.checks.tally import Tables, Tally
@@ -69,21 +71,19 @@ class ChecksumComparison:
         self._release_rows()
 
     async def _layout(self, compare: Compare) -> RowLayout:
-        sides = self.sides.values()
-        hosts = [host for side in sides for host in side.answering]
-        can_use_postgres_hash = all(host.engine.hash_probe for host in hosts)
-        if can_use_postgres_hash:
-            answers = await all_of(side.probe_hashes() for side in sides)
-            can_use_postgres_hash = len(set().union(*answers)) == 1
-        columns = [side.columns[host] for side in sides for host in side.answering]
+        columns = [side.columns[host] for side in self.sides.values() for host in side.answering]
+        function: HashFunction = "postgres" if await self._can_use_postgres_hash() else "sha256"
         return RowLayout(
             keys=[key.lower() for key in compare.keys],
             types=common_types(map(str.lower, compare.column_names), columns),
-            hashing=choose_hash(
-                {host.target.connection.type for host in hosts},
-                can_use_postgres_hash=can_use_postgres_hash,
-            ),
+            hashing=Hash(function, seed=secrets.randbits(62)),
         )
+
+    async def _can_use_postgres_hash(self) -> bool:
+        sides = self.sides.values()
+        if not all(host.engine.hash_probe for side in sides for host in side.answering):
+            return False
+        return len(set().union(*await all_of(side.probe_hashes() for side in sides))) == 1
 
     async def _scan(self, layout: RowLayout, compare: Compare) -> FetchPlan:
         def cost(side: Side) -> tuple[bool, int]:

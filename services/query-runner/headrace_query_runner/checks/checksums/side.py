@@ -25,6 +25,7 @@ from headrace_query_runner.fetch.budget import FetchBudget
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.fetch.fanout import HostResult
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
+from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.runs.binding import BoundSource
 from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.runs.source_run import SourceRunner
@@ -123,9 +124,7 @@ class Side:
         answers: set[object] = set()
 
         async def probe(host: Host) -> None:
-            answer = await host.ask(
-                replace(host.query, query=str(host.engine.hash_probe), values=())
-            )
+            answer = await host.ask(Statement(str(host.engine.hash_probe)))
             answers.add(tuple(column[0].as_py() for column in answer.columns))
 
         await self._on_each_host(probe)

@@ -16,9 +16,12 @@ from headrace_shared.sql.scanner import quoted_name
 
 HASH_DIGITS = 15  # in hex: 60 bits, which every engine can add without a sign
 
+HashFunction = Literal["postgres", "sha256"]
+
 
 class Hash(NamedTuple):
-    function: Literal["postgres", "md5", "sha256"]
+    function: HashFunction
+    """PostgreSQL's own is three times as fast. MD5 is not an option, as MySQL 9.6 has none."""
     seed: int
     """Fresh for each run, so that a collision does not repeat and cannot be planted."""
 

@@ -56,7 +56,7 @@ class Duckdb(Engine):
         return "concat(" + ", '|', ".join(fields) + ")"
 
     def hash(self, text: str, hashing: Hash) -> str:
-        digest = f"{hashing.function}(encode('{hashing.seed}|' || {text}))"
+        digest = f"sha256(encode('{hashing.seed}|' || {text}))"
         return f"('0x' || left({digest}, {HASH_DIGITS}))::int8"
 
     def bytewise(self, text: str) -> str:

@@ -59,8 +59,7 @@ class Mysql(Engine):
         return "concat_ws(x'', " + ", '|', ".join(fields) + ")"
 
     def hash(self, text: str, hashing: Hash) -> str:
-        seeded = f"concat('{hashing.seed}|', {text})"
-        digest = f"md5({seeded})" if hashing.function == "md5" else f"sha2({seeded}, 256)"
+        digest = f"sha2(concat('{hashing.seed}|', {text}), 256)"
         return f"cast(conv(left({digest}, {HASH_DIGITS}), 16, 10) as unsigned)"
 
     def bytewise(self, text: str) -> str:

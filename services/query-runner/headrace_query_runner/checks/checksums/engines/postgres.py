@@ -62,10 +62,7 @@ class Postgres(Engine):
         if hashing.function == "postgres":
             return f"hashtextextended({text}, {hashing.seed})"
         seeded = _utf8(f"'{hashing.seed}|' || {text}")
-        digest = (
-            f"md5({seeded})" if hashing.function == "md5" else f"encode(sha256({seeded}), 'hex')"
-        )
-        return f"('x' || {digest})::bit({HASH_DIGITS * 4})::int8"
+        return f"('x' || encode(sha256({seeded}), 'hex'))::bit({HASH_DIGITS * 4})::int8"
 
     def bytewise(self, text: str) -> str:
         return f'{text} collate "C"'
