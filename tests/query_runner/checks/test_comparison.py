@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace_query_runner.checks.comparison import compare_in_parts, comparison_of
+from headrace_query_runner.checks.rows.comparison import compare_in_parts, comparison_of
 from headrace_query_runner.checks.unmatched import UnmatchedRows
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 from headrace_query_runner.steps.base import StepFailed

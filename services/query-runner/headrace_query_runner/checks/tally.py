@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from headrace_query_runner.checks.comparison import compare_in_parts, comparison_of
 from headrace_query_runner.checks.history.history import History
 from headrace_query_runner.checks.history.run_history import RunHistory
-from headrace_query_runner.checks.inputs import as_compared, with_values_listed
+from headrace_query_runner.checks.rows.comparison import compare_in_parts, comparison_of
+from headrace_query_runner.checks.rows.inputs import as_compared, with_values_listed
 from headrace_query_runner.checks.unmatched import UnmatchedRows
 from headrace_query_runner.checks.unverifiable_keys import (
     HOSTS_LEFT_OUT,

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.checks.comparison_sql import REASONS
 from headrace_query_runner.checks.history.run_history import CHANGES
+from headrace_query_runner.checks.rows.comparison_sql import REASONS
 from headrace_query_runner.fetch.widening import widen
 
 

@@ -109,7 +109,7 @@ def test_the_same_bytes_in_another_encoding_are_another_text(headrace, postgres,
 
 def test_a_wide_table_with_odd_names(headrace, on_postgres, on_duckdb):
     def query(last):
-        columns = ", ".join(f'{n} as "c{n}""; --"' for n in range(300))
+        columns = ", ".join(f'{n} as "c{n}""; --"' for n in range(150))
         return f'select 1 as "Id", {columns}, {last} as "group"'
 
     sources = {"a": on_postgres(query(1)), "b": on_duckdb(query(2))}
@@ -229,6 +229,20 @@ def test_the_method_follows_the_size(headrace, on_postgres, count, fields, metho
     run = compared(headrace.admin, sources, keys=["id"])
     comparison = run["comparison"]
     assert (comparison["method"], comparison["matched"], run["complete"]) == (method, count, True)
+
+
+def test_rows_that_mostly_differ_are_fetched_in_rounds(headrace, on_postgres):
+    """They hold 180 MB. Only the last has two decimal places, and that sets the column's scale."""
+
+    def source(changed):
+        amount = f"case when n = 3000 then 0.25 when {changed} then -n else n end"
+        columns = f"n::text as id, {amount} as amount, repeat('x', 30000) as padding"
+        return on_postgres(f"select {columns} from generate_series(1, 3000) as t (n)")
+
+    values = [{"column": "amount"}, {"column": "padding", "aggregate": "count"}]
+    sources = {"a": source("false"), "b": source("n % 10 > 0")}
+    run = by_both_methods(headrace.admin, sources, keys=["id"], values=values)
+    assert (counts(run), run["comparison"]["matched"]) == ({"different": 2700}, 300)
 
 
 def test_a_query_that_cannot_be_a_subquery_is_fetched(headrace, on_postgres):

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import pyarrow as pa
 
-from headrace_query_runner.checks.alignment import type_holding
 from headrace_query_runner.checks.checksums.engines.base import CommonType, Engine, HostColumn
 from headrace_query_runner.checks.checksums.statements import LABEL
+from headrace_query_runner.checks.rows.alignment import type_holding
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
 from headrace_shared.rows import distinct_names, type_name
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from headrace_query_runner.checks.value_sql import Side, ValueSql, any_of
+from headrace_query_runner.checks.rows.value_sql import Side, ValueSql, any_of
 from headrace_shared.models.checks.compare import Compare
 
 # In the order of the result. A key gets the first reason that is certain.

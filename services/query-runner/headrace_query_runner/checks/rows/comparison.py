@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from headrace_query_runner.checks.alignment import stacked
-from headrace_query_runner.checks.comparison_sql import REASONS, Part, comparison_sql
+from headrace_query_runner.checks.rows.alignment import stacked
+from headrace_query_runner.checks.rows.comparison_sql import REASONS, Part, comparison_sql
+from headrace_query_runner.checks.rows.value_sql import Side
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
-from headrace_query_runner.checks.value_sql import Side
 from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.models.checks.compare import Compare, Comparison, Verdict
 from headrace_shared.rows import distinct_names, type_name

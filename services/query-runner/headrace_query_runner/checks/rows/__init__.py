@@ -1,0 +1,1 @@
+"""Compares fetched rows key by key, in DuckDB. Both methods end here."""
