@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 
+import duckdb
 import pytest
 from playwright.sync_api import expect
 
@@ -79,18 +80,23 @@ def test_a_check_copies_a_source_and_shows_differences_side_by_side(visit, world
 
 
 def test_differences_are_marked_accepted_withdrawn_and_charted(visit, world):
+    duckdb.connect(world.headrace.files_dir / "warehouse.duckdb").close()
+    groups = {"shop-analysts": "query", "shop-viewers": "view"}
+    warehouse = {"type": "duckdb", "path": "warehouse.duckdb", "groups": groups}
+    world.admin.save("connections/warehouse", warehouse)
+
     def save(ledger):
         parameters = {"store": {"type": "integer", "default": 1}}
         tills = f"values ({BIG}, null, 1), ({BIG - 1}, null, 1), (7, 'a', 1)"
         sources = {
             name: {
-                "connection": "shop",
-                "query": f"from ({rows}) t(id, lot, qty) where {{{{ store }}}} > 0",
+                "connection": "warehouse",
+                "query": f"select * from ({rows}) t(id, lot, qty) where {{{{ store }}}} > 0",
                 "parameters": parameters,
             }
             for name, rows in {"tills": tills, "ledger": ledger}.items()
         }
-        compare = {"keys": ["id", "lot"], "values": [{"column": "qty"}]}
+        compare = {"keys": ["id", "lot"], "values": "all", "method": "checksums"}
         world.admin.save("checks/books", {"sources": sources, "compare": compare})
 
     def run(**values):
@@ -134,6 +140,12 @@ def test_differences_are_marked_accepted_withdrawn_and_charted(visit, world):
     viewer.sees("Refund")
     sees_changes(viewer, "persisting", "accepted")
     expect(viewer.main.locator("button:visible:not([role=tab])")).to_have_text(["Run"])
+
+    viewer.sees("Checksums")
+    viewer.tab("Sources")
+    viewer.main.get_by_role("link", name="ledger").click()
+    viewer.sees("run by", "checksummed")
+    expect(viewer.main.locator(".notice")).to_contain_text("without fetching it")
 
     user.press("Withdraw")
     expect(user.button("Accept")).to_have_count(2)

@@ -8,6 +8,9 @@ const HOSTS_NAMED = 6;
 /** With `only_hosts`, `complete` covers only those hosts, not the whole collection. */
 export const isComplete = (run: Run) => run.complete && !run.request?.only_hosts;
 
+/** A source that its check compared by checksums. It counts as truncated, but no limit cut it. */
+export const isChecksummed = (run: Run) => Boolean(run.warning_codes?.includes("rows_not_fetched"));
+
 const unansweredHosts = (run: Run) => (run.hosts ?? []).filter((h) => h.outcome !== "answered");
 
 /** A check's sources, or a join's inputs, may have hosts of the same name. */
@@ -100,6 +103,7 @@ export function Caveats({ run, retryButton }: { run: Run; retryButton?: Componen
       )}
       {run.status !== "failed" &&
         run.incomplete_reasons?.map((reason) => {
+          if (reason === "truncated" && isChecksummed(run)) return null;
           const [title, text] = reasons[reason];
           return (
             <Notice

@@ -13,7 +13,7 @@ import { type Tab, Tabs } from "../ui/Tabs";
 import { isAlert } from "../verdicts/describe";
 import type { Acceptances } from "../verdicts/useAcceptances";
 import { Verdict } from "../verdicts/Verdict";
-import { CANNOT_COMBINE, CannotCombine, Caveats, lacksHosts } from "./Caveats";
+import { CANNOT_COMBINE, CannotCombine, Caveats, isChecksummed, lacksHosts } from "./Caveats";
 import { ColumnTable, Exchanges, Hosts, SentQuery, SentRequest, Steps } from "./details";
 import { download, FORMATS } from "./download";
 import { RunBadge } from "./RunHistory";
@@ -60,7 +60,7 @@ function FinishedRun({ run, retryButton, acceptances }: FinishedProps) {
   const saving = useAction();
   const [saved, setSaved] = useState<{ label: string; loss?: string }>();
   const { name: connection, type } = run.request?.connection ?? {};
-  const hasRows = run.status === "succeeded" || run.status === "partial";
+  const hasRows = (run.status === "succeeded" || run.status === "partial") && !isChecksummed(run);
   const hasReplies = HTTP_DRIVERS.includes(String(type)) && mayQuery(String(connection));
   const { columns = [], hosts = [], steps = [] } = run;
   const sourceRuns = Object.keys(run.source_runs ?? {}).length;

@@ -6,15 +6,20 @@ import { count, dateTime, duration } from "../ui/format";
 import { Empty } from "../ui/Notice";
 import { type Cells, Pager, Table } from "../ui/Table";
 import { countsOf, valuesText, verdictWord } from "../verdicts/describe";
-import { isComplete } from "./Caveats";
+import { isChecksummed, isComplete } from "./Caveats";
 
 /** Shows "incomplete" instead of "succeeded" when the result is not complete. */
 export function RunBadge({ run }: { run: Run }) {
   if (run.status === "running") return <span class="badge info">running</span>;
+  if (run.status === "succeeded" && isChecksummed(run) && run.incomplete_reasons?.length === 1) {
+    return <Badge>checksummed</Badge>;
+  }
   return (
     <Badge>{run.status === "succeeded" && !isComplete(run) ? "incomplete" : run.status}</Badge>
   );
 }
+
+export const rowCountOf = (run: Run) => (isChecksummed(run) ? "" : count(run.row_count));
 
 export function RunSubject({ run }: { run: Run }) {
   const [place, name] = run.source?.split("/") ?? ["checks", run.check];
@@ -65,7 +70,7 @@ export function RunHistory({ filter, version }: Props) {
       </div>
     ),
     By: (run) => run.author,
-    ...(filter.check ? CHECK_CELLS : { "#Rows": (run) => count(run.row_count) }),
+    ...(filter.check ? CHECK_CELLS : { "#Rows": rowCountOf }),
     "#Time": (run) => duration(run.duration_ms),
   };
   return (

@@ -7,7 +7,7 @@ import { Await } from "../ui/Await";
 import { count, duration } from "../ui/format";
 import { Prose } from "../ui/Notice";
 import { Table } from "../ui/Table";
-import { RunBadge } from "./RunHistory";
+import { RunBadge, rowCountOf } from "./RunHistory";
 
 /** The records of a run's `source_runs`. One that can no longer be read has its error instead. */
 export function useSourceRuns(ids: Record<string, string> = {}) {
@@ -38,7 +38,7 @@ export function SourceRuns({ run }: { run: Run }) {
             "Run of": ({ name, id }) => <a href={`#/runs/${id}`}>{name}</a>,
             Outcome: (each) => each.run && <RunBadge run={each.run} />,
             "#Hosts answered": ({ name }) => answered(name),
-            "#Rows": (each) => each.run && count(each.run.row_count),
+            "#Rows": (each) => each.run && rowCountOf(each.run),
             "#Time": (each) => duration(each.run?.duration_ms),
             Error: (each) => <Prose text={each.failure ?? each.run?.error?.detail ?? ""} />,
           }}
