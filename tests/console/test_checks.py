@@ -130,7 +130,7 @@ def test_differences_are_marked_accepted_withdrawn_and_charted(visit, world):
     sees_changes(user, "accepted", "persisting")
     user.sees(f"id = {BIG}, lot = null", "<b>Refund</b> on its way", "Acceptances have changed")
     [accepted] = world.admin.read("checks/books/accepted")["items"]
-    assert accepted["key"] == {"id": BIG, "lot": None}
+    assert accepted["key"] == {"id": str(BIG), "lot": None}
     assert datetime.fromisoformat(accepted["until"]) == datetime(2099, 1, 1, 11, tzinfo=UTC)
 
     user.press("Run")

@@ -2,7 +2,7 @@
  * Reads a check's rows. A comparison has the keys, `reason`, `detail`, `SOURCE.VALUE` for each value
  * and source, and `SOURCE._rows`. An alert has the source's own columns. Both end with `change`.
  */
-import { isInteger, isLosslessNumber, isSafeNumber } from "lossless-json";
+import { isLosslessNumber } from "lossless-json";
 import { toJson } from "../api/json";
 import type { Column, Row, Run } from "../api/types";
 import { cellText } from "../ui/format";
@@ -20,11 +20,9 @@ function sourceNames({ columns = [], comparison }: Run) {
   return columns.slice(0, -1).map(({ name }) => (given.includes(name) ? name : renamed));
 }
 
-/** The API takes only scalars, and would round a long fraction. It reads both from text. */
-function asScalar(value: unknown) {
-  if (!isLosslessNumber(value)) return value && typeof value === "object" ? toJson(value) : value;
-  return isInteger(value.value) || isSafeNumber(value.value) ? value : value.value;
-}
+/** The API takes a json object or array as its text. */
+const asScalar = (value: unknown) =>
+  value && typeof value === "object" && !isLosslessNumber(value) ? toJson(value) : value;
 
 /** The row's key, with every digit. */
 export function keyOf(run: Run, row: Row): Key {
