@@ -144,8 +144,8 @@ def test_differences_are_marked_accepted_withdrawn_and_charted(visit, world):
     viewer.sees("Checksums")
     viewer.tab("Sources")
     viewer.main.get_by_role("link", name="ledger").click()
-    viewer.sees("run by", "checksummed")
-    expect(viewer.main.locator(".notice")).to_contain_text("without fetching it")
+    viewer.sees("run by", "checksummed", "without fetching it")
+    expect(viewer.main).not_to_contain_text("Max rows")
 
     user.press("Withdraw")
     expect(user.button("Accept")).to_have_count(2)

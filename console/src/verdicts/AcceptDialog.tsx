@@ -39,7 +39,8 @@ export function AcceptDialog({ run, columns, row, acceptances, onClose }: Props)
     <Dialog title={`Accept this ${isAlert(run) ? "row" : "difference"}`} onClose={onClose}>
       <form class="stack" onSubmit={accept}>
         <p class="muted">
-          From the next run it no longer fails the check, until its values change.
+          It will not fail later runs with the same parameter values, for as long as it stays as it
+          is here.
         </p>
         <div class="excerpt" tabIndex={0}>
           <Facts of={Object.fromEntries(cells)} />
