@@ -1,1 +1,1 @@
-"""Checks: `check_run` runs a check's sources, and `comparison` compares their rows."""
+"""Checks. Start at `check_run`, which compares sources or tests one against a condition."""

@@ -102,7 +102,9 @@ def cases(*rows):
         ("postgres", "inet", "'10.0.0.1'", "duckdb", "varchar", "'10.0.0.1/32'"),
         ("postgres", "inet", "'10.0.0.1'", "mariadb", "enum('10.0.0.1')", "'10.0.0.1'"),
         ("postgres", "interval", "'1 day'", "duckdb", "interval", "'1 day'"),
-        ("postgres", "jsonb", "'1'", "mysql", "json", "'1'"),
+        ("postgres", "jsonb", "'1'", "mariadb", "text", "'1'"),
+        ("postgres", "jsonb", "'{}'", "postgres", "int[]", "'{}'"),
+        ("postgres", "int[]", "'{1}'", "duckdb", "int[]", "[1]"),
         ("postgres", "text", "'1'", "mariadb", "int", "1"),
         ("postgres", "date", "'infinity'", "duckdb", "timestamp", "'infinity'"),
         ("postgres", "timestamptz", "'-infinity'", "duckdb", "timestamptz", "'-infinity'"),
@@ -126,6 +128,26 @@ def test_an_odd_value_in_a_row_that_looks_equal(
         "b": odd_tables(other_engine, other_kind, f"(1, {other_value})"),
     }
     assert by_both_methods(headrace.admin, sources, keys=["id"])["comparison"]["verdict"] != "match"
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mysql", "duckdb"])
+def test_json_documents_are_compared_by_value(headrace, odd_tables, engine):
+    pairs = [
+        ('{"a": 1}', '{"a": 1}'),
+        ('{"a": [1.50, 1e2, -0], "é": null}', '{"é":null,"a":[1.5,100,0]}'),
+        ("[1, 2]", "[2, 1]"),
+        ("1", '"1"'),
+        ("9007199254740993", "9007199254740992"),
+        ('{"a": null}', "{}"),
+    ]
+    one, other = (", ".join(f"({n}, '{p[at]}')" for n, p in enumerate(pairs)) for at in (0, 1))
+    sources = {
+        "a": odd_tables("postgres", "jsonb", f"{one}, (6, 'null'), (7, null)"),
+        "b": odd_tables(engine, "json", f"{other}, (6, null), (7, null)"),
+    }
+    run = by_both_methods(headrace.admin, sources, keys=["id"])
+    assert (run["complete"], [row[0] for row in run["rows"]]) == (True, [2, 3, 4, 5, 6])
+    assert run["comparison"]["rows_fetched"] <= 12
 
 
 @pytest.fixture(scope="module")

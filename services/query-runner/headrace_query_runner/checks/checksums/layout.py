@@ -8,6 +8,7 @@ from headrace_query_runner.checks.checksums.engines.base import CommonType, Engi
 from headrace_query_runner.checks.checksums.statements import LABEL
 from headrace_query_runner.checks.rows.alignment import type_holding
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
+from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import distinct_names, type_name
 
 HostColumns = Mapping[str, HostColumn]
@@ -35,6 +36,7 @@ def common_types(
     types: dict[str, CommonType | None] = {}
     for name in names:
         columns = [host[name] for host in hosts if name in host]
-        kind = type_holding({column.kind for column in columns})
+        kinds = {column.kind for column in columns}
+        kind: ColumnType | None = "json" if kinds == {"json"} else type_holding(kinds)
         types[name] = kind and CommonType(kind, max(column.scale for column in columns))
     return types

@@ -63,8 +63,9 @@ class HostSql:
             for name, common in layout.types.items()
             if common and name in columns and (text := engine.text(columns[name], common))
         }
-        if unusable := [key for key in layout.keys if key not in self._texts]:
-            raise CannotChecksum(f"the key '{unusable[0]}' has no type that all hosts can hash")
+        for key in layout.keys:
+            if key not in self._texts or columns[key].kind == "json":
+                raise CannotChecksum(f"the key '{key}' is json, or its type differs between hosts")
 
     def checksums(self) -> Statement:
         """By bucket: the rows, their checksum, the bytes of their text, and each oddity."""
@@ -165,5 +166,5 @@ class HostSql:
                 return unlike_others
             return f"(case when {column.sql} is not null then {unlike_others} end)"
         text = self._texts[name]
-        is_text = self._columns[name].kind == "text"
+        is_text = self._columns[name].kind in ("text", "json")
         return self._engine.with_length(text, self._layout.hashing) if is_text else text

@@ -118,7 +118,8 @@ def _common_type(name: str, kinds: dict[str, ColumnType]) -> ColumnType:
         raise StepFailed(
             "type_mismatch",
             f"Column '{name}' is json in '{source}', where equal values can differ as text. "
-            "Derive the fields to compare, or compare the text. " + _advice(source, name, "text"),
+            "Only json is compared with json, and not as a key. Derive the fields to compare, or "
+            "compare the text. " + _advice(source, name, "text"),
         )
     if kind := type_holding(present):
         return kind

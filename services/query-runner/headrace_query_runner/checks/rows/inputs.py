@@ -8,8 +8,15 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headrace_query_runner.checks.rows.documents import in_one_form
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
-from headrace_query_runner.steps.base import StepFailed, StepRows, column_of, failing_at
+from headrace_query_runner.steps.base import (
+    StepFailed,
+    StepRows,
+    column_of,
+    failing_at,
+    is_all_null,
+)
 from headrace_query_runner.steps.normalise.columns import with_column
 from headrace_query_runner.steps.number_text import in_one_spelling
 from headrace_shared.core.notices import Code
@@ -58,6 +65,8 @@ def as_compared(sides: Mapping[str, StepRows], compare: Compare) -> dict[str, St
             read[source] = rows.mark_read(names).mark_compared(ordered, by_order=True)
     for name in names:
         read = _normalise_fine_times(_normalise_number_text(read, name), name)
+    for name in set(names) - set(compare.keys) - ordered:
+        read = _normalise_documents(read, name)
     equated = {*compare.keys, *(v.column for v in compare.listed_values if v.aggregate != "count")}
     for source, rows in read.items():
         with failing_at(f"sources.{source}"):
@@ -86,6 +95,18 @@ def _normalise_fine_times(sides: dict[str, StepRows], name: str) -> dict[str, St
     trimmed = partial(pc.replace_substring_regex, pattern=_TRAILING_ZEROS, replacement=r"\1\2")
     return {
         source: _reformatted(rows, name, trimmed, Code.FINE_TIMES) for source, rows in sides.items()
+    }
+
+
+def _normalise_documents(sides: dict[str, StepRows], name: str) -> dict[str, StepRows]:
+    columns = {source: rows.table[name] for source, rows in sides.items()}
+    if not all(each.type == pa.json_() or is_all_null(each) for each in columns.values()):
+        return sides
+    return {
+        source: replace(rows, table=with_column(rows.table, name, in_one_form(name, column)))
+        if (column := columns[source]).type == pa.json_()
+        else rows
+        for source, rows in sides.items()
     }
 
 

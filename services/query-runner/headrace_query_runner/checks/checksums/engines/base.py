@@ -4,6 +4,7 @@ A value's canonical text is the same on every engine, and no two values of a col
 false difference only costs a fetch, and a false match is a wrong answer.
 """
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,6 +33,12 @@ class HostColumn:
     kind: ColumnType
     native_type: str
     scale: int = 0
+
+    @property
+    def json_mark(self) -> str:
+        """Goes before a document's text, as `{}` is an object in one type and a list in another."""
+        is_json = self.native_type.lower() in ("json", "jsonb")
+        return "'j'" if is_json else f"'{zlib.crc32(self.native_type.encode()):08x}'"
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class Engine(ABC):
 
     @abstractmethod
     def text(self, column: HostColumn, common: CommonType) -> str | None:
-        """Canonical text, which is not empty and has no `|` unless the column is text.
+        """Canonical text. Only that of text or json may be empty or have a `|`.
 
         None if the type has none. A 32-bit float is marked with `f`, as it is fetched as the
         shortest decimal that names it, which the engines cannot all print.

@@ -45,6 +45,9 @@ class Duckdb(Engine):
                 return f"('x' || lower(hex({value})))"
             case "text" if column.native_type.upper().startswith(_CAST_AS_SENT):
                 return f"{value}::varchar"
+            case "json":
+                text = value if column.native_type == "JSON" else f"to_json({value})"
+                return f"({column.json_mark} || {text}::varchar)"
             case "decimal" | "date" | "time" | "timestamp":
                 return f"{value}::varchar"
         return None

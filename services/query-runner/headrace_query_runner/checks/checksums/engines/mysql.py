@@ -23,7 +23,7 @@ class Mysql(Engine):
         sql = f"select ? as {name}, q.* from (\n{query.query}\n) q"
         return Statement(sql, (Value("text", label), *query.values))
 
-    def text(self, column: HostColumn, common: CommonType) -> str | None:
+    def text(self, column: HostColumn, common: CommonType) -> str:
         value = column.sql
         match column.kind:
             case "decimal" if column.scale:
@@ -43,9 +43,9 @@ class Mysql(Engine):
                 return _without_zeros(f"{epoch} + interval {micros} microsecond")
             case "binary":
                 return f"concat('x', lower(hex({value})))"
-            case "text":
-                return f"convert({value} using utf8mb4)"
-        return None
+            case "json":
+                return f"concat({column.json_mark}, convert({value} using utf8mb4))"
+        return f"convert({value} using utf8mb4)"
 
     def as_text(self, value: str) -> str:
         """The server converts a value wherever text is expected."""

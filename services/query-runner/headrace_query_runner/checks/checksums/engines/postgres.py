@@ -26,7 +26,7 @@ class Postgres(Engine):
     hash_probe = "select getdatabaseencoding()::text, hashtextextended('a sample of text', 1)"
     cost = 2
 
-    def text(self, column: HostColumn, common: CommonType) -> str | None:
+    def text(self, column: HostColumn, common: CommonType) -> str:
         value = column.sql
         match column.kind:
             case "integer" | "boolean":
@@ -45,7 +45,7 @@ class Postgres(Engine):
                 # A cast adds `/32` to an address, and `is null` looks inside a record.
                 return f"(case num_nulls({value}) when 0 then concat({value}) end)"
             case "json":
-                return None
+                return f"({column.json_mark} || {value}::text)"
         return f"{value}::text"
 
     def with_length(self, text: str, hashing: Hash) -> str:
