@@ -187,6 +187,7 @@ def test_an_alert_is_written_and_a_row_with_an_awkward_key_accepted_on_its_run(v
     assert accepted["key"] == {"change": "A-1", "rate": FRACTION, "lots": "[2]"}
 
     user.go("/checks/low-stock")
+    user.sees("Failures over time")  # Run is disabled while the last run opens
     user.press("Run")
     user.sees("Passing", "The condition holds, apart from 1 accepted failure.")
 

@@ -1,4 +1,4 @@
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { useSession } from "../../api/session";
 import type { Api } from "../../api/types";
 import { useGet } from "../../api/useLoad";
@@ -65,7 +65,8 @@ function LatestVerdict({ draft, mayAccept }: { draft: Draft<Check>; mayAccept: b
   const latest = useLatestRun(name);
   const status = useGet<Api["CheckStatus"]>(saved.schedule ? `checks/${name}/status` : null).data;
   const latestId = latest.data?.id;
-  useEffect(() => {
+  // Not after the paint: a run started in between would be replaced by the last one.
+  useLayoutEffect(() => {
     if (latestId && !runner.request) runner.open(latestId);
   }, [latestId]);
   const hasVerdict = Boolean(saved.compare || saved.expect);
