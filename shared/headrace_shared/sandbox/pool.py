@@ -19,6 +19,7 @@ from headrace_shared.sandbox.store import Block, Segment, SharedStore
 Rows: TypeAlias = pa.Table | pa.RecordBatch | Sequence[Segment]
 
 _COPIED_IN_PLACE_ROWS = 1000  # copying fewer is faster than handing them to a thread
+_MAX_KEPT_BYTES_FOR_A_READER = 128 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,10 @@ class Sandbox:
         self, request: Request, blocks: list[Block], deadline: asyncio.Timeout
     ) -> tuple[Reply, pa.Buffer]:
         worker = self._take()
+        # DuckDB's allocator keeps its address space, which a reader cannot use.
+        if not isinstance(request, Query) and worker.kept_bytes > _MAX_KEPT_BYTES_FOR_A_READER:
+            self._retire(worker)
+            worker = self._start()
         try:
             await _wait_with_deadline_paused(worker, deadline)
             reply, rows = await worker.ask(request, blocks)

@@ -1,12 +1,14 @@
 """The service's end of one worker process."""
 
 import asyncio
+import mmap
 import os
 import pickle
 import socket
 import subprocess
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 import pyarrow as pa
@@ -23,6 +25,7 @@ class WorkerProcess:
         self._socket, theirs = socket.socketpair()
         self._socket.setblocking(False)
         self._ready = False
+        self._reserved_at_start = 0
         with theirs:
             arguments = [str(theirs.fileno()), str(memory_mb)]
             self._process = subprocess.Popen(
@@ -39,10 +42,15 @@ class WorkerProcess:
     def alive(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def kept_bytes(self) -> int:
+        """What its allocators have kept from earlier requests. It counts against the limit."""
+        return self._reserved_bytes() - self._reserved_at_start if self._ready else 0
+
     async def wait_until_ready(self) -> None:
         if not self._ready:
             await self._receive(len(protocol.READY))
-            self._ready = True
+            self._ready, self._reserved_at_start = True, self._reserved_bytes()
 
     async def ask(self, request: Request, blocks: Sequence[Block]) -> tuple[Reply, pa.Buffer]:
         body = pickle.dumps(request)
@@ -67,6 +75,13 @@ class WorkerProcess:
         if self._process.stdin:
             self._process.stdin.close()
         return status
+
+    def _reserved_bytes(self) -> int:
+        try:
+            pages = Path(f"/proc/{self._process.pid}/statm").read_text().split()
+        except OSError:  # not Linux, and so there is no limit on what is reserved
+            return 0
+        return int(pages[5]) * mmap.PAGESIZE
 
     async def _receive(self, count: int) -> pa.Buffer:
         loop = asyncio.get_running_loop()
