@@ -81,7 +81,7 @@ def _grid(data: bytes, options: CsvConnection, notices: list[Notice]) -> Grid:
         cells = _cells_detecting_quotes(data, dialect, notices)
     else:
         cells = cells_of(_rows(data, dialect))
-    return Grid(cells, _USUAL_MARKS.get(dialect.delimiter), padded)
+    return Grid(cells.columns, _USUAL_MARKS.get(dialect.delimiter), padded)
 
 
 def _detect_delimiter(data: bytes, quote: str, notices: list[Notice]) -> str:

@@ -7,13 +7,13 @@ import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.files.inference.column import Column, Origin
+from headrace_query_runner.files.inference.column import Column, Origin, TypedColumn
 from headrace_query_runner.files.inference.reader import ColumnReader, check_declared_columns
 from headrace_query_runner.files.layout.cells import MAX_COLUMNS
 from headrace_shared.core.notices import Code, Notice
@@ -27,6 +27,8 @@ _CHUNK_ROWS = 4096
 _MAX_FIELDS = 200
 _MAX_DEPTH = 8
 _PAIRS = json.JSONDecoder(object_pairs_hook=list, parse_float=str, parse_int=str)
+
+_Examined: TypeAlias = Column | TypedColumn | pa.Array
 
 
 def raw_texts(values: Sequence[msgspec.Raw]) -> pa.ChunkedArray:
@@ -73,7 +75,7 @@ class _TypeInference:
         self._reader = ColumnReader(options, notices, usual_mark=".")
         self._decimal_mark = options.decimal_mark
 
-    def examine(self, name: str, texts: pa.ChunkedArray, depth: int = 0) -> Column | pa.Array:
+    def examine(self, name: str, texts: pa.ChunkedArray, depth: int = 0) -> _Examined:
         kinds = _kinds(texts)
         if name in self._declared or not kinds & {"{", "["}:
             cells = self._cells(texts, kinds)
@@ -97,8 +99,10 @@ class _TypeInference:
                 return pa.StructArray.from_arrays(fields, list(members), mask=nulls)
         return texts.combine_chunks().cast(pa.json_())
 
-    def finish(self, column: Column | pa.Array) -> pa.Array:
-        return self._reader.read(column).combine_chunks() if isinstance(column, Column) else column
+    def finish(self, column: _Examined) -> pa.Array:
+        return (
+            column if isinstance(column, pa.Array) else self._reader.read(column).combine_chunks()
+        )
 
     def _cells(self, texts: pa.ChunkedArray, kinds: set[str]) -> pa.ChunkedArray:
         """The values as CSV text. 1e5 becomes 1e+5, or it would be taken for a product code."""

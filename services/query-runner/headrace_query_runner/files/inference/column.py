@@ -8,6 +8,7 @@ from enum import Enum, auto
 import pyarrow as pa
 
 from headrace_query_runner.files.inference.patterns import quoted
+from headrace_shared.core.notices import Notice
 
 # The parsed values for each convention that fits them all: a decimal mark, a date order, or "".
 Readings = dict[str, pa.Array]
@@ -38,6 +39,15 @@ class Column:
     no_values: list[str]
     """The spellings of "no value" that it holds."""
     readings: Readings
+
+
+@dataclass(frozen=True)
+class TypedColumn:
+    """A column whose type no other column can change, so that its text need not be kept."""
+
+    name: str
+    values: pa.ChunkedArray
+    notices: list[Notice]
 
 
 def fitting(readings: Mapping[str, pa.Array | None]) -> Readings:

@@ -31,6 +31,10 @@ class Conventions:
         if "." not in column.readings or not all_match(column.distinct, no_proof):
             self._proven.update(column.readings)
 
+    def depends_on_others(self, column: Column) -> bool:
+        """Whether a column that is examined later can change what is said about this one."""
+        return len(column.readings) > 1 or self._has_unusual_mark(column)
+
     def of(self, column: Column) -> str | None:
         """None unless all the evidence agrees."""
         fitting = set(column.readings)
@@ -42,8 +46,12 @@ class Conventions:
 
     def may_be_lists(self, column: Column) -> bool:
         """In a file that normally has decimal points, "1,2" may be a list of two numbers."""
-        is_unusual = self._usual_mark == "." and list(column.readings) == [","]
-        return is_unusual and ("." in self._proven or all_match(column.distinct, r"\d+(?:,[1-9])?"))
+        return self._has_unusual_mark(column) and (
+            "." in self._proven or all_match(column.distinct, r"\d+(?:,[1-9])?")
+        )
+
+    def _has_unusual_mark(self, column: Column) -> bool:
+        return self._usual_mark == "." and list(column.readings) == [","]
 
     def _mark_of(self, column: Column) -> str | None:
         has_comma = any_contains(column.distinct, ",")
@@ -68,6 +76,8 @@ def are_codes(column: Column, numbers: pa.Array) -> bool:
     if column.origin is Origin.JSON_VALUES:
         return False
     if column.origin is Origin.UNTYPED:
+        if pa.types.is_integer(numbers.type) and not pc.ascii_is_decimal(values).false_count:
+            return False
         # With 3.05 or 2.00 among them, they are amounts that were typed carelessly.
         return all_match(values, r"\d+(?:\.(?:0|[1-9]\d*))?") and (
             _collide(numbers.filter(pc.match_substring_regex(values, r"\.[1-9]")))
@@ -92,8 +102,11 @@ def sort_as_text(codes: pa.Array, numbers: pa.Array) -> bool:
 
 def _look_like_versions(values: pa.Array) -> bool:
     """3.9 beside 3.10 suggests versions: as prices they would be 3.90 and 3.10."""
+    tens = values.filter(pc.ends_with(values, ".10"))
+    if len(tens) == 0:
+        return False
     tenths = values.filter(matches(values, r"\d+\.[1-9]"))
-    return bool(pc.is_in(pc.replace_substring_regex(tenths, r"\d$", "10"), values).true_count)
+    return bool(pc.is_in(pc.replace_substring_regex(tenths, r"\d$", "10"), tens).true_count)
 
 
 def _collide(numbers: pa.Array) -> bool:

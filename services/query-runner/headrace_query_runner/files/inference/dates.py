@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_query_runner.files.inference.column import Readings, fitting
+from headrace_query_runner.files.inference.distinct import blocks_of, in_blocks
 from headrace_query_runner.files.inference.patterns import all_match, any_contains
 from headrace_shared.rows import arrow_type
 from headrace_shared.rows.strings import concatenate
@@ -44,29 +45,43 @@ def date_readings(values: pa.Array, order: str | None, century_start: int | None
     A year of two digits is read only with a `century_start`.
     """
     if all_match(values, f"{_ISO_DATE}(?:{_ISO_CLOCK}(?:{_ZONE})?)?"):
-        return fitting({"": _from_iso(values)})
+        return fitting({"": _from_iso(pa.chunked_array([values]))})
     # 1:30 alone is as likely a duration or a ratio.
     if all_match(values, r"(?:\d\d:\d\d|\d:\d\d(?::\d\d|.?[ap]m)).*"):
         return fitting({"": _times(values)})
     if not all_match(values, LOOKS_LIKE_DATE):
         return {}
+    has_points = all_match(values, r"\d+\.\d+\..*")
+    if any_contains(values, r"^(?:\d\d?[ -])?[a-z]{3}"):
+        values = in_blocks(_with_year_at_an_end, values).combine_chunks()
+    if not all_match(values, f"(?-i:{_PARTS})"):
+        return {}
+    if all_match(values, r"\d{4}[-/.].*"):
+        return fitting({"": _in_order(values, "ymd", None)})
+    names_months = all_match(values, r"\d+[-/.][a-z]+[-/.].*")
+    if (names_months and order != "ymd") or (has_points and not order):
+        return fitting({"": _in_order(values, "dmy", century_start)})
+    orders = [order] if order else ["dmy", "mdy", "ymd"]
+    return fitting({each: _in_order(values, each, century_start) for each in orders})
+
+
+def _with_year_at_an_end(values: pa.Array) -> pa.Array:
     for pattern, rewritten in _NAMED_MONTHS.items():
         values = pc.replace_substring_regex(values, pattern, rewritten)
-    parts = pc.extract_regex(values, f"^{_PARTS}$")
-    if parts.null_count:
-        return {}
-    if all_match(parts.field("first"), r"\d{4}"):
-        return fitting({"": _in_order(parts, "ymd", None)})
-    names_months = all_match(parts.field("second"), "[a-z]+")
-    has_points = all_match(values, r"\d+\.\d+\..*")
-    if (names_months and order != "ymd") or (has_points and not order):
-        return fitting({"": _in_order(parts, "dmy", century_start)})
-    orders = [order] if order else ["dmy", "mdy", "ymd"]
-    return fitting({each: _in_order(parts, each, century_start) for each in orders})
+    return values
 
 
-def _in_order(parts: pa.StructArray, order: str, century_start: int | None) -> pa.Array | None:
-    *written, clocks = parts.flatten()
+def _in_order(values: pa.Array, order: str, century_start: int | None) -> pa.Array | None:
+    blocks = []
+    for block in blocks_of(values):
+        blocks.append(iso := _as_iso(block, order, century_start))
+        if iso is None or iso.null_count:
+            return None
+    return _from_iso(pa.chunked_array(blocks))
+
+
+def _as_iso(values: pa.Array, order: str, century_start: int | None) -> pa.Array | None:
+    *written, clocks = pc.extract_regex(values, f"^{_PARTS}$").flatten()
     field = dict(zip(order, written, strict=True))
     years = field["y"]
     if century_start:
@@ -78,8 +93,7 @@ def _in_order(parts: pa.StructArray, order: str, century_start: int | None) -> p
     known = pc.index_in(pc.ascii_lower(field["m"]), pa.array(_MONTH_NUMBERS))
     months = pa.array(_MONTH_NUMBERS.values()).take(known)
     clocks = pc.if_else(pc.equal(clocks, ""), "", concatenate("T", _iso_clocks(clocks)))
-    iso = concatenate(years, "-", months, "-", pc.ascii_lpad(field["d"], 2, "0"), clocks)
-    return None if iso.null_count else _from_iso(iso)
+    return concatenate(years, "-", months, "-", pc.ascii_lpad(field["d"], 2, "0"), clocks)
 
 
 def _iso_clocks(clocks: pa.Array) -> pa.Array:
@@ -94,19 +108,20 @@ def _iso_clocks(clocks: pa.Array) -> pa.Array:
 
 
 def _times(values: pa.Array) -> pa.Array | None:
-    stamps = _from_iso(concatenate("1970-01-01T", _iso_clocks(values)))
+    iso = in_blocks(lambda block: concatenate("1970-01-01T", _iso_clocks(block)), values)
+    stamps = _from_iso(iso)
     if stamps is None or stamps.null_count or stamps.type != arrow_type("timestamp"):
         return None
     return stamps.cast(arrow_type("time"))
 
 
-def _from_iso(iso: pa.Array) -> pa.Array | None:
+def _from_iso(iso: pa.ChunkedArray) -> pa.Array | None:
     """None for 30 February, and for a column in which only some values have a zone."""
     if any_contains(iso, rf":\d\d(?:\.\d+)?(?:{_ZONE})$"):
         kind = arrow_type("timestamptz")
     else:
         kind = arrow_type("timestamp" if any_contains(iso, ":") else "date")
     try:
-        return iso.cast(kind)
+        return iso.cast(kind).combine_chunks()
     except pa.ArrowInvalid:
         return None

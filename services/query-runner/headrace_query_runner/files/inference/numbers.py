@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_query_runner.files.inference.column import Readings, fitting
+from headrace_query_runner.files.inference.distinct import in_blocks
 from headrace_query_runner.files.inference.patterns import all_match, any_contains, longest, matches
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type
 
@@ -31,17 +32,21 @@ def number_readings(values: pa.Array, marks: Sequence[str], *, declared: bool = 
 
     In a column that is `declared` to hold numbers, 00501 is 501 and $3.50 is 3.50.
     """
+    if _are_plain_integers(values):
+        return fitting({"": _integers(values, declared)})
     if declared:
         values = _without_currency(values)
     if not all_match(values, f"{NUMBER}|{_NOT_FINITE}"):
         return {}
-    if any_contains(values, "[-)]$"):  # as accountants and SAP write a negative number
+    # As accountants and SAP write a negative number.
+    if any(pc.ends_with(values, sign).true_count for sign in "-)"):
         if not declared and all_match(values, r"\(\d+\)"):
             return {}
         values = pc.replace_substring_regex(values, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
     if not declared and _are_identifiers(values):
         return {}
-    values = pc.ascii_ltrim(pc.replace_substring(values, "\u2212", "-"), "+")
+    if pc.starts_with(values, "+").true_count or pc.string_is_ascii(values).false_count:
+        values = pc.ascii_ltrim(pc.replace_substring(values, "\u2212", "-"), "+")
     if all_match(values, r"-?\d+"):
         return fitting({"": _integers(values, declared)})
     if not any_contains(values, "[.,]"):
@@ -61,6 +66,13 @@ def rough_floats(values: pa.Array, mark: str) -> pa.Array:
 
 def have_one_length(values: pa.Array) -> bool:
     return bool(pc.count_distinct(pc.binary_length(values)).as_py() == 1)
+
+
+def _are_plain_integers(values: pa.Array) -> bool:
+    """A shortcut for ids, which often are most of a file's distinct values."""
+    if len(values) == 0 or pc.ascii_is_decimal(values).false_count:
+        return False
+    return not pc.and_not(pc.starts_with(values, "0"), pc.equal(values, "0")).true_count
 
 
 def _without_currency(values: pa.Array) -> pa.Array:
@@ -92,7 +104,7 @@ def _with_mark(values: pa.Array, mark: str, declared: bool) -> pa.Array | None:
         return None
     if any_contains(values, thousands):
         values = pc.replace_substring_regex(values, thousands, "")
-    plain = pc.replace_substring(values, mark, ".")
+    plain = values if mark == "." else pc.replace_substring(values, mark, ".")
     if any_contains(plain, "[en]"):
         return _floats(plain)
     if not any_contains(plain, r"\."):
@@ -111,22 +123,29 @@ def _integers(plain: pa.Array, declared: bool) -> pa.Array | None:
 
 
 def _fractions(plain: pa.Array, declared: bool) -> pa.Array | None:
-    unsigned = pc.ascii_ltrim(plain, "-")
-    places = longest(pc.ascii_ltrim(unsigned, "0123456789")) - 1
+    places = longest(pc.ascii_ltrim(plain, "-0123456789")) - 1
     if places > _MAX_DECIMAL_PLACES and not declared and (floats := _floats(plain)) is not None:
         return floats
-    point = pc.find_substring(unsigned, ".")
-    whole_digits = pc.max(pc.if_else(pc.less(point, 0), pc.binary_length(unsigned), point)).as_py()
-    if whole_digits + places > DECIMAL_DIGITS:
+    if pc.max(in_blocks(_whole_digits, plain)).as_py() + places > DECIMAL_DIGITS:
         return None
     return plain.cast(arrow_type("decimal", places))
 
 
+def _whole_digits(plain: pa.Array) -> pa.Array:
+    unsigned = pc.ascii_ltrim(plain, "-")
+    point = pc.find_substring(unsigned, ".")
+    return pc.if_else(pc.less(point, 0), pc.binary_length(unsigned), point)
+
+
+def _significant_digits(plain: pa.Array) -> pa.Array:
+    mantissas = pc.replace_substring_regex(plain, r"[eE].*|\D", "")
+    return pc.binary_length(pc.ascii_trim(mantissas, "0"))
+
+
 def _floats(plain: pa.Array) -> pa.Array | None:
     """None where a float would drop digits, or overflow."""
-    mantissas = pc.replace_substring_regex(plain, r"[eE].*|\D", "")
     floats = plain.cast(pa.float64())
-    digits = pc.binary_length(pc.ascii_trim(mantissas, "0"))
+    digits = in_blocks(_significant_digits, plain).combine_chunks()
     vanished = pc.and_(pc.greater(digits, 0), pc.or_(pc.is_inf(floats), pc.equal(floats, 0)))
     too_long = pc.max(digits).as_py() > _FLOAT_DIGITS or any_contains(plain, r"^-?\d{16,}$")
     return None if too_long or vanished.true_count else floats

@@ -10,11 +10,13 @@ from headrace_query_runner.files.inference.column import (
     Column,
     Origin,
     Readings,
+    TypedColumn,
     first_mismatch,
     fitting,
 )
 from headrace_query_runner.files.inference.conventions import Conventions, are_codes, sort_as_text
 from headrace_query_runner.files.inference.dates import date_readings
+from headrace_query_runner.files.inference.distinct import distinct_values
 from headrace_query_runner.files.inference.numbers import MARKS, number_readings
 from headrace_query_runner.files.inference.patterns import (
     NO_VALUE,
@@ -47,7 +49,7 @@ class ColumnReader:
         self._marks = [options.decimal_mark] if options.decimal_mark else MARKS
         self._conventions = Conventions(usual_mark)
 
-    def examine(self, name: str, text: pa.ChunkedArray, origin: Origin) -> Column:
+    def examine(self, name: str, text: pa.ChunkedArray, origin: Origin) -> Column | TypedColumn:
         declared = self._options.column_types.get(name)
         text = with_null_for(self._options.null_values, text)
         distinct, positions, no_values = _encoded(text, declared)
@@ -62,11 +64,22 @@ class ColumnReader:
             readings = {"": first}
         column = Column(name, origin, text, distinct, positions, no_values, readings)
         self._conventions.learn_from(column)
-        return column
+        if self._conventions.depends_on_others(column):
+            return column
+        return self._typed(column)
 
-    def read(self, column: Column) -> pa.ChunkedArray:
+    def read(self, column: Column | TypedColumn) -> pa.ChunkedArray:
+        typed = self._typed(column) if isinstance(column, Column) else column
+        self._notices += typed.notices
+        return typed.values
+
+    def _typed(self, column: Column) -> TypedColumn:
+        notices: list[Notice] = []
+        values = self._values(column, warn_about(column.name, notices))
+        return TypedColumn(column.name, values, notices)
+
+    def _values(self, column: Column, warn: Warn) -> pa.ChunkedArray:
         declared = self._options.column_types.get(column.name)
-        warn = warn_about(column.name, self._notices)
         if declared == "text":
             return column.text
         if not column.readings:
@@ -166,6 +179,8 @@ def check_declared_columns(options: UntypedFileConnection, names: list[str]) -> 
 
 
 def with_null_for(markers: list[str], text: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not markers:
+        return text
     is_marker = pc.is_in(text, pa.array(markers, pa.string()))
     return pc.if_else(is_marker, None, text) if pc.any(is_marker).as_py() else text
 
@@ -174,17 +189,16 @@ def _encoded(
     text: pa.ChunkedArray, declared: CellType | None
 ) -> tuple[pa.Array, pa.ChunkedArray, list[str]]:
     """The distinct values, each row's position among them, and the spellings of "no value"."""
-    encoded = pc.dictionary_encode(with_null_for([""], text))
-    distinct = encoded.chunks[-1].dictionary if encoded.chunks else pa.array([], pa.string())
-    positions = pa.chunked_array([chunk.indices for chunk in encoded.chunks], pa.int32())
+    distinct, positions = distinct_values(with_null_for([""], text))
     is_absent = matches(distinct, NO_VALUE)
     if is_absent.true_count and (declared == "float" or any_contains(distinct, "^[-+]?inf")):
         is_absent = pc.and_not(is_absent, matches(distinct, "nan"))  # NaN is a valid float
     if not is_absent.true_count:
         return distinct, positions, []
-    present = distinct.filter(pc.invert(is_absent))
-    positions = pc.index_in(distinct, present).take(positions)
-    return present, positions, distinct.filter(is_absent).to_pylist()
+    is_present = pc.invert(is_absent)
+    counts = pc.cumulative_sum(is_present.cast(pa.int32()), start=-1)
+    positions = pc.if_else(is_present, counts, None).take(positions)
+    return distinct.filter(is_present), positions, distinct.filter(is_absent).to_pylist()
 
 
 def _boolean_readings(values: pa.Array, spellings: dict[str, bool]) -> Readings:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from headrace_query_runner.files.inference.column import Column, Origin, first_mismatch
 from headrace_query_runner.files.inference.dates import LOOKS_LIKE_DATE, date_readings
+from headrace_query_runner.files.inference.distinct import in_blocks
 from headrace_query_runner.files.inference.numbers import (
     MARKS,
     NUMBER,
@@ -122,12 +123,17 @@ def _why_unordered(values: pa.Array) -> ColumnWarning | None:
     if share_matching(sample, _QUANTITY) < _MIN_QUANTITY_SHARE:
         return None
     is_telephone_number = matches(values, r"\+\d{7,}")
-    numbers = values.filter(pc.and_not(matches(values, _QUANTITY), is_telephone_number))
-    shapes = pc.replace_substring_regex(numbers, r"\d", "9")
-    if len(numbers) < 2 or (len(pc.unique(shapes)) == 1 and not any_contains(shapes, "^-")):
+    is_number = pc.and_not(matches(values, _QUANTITY), is_telephone_number)
+    numbers = values.filter(is_number) if is_number.false_count else values
+    shapes = pc.unique(in_blocks(_shapes, numbers))
+    if len(numbers) < 2 or (len(shapes) == 1 and not any_contains(shapes, "^-")):
         return None
     example = quoted(numbers[0].as_py())
     return Code.OWN_ORDER, f"is text, so values such as {example} do not sort as numbers"
+
+
+def _shapes(numbers: pa.Array) -> pa.Array:
+    return pc.unique(pc.replace_substring_regex(numbers, r"\d", "9"))
 
 
 def _because_of(plural: str, mismatch: str, option: str) -> str:

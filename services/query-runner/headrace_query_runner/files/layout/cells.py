@@ -2,14 +2,16 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headrace_query_runner.files.inference.distinct import filtered
 from headrace_query_runner.files.inference.patterns import NO_VALUE
 from headrace_shared.sandbox import UnreadableFile
 
@@ -21,6 +23,8 @@ VALUE_KINDS = ("year", "date", "number")
 Row = Sequence[str | None]
 
 _CHUNK_ROWS = 4096
+_CHUNK_CELLS = 500_000  # as Python strings, each takes about 60 bytes
+_FIRST_ROWS = 64  # of a chunk, which show how wide its rows are
 _KINDS = {
     "none": re.compile(f"|{NO_VALUE}", re.IGNORECASE),
     "year": re.compile(r"(?:19|20)\d\d"),
@@ -53,8 +57,7 @@ def count_filled(row: Row) -> int:
 def cells_of(rows: Iterable[Sequence[str]]) -> pa.Table:
     """A cell is null only past the end of a short row."""
     parts = [pa.table({"0": pa.array([], pa.string())})]
-    remaining = iter(rows)
-    while chunk := list(itertools.islice(remaining, _CHUNK_ROWS)):
+    for chunk in _chunks(iter(rows)):
         if max(map(len, chunk)) > MAX_COLUMNS:
             raise UnreadableFile(f"A row has more than {MAX_COLUMNS:,} values. Check `delimiter`.")
         columns = list(itertools.zip_longest(*chunk)) or [(None,) * len(chunk)]
@@ -62,6 +65,13 @@ def cells_of(rows: Iterable[Sequence[str]]) -> pa.Table:
             pa.table({str(n): pa.array(cells, pa.string()) for n, cells in enumerate(columns)})
         )
     return pa.concat_tables(parts, promote_options="default")
+
+
+def _chunks(rows: Iterator[Sequence[str]]) -> Iterator[list[Sequence[str]]]:
+    while chunk := list(itertools.islice(rows, _FIRST_ROWS)):
+        fitting = min(_CHUNK_ROWS, _CHUNK_CELLS // max(1, *map(len, chunk)))
+        chunk += itertools.islice(rows, max(0, fitting - len(chunk)))
+        yield chunk
 
 
 def is_filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -81,9 +91,9 @@ class Rows:
     """Each row's number in the file, counted from 1."""
 
     @classmethod
-    def of(cls, written: pa.Table) -> Self:
-        cells = pa.table(list(map(_trimmed, written.columns)), names=written.column_names)
-        numbers = pa.arange(1, cells.num_rows + 1)
+    def of(cls, written: Sequence[pa.ChunkedArray]) -> Self:
+        cells = pa.table({str(n): _trimmed(column) for n, column in enumerate(written)})
+        numbers = pa.array(np.arange(1, cells.num_rows + 1, dtype=np.int32))
         return cls(cells, numbers).where(reduce(pc.or_, map(is_filled, cells.columns)))
 
     def __len__(self) -> int:
@@ -95,13 +105,22 @@ class Rows:
     def where(self, mask: pa.Array | pa.ChunkedArray) -> Self:
         if pc.all(mask).as_py() is not False:
             return self
-        numbers = pa.chunked_array([self.numbers]).filter(mask).combine_chunks()
-        return type(self)(self.cells.filter(mask), numbers)
+        mask = mask.combine_chunks() if isinstance(mask, pa.ChunkedArray) else mask
+        columns = [filtered(cells, mask) for cells in self.cells.columns]
+        return type(self)(pa.table(columns, self.cells.column_names), self.numbers.filter(mask))
 
     def without(self, indexes: Collection[int]) -> Self:
         if not indexes:
             return self
-        return self.where(pc.invert(pc.is_in(pa.arange(0, len(self)), pa.array(indexes))))
+        is_kept = np.ones(len(self), bool)
+        is_kept[list(indexes)] = False
+        return self.where(pa.array(is_kept))
+
+    def part_of(self, written: pa.ChunkedArray) -> pa.ChunkedArray:
+        """These rows of one of the file's columns."""
+        is_kept = np.zeros(len(written) + 1, bool)
+        is_kept[self.numbers.to_numpy()] = True
+        return filtered(written, pa.array(is_kept[1:]))
 
     def as_lists(self) -> list[Row]:
         return list(zip(*(cells.to_pylist() for cells in self.cells.columns), strict=True))
@@ -120,5 +139,6 @@ class Rows:
 
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    trimmed = pc.utf8_trim_whitespace(cells)
-    return cells if trimmed.equals(cells) else trimmed  # avoids a second copy of most columns
+    """Keeps a second copy only of the chunks that have spaces to trim."""
+    pairs = ((chunk, pc.utf8_trim_whitespace(chunk)) for chunk in cells.chunks)
+    return pa.chunked_array([old if new.equals(old) else new for old, new in pairs], cells.type)

@@ -36,7 +36,7 @@ class CellWarning:
 class Grid:
     """A file's cells, and what its format says about them."""
 
-    cells: pa.Table
+    columns: list[pa.ChunkedArray]
     usual_mark: str | None = None
     """The decimal mark that is usual with its delimiter."""
     is_padded: bool = False
@@ -47,11 +47,58 @@ class Grid:
     """By a column's position, the numbers of the rows that each warning is about."""
 
 
+@dataclass(frozen=True)
+class _Untrimmed:
+    """A column as it was before its spaces were trimmed to infer its type."""
+
+    cells: pa.ChunkedArray
+    has_text: pa.ChunkedArray
+
+    def restore(self, text: pa.ChunkedArray) -> pa.ChunkedArray:
+        is_null = pc.or_(pc.and_(text.is_null(), self.has_text), pc.equal(self.cells, ""))
+        return pc.if_else(is_null, None, self.cells) if pc.any(is_null).as_py() else self.cells
+
+
 def table_in(grid: Grid, options: GridConnection, notices: list[Notice]) -> pa.Table:
-    rows = Rows.of(grid.cells)
-    if len(rows) == 0:
+    """Empties `grid.columns`, and frees each column's text once it has a type, to save memory."""
+    header, body = _header_and_data(grid, options, notices)
+    kept = [position for position, name in enumerate(header) if name or body.has_values(position)]
+    names = distinct_names(_column_name(header[position] or "") for position in kept)
+    check_declared_columns(options, names)
+    trims = grid.is_padded if options.trim_spaces is None else options.trim_spaces
+    untrimmed = {} if trims else _untrimmed(grid, body, kept)
+    texts, numbers = {position: body.cells.column(position) for position in kept}, body.numbers
+    grid.columns.clear()
+    del body
+
+    reader = ColumnReader(options, notices, usual_mark=grid.usual_mark)
+    examined = {
+        position: reader.examine(
+            name,
+            _column_cells(grid, texts.pop(position), numbers, position, name, notices),
+            grid.origins[position] if grid.origins else Origin.UNTYPED,
+        )
+        for name, position in zip(names, kept, strict=True)
+    }
+    columns = {}
+    for name, position in zip(names, kept, strict=True):
+        values, written = reader.read(examined.pop(position)), untrimmed.pop(position, None)
+        if written and values.type == pa.string():
+            if options.trim_spaces is None:
+                warning = "has text with spaces around it. Set `trim_spaces` to keep or remove them"
+                warn_about(name, notices)(Code.FILE_LAYOUT, warning)
+            values = written.restore(values)
+        columns[name] = values
+    return pa.table(columns)
+
+
+def _header_and_data(
+    grid: Grid, options: GridConnection, notices: list[Notice]
+) -> tuple[Row, Rows]:
+    body = Rows.of(grid.columns)
+    if len(body) == 0:
         raise UnreadableFile("The file is empty: it has no values. Export it again.")
-    header, body = split_at_header(rows, options.header_row, notices)
+    header, body = split_at_header(body, options.header_row, notices)
     uncalculated = {
         number
         for warnings in grid.warnings.values()
@@ -62,31 +109,7 @@ def table_in(grid: Grid, options: GridConnection, notices: list[Notice]) -> pa.T
     body = data_rows(header, body, grid.totals_rows, uncalculated, options, notices)
     if isinstance(options, CsvConnection):
         _check_row_lengths(header, body, options, notices)
-
-    kept = [position for position, name in enumerate(header) if name or body.has_values(position)]
-    names = distinct_names(_column_name(header[position] or "") for position in kept)
-    check_declared_columns(options, names)
-    reader = ColumnReader(options, notices, usual_mark=grid.usual_mark)
-    examined = [
-        reader.examine(
-            name,
-            _column_cells(grid, body, position, name, notices),
-            grid.origins[position] if grid.origins else Origin.UNTYPED,
-        )
-        for name, position in zip(names, kept, strict=True)
-    ]
-    trims = grid.is_padded if options.trim_spaces is None else options.trim_spaces
-    columns = {}
-    for column, position in zip(examined, kept, strict=True):
-        values = reader.read(column)
-        if values.type == pa.string() and not trims:
-            written = _as_written(values, grid.cells.column(position), body, position)
-            if options.trim_spaces is None and written is not values:
-                warning = "has text with spaces around it. Set `trim_spaces` to keep or remove them"
-                warn_about(column.name, notices)(Code.FILE_LAYOUT, warning)
-            values = written
-        columns[column.name] = values
-    return pa.table(columns)
+    return header, body
 
 
 def _column_name(cell: str) -> str:
@@ -95,31 +118,32 @@ def _column_name(cell: str) -> str:
 
 
 def _column_cells(
-    grid: Grid, body: Rows, position: int, name: str, notices: list[Notice]
+    grid: Grid,
+    text: pa.ChunkedArray,
+    numbers: pa.Array,
+    position: int,
+    name: str,
+    notices: list[Notice],
 ) -> pa.ChunkedArray:
     """A column's cells, with null for those that have no value. Adds their warnings."""
-    cells = with_null_for([""], body.cells.column(position))
+    cells = with_null_for([""], text)
     for warning, row_numbers in grid.warnings.get(position, {}).items():
-        applies = pc.is_in(body.numbers, pa.array(row_numbers))
+        applies = pc.is_in(numbers, pa.array(row_numbers))
         if applies.true_count:
-            which = (
-                f"{applies.true_count:,} cell(s), first in row {body.numbers.filter(applies)[0]}"
-            )
+            which = f"{applies.true_count:,} cell(s), first in row {numbers.filter(applies)[0]}"
             warn_about(name, notices)(warning.code, warning.text.format(cells=which))
             cells = pc.if_else(applies, None, cells) if warning.makes_null else cells
     return cells
 
 
-def _as_written(
-    text: pa.ChunkedArray, written: pa.ChunkedArray, body: Rows, position: int
-) -> pa.ChunkedArray:
-    """Restores the spaces that were trimmed to infer the column's type."""
-    written, trimmed = written.take(pc.subtract(body.numbers, 1)), body.cells.column(position)
-    if written.equals(trimmed):
-        return text
-    return pc.if_else(
-        pc.and_(text.is_null(), is_filled(trimmed)), None, with_null_for([""], written)
-    )
+def _untrimmed(grid: Grid, body: Rows, positions: list[int]) -> dict[int, _Untrimmed]:
+    """Only the columns that have spaces around a cell."""
+    columns = {}
+    for position in positions:
+        written, trimmed = body.part_of(grid.columns[position]), body.cells.column(position)
+        if not written.equals(trimmed):
+            columns[position] = _Untrimmed(written, is_filled(trimmed))
+    return columns
 
 
 def _check_row_lengths(

@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from headrace_query_runner.files.inference.distinct import distinct_values, in_blocks
 from headrace_query_runner.files.inference.numbers import MARKS, rough_floats
 from headrace_query_runner.files.layout.cells import Rows, is_figure
 
@@ -38,9 +40,9 @@ class _Series:
     def __init__(self, values: NDArray[np.float64], candidates: list[int]) -> None:
         self._own = values[candidates]
         # Each pair is a sum, and how many rows are in it.
-        running = np.stack([np.cumsum(values), np.cumsum(values != 0)], axis=1)
-        self._whole = running[-1]
-        self._through = running[candidates]
+        ends = [*candidates, -1]
+        running = np.stack([np.cumsum(values)[ends], np.cumsum(values != 0)[ends]], axis=1)
+        self._through, self._whole = running[:-1], running[-1]
         self._left_out = np.zeros(2)
         self._starts = [np.zeros(2)]
 
@@ -134,6 +136,6 @@ def _digits(figure: str) -> str:
 
 def _floats(cells: pa.ChunkedArray, mark: str) -> NDArray[np.float64]:
     """0 for a cell that holds no number."""
-    encoded = cells.combine_chunks().dictionary_encode()
-    floats = rough_floats(encoded.dictionary, mark).take(encoded.indices)
+    distinct, positions = distinct_values(cells)
+    floats = in_blocks(partial(rough_floats, mark=mark), distinct).combine_chunks().take(positions)
     return np.array(pc.fill_null(pc.if_else(pc.is_finite(floats), floats, None), 0.0))

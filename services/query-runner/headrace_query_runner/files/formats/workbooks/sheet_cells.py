@@ -54,7 +54,9 @@ def grid_of(sheet: CalamineSheet, structure: Structure, options: ExcelConnection
         Origin.SHEET_NUMBERS if column in reader.columns_with_fractions else Origin.SHEET_TEXT
         for column in range(cells.num_columns)
     ]
-    return Grid(cells, origins=origins, totals_rows=reader.totals_rows, warnings=reader.warnings)
+    return Grid(
+        cells.columns, origins=origins, totals_rows=reader.totals_rows, warnings=reader.warnings
+    )
 
 
 class _SheetReader:
