@@ -90,7 +90,7 @@ class Tally:
             self._counts += part.counts
             bytes_before = unmatched.nbytes
             await asyncio.to_thread(
-                unmatched.add, await asyncio.to_thread(history.label, part.rows)
+                unmatched.add, await asyncio.to_thread(history.label, part.rows, part.repeated)
             )
             self._run.reservation.grow(unmatched.nbytes - bytes_before)
             self._report(share * part.share)

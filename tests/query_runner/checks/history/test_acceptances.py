@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -39,6 +40,22 @@ def test_an_accepted_difference_is_no_mismatch_until_its_values_change(books):
     assert (verdict(changed), changes(changed), books.accepted()) == ("mismatch", {"new": 1}, [])
     books.set("a", 1, 11)
     assert changes(books.run()) == {"new": 1}
+
+
+def test_a_duplicate_is_new_when_one_of_its_rows_changes(books):
+    books.set("a", 1, 10, 11)
+    books.set("b", 2, 5, 5)
+    books.run()
+    succeeded(books.accept("a", 1))
+    books.set("a", 1, 11, 10)
+    assert labels(books.run()) == {"a1": "accepted", "b2": "persisting"}
+
+    books.set("a", 2, 7)  # its store and its id are each those of a duplicate
+    assert labels(books.run()) == {"a2": "new", "a1": "accepted", "b2": "persisting"}
+    books.set("a", 1, 10, 999)
+    books.set("b", 2, 6, 6)
+    assert labels(books.run()) == {"a1": "new", "b2": "new", "a2": "persisting"}
+    assert books.accepted() == []
 
 
 def test_an_acceptance_ends_when_resolved_withdrawn_or_out_of_time(books):
@@ -137,16 +154,33 @@ KEYS = {
 @pytest.mark.parametrize("kind", KEYS)
 def test_a_key_of_any_type_is_accepted_as_the_rows_show_it(headrace, on_postgres, name, kind):
     values = ", ".join(["(null)", *(f"('{key}')" for key in KEYS[kind])])
-    query = f"select k::{kind} as k, {{}} as n from (values {values}) t (k)"
-    sources = {f"s{n}": {"connection": on_postgres, "query": query.format(n)} for n in (1, 2)}
-    compare = {"keys": ["k"], "values": [{"column": "n"}]}
-    admin = headrace.admin
-    admin.save(f"checks/{name}", {"sources": sources, "compare": compare})
-    for key, *_ in succeeded(admin.post("/v1/runs", json={"check": name}))["rows"]:
+    query = f"select k::{kind} as k, n from (values {values}) t (k), unnest(array[{{}}]) n"
+    admin, count = headrace.admin, len(KEYS[kind]) + 1
+
+    def run(repeated, method):
+        queries = {"once": query.format(1), "twice": query.format(repeated)}
+        sources = {label: {"connection": on_postgres, "query": q} for label, q in queries.items()}
+        compare = {"keys": ["k"], "values": [{"column": "n"}], "method": method}
+        admin.save(f"checks/{name}", {"sources": sources, "compare": compare})
+        return succeeded(admin.post("/v1/runs", json={"check": name}))
+
+    for key, *_ in run("1, 2", "rows")["rows"]:
         body = {"key": {"k": key}}
         assert succeeded(admin.post(f"/v1/checks/{name}/accepted", json=body))["key"] == body["key"]
-    run = succeeded(admin.post("/v1/runs", json={"check": name}))
-    assert (verdict(run), changes(run)) == ("match", {"accepted": len(KEYS[kind]) + 1})
+    accepted = run("2, 1", "checksums")
+    assert (verdict(accepted), changes(accepted)) == ("match", {"accepted": count})
+    assert changes(run("1, 3", "checksums")) == {"new": count}
+
+
+def test_a_json_key_is_accepted_however_its_text_is_spaced(headrace, on_postgres, name):
+    query = """select '{"b": [1.50], "a": "é"}'::jsonb as tags, array[1, 2] as ids, 0 as n"""
+    check = {"sources": {"s": {"connection": on_postgres, "query": query}}, "expect": "n > 0"}
+    admin = headrace.admin
+    admin.save(f"checks/{name}", check)
+    [[tags, ids, *_]] = succeeded(admin.post("/v1/runs", json={"check": name}))["rows"]
+    key = {"tags": json.dumps(tags, separators=(",", ":")), "ids": json.dumps(ids)}
+    succeeded(admin.post(f"/v1/checks/{name}/accepted", json={"key": key}))
+    assert verdict(succeeded(admin.post("/v1/runs", json={"check": name}))) == "match"
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from headrace_query_runner.checks.history.differences import Entries, Mask, entry_type
 from headrace_query_runner.checks.history.fingerprints import Fingerprinter, Fingerprints
+from headrace_query_runner.checks.rows.repeated import RepeatedRows
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 
 Columns = Mapping[str, pa.ChunkedArray]
@@ -50,18 +51,19 @@ class EntryReader:
             return np.ones(rows.num_rows, bool)
         return _as_mask(pc.not_equal(rows.column(len(self.layout.keys)), "unknown"))
 
-    def read(self, rows: pa.Table) -> Entries:
+    def read(self, rows: pa.Table, repeated: RepeatedRows | None) -> Entries:
         keys = {key: rows.column(at) for key, at in self.key_columns(rows.column_names).items()}
         entries = np.zeros(rows.num_rows, entry_type(len(self.host_keys)))
         salt = entries["key"] = self.fingerprinter.of(keys, rows.num_rows)
         hosts = {key: self._hosts(key, keys[key]) for key in keys if key in self.host_keys.values()}
+        totals = self._totals(repeated, salt) if repeated else None
         for number, (source, host_key) in enumerate(self.host_keys.items()):
             slot = self._slot(source)
             entries["hosts"][:, slot] = hosts.get(host_key or "", 0)
             if isinstance(self.layout, FailingRows):
                 values = self._of_failing_rows(rows.select(self.layout.values), salt)
             else:
-                values, has_row = self._of_side(rows, number, salt)
+                values, has_row = self._of_side(rows, number, salt, totals)
                 if outage := self.unverifiable.get(source):
                     is_sure = has_row & (outage.rows_are_valid and not self.layout.is_aggregated)
                     values[self._is_affected(entries, source) & ~is_sure] = 0
@@ -93,17 +95,29 @@ class EntryReader:
         return np.maximum(fingerprints.astype(np.uint32), 1)
 
     def _of_side(
-        self, rows: pa.Table, number: int, salt: Fingerprints
+        self, rows: pa.Table, number: int, salt: Fingerprints, totals: Fingerprints | None
     ) -> tuple[Fingerprints, Mask]:
         """One source's values, and whether it has exactly one row for the key."""
         assert isinstance(self.layout, UnmatchedKeys)
         own = range(len(self.layout.keys) + 2 + number, rows.num_columns, len(self.host_keys))
         columns = {rows.field(at).name: rows.column(at) for at in own[:-1]}
         count = rows.column(own[-1])
+        if totals is not None:
+            columns["repeated"] = pc.if_else(pc.greater(count, 1), totals[number], None)
         # How many rows make up a total is not one of the compared values.
         shown = pc.min_element_wise(count, 1) if self.layout.is_aggregated else count
         values = self.fingerprinter.of(columns | {"rows": shown}, rows.num_rows, salt)
         return values, _as_mask(pc.equal(count, 1))
+
+    def _totals(self, repeated: RepeatedRows, keys: Fingerprints) -> Fingerprints:
+        """By source and key, the sum of its rows' fingerprints, so that their order is ignored."""
+        count = len(repeated.sides)
+        own_keys = self.fingerprinter.of(repeated.keys, count)
+        rows = self.fingerprinter.of(repeated.values, count, own_keys)
+        totals = np.zeros((len(self.host_keys), len(keys) + 1), np.int64)  # the last: other keys
+        places = pc.index_in(own_keys, pa.array(keys)).fill_null(len(keys))
+        np.add.at(totals, (repeated.sides.to_numpy(), places.to_numpy()), rows)
+        return totals[:, :-1]
 
     def _of_failing_rows(self, values: pa.Table, salt: Fingerprints) -> Fingerprints:
         """Identical rows are numbered, so that one more of them is a new difference."""

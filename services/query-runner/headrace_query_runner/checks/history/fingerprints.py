@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
+from headrace_query_runner.checks.rows.documents import in_one_form
+from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.rows import as_text, type_name
 from headrace_shared.rows.conditions import for_equality
 from headrace_shared.rows.strings import bytes_of, offsets_of
@@ -84,6 +86,11 @@ def canonical_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
             return _without_suffix(as_text(for_equality(column)), ".0")
         case "timestamp":
             return _without_suffix(as_text(column), "T00:00:00")
+        case "json":
+            try:
+                return in_one_form("", column)
+            except StepFailed:  # an `expect` need not read the column, so the run goes on
+                return as_text(column)
         case _:
             return as_text(column)
 

@@ -18,6 +18,7 @@ from headrace_query_runner.checks.history.differences import (
 )
 from headrace_query_runner.checks.history.entries import EntryReader
 from headrace_query_runner.checks.history.fingerprints import FINGERPRINT_END
+from headrace_query_runner.checks.rows.repeated import RepeatedRows
 from headrace_shared.models.checks.compare import Comparison
 from headrace_shared.rows import distinct_names
 
@@ -68,14 +69,14 @@ class RunHistory:
             # Nobody has accepted values that an outage hid.
             self._accepted = Sightings(past.accepted, unknown_matches=False)
 
-    def label(self, unmatched: pa.Table) -> pa.Table:
+    def label(self, unmatched: pa.Table, repeated: RepeatedRows | None = None) -> pa.Table:
         """Appends `change`. It blocks. All the rows with one key must come in the same call."""
         is_difference = self.reader.is_difference(unmatched)
         changes = np.where(is_difference, _NEW, _NO_DIFFERENCE).astype(np.int8)
         entries = None
         if self.past and is_difference.any():
             rows = unmatched if is_difference.all() else unmatched.filter(is_difference)
-            entries = self.reader.read(rows)
+            entries = self.reader.read(rows, repeated)
         with self._lock:
             self.key_positions = self.reader.key_columns(unmatched.column_names)
             if self.past and entries is not None:

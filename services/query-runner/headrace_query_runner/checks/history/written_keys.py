@@ -43,7 +43,9 @@ def _typed(column: str, value: Scalar, kind: ColumnType) -> pa.ChunkedArray:
     if kind == "json" and value is not None and not str(value).startswith(("{", "[")):
         value = json.dumps(value, ensure_ascii=False)
     text = operands_as_text([value])
-    if kind in ("text", "binary", "json"):  # fingerprints are of the text that the API shows
+    if kind == "json":
+        return text.cast(pa.json_())
+    if kind in ("text", "binary"):  # fingerprints are of the text that the API shows
         return text
     # An integer column may be a decimal one in another run.
     typed = cast_or_null(text, "decimal" if kind == "integer" else kind)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from headrace_query_runner.checks.rows.alignment import stacked
 from headrace_query_runner.checks.rows.comparison_sql import REASONS, Part, comparison_sql
+from headrace_query_runner.checks.rows.repeated import RepeatedRows, repeated_rows
 from headrace_query_runner.checks.rows.value_sql import Side
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 from headrace_query_runner.steps.base import StepFailed
@@ -30,6 +31,7 @@ class ComparedPart:
     """Its keys, by reason."""
     rows: pa.Table
     """Those that did not match, by reason and then by key."""
+    repeated: RepeatedRows | None
     share: float
 
 
@@ -75,7 +77,8 @@ async def compare_in_parts(
         first = result.table.select(["reason", "key_count"]).slice(0, len(REASONS)).to_pylist()
         counts = {REASONS[row["reason"]]: row["key_count"] for row in first if row["key_count"]}
         rows = _named(result.table.slice(len(counts)), compare, list(tables))
-        yield ComparedPart(Counter(counts), rows, 1 / part.of)
+        repeated = await asyncio.to_thread(repeated_rows, data, rows, compare)
+        yield ComparedPart(Counter(counts), rows, repeated, 1 / part.of)
 
 
 def _is_unverifiable(keys: UnverifiableKeys, compare: Compare, inputs: dict[str, pa.Table]) -> str:
