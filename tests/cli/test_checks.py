@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.query_runner.checks.history.books import Books
 from tests.query_runner.checks.receiver import Receiver
 from tests.query_runner.fleets import sqlite_fleet
 from tests.support.command import in_process
@@ -79,3 +80,13 @@ def test_a_test_call_says_whether_it_was_delivered(headrace, connection, command
 
     assert (delivered.returncode, failed.returncode, len(receiver.calls)) == (0, 1, 2)
     assert "500" in failed.stderr
+
+
+def test_counts_that_are_not_certain_are_left_out(headrace, command):
+    books = Books(headrace)
+    books.set("a", 1, 11)
+    books.run()
+    books.forget_every_key(headrace)
+    result = command("check", books.name)
+    assert result.returncode == 4
+    assert result.stderr.splitlines()[-2] == "Differences: 0 new, 1 persisting, 0 accepted"

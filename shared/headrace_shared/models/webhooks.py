@@ -17,8 +17,8 @@ class RunEvent(Model):
     verdict: Verdict
     previous_verdict: Verdict | None
     """The verdict that was last reported. Null in the first call."""
-    new_differences: int = 0
-    """How many differences this call is the first to report."""
+    new_differences: int | None = 0
+    """How many differences this call is the first to report. Null if Headrace cannot tell."""
     run_id: str
     started_at: datetime
     comparison: Comparison
@@ -27,7 +27,9 @@ class RunEvent(Model):
     """Set when the run failed."""
 
     @classmethod
-    def of(cls, run: RunRecord, previous_verdict: Verdict | None, new_differences: int) -> Self:
+    def of(
+        cls, run: RunRecord, previous_verdict: Verdict | None, new_differences: int | None
+    ) -> Self:
         assert run.check and run.comparison
         is_same = run.comparison.verdict == previous_verdict
         return cls(

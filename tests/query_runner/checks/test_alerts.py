@@ -116,6 +116,8 @@ def test_a_slack_message_has_a_comparisons_counts_and_an_escaped_link():
         "The run is incomplete: `hosts_missing`.",
         "<https://example.com/r&amp;d%7Cx/#/runs/abc|Open the run>",
     ]
+    [headline, *_] = lines(event.model_copy(update={"new_differences": None}))
+    assert headline.endswith("may have *new differences*.")
     failed = {"type": "check.verdict_changed", "verdict": "inconclusive", "error_code": "too_large"}
     assert lines(event.model_copy(update=failed))[:2] == [
         ":warning: The check `tills_and_ledger` has the verdict *inconclusive*. It was mismatch.",

@@ -212,3 +212,9 @@ def test_hosts_in_their_own_zones_leave_a_condition_on_dates_ambiguous(headrace,
     assert result(run("orders = 1", late, source=fleet))[0] == "match"
     fleet["collection"]["hosts"].pop()
     assert result(run(next_day, late, source=fleet))[0] == "match"
+
+
+def test_the_default_max_rows_does_not_apply(headrace, postgres, run):
+    source = {"connection": connect(headrace, postgres.create_database())}
+    large = run("n > 1", "select generate_series(1, 1000001) as n", source=source)
+    assert result(large) == ("mismatch", {"matched": 1_000_000, "different": 1, "new": 1})

@@ -97,7 +97,7 @@ class Replicas:
             status="succeeded",
             complete=True,
             started_at=self.now,
-            comparison=NOTHING_COMPARED.model_copy(update={"verdict": self.verdict}),
+            comparison=NOTHING_COMPARED.model_copy(update={"verdict": self.verdict, "new": 0}),
         )
         self.runs.append(run)
         await self.may_end.wait()

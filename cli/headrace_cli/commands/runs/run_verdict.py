@@ -78,4 +78,6 @@ def _is_alert(run: Run) -> bool:
 
 
 def _counts(comparison: dict[str, Any], *keys: str) -> str:
-    return ", ".join(f"{comparison[key]:,} {key.replace('_', ' ')}" for key in keys)
+    """Leaves out a count that is null. A warning then says why."""
+    known = [key for key in keys if comparison[key] is not None]
+    return ", ".join(f"{comparison[key]:,} {key.replace('_', ' ')}" for key in known)

@@ -53,9 +53,10 @@ class CheckRunner:
         self, resolved: ResolvedCheck, request: RunRequest, caller: Caller, now: datetime
     ) -> RunPlan:
         """Raises `Invalid` for every mistake that can be found without contacting a host."""
-        if compare := resolved.check.compare:
-            if compare.method == "checksums" and (obstacle := why_no_pushdown(resolved)):
-                raise Invalid.at("compare.method", obstacle.detail, code=obstacle.code)
+        compare = resolved.check.compare
+        if compare and compare.method == "checksums" and (obstacle := why_no_pushdown(resolved)):
+            raise Invalid.at("compare.method", obstacle.detail, code=obstacle.code)
+        if resolved.check.has_verdict:
             uncapped = {name: without_default_cap(each) for name, each in resolved.sources.items()}
             resolved = resolved.model_copy(update={"sources": uncapped})
         sources = resolved.sources

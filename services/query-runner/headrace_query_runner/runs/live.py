@@ -74,6 +74,8 @@ class LiveRun:
         the scheduler finished. Unlike `comparison.new`, that is not changed by a manual run in
         between, or by a scheduled run that was interrupted and repeated.
         """
+        self.differences_digest = 0
+        """A fingerprint of all the differences that `first_scheduled` counts."""
         self.is_detached = False
         """Whether it continues after its caller disconnects."""
         self.ended = asyncio.Event()

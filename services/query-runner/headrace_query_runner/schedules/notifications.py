@@ -22,6 +22,10 @@ class Outcome:
     differences: Differences
     is_complete: bool
     """If not, there may be other differences that it could not see."""
+    digest: int = 0
+    """Two runs with the same differences have the same one."""
+    knows_new: bool = True
+    """If not, the history has forgotten some differences, and counts them as first shown now."""
 
 
 class NotificationState(Model):
@@ -29,6 +33,8 @@ class NotificationState(Model):
 
     reported_verdict: Verdict | None = None
     reported_differences: dict[datetime, int] = {}
+    reported_digest: int | None = None
+    """That of the last run which left no difference unreported."""
     conclusive_verdict: Verdict | None = None
     conclusive_runs: int = 0
     """How many runs in a row gave `conclusive_verdict`, leaving out inconclusive ones."""
@@ -40,7 +46,7 @@ class NotificationState(Model):
 @dataclass(frozen=True)
 class Notification:
     previous_verdict: Verdict | None
-    new_differences: int
+    new_differences: int | None
 
 
 def after_run(
@@ -53,6 +59,8 @@ def after_run(
     unreported = sum(
         max(count - reported.get(first, 0), 0) for first, count in outcome.differences.items()
     )
+    if not outcome.knows_new and outcome.digest == state.reported_digest:
+        unreported = 0
     runs_with_unreported = state.runs_with_unreported + bool(unreported)
     if outcome.is_complete and not unreported:
         runs_with_unreported = 0
@@ -61,17 +69,19 @@ def after_run(
         is_due = unreported > 0 and runs_with_unreported >= after_runs
     else:
         is_due = runs >= after_runs
-    if is_due:
+    if is_all_reported := is_due or not unreported:
         for first, count in outcome.differences.items():
             reported[first] = max(count, reported.get(first, 0))
     after = NotificationState(
         reported_verdict=outcome.verdict if is_due else state.reported_verdict,
         reported_differences=reported,
+        reported_digest=outcome.digest if is_all_reported else state.reported_digest,
         conclusive_verdict=outcome.verdict,
         conclusive_runs=runs,
         runs_with_unreported=0 if is_due else runs_with_unreported,
     )
-    return after, Notification(state.reported_verdict, unreported) if is_due else None
+    new = unreported if outcome.knows_new or not unreported else None
+    return after, Notification(state.reported_verdict, new) if is_due else None
 
 
 def _after_inconclusive_run(
@@ -84,6 +94,7 @@ def _after_inconclusive_run(
     after = NotificationState(
         reported_verdict="inconclusive",
         reported_differences=state.reported_differences,
+        reported_digest=state.reported_digest,
         inconclusive_runs=runs,
     )
     return after, Notification(state.reported_verdict, 0)

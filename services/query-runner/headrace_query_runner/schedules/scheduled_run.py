@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from typing import Self
 
 import pyarrow as pa
 
@@ -27,14 +28,20 @@ from headrace_shared.models.runs import RunRecord, RunRequest, SentRequest
 class ScheduledRun:
     record: RunRecord
     differences: Differences
+    digest: int = 0
+
+    @classmethod
+    def of(cls, run: LiveRun) -> Self:
+        return cls(run.record, run.first_scheduled, run.differences_digest)
 
     @property
     def outcome(self) -> Outcome | None:
         """None for a check that gives no verdict."""
         if not (comparison := self.record.comparison):
             return None
-        is_complete = self.record.complete and comparison.new is not None
-        return Outcome(comparison.verdict, self.differences, is_complete)
+        knows_new = comparison.new is not None
+        is_complete = self.record.complete and knows_new
+        return Outcome(comparison.verdict, self.differences, is_complete, self.digest, knows_new)
 
 
 async def run_on_schedule(
@@ -71,10 +78,9 @@ async def run_on_schedule(
     except asyncio.CancelledError:
         runs.stop(run, INTERRUPTED)  # it stays due, and is run again after the restart
         raise
-    record = run.record
-    if check.document.has_verdict and (record.error or not record.comparison):
-        record = record.model_copy(update={"comparison": NOTHING_COMPARED})
-    return ScheduledRun(record, run.first_scheduled)
+    if check.document.has_verdict and (run.record.error or not run.record.comparison):
+        return ScheduledRun(run.record.model_copy(update={"comparison": NOTHING_COMPARED}), {})
+    return ScheduledRun.of(run)
 
 
 async def _fail(refusal: Invalid | NotFound, _run: LiveRun) -> pa.Table:

@@ -21,7 +21,8 @@ def _headline(event: RunEvent, has_expect: bool) -> str:
     check = f"The check {_code(event.check)}"
     if event.type == "check.new_differences":
         noun = "failure" if has_expect else "difference"
-        count = event.new_differences
+        if (count := event.new_differences) is None:
+            return f":red_circle: {check} may have *new {noun}s*."
         return f":red_circle: {check} has *{count:,} new {noun}{'' if count == 1 else 's'}*."
     icon = {"match": "white_check_mark", "mismatch": "red_circle", "inconclusive": "warning"}
     before = f" It was {event.previous_verdict}." if event.previous_verdict else ""

@@ -59,12 +59,27 @@ class Books:
     def run(self, api=None, **options):
         return succeeded((api or self.admin).post("/v1/runs", json={"check": self.name, **options}))
 
+    def forget_every_key(self, headrace):
+        """As if the last run had more differences than are remembered, and none was kept."""
+        track = """select track_id from query_runner_track_runs
+            join query_runner_runs on id = run_id where check_name = ?"""
+        stored(
+            headrace, f"update query_runner_tracks set cutoff = 0 where id in ({track})", self.name
+        )
+
     def accept(self, store, id, api=None, **fields):
         body = {"key": {"_source": store, "id": id}, **fields}
         return (api or self.admin).post(f"/v1/checks/{self.name}/accepted", json=body)
 
     def accepted(self, api=None, **query):
         return (api or self.admin).read(f"checks/{self.name}/accepted", **query)["items"]
+
+
+def stored(headrace, sql, *values):
+    """Runs it on the query runner's own database."""
+    path = headrace.data_dir / "query-runner.db"
+    with closing(sqlite3.connect(path, timeout=60)) as database, database:
+        return database.execute(sql, values).fetchall()
 
 
 def changes(run):

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.query_runner.checks.history.books import changes, labels, verdict
+from tests.query_runner.checks.history.books import changes, labels, stored, verdict
 from tests.query_runner.fleets import connect
 from tests.support.api import refused, succeeded
 from tests.support.waiting import eventually
@@ -124,6 +124,26 @@ def test_accepting_needs_query_and_is_audited(headrace, books):
     assert [(each["user"], each["action"], each["fields"]) for each in entries] == [
         (editor.name, action, [acceptance["id"]]) for action in ("delete", "create")
     ]
+
+
+def test_a_check_has_a_limited_number_of_acceptances(headrace, books):
+    books.execute("a", "update till set qty = 0")
+    books.run()
+    copies = """with recursive n (i) as (select 1 union all select i + 1 from n where i < 9998)
+        insert into query_runner_acceptances
+        select id || i, track_id, i, entries, until, connection_ids, acceptance
+        from query_runner_acceptances, n where id = ?"""
+    stored(headrace, copies, succeeded(books.accept("a", 1))["id"])
+    succeeded(books.accept("a", 2))
+    assert refused(books.accept("a", 3), 409)["code"] == "too_many_acceptances"
+    succeeded(books.accept("a", 2, note="It replaces the other"))
+    succeeded(books.admin.delete(f"/v1/checks/{books.name}"))
+
+
+def test_a_key_that_may_have_been_forgotten_cannot_be_accepted(headrace, books):
+    books.run()
+    books.forget_every_key(headrace)
+    assert refused(books.accept("a", 1), 409)["code"] == "not_remembered"
 
 
 def test_acceptances_are_paged_and_a_key_has_one(books):

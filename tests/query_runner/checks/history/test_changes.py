@@ -1,17 +1,8 @@
-import sqlite3
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from tests.query_runner.checks.history.books import changes, labels, verdict
+from tests.query_runner.checks.history.books import changes, labels, stored, verdict
 from tests.support.api import refused, succeeded
 from tests.support.waiting import eventually
-
-
-def stored(headrace, sql, *values):
-    """Runs it on the query runner's own database."""
-    path = headrace.data_dir / "query-runner.db"
-    with closing(sqlite3.connect(path, timeout=60)) as database, database:
-        return database.execute(sql, values).fetchall()
 
 
 def test_a_difference_is_new_then_persists_until_it_changes_or_is_resolved(books):
@@ -216,3 +207,7 @@ def test_failing_rows_that_share_a_key_are_tracked_one_by_one(books):
     assert verdict(books.run()) == "match"
     books.set("a", 1, 1, 3, 3)
     assert changes(books.run()) == {"new": 1, "accepted": 2}
+    books.set("a", 1, 3)
+    assert changes(books.run()) == {"accepted": 1, "resolved": 2}
+    books.set("a", 1, 1, 3)  # its acceptance ended when it was resolved
+    assert changes(books.run()) == {"new": 1, "accepted": 1}

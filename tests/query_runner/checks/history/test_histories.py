@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 
 from headrace_query_runner.checks.check_run import NOTHING_COMPARED
 from headrace_query_runner.checks.history import history as history_module
+from headrace_query_runner.checks.history import store as store_module
 from headrace_query_runner.checks.history.acceptances import AcceptanceStore
+from headrace_query_runner.checks.history.accepting import difference_in
 from headrace_query_runner.checks.history.differences import Differences, entry_type
 from headrace_query_runner.checks.history.entries import EntryReader, UnmatchedKeys
 from headrace_query_runner.checks.history.fingerprints import Fingerprinter
@@ -22,14 +24,18 @@ from headrace_query_runner.checks.history.history import History
 from headrace_query_runner.checks.history.retention import Retention
 from headrace_query_runner.checks.history.run_history import Past, RunHistory
 from headrace_query_runner.checks.history.store import TrackStore
+from headrace_query_runner.checks.history.tracks import Basis
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
 from headrace_query_runner.results import kept_rows
 from headrace_query_runner.results.kept_rows import KeptRows
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.records.store import RecordStore, StoredRun, new_run_id
+from headrace_query_runner.schedules.notifications import NotificationState, after_run
+from headrace_query_runner.schedules.scheduled_run import ScheduledRun
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.state import tables
 from headrace_shared.core.identity import SYSTEM
+from headrace_shared.models.checks.acceptances import Acceptance
 from headrace_shared.models.checks.check import Check
 from headrace_shared.models.internal.changes import Changes
 from headrace_shared.models.internal.resolved import ResolvedCheck, ResolvedJoin
@@ -94,6 +100,7 @@ class Runner:
     def __init__(self, database, settings):
         self.database, self.tracks, self.rows = database, TrackStore(database), KeptRows(database)
         self.acceptances = AcceptanceStore(database)
+        self.settings, self.basis = settings, None
         self.history = History(settings, self.tracks, self.acceptances, self.rows)
 
     async def run(self, differences, day, *, by="someone", meanwhile=None, area="x", **fields):
@@ -101,6 +108,7 @@ class Runner:
         source = {"connection": "db", "query": "select {{ area }}", "parameters": {"area": {}}}
         compare = {"keys": ["host", "id"], "values": [{"column": "n"}]}
         check = Check(sources={"a": source, "b": source}, compare=compare, **fields)
+        self.basis = Basis.of("id", check, self.settings)
         sources = {
             name: ResolvedJoin(reference=None, source=each, variables={}, inputs={})
             for name, each in check.sources.items()
@@ -186,6 +194,46 @@ async def test_other_runs_do_not_change_what_is_new_to_the_schedule(runner):
     assert (await runner.run(both, 5, by=SYSTEM.user)).first_scheduled == third.first_scheduled
 
 
+async def calls(runner, days):
+    """Makes a scheduled run for each day's differences, and gives the calls by day."""
+    state, made = NotificationState(), {}
+    for day, differences in enumerate(days):
+        if callable(differences):
+            differences = await differences()
+        run = await runner.run(differences, day, by=SYSTEM.user)
+        state, call = after_run(state, ScheduledRun.of(run).outcome, 1)
+        state = NotificationState.model_validate_json(state.model_dump_json())
+        made |= {day: call.new_differences} if call else {}
+    return made
+
+
+async def test_past_the_limit_only_a_change_calls_the_webhook(tmp_path, monkeypatch):
+    monkeypatch.setattr(history_module, "MAX_FINGERPRINTS", 20)
+    many = {(1, id): 1 for id in range(25)}
+    each_changed = [many | {(1, id): 2 for id in range(last + 1)} for last in range(25)]
+    few = dict(list(many.items())[:9])
+    async with opened(tmp_path) as runner:
+        made = await calls(runner, [many] * 3 + each_changed + each_changed[-1:] + [few] * 3)
+    assert made == {0: 25, **dict.fromkeys(range(3, 28)), 29: None}
+
+
+async def test_the_end_of_an_acceptance_calls_although_another_difference_is_resolved(runner):
+    three = {(1, 3): 1}
+
+    async def accept():
+        run = await runner.tracks.find_run(runner.basis, None)
+        entries = await difference_in(run, {"host": 1, "id": 1}, runner.basis, runner.tracks)
+        fields = {"key": {}, "note": "", "until": None, "accepted_by": "x", "accepted_at": START}
+        await runner.acceptances.put(Acceptance(id="a", run_id=run.id, **fields), run, entries)
+        return ONE | TWO | three
+
+    async def withdraw():
+        await runner.acceptances.delete("a")
+        return ONE | three
+
+    assert await calls(runner, [ONE | TWO | three, accept, withdraw, ONE | three]) == {0: 3, 2: 1}
+
+
 async def test_a_run_writes_only_the_parts_that_it_changed(runner):
     written = []
 
@@ -210,6 +258,15 @@ async def test_old_tracks_are_purged_but_for_the_latest_and_the_latest_scheduled
     await runner.tracks.purge(at(100))
     found = [await runner.changes(ONE, 100, area=area) for area in "abcd"]
     assert found == [{"new": 1}, {"persisting": 1}] * 2
+
+
+async def test_the_oldest_tracks_are_purged_once_a_history_is_too_large(runner, monkeypatch):
+    monkeypatch.setattr(store_module, "MAX_BYTES_PER_CHECK", 2 * entry_type(2).itemsize)
+    for day, area in enumerate("abcd"):
+        await runner.run(ONE, day, area=area)
+    await runner.tracks.purge(START)
+    found = [await runner.changes(ONE, 9, area=area) for area in "abcd"]
+    assert found == [{"new": 1}] * 2 + [{"persisting": 1}] * 2
 
 
 async def test_kept_rows_are_read_by_the_page_and_keep_their_record_until_they_expire(

@@ -23,8 +23,9 @@ def entry_type(sources: int) -> np.dtype[np.void]:
             ("values", "<i8", (sources,)),
             # For each source, the key column that identifies a row's host. 0 if none does.
             ("hosts", "<u4", (sources,)),
-            # In microseconds: the first run that showed it, and the first scheduled one, or 0.
+            # In microseconds, the first run that showed it.
             ("seen_at", "<i8"),
+            # The first scheduled run that showed it since it was last accepted, or 0.
             ("scheduled_at", "<i8"),
             # Whether it is kept from an earlier run, because the latest could not verify it.
             ("is_carried", "?"),
@@ -126,7 +127,12 @@ class Sightings:
 
 
 def after_run(
-    known: Differences, seen: Differences, is_unverifiable: Mask, *, is_complete: bool
+    known: Differences,
+    seen: Differences,
+    is_unverifiable: Mask,
+    *,
+    is_complete: bool,
+    is_scheduled: bool,
 ) -> Differences:
     """What to remember once a run has shown `seen`. The mask is for the entries of `known`."""
     sightings, entries = Sightings(known), seen.entries.copy()
@@ -134,9 +140,10 @@ def after_run(
     again = found >= 0
     before, now = known.entries.take(found[again]), entries.compress(again)
     is_revealed = ((before["values"] == 0) & (now["values"] != 0)).any(axis=1)
-    entries["values"][again] = _first_known(now["values"], before["values"])
+    entries["values"][again] = np.where(now["values"] != 0, now["values"], before["values"])
     entries["seen_at"][again] = np.where(is_revealed, now["seen_at"], before["seen_at"])
-    entries["scheduled_at"][again] = _first_known(before["scheduled_at"], now["scheduled_at"])
+    if not is_scheduled:
+        entries["scheduled_at"][again] = before["scheduled_at"]
     # Past the cutoff, the run may have shown the key with other values.
     is_kept = sightings.hidden(is_unverifiable) & (known.entries["key"] < seen.cutoff)
     carried = known.entries.compress(is_kept)
@@ -147,16 +154,15 @@ def after_run(
     return Differences.of(np.concatenate([entries, carried]), seen.keys_repeat, cutoff)
 
 
-def after_overtaken_run(known: Differences, seen: Differences) -> Differences:
+def after_overtaken_run(
+    known: Differences, seen: Differences, *, is_scheduled: bool
+) -> Differences:
     """`known` is from a later run, so it only learns which differences the schedule has seen."""
+    if not is_scheduled:
+        return known
     entries, found = known.entries.copy(), known.find(seen.entries)
-    again, times = found[found >= 0], entries["scheduled_at"]
-    times[again] = _first_known(times[again], seen.entries["scheduled_at"][found >= 0])
+    entries["scheduled_at"][found[found >= 0]] = seen.entries["scheduled_at"][found >= 0]
     return Differences(entries, known.keys_repeat, known.cutoff)
-
-
-def _first_known(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
-    return np.where(first != 0, first, second)
 
 
 def _find(ordered: Fingerprints, wanted: Fingerprints) -> Positions:

@@ -159,7 +159,7 @@ class History:
         history, stored, accepted = tracked.history, tracked.stored, tracked.accepted
         if not (history and history.past and history.is_finished):
             return
-        run.first_scheduled = history.first_scheduled
+        run.first_scheduled, run.differences_digest = history.first_scheduled, history.digest
         if not (stored and accepted):
             return
         track, past = tracked.track, history.past
@@ -169,15 +169,16 @@ class History:
         ]
         shown = ShownRun(run.record.id, track.id, past.as_of, run.connection_ids, key_columns)
         is_scheduled = past.scheduled_at is not None
-        ended = [accepted.ids_by_key[key] for key in history.ended_acceptances()]
+        changed = history.changed_acceptances()
+        still_accepted = {accepted.ids_by_key[key]: left for key, left in changed.items()}
         while True:  # until no other run is saved in between
             is_overtaken = stored.as_of is not None and stored.as_of > past.as_of
             known = await asyncio.to_thread(
                 history.remembered_after, stored.known, is_overtaken=is_overtaken
             )
-            ends = [] if is_overtaken else ended
+            left = {} if is_overtaken else still_accepted
             if await self._tracks.save(
-                track, stored, known, shown, ends, is_scheduled=is_scheduled
+                track, stored, known, shown, left, is_scheduled=is_scheduled
             ):
                 break
             stored = await self._tracks.load(track.id, track.basis)

@@ -59,6 +59,8 @@ class RunHistory:
         """Whether it has been shown every difference, so that there is something to store."""
         self.key_positions = reader.key_columns(reader.layout.keys)
         """Where each key is among the columns that `label` was given."""
+        self.digest = 0
+        """See `LiveRun.differences_digest`."""
         self._counts = np.zeros(len(_LABELS), np.int64)
         self._by_scheduled_at: Counter[int] = Counter()
         self._lock = threading.Lock()
@@ -115,18 +117,22 @@ class RunHistory:
         """`known` is what is stored now. Another run may have changed it since this one began."""
         assert self.past
         seen = self._seen_so_far(self.past)
+        is_scheduled = self.past.scheduled_at is not None
         if is_overtaken:
-            return after_overtaken_run(known, seen)
+            return after_overtaken_run(known, seen, is_scheduled=is_scheduled)
         hidden = self.reader.is_unverifiable(known.entries)
         is_complete = not self.reader.unverifiable
-        return after_run(known, seen, hidden, is_complete=is_complete).limited_to(self.past.limit)
+        after = after_run(known, seen, hidden, is_complete=is_complete, is_scheduled=is_scheduled)
+        return after.limited_to(self.past.limit)
 
-    def ended_acceptances(self) -> set[int]:
-        """The keys whose accepted difference has changed, or is certainly gone."""
+    def changed_acceptances(self) -> dict[int, Entries]:
+        """What is still accepted, for each key with a difference that has changed or is gone."""
         entries = self._accepted.earlier.entries
         is_hidden = self._accepted.hidden(self.reader.is_unverifiable(entries))
-        keys = entries["key"]
-        return set(keys.tolist()) - set(keys[self._accepted.is_unchanged | is_hidden].tolist())
+        is_left = self._accepted.is_unchanged | is_hidden
+        keys, left = np.unique(entries["key"][~is_left]), entries[is_left]
+        starts, ends = np.searchsorted(left["key"], keys), np.searchsorted(left["key"], keys + 1)
+        return {int(key): left[a:b] for key, a, b in zip(keys, starts, ends, strict=True)}
 
     def _changes(self, entries: Entries, past: Past) -> np.typing.NDArray[np.int8]:
         before, had_key = self._known.add(entries)
@@ -136,15 +142,22 @@ class RunHistory:
         if past.scheduled_at:
             times = np.zeros(len(entries), np.int64)
             times[before >= 0] = past.known.entries["scheduled_at"][before[before >= 0]]
-            times[(times == 0) & ~is_accepted] = microseconds(past.scheduled_at)
-            entries["scheduled_at"] = times
-            distinct, counts = np.unique(times[~is_accepted], return_counts=True)
-            self._by_scheduled_at.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+            times[times == 0] = microseconds(past.scheduled_at)
+            # So that the end of an acceptance is news to the schedule.
+            entries["scheduled_at"] = np.where(is_accepted, 0, times)
+            self._count_for_schedule(entries.compress(~is_accepted))
         self._seen.append(entries.compress(entries["key"] < self._cutoff))
         if sum(map(len, self._seen)) > past.limit * 3 // 2:
             self._seen_so_far(past)
         cases = [is_accepted, before >= 0, may_be_forgotten]
         return np.select(cases, [_ACCEPTED, _PERSISTING, _NOT_KNOWN], _NEW).astype(np.int8)
+
+    def _count_for_schedule(self, entries: Entries) -> None:
+        times, counts = np.unique(entries["scheduled_at"], return_counts=True)
+        self._by_scheduled_at.update(dict(zip(times.tolist(), counts.tolist(), strict=True)))
+        # Weighted by source, so that it matters which of them lacks a key.
+        for number, total in enumerate(entries["values"].sum(axis=0).tolist()):
+            self.digest = (self.digest + total * (2 * number + 1)) % FINGERPRINT_END
 
     def _seen_so_far(self, past: Past) -> Differences:
         """Drops those past the limit."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,7 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from headrace_query_runner.checks.history.differences import Differences, entry_type
+from headrace_query_runner.checks.history.differences import Differences, Entries, entry_type
 from headrace_query_runner.checks.history.fingerprints import FINGERPRINT_END
 from headrace_query_runner.checks.history.tracks import Basis, Track
 from headrace_query_runner.checks.history.written_keys import KeyColumn
@@ -92,11 +92,14 @@ class TrackStore:
         stored: StoredTrack,
         known: Differences,
         run: ShownRun,
-        ended_acceptances: Collection[str],
+        still_accepted: Mapping[str, Entries],
         *,
         is_scheduled: bool,
     ) -> bool:
-        """Returns False, and changes nothing, if another run has been saved since `stored`."""
+        """Returns False, and changes nothing, if another run has been saved since `stored`.
+
+        `still_accepted` has what is left of each acceptance that changes. One with nothing ends.
+        """
         changed = await asyncio.to_thread(_changed_parts, stored.known, known)
         fields: dict[str, object] = {
             "version": secrets.token_hex(8),
@@ -122,8 +125,7 @@ class TrackStore:
                     key_columns=run.key_columns,
                 )
             )
-            ended = acceptances.c.id.in_(ended_acceptances)
-            await connection.execute(acceptances.delete().where(ended))
+            await _narrow_acceptances(connection, still_accepted)
             outdated = (_track.basis != track.basis.id) & (_track.as_of < run.as_of)
             of_check = _track.check_id == track.basis.check_id
             await connection.execute(tracks.delete().where(of_check, outdated))
@@ -176,6 +178,14 @@ class TrackStore:
             await connection.execute(tracks.delete().where(_track.id.in_(unused)))
             old = (_run.as_of < unused_since) & (_run.as_of < latest)
             await connection.execute(track_runs.delete().where(old))
+
+
+async def _narrow_acceptances(connection: AsyncConnection, left: Mapping[str, Entries]) -> None:
+    ended = [id for id, entries in left.items() if not len(entries)]
+    await connection.execute(acceptances.delete().where(acceptances.c.id.in_(ended)))
+    for id in left.keys() - ended:
+        change = acceptances.update().values(entries=left[id].tobytes())
+        await connection.execute(change.where(acceptances.c.id == id))
 
 
 def _changed_parts(before: Differences, after: Differences) -> dict[int, bytes]:
