@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from tests.query_runner.checks.checksums.both_methods import by_both_methods, compared, counts
-from tests.query_runner.combine.shards import save_database
+from tests.query_runner.combine.shards import fleet_of, save_database
 from tests.query_runner.fleets import ASYNC, Gate, connect, ended, events, server_fleet
 from tests.support.api import refused, succeeded
 from tests.support.servers.database import Database
@@ -71,18 +71,18 @@ def test_a_key_that_two_hosts_share_is_a_duplicate_though_the_fleets_are_equal(h
     assert (comparison["matched"], comparison["rows_fetched"]) == (4, 0)
 
 
-def test_a_fleet_of_schemas_larger_than_the_connections_that_may_be_held(headrace, postgres):
-    tenants = [f"t{n}" for n in range(66)]
+def test_a_fleet_of_more_schemas_than_a_pooler_has_connections(headrace, pgbouncer):
+    tenants = [f"t{n}" for n in range(22)]
     setup = (f"create schema {t}; set search_path = {t}; {sales((n, 1), (-n - 1, 1))}"
              for n, t in enumerate(tenants))  # fmt: skip
-    connection = connect(headrace, postgres.create_database("; ".join(setup)))
+    connection = connect(headrace, pgbouncer.create_database("; ".join(setup)))
     fleet = {"hosts": [{"schema": each, "label": each} for each in tenants]}
     sources = {
         "tenants": {"connection": connection, "collection": fleet, "query": "table sales"},
-        "all": {"connection": connection, "query": "select generate_series(-66, 64) id, 1 qty"},
+        "all": {"connection": connection, "query": "select generate_series(-22, 20) id, 1 qty"},
     }
     run = compared(headrace.admin, sources, keys=["id"], method="checksums")
-    assert (counts(run), run["comparison"]["matched"]) == ({"missing": 1}, 131)
+    assert (counts(run), run["comparison"]["matched"]) == ({"missing": 1}, 43)
     assert (run["complete"], run["warning_codes"]) == (True, ["snapshot_not_held"])
 
 
@@ -95,6 +95,35 @@ def test_a_column_that_a_host_lacks_is_not_passed_over(headrace, postgres, on_po
     assert by_both_methods(headrace.admin, sources, keys=["id"])["incomplete_reasons"] == [
         "values_lost"
     ]
+
+
+def test_a_column_that_a_fleet_has_as_booleans_and_integers_is_refused(headrace, on_duckdb):
+    shops = [("duckdb", f"create table t as select {row}") for row in ("1 id, true v", "2 id, 1 v")]
+    sources = {
+        "tills": fleet_of(headrace, *shops) | {"combine": False, "query": "from t"},
+        "ledger": on_duckdb("select unnest([1, 2]) as id, true as v"),
+    }
+    for method in ("rows", "checksums"):
+        run = compared(headrace.admin, sources, keys=["id"], method=method)
+        assert run["error"]["code"] == "type_mismatch"
+
+
+@pytest.mark.parametrize(
+    ("value", "how"),
+    [
+        ("text '1'", {"aggregate": "sum"}),
+        ("date '2026-01-01'", {"tolerance": 1}),
+        ("jsonb '1'", {"aggregate": "max"}),
+    ],
+)
+def test_a_value_that_cannot_be_compared_so_is_refused_though_the_rows_are_equal(
+    headrace, on_postgres, value, how
+):
+    sources = {name: on_postgres(f"select 1 as id, {value} as v") for name in "ab"}
+    for method in ("rows", "checksums"):
+        values = [{"column": "v", **how}]
+        run = compared(headrace.admin, sources, keys=["id"], values=values, method=method)
+        assert run["error"]["code"] == "type_mismatch"
 
 
 def test_the_same_bytes_in_another_encoding_are_another_text(headrace, postgres, on_postgres, name):
@@ -229,6 +258,20 @@ def test_the_method_follows_the_size(headrace, on_postgres, count, fields, metho
     run = compared(headrace.admin, sources, keys=["id"])
     comparison = run["comparison"]
     assert (comparison["method"], comparison["matched"], run["complete"]) == (method, count, True)
+
+
+def test_a_source_that_takes_too_long_to_count_is_large(headrace, postgres):
+    """A count is the only statement with `as one`, and this function stops it as a timeout does."""
+    database = postgres.create_database("""
+        create function slow() returns boolean language plpgsql stable as $$ begin
+            if current_query() like '% as one %' then
+                raise 'canceling statement due to statement timeout' using errcode = '57014';
+            end if;
+            return true;
+        end $$""")
+    source = {"connection": connect(headrace, database), "query": f"{numbers(10_001)} where slow()"}
+    comparison = compared(headrace.admin, {"a": source, "b": source}, keys=["id"])["comparison"]
+    assert (comparison["method"], comparison["matched"]) == ("checksums", 10_001)
 
 
 def test_rows_that_mostly_differ_are_fetched_in_rounds(headrace, on_postgres):

@@ -81,6 +81,24 @@ def test_instants_are_compared_whatever_the_time_zone(headrace, sources, engines
     assert counts(run) == planted.EXPECTED
 
 
+@pytest.mark.parametrize("engine", planted.FAMILIES)
+def test_a_key_is_computed_only_for_the_rows_that_the_query_keeps(headrace, save, engine):
+    """The key is also named as an output of the checksum queries might be."""
+    connection = save(
+        engine,
+        "create table notes (ref varchar(9), kind int); create table kinds (id int, is_sale int); "
+        "insert into notes values ('1', 1), ('x', 2), ('2', 1), ('2', 1); "
+        "insert into kinds values (1, 1), (2, 0)",
+    )
+    query = (
+        "select cast(ref as decimal(9)) as bucket from notes "
+        "left join kinds on id = kind and is_sale = 0 where id is null"
+    )
+    sources = {name: {"connection": connection, "query": query} for name in "ab"}
+    run = by_both_methods(headrace.admin, sources, keys=["bucket"])
+    assert (run["complete"], counts(run)) == (True, {"duplicate_keys": 1})
+
+
 def cases(*rows):
     return [pytest.param(*row, id=f"{row[0]} {row[1]}") for row in rows]
 
@@ -98,6 +116,7 @@ def cases(*rows):
         ("postgres", "float8", "'NaN'", "duckdb", "double", "'NaN'"),
         ("postgres", "float8", "'-0'", "duckdb", "double", "0"),
         ("postgres", "money", "'1.50'", "mysql", "decimal(9, 2) zerofill", "1.5"),
+        ("postgres", "money", "'1.50'", "mysql", "decimal(9, 4)", "1.5"),
         ("postgres", "char(5)", "'a'", "mariadb", "char(3)", "'a '"),
         ("postgres", "inet", "'10.0.0.1'", "duckdb", "varchar", "'10.0.0.1/32'"),
         ("postgres", "inet", "'10.0.0.1'", "mariadb", "enum('10.0.0.1')", "'10.0.0.1'"),

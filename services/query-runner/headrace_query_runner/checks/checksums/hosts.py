@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Hashable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import pyarrow as pa
 
@@ -11,6 +11,7 @@ from headrace_query_runner.checks.checksums.engines import ENGINES
 from headrace_query_runner.drivers.base import (
     PING_SECONDS,
     FetchStopped,
+    HostError,
     RowSink,
     Session,
     SnapshotSession,
@@ -24,11 +25,13 @@ from headrace_query_runner.fetch.members import located
 from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Notice
+from headrace_shared.models.connections.sql import HostConnection
 from headrace_shared.models.runs import HostOutcome, Outcome
 
 _TOO_LARGE = (
-    "The rows of a key do not fit in the result memory that is free. Total them in the source's "
-    "`query`, add a column to `keys`, or raise HEADRACE_RESULT_MEMORY_MB."
+    "The rows around the differences do not fit in the result memory that is free. If other runs "
+    "were using it, try again. If a key has very many rows, total them in the source's `query` or "
+    "add a column to `keys`. Or raise HEADRACE_RESULT_MEMORY_MB."
 )
 
 
@@ -88,6 +91,16 @@ class Host:
         self._versions: set[Hashable] = set()
         self._session: Session | None = None
         self._connection = AsyncExitStack()
+
+    @property
+    def database(self) -> Hashable:
+        """The same for members that are schemas of one database."""
+        target = self.target
+        with suppress(HostError):  # `connect` reports it
+            connection = located(target.driver, target.connection, target.member)
+            if isinstance(connection, HostConnection):
+                return connection.host, connection.port, connection.database
+        return self
 
     @property
     def has_changed(self) -> bool:

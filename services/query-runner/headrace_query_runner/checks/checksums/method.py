@@ -71,11 +71,11 @@ class ChecksumComparison:
         self._release_rows()
 
     async def _layout(self, compare: Compare) -> RowLayout:
-        columns = [side.columns[host] for side in self.sides.values() for host in side.answering]
+        columns = [[side.columns[host] for host in side.answering] for side in self.sides.values()]
         function: HashFunction = "postgres" if await self._can_use_postgres_hash() else "sha256"
         return RowLayout(
             keys=[key.lower() for key in compare.keys],
-            types=common_types(map(str.lower, compare.column_names), columns),
+            types=common_types(compare, columns),
             hashing=Hash(function, seed=secrets.randbits(62)),
         )
 
@@ -104,7 +104,7 @@ class ChecksumComparison:
             [side.totals for side in self.sides.values()],
             repeats,
             allows_repeats=not compare.expects_one_row_a_key,
-            bytes_per_row=_BYTES_PER_VALUE * len(layout.types),
+            bytes_per_row=_BYTES_PER_VALUE * (len(layout.types) + 1),  # and its bucket and hash
             bytes_per_round=min(self.bytes_per_round, self.run.reservation.available_bytes // 2),
         )
 

@@ -1,7 +1,8 @@
 """One source of a comparison by checksums: the questions to its hosts, and its own run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
 
@@ -36,6 +37,8 @@ from headrace_shared.models.results import Failure
 
 # A host that is not held connects at each visit, beside those that are.
 _UNHELD_AT_ONCE = 16
+# A pooler makes other members wait for these. PgBouncer has 20 connections for a database.
+_HELD_IN_A_DATABASE = 8
 _KEY_HASHES_AT_A_TIME = 2_000_000
 _ALL_BUCKETS = range(BUCKETS)
 
@@ -72,10 +75,12 @@ class Side:
 
     def hold_up_to(self, count: int) -> int:
         """Gives the number of connections that it will hold."""
-        held = [host for host in self.answering if host.engine.has_snapshots][:count]
-        for host in held:
-            host.is_held = True
-        return len(held)
+        held: Counter[Hashable] = Counter()
+        for host in (each for each in self.answering if each.engine.has_snapshots):
+            if held.total() < count and held[database := host.database] < _HELD_IN_A_DATABASE:
+                host.is_held = True
+                held[database] += 1
+        return held.total()
 
     async def close(self) -> None:
         for host in self.hosts:
@@ -84,12 +89,12 @@ class Side:
     def report_to(self, run: LiveRun) -> None:
         """Call it before `describe`."""
         self.run, listing = run, self._resolved.listing
-        run.count_rows = lambda: sum(host.row_count for host in self.hosts)
+        run.count_rows = lambda: self.row_count
         run.update_progress(hosts_total=len(self.hosts))
         run.update_record(members_run=listing.run_id if listing else None)
 
     async def has_more_rows(self, limit: int) -> bool:
-        """Each host stops counting at the limit."""
+        """Each host stops counting at the limit. One that runs out of time has too many."""
         total = 0
 
         async def count(host: Host) -> None:
@@ -101,7 +106,8 @@ class Side:
                 total += counted.column(0)[0].as_py()
 
         await self._on_each_host(count)
-        return total > limit
+        errors = [host.error.code for host in self.hosts if host.error]
+        return total > limit or "query_timeout" in errors
 
     async def describe(self) -> None:
         async def describe(host: Host) -> None:
@@ -171,7 +177,8 @@ class Side:
 
         async def collect(host: Host) -> None:
             hashes = await host.ask(self._sql[host].key_hashes(buckets))
-            tables.append(hashes.cast(pa.schema({"bucket": pa.int64(), "hash": pa.int64()})))
+            columns = [column.cast(pa.int64()) for column in hashes.columns]
+            tables.append(pa.table(columns, names=["bucket", "hash"]))
 
         def count() -> PerBucket:
             rows = pa.concat_tables(tables)
@@ -194,8 +201,8 @@ class Side:
         async def fetch(host: Host) -> None:
             await host.fetch(self._sql[host].rows(buckets), rows[host])
             host.row_count += rows[host].row_count
-            hashes.extend(table.column(table.num_columns - 1) for table in rows[host].tables)
-            rows[host].tables = [t.remove_column(t.num_columns - 1) for t in rows[host].tables]
+            hashes.extend(table.column(1) for table in rows[host].tables)
+            rows[host].tables = [t.select(range(2, t.num_columns)) for t in rows[host].tables]
 
         with closing(budget):
             if self.totals.rows[list(buckets)].any():

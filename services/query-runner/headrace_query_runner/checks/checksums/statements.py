@@ -4,11 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from headrace_query_runner.checks.checksums.buckets import BUCKETS, CHECKSUM_MODULUS
-from headrace_query_runner.checks.checksums.engines.base import CommonType, Engine, Hash, HostColumn
+from headrace_query_runner.checks.checksums.engines.base import (
+    BUCKET,
+    CommonType,
+    Engine,
+    Hash,
+    HostColumn,
+    over,
+)
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.query.statements import Statement
 
 LABEL = "headrace_source"
+"""Stands for `_source` in a statement."""
 _GROUPED_NATIVELY = ("integer", "decimal", "float", "boolean", "date", "time", "timestamp")
 
 
@@ -28,11 +36,6 @@ class RowLayout:
     types: Mapping[str, CommonType | None]
     """Each key and compared column. None if the sources' types have nothing in common."""
     hashing: Hash
-
-
-def over(query: Statement, select: str, rest: str = "") -> Statement:
-    # The line breaks end any comment in the query.
-    return Statement(f"select {select} from (\n{query.query}\n) q {rest}".rstrip(), query.values)
 
 
 def no_rows(query: Statement) -> Statement:
@@ -65,7 +68,10 @@ class HostSql:
         }
         for key in layout.keys:
             if key not in self._texts or columns[key].kind == "json":
-                raise CannotChecksum(f"the key '{key}' is json, or its type differs between hosts")
+                raise CannotChecksum(
+                    f"the key '{key}' is absent on a host, has types that do not agree, or has "
+                    "one with no checksum, such as json"
+                )
 
     def checksums(self) -> Statement:
         """By bucket: the rows, their checksum, the bytes of their text, and each oddity."""
@@ -76,7 +82,7 @@ class HostSql:
             if column.kind in ("text", "binary", "json")
         ]
         outputs = [
-            f"{self._bucket} as headrace_bucket",
+            f"{self._bucket} as {BUCKET}",
             "count(*)",
             f"sum({self._row_hash}) % {CHECKSUM_MODULUS}",
             f"sum({' + '.join(lengths) or '0'})",
@@ -96,38 +102,28 @@ class HostSql:
             for key in self._layout.keys
             if (column := self._columns[key]).sql != LABEL
         ]
-        rest = [self._where(buckets), f"group by {', '.join(keys)}" if keys else ""]
+        grouping = f"group by {', '.join(keys)}" if keys else ""
         repeated = over(
-            self._query,
-            f"min({self._bucket}) as bucket, count(*) - 1 as repeats",
-            f"{' '.join(rest)} having count(*) > 1",
+            self._in_buckets("q.*", buckets) if buckets else self._query,
+            f"min({self._bucket}) as {BUCKET}, count(*) - 1 as headrace_repeats",
+            f"{grouping} having count(*) > 1",
         )
-        return over(repeated, "bucket, sum(repeats)", "group by 1")
+        return over(repeated, f"{BUCKET}, sum(headrace_repeats)", "group by 1")
 
     def key_hashes(self, buckets: Sequence[int]) -> Statement:
         """Each row's bucket and a hash of its key, to find a key that two hosts both have."""
         if any(self._columns[key].kind == "float" for key in self._layout.keys):
             raise CannotChecksum("a key is a float, and every source is a fleet")
         key_hash = self._hash_of([self._field(key) for key in self._layout.keys] or ["'none'"])
-        return over(
-            self._query, f"{self._bucket} as bucket, {key_hash} as hash", self._where(buckets)
-        )
+        return self._in_buckets(f"{key_hash} as headrace_hash", buckets)
 
     def rows(self, buckets: Sequence[int]) -> Statement:
-        """The compared columns, and last each row's hash."""
+        """Each row's bucket and hash, and then the compared columns."""
         own = [column.sql for column in self._columns.values() if column.sql != LABEL]
-        return over(
-            self._query,
-            ", ".join([*own, f"{self._row_hash} as headrace_hash"]),
-            self._where(buckets),
-        )
+        return self._in_buckets(", ".join([f"{self._row_hash} as headrace_hash", *own]), buckets)
 
-    def _where(self, buckets: Sequence[int] | None) -> str:
-        if buckets is None:
-            return ""
-        if buckets[-1] - buckets[0] + 1 == len(buckets):
-            return f"where {self._bucket} between {buckets[0]} and {buckets[-1]}"
-        return f"where {self._engine.is_among(self._bucket, buckets)}"
+    def _in_buckets(self, outputs: str, buckets: Sequence[int]) -> Statement:
+        return self._engine.in_buckets(self._query, self._bucket, outputs, buckets)
 
     @property
     def _row_hash(self) -> str:

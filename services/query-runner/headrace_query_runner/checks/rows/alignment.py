@@ -54,13 +54,17 @@ def _keys(name: str, columns: Columns) -> Columns:
     return {source: for_equality(each) for source, each in _in_common_type(name, columns).items()}
 
 
+def takes_numbers(value: ComparedValue) -> bool:
+    return bool(value.aggregate in ("sum", "avg") or value.tolerance or value.relative_tolerance)
+
+
 def _values(value: ComparedValue, columns: Columns) -> Columns:
     # Counts are compared, so the sources need not agree on a type.
     if value.aggregate == "count":
         return {source: pc.if_else(each.is_valid(), True, None) for source, each in columns.items()}
     if value.aggregate == "distinct":
         return {source: as_text(for_equality(each)) for source, each in columns.items()}
-    if value.aggregate in ("sum", "avg") or value.tolerance or value.relative_tolerance:
+    if takes_numbers(value):
         for source, column in columns.items():
             if type_name(column.type) not in NUMBERS and not is_all_null(column):
                 raise StepFailed(

@@ -16,6 +16,7 @@ from headrace_shared.rows import DECIMAL_DIGITS
 from headrace_shared.sql.scanner import quoted_name
 
 HASH_DIGITS = 15  # in hex: 60 bits, which every engine can add without a sign
+BUCKET = "headrace_bucket"
 
 HashFunction = Literal["postgres", "sha256"]
 
@@ -53,6 +54,11 @@ class CommonType:
         return int(10 ** (DECIMAL_DIGITS - self.scale))
 
 
+def over(query: Statement, select: str, rest: str = "") -> Statement:
+    """Reads the query as the table `q`. The line breaks end any comment in it."""
+    return Statement(f"select {select} from (\n{query.query}\n) q {rest}".rstrip(), query.values)
+
+
 class Engine(ABC):
     """Every expression is null for a null value. The defaults suit PostgreSQL and DuckDB."""
 
@@ -73,9 +79,18 @@ class Engine(ABC):
 
     def with_label(self, query: Statement, label: str, name: str) -> Statement:
         """The query with one more column, which holds the host's label."""
-        marker = f"${len(query.values) + 1}::text"
-        sql = f"select {marker} as {name}, q.* from (\n{query.query}\n) q"
-        return Statement(sql, (*query.values, Value("text", label)))
+        labelled = over(query, f"${len(query.values) + 1}::text as {name}, q.*")
+        return Statement(labelled.query, (*query.values, Value("text", label)))
+
+    def in_buckets(
+        self, query: Statement, bucket: str, outputs: str, buckets: Sequence[int]
+    ) -> Statement:
+        """The rows of these buckets, as `BUCKET` and then `outputs`.
+
+        The test must follow the query's own joins and filters. Before them, it would compute keys
+        for rows that they leave out, and a cast in the key may fail for those.
+        """
+        return over(query, f"{bucket} as {BUCKET}, {outputs}", f"where {is_among(bucket, buckets)}")
 
     @abstractmethod
     def text(self, column: HostColumn, common: CommonType) -> str | None:
@@ -133,8 +148,12 @@ class Engine(ABC):
                 return ranked(f"{value} >= '24:00:00'")
         return None
 
-    def is_among(self, bucket: str, buckets: Sequence[int]) -> str:
-        return f"{bucket} in ({', '.join(map(str, buckets))})"
+
+def is_among(bucket: str, buckets: Sequence[int]) -> str:
+    """`buckets` is sorted."""
+    if buckets[-1] - buckets[0] + 1 == len(buckets):
+        return f"{bucket} between {buckets[0]} and {buckets[-1]}"
+    return f"{bucket} in ({', '.join(map(str, buckets))})"
 
 
 _CALENDAR = {

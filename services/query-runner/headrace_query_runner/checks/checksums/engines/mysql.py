@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from headrace_query_runner.checks.checksums.engines.base import (
+    BUCKET,
     HASH_DIGITS,
     CommonType,
     Engine,
     Hash,
     HostColumn,
+    is_among,
+    over,
     ranked,
 )
 from headrace_query_runner.query.statements import Statement, Value
@@ -20,8 +23,15 @@ class Mysql(Engine):
         return "`" + name.replace("`", "``") + "`"
 
     def with_label(self, query: Statement, label: str, name: str) -> Statement:
-        sql = f"select ? as {name}, q.* from (\n{query.query}\n) q"
-        return Statement(sql, (Value("text", label), *query.values))
+        labelled = over(query, f"? as {name}, q.*")
+        return Statement(labelled.query, (Value("text", label), *query.values))
+
+    def in_buckets(
+        self, query: Statement, bucket: str, outputs: str, buckets: Sequence[int]
+    ) -> Statement:
+        """A `where` would be merged with the query's own."""
+        having = f"having {is_among(BUCKET, buckets)}"
+        return over(query, f"{bucket} as {BUCKET}, {outputs}", having)
 
     def text(self, column: HostColumn, common: CommonType) -> str:
         value = column.sql

@@ -5,16 +5,20 @@ their sum when values swap rows. So it is the row's text that is hashed, even be
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from headrace_query_runner.checks.checksums.engines.base import (
+    BUCKET,
     HASH_DIGITS,
     CommonType,
     Engine,
     Hash,
     HostColumn,
+    over,
 )
+from headrace_query_runner.query.statements import Statement
 
 _CAST_AS_SENT = {"text", "name", "character", "character varying", "uuid"}
 _ABOVE_ANY_SCALE = 1_000_000
@@ -72,18 +76,28 @@ class Postgres(Engine):
 
     def oddity(self, column: HostColumn, common: CommonType) -> str | None:
         """A `numeric` may be NaN. With no declared scale, it takes that of its longest value."""
+        if column.native_type == "money":
+            return super().oddity(replace(column, sql=f"{column.sql}::numeric"), common)
         if column.native_type != "numeric":
             return super().oddity(column, common)
         scale = 0 if column.scale else f"scale({column.sql})"
         too_large = f"abs({column.sql}) >= {common.overflows_at}"
         return f"case when {too_large} then {_ABOVE_ANY_SCALE} else {scale} end"
 
-    def is_among(self, bucket: str, buckets: Sequence[int]) -> str:
-        """By a bitmap, since the server may search a long list from its start for each row."""
-        bits = np.zeros(buckets[-1] + 2, np.bool_)
-        bits[list(buckets)] = True
-        bitmap = np.packbits(bits, bitorder="little").tobytes().hex()
-        return f"get_bit(decode('{bitmap}', 'hex'), least({bucket}, {len(bits) - 1})::int) = 1"
+    def in_buckets(
+        self, query: Statement, bucket: str, outputs: str, buckets: Sequence[int]
+    ) -> Statement:
+        """The planner moves no test past an `offset`."""
+        fenced, where = over(query, "*", "offset 0"), f"where {_is_among(bucket, buckets)}"
+        return over(fenced, f"{bucket} as {BUCKET}, {outputs}", where)
+
+
+def _is_among(bucket: str, buckets: Sequence[int]) -> str:
+    """By a bitmap, since the server may search a long list from its start for each row."""
+    bits = np.zeros(buckets[-1] + 2, np.bool_)
+    bits[list(buckets)] = True
+    bitmap = np.packbits(bits, bitorder="little").tobytes().hex()
+    return f"get_bit(decode('{bitmap}', 'hex'), least({bucket}, {len(bits) - 1})::int) = 1"
 
 
 def _utf8(text: str) -> str:
