@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,7 +11,7 @@ from headrace_shared.models.checks.compare import Compare
 
 @dataclass(frozen=True)
 class RepeatedRows:
-    """Every row of each duplicate key. With several key columns, some other rows too."""
+    """Every row of each duplicate key. With many key columns, a few other rows may slip in."""
 
     sides: pa.ChunkedArray
     """The position of each row's source."""
@@ -26,11 +27,16 @@ def repeated_rows(data: pa.Table, unmatched: pa.Table, compare: Compare) -> Repe
     is_duplicate = pc.equal(unmatched.column(len(keys)), "duplicate")
     if not (values and pc.any(is_duplicate).as_py()):
         return None
-    is_wanted = pa.repeat(True, data.num_rows)
-    for own, duplicates in zip(keys.values(), unmatched.columns, strict=False):
-        wanted = duplicates.filter(is_duplicate).cast(data[own].type).combine_chunks()
-        is_wanted = pc.and_(is_wanted, pc.is_in(data[own], wanted))
-    rows = data.filter(is_wanted)
+    # Each key becomes a number, with a digit for each column. Arrow's join would drop null keys.
+    duplicates = unmatched.filter(is_duplicate)
+    found, wanted = np.zeros(data.num_rows, np.int64), np.zeros(duplicates.num_rows, np.int64)
+    for position, own in enumerate(keys.values()):
+        column = duplicates.column(position).cast(data[own].type)
+        digits = column.unique()
+        for numbers, each in (found, data[own]), (wanted, column):
+            numbers *= len(digits) + 1
+            numbers += pc.index_in(each, digits).fill_null(len(digits)).to_numpy()
+    rows = data.filter(pc.is_in(found, pa.array(wanted)))
     return RepeatedRows(
         rows["side"],
         {name: rows[own] for name, own in keys.items()},
