@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import type { Api, Run } from "../api/types";
 import { count, counted } from "../ui/format";
 import { Notice } from "../ui/Notice";
+import { lacksOnlyDifferences } from "../verdicts/describe";
 
 const HOSTS_NAMED = 6;
 
@@ -103,7 +104,8 @@ export function Caveats({ run, retryButton }: { run: Run; retryButton?: Componen
       )}
       {run.status !== "failed" &&
         run.incomplete_reasons?.map((reason) => {
-          if (reason === "truncated" && isChecksummed(run)) return null;
+          if (reason === "truncated" && (isChecksummed(run) || lacksOnlyDifferences(run)))
+            return null;
           const [title, text] = reasons[reason];
           return (
             <Notice

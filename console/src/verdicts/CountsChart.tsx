@@ -7,7 +7,14 @@ import { Select } from "../forms/inputs";
 import { Await } from "../ui/Await";
 import { count, counted, dateTime } from "../ui/format";
 import { Card } from "../ui/Page";
-import { countsOf, differences, isAlert, valuesText, verdictWord } from "./describe";
+import {
+  countsOf,
+  differences,
+  isAlert,
+  lacksOnlyDifferences,
+  valuesText,
+  verdictWord,
+} from "./describe";
 
 const RUNS_READ = "200";
 const RUNS_DRAWN = 60;
@@ -44,7 +51,10 @@ function barOf(run: Run): Bar {
       ([name, number]) =>
         `${count(number ?? 0)} ${name === "untracked" ? "new or persisting" : name}`,
     );
-  const isWhole = counts.verdict !== "inconclusive" && run.complete && !run.request?.only_hosts;
+  const isWhole =
+    counts.verdict !== "inconclusive" &&
+    (run.complete || lacksOnlyDifferences(run)) &&
+    !run.request?.only_hosts;
   const isClear = counts.verdict === "match" && !total;
   return {
     ...bar,

@@ -28,3 +28,9 @@ export function valuesText(run: Run): string {
     .map(([name, value]) => `${name} = ${cellText(value)}`)
     .join(" · ");
 }
+
+/** A check whose rows did not all fit, though its sources were read in full and its counts hold. */
+export const lacksOnlyDifferences = ({ warning_codes: codes, incomplete_reasons: reasons }: Run) =>
+  reasons?.length === 1 &&
+  Boolean(codes?.includes("differences_omitted")) &&
+  !codes?.some((code) => code === "more_rows" || code === "more_pages");

@@ -49,7 +49,8 @@ class Code(StrEnum):
     NO_ROWS = auto(), "note", "There were no rows to read or to compare."
     TOO_FEW_ROWS = auto(), "note", "A check's source gave fewer rows than `min_rows`."
 
-    # Checksums
+    # Comparisons
+    DIFFERENCES_OMITTED = auto(), "truncated", "Only some of a check's rows fit. Counts are exact."
     ROWS_NOT_FETCHED = auto(), "truncated", "A check compared this source without fetching it."
     CHANGED_WHILE_READ = auto(), "ambiguous", "A source's rows changed between its two scans."
     SNAPSHOT_NOT_HELD = auto(), "note", "Some hosts of a large fleet were scanned in two snapshots."

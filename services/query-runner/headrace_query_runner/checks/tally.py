@@ -32,7 +32,8 @@ Tables = Mapping[str, pa.Table | None]
 _MIN_RESULT_BYTES = MB
 _NO_ROWS = Notice(Code.NO_ROWS, "No source has any rows to compare.")
 _TRUNCATED = Notice(
-    Code.MORE_ROWS, "Only some unmatched keys fit in the result memory. The counts cover all keys."
+    Code.DIFFERENCES_OMITTED,
+    "Only some unmatched keys fit in the result memory. The counts cover all keys.",
 )
 
 

@@ -161,6 +161,15 @@ class SnapshotSession(Protocol):
 
 
 @runtime_checkable
+class SnapshotSharingSession(Protocol):
+    async def export_snapshot(self) -> str:
+        """Names the snapshot that it holds, for other sessions of the same database."""
+
+    async def import_snapshot(self, name: str, timeout_seconds: float) -> bool:
+        """Like `hold_snapshot`, but with its own `now()`. False if that snapshot is gone."""
+
+
+@runtime_checkable
 class VersionedSession(Protocol):
     async def data_version(self) -> Hashable:
         """Changes whenever the data does."""

@@ -83,7 +83,7 @@ def test_a_fleet_of_more_schemas_than_a_pooler_has_connections(headrace, pgbounc
     }
     run = compared(headrace.admin, sources, keys=["id"], method="checksums")
     assert (counts(run), run["comparison"]["matched"]) == ({"missing": 1}, 43)
-    assert (run["complete"], run["warning_codes"]) == (True, ["snapshot_not_held"])
+    assert (run["complete"], run["warning_codes"]) == (True, [])
 
 
 def test_a_column_that_a_host_lacks_is_not_passed_over(headrace, postgres, on_postgres):
@@ -146,20 +146,22 @@ def test_a_wide_table_with_odd_names(headrace, on_postgres, on_duckdb):
     assert run["rows"][0][:3] == [1, "different", "differs in group"]
 
 
-def while_written(headrace, postgres, database, write):
+def while_written(headrace, postgres, database, write, **fields):
     """Compares `sales` with (1, 5) and (2, 0), and writes to it between its two scans."""
     with Gate(headrace, postgres) as gate:
         waiting = "select * from (values (1, 5), (2, 0)) as t (id, qty) where held() = 1"
         sources = {
             "ledger": {"connection": gate.connection, "query": waiting},
-            "tills": {"connection": database, "query": "select * from sales"},
+            "tills": {"connection": database, "query": "select * from sales", **fields},
         }
         check = {"sources": sources, "compare": {"keys": ["id"], "values": "all"}}
         check["compare"]["method"] = "checksums"
         run_id = headrace.admin.post("/v1/runs", json={"check": check}, headers=ASYNC).json()["id"]
         with headrace.admin.stream("GET", f"/v1/runs/{run_id}/events") as reply:
             seen = events(reply)
-            assert next(data for kind, data in seen if kind == "host")["source"] == "tills"
+            hosts = (data for kind, data in seen if kind == "host")
+            for _ in fields.get("collection", {"hosts": [None]})["hosts"]:
+                assert next(hosts)["source"] == "tills"
             assert next(seen)[1]["stage"] == "checksumming"
         write()
     return ended(headrace.admin, run_id)
@@ -182,6 +184,30 @@ def test_both_scans_see_one_snapshot(headrace, postgres, mariadb, mysql, engine)
     first, second = (headrace.admin.run(later)["rows"][0] for _ in range(2))
     assert int(first[0]) == 0
     assert first[1] != second[1]
+
+
+def test_schemas_that_hold_no_transaction_share_a_snapshot(headrace, postgres):
+    empty = "; ".join(f"create schema t{n} create table sales (id int, qty int)" for n in range(9))
+    database = postgres.create_database(f"{empty}; {sales((1, 5), (2, 6))}")
+    schemas = [*(f"t{n}" for n in range(9)), "public"]
+    fleet = {"hosts": [{"schema": each, "label": each} for each in schemas]}
+    write = partial(database.execute, "update sales set qty = 0")
+    run = while_written(headrace, postgres, connect(headrace, database), write, collection=fleet)
+    assert (run["warnings"], counts(run)) == ([], {"different": 1})
+
+
+def test_hosts_past_those_that_can_hold_a_snapshot_are_named(headrace, mariadb, on_postgres):
+    fleet = server_fleet(headrace, mariadb, {str(n): "select 1" for n in range(65)})
+    sources = {
+        "tills": fleet | {"query": "select 1 as qty"},
+        "ledger": on_postgres(
+            "select n::text as _source, n / 64 + 1 as qty from generate_series(0, 64) n"
+        ),
+    }
+    run = compared(headrace.admin, sources, keys=["_source"], method="checksums")
+    assert (run["complete"], counts(run)) == (True, {"different": 1})
+    assert run["warning_codes"] == ["snapshot_not_held"]
+    assert "On 64, " in run["warnings"][0]
 
 
 def test_a_table_without_snapshots_that_changes_is_inconclusive(headrace, postgres, mariadb):

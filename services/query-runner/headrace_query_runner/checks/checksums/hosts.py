@@ -15,6 +15,7 @@ from headrace_query_runner.drivers.base import (
     RowSink,
     Session,
     SnapshotSession,
+    SnapshotSharingSession,
     VersionedSession,
     ZonedSession,
 )
@@ -80,6 +81,9 @@ class Host:
         self.error = target.error
         self.is_held = False
         """Whether it keeps its connection, and so its snapshot, between visits."""
+        self.lender: Host | None = None
+        """For one that is not held: a held host of the same database, whose snapshot it uses."""
+        self.lends = False
         self.notices: list[Notice] = []
         """From the questions that fetch none of the source's rows."""
         self.time_zone: str | None = None
@@ -91,6 +95,7 @@ class Host:
         self._versions: set[Hashable] = set()
         self._session: Session | None = None
         self._connection = AsyncExitStack()
+        self._exported: str | None = None
 
     @property
     def database(self) -> Hashable:
@@ -161,9 +166,19 @@ class Host:
             async with within_timeout(min(self._scan_seconds, PING_SECONDS)):
                 if target.statement_in and isinstance(session, ZonedSession):
                     self.query = target.statement_in(await session.own_time_zone())
-                if isinstance(session, SnapshotSession):
-                    await session.hold_snapshot(self._scan_seconds)
+                await self._enter_snapshot(session)
         return self._session
+
+    async def _enter_snapshot(self, session: Session) -> None:
+        if self.lender and isinstance(session, SnapshotSharingSession):
+            exported = self.lender._exported
+            if exported and await session.import_snapshot(exported, self._scan_seconds):
+                return
+        self.lender = None
+        if isinstance(session, SnapshotSession):
+            await session.hold_snapshot(self._scan_seconds)
+        if self.lends and isinstance(session, SnapshotSharingSession):
+            self._exported = await session.export_snapshot()
 
     async def _note_version(self, session: Session) -> None:
         if isinstance(session, VersionedSession):

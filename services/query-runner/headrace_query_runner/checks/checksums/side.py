@@ -1,10 +1,11 @@
 """One source of a comparison by checksums: the questions to its hosts, and its own run."""
 
 import asyncio
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from itertools import chain, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -75,12 +76,18 @@ class Side:
 
     def hold_up_to(self, count: int) -> int:
         """Gives the number of connections that it will hold."""
-        held: Counter[Hashable] = Counter()
+        by_database: defaultdict[Hashable, list[Host]] = defaultdict(list)
         for host in (each for each in self.answering if each.engine.has_snapshots):
-            if held.total() < count and held[database := host.database] < _HELD_IN_A_DATABASE:
-                host.is_held = True
-                held[database] += 1
-        return held.total()
+            by_database[host.database].append(host)
+        # First one host of each database, as it can lend its snapshot to the others.
+        turns = zip_longest(*(hosts[:_HELD_IN_A_DATABASE] for hosts in by_database.values()))
+        held = list(filter(None, chain.from_iterable(turns)))[:count]
+        for host in held:
+            host.is_held = True
+        for hosts in by_database.values():
+            for host in hosts:
+                host.lends = host.is_held and not hosts[-1].is_held
+        return len(held)
 
     async def close(self) -> None:
         for host in self.hosts:
@@ -124,6 +131,12 @@ class Side:
             )
 
         await self._on_each_host(describe)
+        self._find_lenders()
+
+    def _find_lenders(self) -> None:
+        lenders = {host.database: host for host in self.answering if host.lends}
+        for host in (each for each in self.answering if not each.is_held):
+            host.lender = lenders.get(host.database)
 
     async def probe_hashes(self) -> set[object]:
         """The answers to `Engine.hash_probe`."""
@@ -247,6 +260,7 @@ class Side:
                 'that repeats its answer, or set "method": "rows" in `compare`.'
             )
             return [Notice(Code.CHANGED_WHILE_READ, cause)]
+        unheld = [host for host in unheld if not host.lender]
         cause = (
             f"There are too many hosts to keep a transaction open on each. On "
             f"{name_hosts(host.target.label for host in unheld)}, the rows around the differences "

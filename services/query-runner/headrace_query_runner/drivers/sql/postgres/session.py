@@ -39,6 +39,9 @@ from headrace_shared.models.results import TableSchema
 CANCEL_AGAIN_SECONDS = 0.5
 CANCEL_FOR_SECONDS = 3
 
+_BEGIN = execution("begin read only")
+_BEGIN_SNAPSHOT = execution("begin isolation level repeatable read read only")
+_SNAPSHOT_NAME = re.compile(r"[0-9A-F-]+")
 # A lower statement_timeout that the database's owner has set stays in force.
 _SETTINGS = """
 select set_config('datestyle', 'iso', true), set_config('intervalstyle', 'iso_8601', true),
@@ -95,10 +98,28 @@ class PostgresSession:
         self._holds_snapshot = False
 
     def begin(self, timeout_seconds: float) -> bytes:
-        return b"" if self._holds_snapshot else _begin("read only", timeout_seconds)
+        return b"" if self._holds_snapshot else _BEGIN + _settings(timeout_seconds)
 
     async def hold_snapshot(self, timeout_seconds: float) -> None:
-        begin = _begin("isolation level repeatable read read only", timeout_seconds)
+        await self._hold(_BEGIN_SNAPSHOT + _settings(timeout_seconds))
+
+    async def export_snapshot(self) -> str:
+        exported = RowCollector()
+        await self._read(b"", Statement("select pg_export_snapshot()"), exported)
+        return str(exported.rows[0][0])
+
+    async def import_snapshot(self, name: str, timeout_seconds: float) -> bool:
+        """`set` takes no bound value."""
+        if not _SNAPSHOT_NAME.fullmatch(name):
+            return False
+        choice = execution(f"set transaction snapshot '{name}'")
+        try:
+            await self._hold(_BEGIN_SNAPSHOT + choice + _settings(timeout_seconds))
+        except HostError:
+            await self.reset()
+        return self._holds_snapshot
+
+    async def _hold(self, begin: bytes) -> None:
         await self._exchange(begin, RowCollector())
         self._holds_snapshot = True
 
@@ -232,9 +253,9 @@ class PostgresSession:
         return HostError(code or "query_failed", f"The database said: {reason}")
 
 
-def _begin(mode: str, timeout_seconds: float) -> bytes:
+def _settings(timeout_seconds: float) -> bytes:
     timeout_ms = round((timeout_seconds + BACKSTOP_SECONDS) * 1000)
-    return execution(f"begin {mode}") + execution(_SETTINGS, [timeout_ms])
+    return execution(_SETTINGS, [timeout_ms])
 
 
 async def _next_message(
