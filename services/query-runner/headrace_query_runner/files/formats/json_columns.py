@@ -31,8 +31,13 @@ _PAIRS = json.JSONDecoder(object_pairs_hook=list, parse_float=str, parse_int=str
 _Examined: TypeAlias = Column | TypedColumn | pa.Array
 
 
-def raw_texts(values: Sequence[msgspec.Raw]) -> pa.ChunkedArray:
-    return pa.chunked_array(map(_texts, _chunks(values)), pa.string())
+def raw_texts(values: list[msgspec.Raw]) -> pa.ChunkedArray:
+    """Empties `values` as it goes, to save memory."""
+    chunks = []
+    for start in reversed(range(0, len(values), _CHUNK_ROWS)):
+        chunks.append(_texts(values[start:]))
+        del values[start:]
+    return pa.chunked_array(chunks[::-1], pa.string())
 
 
 def columns_in(

@@ -32,6 +32,7 @@ def _rows(path: Path, options: JsonConnection, notices: list[Notice]) -> pa.Chun
     if rows_path is None and len(documents) == 1 and path.suffix.lower() not in _LINES_SUFFIXES:
         rows_path = _only_list_of_objects(documents[0], notices)
     rows = [row for document in documents for row in _rows_in(document, rows_path)]
+    del documents
     if not rows:
         known = "those of `column_types`" if options.column_types else "unknown"
         notices.append(Notice(Code.NO_ROWS, f"The file has no rows, so its columns are {known}."))

@@ -53,6 +53,8 @@ class ColumnReader:
         declared = self._options.column_types.get(name)
         text = with_null_for(self._options.null_values, text)
         distinct, positions, no_values = _encoded(text, declared)
+        if len(distinct) == len(text):
+            text = pa.chunked_array([distinct])  # the same values, so one copy is enough
         if declared:
             readings = self._declared_readings(distinct, declared)
             if not readings:
@@ -103,6 +105,8 @@ class ColumnReader:
         if column.no_values:
             spellings = ", ".join(map(quoted, column.no_values[:_MAX_SPELLINGS_LISTED]))
             warn(Code.READ_AS_NULL, f"has null for {spellings}. Set `null_values` to confirm it")
+        if len(values) == len(column.positions):
+            return pa.chunked_array([values])  # each row has its own value
         return values.take(column.positions)
 
     def _date_readings(self, values: pa.Array) -> Readings:
