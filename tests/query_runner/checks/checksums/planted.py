@@ -25,7 +25,7 @@ TYPES = {
 }
 FAMILIES = {"postgres": 0, "mariadb": 1, "mysql": 1, "duckdb": 2}
 MICROSECOND = timedelta(microseconds=1)
-WORDS = ["", " ", "a", "A", "é", "e", "1:a", "a|b", "|", "null", "<null>", "?0", "it's"]
+WORDS = ["", " ", "a", "A", "é", "e", "1|a", "a|b", "|", "null", "<null>", "!0", "it's"]
 
 # Each is the columns of one row in the first table, and then in the second.
 PLANTED = [
@@ -38,7 +38,9 @@ PLANTED = [
     ({"note": "é"}, {"note": "Ã©"}),
     ({"name": "a|", "note": "b"}, {"name": "a", "note": "|b"}),
     ({"name": "a", "note": None}, {"name": None, "note": "a"}),
-    ({"name": "x|1:y", "note": None}, {"name": "x", "note": "y|"}),
+    ({"name": "x|1|y", "note": None}, {"name": "x", "note": "y|!"}),
+    ({"name": None}, {"name": "!"}),
+    ({"qty": 7, "amount": None}, {"qty": None, "amount": Decimal(7)}),
     ({"qty": 5}, {"qty": -5}),
     ({"qty": 0}, {"qty": None}),
     ({"qty": 1, "amount": Decimal(10)}, {"qty": 11, "amount": Decimal(0)}),

@@ -136,6 +136,17 @@ def test_the_same_bytes_in_another_encoding_are_another_text(headrace, postgres,
     assert counts(by_both_methods(headrace.admin, sources, keys=["id"])) == {"different": 1}
 
 
+def test_a_record_of_nulls_is_not_null(headrace, on_postgres):
+    sources = {
+        "a": on_postgres("select 1 as id, row(null, null) as pair"),
+        "b": on_postgres("select 1 as id, null::text as pair"),
+        "c": on_postgres("select 1 as id, '(,)' as pair"),
+    }
+    assert counts(by_both_methods(headrace.admin, sources, keys=["id"])) == {"different": 1}
+    del sources["b"]
+    assert by_both_methods(headrace.admin, sources, keys=["id"])["comparison"]["rows_fetched"] == 0
+
+
 def test_a_wide_table_with_odd_names(headrace, on_postgres, on_duckdb):
     def query(last):
         columns = ", ".join(f'{n} as "c{n}""; --"' for n in range(150))

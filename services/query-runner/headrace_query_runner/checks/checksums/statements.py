@@ -149,18 +149,22 @@ class HostSql:
         is_ordinary = f"{value} between 1e-30 and 1e30 or {value} between -1e30 and -1e-30"
         narrow = self._engine.to_float32(f"case when {is_ordinary} then {value} else 0 end")
         scaled = f"case when abs({narrow}) < 1e15 then floor({narrow} * 4096) else 0 end"
-        return self._engine.as_text(self._engine.to_integer(scaled))
+        return self._engine.to_integer(scaled)
 
     def _hash_of(self, fields: Sequence[str]) -> str:
         return self._engine.hash(self._engine.joined(fields), self._layout.hashing)
 
     def _field(self, name: str) -> str:
-        """With no canonical text, it differs from every other source's, so the row is fetched."""
-        if name not in self._texts:
-            unlike_others = f"'?{self._side}'"
-            if not (column := self._columns.get(name)):
-                return unlike_others
-            return f"(case when {column.sql} is not null then {unlike_others} end)"
-        text = self._texts[name]
-        is_text = self._columns[name].kind in ("text", "json")
-        return self._engine.with_length(text, self._layout.hashing) if is_text else text
+        """A null is `!`, and text follows its length, so that no value can pass for others.
+
+        A value with no canonical text differs from every other source's, so its row is fetched.
+        """
+        engine, unlike_others = self._engine, f"'!{self._side}'"
+        if not (column := self._columns.get(name)):
+            return unlike_others
+        if_null = f"case when {engine.is_null(column.sql)} then '!'"
+        if not (text := self._texts.get(name)):
+            return f"{if_null} else {unlike_others} end"
+        if column.kind in ("text", "json"):
+            return f"{if_null} end, {engine.length(text, self._layout.hashing)}, {text}"
+        return f"{if_null} end, {text}"

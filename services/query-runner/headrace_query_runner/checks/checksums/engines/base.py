@@ -94,10 +94,11 @@ class Engine(ABC):
 
     @abstractmethod
     def text(self, column: HostColumn, common: CommonType) -> str | None:
-        """Canonical text. Only that of text or json may be empty or have a `|`.
+        """Canonical text, or a value that `joined` prints as that.
 
-        None if the type has none. A 32-bit float is marked with `f`, as it is fetched as the
-        shortest decimal that names it, which the engines cannot all print.
+        Only that of text or json may have a `|` or a `!`. None if the type has none. A 32-bit float
+        is marked with `f`, as it is fetched as the shortest decimal that names it, which the
+        engines cannot all print.
         """
 
     def as_text(self, value: str) -> str:
@@ -108,13 +109,16 @@ class Engine(ABC):
         """In bytes."""
         return f"octet_length({text})"
 
-    def with_length(self, text: str, hashing: Hash) -> str:
-        """So that no text can pass for a null, or for two fields."""
-        return f"({self.size(text)} || ':' || {text})"
+    def length(self, text: str, hashing: Hash) -> str:
+        """In bytes, as it will be hashed."""
+        return self.size(text)
 
-    @abstractmethod
+    def is_null(self, value: str) -> str:
+        return f"{value} is null"
+
     def joined(self, fields: Sequence[str]) -> str:
-        """With `|` between them, and nothing for a null."""
+        """With `|` between them. A field may be several arguments, and null ones are skipped."""
+        return f"concat_ws('|', {', '.join(fields)})"
 
     @abstractmethod
     def hash(self, text: str, hashing: Hash) -> str:

@@ -55,9 +55,6 @@ class Duckdb(Engine):
     def size(self, text: str) -> str:
         return f"strlen({text})"
 
-    def joined(self, fields: Sequence[str]) -> str:
-        return "concat(" + ", '|', ".join(fields) + ")"
-
     def hash(self, text: str, hashing: Hash) -> str:
         digest = f"sha256(encode('{hashing.seed}|' || {text}))"
         return f"('0x' || left({digest}, {HASH_DIGITS}))::int8"

@@ -61,12 +61,9 @@ class Mysql(Engine):
         """The server converts a value wherever text is expected."""
         return value
 
-    def with_length(self, text: str, hashing: Hash) -> str:
-        return f"concat({self.size(text)}, ':', {text})"
-
     def joined(self, fields: Sequence[str]) -> str:
-        """`concat_ws` skips nulls. A binary separator lets it join text of any collations."""
-        return "concat_ws(x'', " + ", '|', ".join(fields) + ")"
+        """The separator is binary, so that text of any collations can be joined."""
+        return f"concat_ws(x'7c', {', '.join(fields)})"
 
     def hash(self, text: str, hashing: Hash) -> str:
         digest = f"sha2(concat('{hashing.seed}|', {text}), 256)"

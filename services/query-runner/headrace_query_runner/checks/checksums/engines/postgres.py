@@ -22,7 +22,7 @@ from headrace_query_runner.query.statements import Statement
 
 _CAST_AS_SENT = {"text", "name", "character", "character varying", "uuid"}
 _ABOVE_ANY_SCALE = 1_000_000
-_FIELDS_IN_A_CALL = 50  # a function takes at most 100 arguments
+_FIELDS_IN_A_CALL = 33  # each has up to three arguments, and a function takes 100
 
 
 class Postgres(Engine):
@@ -34,33 +34,37 @@ class Postgres(Engine):
         value = column.sql
         match column.kind:
             case "integer" | "boolean":
-                return f"{self.integer(column)}::text"
+                return self.integer(column)
             case "decimal":
-                return f"trim_scale({value}::numeric)::text"
+                return f"trim_scale({value}::numeric)"
             case "float" if column.native_type == "real":
                 return f"('f' || {value}::float8)"
             case "date" if common.kind == "timestamp":
-                return f"{value}::timestamp::text"
+                return f"{value}::timestamp"
             case "timestamptz":
-                return f"({value} at time zone 'UTC')::text"
+                return f"({value} at time zone 'UTC')"
             case "binary":
                 return f"('x' || encode({value}, 'hex'))"
-            case "text" if column.native_type not in _CAST_AS_SENT:
-                # A cast adds `/32` to an address, and `is null` looks inside a record.
-                return f"(case num_nulls({value}) when 0 then concat({value}) end)"
+            case "text" if column.native_type in _CAST_AS_SENT:
+                return f"{value}::text"
+            case "text":  # a cast would add `/32` to an address
+                return f"(case when not ({self.is_null(value)}) then concat({value}) end)"
             case "json":
                 return f"({column.json_mark} || {value}::text)"
-        return f"{value}::text"
+        return value
 
-    def with_length(self, text: str, hashing: Hash) -> str:
-        size = self.size(text if hashing.function == "postgres" else _utf8(text))
-        return f"({size}::text || ':' || {text})"
+    def length(self, text: str, hashing: Hash) -> str:
+        return self.size(text if hashing.function == "postgres" else _utf8(text))
+
+    def is_null(self, value: str) -> str:
+        """`is null` would look inside a record."""
+        return f"{value} is not distinct from null"
 
     def joined(self, fields: Sequence[str]) -> str:
         if len(fields) > _FIELDS_IN_A_CALL:
             starts = range(0, len(fields), _FIELDS_IN_A_CALL)
             return self.joined([self.joined(fields[n : n + _FIELDS_IN_A_CALL]) for n in starts])
-        return "concat(" + ", '|', ".join(f'{field} collate "C"' for field in fields) + ")"
+        return f'{super().joined(fields)} collate "C"'
 
     def hash(self, text: str, hashing: Hash) -> str:
         if hashing.function == "postgres":
@@ -69,7 +73,7 @@ class Postgres(Engine):
         return f"('x' || encode(sha256({seeded}), 'hex'))::bit({HASH_DIGITS * 4})::int8"
 
     def bytewise(self, text: str) -> str:
-        return f'{text} collate "C"'
+        return f'{text}::text collate "C"'
 
     def integer(self, column: HostColumn) -> str:
         return f"{column.sql}::int8" if column.native_type == "oid" else super().integer(column)
