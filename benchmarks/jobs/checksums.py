@@ -92,7 +92,11 @@ def checksums_memory(bench: Bench) -> Iterator[Figure]:
     for rows in (bench.scaled(ROWS), bench.scaled(10 * ROWS)):
         tables = Tables(bench, bench.postgres, rows)
         with Headrace() as headrace:
-            compete(bench.rounds, ours := tables.through(headrace))
+            ours = tables.through(headrace)
+            # Starts the sandbox's worker, which the samples may miss if it starts at the very end.
+            step = {"connection": "tills", "query": "select 1", "summarise": "from data"}
+            complete_run(headrace.admin, source=step)
+            compete(bench.rounds, ours)
         tables.drop()
         peaks.append(Figure(f"peak, {rows:,} rows", ours.peak_bytes / MB, "MB"))
         times.append(Figure(f"time, {rows:,} rows", 1000 * ours.seconds, "ms"))

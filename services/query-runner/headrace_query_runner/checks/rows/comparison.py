@@ -23,6 +23,9 @@ from headrace_shared.sandbox import OutOfMemory, Sandbox, SandboxError, SharedSt
 _BYTES_PER_SLOT = 24
 _COPIES = 2
 _MOST_PARTS = 256
+# Each part reads all the keys again. A few cost little time, and save most of the memory.
+_CHEAP_PARTS = 4
+_SMALL_PART_ROWS = 60_000
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,8 @@ async def compare_in_parts(
         sides.append(Side(number, condition, rows_are_valid=bool(keys and keys.rows_are_valid)))
     store = SharedStore()
     shared = {name: [await asyncio.to_thread(store.append, each)] for name, each in inputs.items()}
-    slots = data.num_rows * data.num_columns * len(sides)
-    needed_bytes = slots * _BYTES_PER_SLOT + data.nbytes * _COPIES
-    count = math.ceil(needed_bytes / memory_bytes) if compare.keys else 1
-    parts = [Part(number, count) for number in range(count)] or [Part(0, 1)]
+    count = _part_count(data, len(sides), memory_bytes) if compare.keys else 1
+    parts = [Part(number, count) for number in range(count)]
     while parts:
         part = parts.pop()
         try:
@@ -79,6 +80,13 @@ async def compare_in_parts(
         rows = _named(result.table.slice(len(counts)), compare, list(tables))
         repeated = await asyncio.to_thread(repeated_rows, data, rows, compare)
         yield ComparedPart(Counter(counts), rows, repeated, 1 / part.of)
+
+
+def _part_count(data: pa.Table, sources: int, memory_bytes: int) -> int:
+    slots = data.num_rows * data.num_columns * sources
+    needed_bytes = slots * _BYTES_PER_SLOT + data.nbytes * _COPIES
+    cheap = min(data.num_rows // _SMALL_PART_ROWS, _CHEAP_PARTS)
+    return max(math.ceil(needed_bytes / memory_bytes), cheap, 1)
 
 
 def _is_unverifiable(keys: UnverifiableKeys, compare: Compare, inputs: dict[str, pa.Table]) -> str:
