@@ -172,7 +172,7 @@ def test_a_terminal_shows_only_the_columns_that_differ(headrace, shop):
 def test_progress_follows_the_comparison_once_that_has_begun():
     progress = {"hosts_done": 1, "hosts_total": 2, "rows_fetched": 1000, "keys_compared": 5000}
 
-    fetching = run_report.progress_of(progress | {"stage": "fetching", "share_compared": None})
+    fetching = run_report.progress_of(progress | {"stage": "fetching"})
     comparing = run_report.progress_of(progress | {"stage": "comparing", "share_compared": 0.25})
 
     assert fetching == (0.5, "1/2 hosts, 1,000 rows, fetching")

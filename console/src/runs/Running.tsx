@@ -15,7 +15,7 @@ function describe(progress?: Progress) {
         bar: { "aria-label": "Checksumming" },
       };
     case "comparing": {
-      const share = progress.share_compared ?? undefined;
+      const share = progress.share_compared;
       return {
         facts: [
           share !== undefined && `${Math.floor(share * 100)}%`,

@@ -7,8 +7,8 @@ export type Progress = {
   hosts_total: number;
   hosts_done: number;
   rows_fetched: number;
-  keys_compared: number;
-  share_compared: number | null;
+  keys_compared?: number;
+  share_compared?: number;
 };
 
 type State = {

@@ -113,9 +113,9 @@ class RunProgress(Model):
     hosts_total: int = 0
     hosts_done: int = 0
     rows_fetched: int = 0
-    keys_compared: int = 0
-    """In a check: how many keys have been settled."""
-    share_compared: float | None = None
+    keys_compared: int | None = Field(None, exclude_if=is_none)
+    """While a check is `comparing`: how many keys have been settled."""
+    share_compared: float | None = Field(None, exclude_if=is_none)
     """While a check is `comparing`: how much of that is done, from 0 to 1."""
 
 

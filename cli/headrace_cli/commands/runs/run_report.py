@@ -47,7 +47,7 @@ def run_and_wait(client: Client, route: str, request: dict[str, Any] | None = No
 def progress_of(progress: dict[str, Any]) -> tuple[float, str]:
     """The share of the current stage that is done, and what is going on."""
     done, total, rows = progress["hosts_done"], progress["hosts_total"], progress["rows_fetched"]
-    if (share := progress["share_compared"]) is not None:
+    if (share := progress.get("share_compared")) is not None:
         return share, f"{share:.0%}, {progress['keys_compared']:,} keys, {progress['stage']}"
     return done / max(total, 1), f"{done}/{total} hosts, {rows:,} rows, {progress['stage']}"
 
