@@ -1,7 +1,6 @@
 """A check's run: plan a run for each source, then compare their rows or test a condition."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
 from functools import partial
 
@@ -70,10 +69,15 @@ class CheckRunner:
         condition = Condition.of(resolved, request, now)
         rules = (resolved.check.compare, resolved.check.expect, resolved.check.min_rows)
         inputs = (resolved.id, rules, [plan.identity for plan in plans.values()])
-        plan = RunPlan(
-            execute=partial(self._compare, ComparisonPlan(resolved, requests, plans, caller, now))
+        execute = (
+            partial(self._comparer.run, ComparisonPlan(resolved, requests, plans, caller, now))
             if compare
-            else partial(self._run, resolved, plans, condition, caller),
+            else partial(self._run, resolved, plans, condition, caller)
+        )
+        if resolved.check.has_verdict:
+            execute = partial(_inconclusive_on_failure, execute)
+        plan = RunPlan(
+            execute=execute,
             identity=self._settings.keyed_hash(inputs),
             connection_ids=resolved.connection_ids,
             request=SentRequest(
@@ -86,10 +90,6 @@ class CheckRunner:
         )
         return self._history.tracked(plan, resolved, request, now)
 
-    async def _compare(self, plan: ComparisonPlan, run: LiveRun) -> pa.Table:
-        with _inconclusive_on_failure(run):
-            return await self._comparer.run(plan, run)
-
     async def _run(
         self,
         resolved: ResolvedCheck,
@@ -99,22 +99,20 @@ class CheckRunner:
         run: LiveRun,
     ) -> pa.Table:
         async with source_runs.run_all(self._runs, plans, caller, run) as children:
-            records = source_runs.records_of(children)
             first, *others = children.values()
             if not others:
                 run.update_record(steps=first.record.steps, window=first.record.window)
-            if condition is None:
-                source_runs.require_rows(records, "sources", allow_outage=True)
-                return _overview(records) if others else first.table
-            with _inconclusive_on_failure(run):
-                source_runs.require_rows(records, "sources", allow_outage=True)
+            source_runs.require_rows_or_outage(children)
+            if condition:
                 return await self._expect.judge(resolved, condition, first, run)
+            return _overview(source_runs.records_of(children)) if others else first.table
 
 
-@contextmanager
-def _inconclusive_on_failure(run: LiveRun) -> Iterator[None]:
+async def _inconclusive_on_failure(
+    execute: Callable[[LiveRun], Awaitable[pa.Table]], run: LiveRun
+) -> pa.Table:
     try:
-        yield
+        return await execute(run)
     except (RunFailed, StepFailed):
         run.update_record(comparison=NOTHING_COMPARED)
         raise

@@ -84,7 +84,7 @@ class Comparer:
             }
             if not limits:
                 return await _by_rows(children, self._tally(plan, run), rows_before=0)
-            source_runs.require_rows(source_runs.records_of(children), "sources", allow_outage=True)
+            source_runs.require_rows_or_outage(children)
             rows_before = _rows_fetched(children)
         await source_runs.discard_all(self._runs, run)
 
@@ -153,7 +153,7 @@ class Comparer:
 
 
 async def _by_rows(children: Mapping[str, LiveRun], tally: Tally, rows_before: int) -> pa.Table:
-    source_runs.require_rows(source_runs.records_of(children), "sources", allow_outage=True)
+    source_runs.require_rows_or_outage(children)
     await tally.add(children, {name: child.table for name, child in children.items()})
     return await tally.finish("rows", rows_before + _rows_fetched(children))
 

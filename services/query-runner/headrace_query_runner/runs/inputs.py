@@ -146,7 +146,7 @@ class JoinRunner:
     async def _run(self, bound: _BoundJoin, run: LiveRun) -> pa.Table:
         source = bound.resolved.source
         async with source_runs.run_all(self._runs, bound.plans, bound.caller, run) as children:
-            records = {name: child.record for name, child in children.items()}
+            records = source_runs.records_of(children)
             run.update_record(window=_most_sampled([each.window for each in records.values()]))
             source_runs.require_rows(records, "inputs", allow_outage=False)
             run.update_progress(stage="shaping")

@@ -187,6 +187,11 @@ def require_rows(records: Mapping[str, RunRecord], field: str, *, allow_outage: 
             raise RunFailed(error.code, f"{field}.{name}: {error.detail}")
 
 
+def require_rows_or_outage(children: Mapping[str, LiveRun]) -> None:
+    """For a check's sources: an outage leaves keys unknown, and a mistake fails the run."""
+    require_rows(records_of(children), "sources", allow_outage=True)
+
+
 def is_down(record: RunRecord) -> bool:
     """Whether it failed through an outage, and not through a mistake."""
     if Code.MEMBERS_UNREACHABLE in record.warning_codes:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Hashable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import cached_property
 
 import pyarrow as pa
 
@@ -97,7 +98,7 @@ class Host:
         self._connection = AsyncExitStack()
         self._exported: str | None = None
 
-    @property
+    @cached_property
     def database(self) -> Hashable:
         """The same for members that are schemas of one database."""
         target = self.target

@@ -13,7 +13,7 @@ from headrace_query_runner.checks.checksums.statements import CannotChecksum, Ro
 from headrace_query_runner.checks.tally import Tables, Tally
 from headrace_query_runner.fetch.budget import FetchBudget
 from headrace_query_runner.runs.live import LiveRun
-from headrace_query_runner.runs.source_runs import require_rows
+from headrace_query_runner.runs.source_runs import require_rows_or_outage
 from headrace_shared.core.background import all_of
 from headrace_shared.models.checks.compare import Compare
 from headrace_shared.models.internal.resolved import ResolvedCheck, ResolvedJoin
@@ -50,12 +50,11 @@ class ChecksumComparison:
 
     async def execute(self) -> None:
         """Raises `RunFailed` or `StepFailed`."""
-        children = {name: side.run for name, side in self.sides.items()}
         self.run.update_progress(stage="checksumming")
 
         # 1. Learn every host's columns, and agree on how all will write a row.
         await all_of(side.describe() for side in self.sides.values())
-        compare = await self.tally.settle_columns(children, await self._fetch([]))
+        compare = await self.tally.settle_columns(self._children, await self._fetch([]))
         layout = await self._layout(compare)
         for number, side in enumerate(self.sides.values()):
             side.use(layout, number)
@@ -67,8 +66,12 @@ class ChecksumComparison:
         # 3. Compare the rows of the buckets that differ, as many at a time as memory allows.
         rounds = plan.rounds or [[]]
         for buckets in rounds:
-            await self.tally.add(children, await self._fetch(buckets), share=1 / len(rounds))
+            await self.tally.add(self._children, await self._fetch(buckets), share=1 / len(rounds))
         self._release_rows()
+
+    @property
+    def _children(self) -> dict[str, LiveRun]:
+        return {name: side.run for name, side in self.sides.items()}
 
     async def _layout(self, compare: Compare) -> RowLayout:
         columns = [[side.columns[host] for host in side.answering] for side in self.sides.values()]
@@ -117,8 +120,7 @@ class ChecksumComparison:
         ]
         sides = zip(self.sides.values(), self._budgets, strict=True)
         tables = await all_of(side.fetch(buckets, budget) for side, budget in sides)
-        records = {name: side.run.record for name, side in self.sides.items()}
-        require_rows(records, "sources", allow_outage=True)
+        require_rows_or_outage(self._children)
         return dict(zip(self.sides, tables, strict=True))
 
     def _release_rows(self) -> None:

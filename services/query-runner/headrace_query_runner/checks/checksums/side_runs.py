@@ -59,7 +59,7 @@ async def run_sides(
         async with source_runs.run_all(runs, own_plans, caller, parent) as ended:
             own = {n: [x for x in run.notices if x != _NOT_FETCHED] for n, run in ended.items()}
             source_runs.set_notices(parent, own)
-            source_runs.require_rows(source_runs.records_of(ended), "sources", allow_outage=True)
+            source_runs.require_rows_or_outage(ended)
             await work
     finally:
         await stop(work)
