@@ -1,6 +1,5 @@
 """Accepting a check's differences, and listing and withdrawing the acceptances."""
 
-import re
 from collections.abc import Set
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,7 +14,7 @@ from headrace_query_runner.checks.history.accepting import difference_in
 from headrace_query_runner.checks.history.store import ShownRun, TrackStore
 from headrace_query_runner.checks.history.tracks import Basis
 from headrace_query_runner.runs.readers.access import Reader
-from headrace_query_runner.runs.records.store import RUN_ID_PATTERN, new_run_id
+from headrace_query_runner.runs.records.store import RUN_ID_PATTERN, is_run_id, new_run_id
 from headrace_shared.core.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
 from headrace_shared.http.audit import Audit
 from headrace_shared.http.paging import PAGE_BYTES, page_reply
@@ -126,7 +125,7 @@ async def list_acceptances(
 async def withdraw_acceptance(id: str, check: TheCheck, store: Store, audit: Audit) -> None:
     """Withdraws an acceptance, so that its difference counts again from the next run."""
     check.require_query()
-    found = await store.get(check.basis, id, datetime.now(UTC)) if _is_an_id(id) else None
+    found = await store.get(check.basis, id, datetime.now(UTC)) if is_run_id(id) else None
     if not (found and check.reader.may_view(found.connection_ids)):
         raise NotFound.named("acceptance", id)
     check.require_query(found.connection_ids)
@@ -141,14 +140,9 @@ def _check_limits(body: AcceptRequest, now: datetime) -> None:
         raise Invalid.at("key", f"A key of over {MAX_KEY_BYTES:,} bytes cannot be accepted.")
 
 
-def _is_an_id(text: str) -> bool:
-    """PostgreSQL refuses to look for some other texts."""
-    return bool(re.fullmatch(RUN_ID_PATTERN, text))
-
-
 async def _run_of(check: _SeenCheck, run_id: str | None, tracks: TrackStore) -> ShownRun:
     run = (
-        await tracks.find_run(check.basis, run_id) if run_id is None or _is_an_id(run_id) else None
+        await tracks.find_run(check.basis, run_id) if run_id is None or is_run_id(run_id) else None
     )
     if run and check.reader.may_view(run.connection_ids):
         return run

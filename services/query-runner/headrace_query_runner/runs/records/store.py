@@ -35,6 +35,11 @@ def new_run_id(started_at: datetime) -> str:
     return _first_id_at(started_at) + secrets.token_hex(9)
 
 
+def is_run_id(text: str) -> bool:
+    """Test a user's text before a query. PostgreSQL refuses to look for some others."""
+    return bool(re.fullmatch(RUN_ID_PATTERN, text))
+
+
 def start_of_run(run_id: str) -> datetime:
     return _EPOCH + timedelta(microseconds=int(run_id[:14], 16))
 
@@ -111,7 +116,7 @@ class RecordStore:
                 self.unstored_bytes -= batch_bytes
 
     async def get(self, run_id: str) -> StoredRun | None:
-        if not re.fullmatch(RUN_ID_PATTERN, run_id):
+        if not is_run_id(run_id):
             return None
         return next(map(_as_stored, await self._read(_STORED.where(_row.id == run_id))), None)
 
