@@ -27,6 +27,7 @@ class Record(NamedTuple):
     timestamp: int
     key: bytes | None
     value: bytes | None
+    headers: tuple = ()
 
 
 class Simulation:

@@ -27,11 +27,15 @@ _CODEC_MASK = 0b111
 _RECORD_PREFIX_BYTES = 21  # at most, up to the end of its offset
 
 
+Headers = Sequence[tuple[str, bytes | None]]
+
+
 class Record(Protocol):
     offset: int
     timestamp: int
     key: bytes | None
     value: bytes | None
+    headers: Headers
 
 
 class UnreadableBatch(KafkaFailure):

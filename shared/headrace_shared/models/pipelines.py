@@ -17,6 +17,7 @@ from headrace_shared.models.base import (
 from headrace_shared.models.sources.parameters import Values, placeholder_names
 from headrace_shared.models.sources.source import Source, SourceCopy, SourceOrCopy
 from headrace_shared.models.sources.steps import ColumnNames
+from headrace_shared.models.streams.encoding import Encoding
 from headrace_shared.models.streams.stream import Topic
 
 MAX_COLUMNS = 2000
@@ -38,7 +39,7 @@ FieldPath = Annotated[
 ]
 
 
-class KafkaInput(Model):
+class KafkaInput(Encoding):
     type: Literal["kafka"]
     connection: Name
     topic: Topic

@@ -5,12 +5,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from headrace_shared.models.base import ShortText
+from headrace_shared.models.base import Model, ShortText, is_none
 from headrace_shared.models.connections.base import (
     BaseConnection,
+    CaCertificate,
     Certificates,
 )
 from headrace_shared.models.connections.plaintext import PlaintextRule
+from headrace_shared.models.connections.urls import BaseUrl
 
 _SERVER = re.compile(
     r"(?:(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", re.A
@@ -23,6 +25,17 @@ def _server_list(text: str) -> str:
         if not match or not 0 < int(match[1] or 1) < 2**16:
             raise ValueError("Give `host:port` with no scheme, and commas between several")
     return text
+
+
+class SchemaRegistry(Model):
+    """A registry with Confluent's API."""
+
+    url: BaseUrl
+    user: ShortText | None = None
+    """The user for basic authentication, or an API key."""
+    password: SecretStr | None = None
+    """That user's password, or the API key's secret."""
+    ca_certificate: CaCertificate = None
 
 
 class KafkaConnection(PlaintextRule, BaseConnection):
@@ -43,6 +56,8 @@ class KafkaConnection(PlaintextRule, BaseConnection):
     """The SASL user name."""
     password: SecretStr | None = None
     """The SASL password."""
+    schema_registry: SchemaRegistry | None = Field(None, exclude_if=is_none)
+    """Where the schemas of Avro, Protobuf and JSON Schema messages are."""
     connect_timeout_seconds: float = Field(10, gt=0, le=600)
     """How long a broker may take to accept a connection."""
 

@@ -13,6 +13,7 @@ from headrace_shared.models.streams.columns import (
     checked_columns,
     leaves,
 )
+from headrace_shared.models.streams.encoding import Encoding
 from headrace_shared.models.streams.rollups import Rollup
 
 MAX_COLUMNS = 2000
@@ -43,11 +44,11 @@ def rollup_refusal(name: str, problem: str) -> str:
     return f"In the rollup '{name}', {problem}. Change the rollup or `columns`"
 
 
-class Stream(Document):
+class Stream(Encoding, Document):
     connection: Name
     """A Kafka connection. A user who can see the connection can see the stream."""
     topic: Topic
-    """The Kafka topic. Its messages must be JSON objects."""
+    """The Kafka topic."""
     row_budget: int = Field(5_000_000, gt=0, le=10**12)
     """The most rows that the window holds."""
     max_events_per_second: int = Field(20_000, gt=0, le=10**9)
@@ -56,6 +57,8 @@ class Stream(Document):
     """`key` keeps all events of some keys. `position` keeps some events of all keys."""
     pinned: bool = False
     """Consume all the time. Otherwise the stream sleeps when nobody has used it for a while."""
+    on_wake: Literal["now", "fill"] = "now"
+    """`now` starts with an empty window. `fill` also reads back the window's length."""
     columns: _Columns | None = None
     """Fixes the schema. By default, columns are inferred from the first events."""
     rollups: dict[Name, Rollup] = Field({}, max_length=MAX_ROLLUPS)

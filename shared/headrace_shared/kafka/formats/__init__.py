@@ -1,0 +1,1 @@
+"""Decodes Avro, Protobuf and change events to JSON, for streams and pipelines."""
