@@ -8,8 +8,8 @@ import pyarrow as pa
 from headrace_shared.core.notices import reasons_of
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.batches import PartitionFetch
-from headrace_shared.models.internal.window_queries import WindowQuery
 from headrace_shared.models.streams.stream import Stream
+from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_stream_window.query.notices import query_notices
 from headrace_stream_window.rollups.merge import roll_up
 from headrace_stream_window.rollups.steps import Steps, steps_for_period, trimmed_first_minute
@@ -94,7 +94,8 @@ class Simulation:
     def weighted_keys(self):
         if not self.span.segments:
             return []
-        rows, weights = self.span.weighted_rows(["_key"], per_key=False)
+        rows, sampling = self.span.shown_rows(["_key"])
+        weights = sampling.weights(self.span.level)
         return list(zip(rows["_key"].to_pylist(), weights.tolist(), strict=True))
 
     def rollup(self, name, step_minutes=1):
@@ -107,14 +108,18 @@ class Simulation:
 
     def notices(self, sql, last_seconds=None):
         """A query's notices. With no `last_seconds`, rollups are read since midnight."""
-        query = WindowQuery.model_construct(sql=sql, last_seconds=last_seconds)
         period = self.snapshot.period(last_seconds, self.now)
         rollups = {
             name: self.rollup_of_last(name, last_seconds) if last_seconds else self.rollup(name)
             for name in self.snapshot.plans
         }
         return query_notices(
-            query, self.snapshot, period, steps_for_period(period, self.now), rollups
+            ParsedSql(sql),
+            last_seconds,
+            self.snapshot,
+            period,
+            steps_for_period(period, self.now),
+            rollups,
         )
 
     def reasons(self, sql, last_seconds=None):

@@ -314,7 +314,7 @@ def test_nulls_that_include_mistyped_values_are_no_lower_bound(group_by, where):
 
 
 def test_a_rollup_warns_of_the_minutes_that_a_few_keys_dominated():
-    stream = with_rollup([], {"max_events_per_second": 1000}, n=COUNT)
+    stream = with_rollup([], {"max_events_per_second": 1000, "sample_by": "key"}, n=COUNT)
     stream.flush([{}] * 4000, [f"k{n}" for n in range(4000)])
     assert warnings_of(stream.rollup("r").notices) == []
 

@@ -53,7 +53,7 @@ def test_the_window_holds_as_much_history_as_fits_the_budget(rate, seconds):
 @settings(max_examples=40)
 @given(
     st.lists(st.tuples(st.integers(0, 1500), st.sampled_from([1, 3, 50, 10**6])), max_size=8),
-    st.sampled_from(["key", "position"]),
+    st.sampled_from(["auto", "key", "position"]),
     st.integers(1, 200),
 )
 def test_no_second_breaks_the_ceiling_and_every_message_is_accounted_for(seconds, by, ceiling):
@@ -113,7 +113,8 @@ def test_sampling_by_position_falls_in_step_with_no_pattern(period):
 def test_a_key_that_breaks_the_ceiling_alone_is_thinned_and_the_others_stay_whole():
     busy = next(key for key in keys_of(1000) if is_in(key, 64))
     others = keys_of(2000, among=500, seed=1)
-    stream = Simulation(max_events_per_second=400).flush([EVENT] * 6000, [busy] * 4000 + others)
+    stream = Simulation(max_events_per_second=400, sample_by="key")
+    stream.flush([EVENT] * 6000, [busy] * 4000 + others)
 
     window, shown = stream.status.window, stream.weighted_keys()
     assert (window.sample_one_in, window.sampled_by) == (16, "mixed")

@@ -63,7 +63,7 @@ class RollupRows(Model):
     columns: list[Column]
     """`minute`, the `group_by` columns, `is_other`, and then the measures."""
     rows: list[list[Any]]
-    margins: dict[str, list[float | None]] = {}
+    margins: dict[str, list[float | None]]
     """For each `count` and `sum` measure, the half-width of its 95% interval in each of `rows`.
     It is 0 with no sampling, and null where too few keys support it."""
     accuracy: dict[str, Accuracy]

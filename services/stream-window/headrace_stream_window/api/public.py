@@ -120,6 +120,7 @@ def _encoded(result: RollupResult, stream_notices: list[Notice], may_query: bool
     rest = RollupRows(
         columns=columns_of(table.schema),
         rows=[],
+        margins={name: each.to_pylist() for name, each in result.margins.items()},
         accuracy=result.accuracy,
         coverage=result.coverage,
         complete=not reasons_of(notices),

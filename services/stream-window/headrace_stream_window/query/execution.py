@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from functools import partial
 from weakref import WeakValueDictionary
 
 import pyarrow as pa
@@ -12,6 +13,9 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.internal.window_queries import WindowQuery, WindowResultInfo
 from headrace_shared.sandbox import QueryFailed, QueryResult, Rows, Sandbox, SandboxError
+from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_stream_window.query.estimates import EstimatingSql, define_functions
+from headrace_stream_window.query.events_view import KEPT, events_view
 from headrace_stream_window.query.notices import WAITING, query_notices
 from headrace_stream_window.query.rollup_reader import RollupReader
 from headrace_stream_window.rollups.merge import RollupResult
@@ -51,23 +55,38 @@ class QueryExecutor:
                 for name, plan in snapshot.plans.items()
                 if re.search(rf"(?<!\w){name}(?!\w)", query.sql, re.IGNORECASE)
             }
-            result = await self._run_in_sandbox(query, snapshot, period.span, rollups)
-        notices = await asyncio.to_thread(query_notices, query, snapshot, period, steps, rollups)
+            sql = ParsedSql(query.sql)
+            estimating = await asyncio.to_thread(EstimatingSql.of, sql)
+            result = await self._run_in_sandbox(query, estimating, snapshot, period.span, rollups)
+        notices = await asyncio.to_thread(
+            query_notices, sql, query.last_seconds, snapshot, period, steps, rollups
+        )
         notices += result.notices
         if result.truncated:
             notices.append(Notice(Code.MORE_ROWS, ""))
-        return result.table, WindowResultInfo(window=snapshot.window(period), notices=notices)
+        info = WindowResultInfo(window=snapshot.window(period), notices=notices)
+        return estimating.as_written(result.table), info
 
     async def _run_in_sandbox(
-        self, query: WindowQuery, snapshot: Snapshot, span: Span, rollups: dict[str, RollupResult]
+        self,
+        query: WindowQuery,
+        sql: EstimatingSql,
+        snapshot: Snapshot,
+        span: Span,
+        rollups: dict[str, RollupResult],
     ) -> QueryResult:
         tables: dict[str, Rows] = {name: rollup.table for name, rollup in rollups.items()}
+        events = events_view(span, snapshot.empty_rows.schema.names, with_sampling=sql.has_margins)
+        functions = partial(
+            define_functions, is_sampled=span.level > 0, has_enough_keys=span.has_margins
+        )
         try:
             return await self._sandbox.query(
-                query.sql,
+                sql.text,
                 parameters=[value.typed() for value in query.values],
-                tables=tables | {"_kept": span.segments or snapshot.empty_rows},
-                views={"events": span.events_view},
+                tables=tables | {KEPT: span.segments or snapshot.empty_rows},
+                views={"events": events},
+                setup=functions if sql.has_calls else None,
                 timeout_seconds=min(query.timeout_seconds, self._settings.stream_query_seconds),
                 max_rows=query.max_rows,
                 max_bytes=query.max_bytes,
@@ -78,4 +97,4 @@ class QueryExecutor:
             if lacks_column and snapshot.columns is None:
                 detail = f"{WAITING} Its columns are not known until then."
                 raise Invalid(detail, code="waiting_for_events") from None
-            raise Invalid(error.detail, code=error.code) from None
+            raise Invalid(sql.explained(error.detail), code=error.code) from None

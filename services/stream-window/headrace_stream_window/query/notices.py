@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from headrace_shared.core.notices import Code, Notice
-from headrace_shared.models.internal.window_queries import WindowQuery
 from headrace_shared.models.streams.columns import KeyPath, StreamColumn, by_reference
 from headrace_shared.sql.analysis.column_uses import column_uses, notices_after_sql
 from headrace_shared.sql.analysis.columns import ordered_without_cast, tables_read
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.analysis.rewrites import MemberPath, without_other_members
+from headrace_shared.sql.analysis.unweighted import has_unweighted_total
 from headrace_stream_window.rollups.merge import RollupResult
 from headrace_stream_window.rollups.notices import folded_groups_notice
 from headrace_stream_window.rollups.partials import IS_OTHER
@@ -49,14 +49,14 @@ def _members_of(
 
 
 def query_notices(
-    query: WindowQuery,
+    sql: ParsedSql,
+    last_seconds: int | None,
     snapshot: Snapshot,
     period: Period,
     steps: Steps,
     rollups: Mapping[str, RollupResult],
 ) -> list[Notice]:
     """Parses the SQL, so call it outside the event loop."""
-    sql = ParsedSql(query.sql)
     tables = tables_read(sql, ["events", *rollups])
     notices = list(failure_notices(snapshot.failure_at(steps.now)))
     if tables is None or "events" in tables:
@@ -66,7 +66,7 @@ def query_notices(
             plan = snapshot.plans[name]
             notices += [] if snapshot.columns is None else plan.notices
             notices += _rollup_notices(sql, plan, result)
-            notices += _first_minute_notices(query.last_seconds, steps, plan, result)
+            notices += _first_minute_notices(last_seconds, steps, plan, result)
     return list(dict.fromkeys(notices))
 
 
@@ -78,6 +78,12 @@ def _window_notices(sql: ParsedSql, snapshot: Snapshot, period: Period) -> Itera
     yield from _ignored_field_notices(sql, period.span, members, is_frozen=snapshot.is_frozen)
     yield from _json_order_notices(sql, snapshot)
     yield from period_notices(period)
+    if period.span.level and has_unweighted_total(sql, "events", "_weight"):
+        yield Notice(
+            Code.EVENTS_SAMPLED,
+            f"The window is sampled 1 in {period.span.one_in:,}, so a plain `count` or `sum` "
+            "covers only the kept rows. For all events, use `estimate(1)` or `estimate(x)`.",
+        )
 
 
 def _column_notices(sql: ParsedSql, span: Span, members: Sequence[_Member]) -> Iterator[Notice]:

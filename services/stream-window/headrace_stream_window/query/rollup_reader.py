@@ -50,8 +50,10 @@ class RollupReader:
             fresh = {partial.id: partial for partial in partials if partial}
             stored = await self._storage.partials(origin, plan.name, rest)
             stored = [partial for partial in stored if partial.id not in fresh]
-            if any(has_sketch(each.measure) for each in plan.measures.values()):
-                ids = {partial.id for partial in steps.to_be_merged([*stored, *fresh.values()])}
+            has_sketches = any(has_sketch(each.measure) for each in plan.measures.values())
+            merging = steps.to_be_merged([*stored, *fresh.values()])
+            # A sampled minute also has sketches for its margins.
+            if ids := {each.id for each in merging if has_sketches or each.one_in > 1}:
                 stored = await self._storage.with_sketches(origin, plan, stored, ids)
             return await self._in_thread(lambda: roll_up(plan, [*stored, *fresh.values()], steps))
 

@@ -47,7 +47,7 @@ def of_minute(planned: PlannedMeasure, plan: Plan, span: Span, *, has_tail: bool
         return worst(labels)
     if plan.is_per_key and has_tail:  # the `is_other` row misses the keys that were sampled away
         labels.append(with_events_missing(measure))
-    if not (plan.is_per_key and span.ranked_by == RankedBy.KEY):
+    if not (plan.is_per_key and span.has_whole_keys):
         is_unscaled = measure.op == "distinct" and not scales_with_keys(measure, plan, span)
         labels.append("lower_bound" if is_unscaled or measure.op == "max" else "estimated")
     return worst(labels)

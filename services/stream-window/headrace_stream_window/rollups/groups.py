@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_stream_window.window.sampling import Array
+from headrace_stream_window.window.ranks import Array
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from headrace_shared.models.streams.rollups import Measure
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type, as_text
 from headrace_stream_window.rollups import sketches
 from headrace_stream_window.rollups.groups import Groups, encoded
-from headrace_stream_window.window.sampling import Array
+from headrace_stream_window.window.ranks import Array
 
 SKETCH = "sketch"
 NEGATIVES = "negatives"
@@ -32,11 +32,9 @@ class MeasureInput:
     keys_one_in: int
     """The factor that scales up a distinct count."""
 
-    def only(self, is_wanted: pa.Array) -> "MeasureInput":
-        if not is_wanted.false_count:
-            return self
-        mask, values = is_wanted.to_numpy(zero_copy_only=False), self.values.filter(is_wanted)
-        return MeasureInput(self.groups.only(mask), values, self.weights[mask], self.keys_one_in)
+    def only(self, is_wanted: Array) -> "MeasureInput":
+        values, weights = self.values.filter(is_wanted), self.weights[is_wanted]
+        return MeasureInput(self.groups.only(is_wanted), values, weights, self.keys_one_in)
 
 
 def has_sketch(measure: Measure) -> bool:

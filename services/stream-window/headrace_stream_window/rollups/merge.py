@@ -11,17 +11,18 @@ import pyarrow as pa
 from headrace_shared.core.notices import Notice
 from headrace_shared.rows import arrow_type
 from headrace_stream_window.models import Accuracy, Coverage
-from headrace_stream_window.rollups import accuracy, notices
+from headrace_stream_window.rollups import accuracy, margins, notices
 from headrace_stream_window.rollups.groups import Groups
 from headrace_stream_window.rollups.measures import NEGATIVES, MeasureInput, State, has_sketch
-from headrace_stream_window.rollups.partials import IS_OTHER, MAX_GROUPS, Partial, unpacked
-from headrace_stream_window.rollups.plan import Plan, PlannedMeasure
+from headrace_stream_window.rollups.partials import IS_OTHER, MAX_GROUPS, Partial, named, unpacked
+from headrace_stream_window.rollups.plan import TOTALS, Plan
 from headrace_stream_window.rollups.steps import Steps
 
 
 @dataclass(frozen=True)
 class RollupResult:
     table: pa.Table
+    margins: dict[str, pa.ChunkedArray]
     accuracy: dict[str, Accuracy]
     coverage: list[Coverage]
     notices: list[Notice]
@@ -43,14 +44,17 @@ def roll_up(plan: Plan, partials: Iterable[Partial], steps: Steps) -> RollupResu
         is_unwatched |= has_gap
         labels = _labels(plan, by_step[start], at_best, has_gap=has_gap)
         if filled := [partial for partial in by_step[start] if partial.summary.states]:
-            table = _merge_step(plan, filled, labels)
+            is_sampled = any(partial.one_in > 1 for partial in by_step[start])
+            table = _merge_step(plan, filled, labels, is_sampled=is_sampled)
             has_split_groups |= _splits_groups(filled, len(table))
             labels |= dict.fromkeys(_unbounded_sums(plan, table, labels), "estimated")
             minute_us = np.full((1, len(table)), start * 60_000_000)
             tables.append(table.append_column("minute", minute_us))
         coverage.append(_coverage(start, by_step[start], labels))
+    rows = pa.concat_tables([_empty_states(plan), *tables], promote_options="default")
     return RollupResult(
-        table=_result_table(plan, tables),
+        table=_result_table(plan, rows),
+        margins=_margins(plan, rows),
         accuracy={
             name: accuracy.worst([label, *(step.accuracy[name] for step in coverage)])
             for name, label in at_best.items()
@@ -77,7 +81,7 @@ def _unbounded_sums(plan: Plan, step: pa.Table, labels: dict[str, Accuracy]) -> 
         name
         for name, planned in plan.measures.items()
         if labels[name] == "lower_bound"
-        and NEGATIVES in (state := _state(step, planned))
+        and NEGATIVES in (state := _state(step, planned.fingerprint))
         and any(state[NEGATIVES].to_pylist())
     ]
 
@@ -106,19 +110,38 @@ def _labels(
     return labels
 
 
-def _merge_step(plan: Plan, partials: list[Partial], labels: dict[str, Accuracy]) -> pa.Table:
+def _merge_step(
+    plan: Plan, partials: list[Partial], labels: dict[str, Accuracy], *, is_sampled: bool
+) -> pa.Table:
     """Lowers `labels` where merging loses accuracy, and omits the unavailable measures."""
     tables = [_states_and_sketches(partial) for partial in partials]
     keys = [IS_OTHER, *(f"group.{number}" for number in range(len(plan.rollup.group_by)))]
     if len(partials) == 1:
         lacking = {m.fingerprint for n, m in plan.measures.items() if labels[n] == "unavailable"}
-        names = tables[0].schema.names
-        return tables[0].select([name for name in names if name.partition(".")[0] not in lacking])
+        [rows] = tables
+        groups = Groups(np.arange(len(rows)), len(rows))
+        merged = {n: rows[n] for n in rows.schema.names if n.partition(".")[0] not in lacking}
+    else:
+        rows = pa.concat_tables(tables, promote_options="default")
+        groups = Groups.by([rows[key].combine_chunks() for key in keys], len(rows))
+        merged = {key: rows[key].take(groups.one_row_each()) for key in keys}
+        merged |= _merged_states(plan, partials, rows, groups, labels)
+    sampled = [table for table, each in zip(tables, partials, strict=True) if each.one_in > 1]
+    for name, planned in plan.measures.items():
+        if not margins.has_margin(planned.measure) or labels[name] == "unavailable":
+            continue
+        prefix = margins.state_name(planned.fingerprint)
+        if not is_sampled or plan.name == TOTALS or labels[name] == "exact":
+            merged[prefix] = pa.array(np.zeros(groups.count))
+        elif sampled and all(_state(table, prefix) for table in sampled):
+            merged[prefix] = margins.merged(groups, _state(rows, prefix))
+    return pa.table({n: each for n, each in merged.items() if not margins.is_state(n)})
 
-    rows = pa.concat_tables(tables, promote_options="default")
-    has_all_sketches = all(partial.summary.sketches for partial in partials)
-    groups = Groups.by([rows[key].combine_chunks() for key in keys], len(rows))
-    merged = {key: rows[key].take(groups.one_row_each()) for key in keys}
+
+def _merged_states(
+    plan: Plan, partials: list[Partial], rows: pa.Table, groups: Groups, labels: dict[str, Accuracy]
+) -> State:
+    merged, has_all_sketches = {}, all(partial.summary.sketches for partial in partials)
     for name, planned in plan.measures.items():
         measure = planned.measure
         if measure.exact or (has_sketch(measure) and not has_all_sketches):
@@ -127,9 +150,9 @@ def _merge_step(plan: Plan, partials: list[Partial], labels: dict[str, Accuracy]
             continue
         if _splits_groups(partials, groups.count):
             labels[name] = accuracy.worst([labels[name], accuracy.with_events_missing(measure)])
-        for state_name, array in planned.aggregate.merge(groups, _state(rows, planned)).items():
-            merged[f"{planned.fingerprint}.{state_name}"] = array
-    return pa.table(merged)
+        state = planned.aggregate.merge(groups, _state(rows, planned.fingerprint))
+        merged |= named(planned.fingerprint, state)
+    return merged
 
 
 def _states_and_sketches(partial: Partial) -> pa.Table:
@@ -137,14 +160,25 @@ def _states_and_sketches(partial: Partial) -> pa.Table:
     return pa.table({name: table[name] for table in tables for name in table.schema.names})
 
 
-def _state(rows: pa.Table, planned: PlannedMeasure) -> State:
-    prefix = f"{planned.fingerprint}."
+def _state(rows: pa.Table, stored_as: str) -> State:
+    prefix = f"{stored_as}."
     names = [name for name in rows.schema.names if name.startswith(prefix)]
     return {name.removeprefix(prefix): rows[name].combine_chunks() for name in names}
 
 
-def _result_table(plan: Plan, tables: list[pa.Table]) -> pa.Table:
-    rows = pa.concat_tables([_empty_states(plan), *tables], promote_options="default")
+def _margins(plan: Plan, rows: pa.Table) -> dict[str, pa.ChunkedArray]:
+    found = {}
+    for name, measure in plan.rollup.measures.items():
+        if margins.has_margin(measure):
+            stored_as = name in plan.measures and margins.state_name(
+                plan.measures[name].fingerprint
+            )
+            is_known = stored_as in rows.schema.names
+            found[name] = rows[stored_as] if is_known else pa.nulls(len(rows), pa.float64())
+    return found
+
+
+def _result_table(plan: Plan, rows: pa.Table) -> pa.Table:
     columns = {"minute": rows["minute"].cast(arrow_type("timestamptz"))}
     for number, reference in enumerate(plan.rollup.group_by):
         columns[reference] = rows[f"group.{number}"].cast(_type_of(plan, reference))
@@ -152,7 +186,7 @@ def _result_table(plan: Plan, tables: list[pa.Table]) -> pa.Table:
     for name in plan.rollup.measures:
         planned = plan.measures.get(name)
         columns[name] = (
-            planned.aggregate.finish(_state(rows, planned))
+            planned.aggregate.finish(_state(rows, planned.fingerprint))
             if planned
             else pa.nulls(len(rows), pa.float64())
         )
@@ -168,7 +202,7 @@ def _empty_states(plan: Plan) -> pa.Table:
         values = pa.nulls(0, _type_of(plan, planned.measure.column))
         values = values.storage if isinstance(values, pa.ExtensionArray) else values
         state = planned.aggregate.start(MeasureInput(Groups(nothing, 1), values, nothing, 1))
-        columns |= {f"{planned.fingerprint}.{name}": array[:0] for name, array in state.items()}
+        columns |= named(planned.fingerprint, {name: array[:0] for name, array in state.items()})
     return pa.table(columns)
 
 

@@ -74,5 +74,5 @@ def _skew_warning(plan: Plan, partials: Sequence[Partial]) -> str:
     return (
         f"In {len(minutes):,} of the minutes in the rollup '{plan.name}', the weighted count is "
         f"over {ESTIMATE_TOLERANCE:.0%} off the true count in `totals`. Either the sample is too "
-        "small, or a few keys dominate. In that case, set `sample_by` to `position`."
+        "small, or a few keys dominate a sample by `key`. In that case, set `sample_by` to `auto`."
     )

@@ -11,9 +11,9 @@ from headrace_shared.models.sources.filters import Condition
 from headrace_shared.rows import conditions
 from headrace_shared.sandbox.store import write_stream
 from headrace_stream_window.models import Accuracy
-from headrace_stream_window.rollups import accuracy
+from headrace_stream_window.rollups import accuracy, margins
 from headrace_stream_window.rollups.groups import Groups, encoded
-from headrace_stream_window.rollups.measures import SKETCH, MeasureInput
+from headrace_stream_window.rollups.measures import SKETCH, MeasureInput, State
 from headrace_stream_window.rollups.plan import TOTALS, Plan
 from headrace_stream_window.window.seconds import Span
 
@@ -97,7 +97,13 @@ def summarise(plan: Plan, span: Span) -> Summary:
         return Summary(_packed({IS_OTHER: [False], count: [span.counts.events]}))
     if not span.rows or not plan.can_group:
         return Summary()
-    rows, weights = span.weighted_rows(plan.references, per_key=plan.is_per_key)
+    rows, sampling = span.shown_rows(plan.references)
+    if (
+        plan.is_per_key and span.level
+    ):  # a busy key that was added may be there only part of the time
+        is_in_sample = sampling.is_in_sample(span.level)
+        rows, sampling = rows.filter(is_in_sample), sampling.only(is_in_sample).as_all_keys()
+    weights = sampling.weights(span.level) if span.level else np.ones(len(rows), np.int64)
     inputs = {reference: _values(rows, reference) for reference in plan.references}
 
     keys = [inputs[reference] for reference in plan.rollup.group_by]
@@ -113,11 +119,22 @@ def summarise(plan: Plan, span: Span) -> Summary:
         if where := measure.where:
             is_counted = pc.and_(is_counted, _matches(where, plan, inputs[where.column]))
         keys_one_in = span.one_in if accuracy.scales_with_keys(measure, plan, span) else 1
-        given = MeasureInput(groups, values, weights, keys_one_in)
-        for name, array in planned.aggregate.start(given.only(is_counted)).items():
-            states[f"{planned.fingerprint}.{name}"] = array
+        if measure.op == "distinct" and keys_one_in > 1:
+            is_counted = pc.and_(is_counted, sampling.is_in_sample(span.level))
+        given, counted = MeasureInput(groups, values, weights, keys_one_in), sampling
+        if is_counted.false_count:
+            mask = is_counted.to_numpy(zero_copy_only=False)
+            given, counted = given.only(mask), sampling.only(mask)
+        states |= named(planned.fingerprint, planned.aggregate.start(given))
+        if span.level and margins.has_margin(measure) and (span.has_margins or plan.is_per_key):
+            state = margins.start(measure, given, counted["key"], counted.keys_one_in(span.level))
+            states |= named(margins.state_name(planned.fingerprint), state)
     sketches = {name: states.pop(name) for name in list(states) if name.endswith(SKETCH)}
     return Summary(_packed(states), _packed(sketches), has_tail=bool(is_other.any()))
+
+
+def named(prefix: str, state: State) -> State:
+    return {f"{prefix}.{name}": array for name, array in state.items()}
 
 
 def unpacked(stream: bytes) -> pa.Table:

@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 from datasketches import hll_sketch, hll_union, kll_doubles_sketch
 
-from headrace_stream_window.window.sampling import Array
+from headrace_stream_window.window.ranks import Array
 
 HLL_PRECISION = 13  # a standard error of 1.2%, in 4 KB at most
 KLL_SIZE = 200  # within 1.7% of the rank, in about 5 KB

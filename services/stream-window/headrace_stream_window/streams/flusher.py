@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from headrace_shared.core.settings import MB
 from headrace_shared.models.streams.columns import StreamColumn, leaves
+from headrace_shared.models.streams.stream import SampleBy
 from headrace_shared.rows import arrow_type
 from headrace_shared.sandbox import Segment, SharedStore
 from headrace_stream_window.schema.inference import InferredSchema, SchemaInferrer
@@ -18,16 +19,11 @@ from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.streams.memory import MemoryShare
 from headrace_stream_window.topic.reader import Fetched
 from headrace_stream_window.window.presampling import Presampler, RecordMetadata
-from headrace_stream_window.window.sampling import Array, Sampler, level_for, levels_of
-from headrace_stream_window.window.seconds import (
-    SAMPLING,
-    Counts,
-    RankedBy,
-    Second,
-    packed_sampling,
-    tally_by_level,
-)
+from headrace_stream_window.window.ranks import Array, level_for
+from headrace_stream_window.window.sampling import Sampler
+from headrace_stream_window.window.seconds import Counts, Second
 from headrace_stream_window.window.sizing import Budget
+from headrace_stream_window.window.weights import SAMPLING
 
 EVENTS_OBSERVED = 10  # each second, so that a later inference has recent data
 MESSAGE_BYTES = 150  # the Python objects and metadata of a message that is waiting to be parsed
@@ -86,34 +82,33 @@ class Flusher:
         return replace(second, segment=self._stored(rows))
 
     def flush(
-        self, fetched: Fetched, budget: Budget, *, by_key: bool, seconds: int, now: float
+        self, fetched: Fetched, budget: Budget, sample_by: SampleBy, *, seconds: int, now: float
     ) -> Second:
         """`seconds` is how long `fetched` took to arrive on the topic."""
         rate = fetched.count / seconds
+        self._sampler.key_counts.move_to(now)
         batch = Presampler(
             level_for(rate / budget.ceiling(1)),
-            by_key,
+            sample_by,
+            self._sampler.key_counts,
             self._max_message_bytes,
             self._share.decompressed.reserve,
             self._overhead_bytes,
         )
         for fetch in fetched.fetches:
             batch.add(fetch)
-        metadata, raw_bytes_each = batch.metadata(), batch.nbytes / max(len(batch.values), 1)
+        raw_bytes_each = batch.nbytes / max(len(batch.values), 1)
         ceiling = budget.ceiling(self._stored_per_raw_byte * raw_bytes_each)
         overload = max(rate / ceiling, batch.overload)
-        selection = self._sampler.choose(
-            metadata.ranks, metadata.position_ranks, overload, ceiling * seconds, now
-        )
+        selection = self._sampler.choose(batch, overload, ceiling * seconds, now)
         self.is_sampling_for_size = ceiling < min(rate, budget.ceiling(1))
         self.was_short_of_memory |= batch.no_memory > 0 or batch.level > level_for(rate / ceiling)
 
-        metadata, survives = metadata.only(selection.survives), selection.survives.tolist()
+        metadata, survives = batch.metadata().only(selection.survives), selection.survives.tolist()
         messages = list(compress(batch.values, survives))
         keys = list(compress(batch.keys, survives))
         parsed = self._parse(messages)
-        levels, thinning = levels_of(metadata.ranks), selection.thinning[selection.survives]
-        sampling = packed_sampling(levels, thinning, metadata.is_ranked_by_position)
+        sampling = selection.sampling.packed
         is_row = np.ones(len(messages), bool)
         if parsed.malformed:
             is_row[parsed.malformed] = False
@@ -125,16 +120,18 @@ class Flusher:
             rows = _rows(self.columns or [], parsed, keys, metadata, sampling, now)
             self._stored_per_raw_byte = rows.nbytes / sum(map(len, messages))
             segment = self._stored(rows)
-        is_thinned = selection.thinning.any()
         self.saw_oversized |= batch.oversized > 0
         return Second(
             at=now,
             covered_seconds=0,
             counts=_counts(fetched, batch, parsed, len(keys)),
             level=selection.level,
-            ranked_by=batch.ranked_by | (RankedBy.THINNED if is_thinned else RankedBy.NONE),
+            sample_by=sample_by,
+            ranked_by=batch.ranked_by,
+            thinned_keys=selection.thinned_keys,
+            margin_level=selection.margin_level,
             segment=segment,
-            by_level=tally_by_level(levels, thinning, is_row) if messages else None,
+            by_level=selection.sampling.tally(is_row) if messages else None,
             mistyped_columns=frozenset(parsed.mistyped_columns),
             # If an admin chose the type `text`, numbers in that column are expected.
             mixed_columns=frozenset(parsed.mixed_columns if self._frozen is None else ()),
@@ -226,7 +223,7 @@ def _rows(
             "_timestamp": pa.array(timestamps_ms * 1000, _INSTANT, mask=is_unknown),
             "_partition": pa.array(metadata.partitions, pa.int64()),
             "_offset": pa.array(metadata.offsets),
-            SAMPLING: pa.array(sampling, pa.uint16()),
+            SAMPLING: pa.array(sampling, pa.int64()),
         }
     )
 

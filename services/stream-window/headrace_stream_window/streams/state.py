@@ -56,9 +56,9 @@ class StreamState:
         elapsed = 0 if self._read_at is None else max(int(now) - int(self._read_at), 0)
         seconds = max(min(elapsed, self._max_lag_seconds), 1)
         inferred, budget = self._flusher.inferred, self._budget
-        by_key = self._stream.sample_by == "key"
+        sample_by = self._stream.sample_by
         with self._share.decompressed.released_on_exit():
-            second = self._flusher.flush(fetched, budget, by_key=by_key, seconds=seconds, now=now)
+            second = self._flusher.flush(fetched, budget, sample_by, seconds=seconds, now=now)
         if budget.nbytes < self._settings.stream_window_mb * MB:
             self._was_short_of_memory |= self._flusher.is_sampling_for_size
         if inferred and inferred is not self._flusher.inferred:

@@ -13,7 +13,7 @@ from headrace_stream_window.window.seconds import Second, Span
 from headrace_stream_window.window.sizing import LONGEST_SECONDS, SHORTEST_SECONDS, Budget
 
 RATE_SECONDS = 20  # the window's length follows the rate over this long
-SECOND_BYTES = 1500  # an upper bound on the Python objects of one `Second`
+SECOND_BYTES = 2000  # an upper bound on the Python objects of one `Second`
 
 
 @dataclass

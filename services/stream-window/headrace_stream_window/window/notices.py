@@ -6,7 +6,7 @@ from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.results import Failure
 from headrace_shared.models.streams.columns import KeyPath
 from headrace_stream_window.window.period import Period, counted
-from headrace_stream_window.window.seconds import RankedBy, Span
+from headrace_stream_window.window.seconds import Span
 
 FIELDS_NAMED = 5
 MISTYPED_ADVICE = "An admin can infer the stream's columns again, or set `columns`."
@@ -84,11 +84,11 @@ def ignored_fields_notice(
 
 def _skew_warning(span: Span) -> str:
     cause = (
-        "A few keys dominate this topic: for totals, set `sample_by` to `position`."
-        if RankedBy.KEY in span.ranked_by
+        "A few keys dominate this topic: for totals, set `sample_by` to `auto`."
+        if span.is_plain_key_sample
         else "The sample is too small: raise `row_budget` or `max_events_per_second`."
     )
     return (
-        f"sum(_weight) is {span.estimate_ratio:.0%} of the true count, "
+        f"estimate(1) is {span.estimate_ratio:.0%} of the true count, "
         f"{span.counts.events:,}. {cause}"
     )

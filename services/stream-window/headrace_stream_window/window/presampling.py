@@ -10,12 +10,14 @@ import numpy as np
 
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.batches import PartitionFetch, Record, TooLarge, UnreadableBatch
-from headrace_stream_window.window.sampling import (
+from headrace_shared.models.streams.stream import SampleBy
+from headrace_stream_window.window.busy_keys import KeyCounts
+from headrace_stream_window.window.ranks import (
     TOP_LEVEL,
     Array,
     key_ranks,
-    levels_of,
     position_ranks,
+    survives,
 )
 from headrace_stream_window.window.seconds import RankedBy
 
@@ -45,7 +47,8 @@ class Presampler:
     """
 
     level: int
-    by_key: bool
+    sample_by: SampleBy
+    key_counts: KeyCounts
     max_message_bytes: int
     reserve: Callable[[int], int]
     """Takes the bytes wanted, and returns the bytes granted."""
@@ -91,7 +94,7 @@ class Presampler:
             if fits_alone.all() and self.level < TOP_LEVEL:
                 self.level += 1
                 self.overload = 2**self.level
-                self._keep(levels_of(self.metadata().ranks) >= self.level)
+                self._keep(self._may_survive(*self.metadata()[:2]))
             else:  # more sampling would drop small messages, and still not make room
                 is_kept = ~fits_alone if fits_alone.all() else fits_alone
                 left_out = len(self.values) - int(np.count_nonzero(is_kept))
@@ -99,18 +102,26 @@ class Presampler:
                 self.received -= left_out
                 self._keep(is_kept)
 
-    def _keep(self, survives: Array) -> None:
-        self._metadata = [self.metadata().only(survives)]
-        self.keys = list(compress(self.keys, survives))
-        self.values = list(compress(self.values, survives))
+    def _may_survive(self, ranks: Array, positions: Array) -> Array:
+        """Which keys are busy is not known until the whole second is counted."""
+        if self.sample_by == "auto":
+            ranks = np.minimum(ranks, positions)
+        return survives(ranks, self.level)
+
+    def _keep(self, is_kept: Array) -> None:
+        self._metadata = [self.metadata().only(is_kept)]
+        self.keys = list(compress(self.keys, is_kept))
+        self.values = list(compress(self.values, is_kept))
         self.nbytes, self._key_bytes = _nbytes(self.values), _nbytes(self.keys)
 
     def _add_events(self, partition: int, events: list[Any]) -> None:
-        ranks, by_position = self._rank(partition, events)
+        positions = position_ranks(partition, _offsets(events))
+        ranks, by_position = self._rank(events, positions)
+        self.key_counts.add(ranks[~by_position], keyless=int(np.count_nonzero(by_position)))
         if self.level:
-            survives = levels_of(ranks) >= self.level
-            events = [events[index] for index in np.flatnonzero(survives).tolist()]
-            ranks, by_position = ranks[survives], by_position[survives]
+            is_kept = self._may_survive(ranks, positions)
+            events = [events[index] for index in np.flatnonzero(is_kept).tolist()]
+            ranks, by_position = ranks[is_kept], by_position[is_kept]
         values = [event.value for event in events]
         sizes = np.fromiter(map(len, values), np.int64, len(values))
         if not (fits := sizes <= self.max_message_bytes).all():
@@ -123,25 +134,32 @@ class Presampler:
         self._key_bytes += _nbytes(keys)
         self.values += values
         self.nbytes += int(sizes.sum())
-        offsets, timestamps = _integers(events, "offset"), _integers(events, "timestamp")
+        offsets, timestamps = _offsets(events), _integers(events, "timestamp")
         positions, partitions = position_ranks(partition, offsets), np.full(len(events), partition)
         self._metadata.append(
             RecordMetadata(ranks, positions, by_position, partitions, offsets, timestamps)
         )
 
-    def _rank(self, partition: int, events: list[Any]) -> tuple[Array, Array]:
-        keys = [event.key for event in events] if self.by_key else [None] * len(events)
+    def _rank(self, events: list[Any], positions: Array) -> tuple[Array, Array]:
+        by_key = self.sample_by != "position"
+        keys = [event.key for event in events] if by_key else [None] * len(events)
         if all(keys) or None not in keys:
             self.ranked_by |= RankedBy.KEY
             return key_ranks(keys), np.zeros(len(keys), bool)  # type: ignore[arg-type]
-        self.ranked_by |= RankedBy.NO_KEY if self.by_key else RankedBy.POSITION
-        ranks = position_ranks(partition, _integers(events, "offset"))
+        self.ranked_by |= RankedBy.NO_KEY if by_key else RankedBy.POSITION
+        ranks = positions.copy()
         by_position = np.ones(len(keys), bool)
         if keyed := [index for index, key in enumerate(keys) if key is not None]:
             self.ranked_by |= RankedBy.KEY
             ranks[keyed] = key_ranks([events[index].key for index in keyed])
             by_position[keyed] = False
         return ranks, by_position
+
+
+def _offsets(records: Sequence[Record]) -> Array:
+    if records and records[-1].offset - records[0].offset == len(records) - 1:
+        return np.arange(records[0].offset, records[-1].offset + 1)  # the usual case, and faster
+    return _integers(records, "offset")
 
 
 def _integers(records: Sequence[Record], name: str) -> Array:

@@ -1,87 +1,81 @@
-"""Which messages survive when a topic runs above its ceiling.
+"""Chooses the level, and the messages that survive, when a topic runs above its ceiling.
 
-Each message has a 64-bit hash, its rank, and survives 1-in-N sampling when `rank < 2**64 / N`. So
-a coarser sample is a subset of a finer one. N is `2**level`, and a message's own level, the number
-of leading zeros in its rank, is the highest level that keeps it.
-
-A hot key exceeds the ceiling by itself. Its messages are thinned: sampled again, by position.
+Two kinds of key are thinned, which means sampled by position: a hot key, which exceeds the ceiling
+by itself, and under `auto` a busy key that is outside the sample.
 """
 
-import math
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
 
-TOP_LEVEL = 40
+from headrace_stream_window.window.busy_keys import KeyCounts
+from headrace_stream_window.window.presampling import Presampler
+from headrace_stream_window.window.ranks import TOP_LEVEL, Array, level_for, levels_of
+from headrace_stream_window.window.weights import Sampling
+
 COOLDOWN_SECONDS = 30
 HEADROOM = 1.25
 PEAK_SECONDS = 300
-HOT_KEYS_FRACTION = 0.25
-
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
-
-Array = NDArray[Any]
-
-
-def key_ranks(keys: Sequence[bytes]) -> Array:
-    """Not CRC32 or murmur2: producers partition by them, so a sample would be one partition."""
-    return np.fromiter(map(xxh3_64_intdigest, keys), np.uint64, len(keys))
-
-
-def position_ranks(partition: int, offsets: Array) -> Array:
-    """Fibonacci hashing: as even as every Nth offset, but immune to periodic patterns."""
-    start = np.uint64(xxh3_64_intdigest(partition.to_bytes(4)))
-    return offsets.astype(np.uint64) * _GOLDEN_RATIO + start
-
-
-def levels_of(ranks: Array) -> Array:
-    _, bit_lengths = np.frexp((ranks >> np.uint64(64 - TOP_LEVEL)).astype(np.float64))
-    return np.asarray(TOP_LEVEL - bit_lengths, np.uint8)
-
-
-def level_for(overload: float) -> int:
-    """The lowest level that brings a rate of `overload` times the ceiling under it."""
-    return 0 if overload <= 1 else min(math.ceil(math.log2(overload)), TOP_LEVEL)
+THINNED_FRACTION = 0.25  # of the ceiling, left for the thinned keys if there are any
 
 
 @dataclass(frozen=True)
 class Selection:
     level: int
     survives: Array
-    thinning: Array
-    """For each message, the level at which its key was thinned, or 0."""
+    sampling: Sampling
+    """Of the survivors."""
+    thinned_keys: frozenset[int]
+    """The hot keys that are in the sample, and yet not whole."""
+    margin_level: int
+    """Above this level, so few keys dominate that a margin would mislead."""
 
 
 class Sampler:
     """Raises N at once, and lowers it only after the rate has stayed lower for a while."""
 
     def __init__(self) -> None:
+        self.key_counts = KeyCounts()
         self._level = 0
         self._overloads: deque[tuple[float, float]] = deque()
 
-    def choose(
-        self, ranks: Array, by_position: Array, overload: float, limit: float, now: float
-    ) -> Selection:
-        """Keeps at most `limit` messages. The caller may omit those below `level_for(overload)`."""
-        limit = max(limit, 1)
-        levels, needed = levels_of(ranks), level_for(overload)
-        is_hot = _has_hot_key(ranks, limit)
-        while needed < TOP_LEVEL and not _fits(levels >= needed, is_hot, limit):
+    def choose(self, batch: Presampler, overload: float, room: float, now: float) -> Selection:
+        """Keeps at most `room` messages. `batch` must have counted its keys in `key_counts`."""
+        messages, room, is_auto = batch.metadata(), max(room, 1), batch.sample_by == "auto"
+        key_limits = self.key_counts.limits()
+        levels, is_hot = levels_of(messages.ranks), _has_hot_key(messages.ranks, room)
+        limits = key_limits.of(messages.ranks) if is_auto else np.full_like(levels, TOP_LEVEL)
+
+        def split(level: int) -> tuple[Array, Array]:
+            """The messages to keep whole, and those to thin."""
+            is_in_sample = levels >= level
+            return is_in_sample & ~is_hot, np.where(is_in_sample, is_hot, limits < level)
+
+        needed = level_for(overload)
+        while needed < TOP_LEVEL and not _fits(*split(needed), room):
             needed += 1
             overload = 2**needed
         level = self._smoothed_level(overload, now)
-        survives, thinning = levels >= level, np.zeros(len(ranks), np.uint8)
-        if (survives & is_hot).any():
-            position_levels = levels_of(by_position)
-            room = limit - np.count_nonzero(survives & ~is_hot)
-            thinning[is_hot] = _thinning(position_levels[survives & is_hot], room)
-            survives &= position_levels >= thinning
-        return Selection(level, survives, thinning)
+        is_whole, is_thinned = split(level)
+        survives, thinning = is_whole, np.zeros_like(levels)
+        if is_thinned.any():
+            position_levels = levels_of(messages.position_ranks)
+            # Outside the sample, the batch is already sampled by position at its own level.
+            lowest = batch.level if (is_thinned & (levels < level)).any() else 0
+            left = room - np.count_nonzero(is_whole)
+            thinning[is_thinned] = _thinning(position_levels[is_thinned], lowest, left)
+            survives = is_whole | (is_thinned & (position_levels >= thinning))
+        limits[limits < level] = 0  # a busy key is kept whatever its rank, so it has no key weight
+        sampling = Sampling.of(messages.ranks, messages.is_ranked_by_position, thinning, limits)
+        thinned_keys = sampling.only((thinning > 0) & (levels >= level))["key"]
+        return Selection(
+            level,
+            survives,
+            sampling.only(survives),
+            frozenset(np.unique(thinned_keys).tolist()),
+            key_limits.margin_level if batch.sample_by == "key" else TOP_LEVEL,
+        )
 
     def _smoothed_level(self, overload: float, now: float) -> int:
         self._overloads.append((now, overload))
@@ -94,20 +88,19 @@ class Sampler:
         return self._level
 
 
-def _has_hot_key(ranks: Array, limit: float) -> Array:
-    if len(ranks) <= limit:
+def _has_hot_key(ranks: Array, room: float) -> Array:
+    if len(ranks) <= room:
         return np.zeros(len(ranks), bool)
     _, keys, counts = np.unique(ranks, return_inverse=True, return_counts=True)
-    return np.asarray(counts[keys] > limit)
+    return np.asarray(counts[keys] > room)
 
 
-def _fits(survives: Array, is_hot: Array, limit: float) -> bool:
-    share = 1 - HOT_KEYS_FRACTION if (survives & is_hot).any() else 1
-    return bool(np.count_nonzero(survives & ~is_hot) <= limit * share)
+def _fits(is_whole: Array, is_thinned: Array, room: float) -> bool:
+    share = 1 - THINNED_FRACTION if is_thinned.any() else 1
+    return bool(np.count_nonzero(is_whole) <= room * share)
 
 
-def _thinning(levels: Array, room: float) -> int:
-    level = level_for(len(levels) / room)
-    while level < TOP_LEVEL and np.count_nonzero(levels >= level) > room:
+def _thinning(position_levels: Array, level: int, room: float) -> int:
+    while level < TOP_LEVEL and np.count_nonzero(position_levels >= level) > room:
         level += 1
     return level

@@ -11,16 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from headrace_shared.models.streams.columns import KeyPath
+from headrace_shared.models.streams.stream import SampleBy
 from headrace_shared.sandbox import Segment
-from headrace_stream_window.window.sampling import TOP_LEVEL, Array
+from headrace_stream_window.window.ranks import TOP_LEVEL, Array
+from headrace_stream_window.window.weights import SAMPLING, Sampling, Tally
 
 ESTIMATE_TOLERANCE = 0.1
-SAMPLING = "_sampling"
-"""A segment's last column: `level << 8 | thinning << 1 | ranked by position`."""
-
-
-def packed_sampling(levels: Array, thinning: Array, by_position: Array) -> Array:
-    return np.asarray(levels.astype(np.uint16) << 8 | thinning << 1 | by_position, np.uint16)
 
 
 class Counts(NamedTuple):
@@ -48,7 +44,6 @@ class RankedBy(enum.Flag):
     KEY = enum.auto()
     NO_KEY = enum.auto()  # by position, because the message had no key
     POSITION = enum.auto()
-    THINNED = enum.auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +52,13 @@ class Second:
     covered_seconds: int
     counts: Counts = field(default_factory=Counts)
     level: int = 0
+    sample_by: SampleBy = "auto"
     ranked_by: RankedBy = RankedBy.NONE
+    thinned_keys: frozenset[int] = frozenset()
+    margin_level: int = TOP_LEVEL
     segment: Segment | None = None
     by_level: Array | None = None
-    """From `tally_by_level`."""
+    """From `Sampling.tally`."""
     mistyped_columns: frozenset[str] = frozenset()
     mixed_columns: frozenset[str] = frozenset()
     """Columns that were inferred as text, but had numbers."""
@@ -72,13 +70,6 @@ class Second:
     @property
     def nbytes(self) -> int:
         return self.segment.nbytes if self.segment else 0
-
-
-def tally_by_level(levels: Array, thinning: Array, is_row: Array) -> Array:
-    """For each level: the stored rows, and the sampled messages as they were before thinning."""
-    rows = np.bincount(levels[is_row], minlength=TOP_LEVEL + 1)
-    sampled = np.bincount(levels, np.exp2(thinning, dtype=float), minlength=TOP_LEVEL + 1)
-    return np.array([rows, sampled], np.int64)
 
 
 class Span:
@@ -97,12 +88,12 @@ class Span:
 
     @property
     def rows(self) -> int:
-        return self._tally[0]
+        return self._tally.rows
 
     @property
     def estimate_ratio(self) -> float:
         """The count estimated from the sample, divided by the true count."""
-        return self._tally[1] * self.one_in / max(self.counts.events + self.counts.malformed, 1)
+        return self._tally.weight / max(self.counts.events + self.counts.malformed, 1)
 
     @property
     def is_skewed(self) -> bool:
@@ -130,36 +121,42 @@ class Span:
             return None
         if RankedBy.KEY not in self.ranked_by:
             return "position"
-        return "key" if self.ranked_by == RankedBy.KEY else "mixed"
+        return "key" if self.has_whole_keys and not self._tally.added else "mixed"
 
     @property
-    def events_view(self) -> str:
-        """SQL over the segments as the table `_kept`. `weighted_rows` is the same in Arrow."""
-        columns = f"select * exclude ({SAMPLING}), {self.one_in}::bigint"
-        if not self.level:
-            return f"{columns} as _weight from _kept"
-        thinning = f"(({SAMPLING} & 255) >> 1)"
-        return (
-            f"{columns} << {thinning} as _weight from _kept where {SAMPLING} >> 8 >= {self.level}"
+    def thinned_keys(self) -> frozenset[int]:
+        return frozenset().union(*(second.thinned_keys for second in self.seconds))
+
+    @property
+    def has_whole_keys(self) -> bool:
+        """Every row of the sample, leaving aside the busy keys added to it, has its whole key."""
+        return self.ranked_by == RankedBy.KEY and not self.thinned_keys
+
+    @property
+    def is_plain_key_sample(self) -> bool:
+        return any(
+            each.sample_by == "key" and RankedBy.KEY in each.ranked_by for each in self.seconds
         )
 
-    def weighted_rows(
-        self, references: Collection[str], *, per_key: bool
-    ) -> tuple[pa.Table, Array]:
-        """With `per_key`, rows sampled by key are not scaled up, since each key is complete."""
+    @property
+    def has_margins(self) -> bool:
+        """False if a few keys dominate a plain sample by key, which cannot tell that by itself."""
+        return all(self.level <= second.margin_level for second in self.seconds)
+
+    def shown_rows(self, references: Collection[str]) -> tuple[pa.Table, Sampling]:
+        """The columns that hold `references`. The view `events` is the same in SQL."""
         rows = pa.concat_tables(segment.read() for segment in self.segments)
         wanted = [f"{each}." for each in (*references, SAMPLING)]
         names = [n for n in rows.schema.names if any(path.startswith(f"{n}.") for path in wanted)]
-        rows = rows.select(names)
+        rows, sampling = rows.select(names), Sampling(rows[SAMPLING].to_numpy())
         if not self.level:
-            return rows, np.ones(rows.num_rows, np.int64)
-        rows = rows.filter(rows[SAMPLING].to_numpy() >> 8 >= self.level)
-        sampling = rows[SAMPLING].to_numpy().astype(np.int64)
-        one_in = np.where(sampling & 1, self.one_in, 1) if per_key else self.one_in
-        return rows, one_in << ((sampling & 255) >> 1)
+            return rows, sampling
+        is_shown = sampling.is_shown(self.level)
+        return rows.filter(is_shown), sampling.only(is_shown)
 
     @functools.cached_property
-    def _tally(self) -> tuple[int, int]:
-        tallies = [second.by_level for second in self.seconds if second.by_level is not None]
-        rows, sampled = np.sum(tallies, axis=0)[:, self.level :].sum(axis=1) if tallies else (0, 0)
-        return int(rows), int(sampled)
+    def _tally(self) -> Tally:
+        tallies = [
+            each.by_level[:, self.level] for each in self.seconds if each.by_level is not None
+        ]
+        return Tally(*np.sum(tallies, axis=0).tolist()) if tallies else Tally()

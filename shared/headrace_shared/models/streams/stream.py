@@ -19,6 +19,7 @@ from headrace_shared.models.streams.rollups import Rollup
 MAX_COLUMNS = 2000
 MAX_ROLLUPS = 20
 
+SampleBy = Literal["auto", "key", "position"]
 Topic = Annotated[
     str,
     Field(pattern=r"^[A-Za-z0-9._-]{1,249}$"),
@@ -53,8 +54,9 @@ class Stream(Encoding, Document):
     """The most rows that the window holds."""
     max_events_per_second: int = Field(20_000, gt=0, le=10**9)
     """Messages are sampled above this rate, or above `row_budget` / 300 a second if lower."""
-    sample_by: Literal["key", "position"] = "key"
-    """`key` keeps all events of some keys. `position` keeps some events of all keys."""
+    sample_by: SampleBy = "auto"
+    """`key` keeps all events of some keys, and `position` some events of all keys. `auto` is `key`,
+    plus some events of each key that is too busy to leave out of a total."""
     pinned: bool = False
     """Consume all the time. Otherwise the stream sleeps when nobody has used it for a while."""
     on_wake: Literal["now", "fill"] = "now"

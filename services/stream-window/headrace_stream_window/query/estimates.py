@@ -1,0 +1,124 @@
+"""`estimate(x)` and `margin(x)` in window SQL.
+
+They are DuckDB macros. A macro cannot name a column or take a `filter`, so each call is given its
+row's sampling, and its filter, as named arguments.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace_shared.core.errors import Invalid
+from headrace_shared.core.notices import Notice
+from headrace_shared.sql.analysis.calls import Call, calls_of
+from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_stream_window.window.margins import key_variances, margins_of
+from headrace_stream_window.window.weights import SAMPLING
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_NAMED = re.compile(r"\b(estimate|margin)\b", re.IGNORECASE)
+_ADDED = re.compile(rf", _row := (_weight|{SAMPLING})(, _if_none := 0)?")
+_LACKS_ROW = re.compile(rf'column "?(_weight|{SAMPLING})"? .*not found', re.IGNORECASE)
+_MACROS = """
+create temporary macro estimate(x, _row, _if_none := null, filtered := true) as
+    coalesce(sum(case when filtered then x * _row end), _if_none);
+create temporary macro _margin_of(x, _row) as _margin(
+    list({key: _row.key, term: x * _row.weight * sqrt(1 - 1 / _row.keys_one_in)})
+        filter (where _row.keys_one_in > 1 and x <> 0),
+    sum(x * x * _row.weight * (_row.weight / _row.keys_one_in - 1)),
+    count(*) filter (where _row.weight > _row.keys_one_in and x <> 0)
+);
+create temporary macro margin(x, _row, filtered := true) as
+    _margin_of(case when filtered then (x * 1)::double end, _row);
+"""
+
+
+@dataclass(frozen=True)
+class EstimatingSql:
+    text: str
+    has_calls: bool = False
+    has_margins: bool = False
+    """The table `events` then needs the column `SAMPLING`."""
+
+    @classmethod
+    def of(cls, sql: ParsedSql) -> "EstimatingSql":
+        """Parses the SQL, so call it outside the event loop."""
+        calls = calls_of(sql, ("estimate", "margin")) if _NAMED.search(sql.text) else []
+        text = sql.text
+        for start, end, added in sorted(_edits(calls), reverse=True):
+            text = text[:start] + added + text[end:]
+        return cls(text, bool(calls), any(call.name == "margin" for call in calls))
+
+    def as_written(self, table: pa.Table) -> pa.Table:
+        """The result without any trace of the added arguments."""
+        if self.has_margins and SAMPLING in table.schema.names:
+            table = table.drop_columns(SAMPLING)
+        names = [_ADDED.sub("", name) for name in table.schema.names]
+        return table.rename_columns(names) if self.has_calls else table
+
+    def explained(self, error: str) -> str:
+        if self.has_calls and _LACKS_ROW.search(error):
+            return (
+                "`estimate` and `margin` work on the rows of `events`. Call them in the query that "
+                "reads `events`, or pass its rows on with `select *`. A rollup's values are "
+                "already weighted."
+            )
+        return _ADDED.sub("", error)
+
+
+def define_functions(
+    connection: "DuckDBPyConnection", *, is_sampled: bool, has_enough_keys: bool
+) -> Sequence[Notice]:
+    """Runs in the sandbox's worker."""
+    connection.create_function(  # type: ignore[call-overload]
+        "_margin",
+        partial(_margins, is_sampled, has_enough_keys),
+        ["struct(key bigint, term double)[]", "double", "bigint"],
+        "double",
+        type="arrow",
+        null_handling="special",
+    )
+    connection.execute(_MACROS)
+    return ()
+
+
+def _edits(calls: Sequence[Call]) -> Iterator[tuple[int, int, str]]:
+    for call in calls:
+        if call.argument_count != 1:
+            example = f"`{call.name}(amount)`, or `{call.name}(1)` to count"
+            raise Invalid(f"`{call.name}` takes one value, as in {example}.", code="query_failed")
+        if call.name == "margin" and call.is_windowed:
+            raise Invalid("`margin` cannot take `over`. Use `group by`.", code="query_failed")
+        added = f", _row := {SAMPLING if call.name == 'margin' else '_weight'}"
+        if call.name == "estimate" and call.takes_a_constant:
+            added += ", _if_none := 0"  # as a count of no rows is
+        if call.condition_at is None:
+            yield call.closed_at, call.closed_at, added
+        else:
+            yield call.closed_at, call.condition_at, f"{added}, filtered := "
+
+
+def _margins(
+    is_sampled: bool,
+    has_enough_keys: bool,
+    keyed: pa.ChunkedArray,
+    row_variances: pa.ChunkedArray,
+    rows: pa.ChunkedArray,
+) -> pa.Array:
+    if not is_sampled:
+        return pa.array(np.zeros(len(rows)))
+    if not has_enough_keys:
+        return pa.nulls(len(rows), pa.float64())
+    lists = keyed.combine_chunks()
+    keys, terms = (each.to_numpy() for each in lists.flatten().flatten())
+    groups = pc.list_parent_indices(lists).to_numpy()
+    variances, support = key_variances(groups, len(lists), keys, terms)
+    return margins_of(variances + row_variances.fill_null(0).to_numpy(), support + rows.to_numpy())
