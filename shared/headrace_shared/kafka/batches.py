@@ -76,6 +76,8 @@ class PartitionFetch:
     epochs: Sequence[tuple[int, int]] = ()
     """For each leader that wrote some of the batches, the first one's offset and its epoch."""
     nbytes: int = 0
+    left_out: Sequence[tuple[int, int]] = ()
+    """The start and end offsets of each transaction marker and aborted batch."""
 
     def epoch_before(self, offset: int) -> int:
         return next((epoch for first, epoch in reversed(self.epochs) if first < offset), NO_EPOCH)
@@ -179,7 +181,7 @@ def committed_batches(
     The result ends before an unreadable batch. Raises `UnreadableBatch` if that is the first.
     """
     upcoming = sorted(aborted, key=lambda transaction: -transaction[1])
-    aborting: set[int] = set()
+    aborting, left_out = set[int](), list[tuple[int, int]]()
     batches, epochs, count, oldest_ms, first_offset = [], list[tuple[int, int]](), 0, 0, offset
     try:
         for batch, epoch, batch_bytes in _valid_batches(partition, offset, packed):
@@ -192,7 +194,10 @@ def committed_batches(
             if batch.is_control_batch:
                 if any(is_abort_marker(marker.key) for marker in batch):
                     aborting.discard(batch.producer_id)
-            elif not (batch.is_transactional and batch.producer_id in aborting):
+                left_out.append((start, offset))
+            elif batch.is_transactional and batch.producer_id in aborting:
+                left_out.append((start, offset))
+            else:
                 oldest_ms = oldest_ms or batch.max_timestamp
                 if batch.compression_type:
                     batches.append(_Compressed(base_offset, offset, batch_bytes))
@@ -203,7 +208,7 @@ def committed_batches(
         if offset == first_offset:
             raise
     return PartitionFetch(
-        partition, batches, count, offset, oldest_ms, first_offset, epochs, len(packed)
+        partition, batches, count, offset, oldest_ms, first_offset, epochs, len(packed), left_out
     )
 
 

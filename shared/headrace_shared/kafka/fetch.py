@@ -65,7 +65,10 @@ class Fetcher:
     async def offsets(
         self, leader: Address, partitions: list[int], at: int
     ) -> tuple[dict[int, int], dict[int, KafkaFailure]]:
-        """The offsets at `EARLIEST` or `LATEST`, and the failures of the other partitions."""
+        """The offsets at `EARLIEST`, `LATEST` or a time, and the failures of the other partitions.
+
+        A time is in milliseconds. It gives the first message stamped then or later, or else -1.
+        """
         found = await self.brokers.send(leader, protocol.list_offsets(self._topic, partitions, at))
         return (
             {each: offset for each, code, offset in found if not code},

@@ -137,7 +137,7 @@ def topic_metadata(topic: str) -> Request[TopicMetadata]:
 
 
 def list_offsets(topic: str, partitions: list[int], at: int) -> Request[list[tuple[int, int, int]]]:
-    """Each partition with its error code and its offset at `EARLIEST` or `LATEST`."""
+    """Each partition with its error code and its offset at `EARLIEST`, `LATEST` or a time."""
     return Request(
         OffsetRequest(_CONSUMER, _READ_COMMITTED, [(topic, [(each, at) for each in partitions])]),
         lambda reply: [(each, code, offset) for each, code, _, offset, *_ in reply.topics[0][1]],
