@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 
 import structlog
 
@@ -138,6 +139,7 @@ class StreamConsumer:
                 fetched.failure = connection.unreadable or _INTERNAL_ERROR
             else:
                 fetched = await reader.read(connection.settings)
+                await self._in_flush_thread(partial(self._state.connect, connection.settings))
             if self.snapshot.covered_until is None:
                 now = time.time()  # coverage starts when the end is found, which can take a while
             self.lag_messages = fetched.unread

@@ -6,11 +6,15 @@ from dataclasses import replace
 
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.core.settings import MB
+from headrace_shared.kafka.formats.decoder import MessageDecoder
+from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.results import Failure
+from headrace_shared.models.streams.encoding import Encoding
 from headrace_shared.models.streams.stream import Stream
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import plans_for
 from headrace_stream_window.rollups.steps import KEPT_MINUTES
+from headrace_stream_window.schema.events import EventReader
 from headrace_stream_window.schema.inference import InferredSchema
 from headrace_stream_window.schema.retyping import only_untyped_fields_changed
 from headrace_stream_window.settings import StreamWindowSettings
@@ -39,8 +43,9 @@ class StreamState:
         self._share = share
         self._settings = settings
         self._max_lag_seconds = int(settings.stream_max_lag_seconds)
-        self._flusher = Flusher(stream.columns, inferred, share, settings)
-        self._columns = self._flusher.columns
+        self._reader = EventReader(stream.columns, inferred, settings.stream_max_columns)
+        self._flusher = Flusher(self._reader, share, settings)
+        self._columns = self._reader.columns
         self._plans = plans_for(stream.rollups, self._columns)
         self._buffer = WindowBuffer()
         self._minutes: list[Minute] = []
@@ -55,13 +60,13 @@ class StreamState:
     def flush(self, fetched: Fetched, now: float) -> None:
         elapsed = 0 if self._read_at is None else max(int(now) - int(self._read_at), 0)
         seconds = max(min(elapsed, self._max_lag_seconds), 1)
-        inferred, budget = self._flusher.inferred, self._budget
+        inferred, budget = self._reader.inferred, self._budget
         sample_by = self._stream.sample_by
         with self._share.decompressed.released_on_exit():
             second = self._flusher.flush(fetched, budget, sample_by, seconds=seconds, now=now)
         if budget.nbytes < self._settings.stream_window_mb * MB:
             self._was_short_of_memory |= self._flusher.is_sampling_for_size
-        if inferred and inferred is not self._flusher.inferred:
+        if inferred and inferred is not self._reader.inferred:
             self._keep_rows_if_possible(inferred)
         self._reset_if_columns_changed()
         if fetched.fetches or not fetched.failure:
@@ -77,7 +82,7 @@ class StreamState:
     def edit(self, stream: Stream, now: float) -> None:
         before, self._stream = self._stream, stream
         if stream.columns != before.columns:
-            self._flusher.set_frozen_columns(stream.columns)
+            self._reader.set_frozen_columns(stream.columns)
         self._reset_if_columns_changed()
         if stream.rollups != before.rollups:
             self._plans = plans_for(stream.rollups, self._columns)
@@ -86,9 +91,16 @@ class StreamState:
         self._trim(now)
         self._publish()
 
+    def connect(self, connection: KafkaConnection) -> None:
+        """Call it before the first flush that has messages, and after each edit."""
+        decoder = self._reader.decoder
+        encoding = Encoding(format=self._stream.format, envelope=self._stream.envelope)
+        if not decoder or (decoder.connection, decoder.encoding) != (connection, encoding):
+            self._reader.decode_with(MessageDecoder(connection, encoding))
+
     def infer(self) -> None:
         if self._stream.columns is None:
-            self._flusher.infer()
+            self._reader.infer()
             self._reset_if_columns_changed()
             self._publish()
 
@@ -146,13 +158,13 @@ class StreamState:
 
     def _keep_rows_if_possible(self, before: InferredSchema) -> None:
         """The window keeps its rows when a field that was always null gets a type."""
-        after, has_changed = self._flusher.inferred, self._flusher.columns != self._columns
+        after, has_changed = self._reader.inferred, self._reader.columns != self._columns
         if has_changed and after and only_untyped_fields_changed(before, after):
             self._buffer.rewrite(self._flusher.retyped)
             self._replan()
 
     def _reset_if_columns_changed(self) -> None:
-        if self._flusher.columns == self._columns:
+        if self._reader.columns == self._columns:
             return
         if self._columns is not None or self._counts.kept:
             # Old rows would look like events that really had no value for the new columns.
@@ -162,7 +174,7 @@ class StreamState:
         self._replan()
 
     def _replan(self) -> None:
-        self._columns = self._flusher.columns
+        self._columns = self._reader.columns
         self._plans = plans_for(self._stream.rollups, self._columns)
         if self._open_minute:
             self._open_minute.rewrite(self._plans, self._flusher.retyped)
@@ -187,7 +199,7 @@ class StreamState:
     def _publish(self) -> None:
         self.snapshot = Snapshot(
             columns=self._columns,
-            inferred=self._flusher.inferred,
+            inferred=self._reader.inferred,
             is_frozen=self._stream.columns is not None,
             empty_rows=self._flusher.empty_rows,
             plans=self._plans,
@@ -198,7 +210,7 @@ class StreamState:
             covered_until=self._covered_until,
             max_lag_seconds=self._settings.stream_max_lag_seconds,
             failure=self._failure,
-            ignored_fields=self._flusher.parser.ignored_fields,
+            ignored_fields=self._reader.ignored_fields,
             notices=list(self._notices()),
         )
 
@@ -206,7 +218,7 @@ class StreamState:
         if self._columns is not None:
             for plan in self._plans.values():
                 yield from plan.notices
-        if self._flusher.saw_registry_framing:
+        if self._reader.saw_registry_framing:
             yield Notice(
                 Code.EVENTS_MALFORMED,
                 "Some messages have a schema registry header. Avro and Protobuf are not read: "

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace_shared.core.settings import MB
-from headrace_shared.kafka.batches import PartitionFetch, Record, TooLarge, UnreadableBatch
+from headrace_shared.kafka.batches import Headers, PartitionFetch, Record, TooLarge, UnreadableBatch
 from headrace_shared.models.streams.stream import SampleBy
 from headrace_stream_window.window.busy_keys import KeyCounts
 from headrace_stream_window.window.ranks import (
@@ -22,6 +22,7 @@ from headrace_stream_window.window.ranks import (
 from headrace_stream_window.window.seconds import RankedBy
 
 CHUNK_MESSAGES = 1024  # fits the CPU cache, and lets other threads run between chunks
+HEADER_BYTES = 150  # the Python objects of one header
 KEY_AND_HEADER_BYTES = MB  # allowed on top of the value when a message is decompressed
 
 
@@ -55,7 +56,9 @@ class Presampler:
     overhead_bytes: int
     keys: list[bytes | None] = field(default_factory=list)
     values: list[bytes] = field(default_factory=list)
+    headers: list[Headers] = field(default_factory=list)
     nbytes: int = 0
+    """The size of the values and headers."""
     received: int = 0
     tombstones: int = 0
     oversized: int = 0
@@ -90,7 +93,8 @@ class Presampler:
             wanted = self.nbytes + self._key_bytes + len(self.values) * self.overhead_bytes
             if (granted := self.reserve(wanted)) == wanted:
                 return
-            fits_alone = _sizes(self.values) + _sizes(self.keys) + self.overhead_bytes <= granted
+            sizes = _sizes(self.values) + _sizes(self.keys) + _header_sizes(self.headers)
+            fits_alone = sizes + self.overhead_bytes <= granted
             if fits_alone.all() and self.level < TOP_LEVEL:
                 self.level += 1
                 self.overload = 2**self.level
@@ -112,7 +116,9 @@ class Presampler:
         self._metadata = [self.metadata().only(is_kept)]
         self.keys = list(compress(self.keys, is_kept))
         self.values = list(compress(self.values, is_kept))
-        self.nbytes, self._key_bytes = _nbytes(self.values), _nbytes(self.keys)
+        self.headers = list(compress(self.headers, survives))
+        self.nbytes = _nbytes(self.values) + int(_header_sizes(self.headers).sum())
+        self._key_bytes = _nbytes(self.keys)
 
     def _add_events(self, partition: int, events: list[Any]) -> None:
         positions = position_ranks(partition, _offsets(events))
@@ -134,11 +140,19 @@ class Presampler:
         self._key_bytes += _nbytes(keys)
         self.values += values
         self.nbytes += int(sizes.sum())
+        self._add_headers([event.headers for event in events])
         offsets, timestamps = _offsets(events), _integers(events, "timestamp")
         positions, partitions = position_ranks(partition, offsets), np.full(len(events), partition)
         self._metadata.append(
             RecordMetadata(ranks, positions, by_position, partitions, offsets, timestamps)
         )
+
+    def _add_headers(self, headers: list[Headers]) -> None:
+        if any(headers):
+            self.headers += headers
+            self.nbytes += int(_header_sizes(headers).sum())
+        else:  # each record has its own empty list, which is not worth keeping
+            self.headers += [()] * len(headers)
 
     def _rank(self, events: list[Any], positions: Array) -> tuple[Array, Array]:
         by_key = self.sample_by != "position"
@@ -168,6 +182,16 @@ def _integers(records: Sequence[Record], name: str) -> Array:
 
 def _sizes(parts: Sequence[bytes | None]) -> Array:
     return np.fromiter((len(part or b"") for part in parts), np.int64, len(parts))
+
+
+def _header_sizes(headers: Sequence[Headers]) -> Array:
+    if not any(headers):
+        return np.zeros(len(headers), np.int64)
+    sizes = (
+        sum(HEADER_BYTES + len(name) + len(value or b"") for name, value in each)
+        for each in headers
+    )
+    return np.fromiter(sizes, np.int64, len(headers))
 
 
 def _nbytes(parts: Sequence[bytes | None]) -> int:
