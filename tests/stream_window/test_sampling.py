@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.stream_window.streams import is_in, records
+from tests.stream_window.traffic import ROLLUPS, Traffic
 from tests.support.servers.kafka_topics import Message
 from tests.support.waiting import eventually
 
@@ -16,7 +17,7 @@ EVENTS_BY_KEY = "select _key, count(*) from events group by 1"
 def test_queries_answer_at_ten_times_the_ceiling_and_each_key_shown_is_whole(new_stream):
     measures = {"events": {"op": "count"}, "keys": {"op": "distinct", "column": "_key"}}
     stream = new_stream(
-        partitions=4, row_budget=300_000, rollups={"site": {"measures": measures}}
+        partitions=4, row_budget=300_000, sample_by="key", rollups={"site": {"measures": measures}}
     ).wake()
     with stream.running_at(10_000, lambda n: Message(b'{"n":%d}' % n, f"k{n % 50_000}")) as sent:
         answers = 0
@@ -31,7 +32,7 @@ def test_queries_answer_at_ten_times_the_ceiling_and_each_key_shown_is_whole(new
     assert one_in > 1 and status["kept"] <= 1000 * (window["covered_seconds"] + 1)
     assert (window["events"], window["sampled_by"]) == (len(sent), "key")
     assert window["caption"].endswith(f"K events · sampled 1 in {one_in}")
-    assert (run["incomplete_reasons"], len(run["warnings"])) == (["sampled", "unwatched"], 1)
+    assert (run["incomplete_reasons"], len(run["warnings"])) == (["sampled", "unwatched"], 2)
     assert dict(run["rows"]) == Counter(each.key for each in sent if is_in(each.key, one_in))
     [[estimate, partitions]] = stream.rows(
         "select sum(_weight), count(distinct _partition) from events"
@@ -57,7 +58,8 @@ def test_keyless_messages_and_all_on_request_go_by_position(new_stream, sample_b
 def test_a_key_that_breaks_the_ceiling_alone_is_thinned_and_named(new_stream):
     busy = next(f"k{n}" for n in range(10**6) if is_in(f"k{n}", 1024))
     per_key = {"group_by": ["_key"], "measures": {"n": {"op": "count"}}}
-    stream = new_stream(max_events_per_second=500, rollups={"per_key": per_key}).watched()
+    stream = new_stream(max_events_per_second=500, sample_by="key", rollups={"per_key": per_key})
+    stream.watched()
     stream.feed([Message(b"{}", busy)] * 10_000)
 
     run = stream.run("select count(*) from events")
@@ -67,6 +69,25 @@ def test_a_key_that_breaks_the_ceiling_alone_is_thinned_and_named(new_stream):
     assert (row["_key"], row["n"]) == (busy, pytest.approx(10_000, rel=0.05))
     totals = stream.run_watched("select sum(events)::bigint from totals")
     assert (totals["rows"], totals["complete"]) == ([[10_000]], True)
+
+
+def test_by_default_skewed_keys_give_totals_that_are_within_their_margins(new_stream):
+    stream, traffic = new_stream(max_events_per_second=2000, rollups=ROLLUPS), Traffic("zipf", 200)
+    stream.wake().feed(map(Message, *traffic.next(60_000)))
+    count, total = traffic.counts.total(), traffic.sums.total()
+
+    run = stream.run("select estimate(1), margin(1), estimate(x), margin(x) from events")
+    [[n, n_margin, s, s_margin]] = run["rows"]
+    assert (run["window"]["sampled_by"], run["columns"][0]["name"]) == ("mixed", "estimate(1)")
+    # Twice the margin, as the broker's timing makes each run another sample.
+    assert abs(n - count) < 2 * n_margin < count / 2 and abs(s - total) < 2 * s_margin < total / 2
+    rollup = stream.in_one_step("r")
+    [row], [margin] = records(rollup), rollup["margins"]["s"]
+    assert abs(row["s"] - total) < 2 * margin < total / 2
+
+    whole = dict(stream.rows("select _key, count(*) from events where _whole group by 1"))
+    assert whole == {key: traffic.counts[key] for key in whole}
+    assert "`estimate(1)`" in stream.run("select count(*) from events")["warnings"][-1]
 
 
 def test_the_window_holds_as_much_history_as_fits_the_budget(new_stream):

@@ -141,7 +141,8 @@ def _merge_step(
 def _merged_states(
     plan: Plan, partials: list[Partial], rows: pa.Table, groups: Groups, labels: dict[str, Accuracy]
 ) -> State:
-    merged, has_all_sketches = {}, all(partial.summary.sketches for partial in partials)
+    merged: State = {}
+    has_all_sketches = all(partial.summary.sketches for partial in partials)
     for name, planned in plan.measures.items():
         measure = planned.measure
         if measure.exact or (has_sketch(measure) and not has_all_sketches):

@@ -48,7 +48,7 @@ class Sampling:
 
     def __getitem__(self, name: str) -> Array:
         shift, width = _BITS[name]
-        return self.packed >> shift & (2**width - 1)
+        return np.asarray(self.packed >> shift & (2**width - 1))
 
     def only(self, is_wanted: Array) -> "Sampling":
         return Sampling(self.packed[is_wanted])

@@ -4,8 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlglot
-from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot import TokenType, exp
 
 from headrace_shared.sql.analysis.parsed import ParsedSql
 
