@@ -116,7 +116,7 @@ class Presampler:
         self._metadata = [self.metadata().only(is_kept)]
         self.keys = list(compress(self.keys, is_kept))
         self.values = list(compress(self.values, is_kept))
-        self.headers = list(compress(self.headers, survives))
+        self.headers = list(compress(self.headers, is_kept))
         self.nbytes = _nbytes(self.values) + int(_header_sizes(self.headers).sum())
         self._key_bytes = _nbytes(self.keys)
 
