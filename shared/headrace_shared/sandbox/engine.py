@@ -21,7 +21,7 @@ THREADS = min(os.cpu_count() or 1, 8)
 _ROWS_PER_BATCH = 32_768
 _LONGEST_MESSAGE = 2000
 # Anchored, because a message may quote the user's data.
-_OUT_OF_MEMORY = re.compile(r"(?:[\w ]+: )*(?:out of memory|std::bad_alloc)", re.IGNORECASE)
+_OUT_OF_MEMORY = re.compile(r"(?:[\w ]+: )*(?:out of memory|std::bad_alloc|\w*MemoryError:)", re.I)
 _REFUSED = re.compile(
     r"Permission Error|Invalid Input Error: Cannot execute statement .* read-only mode"
     r"|Binder Error: Can only (delete from|update) base table"

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Notice
@@ -31,8 +30,10 @@ _MACROS = """
 create temporary macro estimate(x, _row, _if_none := null, filtered := true) as
     coalesce(sum(case when filtered then x * _row end), _if_none);
 create temporary macro _margin_of(x, _row) as _margin(
-    list({key: _row.key, term: x * _row.weight * sqrt(1 - 1 / _row.keys_one_in)})
-        filter (where _row.keys_one_in > 1 and x <> 0),
+    list({  -- in 8 bytes a row, so that several margins of a full window fit a query's memory
+        key: (_row.key % (1::bigint << 32))::uinteger,
+        term: try_cast(x * _row.weight * sqrt(1 - 1 / _row.keys_one_in) as float)
+    }) filter (where _row.keys_one_in > 1 and x <> 0),
     sum(x * x * _row.weight * (_row.weight / _row.keys_one_in - 1)),
     count(*) filter (where _row.weight > _row.keys_one_in and x <> 0)
 );
@@ -81,7 +82,7 @@ def define_functions(
     connection.create_function(  # type: ignore[call-overload]
         "_margin",
         partial(_margins, is_sampled, has_enough_keys),
-        ["struct(key bigint, term double)[]", "double", "bigint"],
+        ["struct(key uinteger, term float)[]", "double", "bigint"],
         "double",
         type="arrow",
         null_handling="special",
@@ -117,8 +118,8 @@ def _margins(
         return pa.array(np.zeros(len(rows)))
     if not has_enough_keys:
         return pa.nulls(len(rows), pa.float64())
-    lists = keyed.combine_chunks()
-    keys, terms = (each.to_numpy() for each in lists.flatten().flatten())
-    groups = pc.list_parent_indices(lists).to_numpy()
+    lists = keyed.chunk(0) if keyed.num_chunks == 1 else keyed.combine_chunks()
+    keys, terms = (each.to_numpy(zero_copy_only=False) for each in lists.flatten().flatten())
+    groups = np.repeat(np.arange(len(lists), dtype=np.int32), lists.value_lengths().fill_null(0))
     variances, support = key_variances(groups, len(lists), keys, terms)
     return margins_of(variances + row_variances.fill_null(0).to_numpy(), support + rows.to_numpy())

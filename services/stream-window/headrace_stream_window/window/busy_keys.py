@@ -34,7 +34,7 @@ class KeyLimits:
 
     def of(self, ranks: Array) -> Array:
         places = pc.index_in(pa.array(ranks), pa.array(self.ranks)).fill_null(len(self.ranks))
-        return np.append(self.levels, TOP_LEVEL).astype(np.uint8).take(places.to_numpy())
+        return np.asarray(np.append(self.levels, TOP_LEVEL)[places.to_numpy()], np.uint8)
 
 
 class KeyCounts:

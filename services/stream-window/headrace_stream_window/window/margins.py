@@ -14,16 +14,23 @@ from headrace_stream_window.window.ranks import Array
 
 Z_95 = 1.96
 FEWEST_KEYS = 10
+ROWS_PER_PASS = 2**18  # grouping takes many times the memory of its rows
 
 
 def key_variances(groups: Array, count: int, keys: Array, terms: Array) -> tuple[Array, Array]:
     """For each of `count` groups, the variance that its keys give, and how many keys give it."""
-    rows = pa.table({"group": groups, "key": keys, "term": terms})
-    by_key = rows.group_by(["group", "key"], use_threads=False).aggregate([("term", "sum")])
-    groups, totals = by_key["group"].to_numpy(), by_key["term_sum"].to_numpy()
-    with np.errstate(over="ignore"):
-        squares = totals**2
-    return np.bincount(groups, squares, count), np.bincount(groups[totals != 0], minlength=count)
+    variances, support = np.zeros(count), np.zeros(count, np.int64)
+    passes = min(len(keys) // ROWS_PER_PASS + 1, 64)
+    pass_of = keys.astype(np.uint8) % passes
+    for number in range(passes):
+        own = np.flatnonzero(pass_of == number)
+        rows = pa.table({"group": groups[own], "key": keys[own], "term": terms[own]})
+        by_key = rows.group_by(["group", "key"], use_threads=False).aggregate([("term", "sum")])
+        ids, totals = by_key["group"].to_numpy(), by_key["term_sum"].to_numpy()
+        with np.errstate(over="ignore"):
+            variances += np.bincount(ids, totals**2, count)
+        support += np.bincount(ids[totals != 0], minlength=count)
+    return variances, support
 
 
 def margins_of(variances: Array, support: Array) -> pa.Array:
