@@ -36,10 +36,10 @@ class Simulation:
     def __init__(self, settings=None, memory=None, **fields):
         self.now, self._offset = MIDNIGHT - 1, 0
         self._fields = {"connection": "bus", "topic": "clicks", **fields}
-        self._settings = StreamWindowSettings(service_key="k" * 16, **(settings or {}))
-        self.share = MemoryShare(memory or MemoryPools(self._settings.stream_memory_mb * MB))
+        self.settings = StreamWindowSettings(service_key="k" * 16, **(settings or {}))
+        self.share = MemoryShare(memory or MemoryPools(self.settings.stream_memory_mb * MB))
         self._stored = []
-        self.state = StreamState(Stream(**self._fields), None, self.share, self._settings)
+        self.state = StreamState(Stream(**self._fields), None, self.share, self.settings)
         self.state.flush(Fetched(), self.now)
 
     def flush(self, values=(), keys=None, *, after_seconds=1, **fetched):
@@ -60,12 +60,12 @@ class Simulation:
             self.flush()
         return self
 
-    def restart(self, after_seconds):
+    def restart(self, after_seconds, *, is_saved=True):
         """Its minutes are kept, as if stored."""
-        self._stored += self.snapshot.minutes
+        self._stored += self.snapshot.minutes if is_saved else []
         self.now += after_seconds
         self.state = StreamState(
-            Stream(**self._fields), self.snapshot.inferred, self.share, self._settings
+            Stream(**self._fields), self.snapshot.inferred, self.share, self.settings
         )
         self.state.flush(Fetched(), self.now)
         return self

@@ -73,7 +73,7 @@ async def stored(own_state):
 async def read_when_saved(stored, stream, origin):
     storage, lease = stored
     for minute in stream.snapshot.minutes[:-1]:
-        await storage.save_partials(lease, origin, minute.partials(), is_final=True)
+        await storage.save_partials(lease, origin, minute.partials(), None, is_final=True)
         minute.is_stored = True
     stream.flush()
     steps, snapshot = Steps.between(MIDNIGHT, None, 1, stream.now), stream.snapshot

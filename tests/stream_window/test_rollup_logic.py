@@ -254,7 +254,7 @@ async def test_25_hours_leave_24_with_the_newest_sketches(tmp_path):
             assert stream.snapshot.buffer.seconds[0].at > stream.now - 1800
             assert len(stream.snapshot.minutes) <= 2
             for minute in stream.snapshot.minutes[:-1]:
-                await storage.save_partials(lease, origin, minute.partials(), is_final=True)
+                await storage.save_partials(lease, origin, minute.partials(), None, is_final=True)
                 minute.is_stored = True
         await storage.expire(stream.now)
 
@@ -267,7 +267,7 @@ async def test_25_hours_leave_24_with_the_newest_sketches(tmp_path):
         await leases.acquire("s")
         with pytest.raises(LeaseLost):
             await storage.save_partials(
-                lease, origin, stream.snapshot.minutes[-1].partials(), is_final=False
+                lease, origin, stream.snapshot.minutes[-1].partials(), None, is_final=False
             )
 
     assert [row["n"] for row in rows(day)] == [len(by_hour[hour]) for hour in range(2, 25)]

@@ -12,6 +12,19 @@ from headrace_shared.models.streams.columns import StreamColumn
 Accuracy = Literal["exact", "approximate", "lower_bound", "estimated", "unavailable"]
 
 
+class FillStatus(Model):
+    """The progress of reading back the time before the wake."""
+
+    state: Literal["filling", "done", "stopped"]
+    """When it has `stopped` early, the stream's `warnings` say why."""
+    seconds: int
+    """How far back it has read, from the wake."""
+    target_seconds: int
+    """How far back it expects to read. This changes with the topic's rate."""
+    events: int
+    """The events that it has read, before sampling. The stream's counters include them."""
+
+
 class StreamStatus(Model):
     """The counters start from zero each time the stream wakes."""
 
@@ -20,6 +33,8 @@ class StreamStatus(Model):
     warnings: list[str] = []
     """Problems for an admin to fix, such as a rollup that names an unknown column."""
     window: Window
+    fill: FillStatus | None = None
+    """Null unless the stream woke with `on_wake` set to `fill`."""
     events_per_second: float = 0
     """The average over the last five seconds, before sampling."""
     received: int = 0

@@ -36,7 +36,7 @@ async def watch_stream(stream: CurrentStream) -> StreamStatus | Response:
     """Wakes the stream or keeps it awake. Responds once it has found the end of the topic."""
     if answer := await stream.forward_to_owner(to_wake=True):
         return answer
-    return await _redacted((await stream.wake()).snapshot.status(time.time()), stream)
+    return await _redacted((await stream.wake()).status(), stream)
 
 
 @router.get("/streams/{name}/schema", response_model=StreamSchema, responses=refusals(NotFound))
@@ -90,6 +90,7 @@ async def get_stream_rollup(
     if answer := await stream.forward_to_owner(to_wake=True):
         return answer
     consumer = await stream.wake()
+    await consumer.filled()
     snapshot, now = consumer.snapshot, time.time()
     if (plan := snapshot.plans.get(rollup)) is None:  # it was removed just now
         raise NotFound.named("rollup", rollup)
@@ -108,7 +109,9 @@ async def _redacted(status: StreamStatus, stream: CurrentStream) -> StreamStatus
         return status
     counts = {name: value for name, value in status if isinstance(value, int | float)}
     error = failure_for_viewers(status.error)
-    return StreamStatus(state=status.state, error=error, window=status.window, **counts)
+    return StreamStatus(
+        state=status.state, error=error, window=status.window, fill=status.fill, **counts
+    )
 
 
 def _encoded(result: RollupResult, stream_notices: list[Notice], may_query: bool) -> bytes:

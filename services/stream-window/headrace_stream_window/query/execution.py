@@ -16,7 +16,7 @@ from headrace_shared.sandbox import QueryFailed, QueryResult, Rows, Sandbox, San
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_stream_window.query.estimates import EstimatingSql, define_functions
 from headrace_stream_window.query.events_view import KEPT, events_view
-from headrace_stream_window.query.notices import WAITING, query_notices
+from headrace_stream_window.query.notices import query_notices
 from headrace_stream_window.query.rollup_reader import RollupReader
 from headrace_stream_window.rollups.merge import RollupResult
 from headrace_stream_window.rollups.steps import Steps, steps_for_period, trimmed_first_minute
@@ -39,6 +39,7 @@ class QueryExecutor:
         self, consumer: StreamConsumer, query: WindowQuery, caller: Caller
     ) -> tuple[pa.Table, WindowResultInfo]:
         """Raises `Invalid` with the code and the message that the run should fail with."""
+        await consumer.filled(query.timeout_seconds / 2)
         slots = asyncio.Semaphore(self._settings.stream_query_workers // 2)
         async with self._slots_by_user.setdefault(caller.user, slots):
             snapshot, now = consumer.snapshot, time.time()
@@ -61,7 +62,7 @@ class QueryExecutor:
         notices = await asyncio.to_thread(
             query_notices, sql, query.last_seconds, snapshot, period, steps, rollups
         )
-        notices += result.notices
+        notices += consumer.fill_notices(int(end) - period.length_seconds) + result.notices
         if result.truncated:
             notices.append(Notice(Code.MORE_ROWS, ""))
         info = WindowResultInfo(window=snapshot.window(period), notices=notices)
@@ -95,6 +96,6 @@ class QueryExecutor:
         except SandboxError as error:
             lacks_column = isinstance(error, QueryFailed) and "Binder Error" in error.detail
             if lacks_column and snapshot.columns is None:
-                detail = f"{WAITING} Its columns are not known until then."
+                detail = f"{snapshot.waiting_text} Its columns are not known until then."
                 raise Invalid(detail, code="waiting_for_events") from None
             raise Invalid(sql.explained(error.detail), code=error.code) from None

@@ -25,7 +25,6 @@ from headrace_stream_window.window.notices import (
 from headrace_stream_window.window.period import Period
 from headrace_stream_window.window.seconds import Span
 
-WAITING = "The stream starts at the end of its topic, and is waiting for its first event."
 _UNNAMED = "\0"
 """Represents a field with no column. SQL can only reach it by reading a whole row or object."""
 
@@ -72,7 +71,7 @@ def query_notices(
 
 def _window_notices(sql: ParsedSql, snapshot: Snapshot, period: Period) -> Iterator[Notice]:
     if snapshot.is_waiting:
-        yield Notice(Code.STREAM_NOTE, WAITING)
+        yield Notice(Code.STREAM_NOTE, snapshot.waiting_text)
     members = list(_members_of(snapshot.columns or []))
     yield from _column_notices(sql, period.span, members)
     yield from _ignored_field_notices(sql, period.span, members, is_frozen=snapshot.is_frozen)
@@ -162,6 +161,6 @@ def _first_minute_notices(
     if extra_seconds > steps.seconds_left_out and result.coverage[0].events:
         yield Notice(
             Code.STREAM_NOTE,
-            f"The period starts before the window does, so the rollup '{plan.name}' includes the "
-            "whole first minute.",
+            "The period starts before the window does, or before the stream woke, so the rollup "
+            f"'{plan.name}' includes the whole first minute.",
         )

@@ -60,7 +60,9 @@ def steps_for_period(period: Period, now: float) -> Steps:
     """For `last_seconds`. The first minute is trimmed if the window has its events."""
     start = int(now) - period.length_seconds + 1
     steps = Steps.between(start, None, 1, now)
-    return replace(steps, seconds_left_out=start % 60) if period.is_covered else steps
+    # An event that a rollup has by its arrival, and the window by its timestamp, could count twice.
+    can_trim = period.is_covered and period.matches_rollups
+    return replace(steps, seconds_left_out=start % 60) if can_trim else steps
 
 
 def trimmed_first_minute(period: Period, steps: Steps, plans: dict[str, Plan]) -> Minute | None:

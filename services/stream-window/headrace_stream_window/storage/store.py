@@ -18,8 +18,10 @@ from headrace_stream_window.rollups.plan import Plan
 from headrace_stream_window.rollups.steps import KEPT_MINUTES, Steps
 from headrace_stream_window.schema.inference import InferredSchema
 from headrace_stream_window.storage.tables import leases, rollup_parts, streams
+from headrace_stream_window.topic.position import NOTHING_READ, TopicPosition
 
 _STREAM_COLUMNS = TypeAdapter(list[StreamColumn])
+_POSITION = TypeAdapter[TopicPosition | None](TopicPosition | None)
 _PARTIAL_FIELDS = [field.name for field in fields(Partial) if field.name != "summary"]
 _parts = rollup_parts.c
 
@@ -58,6 +60,22 @@ class Storage:
         untyped = frozenset(map(tuple, row.untyped_fields or []))
         return InferredSchema(_STREAM_COLUMNS.validate_python(row.inferred_columns), untyped)
 
+    async def counted_until(self, origin: Origin) -> TopicPosition | None:
+        """No saved rollup has a later message or second. None if that is not known."""
+        position = sa.select(streams.c.counted_until)
+        last_minute = sa.select(sa.func.max(_parts.minute)).filter_by(**origin._asdict())
+        is_used = (_parts.events > 0) | (_parts.watched_seconds > 0)
+        async with self._database.read() as connection:
+            minute = await connection.scalar(last_minute.where(is_used))
+            stored = await connection.scalar(
+                position.filter_by(id=origin.stream_id, origin=origin.origin)
+            )
+        if minute is None:
+            return NOTHING_READ
+        # A replica of an earlier release saves minutes without it.
+        counted = _POSITION.validate_python(stored)
+        return counted if counted and minute <= counted.at // 60 else None
+
     async def last_used_since(self, since: float) -> dict[str, float]:
         is_recent = streams.c.looked_at > datetime.fromtimestamp(since, UTC)
         query = sa.select(streams.c.id, streams.c.looked_at).where(is_recent)
@@ -78,14 +96,24 @@ class Storage:
             await connection.execute(update.filter_by(id=origin.stream_id, origin=origin.origin))
 
     async def save_partials(
-        self, lease: Lease, origin: Origin, partials: Sequence[Partial], *, is_final: bool
+        self,
+        lease: Lease,
+        origin: Origin,
+        partials: Sequence[Partial],
+        counted_until: TopicPosition | None,
+        *,
+        is_final: bool,
     ) -> None:
         """Replaces earlier saves of the same minute, so saving twice counts nothing twice."""
         same = origin._asdict() | {"minute": partials[0].minute, "id": partials[0].id}
         rows = [origin._asdict() | _row_of(partial) for partial in partials]
+        position = streams.update().values(
+            counted_until=_POSITION.dump_python(counted_until, mode="json")
+        )
         async with self._write(lease) as connection:
             await connection.execute(rollup_parts.delete().filter_by(**same))
             await connection.execute(rollup_parts.insert(), rows)
+            await connection.execute(position.filter_by(id=origin.stream_id, origin=origin.origin))
             if is_final and any(partial.summary.sketches for partial in partials):
                 await self._drop_oldest_sketches(connection, lease.name)
 

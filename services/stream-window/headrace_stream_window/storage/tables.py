@@ -22,6 +22,7 @@ streams = sa.Table(
     sa.Column("looked_at", UtcDateTime),  # when a user last queried or watched it
     sa.Column("inferred_columns", sa.JSON),
     sa.Column("untyped_fields", sa.JSON),
+    sa.Column("counted_until", sa.JSON),  # no saved rollup has a message from these offsets on
 )
 
 rollup_parts = sa.Table(

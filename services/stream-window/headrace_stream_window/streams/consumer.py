@@ -1,6 +1,7 @@
 """Consumes one stream: one loop reads and flushes each second, and another saves rollups."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,24 +12,32 @@ import structlog
 
 from headrace_shared.core.background import stop
 from headrace_shared.core.errors import Unavailable
+from headrace_shared.core.notices import Notice, warnings_of
+from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.internal.resolved import Definition, ResolvedConnection
 from headrace_shared.models.results import Failure
+from headrace_shared.models.streams.encoding import Encoding
 from headrace_shared.models.streams.stream import Stream
 from headrace_shared.state.leases import Lease, LeaseLost
+from headrace_stream_window.models import StreamStatus
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.schema.inference import InferredSchema
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.storage.store import Origin, Storage
+from headrace_stream_window.streams.filler import Filler
 from headrace_stream_window.streams.memory import MemoryPools, MemoryShare
 from headrace_stream_window.streams.snapshot import Snapshot
 from headrace_stream_window.streams.state import StreamState
+from headrace_stream_window.topic.history import HistoryReader
+from headrace_stream_window.topic.position import TopicPosition
 from headrace_stream_window.topic.reader import Fetched, TopicReader
 
 SAVE_EVERY_SECONDS = 1
 CHECKPOINT_SECONDS = 20
 CHEAP_CHECKPOINT_ROWS = 10_000
 START_SECONDS = 5
+FILL_WAIT_SECONDS = 5
 
 _INTERNAL_ERROR = Failure(
     code="internal_error",
@@ -52,8 +61,10 @@ class StreamConsumer:
         definition: Definition[Stream],
         lease: Lease,
         inferred: InferredSchema | None,
+        counted: TopicPosition | None,
         storage: Storage,
         memory: MemoryPools,
+        fill_turn: asyncio.Lock,
         settings: StreamWindowSettings,
     ) -> None:
         self.definition = definition
@@ -69,6 +80,12 @@ class StreamConsumer:
         # A dedicated thread serialises flushes and edits, and queries cannot starve it.
         self._thread = ThreadPoolExecutor(1, "flush")
         self._has_flushed = asyncio.Event()
+        self._is_between_flushes = asyncio.Event()
+        self._counted = counted
+        """Set before each flush, so that no rollup that is saved with it has a later message."""
+        self._memory, self._fill_turn = memory, fill_turn
+        self._wants_fill = definition.document.on_wake == "fill"
+        self._filler: Filler | None = None
         self._saving = asyncio.Lock()
         self._saved = (inferred, self.last_used_at)
         self._checkpoint = (0.0, 0)
@@ -86,6 +103,41 @@ class StreamConsumer:
             async with asyncio.timeout(START_SECONDS):
                 await self._has_flushed.wait()
 
+    async def filled(self, at_most_seconds: float = math.inf) -> None:
+        """Waits for a fill to end, but only in its first seconds. The other loops never end."""
+        if self._filler:
+            seconds_left = self._filler.woke.at + FILL_WAIT_SECONDS - time.time()
+            if (seconds := min(seconds_left, FILL_WAIT_SECONDS, at_most_seconds)) > 0:
+                await asyncio.wait(
+                    self._loops, timeout=seconds, return_when=asyncio.FIRST_COMPLETED
+                )
+
+    def status(self) -> StreamStatus:
+        if not self._filler:
+            return self.snapshot.status(time.time())
+        fill, warnings = self._filler.status(), warnings_of(self._filler.notices(0, for_run=False))
+        status = self.snapshot.status(time.time())
+        return status.model_copy(update={"fill": fill, "warnings": status.warnings + warnings})
+
+    def fill_notices(self, since: float) -> list[Notice]:
+        """For a period that starts at `since`."""
+        return list(self._filler.notices(since, for_run=True)) if self._filler else []
+
+    def connection(self) -> KafkaConnection:
+        connection = connection_of(self.definition)
+        if connection.unreadable or not isinstance(connection.settings, KafkaConnection):
+            failure = connection.unreadable or _INTERNAL_ERROR
+            raise KafkaFailure(failure.code, failure.detail)
+        return connection.settings
+
+    def encoding(self) -> Encoding:
+        stream = self.definition.document
+        return Encoding(format=stream.format, envelope=stream.envelope)
+
+    async def between_flushes(self, work: Callable[[], None]) -> None:
+        await self._is_between_flushes.wait()
+        await self._in_flush_thread(work)
+
     def reads_same_topic(self, definition: Definition[Stream]) -> bool:
         """Whether the current offsets are still valid for the edited definition."""
         old, new = (
@@ -100,6 +152,7 @@ class StreamConsumer:
             await self._in_flush_thread(lambda: self._state.edit(definition.document, time.time()))
 
     async def infer(self) -> None:
+        await self.filled()
         await self._in_flush_thread(self._state.infer)
         with suppress(LeaseLost):
             await self._save()
@@ -108,6 +161,7 @@ class StreamConsumer:
         await stop(*self._loops)
         # A cancelled task's traceback refers to `self`, and that cycle would keep the window alive.
         self._loops.clear()
+        self._filler = None
         with closing(self.share), suppress(LeaseLost, Unavailable):
             await self._in_flush_thread(self._state.close)
             await self._save()
@@ -121,18 +175,36 @@ class StreamConsumer:
             self._settings.stream_max_lag_seconds,
             self.share.fetched.reserve,
         )
+        counted_at_wake = self._counted
         try:
             while True:
                 next_second = int(time.time()) + 1
+                self._is_between_flushes.clear()
                 with self.share.fetched.released_on_exit():
-                    await self._flush_once(reader)
+                    flushed_at = await self._flush_once(reader)
+                if self._wants_fill and self.snapshot.covered_until is not None:
+                    self._start_fill(reader.start(flushed_at), counted_at_wake)
+                self._is_between_flushes.set()
                 self._has_flushed.set()
                 # A timer may fire a little early, and two flushes would then share a second.
                 await asyncio.sleep(min(next_second + 0.01 - time.time(), 1.01))
         finally:
             reader.close()
 
-    async def _flush_once(self, reader: TopicReader) -> None:
+    def _start_fill(self, woke: TopicPosition, counted: TopicPosition | None) -> None:
+        history = HistoryReader(self.definition.document.topic, woke, self.connection)
+        self._wants_fill = False
+        self._filler = Filler(self._state, self, history, woke, counted, self._settings)
+        self._loops.append(asyncio.create_task(self._filler.run(self._memory, self._fill_turn)))
+
+    def _note_position(self, reader: TopicReader, now: float) -> None:
+        if reader.has_found_topic:
+            # A fill may count the rest of the first second as watched.
+            is_first = self.snapshot.covered_until is None
+            self._counted = reader.position(math.ceil(now) if is_first else now)
+
+    async def _flush_once(self, reader: TopicReader) -> float:
+        """Returns the time of the flush."""
         fetched, connection, now = Fetched(), connection_of(self.definition), time.time()
         try:
             if connection.unreadable or not isinstance(connection.settings, KafkaConnection):
@@ -143,6 +215,7 @@ class StreamConsumer:
             if self.snapshot.covered_until is None:
                 now = time.time()  # coverage starts when the end is found, which can take a while
             self.lag_messages = fetched.unread
+            self._note_position(reader, now)
             await self._in_flush_thread(lambda: self._state.flush(fetched, now))
         except Exception:  # such as a batch that does not decompress
             log.exception("flush_failed", stream=self.definition.name)
@@ -150,6 +223,7 @@ class StreamConsumer:
                 [], fetched.skipped + fetched.count, fetched.has_break, failure=_INTERNAL_ERROR
             )
             await self._in_flush_thread(lambda: self._state.flush(lost, now))
+        return now
 
     async def _save_loop(self) -> None:
         while True:
@@ -170,12 +244,16 @@ class StreamConsumer:
                 await self._storage.save_stream(self.lease, self.origin, *current)
                 self._saved = current
             for minute, final in zip(closed, partials, strict=True):
-                await self._storage.save_partials(self.lease, self.origin, final, is_final=True)
+                await self._storage.save_partials(
+                    self.lease, self.origin, final, self._counted, is_final=True
+                )
                 minute.is_stored = True
             if snapshot.minutes and self._needs_checkpoint(snapshot.minutes[-1], snapshot):
                 checkpoint = (time.monotonic(), snapshot.counts.received)
                 so_far = await asyncio.to_thread(snapshot.minutes[-1].partials)
-                await self._storage.save_partials(self.lease, self.origin, so_far, is_final=False)
+                await self._storage.save_partials(
+                    self.lease, self.origin, so_far, self._counted, is_final=False
+                )
                 self._checkpoint = checkpoint
 
     def _needs_checkpoint(self, minute: Minute, snapshot: Snapshot) -> bool:

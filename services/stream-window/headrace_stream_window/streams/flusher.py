@@ -46,7 +46,7 @@ class Flusher:
 
     @property
     def empty_rows(self) -> pa.RecordBatch:
-        return _rows(self.reader.no_events, RecordMetadata(), np.empty(0), 0)
+        return _rows(self.reader.no_events, RecordMetadata(), np.empty(0), np.empty(0, np.int64))
 
     def retyped(self, second: Second) -> Second:
         """Converts to the current columns, which may differ only in fields that were all null."""
@@ -56,7 +56,7 @@ class Flusher:
         return replace(second, segment=self._stored(rows))
 
     def flush(
-        self, fetched: Fetched, budget: Budget, sample_by: SampleBy, *, seconds: int, now: float
+        self, fetched: Fetched, budget: Budget, sample_by: SampleBy, *, seconds: float, now: float
     ) -> Second:
         """`seconds` is how long `fetched` took to arrive on the topic."""
         rate = fetched.count / seconds
@@ -89,7 +89,7 @@ class Flusher:
 
         segment = None
         if kept:
-            rows = _rows(events, metadata, sampling, now)
+            rows = _rows(events, metadata, sampling, self._received_us(metadata, now))
             self._stored_per_raw_byte = rows.nbytes / sum(map(len, messages))
             segment = self._stored(rows)
         self.saw_oversized |= batch.oversized > 0
@@ -110,12 +110,25 @@ class Flusher:
             has_break=fetched.has_break,
         )
 
+    def _received_us(self, metadata: RecordMetadata, now: float) -> Array:
+        return np.full(len(metadata.offsets), int(now * 1e6))
+
     def _stored(self, rows: pa.Table | pa.RecordBatch) -> Segment:
         """A block is only freed whole, so keep blocks small relative to the window."""
         block_bytes = min(2 ** (self._share.window.held_bytes // (16 * MB)).bit_length(), 16) * MB
         if block_bytes != self._block_bytes:
             self._store, self._block_bytes = SharedStore(block_bytes), block_bytes
         return self._store.append(rows)
+
+
+class PastFlusher(Flusher):
+    """For a fill. It samples and stores apart from live events, and stamps by Kafka's time."""
+
+    woke_at = 0.0
+
+    def _received_us(self, metadata: RecordMetadata, now: float) -> Array:
+        latest_us = int(min(now, self.woke_at) * 1e6)
+        return np.asarray(np.minimum(metadata.timestamps_ms, latest_us // 1000) * 1000)
 
 
 def _counts(fetched: Fetched, batch: Presampler, events: Events, kept: int) -> Counts:
@@ -130,13 +143,15 @@ def _counts(fetched: Fetched, batch: Presampler, events: Events, kept: int) -> C
     )
 
 
-def _rows(events: Events, metadata: RecordMetadata, sampling: Array, now: float) -> pa.RecordBatch:
+def _rows(
+    events: Events, metadata: RecordMetadata, sampling: Array, received_us: Array
+) -> pa.RecordBatch:
     timestamps_ms = metadata.timestamps_ms
     is_unknown = (timestamps_ms < 0) | (timestamps_ms > _LAST_TIMESTAMP_MS)
     return pa.record_batch(
         events.arrays
         | {
-            "_received_at": pa.array(np.full(len(sampling), int(now * 1e6)), _INSTANT),
+            "_received_at": pa.array(received_us, _INSTANT),
             "_timestamp": pa.array(timestamps_ms * 1000, _INSTANT, mask=is_unknown),
             "_partition": pa.array(metadata.partitions, pa.int64()),
             "_offset": pa.array(metadata.offsets),

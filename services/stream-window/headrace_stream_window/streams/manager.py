@@ -54,6 +54,7 @@ class StreamManager:
         self._deleted: set[str] = set()
         self._starting = asyncio.Lock()
         self._memory = MemoryPools(settings.stream_memory_mb * MB)
+        self._fill_turn = asyncio.Lock()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -99,7 +100,7 @@ class StreamManager:
 
     def status_of(self, definition: Definition[Stream]) -> StreamStatus:
         if consumer := self.consumer_of(definition):
-            return consumer.snapshot.status(time.time())
+            return consumer.status()
         window = Period(Span([]), LONGEST_SECONDS).describe("not being watched")
         if not definition.document.pinned:
             return StreamStatus(state="idle", window=window)
@@ -166,8 +167,16 @@ class StreamManager:
                 with suppress(LeaseLost):
                     await self._storage.set_origin(lease, origin_of(definition), time.time())
                     inferred = await self._storage.inferred(origin_of(definition))
+                    counted = await self._storage.counted_until(origin_of(definition))
                     consumer = StreamConsumer(
-                        definition, lease, inferred, self._storage, self._memory, self._settings
+                        definition,
+                        lease,
+                        inferred,
+                        counted,
+                        self._storage,
+                        self._memory,
+                        self._fill_turn,
+                        self._settings,
                     )
                     consumer.last_used_at, self._consumers[stream_id] = last_used_at, consumer
                     self._owner_tasks[stream_id] = asyncio.create_task(self._own(consumer))

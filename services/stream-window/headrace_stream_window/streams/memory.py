@@ -62,6 +62,13 @@ class Allocation:
             self.held_bytes = min(wanted_bytes, guaranteed + max(half - borrowed, 0))
             return self.held_bytes
 
+    def reserve_guaranteed(self, wanted_bytes: int) -> int:
+        """Like `reserve`, but leaves the half that is first come, first served to others."""
+        with self._pool.lock:
+            guaranteed = self._pool.capacity_bytes // 2 // (len(self._others()) + 1)
+            self.held_bytes = min(wanted_bytes, guaranteed)
+            return self.held_bytes
+
     @contextmanager
     def released_on_exit(self) -> Iterator[None]:
         try:

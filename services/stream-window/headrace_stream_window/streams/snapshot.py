@@ -37,11 +37,22 @@ class Snapshot:
     ignored_fields: list[str]
     notices: list[Notice]
     """The warnings in the stream's status."""
+    fills: bool
+    fill_goal: int
+    """The window has room for the seconds after this one."""
+    fill_refusal: str | None
+    """Why the window can no longer be filled, as a clause."""
+    filled_events: int
 
     @property
     def is_waiting(self) -> bool:
         """No event has arrived yet."""
         return not (self.counts.events or self.counts.skipped)
+
+    @property
+    def waiting_text(self) -> str:
+        start = "has found nothing recent in" if self.fills else "starts at the end of"
+        return f"The stream {start} its topic, and is waiting for its first event."
 
     def failure_at(self, now: float) -> Failure | None:
         """Also detects a stall, because a read from a silent broker only fails at its timeout."""

@@ -1,7 +1,7 @@
 """A running stream's window and unsaved minutes, and how flushes and edits change them. No I/O."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from headrace_shared.core.notices import Code, Notice
@@ -11,6 +11,7 @@ from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.results import Failure
 from headrace_shared.models.streams.encoding import Encoding
 from headrace_shared.models.streams.stream import Stream
+from headrace_stream_window.fill.timeline import PastSecond
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import plans_for
 from headrace_stream_window.rollups.steps import KEPT_MINUTES
@@ -18,7 +19,7 @@ from headrace_stream_window.schema.events import EventReader
 from headrace_stream_window.schema.inference import InferredSchema
 from headrace_stream_window.schema.retyping import only_untyped_fields_changed
 from headrace_stream_window.settings import StreamWindowSettings
-from headrace_stream_window.streams.flusher import Flusher
+from headrace_stream_window.streams.flusher import Flusher, PastFlusher
 from headrace_stream_window.streams.memory import MemoryShare
 from headrace_stream_window.streams.snapshot import Snapshot
 from headrace_stream_window.topic.reader import Fetched
@@ -45,6 +46,9 @@ class StreamState:
         self._max_lag_seconds = int(settings.stream_max_lag_seconds)
         self._reader = EventReader(stream.columns, inferred, settings.stream_max_columns)
         self._flusher = Flusher(self._reader, share, settings)
+        self._past_flusher = PastFlusher(self._reader, share, settings)
+        self._filled_events = 0
+        self._fill_refusal: str | None = None
         self._columns = self._reader.columns
         self._plans = plans_for(stream.rollups, self._columns)
         self._buffer = WindowBuffer()
@@ -60,15 +64,9 @@ class StreamState:
     def flush(self, fetched: Fetched, now: float) -> None:
         elapsed = 0 if self._read_at is None else max(int(now) - int(self._read_at), 0)
         seconds = max(min(elapsed, self._max_lag_seconds), 1)
-        inferred, budget = self._reader.inferred, self._budget
-        sample_by = self._stream.sample_by
-        with self._share.decompressed.released_on_exit():
-            second = self._flusher.flush(fetched, budget, sample_by, seconds=seconds, now=now)
-        if budget.nbytes < self._settings.stream_window_mb * MB:
-            self._was_short_of_memory |= self._flusher.is_sampling_for_size
-        if inferred and inferred is not self._reader.inferred:
-            self._keep_rows_if_possible(inferred)
-        self._reset_if_columns_changed()
+        second = self._flush_with(self._flusher, fetched, seconds, now)
+        if fetched.has_break:
+            self._fill_refusal = "the topic was recreated or truncated"
         if fetched.fetches or not fetched.failure:
             self._read_at = now
         self._flushed_at, self._failure = now, fetched.failure
@@ -79,8 +77,27 @@ class StreamState:
         self._trim(now)
         self._publish()
 
+    def fill(self, seconds: Iterable[PastSecond], decoder: MessageDecoder) -> None:
+        """Adds events from before the wake to the window alone. `decoder` has their schemas."""
+        live_decoder, self._reader.decoder = self._reader.decoder, decoder
+        try:
+            for past in seconds:
+                self._add_past(past)
+            self._trim(self._flushed_at)
+        finally:
+            self._reader.decoder = live_decoder
+        self._publish()
+
+    def add_minutes(self, minutes: list[Minute], matches_after: int) -> None:
+        """Closed minutes, with which the rollups match the window after that second."""
+        self._minutes = minutes + self._minutes
+        self._buffer.matches_rollups_after = matches_after
+        self._publish()
+
     def edit(self, stream: Stream, now: float) -> None:
         before, self._stream = self._stream, stream
+        if stream.on_wake != "fill":
+            self._fill_refusal = "`on_wake` was changed"
         if stream.columns != before.columns:
             self._reader.set_frozen_columns(stream.columns)
         self._reset_if_columns_changed()
@@ -118,6 +135,33 @@ class StreamState:
         nbytes = min(self._settings.stream_window_mb * MB, fair_bytes)
         return Budget(self._stream.row_budget, nbytes, self._stream.max_events_per_second)
 
+    def _flush_with(self, flusher: Flusher, fetched: Fetched, seconds: float, at: float) -> Second:
+        inferred, budget = self._reader.inferred, self._budget
+        with self._share.decompressed.released_on_exit():
+            second = flusher.flush(fetched, budget, self._stream.sample_by, seconds=seconds, now=at)
+        if budget.nbytes < self._settings.stream_window_mb * MB:
+            self._was_short_of_memory |= flusher.is_sampling_for_size
+        if inferred and inferred is not self._reader.inferred:
+            self._keep_rows_if_possible(inferred)
+        self._reset_if_columns_changed()
+        return second
+
+    def _add_past(self, past: PastSecond) -> None:
+        second = Second(past.at, 0)
+        if has_messages := bool(past.fetched.fetches or past.fetched.skipped):
+            second = self._flush_with(self._past_flusher, past.fetched, past.fraction, past.at)
+        if self._fill_refusal:
+            return
+        if has_messages or past.covered_seconds:
+            self._buffer.add_past(
+                replace(
+                    second, covered_seconds=past.covered_seconds, is_uncounted=past.is_uncounted
+                )
+            )
+        self._buffer.reach_back_to(past.complete_after)
+        self._counts = Counts.total(self._counts, second.counts)
+        self._filled_events += second.counts.events
+
     def _trim(self, now: float) -> None:
         self._buffer.trim(self._budget, now)
         limit = self._share.window.fair_limit()
@@ -151,6 +195,7 @@ class StreamState:
         if self._covered_until is None:
             # Messages from earlier in this second were not read.
             self._covered_until = self._buffer.complete_after = math.ceil(now)
+            self._buffer.matches_rollups_after, self._past_flusher.woke_at = math.ceil(now), now
         elapsed = max(int(now) - self._covered_until, 0)
         self._covered_until += elapsed
         # Messages older than the lag limit were skipped, so their time is not covered.
@@ -170,6 +215,7 @@ class StreamState:
             # Old rows would look like events that really had no value for the new columns.
             after = self._buffer.complete_after
             self._buffer = WindowBuffer(after and max(after, int(self._flushed_at)))
+            self._fill_refusal = "an edit or an inference emptied the window"
             self.close()
         self._replan()
 
@@ -212,6 +258,12 @@ class StreamState:
             failure=self._failure,
             ignored_fields=self._reader.ignored_fields,
             notices=list(self._notices()),
+            fills=self._stream.on_wake == "fill",
+            fill_goal=max(
+                int(self._flushed_at) - self._buffer.length_seconds, self._buffer.dropped_until
+            ),
+            fill_refusal=self._fill_refusal,
+            filled_events=self._filled_events,
         )
 
     def _notices(self) -> Iterator[Notice]:
@@ -224,13 +276,14 @@ class StreamState:
                 "Some messages have a schema registry header. Avro and Protobuf are not read: "
                 "a stream accepts only JSON objects.",
             )
-        if self._flusher.saw_oversized:
+        flushers = self._flusher, self._past_flusher
+        if any(each.saw_oversized for each in flushers):
             yield Notice(
                 Code.EVENTS_SKIPPED,
                 f"Messages over {self._settings.stream_max_message_kb:,} KB were skipped. "
                 "To read them, raise HEADRACE_STREAM_MAX_MESSAGE_KB.",
             )
-        if self._was_short_of_memory or self._flusher.was_short_of_memory:
+        if self._was_short_of_memory or any(each.was_short_of_memory for each in flushers):
             yield Notice(
                 Code.STREAM_NOTE,
                 "The stream was sampled, or its window shortened, to fit its share of memory. "

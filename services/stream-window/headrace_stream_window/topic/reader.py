@@ -21,6 +21,7 @@ from headrace_shared.kafka.fetch import (
 from headrace_shared.kafka.protocol import LATEST, Address, FetchLimits, FetchOffset
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.results import Failure
+from headrace_stream_window.topic.position import TopicPosition
 
 READ_SECONDS = 1
 REPLY_BYTES = 16 * MB
@@ -53,6 +54,8 @@ class _Position:
     offset: int | None
     """None stands for the end, until a broker has said where that is."""
     caught_up_at: float
+    first_offset: int = 0
+    """Where reading began."""
 
 
 class TopicReader:
@@ -74,6 +77,25 @@ class TopicReader:
     def close(self) -> None:
         if self._fetcher:
             self._fetcher.brokers.close()
+
+    @property
+    def has_found_topic(self) -> bool:
+        return bool(self._positions)
+
+    def start(self, at: float) -> TopicPosition:
+        """Where reading began. Call it after a read that had no failure."""
+        offsets = {partition: each.first_offset for partition, each in self._positions.items()}
+        return TopicPosition(at, self._topic_ids[-1] if self._topic_ids else None, offsets)
+
+    def position(self, at: float) -> TopicPosition | None:
+        """Every message read so far is before it. None if that cannot be said of some partition."""
+        offsets = {
+            partition: each.offset
+            for partition, each in self._positions.items()
+            if each.offset is not None and each.caught_up_at > -math.inf
+        }
+        is_known = self._topic_ids and len(offsets) == len(self._positions)
+        return TopicPosition(at, self._topic_ids[-1], offsets) if is_known else None
 
     async def read(self, connection: KafkaConnection) -> Fetched:
         fetched, self._bytes_read = Fetched(), 0
@@ -179,7 +201,7 @@ class TopicReader:
         for partition, end in ends.items():
             position = self._positions[partition]
             if position.offset is None:
-                position.offset = end
+                position.offset = position.first_offset = end
             # A position past the end suggests a truncated or recreated log. A fetch confirms it.
             if position.offset < end or (position.offset > end and position.caught_up_at < ends_at):
                 behind.append(partition)

@@ -14,6 +14,8 @@ class Period:
     """How much of the period the stream was consuming."""
     is_covered: bool = False
     """The window reaches back to the start of the period."""
+    matches_rollups: bool = True
+    """The rollups have each of the period's events in the minute that the window has it in."""
 
     def describe(self, caption: str | None = None) -> Window:
         return Window(

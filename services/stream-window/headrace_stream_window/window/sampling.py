@@ -79,9 +79,9 @@ class Sampler:
 
     def _smoothed_level(self, overload: float, now: float) -> int:
         self._overloads.append((now, overload))
-        while not 0 <= now - self._overloads[0][0] < PEAK_SECONDS:
+        while abs(now - self._overloads[0][0]) >= PEAK_SECONDS:  # a fill goes back in time
             self._overloads.popleft()
-        recent_peak = max(each for at, each in self._overloads if now - at < COOLDOWN_SECONDS)
+        recent_peak = max(each for at, each in self._overloads if abs(now - at) < COOLDOWN_SECONDS)
         peak = max(each for _, each in self._overloads)
         enough = level_for(min(recent_peak * HEADROOM, peak))
         self._level = max(level_for(overload), min(self._level, enough))

@@ -66,6 +66,8 @@ class Second:
     """Every ignored field seen so far. Finding those of this second alone would be slow."""
     has_break: bool = False
     """The topic was recreated or truncated, so an unknown number of messages may be lost."""
+    is_uncounted: bool = False
+    """Its messages are from before the wake, and no rollup had counted them."""
 
     @property
     def nbytes(self) -> int:

@@ -1,0 +1,1 @@
+"""Filling a window with the messages from before the wake: their seconds, and their rollups."""

@@ -1,0 +1,267 @@
+"""Fills a stream's window from the topic's past, newest first, between its live flushes."""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import chain
+from typing import Literal, Protocol, TypeVar
+
+import structlog
+
+from headrace_shared.core.notices import Code, Notice
+from headrace_shared.core.settings import MB
+from headrace_shared.kafka.brokers import KafkaFailure
+from headrace_shared.kafka.formats.decoder import MessageDecoder
+from headrace_shared.models.connections.kafka import KafkaConnection
+from headrace_shared.models.streams.encoding import Encoding
+from headrace_stream_window.fill.minutes import filled_minutes, usable
+from headrace_stream_window.fill.schemas import load_schemas
+from headrace_stream_window.fill.timeline import PastSecond, Scan, Timeline
+from headrace_stream_window.models import FillStatus
+from headrace_stream_window.settings import StreamWindowSettings
+from headrace_stream_window.streams.memory import Allocation, MemoryPools
+from headrace_stream_window.streams.state import StreamState
+from headrace_stream_window.topic.history import HistoryReader
+from headrace_stream_window.topic.position import TopicPosition
+from headrace_stream_window.window.period import counted as counted_text
+from headrace_stream_window.window.presampling import KEY_AND_HEADER_BYTES
+from headrace_stream_window.window.sizing import LONGEST_SECONDS
+
+SLICE_OFFSETS = 20_000
+MEMORY_BYTES = 32 * MB  # a quarter for a reply, and the rest for its unpacked messages
+STEP_SECONDS = 0.03
+RETRY_SECONDS = 1
+MAX_OUT_OF_PERIOD = 1_000_000
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+
+class LiveConsumer(Protocol):
+    def connection(self) -> KafkaConnection:
+        """The current one. Raises `KafkaFailure` if it cannot be used."""
+
+    def encoding(self) -> Encoding: ...
+
+    async def between_flushes(self, work: Callable[[], None]) -> None:
+        """Runs it in the flush thread, when no live messages are being read or flushed."""
+
+
+class _Stopped(Exception):
+    """Its argument is the reason, as a clause."""
+
+
+class Filler:
+    def __init__(
+        self,
+        state: StreamState,
+        live: LiveConsumer,
+        history: HistoryReader,
+        woke: TopicPosition,
+        counted: TopicPosition | None,
+        settings: StreamWindowSettings,
+    ) -> None:
+        """Live reading began at `woke`. The saved rollups end at `counted`, if that is known."""
+        self.woke = woke
+        self._state = state
+        self._live = live
+        self._history = history
+        self._counted = usable(counted, woke)
+        self._timeline = Timeline(woke, self._counted)
+        self._max_message_bytes = settings.stream_max_message_kb * 1024 + KEY_AND_HEADER_BYTES
+        self._decoder: MessageDecoder | None = None
+        self._phase: Literal["filling", "done", "stopped"] = "filling"
+        self._problem: str | None = None
+        self._stored_after = self._woke_second = math.ceil(woke.at)
+
+    def status(self) -> FillStatus:
+        seconds, snapshot = self._woke_second - self._stored_after, self._state.snapshot
+        target = self._woke_second - snapshot.fill_goal if self._phase == "filling" else 0
+        return FillStatus(
+            state=self._phase,
+            seconds=seconds,
+            target_seconds=max(target, seconds),
+            events=snapshot.filled_events,
+        )
+
+    def notices(self, since: float, *, for_run: bool) -> Iterator[Notice]:
+        """Why the time from `since` to the wake is not covered, or not as a reader would expect."""
+        timeline = self._timeline
+        if (since := max(since, self._state.snapshot.fill_goal)) >= self._woke_second:
+            return
+        if since < self._stored_after:
+            if self._phase == "stopped":
+                yield _note(f"Filling the window stopped, because {self._problem}.")
+            elif self._problem:
+                yield _note(f"Filling the window has paused, and will go on. {self._problem}")
+            elif self._phase == "filling" and for_run:
+                yield _note("The window is still being filled. The stream's status shows how far.")
+        if since < timeline.missing_until:
+            yield _note(
+                "Some messages from before the stream woke were deleted or compacted, or have no "
+                "timestamp. The time up to the last of them counts as unwatched."
+            )
+        if timeline.saw_oversized:
+            yield _note(
+                "Some messages from before the stream woke were too large, and were skipped. To "
+                "read such messages, raise HEADRACE_STREAM_MAX_MESSAGE_KB."
+            )
+        if timeline.from_the_future:
+            yield _note(
+                f"The fill found {counted_text(timeline.from_the_future, 'message')} stamped in "
+                "the future, and used the time of the next message, or of the wake. Check the "
+                "producers' clocks."
+            )
+
+    async def run(self, memory: MemoryPools, turn: asyncio.Lock) -> None:
+        """A replica's fills share `turn`, so together they use one thread at a time."""
+        self._turn, self._memory = turn, Allocation(memory.fetched)
+        try:
+            with closing(self._history), closing(self._memory):
+                is_whole = await self._fill_window()
+            await self._fill_rollups()
+            if not is_whole:
+                raise _Stopped("too many of the topic's timestamps are missing or out of order")
+            self._phase = "done"
+        except _Stopped as stopped:
+            self._phase, self._problem = "stopped", stopped.args[0]
+        except Exception:
+            log.exception("fill_failed")
+            self._phase, self._problem = "stopped", "of an error. See Headrace's log for the cause"
+        finally:
+            if self._decoder:
+                self._decoder.close()
+        self._timeline.clear()
+
+    async def _fill_window(self) -> bool:
+        """Goes back in slices of time, each about `SLICE_OFFSETS` long. False if it gave up."""
+        timeline, step_seconds = self._timeline, LONGEST_SECONDS + 1
+        while (room_seconds := timeline.read_after - self._goal()) > 0:
+            step_seconds = min(step_seconds, room_seconds)
+            second = timeline.read_after - step_seconds
+            starts = await self._retrying(partial(self._history.offsets_to_cover, second))
+            count = sum(map(len, self._unread(starts).values()))
+            if count <= 2 * SLICE_OFFSETS or step_seconds == 1:
+                if not await self._read_back_to(starts):
+                    await self._store(timeline.pop_all())
+                    return timeline.read_after <= self._goal()
+                await self._store(timeline.pop_after(second), is_whole=True)
+            step_seconds = max(int(step_seconds * min(SLICE_OFFSETS / max(count, 1), 4)), 1)
+        return True
+
+    def _goal(self) -> int:
+        """The second that the window reaches back to. It moves with the rate and the budget."""
+        snapshot = self._state.snapshot
+        if snapshot.fill_refusal:
+            raise _Stopped(snapshot.fill_refusal)
+        self._timeline.too_old = max(self._timeline.too_old, snapshot.buffer.dropped_until)
+        return max(snapshot.fill_goal, self._timeline.too_old)
+
+    def _unread(self, starts: dict[int, int]) -> dict[int, range]:
+        ends = self._timeline.read_from
+        return {
+            each: range(start, ends[each]) for each, start in starts.items() if start < ends[each]
+        }
+
+    async def _read_back_to(self, starts: dict[int, int]) -> bool:
+        """A large slice is read in rounds, so that its newest messages are still the first."""
+        timeline = self._timeline
+        while (unread := self._unread(starts)) and self._goal() < timeline.read_after:
+            if timeline.out_of_period + timeline.from_the_future > MAX_OUT_OF_PERIOD:
+                return False
+            rounds = math.ceil(sum(map(len, unread.values())) / (2 * SLICE_OFFSETS))
+            await self._read(
+                {
+                    partition: timeline.scan(partition, offsets[-math.ceil(len(offsets) / rounds)])
+                    for partition, offsets in unread.items()
+                }
+            )
+        return not unread
+
+    async def _read(self, scans: dict[int, Scan]) -> None:
+        while scans := {each: scan for each, scan in scans.items() if scan.remaining}:
+            nbytes = self._memory.reserve_guaranteed(MEMORY_BYTES)
+            wanted = {each: scan.remaining for each, scan in scans.items()}
+            for result in await self._retrying(partial(self._history.fetch, wanted, nbytes // 4)):
+                steps = scans[result.partition].take(result, self._max_message_bytes)
+                while await self._in_thread(partial(self._is_full_after, steps, nbytes * 3 // 4)):
+                    for scan in scans.values():
+                        scan.release()
+                    await self._store(self._timeline.pop_all())
+
+    def _is_full_after(self, steps: Iterator[None], max_bytes: int) -> bool:
+        """Takes steps until memory is full, or there are none left."""
+        return any(self._timeline.held_bytes > max_bytes for _ in chain(steps, [None]))
+
+    async def _store(self, seconds: list[PastSecond], *, is_whole: bool = False) -> None:
+        decoder = await self._retrying(partial(self._decoder_for, seconds))
+        waiting = deque(seconds)
+        while waiting and waiting[0].at > self._goal():
+            async with self._turn:
+                await self._live.between_flushes(
+                    lambda: self._state.fill(_for_one_step(waiting), decoder)
+                )
+            if is_whole:
+                stored_after = waiting[0].at if waiting else self._timeline.read_after
+                self._stored_after = min(self._stored_after, stored_after)
+        if waiting:  # they are left out, so no later part may claim their seconds
+            self._timeline.too_old = max(self._timeline.too_old, waiting[0].at)
+
+    async def _decoder_for(self, seconds: list[PastSecond]) -> MessageDecoder:
+        """The fill has its own, because it waits for the registry outside the flush thread."""
+        wanted = self._live.connection(), self._live.encoding()
+        if not self._decoder or (self._decoder.connection, self._decoder.encoding) != wanted:
+            if self._decoder:
+                self._decoder.close()
+            self._decoder = MessageDecoder(*wanted)
+        if self._decoder.connection.schema_registry:
+            await asyncio.to_thread(load_schemas, self._decoder, seconds)
+        return self._decoder
+
+    async def _fill_rollups(self) -> None:
+        snapshot = self._state.snapshot
+        if snapshot.fill_refusal:
+            raise _Stopped(snapshot.fill_refusal)
+        if self._counted is None:
+            return
+        minutes, matches_after = filled_minutes(
+            snapshot.buffer, snapshot.plans, self._timeline, self._counted, self.woke
+        )
+        del snapshot  # it would keep rows that the window drops meanwhile
+        for minute in minutes:
+            await self._in_thread(minute.partials)
+        await self._live.between_flushes(partial(self._state.add_minutes, minutes, matches_after))
+
+    async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Until the time that is left to fill has passed out of the window."""
+        while True:
+            try:
+                result = await attempt()
+            except KafkaFailure as failure:
+                self._problem = failure.detail
+                if self._goal() >= self._stored_after:
+                    raise _Stopped("the topic or its schemas could not be read in time") from None
+                await asyncio.sleep(RETRY_SECONDS)
+            else:
+                self._problem = None
+                return result
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        async with self._turn:
+            return await asyncio.to_thread(work)
+
+
+def _for_one_step(waiting: deque[PastSecond]) -> Iterator[PastSecond]:
+    until = time.monotonic() + STEP_SECONDS
+    yield waiting.popleft()
+    while waiting and time.monotonic() < until:
+        yield waiting.popleft()
+
+
+def _note(text: str) -> Notice:
+    return Notice(Code.STREAM_NOTE, text)
