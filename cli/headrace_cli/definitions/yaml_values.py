@@ -23,12 +23,14 @@ _PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")}
 # A password of digits, a database named for a year, or the tag `true` is still text.
 _TEXT_FIELD = re.compile(
     r"\.(column|connection|database|description|host|name|password|path|table|token|topic|user)$"
-    r"|^\.connections\.[^.]+\.headers\.|^\.checks\.[^.]+\.(expect$|compare\.keys\[)"
+    r"|^\.connections\.[^.]+\.(headers\.|sasl_extensions\.|client_(id|secret)$|scope$)"
+    r"|^\.checks\.[^.]+\.(expect$|compare\.keys\[)"
     r"|\.hosts\[\d+\]\.(label$|schema$|tags\.)|^\.locations\.[^.]+\.properties\."
     r"|(\.collection|^\.library\.collections\.[^.]+)(\.locations)?\.(where\.|\w*property$)"
 )
 _SECRET_FIELD = re.compile(
     r"^\.(connections\.)?[^.]+\.\w*(password|token|secret|key)$|\.webhook(_secret)?$"
+    r"|\.schema_registry\.password$"
     r"|^\.connections\.[^.]+\.(headers|logins)(\.|$)"
 )
 

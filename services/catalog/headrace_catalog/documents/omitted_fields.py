@@ -1,5 +1,6 @@
 """Fields that keep their stored value when a save omits them, such as secrets."""
 
+import functools
 from typing import Any
 
 import httpx
@@ -11,10 +12,11 @@ from headrace_catalog.store.keyring import Keyring
 from headrace_catalog.store.kinds import Kind
 from headrace_shared.core.errors import Invalid
 from headrace_shared.http.validation import validated
+from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.connections.plaintext import PlaintextRule
 from headrace_shared.models.connections.web import WebConnection
 
-ADDRESS_FIELDS = ("host", "bootstrap_servers", "url", "endpoint")
+ADDRESS_FIELDS = ("host", "bootstrap_servers", "url", "endpoint", "token_url")
 
 
 def with_stored_fields(keyring: Keyring, kind: Kind, given: Any, old: StoredDocument | None) -> Any:
@@ -25,6 +27,8 @@ def with_stored_fields(keyring: Keyring, kind: Kind, given: Any, old: StoredDocu
     document = _inheriting(kind, body, old) or _with_plaintext_use(validated(kind.adapter, body))
     if isinstance(document, WebConnection):
         _require_same_server_for_headers(document, given, old)
+    if isinstance(document, KafkaConnection):
+        _require_same_servers_for_secrets(document, given, old)
     return document
 
 
@@ -48,6 +52,8 @@ def _inheriting(kind: Kind, body: Body, old: StoredDocument) -> PlaintextRule | 
         kind.adapter, {"allow_plaintext": True} | body | {"plaintext_use": "inherited"}
     )
     has_moved = any(getattr(document, name, None) != old.body.get(name) for name in ADDRESS_FIELDS)
+    if isinstance(document, KafkaConnection) and document.exposing_url_fields():
+        return None  # the upgrade allowed plaintext only towards the brokers
     still_holds = document.allow_plaintext and document.relies_on_plaintext() and not has_moved
     return document if still_holds else None
 
@@ -64,11 +70,30 @@ def _require_same_server_for_headers(
 ) -> None:
     """Otherwise whoever may edit the URL could send stored headers to their own server."""
     kept = sorted(connection.header_values().keys() - (given.get("headers") or {}).keys())
-    before, after = httpx.URL(old.body["url"]), httpx.URL(connection.url)
-    loses_tls = (before.scheme, after.scheme) == ("https", "http")
-    if kept and (loses_tls or (before.host, before.port) != (after.host, after.port)):
+    if kept and _is_another_server(old.body["url"], connection.url):
         raise Invalid.at(
             "headers",
             f"A stored header goes only to the server that it was saved for. With this `url`, give "
             f"{', '.join(kept)} again, or null.",
         )
+
+
+def _require_same_servers_for_secrets(
+    connection: KafkaConnection, given: Body, old: StoredDocument
+) -> None:
+    for path, (url_field, url) in connection.urls_of_secrets().items():
+        if not encryption.leaves_out(given, path):
+            continue
+        saved_url: Any = functools.reduce(dict.__getitem__, url_field.split("."), old.body)
+        if _is_another_server(saved_url, url):
+            raise Invalid.at(
+                path,
+                "A stored secret goes only to the server that it was saved for. With this "
+                f"`{url_field}`, give it again, or null.",
+            )
+
+
+def _is_another_server(saved_url: str, url: str) -> bool:
+    before, after = httpx.URL(saved_url), httpx.URL(url)
+    loses_tls = (before.scheme, after.scheme) == ("https", "http")
+    return loses_tls or (before.host, before.port) != (after.host, after.port)

@@ -48,7 +48,7 @@ def join(body: Body, sealed: Mapping[str, str], keyring: Keyring) -> Body:
     """The body, with each secret that it leaves out."""
     body = copy.deepcopy(body) if sealed else body
     for path, seal in sealed.items():
-        if _leaves_out(body, path):
+        if leaves_out(body, path):
             parent, key = _place(body, path)
             parent[key] = _decrypted(seal, keyring)
     return body
@@ -57,7 +57,7 @@ def join(body: Body, sealed: Mapping[str, str], keyring: Keyring) -> Body:
 def missing(given: Body, sealed: Mapping[str, str]) -> list[str]:
     """The secrets that a valid body's `secrets_set` expects to keep, but that are not stored."""
     expected = set(given.get("secrets_set", ())) - sealed.keys()
-    return sorted(path for path in expected if _leaves_out(given, path))
+    return sorted(path for path in expected if leaves_out(given, path))
 
 
 def require_none_lost(given: Body, sealed: Mapping[str, str]) -> None:
@@ -109,7 +109,7 @@ def _decrypted(seal: str, keyring: Keyring) -> str:
     return UNREADABLE if clear is None else clear
 
 
-def _leaves_out(body: Body, path: str) -> bool:
+def leaves_out(body: Body, path: str) -> bool:
     """False where it gives a value or null, or has no place for one, as with no `schedule`."""
     if path.startswith(LOGIN_PREFIX):
         logins = body.get("logins", {})

@@ -53,10 +53,10 @@ class PlaintextRule(Model):
         """As far as is known before connecting."""
         return self.sends_only_when_asked or not self.withholds_credential_from(host)
 
-    def plaintext_refusal(self) -> str:
+    def plaintext_refusal(self, advice: str | None = None) -> str:
         return (
             "The credential would leave this machine in readable form, without verified TLS. "
-            f"{self.tls_advice}, or set `allow_plaintext` to true"
+            f"{advice or self.tls_advice}, or set `allow_plaintext` to true"
         )
 
     @model_validator(mode="after")

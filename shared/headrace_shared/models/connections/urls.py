@@ -21,7 +21,7 @@ def _is_a_server(url: str) -> str:
     if not has_address or parts.scheme not in ("http", "https") or " " in url:
         raise ValueError("Give an http:// or https:// URL, such as https://live.example")
     if parts.userinfo or "?" in url or "#" in url:
-        raise ValueError("Give the URL with no user, password or query. Use `token` to log in")
+        raise ValueError("Give the URL with no user, password or query. A login has its own fields")
     return url
 
 
