@@ -38,6 +38,10 @@ class Client:
     def post(self, path: str, body: object = None, headers: dict[str, str] | None = None) -> Any:
         return _json(self.http.post(path, json=body, headers=headers))
 
+    def post_for_text(self, path: str, body: object) -> bytes:
+        """The reply's JSON, unparsed."""
+        return _json_reply(self.http.post(path, json=body)).content
+
     def get_with_etag(self, path: str) -> tuple[Any, str]:
         reply = self.http.get(path)
         return _json(reply), reply.headers["ETag"]
@@ -104,9 +108,13 @@ def _successful(reply: httpx.Response) -> httpx.Response:
 
 
 def _json(reply: httpx.Response) -> Any:
+    return _json_reply(reply).json()
+
+
+def _json_reply(reply: httpx.Response) -> httpx.Response:
     if not _successful(reply).headers.get("content-type", "").startswith("application/json"):
         raise ApiError(reply)
-    return reply.json()
+    return reply
 
 
 def _lines(reply: httpx.Response) -> Iterator[str]:

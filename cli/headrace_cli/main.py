@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from headrace_cli.commands import apply, checks, drift, hosts, keys, logins, probe, status, tail
+from headrace_cli.commands import apply, checks, drift, hosts, keys, logins, probe, status
 from headrace_cli.commands.diff.command import diff
 from headrace_cli.commands.runs import run
+from headrace_cli.commands.tail.command import tail
 from headrace_cli.demo.command import demo
 from headrace_cli.serve.command import serve
 
@@ -32,7 +33,7 @@ for command in (
     hosts.hosts,
     probe.probe,
     drift.drift,
-    tail.tail,
+    tail,
     status.status,
     apply.apply,
     apply.export,

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_RAW_IN_JSON = re.compile(r"[\x7f-\x9f\u2028\u2029]")
 
 
 class Exit(IntEnum):
@@ -34,6 +35,11 @@ def is_interactive() -> bool:
 def plain(text: str, style: str = "") -> Text:
     """Users' text stays text: it is neither markup nor an instruction to the terminal."""
     return Text(_CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text), style)
+
+
+def json_line(text: str) -> str:
+    """Escapes the control characters and line breaks that JSON allows in a string."""
+    return _RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def inform(message: str) -> None:

@@ -95,6 +95,8 @@ ACCESS = {
     "GET /v1/streams/{name}/schema": MEMBERS,
     "POST /v1/streams/{name}/schema/infer": MEMBERS_ONLY_LOOK,
     "GET /v1/streams/{name}/rollups/{rollup}": MEMBERS,
+    "GET /v1/topics/{connection}/{topic}/messages": QUERY,
+    "POST /v1/topics/{connection}/{topic}/preview": QUERY,
     "GET /v1/pipelines/{name}/status": MEMBERS,
     "POST /v1/pipelines/{name}/messages": QUERY,
     "POST /v1/pipelines/{name}/preview": QUERY,
@@ -134,6 +136,9 @@ def request_for(route, admin, home):
     name, spare = home.name, unique_name()
     parts = {"name": name, "connection": name, "rollup": "totals", "path": f"{name}/{spare}.csv"}
     options = {"params": {"collection": name}} if template.endswith("/drift") else {}
+    if template.startswith("/v1/topics/"):
+        stream = admin.read(f"streams/{name}")
+        return method, template.format(**stream), {"json": {}} if method == "POST" else {}
     if template.startswith("/v1/runs/"):
         parts["id"] = home.run_id
     elif template.endswith("/tokens/{id}"):

@@ -1,7 +1,7 @@
 """Builds the service from its components."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 from fastapi import FastAPI
 
@@ -14,7 +14,8 @@ from headrace_shared.sandbox import Sandbox
 from headrace_shared.state.database import open_database
 from headrace_shared.state.leases import Leases
 from headrace_shared.state.replicas import Replicas
-from headrace_stream_window.api import internal, metrics, public
+from headrace_stream_window.api import internal, metrics, public, topics
+from headrace_stream_window.preview.previewer import TopicPreviewer
 from headrace_stream_window.query.execution import QueryExecutor
 from headrace_stream_window.query.rollup_reader import RollupReader
 from headrace_stream_window.settings import StreamWindowSettings
@@ -39,11 +40,13 @@ def build() -> FastAPI:
                 database, tables.leases, settings.advertise_url, seconds=settings.lease_seconds
             )
             storage = Storage(database, leases, settings.stream_sketch_mb * MB)
-            streams = StreamManager(CatalogClient(peers), Replicas(leases), storage, settings)
+            catalog = CatalogClient(peers)
+            streams = StreamManager(catalog, Replicas(leases), storage, settings)
             rollup_reader = RollupReader(storage)
             executor = QueryExecutor(sandbox, rollup_reader, settings)
             async with streams.running(), metrics.reporting(streams):
-                yield [database, peers, streams, rollup_reader, executor]
+                with closing(TopicPreviewer(settings)) as previewer:
+                    yield [database, peers, catalog, streams, rollup_reader, executor, previewer]
 
-    routers = [readiness.router, public.router, internal.router]
+    routers = [readiness.router, public.router, topics.router, internal.router]
     return create_app("stream-window", settings, routers, open_components)

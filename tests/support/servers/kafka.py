@@ -38,6 +38,7 @@ SETTINGS = {
     "transaction.state.log.replication.factor": 1,
     "transaction.state.log.min.isr": 1,
     "log.retention.ms": -1,  # tests may give messages old timestamps
+    "log.cleaner.backoff.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 4 * 2**20,
     "log.index.size.max.bytes": 2**20,
 }

@@ -1,20 +1,19 @@
-"""`headrace tail`: a stream's window, live."""
+"""Shows a stream's window, live."""
 
 import itertools
 import json
 import time
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 from rich.console import Group
 from rich.live import Live
 
-from headrace_cli.client import Client, connected
-from headrace_cli.commands import options
+from headrace_cli.client import ApiError, Client
 from headrace_cli.commands.runs import run_report
 from headrace_cli.commands.runs.run_report import Run
-from headrace_cli.terminal import is_interactive, plain, warn
+from headrace_cli.terminal import fail, is_interactive, json_line, plain, warn
 
 LATEST_EVENTS = "select * from events order by _received_at desc, _partition, _offset desc limit 20"
 NEW_EVENTS = """
@@ -26,24 +25,27 @@ NEW_EVENTS = """
 ROWS_PER_RUN = 100_000
 
 
-def tail(
-    stream: Annotated[str, typer.Argument(callback=options.named, help="The name of a stream.")],
-    sql: Annotated[str | None, typer.Option(help="A query over `events` to repeat.")] = None,
-    last_seconds: Annotated[
-        int | None, typer.Option(min=1, help="Read only this much of the window.")
-    ] = None,
-    every: Annotated[float, typer.Option(min=0.1, help="Seconds between queries.")] = 2,
-    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many queries.")] = None,
+def tail_stream(
+    client: Client,
+    stream: str,
+    sql: str | None,
+    last_seconds: int | None,
+    *,
+    every: float,
+    count: int | None,
 ) -> None:
-    """Watch a stream: a live table on a terminal, and lines of JSON in a pipe."""
-    with connected() as client:
+    try:
         connection = client.get(f"/v1/streams/{stream}")["connection"]
-        is_following = not (sql or is_interactive())
-        query = sql or (NEW_EVENTS if is_following else LATEST_EVENTS)
-        asked = {"stream": stream, "sql": query, "last_seconds": last_seconds}
-        source = {"connection": connection, "query": asked}
-        runs = _repeated_runs(client, source, is_following, every, count)
-        (_show_live if is_interactive() else _write_lines)(runs)
+    except ApiError as error:
+        if error.problem.get("code") != "not_found":
+            raise
+        fail(f"{error} For a topic with no stream, write CONNECTION:{stream}.")
+    is_following = not (sql or is_interactive())
+    query = sql or (NEW_EVENTS if is_following else LATEST_EVENTS)
+    asked = {"stream": stream, "sql": query, "last_seconds": last_seconds}
+    source = {"connection": connection, "query": asked}
+    runs = _repeated_runs(client, source, is_following, every, count)
+    (_show_live if is_interactive() else _write_lines)(runs)
 
 
 def _repeated_runs(
@@ -83,7 +85,7 @@ def _write_lines(runs: Iterator[Run]) -> None:
     shown: list[str] = []
     for run in runs:
         for event in _objects(run):
-            typer.echo(json.dumps(event, ensure_ascii=False))
+            typer.echo(json_line(json.dumps(event, ensure_ascii=False)))
         for note in _notes(run):
             if note not in shown:
                 warn(note)

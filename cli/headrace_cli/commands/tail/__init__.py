@@ -1,0 +1,1 @@
+"""`headrace tail`: the latest events of a stream, or the latest messages of a topic."""

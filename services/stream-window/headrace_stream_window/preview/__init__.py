@@ -1,0 +1,1 @@
+"""Looking at a topic that has no stream: its last messages, its columns and its rate."""
