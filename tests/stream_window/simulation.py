@@ -42,11 +42,11 @@ class Simulation:
         self.state = StreamState(Stream(**self._fields), None, self.share, self.settings)
         self.state.flush(Fetched(), self.now)
 
-    def flush(self, values=(), keys=None, *, after_seconds=1, **fetched):
+    def flush(self, values=(), keys=None, *, headers=(), after_seconds=1, **fetched):
         values = [v if isinstance(v, bytes | None) else json.dumps(v).encode() for v in values]
         keys = [key and str(key).encode() for key in keys] if keys else [None] * len(values)
         records = [
-            Record(self._offset + number, 0, key, value)
+            Record(self._offset + number, 0, key, value, headers)
             for number, (key, value) in enumerate(zip(keys, values, strict=True))
         ]
         self._offset += len(records)

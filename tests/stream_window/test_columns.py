@@ -1,7 +1,5 @@
 """A stream's columns: inferred once, and changed only by an admin."""
 
-from tests.support.api import refused
-
 
 def types(schema):
     return {column["name"]: column["type"] for column in schema["columns"]}
@@ -47,5 +45,14 @@ def test_an_admin_corrects_and_freezes_the_columns(new_stream):
     assert stream.rows("select day, sum(price) from events group by 1") == [
         ["2026-02-03", "197530865.9753086438"]
     ]
-    refusal = refused(stream.api.post(f"/v1/streams/{stream.name}/schema/infer"), 409)
-    assert refusal["code"] == "schema_frozen"
+
+    stream.feed([{"price": 1.5, "at": "2026-02-04", "coupon": "SPRING"}])
+    proposed = [*columns, {"name": "coupon", "type": "text"}]
+    assert stream.infer() == {"columns": proposed, "frozen": True, "added": ["coupon"]}
+    assert stream.schema() == {"columns": columns, "frozen": True}
+    assert stream.rows("select count(*) from events") == [[3]]
+
+    stream.edit(columns=proposed)
+    status = stream.feed([{"price": 1.5, "at": "2026-02-04", "coupon": "SPRING"}])
+    assert status["ignored_fields"] == []
+    assert stream.rows("select price, coupon from events") == [["1.5000000000", "SPRING"]]

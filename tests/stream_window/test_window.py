@@ -35,11 +35,13 @@ def test_a_stream_starts_at_the_end_and_says_that_it_is_waiting(new_stream, apac
     assert records(run)[0] | {"_received_at": None} == {
         "n": 1,
         "_key": "k",
+        "_headers": {},
         "_received_at": None,
         "_timestamp": "2023-11-14T22:13:20Z",
         "_partition": 0,
         "_offset": 1,
         "_weight": 1,
+        "_whole": True,
     }
     window = run["window"]
     assert (window["seconds"], window["rows"], window["events"]) == (1800, 2, 2)
@@ -58,7 +60,7 @@ def test_what_is_not_a_json_object_is_counted(new_stream):
 
     assert (status["kept"], status["malformed"], status["tombstones"]) == (2, 5, 1)
     assert status["state"] == "consuming"
-    assert "Avro and Protobuf are not read" in status["warnings"][0]
+    assert "Some messages are malformed" in status["warnings"][0]
     assert stream.rows("select n, _offset from events order by n") == [[1, 0], [2, 7]]
 
 

@@ -42,10 +42,10 @@ class StreamStatus(Model):
     kept: int = 0
     sampled_away: int = 0
     malformed: int = 0
-    """Messages that are not JSON objects."""
+    """Messages that cannot be decoded, or are not objects."""
     tombstones: int = 0
     skipped: int = 0
-    """Messages that were never read: the consumer was too far behind, or they were too large."""
+    """Messages that were never read: too large, too far behind, or during a registry outage."""
     mistyped: int = 0
     """Values that did not fit their column, and were read as null."""
     ignored_fields: list[str] = []
@@ -57,6 +57,13 @@ class StreamSchema(Model):
     """Without built-in columns, so valid as a stream's `columns`. Empty before any event."""
     frozen: bool
     """True if the stream's definition sets `columns`, and false if they are inferred."""
+
+
+class InferredColumns(StreamSchema):
+    """If `frozen`, this is a proposal: save `columns` in the stream's definition to accept it."""
+
+    added: list[str]
+    """The new columns, and new members of objects, such as `shop.zip`."""
 
 
 class Coverage(Model):

@@ -7,13 +7,13 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from headrace_shared.core.errors import Conflict, Forbidden, Invalid, NotFound
+from headrace_shared.core.errors import Forbidden, Invalid, NotFound
 from headrace_shared.core.notices import Notice, reasons_of, warning_codes_of, warnings_of
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals, require_admin
 from headrace_shared.models.viewers import failure_for_viewers, warnings_for_viewers
 from headrace_shared.rows import canonical, columns_of, encode_rows
 from headrace_stream_window.api.dependencies import CurrentStream
-from headrace_stream_window.models import RollupRows, StreamSchema, StreamStatus
+from headrace_stream_window.models import InferredColumns, RollupRows, StreamSchema, StreamStatus
 from headrace_stream_window.query.rollup_reader import RollupReader
 from headrace_stream_window.rollups.merge import RollupResult
 from headrace_stream_window.rollups.plan import TOTALS
@@ -49,22 +49,22 @@ async def get_stream_schema(stream: CurrentStream) -> StreamSchema | Response:
 
 @router.post(
     "/streams/{name}/schema/infer",
-    response_model=StreamSchema,
-    responses=refusals(Forbidden, NotFound, Conflict),
+    response_model=InferredColumns,
+    responses=refusals(Forbidden, NotFound),
 )
-async def infer_stream_schema(stream: CurrentStream, caller: AnyCaller) -> StreamSchema | Response:
-    """Adds the ignored fields and widens types. The window is emptied if any column changes."""
+async def infer_stream_schema(
+    stream: CurrentStream, caller: AnyCaller
+) -> InferredColumns | Response:
+    """Adds the ignored fields and widens types. The window is emptied if any column changes.
+
+    If the stream sets `columns`, nothing changes, and the reply is those plus the ignored fields.
+    """
     require_admin(caller, "infer a stream's columns")
-    if stream.definition.document.columns is not None:
-        raise Conflict(
-            "The stream's definition sets `columns`. Edit them, or set them to null to infer them.",
-            code="schema_frozen",
-        )
     if answer := await stream.forward_to_owner(to_wake=True):
         return answer
     consumer = await stream.wake()
-    await consumer.infer()
-    return StreamSchema(columns=consumer.snapshot.columns or [], frozen=False)
+    columns, added = await consumer.infer()
+    return InferredColumns(columns=columns, frozen=consumer.snapshot.is_frozen, added=added)
 
 
 @router.get(

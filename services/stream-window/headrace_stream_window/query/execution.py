@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
-from headrace_shared.core.notices import Code, Notice
+from headrace_shared.core.notices import Code, Notice, warnings_of
 from headrace_shared.models.internal.window_queries import WindowQuery, WindowResultInfo
 from headrace_shared.sandbox import QueryFailed, QueryResult, Rows, Sandbox, SandboxError
 from headrace_shared.sql.analysis.parsed import ParsedSql
@@ -96,6 +96,15 @@ class QueryExecutor:
         except SandboxError as error:
             lacks_column = isinstance(error, QueryFailed) and "Binder Error" in error.detail
             if lacks_column and snapshot.columns is None:
-                detail = f"{snapshot.waiting_text} Its columns are not known until then."
-                raise Invalid(detail, code="waiting_for_events") from None
+                raise _why_no_columns(snapshot) from None
             raise Invalid(sql.explained(error.detail), code=error.code) from None
+
+
+def _why_no_columns(snapshot: Snapshot) -> Invalid:
+    if snapshot.is_waiting:
+        detail = f"{snapshot.waiting_text} Its columns are not known until then."
+        return Invalid(detail, code="waiting_for_events")
+    causes = [n for n in snapshot.notices if n.code.effect in ("malformed", "skipped")]
+    detail = "The stream's columns are not known, as none of its messages could be read."
+    code = Code.EVENTS_MALFORMED if snapshot.counts.malformed else Code.EVENTS_SKIPPED
+    return Invalid(" ".join([detail, *warnings_of(causes)]), code=code.value)

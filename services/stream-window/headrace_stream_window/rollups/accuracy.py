@@ -39,10 +39,13 @@ def of_minute(planned: PlannedMeasure, plan: Plan, span: Span, *, has_tail: bool
     labels = [at_best(measure)]
     if measure.op in ("min", "max") and measure.column in span.mixed_columns:
         return "unavailable"  # as text, "9" sorts after "10"
-    if span.mistyped_columns & _columns_selecting_nulls(measure, plan):
-        return "estimated"  # mistyped values read as null, which inflates the null group
-    if span.counts.skipped or span.counts.malformed or span.mistyped_columns & planned.inputs:
+    nulled = span.mistyped_columns | span.unchanged_columns
+    if nulled & _columns_selecting_nulls(measure, plan):
+        return "estimated"  # values that are read as null inflate the null group
+    if span.counts.skipped or span.counts.malformed or nulled & planned.inputs:
         labels.append(with_events_missing(measure))
+    if plan.name == TOTALS and span.counts.malformed and span.counts.sampled_away:
+        return "estimated"  # what was sampled away counts as events, and may be malformed too
     if not span.level or plan.name == TOTALS:
         return worst(labels)
     if plan.is_per_key and has_tail:  # the `is_other` row misses the keys that were sampled away

@@ -7,7 +7,11 @@ from headrace_stream_window.models import Coverage
 from headrace_stream_window.rollups.accuracy import at_best
 from headrace_stream_window.rollups.partials import MAX_GROUPS, Partial
 from headrace_stream_window.rollups.plan import TOTALS, Plan
-from headrace_stream_window.window.notices import MISTYPED_ADVICE, missing_message_notices
+from headrace_stream_window.window.notices import (
+    MISTYPED_ADVICE,
+    UNCHANGED_ADVICE,
+    missing_message_notices,
+)
 from headrace_stream_window.window.seconds import ESTIMATE_TOLERANCE
 
 
@@ -16,8 +20,26 @@ def event_notices(plan: Plan, partials: Sequence[Partial]) -> Iterator[Notice]:
         yield Notice(Code.EVENTS_SAMPLED, _skew_warning(plan, partials))
     skipped = sum(partial.skipped for partial in partials)
     malformed = sum(partial.malformed for partial in partials)
-    yield from missing_message_notices(f"The rollup '{plan.name}'", skipped, malformed)
-    yield from _mistyped_notices(plan, [partial for partial in partials if partial.mistyped])
+    latest_first = sorted(partials, key=lambda partial: -partial.minute)
+    yield from missing_message_notices(
+        f"The rollup '{plan.name}'",
+        skipped,
+        malformed,
+        skipped_cause=next(filter(None, (each.skipped_cause for each in latest_first)), None),
+        malformed_cause=next(filter(None, (each.malformed_cause for each in latest_first)), None),
+    )
+    yield from _null_value_notices(
+        plan,
+        [partial for partial in partials if partial.mistyped],
+        Code.VALUES_MISTYPED,
+        f"values that do not fit their column's type are null. {MISTYPED_ADVICE}",
+    )
+    yield from _null_value_notices(
+        plan,
+        [partial for partial in partials if partial.unchanged],
+        Code.VALUES_LOST,
+        f"large values that change events left out as unchanged are null. {UNCHANGED_ADVICE}",
+    )
 
 
 def unwatched_notice(plan: Plan) -> Notice:
@@ -52,7 +74,9 @@ def folded_groups_notice(plan: Plan) -> Notice:
     )
 
 
-def _mistyped_notices(plan: Plan, partials: Sequence[Partial]) -> Iterator[Notice]:
+def _null_value_notices(
+    plan: Plan, partials: Sequence[Partial], code: Code, cause: str
+) -> Iterator[Notice]:
     """A measure is affected if its accuracy is below its best."""
     affected = [
         name
@@ -60,12 +84,11 @@ def _mistyped_notices(plan: Plan, partials: Sequence[Partial]) -> Iterator[Notic
         if any(p.accuracy.get(planned.fingerprint) != at_best(planned.measure) for p in partials)
     ]
     may_be_in_groups = bool(partials and plan.rollup.group_by) and affected == list(plan.measures)
-    text = f"In the rollup '{plan.name}', values that do not fit their column's type are null. "
-    text += MISTYPED_ADVICE
+    text = f"In the rollup '{plan.name}', {cause}"
     if may_be_in_groups:
-        yield Notice(Code.VALUES_MISTYPED, text)
+        yield Notice(code, text)
     else:
-        yield from (Notice(Code.VALUES_MISTYPED, text, name) for name in affected)
+        yield from (Notice(code, text, name) for name in affected)
 
 
 def _skew_warning(plan: Plan, partials: Sequence[Partial]) -> str:

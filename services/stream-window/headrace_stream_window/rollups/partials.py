@@ -57,6 +57,10 @@ class Partial:
     accuracy: dict[str, Accuracy]
     """By the measure's fingerprint."""
     summary: Summary
+    unchanged: bool = False
+    """A change event left out a value that the rollup reads."""
+    skipped_cause: str | None = None
+    malformed_cause: str | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -86,6 +90,9 @@ def make_partial(partial_id: str, minute: int, plan: Plan, span: Span, summary: 
             for each in plan.measures.values()
         },
         summary=summary,
+        unchanged=bool(plan.references & span.unchanged_columns),
+        skipped_cause=span.skipped_cause,
+        malformed_cause=span.malformed_cause,
     )
 
 

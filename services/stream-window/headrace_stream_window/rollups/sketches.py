@@ -44,7 +44,7 @@ def find_quantiles(
     values: Array, weights: Array, ranks: Mapping[str, float]
 ) -> tuple[Quantiles | None, bytes | None]:
     """Each weight is a power of two, and merging a sketch with itself doubles its weight."""
-    if not len(values):
+    if np.isnan(values).all():  # a sketch ignores NaN
         return None, None
     whole = kll_doubles_sketch(KLL_SIZE)
     for weight in np.unique(weights).tolist():

@@ -10,13 +10,16 @@ import pyarrow as pa
 
 from headrace_shared.kafka.batches import Headers
 from headrace_shared.kafka.formats.decoder import Decoded, MessageDecoder
-from headrace_shared.models.streams.columns import KeyPath, StreamColumn
+from headrace_shared.kafka.headers import headers_json
+from headrace_shared.models.results import Failure
+from headrace_shared.models.streams.columns import KeyPath, StreamColumn, by_reference, leaves
+from headrace_stream_window.schema.additions import Proposal, added_columns, with_additions
+from headrace_stream_window.schema.decoding import DecodingBudget, decode_within
 from headrace_stream_window.schema.inference import InferredSchema, SchemaInferrer
 from headrace_stream_window.schema.parsing import Parsed, Parser
 
 EVENTS_OBSERVED = 10  # each second, so that a later inference has recent data
-
-_REGISTRY_HEADER_BYTES = 5  # a zero, then the schema's id
+MAX_PROBLEM_CHARACTERS = 500
 
 
 @dataclass
@@ -26,8 +29,14 @@ class Events:
     is_row: npt.NDArray[np.bool_]
     """For each message, whether it has a row in `arrays`."""
     malformed: int = 0
+    problem: str | None = None
+    """Why one of the malformed messages cannot be read, as a clause."""
+    skipped: int = 0
+    """Messages that may be sound: they came during `outage`, or their JSON did not fit."""
+    outage: Failure | None = None
     mistyped: int = 0
     mistyped_columns: frozenset[str] = frozenset()
+    unchanged_columns: frozenset[str] = frozenset()
     mixed_columns: frozenset[str] = frozenset()
     ignored_paths: frozenset[KeyPath] = frozenset()
 
@@ -44,7 +53,6 @@ class EventReader:
     ) -> None:
         self.inferred = inferred
         self.decoder = decoder
-        self.saw_registry_framing = False
         self._max_columns = max_columns
         self.set_frozen_columns(frozen)
 
@@ -60,7 +68,8 @@ class EventReader:
         """With None, uses the inferred columns, or infers them from the next events."""
         self._frozen = frozen
         self._parse_with(Parser(self.columns or []))
-        self._inferrer = SchemaInferrer(self._max_columns, self.inferred)
+        known = self.inferred if frozen is None else None
+        self._inferrer = SchemaInferrer(self._max_columns + len(list(leaves(frozen or []))), known)
         self._infers_next = self.columns is None
 
     def decode_with(self, decoder: MessageDecoder | None) -> None:
@@ -69,62 +78,93 @@ class EventReader:
             self.decoder.close()
         self.decoder = decoder
 
-    def infer(self) -> None:
-        """Infers columns from the events seen so far or, if there are none, from the next."""
+    def infer(self) -> Proposal:
+        """Infers columns from the events seen so far or, if there are none, from the next.
+
+        Frozen columns stay as they are, and the result only proposes additions to them.
+        """
+        if self._frozen is not None:
+            return with_additions(self._frozen, self._inferrer.inferred().columns)
+        before = self.columns or []
         if self._inferrer.has_events:
             self.inferred = self._inferrer.inferred()
             self.set_frozen_columns(None)
         else:
             self._infers_next = True
+        return Proposal(self.columns or [], added_columns(before, self.columns or []))
 
     def read(
-        self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Sequence[Headers]
+        self,
+        values: Sequence[bytes],
+        keys: Sequence[bytes | None],
+        headers: Sequence[Headers],
+        budget: DecodingBudget | None = None,
     ) -> Events:
         """May wait for the registry, so call it in a thread. Leave out tombstones."""
         if not values:
             return self.no_events
-        decoder = self.decoder
-        decoded = decoder.decode(values, keys, headers) if decoder else Decoded(values, keys)
-        parsed = self._parse(decoded.values)
+        decoded = Decoded(values, keys)
+        if self.decoder:
+            decoded = decode_within(budget, self.decoder, values, keys, headers)
+        parsed = self._parse(decoded)
         is_row, keys = np.ones(len(values), bool), decoded.keys
-        if parsed.malformed:
+        if parsed.malformed:  # including those that were not decoded, which are empty
             is_row[parsed.malformed] = False
-            keys = list(compress(keys, is_row.tolist()))
+            keys, headers = list(compress(keys, is_row)), list(compress(headers, is_row))
+        skipped = {*decoded.waiting, *(budget.oversized + budget.no_memory if budget else ())}
+        malformed = len(parsed.malformed) - len(skipped)
+        problem = next(iter(decoded.problems.values()), parsed.problem or "the message is empty")
+        outage = decoded.outage if decoded.waiting else None
         return Events(
-            self._arrays(parsed, keys),
+            self._arrays(parsed, keys, headers),
             is_row,
-            malformed=len(parsed.malformed),
+            malformed=malformed,
+            problem=problem[:MAX_PROBLEM_CHARACTERS] if malformed else None,
+            skipped=len(skipped),
+            outage=Failure(code=outage.code, detail=outage.detail) if outage else None,
             mistyped=parsed.mistyped.total(),
             mistyped_columns=frozenset(parsed.mistyped_columns),
+            unchanged_columns=self._columns_of(set().union(*decoded.unchanged.values())),
             # If an admin chose the type `text`, numbers in that column are expected.
             mixed_columns=frozenset(parsed.mixed_columns if self._frozen is None else ()),
             ignored_paths=self._parser.ignored_paths if keys else frozenset(),
         )
 
+    def _columns_of(self, fields: set[str]) -> frozenset[str]:
+        columns = [each for each in self.columns or [] if fields and each.keys[0] in fields]
+        return frozenset(by_reference(columns))
+
     def _parse_with(self, parser: Parser) -> None:
         self._parser = parser
-        self.no_events = Events(self._arrays(parser.parse([]), []), np.empty(0, bool))
+        self.no_events = Events(self._arrays(parser.parse([]), [], []), np.empty(0, bool))
 
-    def _arrays(self, parsed: Parsed, keys: Sequence[bytes | None]) -> dict[str, pa.Array]:
+    def _arrays(
+        self, parsed: Parsed, keys: Sequence[bytes | None], headers: Sequence[Headers]
+    ) -> dict[str, pa.Array]:
         names = (column.name for column in self.columns or [])
-        return dict(zip(names, parsed.arrays, strict=True)) | {"_key": _key_texts(keys)}
+        arrays = dict(zip(names, parsed.arrays, strict=True)) | {"_key": _key_texts(keys)}
+        if "_headers" not in map(str.lower, arrays):
+            arrays["_headers"] = _header_documents(headers)
+        return arrays
 
-    def _parse(self, messages: Sequence[bytes]) -> Parsed:
+    def _parse(self, decoded: Decoded) -> Parsed:
+        messages = decoded.values
         if self._infers_next:
+            self._observe_schemas(decoded)
             self._inferrer.observe(messages)
             self.infer()
-        parsed = self._parser.parse(messages)
-        if self._frozen is None:
-            if self._type_first_values(parsed):
-                parsed = self._parser.parse(messages)
-            self._observe(messages, parsed)
-        self.saw_registry_framing |= any(
-            messages[position][:1] == b"\0" and len(messages[position]) >= _REGISTRY_HEADER_BYTES
-            for position in parsed.malformed
-        )
+        parsed = self._parser.parse(messages, decoded.schemas)
+        if self._frozen is None and self._type_first_values(parsed, decoded):
+            parsed = self._parser.parse(messages, decoded.schemas)
+        self._observe_schemas(decoded)
+        self._observe(messages, parsed)
         return parsed
 
-    def _type_first_values(self, parsed: Parsed) -> bool:
+    def _observe_schemas(self, decoded: Decoded) -> None:
+        for schema in decoded.schemas:
+            self._inferrer.observe_schema(schema.columns)
+
+    def _type_first_values(self, parsed: Parsed, decoded: Decoded) -> bool:
         """Gives a type to each always-null field that now has a value. Returns whether any did."""
         first_values = {
             path: values.storage.drop_null().to_pylist()
@@ -134,6 +174,8 @@ class EventReader:
         if first_values:
             # Use a fresh inferrer: other changes of type wait until an admin asks for them.
             inferrer = SchemaInferrer(self._max_columns, self.inferred)
+            for schema in decoded.schemas:
+                inferrer.observe_schema(schema.columns, only=first_values)
             inferrer.observe_fields(first_values)
             self._inferrer.observe_fields(first_values)
             self.inferred = inferrer.inferred()
@@ -145,6 +187,14 @@ class EventReader:
         fitting = [each for each in messages[-EVENTS_OBSERVED:] if each not in parsed.misfits]
         self._inferrer.observe(parsed.misfits, parsed.misfit_count)
         self._inferrer.observe(fitting, len(messages) - parsed.misfit_count)
+
+
+def _header_documents(headers: Sequence[Headers]) -> pa.Array:
+    if any(headers):
+        texts = pa.array(map(headers_json, headers), pa.string(), size=len(headers))
+    else:
+        texts = pa.repeat("{}", len(headers))
+    return texts.cast(pa.json_())
 
 
 def _key_texts(keys: Sequence[bytes | None]) -> pa.Array:

@@ -5,8 +5,9 @@ field, so it slows down no other message. DuckDB's parser would round 1.7 to an 
 would fail the whole batch. Neither reports which value was wrong.
 """
 
+import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,12 +19,15 @@ from headrace_shared.kafka.decoding import (
     DECODE_ERRORS,
     NULL,
     ObjectDecoder,
+    explain,
     json_texts,
     members_of,
 )
+from headrace_shared.kafka.formats.decoder import MessageSchema
 from headrace_shared.models.streams.columns import KeyPath, StreamColumn, is_readable_key, leaves
 from headrace_stream_window.schema import values
 from headrace_stream_window.schema.inference import OUTLIER_FRACTION
+from headrace_stream_window.schema.versions import DeclaredTypes, declared_types, may_be_misread
 
 MAX_IGNORED_FIELDS = 200  # beyond this, only each object's first ignored field is recorded
 MISFITS_KEPT = 20
@@ -36,6 +40,8 @@ class Parsed:
     by_path: dict[KeyPath, pa.Array] = field(default_factory=dict)
     malformed: list[int] = field(default_factory=list)
     """The positions of the messages that are not JSON objects, and have no row."""
+    problem: str | None = None
+    """Why one of those is malformed, unless they are all empty."""
     mistyped: Counter[KeyPath] = field(default_factory=Counter)
     mistyped_columns: set[str] = field(default_factory=set)
     numbers_as_text: Counter[KeyPath] = field(default_factory=Counter)
@@ -44,6 +50,28 @@ class Parsed:
     misfit_count: int = 0
     misfits: list[bytes] = field(default_factory=list)
     """A sample of the messages that did not fit the columns."""
+
+
+class _Versions:
+    """The types that each message's own schema declares."""
+
+    def __init__(
+        self, schemas: Mapping[MessageSchema, list[int]], columns: Sequence[StreamColumn]
+    ) -> None:
+        self._schemas = schemas
+        self.doubtful: set[int] = set()
+        """The messages whose values the compiled decoder might accept, and misread."""
+        for schema, positions in schemas.items():
+            declared = declared_types(schema)
+            if any(may_be_misread(declared.get(path), each.type) for path, each in leaves(columns)):
+                self.doubtful.update(positions)
+
+    def types_of(self, position: int) -> DeclaredTypes:
+        return declared_types(schema) if (schema := self._by_position.get(position)) else {}
+
+    @functools.cached_property
+    def _by_position(self) -> dict[int, MessageSchema]:
+        return {each: schema for schema, positions in self._schemas.items() for each in positions}
 
 
 class _Object:
@@ -93,11 +121,13 @@ class Parser:
         """Keeps the ignored fields, so `columns` must read the same fields as before."""
         return Parser(columns, self._ignored)
 
-    def parse(self, messages: Sequence[bytes]) -> Parsed:
+    def parse(
+        self, messages: Sequence[bytes], schemas: Mapping[MessageSchema, list[int]] | None = None
+    ) -> Parsed:
         parsed, already_ignored = Parsed(), len(self._ignored)
-        chunks = []
+        chunks, versions = [], _Versions(schemas or {}, self._columns)
         for first in range(0, len(messages) or 1, CHUNK_MESSAGES):
-            events = self._events(messages[first : first + CHUNK_MESSAGES], first, parsed)
+            events = self._events(messages[first : first + CHUNK_MESSAGES], first, versions, parsed)
             chunks.append(_arrays(self._root, events, parsed))
         parsed.by_path = {
             path: pa.concat_arrays([chunk[path] for chunk in chunks]) for path in chunks[0]
@@ -107,30 +137,46 @@ class Parser:
             self._compile()
         return parsed
 
-    def _events(self, messages: Sequence[bytes], first: int, parsed: Parsed) -> list[object]:
+    def _events(
+        self, messages: Sequence[bytes], first: int, versions: _Versions, parsed: Parsed
+    ) -> list[object]:
         texts = json_texts(messages)
         events, errors = self._root.decoder.decode(texts)
-        for position in errors:
+        misfits = list(errors)
+        if doubtful := versions.doubtful:
+            misfits = [at for at in range(len(texts)) if at in errors or first + at in doubtful]
+        for position in misfits:
+            message, declared = messages[position], versions.types_of(first + position)
             try:
-                events[position] = self._parse_by_field(messages[position], texts[position], parsed)
-            except DECODE_ERRORS:
+                events[position] = self._parse_by_field(message, texts[position], declared, parsed)
+            except DECODE_ERRORS as error:
                 events[position] = None
                 parsed.malformed.append(first + position)
-        return [event for event in events if event is not None] if errors else events
+                if message and not parsed.problem:
+                    parsed.problem = explain(message, error)
+        return [event for event in events if event is not None] if misfits else events
 
     def _compile(self) -> None:
         self.ignored_paths = frozenset(self._ignored)
         self._root.compile(list(self._ignored))
 
-    def _parse_by_field(self, message: bytes, text: bytes, parsed: Parsed) -> object:
+    def _parse_by_field(
+        self, message: bytes, text: bytes, declared: DeclaredTypes, parsed: Parsed
+    ) -> object:
         already_ignored = len(self._ignored)
-        event = self._fill(self._root, members_of(text), parsed)
+        event = self._fill(self._root, members_of(text), declared, parsed)
         parsed.misfit_count += 1
         if len(self._ignored) > already_ignored or len(parsed.misfits) < MISFITS_KEPT:
             parsed.misfits.append(message)
         return event
 
-    def _fill(self, wanted: _Object, given: dict[str, msgspec.Raw], parsed: Parsed) -> object:
+    def _fill(
+        self,
+        wanted: _Object,
+        given: dict[str, msgspec.Raw],
+        declared: DeclaredTypes,
+        parsed: Parsed,
+    ) -> object:
         for key in given.keys() - wanted.members.keys():
             is_first = wanted.path not in self._objects_with_ignored
             if is_first or len(self._ignored) < MAX_IGNORED_FIELDS:
@@ -138,21 +184,24 @@ class Parser:
                 self._objects_with_ignored.add(wanted.path)
         filled = []
         for key, member in wanted.members.items():
-            raw = given.get(key, NULL)
+            raw, path = given.get(key, NULL), (*wanted.path, key)
             if isinstance(member, StreamColumn) and member.type == "text" and values.is_number(raw):
-                parsed.numbers_as_text[(*wanted.path, key)] += 1
+                parsed.numbers_as_text[path] += 1
             try:
-                filled.append(self._value(member, raw, parsed))
+                if isinstance(member, StreamColumn):
+                    filled.append(values.decode(raw, member.type, declared.get(path)))
+                else:
+                    filled.append(self._object(member, raw, declared, parsed))
             except values.Mistyped:
-                parsed.mistyped[(*wanted.path, key)] += 1
+                parsed.mistyped[path] += 1
                 filled.append(None)
         return wanted.decoder.struct(*filled)
 
-    def _value(self, wanted: _Object | StreamColumn, raw: msgspec.Raw, parsed: Parsed) -> object:
-        if isinstance(wanted, StreamColumn):
-            return values.decode(raw, wanted.type)
+    def _object(
+        self, wanted: _Object, raw: msgspec.Raw, declared: DeclaredTypes, parsed: Parsed
+    ) -> object:
         try:
-            return None if raw == NULL else self._fill(wanted, members_of(raw), parsed)
+            return None if raw == NULL else self._fill(wanted, members_of(raw), declared, parsed)
         except msgspec.ValidationError:
             raise values.Mistyped from None
 

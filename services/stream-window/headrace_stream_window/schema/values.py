@@ -2,6 +2,7 @@
 
 import decimal
 import functools
+import math
 from typing import Any
 
 import msgspec
@@ -12,8 +13,10 @@ from headrace_shared.kafka.decoding import NULL
 from headrace_shared.models.results import ColumnType
 from headrace_shared.models.streams.columns import PYTHON_TYPES, StreamColumn
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type
+from headrace_stream_window.schema.versions import may_be_misread
 
 _TIME_TYPES = ("time", "timestamp", "timestamptz")
+_NOT_FINITE = {b'"NaN"': math.nan, b'"Infinity"': math.inf, b'"-Infinity"': -math.inf}
 _EXACTLY = decimal.Context(DECIMAL_DIGITS, traps=[decimal.Inexact, decimal.InvalidOperation])
 
 
@@ -31,8 +34,17 @@ def is_number(raw: msgspec.Raw) -> bool:
     return memoryview(raw)[0] in b"-0123456789"
 
 
-def decode(raw: msgspec.Raw, kind: ColumnType) -> object:
-    """Also allows conversions that lose nothing: 3.0 to an integer, and 3 to text."""
+def decode(raw: msgspec.Raw, kind: ColumnType, declared: ColumnType | None = None) -> object:
+    """Also allows conversions that lose nothing: 3.0 to an integer, and 3 to text.
+
+    `declared` is the field's type in the message's own schema, if it has one.
+    """
+    if declared == kind == "float" and bytes(raw) in _NOT_FINITE:
+        return _NOT_FINITE[bytes(raw)]
+    if may_be_misread(declared, kind) and raw != NULL:
+        if declared == "decimal" and kind == "float" and is_number(raw):
+            return _unrounded(bytes(raw).decode())
+        raise Mistyped
     try:
         return _decoder(kind).decode(raw)
     except (msgspec.DecodeError, ArithmeticError):
@@ -64,6 +76,12 @@ def to_arrow(values: list[Any], column: StreamColumn) -> tuple[pa.Array, int]:
         return pa.array(values, kind), 0
     array = pa.array(fitting, kind)
     return array, array.null_count - sum(value is None for value in values)
+
+
+def _unrounded(digits: str) -> float:
+    if decimal.Decimal(repr(number := float(digits))) != decimal.Decimal(digits):
+        raise Mistyped
+    return number
 
 
 def _time_values(texts: list[str | None], annotation: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """Stores each stream's inferred columns, its time of last use, and a day of rollups."""
 
+import hashlib
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import fields, replace
@@ -11,6 +12,7 @@ from pydantic import TypeAdapter
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from headrace_shared.models.streams.columns import StreamColumn
+from headrace_shared.models.streams.encoding import MessageFormat
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Lease, Leases
 from headrace_stream_window.rollups.partials import Partial, Summary
@@ -31,7 +33,7 @@ class Origin(NamedTuple):
 
     stream_id: str
     origin: str
-    """`connection id/topic`."""
+    """`connection id/topic`, and then `/envelope` if it has one."""
 
 
 class Storage:
@@ -51,14 +53,20 @@ class Storage:
             await connection.execute(leaving.values(left_at=datetime.fromtimestamp(now, UTC)))
             await connection.execute(upsert)
 
-    async def inferred(self, origin: Origin) -> InferredSchema | None:
+    async def inferred(
+        self, origin: Origin, form: MessageFormat | None = None
+    ) -> InferredSchema | None:
+        """None if the columns were inferred with another `format`."""
         query = sa.select(streams).filter_by(id=origin.stream_id, origin=origin.origin)
         async with self._database.read() as connection:
             row = (await connection.execute(query)).first()
-        if row is None or row.inferred_columns is None:
+        if row is None or row.inferred_columns is None or row.format_digest != _digest(form):
             return None
-        untyped = frozenset(map(tuple, row.untyped_fields or []))
-        return InferredSchema(_STREAM_COLUMNS.validate_python(row.inferred_columns), untyped)
+        return InferredSchema(
+            _STREAM_COLUMNS.validate_python(row.inferred_columns),
+            untyped=frozenset(map(tuple, row.untyped_fields or [])),
+            declared=frozenset(map(tuple, row.declared_fields or [])),
+        )
 
     async def counted_until(self, origin: Origin) -> TopicPosition | None:
         """No saved rollup has a later message or second. None if that is not known."""
@@ -84,12 +92,19 @@ class Storage:
             return {each: at.timestamp() for each, at in await connection.execute(query)}
 
     async def save_stream(
-        self, lease: Lease, origin: Origin, inferred: InferredSchema | None, last_used_at: float
+        self,
+        lease: Lease,
+        origin: Origin,
+        inferred: InferredSchema | None,
+        last_used_at: float,
+        form: MessageFormat | None = None,
     ) -> None:
         columns = inferred and _STREAM_COLUMNS.dump_python(inferred.columns, mode="json")
         update = streams.update().values(
             inferred_columns=columns,
             untyped_fields=inferred and sorted(inferred.untyped),
+            declared_fields=inferred and sorted(inferred.declared),
+            format_digest=_digest(form),
             looked_at=datetime.fromtimestamp(last_used_at, UTC),
         )
         async with self._write(lease) as connection:
@@ -176,6 +191,12 @@ class Storage:
         if (minute := await connection.scalar(newest_over)) is not None:
             drop = rollup_parts.update().where(has_sketches, _parts.minute <= minute)
             await connection.execute(drop.values(sketches=None, sketch_bytes=0))
+
+
+def _digest(form: MessageFormat | None) -> str | None:
+    if form is None:
+        return None
+    return hashlib.sha256(repr((form.type, form.message, form.schema_text)).encode()).hexdigest()
 
 
 def _row_of(partial: Partial) -> dict[str, Any]:

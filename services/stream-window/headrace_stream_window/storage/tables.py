@@ -23,6 +23,8 @@ streams = sa.Table(
     sa.Column("inferred_columns", sa.JSON),
     sa.Column("untyped_fields", sa.JSON),
     sa.Column("counted_until", sa.JSON),  # no saved rollup has a message from these offsets on
+    sa.Column("declared_fields", sa.JSON),
+    sa.Column("format_digest", sa.Text),  # of the `format` that the columns were inferred with
 )
 
 rollup_parts = sa.Table(
@@ -39,6 +41,9 @@ rollup_parts = sa.Table(
     sa.Column("skipped", sa.BigInteger, nullable=False),
     sa.Column("malformed", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("mistyped", sa.Boolean, nullable=False),
+    sa.Column("unchanged", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("skipped_cause", sa.Text),
+    sa.Column("malformed_cause", sa.Text),
     sa.Column("one_in", sa.BigInteger, nullable=False),
     sa.Column("is_skewed", sa.Boolean, nullable=False),
     sa.Column("accuracy", sa.JSON, nullable=False),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
+from typing import TypeVar
 
 import structlog
 
@@ -22,6 +23,7 @@ from headrace_shared.models.streams.stream import Stream
 from headrace_shared.state.leases import Lease, LeaseLost
 from headrace_stream_window.models import StreamStatus
 from headrace_stream_window.rollups.minute import Minute
+from headrace_stream_window.schema.additions import Proposal
 from headrace_stream_window.schema.inference import InferredSchema
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.storage.store import Origin, Storage
@@ -44,6 +46,8 @@ _INTERNAL_ERROR = Failure(
     detail="Headrace could not read some messages. See its log for the cause.",
 )
 
+_T = TypeVar("_T")
+
 log = structlog.get_logger()
 
 
@@ -52,7 +56,10 @@ def connection_of(definition: Definition[Stream]) -> ResolvedConnection:
 
 
 def origin_of(definition: Definition[Stream]) -> Origin:
-    return Origin(definition.id, f"{connection_of(definition).id}/{definition.document.topic}")
+    """An envelope changes what every field means, so its events are kept apart too."""
+    stream = definition.document
+    parts = filter(None, (connection_of(definition).id, stream.topic, stream.envelope))
+    return Origin(definition.id, "/".join(parts))
 
 
 class StreamConsumer:
@@ -139,9 +146,13 @@ class StreamConsumer:
         await self._in_flush_thread(work)
 
     def reads_same_topic(self, definition: Definition[Stream]) -> bool:
-        """Whether the current offsets are still valid for the edited definition."""
+        """Whether the current offsets and rows are still valid for the edited definition."""
         old, new = (
-            (origin_of(each), getattr(connection_of(each).settings, "bootstrap_servers", None))
+            (
+                origin_of(each),
+                each.document.format,
+                getattr(connection_of(each).settings, "bootstrap_servers", None),
+            )
             for each in (self.definition, definition)
         )
         return old == new
@@ -151,11 +162,12 @@ class StreamConsumer:
         if definition.document != before.document:
             await self._in_flush_thread(lambda: self._state.edit(definition.document, time.time()))
 
-    async def infer(self) -> None:
+    async def infer(self) -> Proposal:
         await self.filled()
-        await self._in_flush_thread(self._state.infer)
+        proposal = await self._in_flush_thread(self._state.infer)
         with suppress(LeaseLost):
             await self._save()
+        return proposal
 
     async def stop(self) -> None:
         await stop(*self._loops)
@@ -164,10 +176,11 @@ class StreamConsumer:
         self._filler = None
         with closing(self.share), suppress(LeaseLost, Unavailable):
             await self._in_flush_thread(self._state.close)
+            await self._in_flush_thread(self._state.disconnect)
             await self._save()
 
-    async def _in_flush_thread(self, work: Callable[[], None]) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, work)
+    async def _in_flush_thread(self, work: Callable[[], _T]) -> _T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
     async def _consume_loop(self) -> None:
         reader = TopicReader(
@@ -241,7 +254,8 @@ class StreamConsumer:
             closed = [each for each in snapshot.minutes if each.is_closed and not each.is_stored]
             partials = [await asyncio.to_thread(minute.partials) for minute in closed]
             if (current := (snapshot.inferred, self.last_used_at)) != self._saved:
-                await self._storage.save_stream(self.lease, self.origin, *current)
+                form = self.definition.document.format
+                await self._storage.save_stream(self.lease, self.origin, *current, form)
                 self._saved = current
             for minute, final in zip(closed, partials, strict=True):
                 await self._storage.save_partials(

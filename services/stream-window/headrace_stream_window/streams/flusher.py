@@ -11,12 +11,13 @@ from headrace_shared.models.streams.columns import leaves
 from headrace_shared.models.streams.stream import SampleBy
 from headrace_shared.rows import arrow_type
 from headrace_shared.sandbox import Segment, SharedStore
+from headrace_stream_window.schema.decoding import DecodingBudget
 from headrace_stream_window.schema.events import EventReader, Events
 from headrace_stream_window.schema.retyping import retyped
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.streams.memory import MemoryShare
 from headrace_stream_window.topic.reader import Fetched
-from headrace_stream_window.window.presampling import Presampler, RecordMetadata
+from headrace_stream_window.window.presampling import Presampler, RecordMetadata, message_bytes
 from headrace_stream_window.window.ranks import Array, level_for
 from headrace_stream_window.window.sampling import Sampler
 from headrace_stream_window.window.seconds import Counts, Second
@@ -25,6 +26,7 @@ from headrace_stream_window.window.weights import SAMPLING
 
 MESSAGE_BYTES = 150  # the Python objects and metadata of a message that is waiting to be parsed
 CELL_BYTES = 8
+DECODING_HEADROOM = 1.25  # messages that decode to more than was reserved may have to be skipped
 
 _INSTANT = arrow_type("timestamptz")
 _LAST_TIMESTAMP_MS = 253_402_300_799_999  # the year 9999
@@ -43,6 +45,7 @@ class Flusher:
         self._sampler = Sampler()
         self._store, self._block_bytes = SharedStore(MB), MB
         self._stored_per_raw_byte = 1.0
+        self._decoded_per_raw_byte = 0.0
 
     @property
     def empty_rows(self) -> pa.RecordBatch:
@@ -68,29 +71,28 @@ class Flusher:
             self._max_message_bytes,
             self._share.decompressed.reserve,
             MESSAGE_BYTES + CELL_BYTES * len(list(leaves(self.reader.columns or []))),
+            self._decoded_per_raw_byte * DECODING_HEADROOM,
         )
         for fetch in fetched.fetches:
             batch.add(fetch)
-        raw_bytes_each = batch.nbytes / max(len(batch.values), 1)
+        raw_bytes_each = batch.nbytes / max(len(batch.values), 1) + 1  # a message may be empty
         ceiling = budget.ceiling(self._stored_per_raw_byte * raw_bytes_each)
         overload = max(rate / ceiling, batch.overload)
         selection = self._sampler.choose(batch, overload, ceiling * seconds, now)
         self.is_sampling_for_size = ceiling < min(rate, budget.ceiling(1))
         self.was_short_of_memory |= batch.no_memory > 0 or batch.level > level_for(rate / ceiling)
 
-        metadata, survives = batch.metadata().only(selection.survives), selection.survives.tolist()
-        messages = list(compress(batch.values, survives))
-        keys = list(compress(batch.keys, survives))
-        events = self.reader.read(messages, keys, list(compress(batch.headers, survives)))
+        metadata = batch.metadata().only(selection.survives)
+        events, raw_bytes = self._read(batch, selection.survives.tolist())
         sampling = selection.sampling.packed
         is_row, kept = events.is_row, int(np.count_nonzero(events.is_row))
-        if kept < len(messages):
+        if kept < len(is_row):
             metadata, sampling = metadata.only(is_row), sampling[is_row]
 
         segment = None
         if kept:
             rows = _rows(events, metadata, sampling, self._received_us(metadata, now))
-            self._stored_per_raw_byte = rows.nbytes / sum(map(len, messages))
+            self._stored_per_raw_byte = rows.nbytes / (raw_bytes + len(is_row))
             segment = self._stored(rows)
         self.saw_oversized |= batch.oversized > 0
         return Second(
@@ -103,15 +105,34 @@ class Flusher:
             thinned_keys=selection.thinned_keys,
             margin_level=selection.margin_level,
             segment=segment,
-            by_level=selection.sampling.tally(is_row) if messages else None,
+            by_level=selection.sampling.tally(is_row) if len(is_row) else None,
             mistyped_columns=events.mistyped_columns,
+            unchanged_columns=events.unchanged_columns,
             mixed_columns=events.mixed_columns,
             ignored_paths=events.ignored_paths,
+            undecoded=events.skipped,
+            outage=events.outage,
+            problem=events.problem,
             has_break=fetched.has_break,
         )
 
     def _received_us(self, metadata: RecordMetadata, now: float) -> Array:
         return np.full(len(metadata.offsets), int(now * 1e6))
+
+    def _read(self, batch: Presampler, survives: list[bool]) -> tuple[Events, int]:
+        """Decodes and parses only the sample. Also returns its size before decoding."""
+        values, keys = list(compress(batch.values, survives)), list(compress(batch.keys, survives))
+        headers, held = list(compress(batch.headers, survives)), batch.held_bytes
+        budget = DecodingBudget(
+            self._max_message_bytes, lambda nbytes: batch.reserve(held + nbytes) - held
+        )
+        events = self.reader.read(values, keys, headers, budget)
+        raw_bytes = message_bytes(values, headers)
+        # An empty sample resets the estimate, in case the estimate is why nothing fitted.
+        self._decoded_per_raw_byte = budget.wanted_bytes / max(raw_bytes, len(values), 1)
+        self.saw_oversized |= bool(budget.oversized)
+        self.was_short_of_memory |= bool(budget.no_memory)
+        return events, raw_bytes
 
     def _stored(self, rows: pa.Table | pa.RecordBatch) -> Segment:
         """A block is only freed whole, so keep blocks small relative to the window."""
@@ -132,13 +153,15 @@ class PastFlusher(Flusher):
 
 
 def _counts(fetched: Fetched, batch: Presampler, events: Events, kept: int) -> Counts:
+    received = batch.received - events.skipped
+    skipped = batch.oversized + batch.unreadable + batch.no_memory + events.skipped
     return Counts(
-        received=batch.received,
+        received=received,
         kept=kept,
-        sampled_away=batch.received - batch.tombstones - kept - events.malformed,
+        sampled_away=received - batch.tombstones - kept - events.malformed,
         malformed=events.malformed,
         tombstones=batch.tombstones,
-        skipped=fetched.skipped + batch.oversized + batch.unreadable + batch.no_memory,
+        skipped=fetched.skipped + skipped,
         mistyped=events.mistyped,
     )
 

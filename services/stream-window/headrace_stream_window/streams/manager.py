@@ -115,7 +115,7 @@ class StreamManager:
             return definition.document.columns
         if consumer := self.consumer_of(definition):
             return consumer.snapshot.columns or []
-        inferred = await self._storage.inferred(origin_of(definition))
+        inferred = await self._storage.inferred(origin_of(definition), definition.document.format)
         return inferred.columns if inferred else []
 
     async def other_replica(self, definition: Definition[Stream], *, to_wake: bool) -> str | None:
@@ -166,7 +166,9 @@ class StreamManager:
             if definition and (lease := await self._leases.acquire(stream_id)):
                 with suppress(LeaseLost):
                     await self._storage.set_origin(lease, origin_of(definition), time.time())
-                    inferred = await self._storage.inferred(origin_of(definition))
+                    inferred = await self._storage.inferred(
+                        origin_of(definition), definition.document.format
+                    )
                     counted = await self._storage.counted_until(origin_of(definition))
                     consumer = StreamConsumer(
                         definition,

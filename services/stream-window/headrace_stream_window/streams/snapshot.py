@@ -11,6 +11,7 @@ from headrace_stream_window.models import StreamStatus
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import Plan
 from headrace_stream_window.schema.inference import InferredSchema
+from headrace_stream_window.streams.decoding_status import DecodingStatus
 from headrace_stream_window.window.buffer import WindowBuffer
 from headrace_stream_window.window.period import Period
 from headrace_stream_window.window.seconds import Counts, Span
@@ -34,6 +35,7 @@ class Snapshot:
     """The last second in which every partition was read."""
     max_lag_seconds: float
     failure: Failure | None
+    decoding: DecodingStatus
     ignored_fields: list[str]
     notices: list[Notice]
     """The warnings in the stream's status."""
@@ -46,8 +48,8 @@ class Snapshot:
 
     @property
     def is_waiting(self) -> bool:
-        """No event has arrived yet."""
-        return not (self.counts.events or self.counts.skipped)
+        """No message has arrived yet, other than tombstones."""
+        return not (self.counts.events or self.counts.skipped or self.counts.malformed)
 
     @property
     def waiting_text(self) -> str:
@@ -76,7 +78,7 @@ class Snapshot:
 
     def status(self, now: float) -> StreamStatus:
         recent = Span(self.buffer.latest(RATE_SECONDS, now))
-        failure = self.failure_at(now)
+        failure = self.failure_at(now) or self.decoding.outage_at(now)
         return StreamStatus(
             state="error" if failure else "starting" if self.read_at is None else "consuming",
             error=failure,

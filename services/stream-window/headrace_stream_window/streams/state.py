@@ -15,10 +15,12 @@ from headrace_stream_window.fill.timeline import PastSecond
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import plans_for
 from headrace_stream_window.rollups.steps import KEPT_MINUTES
+from headrace_stream_window.schema.additions import Proposal
 from headrace_stream_window.schema.events import EventReader
 from headrace_stream_window.schema.inference import InferredSchema
 from headrace_stream_window.schema.retyping import only_untyped_fields_changed
 from headrace_stream_window.settings import StreamWindowSettings
+from headrace_stream_window.streams.decoding_status import DecodingStatus
 from headrace_stream_window.streams.flusher import Flusher, PastFlusher
 from headrace_stream_window.streams.memory import MemoryShare
 from headrace_stream_window.streams.snapshot import Snapshot
@@ -58,6 +60,7 @@ class StreamState:
         self._flushed_at = 0.0
         self._covered_until: int | None = None
         self._failure: Failure | None = None
+        self._decoding = DecodingStatus()
         self._was_short_of_memory = False
         self._publish()
 
@@ -72,6 +75,7 @@ class StreamState:
         self._flushed_at, self._failure = now, fetched.failure
         second = replace(second, covered_seconds=self._advance_coverage(fetched, now))
         self._counts = Counts.total(self._counts, second.counts)
+        self._decoding = self._decoding.after(second)
         self._buffer.add(second)
         self._add_to_minute(second)
         self._trim(now)
@@ -114,12 +118,16 @@ class StreamState:
         encoding = Encoding(format=self._stream.format, envelope=self._stream.envelope)
         if not decoder or (decoder.connection, decoder.encoding) != (connection, encoding):
             self._reader.decode_with(MessageDecoder(connection, encoding))
+            self._decoding = DecodingStatus()
 
-    def infer(self) -> None:
-        if self._stream.columns is None:
-            self._reader.infer()
-            self._reset_if_columns_changed()
-            self._publish()
+    def disconnect(self) -> None:
+        self._reader.decode_with(None)
+
+    def infer(self) -> Proposal:
+        proposal = self._reader.infer()
+        self._reset_if_columns_changed()
+        self._publish()
+        return proposal
 
     def close(self) -> None:
         for minute in self._minutes:
@@ -160,6 +168,7 @@ class StreamState:
             )
         self._buffer.reach_back_to(past.complete_after)
         self._counts = Counts.total(self._counts, second.counts)
+        self._decoding = self._decoding.with_past(second)
         self._filled_events += second.counts.events
 
     def _trim(self, now: float) -> None:
@@ -256,6 +265,7 @@ class StreamState:
             covered_until=self._covered_until,
             max_lag_seconds=self._settings.stream_max_lag_seconds,
             failure=self._failure,
+            decoding=self._decoding,
             ignored_fields=self._reader.ignored_fields,
             notices=list(self._notices()),
             fills=self._stream.on_wake == "fill",
@@ -270,12 +280,7 @@ class StreamState:
         if self._columns is not None:
             for plan in self._plans.values():
                 yield from plan.notices
-        if self._reader.saw_registry_framing:
-            yield Notice(
-                Code.EVENTS_MALFORMED,
-                "Some messages have a schema registry header. Avro and Protobuf are not read: "
-                "a stream accepts only JSON objects.",
-            )
+        yield from self._decoding.notices()
         flushers = self._flusher, self._past_flusher
         if any(each.saw_oversized for each in flushers):
             yield Notice(

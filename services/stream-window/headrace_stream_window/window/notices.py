@@ -10,6 +10,9 @@ from headrace_stream_window.window.seconds import Span
 
 FIELDS_NAMED = 5
 MISTYPED_ADVICE = "An admin can infer the stream's columns again, or set `columns`."
+UNCHANGED_ADVICE = (
+    "To get every value from PostgreSQL, set the table's `REPLICA IDENTITY` to `FULL`."
+)
 
 
 def failure_notices(failure: Failure | None) -> Iterator[Notice]:
@@ -18,11 +21,17 @@ def failure_notices(failure: Failure | None) -> Iterator[Notice]:
 
 
 def missing_message_notices(
-    subject: str, skipped: int, malformed: int, *, has_break: bool = False
+    subject: str,
+    skipped: int,
+    malformed: int,
+    *,
+    skipped_cause: str | None,
+    malformed_cause: str | None,
+    has_break: bool = False,
 ) -> Iterator[Notice]:
     if skipped:
         text = f"{subject} is missing {counted(skipped, 'skipped message')}."
-        yield Notice(Code.EVENTS_SKIPPED, text)
+        yield Notice(Code.EVENTS_SKIPPED, f"{text} {skipped_cause}" if skipped_cause else text)
     if has_break:
         yield Notice(
             Code.EVENTS_SKIPPED,
@@ -31,7 +40,12 @@ def missing_message_notices(
         )
     if malformed:
         text = f"{subject} is missing {counted(malformed, 'malformed message')}."
-        yield Notice(Code.EVENTS_MALFORMED, f"{text} A stream reads only JSON objects.")
+        cause = f" {malformed_example(malformed_cause)}" if malformed_cause else ""
+        yield Notice(Code.EVENTS_MALFORMED, text + cause)
+
+
+def malformed_example(problem: str) -> str:
+    return f"For example, {problem.rstrip('.')}."
 
 
 def period_notices(period: Period) -> Iterator[Notice]:
@@ -39,7 +53,12 @@ def period_notices(period: Period) -> Iterator[Notice]:
     if span.level:
         yield Notice(Code.EVENTS_SAMPLED, _skew_warning(span) if span.is_skewed else "")
     yield from missing_message_notices(
-        "The window", span.counts.skipped, span.counts.malformed, has_break=span.has_break
+        "The window",
+        span.counts.skipped,
+        span.counts.malformed,
+        skipped_cause=span.skipped_cause,
+        malformed_cause=span.malformed_cause,
+        has_break=span.has_break,
     )
     if not period.is_covered:
         yield Notice(
@@ -57,6 +76,13 @@ def column_notices(span: Span) -> Iterator[Notice]:
             Code.VALUES_MISTYPED,
             f"Column '{column}' has values that do not fit its type, and are read as null. "
             + MISTYPED_ADVICE,
+            column,
+        )
+    for column in sorted(span.unchanged_columns):
+        yield Notice(
+            Code.VALUES_LOST,
+            f"Column '{column}' is null where a change event left out a large value that was "
+            f"unchanged. {UNCHANGED_ADVICE}",
             column,
         )
     for column in sorted(span.mixed_columns):

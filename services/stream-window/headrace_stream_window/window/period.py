@@ -37,6 +37,8 @@ def _caption(span: Span) -> str:
         parts.append(f"sampled 1 in {span.one_in}")
     if span.counts.skipped:
         parts.append(f"{_abbreviated(span.counts.skipped)} skipped")
+    if span.counts.malformed and not span.rows:
+        parts.append(f"{_abbreviated(span.counts.malformed)} malformed")
     return " · ".join(parts)
 
 

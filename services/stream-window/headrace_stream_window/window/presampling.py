@@ -54,6 +54,8 @@ class Presampler:
     reserve: Callable[[int], int]
     """Takes the bytes wanted, and returns the bytes granted."""
     overhead_bytes: int
+    decoded_per_raw_byte: float = 0
+    """The size of the JSON that decoding is expected to add."""
     keys: list[bytes | None] = field(default_factory=list)
     values: list[bytes] = field(default_factory=list)
     headers: list[Headers] = field(default_factory=list)
@@ -88,13 +90,17 @@ class Presampler:
     def metadata(self) -> RecordMetadata:
         return RecordMetadata(*map(np.concatenate, zip(*self._metadata, strict=True)))
 
+    @property
+    def held_bytes(self) -> int:
+        return self.nbytes + self._key_bytes + len(self.values) * self.overhead_bytes
+
     def _fit_in_memory(self) -> None:
         while True:
-            wanted = self.nbytes + self._key_bytes + len(self.values) * self.overhead_bytes
+            wanted = self.held_bytes + int(self.nbytes * self.decoded_per_raw_byte)
             if (granted := self.reserve(wanted)) == wanted:
                 return
             sizes = _sizes(self.values) + _sizes(self.keys) + _header_sizes(self.headers)
-            fits_alone = sizes + self.overhead_bytes <= granted
+            fits_alone = sizes * (1 + self.decoded_per_raw_byte) + self.overhead_bytes <= granted
             if fits_alone.all() and self.level < TOP_LEVEL:
                 self.level += 1
                 self.overload = 2**self.level
@@ -117,7 +123,7 @@ class Presampler:
         self.keys = list(compress(self.keys, is_kept))
         self.values = list(compress(self.values, is_kept))
         self.headers = list(compress(self.headers, is_kept))
-        self.nbytes = _nbytes(self.values) + int(_header_sizes(self.headers).sum())
+        self.nbytes = message_bytes(self.values, self.headers)
         self._key_bytes = _nbytes(self.keys)
 
     def _add_events(self, partition: int, events: list[Any]) -> None:
@@ -168,6 +174,10 @@ class Presampler:
             ranks[keyed] = key_ranks([events[index].key for index in keyed])
             by_position[keyed] = False
         return ranks, by_position
+
+
+def message_bytes(values: Sequence[bytes], headers: Sequence[Headers]) -> int:
+    return sum(map(len, values)) + int(_header_sizes(headers).sum())
 
 
 def _offsets(records: Sequence[Record]) -> Array:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from headrace_shared.models.results import Failure
 from headrace_shared.models.streams.columns import KeyPath
 from headrace_shared.models.streams.stream import SampleBy
 from headrace_shared.sandbox import Segment
@@ -60,10 +61,18 @@ class Second:
     by_level: Array | None = None
     """From `Sampling.tally`."""
     mistyped_columns: frozenset[str] = frozenset()
+    unchanged_columns: frozenset[str] = frozenset()
+    """Columns that are null where a change event left out an unchanged value."""
     mixed_columns: frozenset[str] = frozenset()
     """Columns that were inferred as text, but had numbers."""
     ignored_paths: frozenset[KeyPath] = frozenset()
     """Every ignored field seen so far. Finding those of this second alone would be slow."""
+    undecoded: int = 0
+    """The skipped messages that were in the sample."""
+    outage: Failure | None = None
+    """Why some of those could not be decoded."""
+    problem: str | None = None
+    """Why one of the malformed messages could not be read."""
     has_break: bool = False
     """The topic was recreated or truncated, so an unknown number of messages may be lost."""
     is_uncounted: bool = False
@@ -95,7 +104,8 @@ class Span:
     @property
     def estimate_ratio(self) -> float:
         """The count estimated from the sample, divided by the true count."""
-        return self._tally.weight / max(self.counts.events + self.counts.malformed, 1)
+        undecoded = sum(second.undecoded for second in self.seconds)
+        return self._tally.weight / max(self.counts.events + self.counts.malformed + undecoded, 1)
 
     @property
     def is_skewed(self) -> bool:
@@ -104,6 +114,18 @@ class Span:
     @property
     def mistyped_columns(self) -> frozenset[str]:
         return frozenset().union(*(second.mistyped_columns for second in self.seconds))
+
+    @property
+    def unchanged_columns(self) -> frozenset[str]:
+        return frozenset().union(*(second.unchanged_columns for second in self.seconds))
+
+    @property
+    def skipped_cause(self) -> str | None:
+        return next((each.outage.detail for each in reversed(self.seconds) if each.outage), None)
+
+    @property
+    def malformed_cause(self) -> str | None:
+        return next((each.problem for each in reversed(self.seconds) if each.problem), None)
 
     @property
     def mixed_columns(self) -> frozenset[str]:

@@ -17,13 +17,17 @@ DEFAULT_SCALE = 10
 MAX_NESTING = 8
 BUILT_IN_COLUMNS: dict[str, ColumnType] = {
     "_key": "text",
+    "_headers": "json",
     "_received_at": "timestamptz",
     "_timestamp": "timestamptz",
     "_partition": "integer",
     "_offset": "integer",
     "_weight": "integer",
+    "_whole": "boolean",
 }
 RESERVED_NAMES = (*BUILT_IN_COLUMNS, "_sampling")
+# A stream may have had a column with such a name before it was built in, and its own one wins.
+HIDEABLE_NAMES = ("_headers", "_whole")
 EXACT_IN_FLOAT = 2**53
 # What msgspec may take from JSON for each type, with nothing rounded or guessed.
 PYTHON_TYPES: dict[ColumnType, Any] = {
@@ -84,6 +88,14 @@ class StreamColumn(Model):
         return DEFAULT_SCALE if self.scale is None else self.scale
 
 
+def field_for(name: str, keys: KeyPath) -> str | list[str] | None:
+    """The `field` with which a column of this name reads `keys`."""
+    if keys == (name,):
+        return None
+    path = ".".join(keys)
+    return list(keys) if any("." in key for key in keys) or len(path) > 1000 else path
+
+
 def leaves(
     columns: Sequence[StreamColumn], under: KeyPath = ()
 ) -> Iterator[tuple[KeyPath, StreamColumn]]:
@@ -108,7 +120,7 @@ def by_reference(columns: Sequence[StreamColumn]) -> dict[str, StreamColumn]:
 def checked_columns(columns: list[StreamColumn]) -> list[StreamColumn]:
     _require_distinct_names(columns)
     for column in columns:
-        if column.name.lower() in RESERVED_NAMES:
+        if column.name.lower() in set(RESERVED_NAMES).difference(HIDEABLE_NAMES):
             raise ValueError(f"The name '{column.name}' is taken. Choose another, and set `field`")
     paths = sorted(path for path, _ in leaves(columns))
     for path, following in pairwise([*paths, ()]):

@@ -33,12 +33,15 @@ _BUILT_IN = [StreamColumn(name=name, type=kind) for name, kind in BUILT_IN_COLUM
 
 def with_built_in(columns: Sequence[StreamColumn]) -> list[StreamColumn]:
     """The columns of the table `events`."""
-    return [*columns, *_BUILT_IN]
+    own = {column.name.lower() for column in columns}
+    return [*columns, *(each for each in _BUILT_IN if each.name not in own)]
 
 
 def rollup_inputs(columns: Sequence[StreamColumn]) -> dict[str, StreamColumn]:
-    """The columns a rollup can use. Measures apply weights themselves, so not `_weight`."""
-    return by_reference([each for each in with_built_in(columns) if each.name != "_weight"])
+    """The columns a rollup can use: not `_weight` and `_whole`, which depend on the period."""
+    built_in = with_built_in(columns)[len(columns) :]
+    stored = [each for each in built_in if each.name not in ("_weight", "_whole")]
+    return by_reference([*columns, *stored])
 
 
 def rollup_refusal(name: str, problem: str) -> str:

@@ -61,7 +61,7 @@ class KafkaDriver(Driver[KafkaConnection]):
         limits=(
             "A query reads a stream: the last 5 to 30 minutes of a topic, and a day of rollups.",
             "A run is `unwatched` until the stream has been awake for all of the period it reads.",
-            "Messages must be JSON objects. Others, such as Avro, make a run `malformed`.",
+            "Messages must be JSON objects, Avro or Protobuf. Others make a run `malformed`.",
         ),
     )
     query_model = StreamQuery
