@@ -48,7 +48,7 @@ class Trial:
         mapped = self.map(*messages)
         lines = batches.split_rows(mapped.body, "application/x-ndjson")
         rows = iter(batches.check_rows(self._stored, lines, {}))
-        assert len(lines) == len(mapped.messages)
+        assert len(lines) == len(messages) - len(mapped.problems) - len(mapped.skipped)
         left_out = dict.fromkeys(mapped.problems, SET_ASIDE) | dict.fromkeys(mapped.skipped, "skip")
         return [left_out.get(position) or next(rows) for position in range(len(messages))]
 

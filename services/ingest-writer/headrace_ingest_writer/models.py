@@ -101,6 +101,8 @@ class PreviewRequest(Model):
     columns: ColumnMappings | None = None
     """Column mappings to try instead of the saved ones. An empty list maps fields by name."""
     on_extra_fields: OnExtraFields | None = None
+    headers: dict[str, str | None] = {}
+    """The Kafka headers to give each of the messages."""
 
 
 class Preview(Model):
@@ -110,6 +112,19 @@ class Preview(Model):
     """Why any of the messages would become dead letters."""
     skipped: list[int]
     """The indexes of the messages that `skip_row` would leave out."""
+
+
+class KafkaRecord(Model):
+    """What else is known of a message from Kafka. Bytes that are not UTF-8 are shown as `\\xff`."""
+
+    partition: int | None
+    offset: int | None
+    key: str | None
+    headers: dict[str, str | None] | None
+    """Null if only the message's value was kept."""
+    decoded: str | None
+    """The JSON text that a replay would map. Null if it is the message itself, or if the message
+    cannot be decoded now."""
 
 
 class DeadLetter(Model):
@@ -129,6 +144,8 @@ class DeadLetter(Model):
     """The original messages, byte for byte."""
     encoding: Literal["text", "base64"]
     """`base64` when a message is not UTF-8."""
+    records: list[KafkaRecord] | None
+    """One for each of `messages`, if they are known to be from Kafka."""
 
 
 class ReplayRequest(Model):

@@ -46,7 +46,8 @@ class KafkaInput(Encoding):
     start: Literal["earliest", "latest"] = "earliest"
     """Where to begin in a topic that this pipeline has never read."""
     skip_tombstones: bool = False
-    """Skip messages with a null value. Otherwise they become dead letters."""
+    """Skip messages with a null value. Otherwise they become dead letters, unless `envelope` is
+    set."""
 
 
 class HttpInput(Model):
@@ -179,7 +180,8 @@ class ColumnMapping(Model):
     """The column in Tidepool."""
     type: MappingType
     field: FieldPath | None = None
-    """The message's field, as a dotted path. By default, `name`."""
+    """The message's field, as a dotted path. By default, `name`. `_headers` and `_headers.NAME`
+    read a Kafka message's headers."""
     nullable: bool = True
     on_missing: OnMissing | None = None
     """What to do if the field is absent or null. By default `null`, or `error` if not nullable."""
@@ -239,6 +241,10 @@ class Pipeline(Document):
     output: TidepoolOutput
     paused: bool = False
     """Stops reading and sending. The position, the outbox and the dead letters are kept."""
+
+    @property
+    def reads_changes(self) -> bool:
+        return isinstance(self.input, KafkaInput) and self.input.envelope is not None
 
     @property
     def replaces_table(self) -> bool:

@@ -27,7 +27,9 @@ class PostedMessages(World):
     input = {"type": "http"}
 
     def task(self, process, sender):
-        return posted.PostedInput(sender, 0.1, posted.INPUT_PARTITION, asyncio.Event())
+        return posted.PostedInput(
+            sender, self.decoder, 0.1, posted.INPUT_PARTITION, asyncio.Event()
+        )
 
     async def tick(self):
         async with self.state_store.write() as transaction:
@@ -53,7 +55,9 @@ class Topic(World):
 
     async def work(self, url, process, sender):
         cluster, member = MockCluster(self.broker, process), MockMember(self.broker, process)
-        await keep_running(TopicReader(sender, self.pipeline.input, 0.1, cluster, member))
+        await keep_running(
+            TopicReader(sender, self.decoder, self.pipeline.input, 0.1, cluster, member)
+        )
 
     async def tick(self):
         for row_id in self.new_ids(self.chance.randint(0, 3)):

@@ -23,6 +23,8 @@ class Record(NamedTuple):
     epoch: int
     id: int
     value: bytes
+    key: bytes | None = None
+    headers: tuple = ()
 
 
 @dataclass

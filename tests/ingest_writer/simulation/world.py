@@ -10,8 +10,10 @@ import httpx
 
 from headrace_cli.demo.tidepool_stand_in.store import Store
 from headrace_cli.demo.tidepool_stand_in.tables import Table
+from headrace_ingest_writer.delivery.decoding import InputDecoder
 from headrace_ingest_writer.delivery.destination import Destination
 from headrace_ingest_writer.delivery.sender import BatchSender
+from headrace_ingest_writer.messages import value_of
 from headrace_ingest_writer.outbox import dead_letters
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.sinks import tidepool
@@ -31,6 +33,9 @@ OUTPUT = {"type": "tidepool", "connection": "out", "table": NAME, "timeout_secon
 CONNECTION = ResolvedConnection(
     id="out", name="out", settings={"type": "tidepool", "url": "http://127.0.0.1"}
 )
+BUS = ResolvedConnection(
+    id="bus", name="bus", settings={"type": "kafka", "bootstrap_servers": "127.0.0.1"}
+)
 TICK_SECONDS = 0.2
 CALM_SECONDS = 90
 
@@ -46,6 +51,7 @@ class World:
         self.pipeline = Pipeline(
             input=self.input, output=OUTPUT, buffer={"seconds": 0.1, "max_messages": 8}
         )
+        self.decoder = InputDecoder(self.pipeline, {"bus": BUS})
         self.disk = Disk()
         self.disk.connection.execute(tables.pipelines.insert().values(id=NAME))
         self.disk.connection.commit()
@@ -90,7 +96,7 @@ class World:
         async with self.state_store.read() as transaction:
             letters, _ = await dead_letters.page(transaction, after=0, limit=self.row_count)
         for letter in (each.letter for each in letters):
-            ids = [json.loads(message)["id"] for message in letter.messages]
+            ids = [json.loads(value_of(message))["id"] for message in letter.messages]
             (in_doubt if letter.cause.code == "in_doubt" else refused).update(ids)
         doubled = (written + refused) | (refused + in_doubt)
         assert [row for row, count in doubled.items() if count > 1] == []

@@ -1,23 +1,19 @@
 """Reading, replaying and deleting a pipeline's dead letters."""
 
-import base64
 import re
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated
 
-import msgspec
 from fastapi import Path, Query
 
 from headrace_ingest_writer.api.dependencies import Administered
+from headrace_ingest_writer.api.letter_replies import letter_replies
 from headrace_ingest_writer.models import ID_PATTERN, DeadLetter, Replayed, ReplayRequest
 from headrace_ingest_writer.outbox import dead_letters
-from headrace_ingest_writer.outbox.dead_letters import StoredLetter
 from headrace_ingest_writer.outbox.replay import replay
 from headrace_shared.core.errors import Forbidden, NotFound
 from headrace_shared.http.audit import Audit
 from headrace_shared.http.routing import public_router, refusals
 from headrace_shared.models.base import Page
-from headrace_shared.models.results import Failure
 
 router = public_router("pipelines")
 
@@ -37,7 +33,7 @@ async def list_dead_letters(
     """Lists dead letters, oldest first. A page has fewer than `limit` if they are large."""
     async with worker.state_store.read() as transaction:
         found, has_more = await dead_letters.page(transaction, after=int(cursor or 0), limit=limit)
-    items = [_as_model(each) for each in found]
+    items = await letter_replies(found, worker.decoder)
     return Page(items=items, next=items[-1].id if has_more else None)
 
 
@@ -61,7 +57,11 @@ async def replay_dead_letters(
     await audit.record("replay", AUDITED_AS, worker.definition.name, _audit_details(request))
     in_doubt = request.include_in_doubt or not request.all
     replayed, left = await replay(
-        worker.state_store, numbers, in_doubt=in_doubt, named_rows=request.include_named_rows
+        worker.state_store,
+        numbers,
+        in_doubt=in_doubt,
+        named_rows=request.include_named_rows,
+        from_kafka=worker.pipeline.input.type == "kafka",
     )
     worker.messages_arrived.set()
     return Replayed(replayed=replayed, left=left)
@@ -73,7 +73,7 @@ async def get_dead_letter(worker: Administered, letter_id: LetterId) -> DeadLett
         found, _ = await dead_letters.page(transaction, after=0, limit=1, among=_numbers(letter_id))
     if not found:
         raise _not_found(letter_id)
-    return _as_model(found[0])
+    return (await letter_replies(found, worker.decoder))[0]
 
 
 @router.delete(f"{LETTERS}/{{id}}", status_code=204, responses=REFUSALS)
@@ -100,26 +100,3 @@ def _numbers(letter_id: str) -> list[int]:
 
 def _not_found(letter_id: str) -> NotFound:
     return NotFound(f"There is no dead letter '{letter_id}'. It may have been replayed or deleted.")
-
-
-def _as_model(stored: StoredLetter) -> DeadLetter:
-    cause, (messages, encoding) = stored.letter.cause, _as_text(stored.letter.messages)
-    return DeadLetter(
-        id=str(stored.number),
-        created_at=stored.created_at,
-        error=Failure(code=cause.code, detail=cause.detail),
-        in_doubt=cause.code == "in_doubt",
-        problems=msgspec.to_builtins(cause.problems),
-        origin=cause.origin,
-        batch_key=cause.batch_key,
-        row_count=len(messages),
-        messages=messages,
-        encoding=encoding,
-    )
-
-
-def _as_text(messages: Sequence[bytes]) -> tuple[list[str], Literal["text", "base64"]]:
-    try:
-        return [message.decode() for message in messages], "text"
-    except UnicodeDecodeError:
-        return [base64.b64encode(message).decode() for message in messages], "base64"

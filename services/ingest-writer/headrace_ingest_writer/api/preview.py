@@ -1,6 +1,7 @@
 """Trying a pipeline's mapping on sample messages."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -10,8 +11,10 @@ from pydantic import Tag
 
 from headrace_ingest_writer.api.dependencies import Writable
 from headrace_ingest_writer.api.messages import messages_in
+from headrace_ingest_writer.api.samples import decoded_samples
 from headrace_ingest_writer.delivery.destination import Destination
 from headrace_ingest_writer.errors import PipelineError, TransientError
+from headrace_ingest_writer.mapping.decoded import MessageDetails
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.models import Preview, PreviewRequest
 from headrace_ingest_writer.pipelines.status import shown_to
@@ -44,6 +47,7 @@ async def preview_pipeline(
 ) -> Response:
     """Shows the rows that these messages would become in the current table. Writes nothing."""
     pipeline, body = worker.pipeline, await request.body()  # parsing would round its numbers
+    headers = samples.headers if isinstance(samples, PreviewRequest) else {}
     if isinstance(samples, PreviewRequest):
         pipeline = _with_changes(pipeline, samples)
         fields = msgspec.json.decode(body.decode("utf-8-sig"), type=dict[str, Raw])
@@ -54,23 +58,25 @@ async def preview_pipeline(
     destination = Destination(pipeline, worker.output_connection)
     try:
         mapper = await destination.mapper()
+        texts, details = await decoded_samples(worker, messages, headers)
     except PipelineError as error:
         failure = shown_to(caller, error.failure)
         kind = Unavailable if isinstance(error, TransientError) else Conflict
         raise kind(failure.detail, code=failure.code) from None
     finally:
         await destination.tidepool.close()
-    preview = await asyncio.to_thread(_preview, mapper, messages)
+    preview = await asyncio.to_thread(_preview, mapper, texts, details)
     return Response(preview, media_type="application/json")
 
 
 def _with_changes(pipeline: Pipeline, samples: PreviewRequest) -> Pipeline:
-    changes = {name: value for name, value in samples if name != "messages" and value is not None}
+    given = {"columns": samples.columns, "on_extra_fields": samples.on_extra_fields}
+    changes = {name: value for name, value in given.items() if value is not None}
     return pipeline.model_copy(update={"output": pipeline.output.model_copy(update=changes)})
 
 
-def _preview(mapper: Mapper, messages: list[bytes]) -> bytes:
-    mapped = mapper.map(messages)
+def _preview(mapper: Mapper, texts: Sequence[bytes], details: Sequence[MessageDetails]) -> bytes:
+    mapped = mapper.map(texts, details)
     types = {column.name: column.api_type for column in mapper.columns}
     rows = msgspec.json.Decoder(dict[str, Raw]).decode_lines(mapped.body)
     return msgspec.json.encode(

@@ -2,19 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.mapping.mapper import Mapper, RowProblem
+from headrace_ingest_writer.messages import Message, origin_of
 from headrace_ingest_writer.outbox.batches import Rows
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 
 LEARNED_LIMIT_SECONDS = 60
-
-Origin = Callable[[int], str | None]
-"""Describes where the message at an index came from."""
 
 
 @dataclass(frozen=True)
@@ -56,16 +55,18 @@ class Prepared:
         return Prepared([Rows(body, messages)], self.letters, self.skipped, replaces_table=True)
 
 
-def prepare(
-    mapper: Mapper, messages: Sequence[bytes], limits: BatchLimits, origin: Origin
-) -> Prepared:
-    prepared = Prepared()
-    for start in range(0, len(messages), limits.max_rows):
-        mapped = mapper.map(messages[start : start + limits.max_rows])
-        if mapped.messages:
-            prepared.batches += _split(Rows(mapped.body, mapped.messages), limits.max_bytes)
+def prepare(mapper: Mapper, messages: DecodedMessages, limits: BatchLimits) -> Prepared:
+    prepared = Prepared(skipped=messages.skipped)
+    for start in range(0, len(messages.texts), limits.max_rows):
+        part = slice(start, start + limits.max_rows)
+        mapped = mapper.map(messages.texts[part], messages.details[part])
+        stored = messages.stored[part]
+        if left_out := mapped.skipped | mapped.problems.keys():
+            stored = [each for row, each in enumerate(stored) if row not in left_out]
+        if stored:
+            prepared.batches += _split(Rows(mapped.body, stored), limits.max_bytes)
         for row, problems in mapped.problems.items():
-            prepared.letters.append(_letter(messages[start + row], problems, origin(start + row)))
+            prepared.letters.append(_letter(messages.original(start + row), problems))
         prepared.skipped += len(mapped.skipped)
     return prepared
 
@@ -78,9 +79,8 @@ def _split(rows: Rows, max_bytes: int) -> Iterator[Rows]:
             yield from _split(half, max_bytes)
 
 
-def _letter(message: bytes, problems: list[RowProblem], origin: str | None) -> Letter:
+def _letter(message: Message, problems: list[RowProblem]) -> Letter:
     reasons = "; ".join(str(replace(problem, row=None)) for problem in problems)
     alone = [replace(problem, row=0) for problem in problems]
-    return Letter(
-        Cause("not_mapped", f"The message cannot be mapped: {reasons}.", alone, origin), [message]
-    )
+    detail = f"The message cannot be mapped: {reasons}."
+    return Letter(Cause("not_mapped", detail, alone, origin_of(message)), [message])

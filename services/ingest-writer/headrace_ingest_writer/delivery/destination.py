@@ -50,4 +50,4 @@ class Destination:
                 "mapping_misfit",
                 f"The mapping does not fit the table '{output.table}': {'; '.join(reasons)}.",
             )
-        return Mapper(output, table)
+        return Mapper(output, table, reads_changes=self._pipeline.reads_changes)

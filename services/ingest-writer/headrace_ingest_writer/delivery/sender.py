@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from headrace_ingest_writer.delivery import batching, refusals
-from headrace_ingest_writer.delivery.batching import BatchLimits, BatchSizer, Origin, Prepared
+from headrace_ingest_writer.delivery.batching import BatchLimits, BatchSizer, Prepared
 from headrace_ingest_writer.delivery.destination import Destination
 from headrace_ingest_writer.delivery.health import Health
 from headrace_ingest_writer.delivery.idempotency_window import (
     in_doubt_detail,
     why_key_may_be_forgotten,
 )
+from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.outbox import batches, dead_letters
 from headrace_ingest_writer.outbox.batches import Batch, OpenAttempt
@@ -100,11 +101,11 @@ class BatchSender:
                 return
             await self._send_all(claim, [batch])
 
-    async def prepare(self, messages: Sequence[bytes], origin: Origin = lambda _: None) -> Prepared:
+    async def prepare(self, messages: DecodedMessages) -> Prepared:
         """Maps the messages. Waits until the mapping fits the table and dead letters have room."""
 
         async def map_with(mapper: Mapper) -> Prepared:
-            return await asyncio.to_thread(batching.prepare, mapper, messages, self.limits, origin)
+            return await asyncio.to_thread(batching.prepare, mapper, messages, self.limits)
 
         async def attempt() -> Prepared:
             await self._require_room_for_dead_letters()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from functools import partial
 
+from headrace_ingest_writer.delivery.decoding import InputDecoder
 from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.outbox import batches, waiting
 from headrace_ingest_writer.state.store import Claim
@@ -16,10 +17,16 @@ class PostedInput:
     """Every pipeline has this task. It also sends the batches that a previous input left."""
 
     def __init__(
-        self, sender: BatchSender, buffer_seconds: float, input_prefix: str, arrived: asyncio.Event
+        self,
+        sender: BatchSender,
+        decoder: InputDecoder,
+        buffer_seconds: float,
+        input_prefix: str,
+        arrived: asyncio.Event,
     ) -> None:
         """`input_prefix` starts the name of each partition of the pipeline's current input."""
         self.sender = sender
+        self._decoder = decoder
         self._state_store = sender.state_store
         self._buffer_seconds = buffer_seconds
         self._input_prefix = input_prefix
@@ -57,7 +64,8 @@ class PostedInput:
             return self._buffer_seconds - waited_seconds
         async with self._state_store.read() as transaction:
             messages = await waiting.messages_of(transaction, head)
-        prepared = await self.sender.prepare(messages)
+        decoded = await self.sender.health.retry(partial(self._decoder.decode, messages))
+        prepared = await self.sender.prepare(decoded)
         advance = partial(waiting.remove, taken=head)
         # A pipeline that is being deleted must still empty its outbox.
         await self.sender.deliver(claim, prepared, advance, even_if_closed=True)

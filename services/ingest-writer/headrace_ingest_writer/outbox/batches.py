@@ -6,6 +6,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from headrace_ingest_writer.messages import Message
 from headrace_ingest_writer.state.store import Claim, ClaimLost, Transaction, packed, unpacked
 from headrace_ingest_writer.state.tables import batches, contents, key_counts
 
@@ -14,7 +15,7 @@ from headrace_ingest_writer.state.tables import batches, contents, key_counts
 class Rows:
     body: bytes
     """NDJSON, with a line for each of `messages`."""
-    messages: Sequence[bytes]
+    messages: Sequence[Message]
     """The original messages, in case the batch becomes a dead letter."""
 
     def halves(self) -> tuple["Rows", "Rows"]:

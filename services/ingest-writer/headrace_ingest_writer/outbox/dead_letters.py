@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.mapping.mapper import RowProblem
+from headrace_ingest_writer.messages import Message
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.state.store import Totals, Transaction, packed, unpacked
 from headrace_ingest_writer.state.tables import dead_letters
@@ -31,7 +32,7 @@ class Cause(msgspec.Struct, frozen=True, omit_defaults=True):
 @dataclass(frozen=True)
 class Letter:
     cause: Cause
-    messages: Sequence[bytes]
+    messages: Sequence[Message]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec import structs
 
+from headrace_ingest_writer.messages import Message, as_kafka_message
 from headrace_ingest_writer.outbox import dead_letters, waiting
 from headrace_ingest_writer.outbox.dead_letters import Letter
 from headrace_ingest_writer.state.store import StateStore
@@ -14,11 +15,17 @@ LETTERS_AT_A_TIME = 5000
 
 
 async def replay(
-    state_store: StateStore, numbers: Collection[int] | None, *, in_doubt: bool, named_rows: bool
+    state_store: StateStore,
+    numbers: Collection[int] | None,
+    *,
+    in_doubt: bool,
+    named_rows: bool,
+    from_kafka: bool,
 ) -> tuple[int, int]:
     """Replays these letters, or all for None. Returns the rows replayed and the rows left.
 
-    Each letter moves in one transaction, so two replays at once cannot both take it.
+    Each letter moves in one transaction, so two replays at once cannot both take it. With
+    `from_kafka`, a message is decoded like the topic's, even if only its value was kept.
     """
     async with state_store.read() as transaction:
         newest = transaction.totals.last_number  # a row that fails again is not replayed twice
@@ -29,12 +36,12 @@ async def replay(
             found, has_more = await dead_letters.page(
                 transaction, after=after, limit=LETTERS_AT_A_TIME, among=numbers
             )
-            messages, taken, remainders = list[bytes](), [], []
+            messages, taken, remainders = list[Message](), [], []
             for each in (each for each in found if each.number <= newest):
                 going, staying = _split(each.letter, in_doubt, named_rows)
                 left += len(staying.messages)
                 if going:
-                    messages += going
+                    messages += map(as_kafka_message, going) if from_kafka else going
                     taken.append(each.number)
                     remainders += [replace(each, letter=staying)] if staying.messages else []
             await dead_letters.remove(transaction, taken)
@@ -45,7 +52,7 @@ async def replay(
     return replayed, left
 
 
-def _split(letter: Letter, in_doubt: bool, named_rows: bool) -> tuple[list[bytes], Letter]:
+def _split(letter: Letter, in_doubt: bool, named_rows: bool) -> tuple[list[Message], Letter]:
     """The messages to replay, and a letter of those that stay."""
     cause, messages = letter.cause, letter.messages
     # The rows of an old `replace` would bring back what later runs have removed.

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
+from headrace_ingest_writer.messages import Message
 from headrace_ingest_writer.state.store import Transaction, packed, unpacked
 from headrace_ingest_writer.state.tables import receipts, waiting
 from headrace_shared.core.errors import Invalid
@@ -28,7 +29,7 @@ class Head:
     is_full: bool
 
 
-async def add(transaction: Transaction, messages: Sequence[bytes], now: datetime) -> None:
+async def add(transaction: Transaction, messages: Sequence[Message], now: datetime) -> None:
     for start in range(0, len(messages), MESSAGES_PER_ENTRY):
         part = messages[start : start + MESSAGES_PER_ENTRY]
         stored = packed(part)
@@ -56,7 +57,7 @@ async def head(transaction: Transaction, max_rows: int, max_bytes: int) -> Head 
     return Head(each.number, rows, size, entries[0].received_at, is_full)
 
 
-async def messages_of(transaction: Transaction, taken: Head) -> list[bytes]:
+async def messages_of(transaction: Transaction, taken: Head) -> list[Message]:
     stored = sa.select(waiting.c.messages).where(_OWN, waiting.c.number <= taken.last_number)
     entries = await transaction.execute(stored.order_by(waiting.c.number))
     return [message for entry in entries.scalars() for message in unpacked(entry)]

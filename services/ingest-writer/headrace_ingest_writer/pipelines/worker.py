@@ -5,6 +5,7 @@ from typing import Protocol
 
 import structlog
 
+from headrace_ingest_writer.delivery.decoding import InputDecoder
 from headrace_ingest_writer.delivery.destination import Destination
 from headrace_ingest_writer.delivery.health import LONGEST_BACKOFF_SECONDS
 from headrace_ingest_writer.delivery.sender import BatchSender
@@ -56,6 +57,7 @@ class Worker:
         self.state_store = StateStore(database, definition.id)
         self.output_connection = definition.connections[pipeline.output.connection]
         self.destination = Destination(pipeline, self.output_connection)
+        self.decoder = InputDecoder(pipeline, definition.connections)
         self.messages_arrived = asyncio.Event()
         self.reader = self._topic_reader()
         self._leased_tasks: list[InputTask] = []
@@ -76,6 +78,7 @@ class Worker:
     async def close(self) -> None:
         if self.reader:
             await self.reader.close()
+        self.decoder.close()
         await self.destination.tidepool.close()
 
     async def _run_leased_tasks(self) -> None:
@@ -98,7 +101,10 @@ class Worker:
             tasks.append(poller.SourcePoller(self._new_sender(), given, dialect, self._peers))
             prefix = cursors.INPUT_PARTITION
         seconds, arrived = self.pipeline.buffer.seconds, self.messages_arrived
-        return [*tasks, posted.PostedInput(self._new_sender(), seconds, prefix, arrived)]
+        return [
+            *tasks,
+            posted.PostedInput(self._new_sender(), self.decoder, seconds, prefix, arrived),
+        ]
 
     def _topic_reader(self) -> TopicReader | None:
         given, definition = self.pipeline.input, self.definition
@@ -106,7 +112,8 @@ class Worker:
             return None
         cluster = Cluster(definition.connections[given.connection], given.topic)
         member = GroupMember(cluster, f"headrace.{definition.name}.{definition.id}", self.settings)
-        return TopicReader(self._new_sender(), given, self.pipeline.buffer.seconds, cluster, member)
+        seconds = self.pipeline.buffer.seconds
+        return TopicReader(self._new_sender(), self.decoder, given, seconds, cluster, member)
 
     def _new_sender(self) -> BatchSender:
         name = self.definition.name

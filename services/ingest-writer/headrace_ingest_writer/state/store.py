@@ -12,6 +12,7 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from headrace_ingest_writer.messages import Message
 from headrace_ingest_writer.state.tables import input_partitions, leases, pipelines
 from headrace_shared.core.errors import NotFound, Unavailable
 from headrace_shared.state.database import Database
@@ -193,9 +194,9 @@ async def store_pipelines(
         await connection.execute(leases.delete().where(is_orphan, ~is_presence))
 
 
-def packed(messages: Sequence[bytes]) -> bytes:
+def packed(messages: Sequence[Message]) -> bytes:
     return msgspec.msgpack.encode(messages)
 
 
-def unpacked(stored: bytes) -> list[bytes]:
-    return msgspec.msgpack.decode(stored, type=list[bytes])
+def unpacked(stored: bytes) -> list[Message]:
+    return msgspec.msgpack.decode(stored, type=list[Message])

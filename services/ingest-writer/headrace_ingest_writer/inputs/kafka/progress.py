@@ -12,6 +12,8 @@ from headrace_ingest_writer.inputs.kafka.positions import (
     Positions,
 )
 from headrace_ingest_writer.inputs.kafka.prefetcher import PartitionStopped, PolledRecords
+from headrace_ingest_writer.messages import KafkaMessage
+from headrace_shared.kafka.batches import Record
 from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.fetch import Fault
 
@@ -20,20 +22,20 @@ from headrace_shared.kafka.fetch import Fault
 class Buffer:
     skips_tombstones: bool
     starts: Positions
-    messages: list[bytes] = field(default_factory=list)
-    """A tombstone that is not skipped is an empty message."""
-    in_doubt: list[bytes] = field(default_factory=list)
+    values: list[bytes] = field(default_factory=list)
+    """A tombstone that is not skipped is an empty value."""
+    in_doubt: list[KafkaMessage] = field(default_factory=list)
     skipped: int = 0
     nbytes: int = 0
     reached: dict[int, tuple[int, int]] = field(default_factory=dict)
     """The offset and epoch of each partition that was polled."""
     faults: dict[int, Fault] = field(default_factory=dict)
     _partitions: list[int] = field(default_factory=list)
-    _offsets: list[int] = field(default_factory=list)
+    _records: list[Record] = field(default_factory=list)
 
     @property
     def count(self) -> int:
-        return len(self.messages) + len(self.in_doubt) + self.skipped
+        return len(self.values) + len(self.in_doubt) + self.skipped
 
     def add(self, polled: PolledRecords | PartitionStopped | None) -> None:
         if isinstance(polled, PartitionStopped):
@@ -42,23 +44,26 @@ class Buffer:
             self.reached[polled.partition] = polled.offset, polled.epoch
             self._add_records(polled)
 
-    def origin(self, row: int) -> str:
-        return f"partition {self._partitions[row]}, offset {self._offsets[row]}"
+    def message(self, row: int) -> KafkaMessage:
+        return KafkaMessage.of(self._partitions[row], self._records[row])
+
+    def messages(self) -> list[KafkaMessage]:
+        return list(map(KafkaMessage.of, self._partitions, self._records))
 
     def _add_records(self, polled: PolledRecords) -> None:
         kept = polled.records
         if self.skips_tombstones:
             kept = [record for record in kept if record.value is not None]
         self.skipped += len(polled.records) - len(kept)
-        messages = [record.value or b"" for record in kept]
-        self.nbytes += sum(map(len, messages))
+        values = [record.value or b"" for record in kept]
+        self.nbytes += sum(map(len, values))
         if until := self.starts[polled.partition].in_doubt_until:
             count = sum(record.offset < until for record in kept)
-            self.in_doubt += messages[:count]
-            kept, messages = kept[count:], messages[count:]
-        self.messages += messages
+            self.in_doubt += [KafkaMessage.of(polled.partition, each) for each in kept[:count]]
+            kept, values = kept[count:], values[count:]
+        self.values += values
         self._partitions += [polled.partition] * len(kept)
-        self._offsets += [record.offset for record in kept]
+        self._records += kept
 
 
 class Progress:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
+from headrace_ingest_writer.delivery.decoding import InputDecoder
 from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.errors import as_pipeline_error
 from headrace_ingest_writer.inputs.kafka import gaps, restores
@@ -14,6 +15,7 @@ from headrace_ingest_writer.inputs.kafka.position_store import PositionStore
 from headrace_ingest_writer.inputs.kafka.positions import Positions, input_partition_prefix
 from headrace_ingest_writer.inputs.kafka.prefetcher import Prefetcher
 from headrace_ingest_writer.inputs.kafka.progress import Buffer, Progress
+from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.outbox import batches
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.state.store import Claim, ClaimLost
@@ -30,6 +32,7 @@ class TopicReader:
     def __init__(
         self,
         sender: BatchSender,
+        decoder: InputDecoder,
         settings: KafkaInput,
         buffer_seconds: float,
         cluster: Cluster,
@@ -38,6 +41,7 @@ class TopicReader:
         self.sender = sender
         self.positions = PositionStore(sender, settings, cluster, member)
         self._state_store = sender.state_store
+        self._decoder = decoder
         self._input = settings
         self._buffer_seconds = buffer_seconds
         self._cluster = cluster
@@ -108,7 +112,7 @@ class TopicReader:
         self, assignment: Assignment, starts: Positions, prefetcher: Prefetcher
     ) -> Buffer:
         """Empty if no message arrives within `IDLE_SECONDS`."""
-        limits, buffer = self.sender.limits, Buffer(self._input.skip_tombstones, starts)
+        limits, buffer = self.sender.limits, Buffer(self._decoder.skips_tombstones, starts)
         buffer.add(await prefetcher.poll(limits.max_rows, IDLE_SECONDS))
         closes_at = _now() + self._buffer_seconds
         while 0 < buffer.count < limits.max_rows and buffer.nbytes < limits.max_bytes:
@@ -122,7 +126,7 @@ class TopicReader:
         return buffer
 
     async def _deliver(self, claim: Claim, buffer: Buffer, positions: Positions) -> None:
-        prepared = await self.sender.prepare(buffer.messages, buffer.origin)
+        prepared = await self.sender.prepare(await self._decode(buffer))
         prepared.skipped += buffer.skipped
         if buffer.in_doubt:
             prepared.letters.append(Letter(Cause("in_doubt", restores.IN_DOUBT), buffer.in_doubt))
@@ -133,6 +137,12 @@ class TopicReader:
         advance = partial(self.positions.move, changes=positions)
         await self.sender.deliver(claim, prepared, advance, while_sending=self._committing(commits))
         self._uncommitted = {**self._uncommitted, **positions}
+
+    async def _decode(self, buffer: Buffer) -> DecodedMessages:
+        """Waits out an outage of the registry. No position moves meanwhile."""
+        if self._decoder.needs_only_values:
+            return DecodedMessages.of_json(buffer.values, buffer.message)
+        return await self.sender.health.retry(partial(self._decoder.decode, buffer.messages()))
 
     @asynccontextmanager
     async def _committing(self, commits: Positions) -> AsyncIterator[None]:

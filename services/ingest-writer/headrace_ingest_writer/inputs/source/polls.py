@@ -17,6 +17,7 @@ from headrace_ingest_writer.inputs.source.completeness import (
 )
 from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION, HostCursor, SourcePosition
 from headrace_ingest_writer.inputs.source.replies import read_run
+from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.state.store import Claim, Transaction
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.errors import Problem, Unavailable
@@ -73,7 +74,7 @@ class Poll:
 
     async def prepare(self, messages: Sequence[bytes]) -> Prepared:
         """Refuses all the rows if too many cannot be mapped, since they can be read again."""
-        prepared = await self.sender.prepare(messages)
+        prepared = await self.sender.prepare(DecodedMessages.of_json(messages))
         replaces, count = self.input.mode == "replace", len(prepared.letters)
         if count > (0 if replaces else self.sender.settings.max_dead_letter_rows):
             why = "would vanish from the table" if replaces else "would overfill the dead letters"

@@ -1,0 +1,40 @@
+"""Messages as the mapper reads them: JSON text, and what a topic's decoder says besides."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+
+from headrace_ingest_writer.messages import Message
+from headrace_shared.kafka.batches import Headers
+
+
+class MessageDetails(msgspec.Struct, gc=False):
+    headers: Headers | None = ()
+    """None if they were not kept."""
+    key: bytes | None = None
+    """As text, if it had a schema."""
+    problem: str | None = None
+    """Why the message cannot be decoded."""
+    unchanged: Sequence[str] = ()
+    """The fields whose value a change event leaves out."""
+
+
+@dataclass(frozen=True)
+class DecodedMessages:
+    texts: Sequence[bytes]
+    stored: Sequence[Message]
+    """What a batch keeps of each message, in case it is refused."""
+    original: Callable[[int], Message]
+    """All that is known of the message at an index, for its dead letter."""
+    details: Sequence[MessageDetails] = ()
+    """One for each message, or none for plain JSON."""
+    skipped: int = 0
+    """How many tombstones were left out."""
+
+    @classmethod
+    def of_json(
+        cls, texts: Sequence[bytes], original: Callable[[int], Message] | None = None
+    ) -> Self:
+        return cls(texts, texts, original or texts.__getitem__)

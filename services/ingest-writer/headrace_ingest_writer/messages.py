@@ -1,0 +1,41 @@
+"""A pipeline's messages, as the outbox and the dead letters keep them."""
+
+from typing import Self
+
+import msgspec
+
+from headrace_shared.kafka.batches import Headers, Record
+
+
+class KafkaMessage(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """As the topic had it, not yet decoded. Stored by position, so add fields only at the end."""
+
+    value: bytes | None
+    key: bytes | None = None
+    headers: Headers | None = None
+    """None if only the value was kept."""
+    partition: int | None = None
+    offset: int | None = None
+
+    @classmethod
+    def of(cls, partition: int, record: Record) -> Self:
+        return cls(record.value, record.key, record.headers, partition, record.offset)
+
+
+Message = bytes | KafkaMessage
+"""Bytes are JSON text: a posted message, a source's row, or the value of a plain JSON topic."""
+
+
+def value_of(message: Message) -> bytes:
+    """Empty for a tombstone."""
+    return message if isinstance(message, bytes) else message.value or b""
+
+
+def origin_of(message: Message) -> str | None:
+    if isinstance(message, bytes) or message.offset is None:
+        return None
+    return f"partition {message.partition}, offset {message.offset}"
+
+
+def as_kafka_message(message: Message) -> KafkaMessage:
+    return KafkaMessage(message or None) if isinstance(message, bytes) else message
