@@ -54,7 +54,7 @@ class Kafka(KafkaTopics, Server):
     def __init__(self, *, settings=None, listeners=None, tls=None, scram_users=None):
         super().__init__()
         refuse_in_quick_test("Apache Kafka")
-        if not _has_java():
+        if not has_java():
             raise ServerUnavailable("Apache Kafka needs Java 17 or later, and none is on PATH")
         self._jars = fetch_once(f"kafka-{VERSION}", _fetch_jars)
         self._tls = tls
@@ -144,7 +144,7 @@ class SecondBroker(Kafka):
         }
 
 
-def _has_java():
+def has_java():
     # macOS has a `java` that only says that Java is missing.
     java = shutil.which("java")
     return bool(java) and subprocess.run([java, "-version"], capture_output=True).returncode == 0
