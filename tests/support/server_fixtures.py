@@ -8,6 +8,7 @@ import pytest
 
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
 from tests.support.ports import free_port, loopback_addresses
+from tests.support.servers.apicurio import Apicurio
 from tests.support.servers.kafka import Kafka
 from tests.support.servers.mariadb import MariaDB
 from tests.support.servers.mock_kafka import MockKafka
@@ -52,6 +53,12 @@ def redis_server():
 @pytest.fixture(scope="session")
 def apache_kafka():
     with Kafka() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def apicurio():
+    with Apicurio() as server:
         yield server
 
 

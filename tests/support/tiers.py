@@ -9,7 +9,15 @@ import pytest
 
 from tests.support.servers import programs
 
-REAL_SERVER_FIXTURES = {"apache_kafka", "mariadb", "mysql", "pgbouncer", "postgres", "redis_server"}
+REAL_SERVER_FIXTURES = {
+    "apache_kafka",
+    "apicurio",
+    "mariadb",
+    "mysql",
+    "pgbouncer",
+    "postgres",
+    "redis_server",
+}
 # The quick tier does not even import these folders, nor a file with this line.
 SLOW_FOLDERS = ("tests/chaos", "tests/console")
 SLOW_FILE_LINE = "\npytestmark = pytest.mark.slow"

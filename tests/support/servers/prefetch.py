@@ -6,6 +6,7 @@ Run it as `python -m tests.support.servers.prefetch`, before the tests or beside
 import sys
 from functools import partial
 
+from tests.support.servers.apicurio import Apicurio
 from tests.support.servers.kafka import Kafka
 from tests.support.servers.mongodb import MongoDB
 from tests.support.servers.mysql import MySQL
@@ -19,7 +20,16 @@ find_docker_compose = partial(find_program, "docker-compose", conda_package="doc
 
 def main():
     # In the order in which the tests need them. Making a server finds it, and does not start it.
-    for find in (Kafka, find_docker_compose, MySQL, MongoDB, OpenSearch, Prometheus, Trino):
+    for find in (
+        Kafka,
+        Apicurio,
+        find_docker_compose,
+        MySQL,
+        MongoDB,
+        OpenSearch,
+        Prometheus,
+        Trino,
+    ):
         try:
             find()
         except ServerUnavailable as error:

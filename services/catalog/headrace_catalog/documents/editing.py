@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from headrace_catalog.documents.conditions import check_expect
 from headrace_catalog.documents.drafts import Draft
+from headrace_catalog.documents.message_formats import check_format
 from headrace_catalog.documents.nesting import Library
 from headrace_catalog.documents.omitted_fields import with_stored_fields
 from headrace_catalog.documents.pipeline_inputs import check_input
@@ -90,6 +91,7 @@ async def save(
     uses = await _checked_uses(draft, kind, document, body)
     if isinstance(document, Pipeline):
         await check_input(document, old.body if old else None)
+    await check_format(document, old.body if old else None)
 
     if old is None:
         new = StoredDocument(kind.path, name, secrets.token_hex(8), 1, body, sealed)

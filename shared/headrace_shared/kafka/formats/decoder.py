@@ -1,10 +1,19 @@
 """From a topic's messages, in any format, to JSON text and the columns that their schemas give."""
 
+import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from headrace_shared.kafka.batches import Headers
 from headrace_shared.kafka.brokers import KafkaFailure
+from headrace_shared.kafka.formats.columns import columns_of
+from headrace_shared.kafka.formats.keys import KeyDecoder
+from headrace_shared.kafka.formats.messages import ValueReader
+from headrace_shared.kafka.formats.registry.cache import SchemaCache
+from headrace_shared.kafka.formats.registry.lookups import Clock
+from headrace_shared.kafka.formats.schema import Schema, Undecodable
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.streams.columns import StreamColumn
 from headrace_shared.models.streams.encoding import Encoding
@@ -31,7 +40,7 @@ class Decoded:
     keys: Sequence[bytes | None]
     """A framed key as text: a string itself, and anything else as JSON. Others are unchanged."""
     schemas: dict[MessageSchema, list[int]] = field(default_factory=dict)
-    """The messages that were decoded with each schema."""
+    """The messages that were decoded with each schema, unless that schema names no fields."""
     problems: dict[int, str] = field(default_factory=dict)
     """Why a message cannot be decoded, as a clause such as "the message is cut short"."""
     unchanged: dict[int, list[str]] = field(default_factory=dict)
@@ -44,9 +53,21 @@ class Decoded:
 class MessageDecoder:
     """Caches schemas, so keep one for as long as its connection and encoding stay the same."""
 
-    def __init__(self, connection: KafkaConnection, encoding: Encoding) -> None:
+    def __init__(
+        self,
+        connection: KafkaConnection,
+        encoding: Encoding,
+        topic: str | None = None,
+        clock: Clock = time.monotonic,
+    ) -> None:
+        """`topic` helps to tell a framed key from a binary one."""
         self.connection = connection
         self.encoding = encoding
+        registry = connection.schema_registry
+        self._registry = registry and SchemaCache(registry, clock)
+        self._values = ValueReader(self._registry, encoding.format, clock)
+        self._keys = self._registry and KeyDecoder(self._registry, topic, clock)
+        self._described = WeakKeyDictionary[Schema, MessageSchema]()
 
     def decode(
         self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Sequence[Headers]
@@ -55,7 +76,46 @@ class MessageDecoder:
 
         Leave out tombstones. It raises nothing: the result has every failure.
         """
-        return Decoded(values, keys)
+        if not self._registry and not self.encoding.format and _all_start_as_objects(values):
+            return Decoded(values, keys)
+        if self._registry:
+            self._registry.start_batch()
+        self._values.start_batch()
+        texts, decoded_keys = list(values), list(keys)
+        decoded, positions = Decoded(texts, decoded_keys), defaultdict[Schema, list[int]](list)
+        for position, (value, key, own) in enumerate(zip(values, keys, headers, strict=True)):
+            try:
+                found = self._values.read(value, own, _read_json)
+                if self._keys and key is not None and (own or key[:1] == b"\0"):
+                    decoded_keys[position] = self._keys.decode(key, own, found is not None)
+            except Undecodable as problem:
+                texts[position], decoded.problems[position] = b"", str(problem)
+            except KafkaFailure as failure:
+                texts[position], decoded.outage = b"", failure
+                decoded.waiting.append(position)
+            else:
+                if found:
+                    schema, texts[position] = found
+                    positions[schema].append(position)
+        described = {self._describe(schema): each for schema, each in positions.items()}
+        decoded.schemas = {schema: each for schema, each in described.items() if schema.columns}
+        return decoded
 
     def close(self) -> None:
         """Closes the connection to the registry."""
+        if self._registry:
+            self._registry.close()
+
+    def _describe(self, schema: Schema) -> MessageSchema:
+        if schema not in self._described:
+            self._described[schema] = MessageSchema(columns_of(schema.root))
+        return self._described[schema]
+
+
+def _read_json(schema: Schema, payload: bytes) -> bytes:
+    return schema.read_json(payload)
+
+
+def _all_start_as_objects(values: Sequence[bytes]) -> bool:
+    """Runs no Python code for each message."""
+    return not values or min(values)[:1] == max(values)[:1] == b"{"

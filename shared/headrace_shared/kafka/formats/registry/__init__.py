@@ -1,0 +1,1 @@
+"""Fetching schemas from a registry with Confluent's API, and remembering them."""
