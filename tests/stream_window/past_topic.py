@@ -1,6 +1,5 @@
 """A topic in memory that answers as a broker does, and a stream that wakes on it and fills."""
 
-import asyncio
 import json
 from collections import defaultdict
 from dataclasses import dataclass
@@ -93,7 +92,7 @@ class Fill:
         self.filler = Filler(stream.state, self, history, woke, counted, stream.settings)
 
     async def run(self, memory_bytes=2**30):
-        await self.filler.run(MemoryPools(memory_bytes), asyncio.Lock())
+        await self.filler.run(MemoryPools(memory_bytes))
         return self.filler.status()
 
     @property
@@ -109,3 +108,6 @@ class Fill:
     async def between_flushes(self, work):
         work()
         self._after_step()
+
+    async def in_other_thread(self, work):
+        return work()

@@ -227,3 +227,20 @@ async def test_a_fill_gives_up_on_a_long_log_behind_a_future_timestamp(new_topic
     fill = Fill(stream, steady(new_topic(), stream, [-1e6, *range(9000, 8000, -1), 20, 10]))
     assert (await fill.run()).state == "stopped" and "out of order" in fill.warnings[0]
     assert (len(stream.rows()), stream.status.window.covered_seconds) == (2, 0)
+
+
+async def test_a_partition_that_retention_emptied_long_ago_does_not_hide_a_restart(new_topic):
+    stream, topic = waking().flush(), new_topic(2)
+    topic.append(stream.now - 1e6, partition=1)
+    topic.log_starts[1], counted = 1, topic.position(stream.now)
+    await Fill(stream.restart(100), steady(topic, stream, [101, 50]), counted).run()
+    assert (stream.reasons(EVENTS, 100), stream.reasons(EVENTS, 101)) == ([], ["unwatched"])
+    assert (total(stream), stream.reasons("select * from totals", 100)) == (2, [])
+
+
+async def test_columns_are_inferred_from_more_than_the_newest_second(new_topic):
+    stream, topic = waking(), new_topic()
+    topic.append(stream.now - 20, value={"price": 1.5, "coupon": "a"})
+    topic.append(stream.now - 10, value={"price": 2})
+    await Fill(stream, topic).run()
+    assert [(row["price"], row["coupon"]) for row in stream.rows()] == [(1.5, "a"), (2, None)]

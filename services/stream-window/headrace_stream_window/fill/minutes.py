@@ -43,7 +43,7 @@ def filled_minutes(
             # Whatever its timestamp, a message that was not counted arrived after `counted`.
             by_minute[max(int(second.at), first) // 60].append(replace(second, covered_seconds=0))
     # The first second stays unwatched if a message that belongs to it was too old to be kept.
-    watched_after = int(counted.at) + (not timeline.has_all_uncounted_after(complete_after))
+    watched_after = int(counted.at) + (not timeline.has_all_uncounted_after(buffer.dropped_until))
     for at in range(max(watched_after, complete_after) + 1, last + 1):
         by_minute[at // 60].append(Second(at, 1))
     minutes = [Minute.of(number, plans, seconds) for number, seconds in sorted(by_minute.items())]

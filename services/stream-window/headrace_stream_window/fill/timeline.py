@@ -7,8 +7,9 @@ message after it: a message stamped in the future, one that cannot be read, and 
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from headrace_shared.kafka.batches import PartitionFetch, Record, TooLarge
@@ -35,6 +36,12 @@ class PastSecond(NamedTuple):
     """No rollup has these messages."""
     complete_after: int
     """With this part, every message of the later seconds has been given."""
+
+
+def events_of(seconds: Iterable[PastSecond]) -> Iterator[Record]:
+    """Without tombstones."""
+    batches = (fetch.batches[0] for each in seconds for fetch in each.fetched.fetches)
+    return (record for record in chain.from_iterable(batches) if record.value is not None)
 
 
 @dataclass
@@ -65,7 +72,8 @@ class Timeline:
         """Offsets that were read for messages too old for the window, or with no usable time."""
         self.from_the_future = 0
         self.saw_oversized = False
-        self._counted = counted.offsets if counted else woke.offsets
+        self._counted = (counted or woke).offsets
+        self._counted_second = int(counted.at) if counted else self.read_after
         self._oldest_uncounted = math.inf
         self._following_ms = dict.fromkeys(woke.offsets, self.woke_ms)
         self._parts = defaultdict[tuple[int, bool], _Part](_Part)
@@ -99,6 +107,7 @@ class Timeline:
 
     def has_all_uncounted_after(self, second: int) -> bool:
         """Whether every message that no rollup has was given, in a second after this one."""
+        second = max(second, self.read_after, self.too_old)
         is_read = all(low <= self._counted.get(p, 0) for p, low in self.read_from.items())
         return is_read and self._oldest_uncounted > second
 
@@ -115,9 +124,12 @@ class Timeline:
             part.skipped += len(offsets)
 
     def add_missing(self, partition: int, offset: int, at_ms: int) -> None:
-        self.missing_until = max(self.missing_until, _second_of(at_ms))
+        at = _second_of(at_ms)
         if offset >= self._counted.get(partition, 0):
             self._oldest_uncounted = 0
+        else:  # it was already there when the stream last read the topic
+            at = min(at, self._counted_second)
+        self.missing_until = max(self.missing_until, at)
 
     @property
     def _complete_after(self) -> int:

@@ -90,7 +90,9 @@ class StreamConsumer:
         self._is_between_flushes = asyncio.Event()
         self._counted = counted
         """Set before each flush, so that no rollup that is saved with it has a later message."""
-        self._memory, self._fill_turn = memory, fill_turn
+        self._memory = memory
+        self._fill_turn = fill_turn
+        """A replica's fills share it, so together they use one thread at a time."""
         self._wants_fill = definition.document.on_wake == "fill"
         self._filler: Filler | None = None
         self._saving = asyncio.Lock()
@@ -143,7 +145,13 @@ class StreamConsumer:
 
     async def between_flushes(self, work: Callable[[], None]) -> None:
         await self._is_between_flushes.wait()
-        await self._in_flush_thread(work)
+        async with self._fill_turn:
+            await self._in_flush_thread(work)
+
+    async def in_other_thread(self, work: Callable[[], _T]) -> _T:
+        await self._is_between_flushes.wait()
+        async with self._fill_turn:
+            return await asyncio.to_thread(work)
 
     def reads_same_topic(self, definition: Definition[Stream]) -> bool:
         """Whether the current offsets and rows are still valid for the edited definition."""
@@ -208,7 +216,7 @@ class StreamConsumer:
         history = HistoryReader(self.definition.document.topic, woke, self.connection)
         self._wants_fill = False
         self._filler = Filler(self._state, self, history, woke, counted, self._settings)
-        self._loops.append(asyncio.create_task(self._filler.run(self._memory, self._fill_turn)))
+        self._loops.append(asyncio.create_task(self._filler.run(self._memory)))
 
     def _note_position(self, reader: TopicReader, now: float) -> None:
         if reader.has_found_topic:

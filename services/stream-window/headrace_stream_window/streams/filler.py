@@ -18,8 +18,8 @@ from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.formats.decoder import MessageDecoder
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.streams.encoding import Encoding
+from headrace_stream_window.fill.examples import Examples
 from headrace_stream_window.fill.minutes import filled_minutes, usable
-from headrace_stream_window.fill.schemas import load_schemas
 from headrace_stream_window.fill.timeline import PastSecond, Scan, Timeline
 from headrace_stream_window.models import FillStatus
 from headrace_stream_window.settings import StreamWindowSettings
@@ -50,6 +50,8 @@ class LiveConsumer(Protocol):
 
     async def between_flushes(self, work: Callable[[], None]) -> None:
         """Runs it in the flush thread, when no live messages are being read or flushed."""
+
+    async def in_other_thread(self, work: Callable[[], T]) -> T: ...
 
 
 class _Stopped(Exception):
@@ -118,9 +120,8 @@ class Filler:
                 "producers' clocks."
             )
 
-    async def run(self, memory: MemoryPools, turn: asyncio.Lock) -> None:
-        """A replica's fills share `turn`, so together they use one thread at a time."""
-        self._turn, self._memory = turn, Allocation(memory.fetched)
+    async def run(self, memory: MemoryPools) -> None:
+        self._memory = Allocation(memory.fetched)
         try:
             with closing(self._history), closing(self._memory):
                 is_whole = await self._fill_window()
@@ -189,7 +190,9 @@ class Filler:
             wanted = {each: scan.remaining for each, scan in scans.items()}
             for result in await self._retrying(partial(self._history.fetch, wanted, nbytes // 4)):
                 steps = scans[result.partition].take(result, self._max_message_bytes)
-                while await self._in_thread(partial(self._is_full_after, steps, nbytes * 3 // 4)):
+                while await self._live.in_other_thread(
+                    partial(self._is_full_after, steps, nbytes * 3 // 4)
+                ):
                     for scan in scans.values():
                         scan.release()
                     await self._store(self._timeline.pop_all())
@@ -200,12 +203,14 @@ class Filler:
 
     async def _store(self, seconds: list[PastSecond], *, is_whole: bool = False) -> None:
         decoder = await self._retrying(partial(self._decoder_for, seconds))
+        if self._state.snapshot.columns is None:
+            infer = partial(self._state.infer_from, Examples.newest(seconds), decoder)
+            await self._live.between_flushes(infer)
         waiting = deque(seconds)
         while waiting and waiting[0].at > self._goal():
-            async with self._turn:
-                await self._live.between_flushes(
-                    lambda: self._state.fill(_for_one_step(waiting), decoder)
-                )
+            await self._live.between_flushes(
+                lambda: self._state.fill(_for_one_step(waiting), decoder)
+            )
             if is_whole:
                 stored_after = waiting[0].at if waiting else self._timeline.read_after
                 self._stored_after = min(self._stored_after, stored_after)
@@ -220,7 +225,9 @@ class Filler:
                 self._decoder.close()
             self._decoder = MessageDecoder(*wanted)
         if self._decoder.connection.schema_registry:
-            await asyncio.to_thread(load_schemas, self._decoder, seconds)
+            examples = await self._live.in_other_thread(partial(Examples.of_each_schema, seconds))
+            if outage := (await asyncio.to_thread(self._decoder.decode, *examples)).outage:
+                raise outage
         return self._decoder
 
     async def _fill_rollups(self) -> None:
@@ -234,7 +241,7 @@ class Filler:
         )
         del snapshot  # it would keep rows that the window drops meanwhile
         for minute in minutes:
-            await self._in_thread(minute.partials)
+            await self._live.in_other_thread(minute.partials)
         await self._live.between_flushes(partial(self._state.add_minutes, minutes, matches_after))
 
     async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
@@ -250,10 +257,6 @@ class Filler:
             else:
                 self._problem = None
                 return result
-
-    async def _in_thread(self, work: Callable[[], T]) -> T:
-        async with self._turn:
-            return await asyncio.to_thread(work)
 
 
 def _for_one_step(waiting: deque[PastSecond]) -> Iterator[PastSecond]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from headrace_shared.core.notices import Code, Notice
@@ -11,6 +12,7 @@ from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.results import Failure
 from headrace_shared.models.streams.encoding import Encoding
 from headrace_shared.models.streams.stream import Stream
+from headrace_stream_window.fill.examples import Examples
 from headrace_stream_window.fill.timeline import PastSecond
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import plans_for
@@ -83,14 +85,19 @@ class StreamState:
 
     def fill(self, seconds: Iterable[PastSecond], decoder: MessageDecoder) -> None:
         """Adds events from before the wake to the window alone. `decoder` has their schemas."""
-        live_decoder, self._reader.decoder = self._reader.decoder, decoder
-        try:
+        with self._decoding_with(decoder):
             for past in seconds:
                 self._add_past(past)
-            self._trim(self._flushed_at)
-        finally:
-            self._reader.decoder = live_decoder
+        self._trim(self._flushed_at)
         self._publish()
+
+    def infer_from(self, examples: Examples, decoder: MessageDecoder) -> None:
+        """Only if there are no columns yet. The examples are not stored or counted."""
+        if self._reader.columns is None:
+            with self._decoding_with(decoder):
+                self._reader.read(*examples)
+            self._reset_if_columns_changed()
+            self._publish()
 
     def add_minutes(self, minutes: list[Minute], matches_after: int) -> None:
         """Closed minutes, with which the rollups match the window after that second."""
@@ -142,6 +149,14 @@ class StreamState:
         fair_bytes = int(self._share.window.fair_limit() * ROWS_FRACTION)
         nbytes = min(self._settings.stream_window_mb * MB, fair_bytes)
         return Budget(self._stream.row_budget, nbytes, self._stream.max_events_per_second)
+
+    @contextmanager
+    def _decoding_with(self, decoder: MessageDecoder) -> Iterator[None]:
+        live_decoder, self._reader.decoder = self._reader.decoder, decoder
+        try:
+            yield
+        finally:
+            self._reader.decoder = live_decoder
 
     def _flush_with(self, flusher: Flusher, fetched: Fetched, seconds: float, at: float) -> Second:
         inferred, budget = self._reader.inferred, self._budget
@@ -224,7 +239,8 @@ class StreamState:
             # Old rows would look like events that really had no value for the new columns.
             after = self._buffer.complete_after
             self._buffer = WindowBuffer(after and max(after, int(self._flushed_at)))
-            self._fill_refusal = "an edit or an inference emptied the window"
+            if after or self._counts.kept:
+                self._fill_refusal = "an edit or an inference emptied the window"
             self.close()
         self._replan()
 
