@@ -57,6 +57,19 @@ def test_an_idle_stream_holds_nothing_and_wakes_at_the_end(new_stream, headrace,
     stream.wake().feed([{"n": 3}])
     assert (stream.rows("select n from events"), stream.total()) == ([[3]], 2)
 
+    # A fill has the window's events again, and the rollup gains only the one that came since.
+    stream.edit(pinned=False, on_wake="fill")
+    stream.once(state="idle")
+    apache_kafka.produce(stream.topic, [{"n": 4}])
+    stream.edit(pinned=True)
+    eventually(lambda: (stream.watch()["fill"] or {}).get("state") == "done")
+    assert (stream.rows("select n from events order by n"), stream.total()) == (
+        [[1], [2], [3], [4]],
+        3,
+    )
+    stream.edit(pinned=False)
+    eventually(lambda: held_by(service, apache_kafka) == [])
+
 
 def test_columns_rollups_and_the_sample_outlive_a_restart(new_stream, headrace, apache_kafka):
     stream = new_stream(pinned=True, rollups={"r": USERS}).wake()

@@ -40,8 +40,8 @@ def test_streams_spread_and_change_hands_with_no_minute_counted_twice(
     def on_second(stream):
         return consumes(second.api, "/metrics", stream)
 
-    def woken_on_second():
-        stream = new_stream(pinned=True).wake()
+    def woken_on_second(**fields):
+        stream = new_stream(pinned=True, **fields).wake()
         assert on_second(stream) and not on_first(stream)
         return stream
 
@@ -53,7 +53,7 @@ def test_streams_spread_and_change_hands_with_no_minute_counted_twice(
     staying = new_stream(pinned=True).wake()
     staying.feed([{"n": 0}] * 60)
     with headrace.replica("stream-window") as second:
-        moving = woken_on_second()
+        moving = woken_on_second(on_wake="fill")
         assert on_first(staying) and not on_second(staying)
         moving.feed([{"n": 1}] * 10)
         assert moving.rows("select count(*) from events") == [[10]]
@@ -66,9 +66,9 @@ def test_streams_spread_and_change_hands_with_no_minute_counted_twice(
         # It wakes behind messages that are fresh enough to read, and that the new owner counted.
         assert eventually(lambda: through(second.api, moving).total()) == 30
         eventually(lambda: not on_second(moving))
-        run = moving.run("select n, count(*) from events group by 1")
-        assert (run["rows"], run["window"]["events"], moving.total()) == ([[2, 20]], 20, 30)
-        assert run["incomplete_reasons"] == ["unwatched"]
+        eventually(lambda: moving.status()["fill"]["state"] == "done")
+        run = moving.run("select n, count(*) from events group by 1 order by 1")
+        assert (run["rows"], run["complete"], moving.total()) == ([[1, 10], [2, 20]], True, 30)
         assert max(step["seconds"] for step in moving.rollup("totals")["coverage"]) <= 60
 
         orphan = woken_on_second()
