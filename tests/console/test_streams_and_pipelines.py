@@ -35,7 +35,7 @@ def test_a_query_on_a_stream_names_its_period(visit):
     user.main.get_by_role("link", name="Query").click()
     user.field("Last seconds").fill("86400")
     user.press("Run")
-    user.sees("The window does not cover the last 86,400 seconds.")
+    user.sees("The window does not cover the last 86,400 seconds.", "give_or_take float")
 
 
 def test_a_rollup_draws_other_and_leaves_unwatched_time_as_a_gap(visit):
@@ -45,6 +45,7 @@ def test_a_rollup_draws_other_and_leaves_unwatched_time_as_a_gap(visit):
         "columns": [{"name": name} for name in ("minute", "country", "is_other", "users")],
         "rows": [[minutes[0], "NO", False, 4], [minutes[3], None, True, 9]],
         "coverage": [{"minute": at, "seconds": 0 if at == minutes[1] else 60} for at in minutes],
+        "margins": {},
         "accuracy": {"users": "approximate"},
         "warnings": [],
     }
@@ -59,6 +60,41 @@ def test_a_rollup_draws_other_and_leaves_unwatched_time_as_a_gap(visit):
     for step, values in enumerate([watched, unwatched, quiet, overflowing]):
         plot.hover(position={"x": 3 + step * (width - 6) / 3, "y": 20})
         expect(chart.locator(".u-series:not(:first-child) .u-value")).to_have_text(values)
+
+
+def test_a_sampled_rollup_shows_its_margins_and_says_why_one_is_missing(visit):
+    """The reply is a mock, as a real one with three steps would take minutes."""
+    minutes = [f"2026-01-01T12:0{minute}:00Z" for minute in range(3)]
+    reply = {
+        "columns": [{"name": name, "type": "text"} for name in ("minute", "is_other", "events")],
+        "rows": [[at, False, 1000] for at in minutes],
+        "margins": {"events": [120.04, None, 0]},
+        "coverage": [{"minute": at, "seconds": 60} for at in minutes],
+        "accuracy": {"events": "estimated"},
+        "warnings": [],
+    }
+    user = visit("/streams")
+    user.page.route("**/rollups/totals?*", lambda route: route.fulfill(json=reply))
+    user.go("/streams/shop")
+    user.sees("a band is a 95% interval", "There is no band where too few sampled keys")
+    chart = user.main.get_by_role("figure", name="totals: events")
+    chart.locator(".u-over").hover(position={"x": 3, "y": 20})
+    expect(chart.locator(".u-value").last).to_have_text("1,000 ± 120")
+
+    user.button("Show table").last.click()
+    margins = user.main.locator(".grid tbody td:nth-last-child(2)")
+    expect(margins).to_have_text(["0", "null", "120"])
+
+
+def test_a_fill_shows_its_progress(visit, world):
+    """The reply is a mock, as a real fill of a small topic ends at once."""
+    fill = {"state": "filling", "seconds": 450, "target_seconds": 1800, "events": 9000}
+    status = world.admin.read("streams/shop/status") | {"fill": fill}
+    user = visit("/streams")
+    user.page.route("**/shop/watch", lambda route: route.fulfill(json=status))
+    user.go("/streams/shop")
+    user.sees("450 of 1,800 seconds, 9,000 events")
+    expect(user.main.get_by_role("progressbar")).to_have_js_property("position", 0.25)
 
 
 def test_an_admin_makes_a_stream_pins_it_and_freezes_its_columns(visit, world):
@@ -150,6 +186,22 @@ def test_a_schema_is_inferred_again_with_the_fields_that_it_ignored(visit, world
     with user.page.expect_event("dialog"):
         user.press("Infer again")
     expect(user.main.locator("td code")).to_have_text(["early", "late"])
+
+    user.press("Edit and freeze")
+    user.field("Type").select_option("text")
+    user.save()
+
+    def sees_a_later_field():
+        kafka.produce(topic, [{"early": 4, "last": True}])
+        return status()["ignored_fields"]
+
+    eventually(sees_a_later_field)
+    user.press("Infer again")
+    expect(user.main.locator(".table td")).to_have_text(["last", "boolean"])
+    user.press("Add these columns")
+    expect(user.field("Name")).to_have_value("last")
+    columns = world.admin.read("streams/growing")["columns"]
+    assert [column["type"] for column in columns] == ["integer", "text", "boolean"]
     world.admin.delete("/v1/streams/growing")
 
 

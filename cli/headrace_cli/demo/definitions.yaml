@@ -83,7 +83,8 @@ library:
         stream: clicks
         last_seconds: 5
         sql: |
-          select country, sum(_weight) as clicks, count(distinct visitor) as visitors
+          select country, estimate(1) as clicks, margin(1) as give_or_take,
+            count(distinct visitor) as visitors
           from events
           group by country
           order by clicks desc

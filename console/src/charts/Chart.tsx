@@ -1,9 +1,16 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { count } from "../ui/format";
+import { bandsOf, drawBand } from "./bands";
 
-/** A null is a gap, and is drawn as one. */
-export type Series = { label: string; values: (number | null)[]; isRest?: boolean };
+export type Series = {
+  label: string;
+  /** A null is a gap, and is drawn as one. */
+  values: (number | null)[];
+  /** How far each value may be from the truth, if that is known. */
+  margins?: (number | null)[];
+  isRest?: boolean;
+};
 
 type Props = {
   label: string;
@@ -21,11 +28,14 @@ export const compact = new Intl.NumberFormat("en", {
   maximumSignificantDigits: 3,
 });
 
+const figure = (value: number) => (Math.abs(value) < 100 ? String(value) : count(value));
+
+/** `latest` gives the data at the time of drawing, as the options outlive it. */
 function optionsFor(
   container: HTMLElement,
-  series: Series[],
-  shaded: () => number[],
+  latest: () => { series: Series[]; shaded: number[] },
 ): uPlot.Options {
+  const { series } = latest();
   const style = getComputedStyle(container);
   const colour = (name: string) => style.getPropertyValue(`--${name}`);
   const axis = {
@@ -34,28 +44,46 @@ function optionsFor(
     grid: { stroke: colour("line"), width: 1 },
     ticks: { show: false },
   };
+  const strokeOf = (index: number) =>
+    colour(series[index]?.isRest ? "muted" : `series-${index % SERIES_COLOURS}`);
+  const bands = () => latest().series.map(({ values, margins }) => bandsOf(values, margins));
+  function drawBackground(plot: uPlot) {
+    shade(plot, latest().shaded, colour("warn-wash"));
+    for (const [index, runs] of bands().entries())
+      for (const run of runs) drawBand(plot, run, strokeOf(index));
+  }
+  function range(_: uPlot, low: number, high: number): [number, number] {
+    const ends = bands()
+      .flat(2)
+      .flatMap((interval) => [interval.low, interval.high]);
+    return [Math.min(0, low, ...ends), Math.max(0, high, ...ends) * 1.1 || 1];
+  }
   return {
     width: container.clientWidth,
     height: HEIGHT,
-    hooks: { drawClear: [(plot) => shade(plot, shaded(), colour("warn-wash"))] },
+    hooks: { drawClear: [drawBackground] },
     cursor: { y: false, drag: { x: false } },
-    scales: { y: { range: (_, low, high) => [Math.min(0, low), Math.max(0, high * 1.1) || 1] } },
+    scales: { y: { range } },
     axes: [
       { ...axis, space: 90, size: 30, values: (_, ticks) => ticks.map(clockTime) },
       { ...axis, values: (_, ticks) => ticks.map(compact.format) },
     ],
     series: [
       { label: "Time", value: (_, second) => (second == null ? "–" : clockTime(second)) },
-      ...series.map(({ label, isRest }, index): uPlot.Series => {
-        const stroke = colour(isRest ? "muted" : `series-${index % SERIES_COLOURS}`);
+      ...series.map(({ label, isRest, margins }, index): uPlot.Series => {
+        const stroke = strokeOf(index);
         return {
           label,
           stroke,
           width: 1.75,
           dash: isRest ? [5, 4] : undefined,
-          fill: series.length === 1 ? `${stroke}18` : undefined,
+          fill: series.length === 1 && !margins ? `${stroke}18` : undefined,
           points: { show: true, size: 4, fill: stroke, filter: isolatedPoints },
-          value: (_, value) => (value == null ? "–" : Math.abs(value) < 100 ? value : count(value)),
+          value: (_, value, __, at) => {
+            if (value == null) return "–";
+            const margin = latest().series[index]?.margins?.[at ?? -1];
+            return margin ? `${figure(value)} ± ${figure(margin)}` : figure(value);
+          },
         };
       }),
     ],
@@ -86,16 +114,16 @@ function isolatedPoints(plot: uPlot, series: number) {
 }
 
 export function Chart({ label, seconds, series, shaded = [] }: Props) {
-  const latestShaded = useRef(shaded);
-  latestShaded.current = shaded;
+  const latest = useRef({ series, shaded });
+  latest.current = { series, shaded };
   const container = useRef<HTMLElement>(null);
   const plot = useRef<uPlot>();
   const [theme, setTheme] = useState("");
-  const look = JSON.stringify([theme, series.map((each) => each.label)]);
+  const look = JSON.stringify([theme, series.map((each) => [each.label, !each.margins])]);
 
   useEffect(() => {
     const element = container.current as HTMLElement;
-    const options = optionsFor(element, series, () => latestShaded.current);
+    const options = optionsFor(element, () => latest.current);
     const chart = new uPlot(options, [[], ...series.map(() => [])], element);
     const sizes = new ResizeObserver(() =>
       chart.setSize({ width: element.clientWidth, height: HEIGHT }),

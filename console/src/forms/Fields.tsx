@@ -23,6 +23,7 @@ const ITEM_LABELS = new Map<string, [noun: string, key?: string, value?: string]
   ["where", ["condition", "Property"]],
   ["compare", ["comparison"]],
   ["params", ["parameter"]],
+  ["sasl_extensions", ["extension"]],
 ]);
 
 function itemLabels(field: string) {
@@ -35,6 +36,7 @@ function itemLabels(field: string) {
 const DEPENDS_ON = new Map([
   ["scale", ["type", "decimal"]],
   ["fields", ["type", "json"]],
+  ["message", ["type", "protobuf"]],
   ["exact", ["op", "distinct"]],
   ["quantiles", ["op", "quantiles"]],
 ]);

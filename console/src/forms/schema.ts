@@ -33,7 +33,12 @@ export function resolve(schema: Schema, models: Models): Schema {
     ?.filter((member) => member.type !== "null")
     .map((member) => resolve(member, models))
     .flatMap((member) => member.anyOf ?? [member]);
-  if (members?.length === 1) return { ...members[0], ...own };
+  if (members?.length === 1) {
+    // A constant that may be null is a choice.
+    const { const: only, ...member } = members[0] as Schema;
+    const isChoice = only !== undefined && anyOf?.some((each) => each.type === "null");
+    return { ...(isChoice ? { ...member, enum: [only] } : members[0]), ...own };
+  }
   return { ...own, anyOf: members };
 }
 

@@ -45,7 +45,7 @@ function reasonsOf(run: Run): Record<Reason, [title: string, text: string]> {
     sampled: [
       "Sampled.",
       oneIn > 1
-        ? `The window holds 1 event in ${count(oneIn)}. Use \`sum(_weight)\` to estimate a count.`
+        ? `The window holds 1 event in ${count(oneIn)}. Use \`estimate(1)\` for a count, \`estimate(x)\` for a sum, and \`margin(x)\` for its error.`
         : "Some figures come from a sample, or are estimates.",
     ],
     skipped: run.window

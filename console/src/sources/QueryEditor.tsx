@@ -18,7 +18,9 @@ const BUILT_IN: Column[] = [
   { name: "_timestamp", type: "timestamptz" },
   { name: "_partition", type: "integer" },
   { name: "_offset", type: "integer" },
+  { name: "_headers", type: "json" },
   { name: "_weight", type: "integer" },
+  { name: "_whole", type: "boolean" },
 ];
 
 /** The table and columns to autocomplete in a stream's SQL. */
@@ -99,7 +101,7 @@ function StreamQuery({ connection, ...form }: StreamProps) {
       <Fields {...form} only={["stream", "last_seconds"]} />
       <SqlEditor
         label="SQL"
-        example="select count(*) from events"
+        example="select estimate(1), margin(1) from events"
         tables={tables}
         value={String(form.value.sql ?? "")}
         onChange={(sql) => form.onChange({ ...form.value, sql })}

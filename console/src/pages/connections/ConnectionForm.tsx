@@ -15,13 +15,26 @@ import { Logins } from "./Logins";
 
 const NOT_SETTINGS = ["name", "description", "groups", "allowed_hosts", "logins"];
 const ACCESS = { "": "No access", view: "View", query: "Query" };
+const PASSWORD_FIELDS = ["user", "password"];
+const OAUTH_FIELDS = [
+  ...["token_url", "client_id", "client_secret"],
+  ...["scope", "token_ca_certificate", "sasl_extensions"],
+];
+
+/** Kafka's fields for the other kind of login. One that has a value stays, to be cleared. */
+function unusedLoginFields({ body, saved }: Draft<Connection>): string[] {
+  if (body.type !== "kafka") return [];
+  const others = body.sasl_mechanism === "OAUTHBEARER" ? PASSWORD_FIELDS : OAUTH_FIELDS;
+  return others.filter((name) => body[name] == null && !saved.secrets_set?.includes(name));
+}
 
 type Props = { draft: Draft<Connection>; driver: Driver };
 
 export function ConnectionForm({ draft, driver }: Props) {
   const schema = (driver.connection_schema ?? {}) as Schema;
   // `allow_http` is another name for `allow_plaintext`, so it shows only where it is in use.
-  const hidden = (draft.saved as Body).allow_http ? NOT_SETTINGS : [...NOT_SETTINGS, "allow_http"];
+  const unusedAlias = (draft.saved as Body).allow_http ? [] : ["allow_http"];
+  const hidden = [...NOT_SETTINGS, ...unusedAlias, ...unusedLoginFields(draft)];
   const names = Object.keys(schema.properties ?? {}).filter((name) => !hidden.includes(name));
   const rank = (name: string) =>
     schema.required?.includes(name)

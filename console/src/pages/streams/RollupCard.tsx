@@ -11,7 +11,7 @@ import { counted } from "../../ui/format";
 import { Grid } from "../../ui/Grid";
 import { Empty, Notice } from "../../ui/Notice";
 import { Card } from "../../ui/Page";
-import { figuresOf, seriesOf } from "./rollupSeries";
+import { figuresOf, marginsOf, seriesOf, tableOf } from "./rollupSeries";
 
 const EVERY_MS = 10_000;
 const SPANS = {
@@ -21,6 +21,8 @@ const SPANS = {
   1440: "Last 24 hours",
 };
 const MAX_STEPS = 96;
+const WHY_NO_MARGIN =
+  "too few sampled keys support one, or the step's sketches were dropped. That value may be far off.";
 
 type Props = { path: string; title: string; rollup: Api["Rollup"] };
 
@@ -43,14 +45,20 @@ export function RollupCard({ path, title, rollup }: Props) {
       return (
         <Empty title="No events in this period">Choose a longer period, or wait for events.</Empty>
       );
-    if (asTable)
+    if (asTable) {
+      const { columns, rows } = tableOf(reply);
       return (
-        <Grid
-          columns={reply.columns}
-          rowCount={reply.rows.length}
-          rowAt={(at) => reply.rows.at(-1 - at)}
-        />
+        <>
+          <Grid columns={columns} rowCount={rows.length} rowAt={(at) => rows.at(-1 - at)} />
+          {columns.length > reply.columns.length && (
+            <p class="footnote">
+              A ± column is the half-width of a 95% interval. It is null where {WHY_NO_MARGIN}
+            </p>
+          )}
+        </>
       );
+    }
+    const margins = marginsOf(reply, figure.measure);
     const { groupsNotDrawn, ...lines } = seriesOf(rollup, reply, figure);
     const partialSteps = reply.coverage.flatMap(({ seconds }, at) =>
       seconds > 0 && seconds < stepMinutes * 60 ? [at] : [],
@@ -62,6 +70,8 @@ export function RollupCard({ path, title, rollup }: Props) {
           A gap is a period when the stream was not being read.
           {partialSteps.length > 0 &&
             " A shaded step is still in progress, or was only partly read."}
+          {margins && " The topic was sampled, and a band is a 95% interval."}
+          {margins?.includes(null) && ` There is no band where ${WHY_NO_MARGIN}`}
           {groupsNotDrawn > 0 && ` Only in the table: ${counted(groupsNotDrawn, "smaller group")}.`}
         </p>
       </>

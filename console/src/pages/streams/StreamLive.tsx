@@ -5,7 +5,7 @@ import { LiveChart } from "../../charts/LiveChart";
 import { Await } from "../../ui/Await";
 import { Badge } from "../../ui/Badge";
 import { Facts } from "../../ui/Facts";
-import { count } from "../../ui/format";
+import { count, counted } from "../../ui/format";
 import { Notice } from "../../ui/Notice";
 import { Card } from "../../ui/Page";
 
@@ -18,6 +18,16 @@ export function StreamLive({ path }: { path: string }) {
   });
   return (
     <Await loaded={useLoad(path, watch, EVERY_MS)}>{(status) => <Live status={status} />}</Await>
+  );
+}
+
+function FillProgress({ fill }: { fill: Api["FillStatus"] }) {
+  const { seconds, target_seconds: target, events } = fill;
+  const soFar = `${count(seconds)} of ${counted(target, "second")}, ${counted(events, "event")}`;
+  return (
+    <Card title="Filling the window" about={`Read back from the topic so far: ${soFar}.`}>
+      <progress aria-label="Seconds read back" value={seconds} max={Math.max(target, 1)} />
+    </Card>
   );
 }
 
@@ -47,6 +57,7 @@ function Live({ status }: { status: Api["StreamStatus"] & { second: number } }) 
           {status.ignored_fields.join(", ")}
         </Notice>
       )}
+      {status.fill?.state === "filling" && <FillProgress fill={status.fill} />}
       <Card
         title={`${count(status.events_per_second)} events a second`}
         about={window.caption}
@@ -67,6 +78,7 @@ function Live({ status }: { status: Api["StreamStatus"] & { second: number } }) 
             Malformed: count(status.malformed),
             Tombstones: count(status.tombstones),
             Mistyped: count(status.mistyped),
+            "Seconds read back": status.fill && count(status.fill.seconds),
             "Seconds watched": `${count(window.covered_seconds)} of ${count(window.seconds)}`,
           }}
         />

@@ -1,24 +1,27 @@
 import { useSession } from "../../api/session";
 import type { Api } from "../../api/types";
-import { useGet } from "../../api/useLoad";
-import { DocumentPage, NameFields, OpenDocument } from "../../documents/DocumentPage";
+import { DocumentPage, OpenDocument } from "../../documents/DocumentPage";
 import { STREAMS } from "../../documents/kinds";
 import type { Draft } from "../../documents/useDocument";
-import { WithHints } from "../../forms/context";
-import { Fields } from "../../forms/Fields";
 import { queryLink } from "../../sources/drafts";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
-import { Card, type RouteParams } from "../../ui/Page";
+import type { RouteParams } from "../../ui/Page";
 import { PageTabs } from "../../ui/Tabs";
 import { RollupCard } from "./RollupCard";
 import { StreamLive } from "./StreamLive";
 import { StreamSchema } from "./StreamSchema";
+import { StreamSettings } from "./StreamSettings";
 
 type Stream = Api["Stream"];
 
 const TOTALS: Api["Rollup"] = { measures: { events: { op: "count" } } };
-const FIRST_SQL = "select *\nfrom events\norder by _received_at desc\nlimit 100";
+const FIRST_SQL = `select date_trunc('minute', _received_at) as minute,
+  estimate(1) as events, margin(1) as give_or_take
+from events
+group by minute
+order by minute desc`;
+const LATEST_SQL = "select *\nfrom events\norder by _received_at desc\nlimit 100";
 
 export function StreamPage({ name, tab }: RouteParams) {
   const blank = { connection: useSession().connectionsOfType("kafka")[0] ?? "", topic: "" };
@@ -34,17 +37,16 @@ function Opened({ draft, tab }: { draft: Draft<Stream>; tab?: string }) {
   const { saved, name, path, isNew } = draft;
   const actions = !isNew && (
     <>
-      {mayQuery(saved.connection) && (
-        <a
-          class="button"
-          href={queryLink({
-            connection: saved.connection,
-            query: { stream: name, sql: FIRST_SQL },
-          })}
-        >
-          Query
-        </a>
-      )}
+      {mayQuery(saved.connection) &&
+        Object.entries({ "Latest events": LATEST_SQL, Query: FIRST_SQL }).map(([label, sql]) => (
+          <a
+            key={label}
+            class="button"
+            href={queryLink({ connection: saved.connection, query: { stream: name, sql } })}
+          >
+            {label}
+          </a>
+        ))}
       {me.admin && (
         <Button disabled={draft.busy} onClick={() => draft.saveOnly({ pinned: !saved.pinned })}>
           {saved.pinned ? "Unpin" : "Pin"}
@@ -54,7 +56,7 @@ function Opened({ draft, tab }: { draft: Draft<Stream>; tab?: string }) {
   );
 
   function body() {
-    if (isNew || (tab === "settings" && me.admin)) return <Settings draft={draft} />;
+    if (isNew || (tab === "settings" && me.admin)) return <StreamSettings draft={draft} />;
     if (tab === "schema") return <StreamSchema draft={draft} />;
     return (
       <>
@@ -84,25 +86,5 @@ function Opened({ draft, tab }: { draft: Draft<Stream>; tab?: string }) {
       )}
       {body()}
     </DocumentPage>
-  );
-}
-
-function Settings({ draft }: { draft: Draft<Stream> }) {
-  const schema = useGet<Api["StreamSchema"]>(draft.isNew ? null : `${draft.path}/schema`).data;
-  const columns = schema?.columns.map((column) => column.name) ?? [];
-  const form = { of: "Stream", value: draft.body, onChange: draft.setBody };
-  return (
-    <WithHints
-      choices={{ connection: useSession().connectionsOfType("kafka") }}
-      suggestions={{ column: columns, group_by: columns }}
-    >
-      <Card title="Settings">
-        <NameFields draft={draft} />
-        <Fields {...form} omit={["name", "description", "columns", "rollups"]} />
-      </Card>
-      <Card title="Rollups" about="Per-minute aggregates, kept for a day.">
-        <Fields {...form} only={["rollups"]} bare />
-      </Card>
-    </WithHints>
   );
 }

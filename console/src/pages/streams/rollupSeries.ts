@@ -1,5 +1,5 @@
-/** A rollup's rows as lines. */
-import type { Api, Row } from "../../api/types";
+/** A rollup's rows as lines, and as a table. */
+import type { Api, Column, Row } from "../../api/types";
 import { SERIES_COLOURS, type Series } from "../../charts/Chart";
 import { cellText } from "../../ui/format";
 
@@ -20,6 +20,26 @@ export function figuresOf(rollup: Api["Rollup"], { columns, rows }: Api["RollupR
   return new Map(figures);
 }
 
+/** One for each row, to three digits. Undefined if the measure has none, or was not sampled. */
+export function marginsOf(reply: Api["RollupRows"], measure: string) {
+  const margins = new Map(Object.entries(reply.margins)).get(measure);
+  if (!margins?.some((margin) => margin !== 0)) return undefined;
+  return margins.map((margin) => (margin === null ? null : Number(Number(margin).toPrecision(3))));
+}
+
+/** Each sampled measure is followed by its margin. */
+export function tableOf(reply: Api["RollupRows"]) {
+  const margins = reply.columns.map((column) => marginsOf(reply, column.name));
+  return {
+    columns: reply.columns.flatMap((column, at): Column[] =>
+      margins[at] ? [column, { name: `${column.name} ±`, type: "float" }] : [column],
+    ),
+    rows: reply.rows.map((row, index) =>
+      row.flatMap((cell, at) => (margins[at] ? [cell, margins[at][index]] : [cell])),
+    ),
+  };
+}
+
 export function seriesOf(rollup: Api["Rollup"], reply: Api["RollupRows"], figure: Figure) {
   const columnIndex = (name: string) => reply.columns.findIndex((column) => column.name === name);
   const [minuteAt, otherAt, valueAt] = [
@@ -34,16 +54,20 @@ export function seriesOf(rollup: Api["Rollup"], reply: Api["RollupRows"], figure
     return value !== null && Number.isFinite(Number(value)) ? Number(value) : null;
   };
 
-  type Line = { label: string; weight: number; points: Map<number, number | null> };
+  const margins = marginsOf(reply, figure.measure);
+
+  type Point = { value: number | null; margin: number | null };
+  type Line = { label: string; weight: number; points: Map<number, Point> };
   const other: Line = { label: "other", weight: 0, points: new Map() };
   const lines = new Map<string, Line>();
-  for (const row of reply.rows) {
+  for (const [index, row] of reply.rows.entries()) {
     const group = groupsAt.map((at) => row[at]);
     const key = JSON.stringify(group);
     const label = group.map(cellText).join(" · ") || figure.measure;
     const line = row[otherAt] ? other : (lines.get(key) ?? { label, weight: 0, points: new Map() });
     if (line !== other) lines.set(key, line);
-    line.points.set(Date.parse(String(row[minuteAt])), valueIn(row));
+    const point = { value: valueIn(row), margin: margins?.[index] ?? null };
+    line.points.set(Date.parse(String(row[minuteAt])), point);
     line.weight += Math.abs(valueIn(row) ?? 0);
   }
 
@@ -56,10 +80,11 @@ export function seriesOf(rollup: Api["Rollup"], reply: Api["RollupRows"], figure
     label: line.label,
     isRest: line === other,
     values: steps.map(({ at, isWatched }) => {
-      if (line.points.has(at)) return line.points.get(at) ?? null;
+      if (line.points.has(at)) return line.points.get(at)?.value ?? null;
       // Where there is an `other`, a group without a row may be inside it.
       return isWatched && !other.points.has(at) ? emptyValue : null;
     }),
+    margins: margins && steps.map(({ at }) => line.points.get(at)?.margin ?? null),
   });
   const largest = [...lines.values()]
     .sort((one, two) => two.weight - one.weight)

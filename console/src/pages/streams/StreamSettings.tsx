@@ -1,0 +1,50 @@
+import { useSession } from "../../api/session";
+import type { Api } from "../../api/types";
+import { useGet, useList } from "../../api/useLoad";
+import { NameFields } from "../../documents/DocumentPage";
+import type { Draft } from "../../documents/useDocument";
+import { WithHints } from "../../forms/context";
+import { Fields } from "../../forms/Fields";
+import { Card } from "../../ui/Page";
+import { TopicPreview } from "./TopicPreview";
+
+type Stream = Api["Stream"];
+
+const TOPIC_FIELDS = ["connection", "topic", "envelope", "format"];
+const SHOWN_ELSEWHERE = [...TOPIC_FIELDS, "name", "description", "columns", "rollups"];
+
+/** A connection's schema lists topics without columns, and a stream hides a topic of its name. */
+function useTopics(connection: string): string[] {
+  const schema = useGet<Api["ConnectionSchema"]>(connection ? `schemas/${connection}` : null).data;
+  const bare = schema?.tables.filter((table) => !table.columns.length) ?? [];
+  const streams = useList<Stream>("streams").data?.filter((each) => each.connection === connection);
+  const names = [...bare.map((table) => table.name), ...(streams ?? []).map((each) => each.topic)];
+  return [...new Set(names)].sort();
+}
+
+export function StreamSettings({ draft }: { draft: Draft<Stream> }) {
+  const { body, isNew } = draft;
+  const schema = useGet<Api["StreamSchema"]>(isNew ? null : `${draft.path}/schema`).data;
+  const columns = schema?.columns.map((column) => column.name) ?? [];
+  const topics = useTopics(body.connection);
+  const form = { of: "Stream", value: body, onChange: draft.setBody };
+  return (
+    <WithHints
+      choices={{ connection: useSession().connectionsOfType("kafka") }}
+      suggestions={{ topic: topics, column: columns, group_by: columns }}
+    >
+      <Card title="Source">
+        <Fields {...form} only={TOPIC_FIELDS} />
+      </Card>
+      {/* A name or a schema that is still being typed would only give errors. */}
+      <TopicPreview stream={body} atOnce={isNew && topics.includes(body.topic) && !body.format} />
+      <Card title="Settings">
+        <NameFields draft={draft} />
+        <Fields {...form} omit={SHOWN_ELSEWHERE} />
+      </Card>
+      <Card title="Rollups" about="Per-minute aggregates, kept for a day.">
+        <Fields {...form} only={["rollups"]} bare />
+      </Card>
+    </WithHints>
+  );
+}
