@@ -8,10 +8,9 @@ from headrace_shared.kafka.batches import PartitionFetch
 from headrace_shared.kafka.fetch import OutOfRange
 from headrace_shared.kafka.protocol import EARLIEST, TopicMetadata
 from headrace_shared.models.connections.kafka import KafkaConnection
-from headrace_shared.models.streams.encoding import Encoding
+from headrace_shared.models.streams.stream import Stream
 from headrace_stream_window.streams.filler import Filler
 from headrace_stream_window.streams.memory import MemoryPools
-from headrace_stream_window.topic.history import HistoryReader
 from headrace_stream_window.topic.position import NOTHING_READ, TopicPosition
 from tests.stream_window.simulation import Record
 
@@ -88,8 +87,8 @@ class Fill:
     def __init__(self, stream, topic, counted=NOTHING_READ, after_step=lambda: None):
         self._after_step = after_step
         woke = topic.position(stream.now)
-        history = HistoryReader("clicks", woke, self.connection)
-        self.filler = Filler(stream.state, self, history, woke, counted, stream.settings)
+        definition = Stream(connection="bus", topic="clicks")
+        self.filler = Filler(stream.state, self, definition, woke, counted, stream.settings)
 
     async def run(self, memory_bytes=2**30):
         await self.filler.run(MemoryPools(memory_bytes))
@@ -101,9 +100,6 @@ class Fill:
 
     def connection(self):
         return CONNECTION
-
-    def encoding(self):
-        return Encoding()
 
     async def between_flushes(self, work):
         work()

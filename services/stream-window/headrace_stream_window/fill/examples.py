@@ -6,12 +6,13 @@ from typing import NamedTuple, Self
 
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.batches import Headers, Record
+from headrace_shared.kafka.formats.framing import KEY_HEADER, PREFIX_BYTES, VALUE_HEADER
 from headrace_stream_window.fill.timeline import PastSecond, events_of
+from headrace_stream_window.schema.decoding import DecodingBudget
 
 INFERRED_FROM_MESSAGES = 1000
 INFERRED_FROM_BYTES = MB
-
-_PREFIX_BYTES = 5  # a zero, then the schema's id
+DECODED_BYTES = 4 * MB
 
 
 class Examples(NamedTuple):
@@ -39,9 +40,13 @@ class Examples(NamedTuple):
         return cls(values, [each.key for each in records], [each.headers for each in records])
 
 
+def examples_budget() -> DecodingBudget:
+    return DecodingBudget(DECODED_BYTES, lambda wanted_bytes: min(wanted_bytes, DECODED_BYTES))
+
+
 def _schema_ids(record: Record) -> tuple[bytes | None, ...]:
     framed = (each for each in (record.value, record.key) if each and not each[0])
     return (
-        *(each[:_PREFIX_BYTES] for each in framed),
-        *(value for name, value in record.headers if name.endswith("_schema_id")),
+        *(each[:PREFIX_BYTES] for each in framed),
+        *(value for name, value in record.headers if name in (KEY_HEADER, VALUE_HEADER)),
     )

@@ -18,7 +18,6 @@ from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.internal.resolved import Definition, ResolvedConnection
 from headrace_shared.models.results import Failure
-from headrace_shared.models.streams.encoding import Encoding
 from headrace_shared.models.streams.stream import Stream
 from headrace_shared.state.leases import Lease, LeaseLost
 from headrace_stream_window.models import StreamStatus
@@ -31,7 +30,6 @@ from headrace_stream_window.streams.filler import Filler
 from headrace_stream_window.streams.memory import MemoryPools, MemoryShare
 from headrace_stream_window.streams.snapshot import Snapshot
 from headrace_stream_window.streams.state import StreamState
-from headrace_stream_window.topic.history import HistoryReader
 from headrace_stream_window.topic.position import TopicPosition
 from headrace_stream_window.topic.reader import Fetched, TopicReader
 
@@ -139,10 +137,6 @@ class StreamConsumer:
             raise KafkaFailure(failure.code, failure.detail)
         return connection.settings
 
-    def encoding(self) -> Encoding:
-        stream = self.definition.document
-        return Encoding(format=stream.format, envelope=stream.envelope)
-
     async def between_flushes(self, work: Callable[[], None]) -> None:
         await self._is_between_flushes.wait()
         async with self._fill_turn:
@@ -213,9 +207,8 @@ class StreamConsumer:
             reader.close()
 
     def _start_fill(self, woke: TopicPosition, counted: TopicPosition | None) -> None:
-        history = HistoryReader(self.definition.document.topic, woke, self.connection)
-        self._wants_fill = False
-        self._filler = Filler(self._state, self, history, woke, counted, self._settings)
+        stream, self._wants_fill = self.definition.document, False
+        self._filler = Filler(self._state, self, stream, woke, counted, self._settings)
         self._loops.append(asyncio.create_task(self._filler.run(self._memory)))
 
     def _note_position(self, reader: TopicReader, now: float) -> None:
@@ -226,13 +219,15 @@ class StreamConsumer:
 
     async def _flush_once(self, reader: TopicReader) -> float:
         """Returns the time of the flush."""
-        fetched, connection, now = Fetched(), connection_of(self.definition), time.time()
+        fetched, now = Fetched(), time.time()
         try:
-            if connection.unreadable or not isinstance(connection.settings, KafkaConnection):
-                fetched.failure = connection.unreadable or _INTERNAL_ERROR
+            try:
+                connection = self.connection()
+            except KafkaFailure as unusable:
+                fetched.fail(unusable)
             else:
-                fetched = await reader.read(connection.settings)
-                await self._in_flush_thread(partial(self._state.connect, connection.settings))
+                fetched = await reader.read(connection)
+                await self._in_flush_thread(partial(self._state.connect, connection))
             if self.snapshot.covered_until is None:
                 now = time.time()  # coverage starts when the end is found, which can take a while
             self.lag_messages = fetched.unread

@@ -17,11 +17,12 @@ from headrace_shared.core.settings import MB
 from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.formats.decoder import MessageDecoder
 from headrace_shared.models.connections.kafka import KafkaConnection
-from headrace_shared.models.streams.encoding import Encoding
-from headrace_stream_window.fill.examples import Examples
+from headrace_shared.models.streams.stream import Stream
+from headrace_stream_window.fill.examples import Examples, examples_budget
 from headrace_stream_window.fill.minutes import filled_minutes, usable
 from headrace_stream_window.fill.timeline import PastSecond, Scan, Timeline
 from headrace_stream_window.models import FillStatus
+from headrace_stream_window.schema.decoding import decode_within
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.streams.memory import Allocation, MemoryPools
 from headrace_stream_window.streams.state import StreamState
@@ -46,12 +47,11 @@ class LiveConsumer(Protocol):
     def connection(self) -> KafkaConnection:
         """The current one. Raises `KafkaFailure` if it cannot be used."""
 
-    def encoding(self) -> Encoding: ...
-
     async def between_flushes(self, work: Callable[[], None]) -> None:
         """Runs it in the flush thread, when no live messages are being read or flushed."""
 
-    async def in_other_thread(self, work: Callable[[], T]) -> T: ...
+    async def in_other_thread(self, work: Callable[[], T]) -> T:
+        """Waits as `between_flushes` does, but leaves the flush thread free."""
 
 
 class _Stopped(Exception):
@@ -63,7 +63,7 @@ class Filler:
         self,
         state: StreamState,
         live: LiveConsumer,
-        history: HistoryReader,
+        stream: Stream,
         woke: TopicPosition,
         counted: TopicPosition | None,
         settings: StreamWindowSettings,
@@ -72,7 +72,8 @@ class Filler:
         self.woke = woke
         self._state = state
         self._live = live
-        self._history = history
+        self._stream = stream
+        self._history = HistoryReader(stream.topic, woke, live.connection)
         self._counted = usable(counted, woke)
         self._timeline = Timeline(woke, self._counted)
         self._max_message_bytes = settings.stream_max_message_kb * 1024 + KEY_AND_HEADER_BYTES
@@ -219,14 +220,15 @@ class Filler:
 
     async def _decoder_for(self, seconds: list[PastSecond]) -> MessageDecoder:
         """The fill has its own, because it waits for the registry outside the flush thread."""
-        wanted = self._live.connection(), self._live.encoding()
-        if not self._decoder or (self._decoder.connection, self._decoder.encoding) != wanted:
+        connection = self._live.connection()
+        if not self._decoder or self._decoder.connection != connection:
             if self._decoder:
                 self._decoder.close()
-            self._decoder = MessageDecoder(*wanted)
-        if self._decoder.connection.schema_registry:
+            self._decoder = MessageDecoder(connection, self._stream, self._stream.topic)
+        if connection.schema_registry:
             examples = await self._live.in_other_thread(partial(Examples.of_each_schema, seconds))
-            if outage := (await asyncio.to_thread(self._decoder.decode, *examples)).outage:
+            decode = partial(decode_within, examples_budget(), self._decoder, *examples)
+            if outage := (await asyncio.to_thread(decode)).outage:
                 raise outage
         return self._decoder
 

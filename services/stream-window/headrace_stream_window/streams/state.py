@@ -12,7 +12,7 @@ from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.results import Failure
 from headrace_shared.models.streams.encoding import Encoding
 from headrace_shared.models.streams.stream import Stream
-from headrace_stream_window.fill.examples import Examples
+from headrace_stream_window.fill.examples import Examples, examples_budget
 from headrace_stream_window.fill.timeline import PastSecond
 from headrace_stream_window.rollups.minute import Minute
 from headrace_stream_window.rollups.plan import plans_for
@@ -95,7 +95,7 @@ class StreamState:
         """Only if there are no columns yet. The examples are not stored or counted."""
         if self._reader.columns is None:
             with self._decoding_with(decoder):
-                self._reader.read(*examples)
+                self._reader.read(*examples, examples_budget())
             self._reset_if_columns_changed()
             self._publish()
 
