@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from aiokafka import errors
+from aiokafka.abc import AbstractTokenProvider
 
 from headrace_shared.kafka import protocol
+from headrace_shared.kafka.oauth import TokenError, tokens_for
 from headrace_shared.kafka.protocol import Address, Request
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.net.tls import UnusableKey, client_context
@@ -42,6 +44,22 @@ class _PlaintextRefused(errors.KafkaError):  # type: ignore[misc]
     """A KafkaError, so that aiokafka's consumer treats it as a failed connection."""
 
 
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, host: str, connection: KafkaConnection) -> None:
+        _require_safe_to_log_in(host, connection)
+        self._tokens = tokens_for(connection)
+        self._extensions = connection.sasl_extensions or {}
+
+    async def token(self) -> str:
+        return await self._tokens.token()
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+    def note_refused(self) -> None:
+        self._tokens.note_refused()
+
+
 class KafkaFailure(Exception):
     """`code` is stable. `detail` gives the cause and the fix, and has no secret or address."""
 
@@ -64,23 +82,35 @@ def _client_options(connection: KafkaConnection) -> dict[str, Any]:
                 connection.ca_certificate, connection.client_certificate, connection.client_key
             )
     if connection.sasl_mechanism:
-        if not connection.password:
-            raise KafkaFailure("authentication_failed", "The connection needs its `password`.")
-        options |= {
+        options |= _login_options(connection) | {
             "security_protocol": f"SASL_{security}",
             "sasl_mechanism": connection.sasl_mechanism,
-            "sasl_plain_username": connection.user,
-            "sasl_plain_password": lambda host: _password_for(host, connection),
         }
     return options
 
 
+def _login_options(connection: KafkaConnection) -> dict[str, Any]:
+    secret = "client_secret" if connection.token_url else "password"
+    if secret not in connection.secrets():
+        raise KafkaFailure("authentication_failed", f"The connection needs its `{secret}`.")
+    if connection.token_url:
+        return {"sasl_oauth_token_provider": lambda host: _TokenProvider(host, connection)}
+    return {
+        "sasl_plain_username": connection.user,
+        "sasl_plain_password": lambda host: _password_for(host, connection),
+    }
+
+
 def _password_for(host: str, connection: KafkaConnection) -> str:
-    """Keeps a PLAIN password from brokers off loopback, even ones that the cluster announces."""
+    _require_safe_to_log_in(host, connection)
+    return connection.secrets()["password"]
+
+
+def _require_safe_to_log_in(host: str, connection: KafkaConnection) -> None:
+    """Keeps a PLAIN password or a token from brokers off loopback, even announced ones."""
     if connection.withholds_credential_from(host):
         refusal = connection.plaintext_refusal()
         raise _PlaintextRefused(f"The cluster advertises a broker on another host. {refusal}.")
-    return connection.secrets()["password"]
 
 
 def consumer_options(connection: KafkaConnection) -> dict[str, Any]:
@@ -104,11 +134,13 @@ def translated(connection: KafkaConnection) -> Iterator[None]:
 
 
 def _failure(error: Exception, connection: KafkaConnection) -> KafkaFailure:
-    code, detail = _explained(error)
+    code, detail = _explained(error, connection)
     return KafkaFailure(code, connection.redact(detail))
 
 
-def _explained(error: Exception) -> tuple[str, str]:
+def _explained(error: Exception, connection: KafkaConnection) -> tuple[str, str]:
+    if isinstance(error, TokenError):
+        return error.code, error.detail
     if isinstance(error, _PlaintextRefused):
         return "plaintext_refused", error.args[0]
     if isinstance(error, UnusableKey):
@@ -117,6 +149,11 @@ def _explained(error: Exception) -> tuple[str, str]:
         return "tls_failed", (
             f"TLS with the broker failed ({tls_error.reason}). Check `ca_certificate`, "
             "`client_certificate`, and that the broker's certificate names its host."
+        )
+    if isinstance(error, _LOGIN_ERRORS) and connection.token_url:
+        return "authentication_failed", (
+            "The token endpoint gave a token, but the broker refused it. Check `scope`, "
+            "`sasl_extensions`, and that the broker takes OAUTHBEARER tokens from that issuer."
         )
     if isinstance(error, _LOGIN_ERRORS):
         return "authentication_failed", (
@@ -184,6 +221,8 @@ class Brokers:
         return await self._send_to_first(addresses, request)
 
     async def _connect(self, address: Address) -> Any:
+        if self.connection.token_url:  # first, so that a slow endpoint is not blamed on the broker
+            await tokens_for(self.connection).token()
         seconds = self.connection.connect_timeout_seconds
         async with asyncio.timeout(seconds):
             request_timeout_ms = 1000 * max(seconds, self._reply_seconds)

@@ -5,8 +5,10 @@ costs more than parsing it. So Headrace sends its own requests over aiokafka's c
 """
 
 import functools
+import math
+import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import aiokafka.client
@@ -32,6 +34,7 @@ T = TypeVar("T")
 Address = tuple[str, int]
 
 EARLIEST, LATEST = -2, -1
+RECONNECT_AFTER = 0.8  # of a login's lifetime
 _FETCH, _METADATA = 1, 3
 _CONSUMER, _READ_COMMITTED, _GROUP_COORDINATOR = -1, 1, 0
 _UNKNOWN, _NO_SESSION, _NO_TOPIC_ID = -1, (0, -1), (0, 0)
@@ -48,11 +51,44 @@ def parse_addresses(servers: str) -> list[Address]:
     return [(host, port) for host, port, _ in aiokafka.conn.collect_hosts(servers)]
 
 
+class _Connection(aiokafka.conn.AIOKafkaConnection):  # type: ignore[misc]
+    """Reads the two parts of the reply to a login that aiokafka ignores.
+
+    A broker refuses a token with a challenge, which aiokafka takes for success. And once a login's
+    lifetime is over, it drops the connection at the next request. aiokafka cannot log in again, so
+    this closes first, and its user reconnects as after any idle connection.
+    """
+
+    _reconnect_at = math.inf
+
+    def send(self, request: Any, expect_response: bool = True) -> Any:
+        reply = super().send(request, expect_response)
+        is_login = isinstance(request, admin.SaslAuthenticateRequest)
+        return self._read_login(reply) if is_login else reply
+
+    def connected(self) -> bool:
+        if time.monotonic() >= self._reconnect_at and not self._requests:
+            self.close(aiokafka.conn.CloseReason.IDLE_DROP)
+        return bool(super().connected())
+
+    async def _read_login(self, pending: Awaitable[Any]) -> Any:
+        sent_at, reply = time.monotonic(), await pending
+        if self._sasl_mechanism == "OAUTHBEARER" and (reply.error_code or reply.sasl_auth_bytes):
+            self._sasl_oauth_token_provider.note_refused()
+            raise errors.SaslAuthenticationFailed  # without the broker's text, which gets logged
+        if lifetime_ms := getattr(reply, "session_lifetime_ms", 0):
+            self._reconnect_at = sent_at + RECONNECT_AFTER * lifetime_ms / 1000
+        return reply
+
+
 async def connect(host: str, port: int, **options: Any) -> Any:
-    """`sasl_plain_password` is a function of the host, so that it can refuse a host."""
-    if callable(password_for := options.get("sasl_plain_password")):
-        options["sasl_plain_password"] = password_for(host)
-    return await aiokafka.conn.create_conn(host, port, **options)
+    """A password or a token provider is given as a function of the host, which may refuse it."""
+    for name in ("sasl_plain_password", "sasl_oauth_token_provider"):
+        if callable(credential_for := options.get(name)):
+            options[name] = credential_for(host)
+    connection = _Connection(host, port, **options)
+    await connection.connect()
+    return connection
 
 
 # aiokafka's clients connect to any broker that a cluster announces, and on many brokers they
