@@ -2,10 +2,14 @@
 
 import pytest
 
+from tests.ingest_writer.pipelines import Pipeline, numbered
+from tests.query_runner.drivers.local_api import Answer
 from tests.stream_window.streams import frozen
 from tests.support.api import succeeded
 from tests.support.certificates import CertificateAuthority
 from tests.support.servers.kafka import Kafka
+from tests.support.servers.mock_token_endpoint import MockTokenEndpoint
+from tests.support.waiting import eventually
 
 PASSWORD = "marker-4f1c-password"
 LOGIN = {"user": "reader", "password": PASSWORD}
@@ -34,11 +38,16 @@ def kafka(authority):
     settings |= {
         "sasl.enabled.mechanisms": ",".join(logins).upper(),
         "listener.name.mutual.ssl.client.auth": "required",
+        "listener.name.oauth.sasl.enabled.mechanisms": "OAUTHBEARER",
+        "listener.name.oauth.oauthbearer.connections.max.reauth.ms": 6000,
+        "listener.name.oauth.oauthbearer.sasl.jaas.config": f"{_MODULES}.oauthbearer."
+        'OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker" '
+        'unsecuredValidatorRequiredScope="kafka";',
     }
     listeners = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_PLAINTEXT", "SASLTLS": "SASL_SSL"}
     with Kafka(
         settings=settings,
-        listeners=listeners,
+        listeners=listeners | {"OAUTH": "SASL_PLAINTEXT"},
         tls=authority.server("127.0.0.1"),
         scram_users={"reader": PASSWORD},
     ) as own:
@@ -65,6 +74,16 @@ def ways_in(kafka, authority):
             ("scram-512", "SASLTLS", tls | LOGIN | {"sasl_mechanism": "SCRAM-SHA-512"}),
         ]
     }
+
+
+@pytest.fixture
+def endpoint():
+    with MockTokenEndpoint() as mock:
+        yield mock
+
+
+def with_token(kafka, endpoint, **changes):
+    return {"bootstrap_servers": kafka.address("OAUTH"), **endpoint.login(**changes)}
 
 
 def probe(headrace, connection):
@@ -114,6 +133,52 @@ def test_a_stream_goes_on_once_its_password_is_corrected(new_stream, headrace, k
     stream.api.save(f"connections/{stream.name}", kafka.connection(**ways_in["scram-512"]))
     stream.wake().feed([{"n": 1}])
     assert PASSWORD not in headrace.logs()
+
+
+def test_a_probe_tells_the_token_endpoint_from_the_broker(headrace, kafka, endpoint):
+    def failure(**changes):
+        answer = probe(headrace, kafka.connection(**with_token(kafka, endpoint, **changes)))
+        assert not any(secret in str(answer) for secret in ["marker", *endpoint.issued])
+        return answer["hosts"][0]["error"]
+
+    extensions = {"logicalCluster": "lkc-1", "identityPoolId": "pool-1"}
+    assert [failure(), failure(sasl_extensions=extensions)] == [None, None]
+    assert len(endpoint.issued) == 1
+    by_broker = failure(scope="something-else")
+    assert by_broker["code"] == "authentication_failed"
+    assert "the broker refused it" in by_broker["detail"]
+    assert failure(client_secret="marker-wrong")["code"] == "token_refused"
+    assert "needs its `client_secret`" in failure(client_secret=None)["detail"]
+    endpoint.answer = Answer(status=503)
+    assert failure(scope="not-cached")["code"] == "token_unreachable"
+
+
+def test_a_stream_and_a_pipeline_outlast_their_tokens_and_logins(
+    new_stream, headrace, kafka, endpoint, tidepool, name
+):
+    endpoint.expires_in = 3
+    stream = new_stream(connection=with_token(kafka, endpoint)).watched()
+    with Pipeline(headrace.admin, tidepool, name) as pipeline:
+        pipeline.save(input={"type": "kafka", "connection": stream.name, "topic": stream.topic})
+        stream.feed(numbered(5))
+        pipeline.reaches(rows_written=5)
+
+        # Each service renews at most every 2.4 seconds, so the first logins have ended by then.
+        enough = len(endpoint.issued) + 7
+        eventually(lambda: len(endpoint.issued) >= enough)
+        stream.feed(numbered(5, 10))
+        pipeline.reaches(rows_written=10, state="running", error=None)
+        assert stream.run_watched("select count(*) from events")["complete"]
+        assert not [line for line in headrace.logs().splitlines() if f'"{name}"' in line]
+
+        endpoint.answer = Answer(status=503)
+        pipeline.reaches(code="token_unreachable")
+        kafka.produce(stream.topic, numbered(10, 15))
+        endpoint.answer = None
+        pipeline.reaches(rows_written=15, state="running", error=None)
+        assert pipeline.numbers() == list(range(15))
+    logs = headrace.logs()
+    assert not any(secret in logs for secret in ["marker-7b2e", *endpoint.issued])
 
 
 def test_a_silent_or_stopped_broker_shows_and_consuming_goes_on_by_itself(new_stream, kafka):

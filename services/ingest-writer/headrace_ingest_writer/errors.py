@@ -4,7 +4,7 @@ None of them ends the pipeline or loses a message: the input waits while the ste
 """
 
 from headrace_shared.core.errors import Unavailable
-from headrace_shared.kafka.brokers import KafkaFailure
+from headrace_shared.kafka.brokers import UNREACHABLE_CODES, KafkaFailure
 from headrace_shared.models.results import Failure
 
 
@@ -28,5 +28,6 @@ class NeedsAction(PipelineError):
 def as_pipeline_error(error: PipelineError | Unavailable | KafkaFailure) -> PipelineError:
     if isinstance(error, PipelineError):
         return error
-    is_transient = isinstance(error, Unavailable) or error.code in ("unreachable", "kafka_failed")
+    transient_codes = (*UNREACHABLE_CODES, "kafka_failed")
+    is_transient = isinstance(error, Unavailable) or error.code in transient_codes
     return (TransientError if is_transient else NeedsAction)(error.code, error.detail)

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from aiokafka import errors
-from aiokafka.abc import AbstractTokenProvider
 
 from headrace_shared.kafka import protocol
 from headrace_shared.kafka.oauth import TokenError, tokens_for
@@ -17,6 +16,8 @@ from headrace_shared.net.tls import UnusableKey, client_context
 
 METADATA_MAX_AGE_MS = 5000  # how soon a consumer notices a new partition
 REQUEST_SECONDS = 10
+# The codes of a server that is down. Any other needs somebody to change something.
+UNREACHABLE_CODES = ("unreachable", "registry_unavailable", "token_unreachable")
 
 T = TypeVar("T")
 
@@ -44,7 +45,7 @@ class _PlaintextRefused(errors.KafkaError):  # type: ignore[misc]
     """A KafkaError, so that aiokafka's consumer treats it as a failed connection."""
 
 
-class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+class _TokenProvider(protocol.TokenProvider):  # type: ignore[misc]
     def __init__(self, host: str, connection: KafkaConnection) -> None:
         _require_safe_to_log_in(host, connection)
         self._tokens = tokens_for(connection)
@@ -186,6 +187,12 @@ class Brokers:
         while self._open:
             self._open.popitem()[1].close()
 
+    async def fetch_token(self) -> None:
+        """For OAUTHBEARER. Call it before a deadline starts that would be blamed on a broker."""
+        if self.connection.token_url:
+            with translated(self.connection):
+                await tokens_for(self.connection).token()
+
     async def ping(self) -> None:
         """A client that reaches a bootstrap server may still not reach what it advertises."""
         request = protocol.broker_addresses()
@@ -221,8 +228,7 @@ class Brokers:
         return await self._send_to_first(addresses, request)
 
     async def _connect(self, address: Address) -> Any:
-        if self.connection.token_url:  # first, so that a slow endpoint is not blamed on the broker
-            await tokens_for(self.connection).token()
+        await self.fetch_token()
         seconds = self.connection.connect_timeout_seconds
         async with asyncio.timeout(seconds):
             request_timeout_ms = 1000 * max(seconds, self._reply_seconds)

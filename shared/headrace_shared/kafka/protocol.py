@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import aiokafka.abc
 import aiokafka.client
 import aiokafka.conn
 from aiokafka import errors
@@ -34,11 +35,12 @@ T = TypeVar("T")
 Address = tuple[str, int]
 
 EARLIEST, LATEST = -2, -1
-RECONNECT_AFTER = 0.8  # of a login's lifetime
+RECONNECT_AFTER = 0.5  # of a login's lifetime
 _FETCH, _METADATA = 1, 3
 _CONSUMER, _READ_COMMITTED, _GROUP_COORDINATOR = -1, 1, 0
 _UNKNOWN, _NO_SESSION, _NO_TOPIC_ID = -1, (0, -1), (0, 0)
 
+TokenProvider = aiokafka.abc.AbstractTokenProvider
 RecordBatch = default_records.DefaultRecordBatch
 decode_varint = util.decode_varint_py
 

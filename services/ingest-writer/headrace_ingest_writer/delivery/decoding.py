@@ -31,7 +31,7 @@ class InputDecoder:
             connection = connections[given.connection]
             settings = connection.settings
             assert isinstance(settings, KafkaConnection)
-            self._decoder = MessageDecoder(settings, given)
+            self._decoder = MessageDecoder(settings, given, given.topic)
             self._unreadable = connection.unreadable if settings.schema_registry else None
             self.skips_tombstones = given.skip_tombstones or pipeline.reads_changes
             is_encoded = settings.schema_registry or given.format or given.envelope

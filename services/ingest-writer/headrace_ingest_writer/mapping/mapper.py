@@ -19,6 +19,8 @@ from headrace_ingest_writer.mapping.headers import HEADERS, header_cell, reads_h
 from headrace_ingest_writer.mapping.values import Converter, converter_for
 from headrace_shared.clients.tidepool import Table, TableColumn
 from headrace_shared.kafka.decoding import NULL, explain, json_texts
+from headrace_shared.kafka.formats import framing
+from headrace_shared.kafka.formats.messages import NEEDS_REGISTRY
 from headrace_shared.models.pipelines import ColumnMapping, OnMissing, TidepoolOutput
 
 CHUNK = 512  # fits the CPU cache, and limits how many messages an unusual value slows down
@@ -109,7 +111,7 @@ class Mapper:
                 reasons |= dict.fromkeys(_missing(cells), reason)
             for row, reason in reasons.items():
                 problems[row].append(RowProblem(reason, row, column.target.name))
-        unreadable = {row: explain(messages[row], error) for row, error in errors.items()}
+        unreadable = {row: _why_unreadable(messages[row], error) for row, error in errors.items()}
         # These come before `skip_row`, since their fields only seem to be missing.
         for row, reason in (unreadable | self._unwritable(fields, details)).items():
             problems[row] = [RowProblem(reason, row)]
@@ -135,6 +137,11 @@ class Mapper:
             deletes = changes.deletes(fields[changes.OPERATION])
             reasons |= dict.fromkeys(deletes, changes.DELETE_REFUSED)
         return reasons
+
+
+def _why_unreadable(message: bytes, error: Exception) -> str:
+    """A plain JSON topic bypasses the decoder, which would say this."""
+    return NEEDS_REGISTRY if framing.prefix_id(message) else explain(message, error)
 
 
 def _with_headers(

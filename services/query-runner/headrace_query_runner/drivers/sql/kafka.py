@@ -1,5 +1,6 @@
 """Kafka: SQL on a stream's window, which the stream window service holds and runs."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, closing, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ from headrace_shared.core.errors import Invalid, Problem, Unavailable
 from headrace_shared.core.identity import Caller
 from headrace_shared.http.validation import validated
 from headrace_shared.models.base import Model, Name
-from headrace_shared.models.connections.kafka import KafkaConnection
+from headrace_shared.models.connections.kafka import KafkaConnection, SchemaRegistry
 from headrace_shared.models.internal.window_queries import (
     RESULT_INFO_KEY,
     BoundValue,
@@ -88,6 +89,14 @@ class KafkaDriver(Driver[KafkaConnection]):
     ) -> AsyncIterator["_Session"]:
         yield _Session(connection, caller, self.resources.peers)
 
+    async def probe(self, connection: KafkaConnection, caller: Caller) -> None:
+        """Tests the token endpoint, the brokers and the registry, each under its own deadline."""
+        with _brokers(connection) as brokers:
+            await brokers.fetch_token()
+        await super().probe(connection, caller)
+        if connection.schema_registry:
+            await asyncio.to_thread(_ping_registry, connection.schema_registry)
+
 
 class _Session:
     def __init__(self, connection: KafkaConnection, caller: Caller, peers: Peers) -> None:
@@ -122,12 +131,12 @@ class _Session:
             sink.add(table.slice(start, ROWS_AT_A_TIME).replace_schema_metadata())
 
     async def ping(self) -> None:
-        with self._brokers() as brokers:
+        with _brokers(self._connection) as brokers:
             await brokers.ping()
 
     async def tables(self) -> list[TableSchema]:
         """Streams with their columns, and then topics, which need a stream to be queried."""
-        with self._brokers() as brokers:
+        with _brokers(self._connection) as brokers:
             topics = {name: TableSchema(name=name, columns=[]) for name in await brokers.topics()}
         reply = await self._call("GET", f"/internal/connections/{self._connection.name}/streams")
         streams = {table.name: table for table in _TABLES.validate_json(reply)}
@@ -143,13 +152,28 @@ class _Session:
             raise kind(problem.code, problem.detail) from None
         return reply.content
 
-    @contextmanager
-    def _brokers(self) -> Iterator["Brokers"]:
-        from headrace_shared.kafka.brokers import Brokers, KafkaFailure
 
-        try:
-            with closing(Brokers(self._connection)) as brokers:
-                yield brokers
-        except KafkaFailure as failure:
-            kind = Unreachable if failure.code == "unreachable" else HostError
-            raise kind(failure.code, failure.detail) from None
+def _ping_registry(registry: SchemaRegistry) -> None:
+    from headrace_shared.kafka.formats.registry.client import RegistryClient
+
+    with _as_host_errors(), closing(RegistryClient(registry)) as client:
+        client.ping()
+
+
+@contextmanager
+def _brokers(connection: KafkaConnection) -> Iterator["Brokers"]:
+    from headrace_shared.kafka.brokers import Brokers
+
+    with _as_host_errors(), closing(Brokers(connection)) as brokers:
+        yield brokers
+
+
+@contextmanager
+def _as_host_errors() -> Iterator[None]:
+    from headrace_shared.kafka.brokers import UNREACHABLE_CODES, KafkaFailure
+
+    try:
+        yield
+    except KafkaFailure as failure:
+        kind = Unreachable if failure.code in UNREACHABLE_CODES else HostError
+        raise kind(failure.code, failure.detail) from None

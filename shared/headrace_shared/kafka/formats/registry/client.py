@@ -69,6 +69,12 @@ class RegistryClient:
     def close(self) -> None:
         self._http.close()
 
+    def ping(self) -> None:
+        """Asks for what any user may read, and what is short however many schemas there are."""
+        status, body = self._request(path := "schemas/types")
+        if status != 200 or b'"AVRO"' not in body:
+            raise _failure(status, path)
+
     def source(self, schema_id: SchemaId) -> SchemaSource:
         """With all its references. Raises `NotRegistered` and `InvalidSchema`."""
         path = f"schemas/{'ids' if isinstance(schema_id, int) else 'guids'}/{schema_id}"
