@@ -1,5 +1,6 @@
 import pytest
 
+from tests.stream_window.mock_registry import running_mock_registry
 from tests.stream_window.streams import Stream
 
 
@@ -15,3 +16,9 @@ def new_stream(headrace, kafka):
     yield make
     for stream in made:
         stream.delete()
+
+
+@pytest.fixture
+def mock_registry():
+    with running_mock_registry() as registry:
+        yield registry
