@@ -43,7 +43,11 @@ def integer(name, **more):
         (
             [integer("n", field="count")],
             {"count": 1, "N": 2, "_key": 3},
-            [integer("n", field="count"), integer("N_1", field="N"), integer("_key_1", field="_key")],
+            [
+                integer("n", field="count"),
+                integer("N_1", field="N"),
+                integer("_key_1", field="_key"),
+            ],
             ["N_1", "_key_1"],
         ),
         (

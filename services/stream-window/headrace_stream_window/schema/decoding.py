@@ -52,6 +52,11 @@ class DecodingBudget:
         return left_out
 
 
+def reads_only_json(decoder: MessageDecoder) -> bool:
+    encoding = decoder.encoding
+    return not (decoder.connection.schema_registry or encoding.format or encoding.envelope)
+
+
 def decode_within(
     budget: DecodingBudget | None,
     decoder: MessageDecoder,
@@ -60,10 +65,7 @@ def decode_within(
     headers: Sequence[Headers],
 ) -> Decoded:
     """A message that does not fit `budget` is left empty, and is listed there."""
-    encoding = decoder.encoding
-    if not (
-        budget and (decoder.connection.schema_registry or encoding.format or encoding.envelope)
-    ):
+    if budget is None:
         return decoder.decode(values, keys, headers)
     texts, key_texts = list[bytes](), list[bytes | None]()
     whole = Decoded(texts, key_texts)

@@ -14,12 +14,13 @@ from headrace_shared.kafka.headers import headers_json
 from headrace_shared.models.results import Failure
 from headrace_shared.models.streams.columns import KeyPath, StreamColumn, by_reference, leaves
 from headrace_stream_window.schema.additions import Proposal, added_columns, with_additions
-from headrace_stream_window.schema.decoding import DecodingBudget, decode_within
+from headrace_stream_window.schema.decoding import DecodingBudget, decode_within, reads_only_json
 from headrace_stream_window.schema.inference import InferredSchema, SchemaInferrer
 from headrace_stream_window.schema.parsing import Parsed, Parser
 
 EVENTS_OBSERVED = 10  # each second, so that a later inference has recent data
 MAX_PROBLEM_CHARACTERS = 500
+MALFORMED_EXAMINED = 100
 
 
 @dataclass
@@ -103,17 +104,23 @@ class EventReader:
         """May wait for the registry, so call it in a thread. Leave out tombstones."""
         if not values:
             return self.no_events
-        decoded = Decoded(values, keys)
-        if self.decoder:
-            decoded = decode_within(budget, self.decoder, values, keys, headers)
+        decoded, decoder = Decoded(values, keys), self.decoder
+        if decoder and not reads_only_json(decoder):
+            decoded = decode_within(budget, decoder, values, keys, headers)
         parsed = self._parse(decoded)
+        problems = decoded.problems
+        if decoder and reads_only_json(decoder) and (some := parsed.malformed[:MALFORMED_EXAMINED]):
+            # Plain JSON bypasses the decoder, for speed, but it can tell what setting is missing.
+            problems = decoder.decode(
+                [values[at] for at in some], [None] * len(some), [headers[at] for at in some]
+            ).problems
         is_row, keys = np.ones(len(values), bool), decoded.keys
         if parsed.malformed:  # including those that were not decoded, which are empty
             is_row[parsed.malformed] = False
             keys, headers = list(compress(keys, is_row)), list(compress(headers, is_row))
         skipped = {*decoded.waiting, *(budget.oversized + budget.no_memory if budget else ())}
         malformed = len(parsed.malformed) - len(skipped)
-        problem = next(iter(decoded.problems.values()), parsed.problem or "the message is empty")
+        problem = next(iter(problems.values()), parsed.problem or "the message is empty")
         outage = decoded.outage if decoded.waiting else None
         return Events(
             self._arrays(parsed, keys, headers),

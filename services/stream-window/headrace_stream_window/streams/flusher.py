@@ -83,7 +83,7 @@ class Flusher:
         self.was_short_of_memory |= batch.no_memory > 0 or batch.level > level_for(rate / ceiling)
 
         metadata = batch.metadata().only(selection.survives)
-        events, raw_bytes = self._read(batch, selection.survives.tolist())
+        events, raw_bytes = self._read(batch, selection.survives)
         sampling = selection.sampling.packed
         is_row, kept = events.is_row, int(np.count_nonzero(events.is_row))
         if kept < len(is_row):
@@ -119,15 +119,19 @@ class Flusher:
     def _received_us(self, metadata: RecordMetadata, now: float) -> Array:
         return np.full(len(metadata.offsets), int(now * 1e6))
 
-    def _read(self, batch: Presampler, survives: list[bool]) -> tuple[Events, int]:
+    def _read(self, batch: Presampler, survives: Array) -> tuple[Events, int]:
         """Decodes and parses only the sample. Also returns its size before decoding."""
-        values, keys = list(compress(batch.values, survives)), list(compress(batch.keys, survives))
-        headers, held = list(compress(batch.headers, survives)), batch.held_bytes
+        values, keys, headers, raw_bytes = batch.values, batch.keys, batch.headers, batch.nbytes
+        if not survives.all():
+            is_kept = survives.tolist()
+            values, keys = list(compress(values, is_kept)), list(compress(keys, is_kept))
+            headers = list(compress(headers, is_kept))
+            raw_bytes = message_bytes(values, headers)
+        held = batch.held_bytes
         budget = DecodingBudget(
             self._max_message_bytes, lambda nbytes: batch.reserve(held + nbytes) - held
         )
         events = self.reader.read(values, keys, headers, budget)
-        raw_bytes = message_bytes(values, headers)
         # An empty sample resets the estimate, in case the estimate is why nothing fitted.
         self._decoded_per_raw_byte = budget.wanted_bytes / max(raw_bytes, len(values), 1)
         self.saw_oversized |= bool(budget.oversized)

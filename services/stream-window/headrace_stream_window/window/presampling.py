@@ -146,19 +146,19 @@ class Presampler:
         self._key_bytes += _nbytes(keys)
         self.values += values
         self.nbytes += int(sizes.sum())
-        self._add_headers([event.headers for event in events])
+        self._add_headers(events)
         offsets, timestamps = _offsets(events), _integers(events, "timestamp")
         positions, partitions = position_ranks(partition, offsets), np.full(len(events), partition)
         self._metadata.append(
             RecordMetadata(ranks, positions, by_position, partitions, offsets, timestamps)
         )
 
-    def _add_headers(self, headers: list[Headers]) -> None:
-        if any(headers):
-            self.headers += headers
+    def _add_headers(self, events: list[Any]) -> None:
+        if any(map(attrgetter("headers"), events)):
+            self.headers += (headers := [event.headers for event in events])
             self.nbytes += int(_header_sizes(headers).sum())
         else:  # each record has its own empty list, which is not worth keeping
-            self.headers += [()] * len(headers)
+            self.headers += [()] * len(events)
 
     def _rank(self, events: list[Any], positions: Array) -> tuple[Array, Array]:
         by_key = self.sample_by != "position"
