@@ -8,6 +8,7 @@ import pyarrow as pa
 from headrace_shared.core.notices import reasons_of
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.batches import PartitionFetch
+from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.streams.stream import Stream
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_stream_window.query.notices import query_notices
@@ -68,6 +69,11 @@ class Simulation:
             Stream(**self._fields), self.snapshot.inferred, self.share, self.settings
         )
         self.state.flush(Fetched(), self.now)
+        return self
+
+    def connect(self, **settings):
+        """Until this is called, and after a restart, messages are read as JSON."""
+        self.state.connect(KafkaConnection(type="kafka", bootstrap_servers="localhost", **settings))
         return self
 
     def edit(self, **fields):

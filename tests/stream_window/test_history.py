@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from headrace_shared.core.notices import reasons_of
 from headrace_shared.core.settings import Settings
 from headrace_shared.models.streams.columns import StreamColumn
+from headrace_shared.models.streams.encoding import MessageFormat
 from headrace_shared.state.database import open_database
 from headrace_shared.state.leases import Leases
 from headrace_stream_window.query.rollup_reader import RollupReader
@@ -119,6 +120,17 @@ async def test_a_former_topics_columns_go_by_age_and_the_present_ones_stay(store
     assert [await storage.inferred(each) for each in origins] == [None, inferred]
     await storage.delete_stream("s")
     assert await storage.inferred(present) is None
+
+
+async def test_declared_types_are_stored_for_the_format_that_gave_them(stored):
+    (storage, lease), origin = stored, Origin("s", "bus/a")
+    inferred = InferredSchema([StreamColumn(name="d", type="date")], declared=frozenset({("d",)}))
+    first, edited = (MessageFormat(type="avro", schema=text) for text in ('"int"', '"long"'))
+    await storage.set_origin(lease, origin, MIDNIGHT)
+    await storage.save_stream(lease, origin, inferred, MIDNIGHT, first)
+
+    found = [await storage.inferred(origin, each) for each in (first, edited, None)]
+    assert found == [inferred, None, None]
 
 
 async def test_stored_minutes_migrate_to_the_topic_that_they_were_read_from(own_state, tmp_path):

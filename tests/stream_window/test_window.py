@@ -60,7 +60,7 @@ def test_what_is_not_a_json_object_is_counted(new_stream):
 
     assert (status["kept"], status["malformed"], status["tombstones"]) == (2, 5, 1)
     assert status["state"] == "consuming"
-    assert "Some messages are malformed" in status["warnings"][0]
+    assert "has no `schema_registry`" in status["warnings"][0]
     assert stream.rows("select n, _offset from events order by n") == [[1, 0], [2, 7]]
 
 

@@ -71,6 +71,15 @@ _CODES_BY_CAUSE = {
     "Headrace stopped before the run ended. Run it again.": ("interrupted",),
     "Headrace failed unexpectedly.": ("internal_error",),
     "The stream has not received any event yet.": ("waiting_for_events",),
+    "The messages' schemas cannot be loaded right now.": (
+        "format_not_installed",
+        "invalid_format",
+        "not_a_registry",
+        "protoc_failed",
+        "registry_authentication_failed",
+        "registry_unavailable",
+        "unknown_schema_ids",
+    ),
     "The stream cannot read its topic right now.": (
         "kafka_failed",
         "stream_stalled",

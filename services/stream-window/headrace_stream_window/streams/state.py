@@ -124,7 +124,7 @@ class StreamState:
         decoder = self._reader.decoder
         encoding = Encoding(format=self._stream.format, envelope=self._stream.envelope)
         if not decoder or (decoder.connection, decoder.encoding) != (connection, encoding):
-            self._reader.decode_with(MessageDecoder(connection, encoding))
+            self._reader.decode_with(MessageDecoder(connection, encoding, self._stream.topic))
             self._decoding = DecodingStatus()
 
     def disconnect(self) -> None:
