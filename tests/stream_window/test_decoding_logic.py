@@ -87,7 +87,9 @@ def test_on_a_quiet_topic_an_outage_leaves_the_state_and_later_periods(mock_regi
 def test_a_sampled_count_that_may_include_malformed_messages_is_an_estimate():
     stream = unframed(SCHEMA, max_events_per_second=100).flush([b"\x80"] * 1000)
     assert_counters_add_up(stream.status, produced=1000)
-    assert stream.rollup("totals").accuracy == {"events": "estimated"}
+    totals = stream.rollup("totals")
+    assert totals.accuracy == {"events": "estimated"}
+    assert totals.margins["events"].to_pylist() == [None]
 
 
 def test_a_message_whose_json_is_over_the_limit_is_skipped_alone():

@@ -131,7 +131,8 @@ def _merge_step(
         if not margins.has_margin(planned.measure) or labels[name] == "unavailable":
             continue
         prefix = margins.state_name(planned.fingerprint)
-        if not is_sampled or plan.name == TOTALS or labels[name] == "exact":
+        is_counted = plan.name == TOTALS and labels[name] != "estimated"
+        if not is_sampled or is_counted or labels[name] == "exact":
             merged[prefix] = pa.array(np.zeros(groups.count))
         elif sampled and all(_state(table, prefix) for table in sampled):
             merged[prefix] = margins.merged(groups, _state(rows, prefix))

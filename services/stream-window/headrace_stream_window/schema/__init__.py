@@ -1,1 +1,1 @@
-"""A stream's columns: inferring them, and parsing messages into them."""
+"""A stream's columns: inferring them, and decoding and parsing messages into them."""
