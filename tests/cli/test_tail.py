@@ -46,6 +46,18 @@ def test_a_line_keeps_every_digit_and_has_no_control_character(headrace, kafka, 
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_a_schema_file_decodes_unframed_messages(headrace, kafka, name, topic, tmp_path):
+    schema = tmp_path / "order.avsc"
+    schema.write_text(
+        '{"type": "record", "name": "Order", "fields": [{"name": "n", "type": "int"}]}'
+    )
+    kafka.produce(topic, [b"\x0e"])
+
+    result = in_process(headrace.admin, "tail", f"{name}:{topic}", "--schema", schema, "--count", 1)
+
+    assert json.loads(result.stdout)["value"] == {"n": 7}
+
+
 @pytest.mark.slow
 def test_a_message_cannot_act_on_the_terminal(headrace, kafka, name, topic):
     sent = [Message('{"note": "[red]\x9b2J"}', "\x1b]0;title\x07"), b"\x1b[2J", Message(None, "k")]

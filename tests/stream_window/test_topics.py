@@ -1,12 +1,17 @@
 """Looking at a topic that has no stream."""
 
 import base64
+import io
 import json
 import random
 import time
 from decimal import Decimal
 
+import fastavro
 import pytest
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import SerializationContext
 
 from tests.support.api import refused, succeeded
 from tests.support.headrace import unique_name
@@ -16,6 +21,9 @@ from tests.support.servers.kafka_topics import Message, unique_topic_name
 from tests.support.waiting import eventually
 
 SMALL_BATCHES = {"batch.num.messages": 7}
+PRICE = {"type": "bytes", "logicalType": "decimal", "precision": 30, "scale": 2}
+ORDER = {"type": "record", "name": "Order", "fields": [{"name": "price", "type": PRICE}]}
+LARGE_PRICE = Decimal("12345678901234567890.10")
 
 
 class Topic:
@@ -91,6 +99,54 @@ def test_what_cannot_be_decoded_is_base64_with_the_reason(headrace, kafka):
         assert (item["value_encoding"], base64.b64decode(item["value"])) == ("base64", sent)
         assert reason in item["reason"]
     assert [column["name"] for column in reply["columns"]] == ["n"]
+
+
+def test_a_format_can_be_tried_on_unframed_messages(headrace, kafka):
+    topic, encoded = Topic(headrace.admin, kafka), io.BytesIO()
+    fastavro.schemaless_writer(encoded, ORDER, {"price": LARGE_PRICE})
+    topic.produce([encoded.getvalue(), encoded.getvalue()[:-1]])
+
+    def preview(schema):
+        body = {"format": {"type": "avro", "schema": schema}}
+        return topic.api.post(f"/v1/{topic.path}/preview", json=body)
+
+    reply = preview(json.dumps(ORDER)).json(parse_float=Decimal)
+    sound, cut_short = reply["items"]
+    assert (sound["value"], cut_short["value_encoding"]) == ({"price": LARGE_PRICE}, "base64")
+    assert [(each["type"], each["scale"]) for each in reply["columns"]] == [("decimal", 2)]
+    assert "format.schema" in refused(preview("{"), 422)["detail"]
+
+
+def test_framed_values_and_keys_are_decoded_through_the_registry(headrace, apache_kafka, apicurio):
+    registry = {"url": apicurio.registry_url}
+    topic = Topic(headrace.admin, apache_kafka, schema_registry=registry)
+    with SchemaRegistryClient(registry) as client:
+        key, value = (
+            AvroSerializer(client, json.dumps(schema))(sent, SerializationContext(topic.name, part))
+            for part, schema, sent in [
+                ("key", "string", "o-1"),
+                ("value", ORDER, {"price": LARGE_PRICE}),
+            ]
+        )
+    topic.produce([Message(value, key), Message(None, key)])
+
+    reply = topic.api.get(f"/v1/{topic.path}/messages").json(parse_float=Decimal)
+
+    shown = [(item["key"], item["value"]) for item in reply["items"]]
+    assert shown == [("o-1", {"price": LARGE_PRICE}), ("o-1", None)]
+    assert reply["columns"][0]["type"] == "decimal"
+
+
+def test_a_registry_that_is_down_leaves_only_framed_messages_undecoded(headrace, kafka):
+    topic = Topic(headrace.admin, kafka, schema_registry={"url": f"http://127.0.0.1:{free_port()}"})
+    topic.produce([b"\0\0\0\0\1\2a", {"n": 1}])
+
+    reply = topic.read()
+
+    framed, plain = reply["items"]
+    assert (framed["value"], plain["value"]) == ("AAAAAAECYQ==", {"n": 1})
+    assert reply["warnings"] == [framed["reason"]]
+    assert "registry" in framed["reason"]
 
 
 def test_the_columns_are_those_that_a_stream_infers(headrace, kafka, new_stream):

@@ -47,6 +47,9 @@ function applies(field: string, body: Body): boolean {
   return !other || !(other in body) || body[other] === wanted || (body[field] ?? false) !== false;
 }
 
+/** A model's inherited fields come first in its schema, but these refine what follows them. */
+const SHOWN_LAST = ["envelope", "format"];
+
 type FieldsProps<T> = {
   /** A schema, or the name of one of the API's models. */
   of: Schema | string;
@@ -64,7 +67,9 @@ export function Fields<T extends object>(props: FieldsProps<T>) {
   const { of, value, onChange, path = "", only, omit, bare } = props;
   const { models } = useHints();
   const { properties = {}, required } = resolve(typeof of === "string" ? { $ref: of } : of, models);
-  const names = (only ?? Object.keys(properties)).filter((name) => !omit?.includes(name));
+  const rank = (name: string) => (properties.envelope ? SHOWN_LAST.indexOf(name) : 0);
+  const all = Object.keys(properties).sort((one, other) => rank(one) - rank(other));
+  const names = (only ?? all).filter((name) => !omit?.includes(name));
   return (
     <div class="fields">
       {names.map((name) => {

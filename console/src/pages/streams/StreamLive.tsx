@@ -78,7 +78,6 @@ function Live({ status }: { status: Api["StreamStatus"] & { second: number } }) 
             Malformed: count(status.malformed),
             Tombstones: count(status.tombstones),
             Mistyped: count(status.mistyped),
-            "Seconds read back": status.fill && count(status.fill.seconds),
             "Seconds watched": `${count(window.covered_seconds)} of ${count(window.seconds)}`,
           }}
         />

@@ -83,7 +83,7 @@ function Preview({ reply }: { reply: Reply }) {
       )}
       {columns.length > 0 && (
         <>
-          <h3>The columns that a stream would infer</h3>
+          <h2>The columns that a stream would infer</h2>
           <ColumnTable columns={flattened(columns)} />
         </>
       )}

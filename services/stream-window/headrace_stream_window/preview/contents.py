@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.decoding import DECODE_ERRORS, explain, json_texts
 from headrace_shared.kafka.formats.decoder import Decoded, MessageDecoder
 from headrace_shared.kafka.headers import header_values
@@ -31,7 +32,7 @@ class Contents:
     columns: list[StreamColumn] = field(default_factory=list)
     row_bytes: float = POSITION_BYTES
     """The average size of a row in a window."""
-    outage: str | None = None
+    outage: KafkaFailure | None = None
 
 
 def contents_of(messages: Sequence[Message], decoder: MessageDecoder, max_columns: int) -> Contents:
@@ -39,14 +40,11 @@ def contents_of(messages: Sequence[Message], decoder: MessageDecoder, max_column
     contents, readable = Contents(), list[Message]()
     deadline = time.monotonic() + DECODE_SECONDS
     for message in messages:
-        # A tombstone's key may need decoding too.
-        values, keys = [b"{}" if message.value is None else message.value], [message.key]
         if time.monotonic() < deadline:
-            decoded = decoder.decode(values, keys, [message.headers])
+            decoded = _decoded(message, decoder)
         else:
-            decoded = Decoded([b""], keys, problems={0: _TOO_SLOW})
-        if decoded.outage:
-            contents.outage = decoded.outage.detail
+            decoded = Decoded([b""], [message.key], problems={0: _TOO_SLOW})
+        contents.outage = decoded.outage or contents.outage
         contents.items.append(item := _item(message, decoded))
         if item.value_encoding and not item.reason:
             readable.append(message)
@@ -63,6 +61,15 @@ def contents_of(messages: Sequence[Message], decoder: MessageDecoder, max_column
     elif messages:
         contents.row_bytes += sum(each.nbytes for each in messages) / len(messages)
     return contents
+
+
+def _decoded(message: Message, decoder: MessageDecoder) -> Decoded:
+    if message.value is not None:
+        return decoder.decode([message.value], [message.key], [message.headers])
+    try:
+        return Decoded([b""], [decoder.decode_key(message.key, message.headers)])
+    except KafkaFailure as outage:
+        return Decoded([b""], [message.key], outage=outage)
 
 
 def _item(message: Message, decoded: Decoded) -> TopicMessage:

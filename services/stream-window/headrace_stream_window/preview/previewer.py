@@ -1,4 +1,4 @@
-"""One look at a topic, from connecting to the reply. It joins no group and keeps nothing."""
+"""One look at a topic, from connecting to the reply. It joins no consumer group."""
 
 import asyncio
 import time
@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 
-from headrace_shared.core.errors import Incomplete, NotFound, Unavailable
+from headrace_shared.core.errors import Incomplete, Invalid, NotFound, Unavailable
 from headrace_shared.core.fair_semaphore import FairSemaphore
 from headrace_shared.kafka.brokers import Brokers, KafkaFailure
 from headrace_shared.kafka.fetch import Fetcher
-from headrace_shared.kafka.formats.decoder import MessageDecoder
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_stream_window.preview.contents import Contents, contents_of
+from headrace_stream_window.preview.decoders import DecoderPool
 from headrace_stream_window.preview.following import NewMessages, cursor_at_end
 from headrace_stream_window.preview.latest import LatestMessages
 from headrace_stream_window.preview.log import Message, TopicLog
@@ -29,11 +29,13 @@ class TopicPreviewer:
     def __init__(self, settings: StreamWindowSettings) -> None:
         self._settings = settings
         self._slots = FairSemaphore(AT_ONCE)
+        self._decoders = DecoderPool()
         # A slow registry must not hold the threads that streams need.
         self._threads = ThreadPoolExecutor(AT_ONCE + 1, "preview")
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
+        self._decoders.close()
 
     async def preview(
         self, connection: KafkaConnection, topic: str, request: PreviewRequest
@@ -44,13 +46,13 @@ class TopicPreviewer:
                     max_message_bytes = self._settings.stream_max_message_kb * 1024
                     log = TopicLog(Fetcher(brokers, topic), max_message_bytes)
                     await log.open()
-                    return await self._read(log, connection, request)
+                    return await self._read(log, connection, topic, request)
         except KafkaFailure as failure:
             kind = NotFound if failure.code == "topic_not_found" else Incomplete
             raise kind(failure.detail, code=failure.code) from None
 
     async def _read(
-        self, log: TopicLog, connection: KafkaConnection, request: PreviewRequest
+        self, log: TopicLog, connection: KafkaConnection, topic: str, request: PreviewRequest
     ) -> TopicMessages:
         found: NewMessages | LatestMessages
         if request.after:
@@ -62,7 +64,7 @@ class TopicPreviewer:
             await found.read()
             rate, cursor, has_more = await recent_rate(log, found, now), cursor_at_end(log), False
         contents = await asyncio.get_running_loop().run_in_executor(
-            self._threads, self._decoded, found.messages, connection, request
+            self._threads, self._decoded, found.messages, connection, topic, request
         )
         losses = _failure_warnings(log.failures) + _shortened(found.losses)
         window = None if rate is None else expected_window(rate, contents.row_bytes, self._settings)
@@ -74,14 +76,22 @@ class TopicPreviewer:
             cursor=cursor,
             has_more=has_more,
             complete=not losses,
-            warnings=[*losses, contents.outage] if contents.outage else losses,
+            warnings=[*losses, contents.outage.detail] if contents.outage else losses,
         )
 
     def _decoded(
-        self, messages: list[Message], connection: KafkaConnection, request: PreviewRequest
+        self,
+        messages: list[Message],
+        connection: KafkaConnection,
+        topic: str,
+        request: PreviewRequest,
     ) -> Contents:
-        with closing(MessageDecoder(connection, request)) as decoder:
-            return contents_of(messages, decoder, self._settings.stream_max_columns)
+        is_following = request.after is not None
+        with self._decoders.borrowed(connection, request, topic, reuse=is_following) as decoder:
+            contents = contents_of(messages, decoder, self._settings.stream_max_columns)
+        if contents.outage and contents.outage.code == "invalid_format":
+            raise Invalid(contents.outage.detail, code=contents.outage.code)
+        return contents
 
     @asynccontextmanager
     async def _slot(self) -> AsyncIterator[None]:

@@ -101,6 +101,16 @@ class MessageDecoder:
         decoded.schemas = {schema: each for schema, each in described.items() if schema.columns}
         return decoded
 
+    def decode_key(self, key: bytes | None, headers: Headers) -> bytes | None:
+        """A tombstone's key, as `decode` would give it. Raises `KafkaFailure` during an outage."""
+        if key is None or not (self._registry and self._keys):
+            return key
+        self._registry.start_batch()
+        try:
+            return self._keys.decode(key, headers, has_framed_value=False)
+        except Undecodable:
+            return key
+
     def close(self) -> None:
         """Closes the connection to the registry."""
         if self._registry:
