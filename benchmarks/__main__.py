@@ -31,7 +31,8 @@ JOBS = {
         *(combine.combine, combine.combine_memory),
         *(checksums.checksums, checksums.checksums_across, checksums.checksums_memory),
         *(drivers.postgres_rows, drivers.mysql_rows, drivers.trino_rows),
-        *(streams.stream, streams.sampled, streams.window, delivery.delivery, compare.compare),
+        *(streams.stream, streams.sampled, streams.avro, streams.avro_sampled, streams.window),
+        *(delivery.delivery, compare.compare),
         *(memory.idle, memory.result_memory, memory.window_memory, growth.growth, memory.flat),
     )
 }

@@ -17,6 +17,7 @@ from benchmarks.usage import cpu_seconds
 from benchmarks.watch import Watch
 from tests.support.headrace import Headrace
 from tests.support.ports import loopback_addresses
+from tests.support.servers.apicurio import Apicurio
 from tests.support.servers.kafka import Kafka
 from tests.support.servers.postgres import Postgres
 
@@ -47,6 +48,10 @@ class Bench:
     @cached_property
     def kafka(self) -> Kafka:
         return self.stack.enter_context(Kafka(settings=KAFKA_SETTINGS))
+
+    @cached_property
+    def registry(self) -> Apicurio:
+        return self.stack.enter_context(Apicurio())
 
     @cached_property
     def folder(self) -> Path:

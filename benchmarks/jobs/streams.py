@@ -5,15 +5,16 @@ one partition, which spares Quix Streams a second topic for its `group_by`.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from benchmarks import events
+from benchmarks import avro_events, events
 from benchmarks.bench import Bench, contender
 from benchmarks.contest import Contender, WrongAnswer, compete
-from benchmarks.feeding import Feed, filled_topic
+from benchmarks.feeding import Feed, Value, filled_topic
 from benchmarks.figures import Figure, duration, rate, ratio
 from benchmarks.watch import Watch
 from tests.stream_window.streams import Stream, records
@@ -21,8 +22,9 @@ from tests.support.headrace import Headrace
 from tests.support.waiting import eventually
 
 EVENTS_PER_SECOND = 100_000
-EVENTS = 60 * EVENTS_PER_SECOND  # a rollup does its work by the minute
 BACKLOG = 2_000_000
+AVRO_PER_SECOND = 50_000  # encoding them takes the other core
+AVRO_BACKLOG = 1_000_000
 QUIX_EVENTS = 100_000
 WINDOW_ROWS = 5_000_000
 GROUP_BY = "select country, count(*), sum(amount) from events group by country"
@@ -39,17 +41,24 @@ ESTIMATE_TOLERANCE = 0.15
 SKETCH_TOLERANCE = 0.05
 
 
+@dataclass(frozen=True)
+class Traffic:
+    """A minute of events, as a rollup does its work by the minute."""
+
+    per_second: int
+    value: Value = events.value
+    connection: dict[str, Any] | None = None
+
+    @property
+    def count(self) -> int:
+        return 60 * self.per_second
+
+
 def stream(bench: Bench) -> Iterator[Figure]:
     """A stream with all events kept, and a count, sum and distinct rollup."""
-    count, backlog, quix_count = map(bench.scaled, (EVENTS, BACKLOG, QUIX_EVENTS))
-    topic, headrace = filled_topic(bench.kafka, backlog), bench.headrace(**ROOMY)
-
-    def work(watch: Watch) -> dict[str, list[float]]:
-        _, rows = _consumed(bench, headrace, watch, count, KEEP_ALL)
-        _check_users(rows, count)
-        return _totals(rows)
-
-    ours = contender(headrace, work, events.totals(count))
+    traffic = Traffic(bench.scaled(EVENTS_PER_SECOND))
+    count, backlog, quix_count = traffic.count, bench.scaled(BACKLOG), bench.scaled(QUIX_EVENTS)
+    topic, ours = filled_topic(bench.kafka, backlog), _keeping_all(bench, traffic)
     loops = _bare_loops(bench, topic, backlog)
     where = {"brokers": bench.kafka.bootstrap_servers, "topic": topic, "count": quix_count}
     quix = bench.peer(
@@ -64,23 +73,21 @@ def stream(bench: Bench) -> Iterator[Figure]:
 
 def sampled(bench: Bench) -> Iterator[Figure]:
     """The same, sampled 1 in 16."""
-    count, backlog = bench.scaled(EVENTS), bench.scaled(BACKLOG)
-    topic, headrace = filled_topic(bench.kafka, backlog), bench.headrace(**ROOMY)
-    ceiling = KEEP_ALL | {"max_events_per_second": math.ceil(bench.scaled(EVENTS_PER_SECOND) / 12)}
-
-    def work(watch: Watch) -> dict[str, int]:
-        status, rows = _consumed(bench, headrace, watch, count, ceiling)
-        estimates = _totals(rows)
-        for country, truth in events.totals(count).items():
-            if not np.allclose(estimates[country], truth, rtol=ESTIMATE_TOLERANCE):
-                raise WrongAnswer(f"Headrace estimated {truth} as {estimates[country]}")
-        window = status["window"]
-        return {"events": window["events"], "sample_one_in": window["sample_one_in"]}
-
-    ours = contender(headrace, work, {"events": count, "sample_one_in": 16})
+    traffic, backlog = Traffic(bench.scaled(EVENTS_PER_SECOND)), bench.scaled(BACKLOG)
+    topic, ours = filled_topic(bench.kafka, backlog), _sampling(bench, traffic)
     compete(bench.rounds, ours, *(loops := _bare_loops(bench, topic, backlog)))
-    ours, loop, tuned = rate(ours, count), *(rate(each, backlog) for each in loops)
+    ours, loop, tuned = rate(ours, traffic.count), *(rate(each, backlog) for each in loops)
     yield from (ours, loop, tuned, ratio(ours, loop, at_least=0.8), ratio(ours, tuned))
+
+
+def avro(bench: Bench) -> Iterator[Figure]:
+    """The job `stream` on Avro messages, with a schema registry."""
+    return _avro(bench, _keeping_all, 0.6)
+
+
+def avro_sampled(bench: Bench) -> Iterator[Figure]:
+    """The same, sampled 1 in 16."""
+    return _avro(bench, _sampling, 3)
 
 
 def window(bench: Bench) -> Iterator[Figure]:
@@ -97,7 +104,8 @@ def window(bench: Bench) -> Iterator[Figure]:
 
 def filled(bench: Bench, headrace: Headrace, rows: int) -> Stream:
     live = Stream(headrace.admin, bench.kafka, pinned=True, **KEEP_ALL).wake()
-    _feed(bench, live, rows)
+    Feed(bench.kafka, live.topic).send(rows, bench.scaled(EVENTS_PER_SECOND))
+    caught_up(live, rows)
     return live
 
 
@@ -113,22 +121,68 @@ def group_by(headrace: Headrace, live: Stream, rows: int) -> Contender:
     return contender(headrace, work, events.totals(rows))
 
 
+def _avro(
+    bench: Bench, ours_on: Callable[[Bench, Traffic], Contender], target: float
+) -> Iterator[Figure]:
+    url, backlog = bench.registry.registry_url, bench.scaled(AVRO_BACKLOG)
+    value = avro_events.registered(url)
+    traffic = Traffic(bench.scaled(AVRO_PER_SECOND), value, {"schema_registry": {"url": url}})
+    where = {
+        "brokers": bench.kafka.bootstrap_servers,
+        "topic": filled_topic(bench.kafka, backlog, value),
+    }
+    loop = bench.peer("getmany and fastavro", "kafka.avro_loop", backlog, count=backlog, **where)
+    compete(bench.rounds, ours := ours_on(bench, traffic), loop)
+    ours, loop = rate(ours, traffic.count), rate(loop, backlog)
+    yield from (ours, loop, ratio(ours, loop, at_least=target))
+
+
+def _keeping_all(bench: Bench, traffic: Traffic) -> Contender:
+    headrace = bench.headrace(**ROOMY)
+
+    def work(watch: Watch) -> dict[str, list[float]]:
+        _, rows = _consumed(bench, headrace, watch, traffic, KEEP_ALL)
+        _check_users(rows, traffic.count)
+        return _totals(rows)
+
+    return contender(headrace, work, events.totals(traffic.count))
+
+
+def _sampling(bench: Bench, traffic: Traffic) -> Contender:
+    headrace = bench.headrace(**ROOMY)
+    ceiling = KEEP_ALL | {"max_events_per_second": math.ceil(traffic.per_second / 12)}
+
+    def work(watch: Watch) -> dict[str, int]:
+        status, rows = _consumed(bench, headrace, watch, traffic, ceiling)
+        estimates = _totals(rows)
+        for country, truth in events.totals(traffic.count).items():
+            if not np.allclose(estimates[country], truth, rtol=ESTIMATE_TOLERANCE):
+                raise WrongAnswer(f"Headrace estimated {truth} as {estimates[country]}")
+        window = status["window"]
+        return {"events": window["events"], "sample_one_in": window["sample_one_in"]}
+
+    return contender(headrace, work, {"events": traffic.count, "sample_one_in": 16})
+
+
 def _consumed(
-    bench: Bench, headrace: Headrace, watch: Watch, count: int, fields: dict[str, int]
+    bench: Bench, headrace: Headrace, watch: Watch, traffic: Traffic, fields: dict[str, int]
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The status and the rollup of a new stream, once it has received `count` events."""
-    live = Stream(headrace.admin, bench.kafka, pinned=True, rollups=ROLLUPS, **fields).wake()
+    """The status and the rollup of a new stream, once it has received all the events."""
+    live = Stream(
+        headrace.admin,
+        bench.kafka,
+        connection=traffic.connection,
+        pinned=True,
+        rollups=ROLLUPS,
+        **fields,
+    ).wake()
     with watch:
-        status = _feed(bench, live, count)
+        Feed(bench.kafka, live.topic, traffic.value).send(traffic.count, traffic.per_second)
+        status = caught_up(live, traffic.count)
         rows = records(live.rollup("by_country", step_minutes=60))
     live.delete()
     bench.kafka.delete_topic(live.topic)
     return status, rows
-
-
-def _feed(bench: Bench, live: Stream, count: int) -> dict[str, Any]:
-    Feed(bench.kafka, live.topic).send(count, bench.scaled(EVENTS_PER_SECOND))
-    return caught_up(live, count)
 
 
 def caught_up(live: Stream, count: int) -> dict[str, Any]:

@@ -4,11 +4,14 @@ import gc
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from io import BytesIO
 
+import fastavro
 import httpx
 import uvloop
 from aiokafka import AIOKafkaConsumer
 
+from benchmarks import avro_events
 from benchmarks.watch import Watch
 
 BATCH = 5000
@@ -36,6 +39,24 @@ def bare_loop(watch: Watch, brokers: str, topic: str, count: int, rare_gc: bool)
 
     if rare_gc:
         gc.set_threshold(*RARE_GC)
+    return uvloop.run(consume())
+
+
+def avro_loop(watch: Watch, brokers: str, topic: str, count: int) -> int:
+    """Receives and decodes the messages, with a schema that it knows already, and keeps none."""
+    schema = fastavro.parse_schema(avro_events.SCHEMA)
+
+    async def consume() -> int:
+        decoded = 0
+        async with _from_the_start(brokers, topic) as consumer:
+            with watch:
+                while decoded < count:
+                    for messages in (await consumer.getmany(timeout_ms=1000)).values():
+                        for message in messages:
+                            event = fastavro.schemaless_reader(BytesIO(message.value[5:]), schema)
+                            decoded += event["id"] == decoded
+        return decoded
+
     return uvloop.run(consume())
 
 
