@@ -3,6 +3,7 @@
 import time
 from datetime import UTC, datetime
 
+from tests.stream_window.mock_registry import record
 from tests.support.servers.kafka_topics import Message
 from tests.support.waiting import eventually
 
@@ -121,3 +122,26 @@ def test_a_busy_past_is_sampled_and_ends_at_the_budget(new_stream, apache_kafka)
     run = stream.run("select sum(_weight) from events")
     assert run["incomplete_reasons"] == ["sampled"]
     assert abs(int(run["rows"][0][0]) / run["window"]["events"] - 1) < 0.02
+
+
+def test_a_fill_waits_for_the_registry_and_live_events_do_not(new_stream, kafka, mock_registry):
+    mock_registry.is_down = True
+    stream = new_stream(on_wake="fill", connection=mock_registry.settings)
+    stopping = new_stream(topic=stream.topic, on_wake="fill", connection=mock_registry.settings)
+    versions = [record(n="long"), record(n="long", more="long")]
+    past = [mock_registry.framed(each, {"n": n, "more": 0}) for n, each in enumerate(versions)]
+    kafka.produce(stream.topic, [Message(each, timestamp_ms=ago(100)) for each in past])
+    for each in (stream.wake(), stopping.wake()):
+        eventually(lambda each=each: "has paused" in str(each.status()["warnings"]))
+
+    assert stream.feed([{"n": 2}])["fill"]["state"] == "filling"
+    run = stream.run("select n from events")
+    assert (run["rows"], run["incomplete_reasons"]) == ([[2]], ["unwatched"])
+    assert "has paused" in run["warnings"][-1]
+    stopping.edit(on_wake="now")
+    eventually(lambda: stopping.status()["fill"]["state"] == "stopped")
+
+    mock_registry.is_down = False
+    assert filled(stream)["skipped"] == 0
+    run = stream.run("select n from events order by n")
+    assert (run["rows"], run["complete"], stream.total()) == ([[0], [1], [2]], True, 3)

@@ -244,3 +244,10 @@ async def test_columns_are_inferred_from_more_than_the_newest_second(new_topic):
     topic.append(stream.now - 10, value={"price": 2})
     await Fill(stream, topic).run()
     assert [(row["price"], row["coupon"]) for row in stream.rows()] == [(1.5, "a"), (2, None)]
+
+
+async def test_a_filled_window_stays_complete_when_the_rate_then_falls(new_topic):
+    stream = waking(row_budget=400)
+    await Fill(stream, steady(new_topic(), stream, [*range(900, 20, -3), *range(19, -1, -1)])).run()
+    assert (stream.status.window.seconds, stream.reasons(EVENTS)) == (400, [])
+    assert (stream.flush().status.window.seconds, stream.reasons(EVENTS)) == (401, [])

@@ -77,6 +77,7 @@ class Filler:
         self._counted = usable(counted, woke)
         self._timeline = Timeline(woke, self._counted)
         self._max_message_bytes = settings.stream_max_message_kb * 1024 + KEY_AND_HEADER_BYTES
+        self._memory: Allocation
         self._decoder: MessageDecoder | None = None
         self._phase: Literal["filling", "done", "stopped"] = "filling"
         self._problem: str | None = None

@@ -86,6 +86,8 @@ class WindowBuffer:
             or self._nbytes > budget.nbytes
         ):
             self._drop_oldest()
+        if self.complete_after is not None and now - self.complete_after >= self.length_seconds:
+            self._has_been_full = True  # a fill gets here without dropping anything
 
     def shrink_to(self, memory_bytes: int) -> None:
         while self.memory_bytes > memory_bytes:
