@@ -37,6 +37,11 @@ class Stream:
         eventually(lambda: self.watch()["state"] == "consuming")
         return self
 
+    def filled(self):
+        """Wakes it, and gives the status once its fill is done."""
+        eventually(lambda: (self.watch()["fill"] or {}).get("state") == "done")
+        return self.status()
+
     def watched(self, seconds=1):
         """Awake for so long. Only what is produced afterwards can be in a complete answer."""
         eventually(lambda: self.watch()["window"]["covered_seconds"] >= seconds)

@@ -18,16 +18,11 @@ def aged(*ages_seconds, **fields):
     return [Message({"age": age, **fields}, timestamp_ms=ago(age)) for age in ages_seconds]
 
 
-def filled(stream):
-    stream.wake()
-    return eventually(lambda: (status := stream.status())["fill"]["state"] == "done" and status)
-
-
 def test_a_window_is_full_at_once_and_has_each_event_once(new_stream, kafka):
     stream = new_stream(on_wake="fill", rollups={"by_kind": BY_KIND})
     kafka.produce(stream.topic, aged(7200, 3600, *[*range(1500, 0, -100)] * 3, kind="past"))
 
-    status = filled(stream)
+    status = stream.filled()
     assert (status["kept"], status["fill"]["events"], status["warnings"]) == (45, 45, [])
     assert status["window"]["covered_seconds"] == 1800
     stream.feed([{"age": 0, "kind": "live"}] * 5)
@@ -59,7 +54,7 @@ def test_waking_again_counts_nothing_twice_whatever_the_clocks_say(new_stream, a
     for produced in (8, 16, 24):
         apache_kafka.produce(topic, aged(600, 0, -2, -600))
         stream.edit(topic=topic)
-        assert filled(stream)["received"] == produced - 4
+        assert stream.filled()["received"] == produced - 4
         stream.feed(aged(300, 0, -2, -600))
         assert stream.rows("select count(*), count(distinct _offset) from events") == [
             [produced, produced]
@@ -70,7 +65,7 @@ def test_waking_again_counts_nothing_twice_whatever_the_clocks_say(new_stream, a
         assert max(step["seconds"] for step in stream.rollup("totals")["coverage"]) == 60
         assert "stamped in the future" in stream.status()["warnings"][0]
         stream.edit(topic=elsewhere)  # ends its reading of the topic, as going idle would
-        assert filled(stream)["received"] == 0
+        assert stream.filled()["received"] == 0
 
 
 def test_deleted_records_are_not_covered(new_stream, apache_kafka):
@@ -79,7 +74,7 @@ def test_deleted_records_are_not_covered(new_stream, apache_kafka):
     apache_kafka.produce(stream.topic, aged(1000, 200), partition=1)
     apache_kafka.delete_records(stream.topic, before_offset=2)
 
-    assert "deleted or compacted" in filled(stream)["warnings"][0]
+    assert "deleted or compacted" in stream.filled()["warnings"][0]
     run = stream.run("select age from events order by 1")
     assert run["rows"] == [[100], [200], [700], [1000]]
     assert run["incomplete_reasons"] == ["unwatched"]
@@ -101,7 +96,7 @@ def test_only_committed_transactions_are_filled_and_an_open_one_arrives_live(
         if end:
             end(60)
 
-    assert filled(stream)["kept"] == 1
+    assert stream.filled()["kept"] == 1
     producer.commit_transaction(60)
     stream.once(kept=2)
     run = stream.run("select n, _received_at = _timestamp from events order by n")
@@ -116,7 +111,7 @@ def test_a_busy_past_is_sampled_and_ends_at_the_budget(new_stream, apache_kafka)
     past = (Message(b'{"n": 1}', None, n % 3, end_ms - 10 * n) for n in range(90_000, 0, -1))
     apache_kafka.produce(stream.topic, past, compression="lz4")
 
-    status = filled(stream)
+    status = stream.filled()
     assert status["window"]["rows"] <= 6000 and status["window"]["sample_one_in"] == 8
     assert 300 <= status["fill"]["seconds"] < 900
     run = stream.run("select sum(_weight) from events")
@@ -142,6 +137,6 @@ def test_a_fill_waits_for_the_registry_and_live_events_do_not(new_stream, kafka,
     eventually(lambda: stopping.status()["fill"]["state"] == "stopped")
 
     mock_registry.is_down = False
-    assert filled(stream)["skipped"] == 0
+    assert stream.filled()["skipped"] == 0
     run = stream.run("select n from events order by n")
     assert (run["rows"], run["complete"], stream.total()) == ([[0], [1], [2]], True, 3)

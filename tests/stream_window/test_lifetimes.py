@@ -62,7 +62,7 @@ def test_an_idle_stream_holds_nothing_and_wakes_at_the_end(new_stream, headrace,
     stream.once(state="idle")
     apache_kafka.produce(stream.topic, [{"n": 4}])
     stream.edit(pinned=True)
-    eventually(lambda: (stream.watch()["fill"] or {}).get("state") == "done")
+    stream.filled()
     assert (stream.rows("select n from events order by n"), stream.total()) == (
         [[1], [2], [3], [4]],
         3,

@@ -66,7 +66,7 @@ def test_streams_spread_and_change_hands_with_no_minute_counted_twice(
         # It wakes behind messages that are fresh enough to read, and that the new owner counted.
         assert eventually(lambda: through(second.api, moving).total()) == 30
         eventually(lambda: not on_second(moving))
-        eventually(lambda: moving.status()["fill"]["state"] == "done")
+        moving.filled()
         run = moving.run("select n, count(*) from events group by 1 order by 1")
         assert (run["rows"], run["complete"], moving.total()) == ([[1, 10], [2, 20]], True, 30)
         assert max(step["seconds"] for step in moving.rollup("totals")["coverage"]) <= 60
