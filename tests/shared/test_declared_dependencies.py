@@ -19,6 +19,7 @@ PACKAGES = {
     "exasol.telemetry": "exasol-telemetry-client",
     "google.cloud.bigquery": "google-cloud-bigquery",
     "google.oauth2": "google-auth",
+    "google.protobuf": "protobuf",
     "jwt": "pyjwt",
     "snowflake.connector": "snowflake-connector-python",
     "yaml": "pyyaml",

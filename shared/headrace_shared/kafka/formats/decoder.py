@@ -64,7 +64,7 @@ class MessageDecoder:
         self.connection = connection
         self.encoding = encoding
         registry = connection.schema_registry
-        self._registry = registry and SchemaCache(registry, clock)
+        self._registry = SchemaCache(registry, clock) if registry else None
         self._values = ValueReader(self._registry, encoding.format, clock)
         self._keys = self._registry and KeyDecoder(self._registry, topic, clock)
         self._described = WeakKeyDictionary[Schema, MessageSchema]()

@@ -8,7 +8,7 @@ from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.formats import framing
 from headrace_shared.kafka.formats.readers.loading import compile_format
 from headrace_shared.kafka.formats.registry.cache import MissBudget, SchemaCache
-from headrace_shared.kafka.formats.registry.lookups import BACK_OFF_SECONDS, Clock
+from headrace_shared.kafka.formats.registry.lookups import BackOff, Clock
 from headrace_shared.kafka.formats.schema import InvalidSchema, Schema, SchemaFile, Undecodable
 from headrace_shared.models.streams.encoding import MessageFormat
 
@@ -25,10 +25,9 @@ class ValueReader:
     ) -> None:
         self._schemas = schemas
         self._format = unframed
-        self._clock = clock
         self._misses = MissBudget(clock)
         self._unframed: Schema | None = None
-        self._format_failure: tuple[KafkaFailure, float] | None = None
+        self._back_off = BackOff(clock)
         self._in_batch: dict[bytes, SchemaFile] = {}
 
     def start_batch(self) -> None:
@@ -82,8 +81,7 @@ class ValueReader:
 
     def _compile(self, given: MessageFormat) -> Schema:
         """A schema that cannot be used is no fault of any message, so it is an outage."""
-        if self._format_failure and self._clock() < self._format_failure[1]:
-            raise self._format_failure[0].with_traceback(None)
+        self._back_off.check()
         try:
             self._unframed = compile_format(given)
             return self._unframed
@@ -91,5 +89,5 @@ class ValueReader:
             failure = KafkaFailure("invalid_format", f"`format.schema` cannot be used: {invalid}.")
         except KafkaFailure as raised:
             failure = raised
-        self._format_failure = failure, self._clock() + BACK_OFF_SECONDS
+        self._back_off.start(failure)
         raise failure

@@ -46,6 +46,11 @@ class FieldType:
     """Kafka Connect's name for the type, such as `io.debezium.time.Date`."""
     connect_parameters: Mapping[str, Any] = field(default_factory=dict)
 
+    def annotate(self, name: object, parameters: object) -> None:
+        """Takes them from a schema's document, where they could be anything."""
+        self.connect_name = name if isinstance(name, str) else None
+        self.connect_parameters = parameters if isinstance(parameters, dict) else {}
+
 
 class Schema(ABC):
     """Reads the payloads that were written with one schema."""

@@ -14,11 +14,21 @@ import numpy as np
 
 MAX_DECIMAL_BYTES = 1024  # converting to digits takes quadratic time
 MAX_SCALE = 16_383  # PostgreSQL's
+_PLAIN_SCALE = 6  # up to here, Python writes no exponent
 _EPOCH = date(1970, 1, 1).toordinal()
 _DAYS_IN_400_YEARS = 146_097
 _DAY_SECONDS = 86_400
 
-to_json = msgspec.json.Encoder(decimal_format="number").encode
+
+class _PlainDecimal(Decimal):
+    """Written as 0.0000001. Python would write 1E-7, which Tidepool refuses."""
+
+
+def _plain_digits(value: _PlainDecimal) -> msgspec.Raw:
+    return msgspec.Raw(format(value, "f"))
+
+
+to_json = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain_digits).encode
 
 
 def double(value: float) -> float | str:
@@ -37,7 +47,16 @@ def decimal(unscaled: bytes, scale: int) -> Decimal:
     """From a big-endian two's complement integer. Raises `ValueError`."""
     if len(unscaled) > MAX_DECIMAL_BYTES or abs(scale) > MAX_SCALE:
         raise ValueError("a decimal has too many digits")
-    return Decimal(f"{int.from_bytes(unscaled, signed=True)}E{-scale}")
+    return scaled(int.from_bytes(unscaled, signed=True), scale)
+
+
+def scaled(unscaled: int, scale: int) -> Decimal:
+    return (Decimal if 0 <= scale <= _PLAIN_SCALE else _PlainDecimal)(f"{unscaled}E{-scale}")
+
+
+def json_number(text: str) -> Decimal:
+    """A `float_hook` that keeps every digit, and adds no exponent."""
+    return Decimal(text) if "e" in text.lower() else _PlainDecimal(text)
 
 
 def decimal_text(unscaled: bytes, scale: int) -> str:

@@ -91,6 +91,7 @@ class AvroTypes:
             for name, document, namespace in _definitions(reference, "")
         }
         self._named: dict[str, Plan] = {}
+        self._unfinished: set[str | None] = set()
         self._empty = {"null"}
         self._wire_names = (f"T{number}" for number in count())
         self._unreadable: str | None = None
@@ -123,8 +124,7 @@ class AvroTypes:
                 return self._reference(name, namespace)
             case nested:
                 return self.plan(nested, namespace)
-        plan.type.connect_name = document.get("connect.name")
-        plan.type.connect_parameters = document.get("connect.parameters") or {}
+        plan.type.annotate(document.get("connect.name"), document.get("connect.parameters"))
         return plan
 
     def _reference(self, name: str, namespace: str) -> Plan:
@@ -150,6 +150,7 @@ class AvroTypes:
             wire_name, FieldType("json", fields=members), convert, name
         )
         fields = []
+        self._unfinished.add(name)
         for field in document["fields"]:
             key, plan = field["name"], self.plan(field["type"], name.rpartition(".")[0])
             if not isinstance(key, str) or key in members:
@@ -158,6 +159,7 @@ class AvroTypes:
             fields.append({"name": key, "type": plan.wire})
             if plan.convert:
                 conversions.append((key, plan.convert))
+        self._unfinished.discard(name)
         if not conversions:
             named.convert = None
         wire = {"type": "record", "name": wire_name, "fields": fields}
@@ -198,6 +200,7 @@ class AvroTypes:
         if len(present) == 1:
             wire = [branch.wire for branch in branches] + self._padding()
             return replace(present[0], wire=wire)
+        is_recursive = any(branch.record_name in self._unfinished for branch in present)
         if sum(branch.record_name is not None for branch in present) > 1:
             branches = [_naming_its_type(branch) for branch in branches]
         # Each branch is wrapped in a record, whose one key says which branch it is.
@@ -213,7 +216,7 @@ class AvroTypes:
             return convert_branch(value) if convert_branch else value
 
         kind = common_type(branch.type for branch in branches if branch.wire != "null")
-        return Plan(wire + self._padding(), kind, convert)
+        return Plan(wire + self._padding(), FieldType("json") if is_recursive else kind, convert)
 
     def _padding(self) -> list[Any]:
         """Branches that no message can hold, for a negative index to land on."""

@@ -17,6 +17,7 @@ from headrace_shared.kafka.formats.schema import (
     common_type,
     decimal_type,
 )
+from headrace_shared.kafka.formats.values import json_number
 from headrace_shared.models.results import ColumnType
 
 _CONNECT_DECIMAL = "org.apache.kafka.connect.data.Decimal"
@@ -30,7 +31,8 @@ _JSON_TYPES = {
     type(None): "null",
 }
 
-_decode = msgspec.json.Decoder(float_hook=Decimal).decode
+_decode_schema = msgspec.json.Decoder(float_hook=Decimal).decode
+_decode = msgspec.json.Decoder(float_hook=json_number).decode
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -129,8 +131,7 @@ class _Types:
             kind = _number_type(node)
         elif len(kinds) == 1:
             kind.type = _SCALARS.get(kinds.pop(), "json")
-        kind.connect_name = node.get("title")
-        kind.connect_parameters = node.get("connect.parameters") or {}
+        kind.annotate(node.get("title"), node.get("connect.parameters"))
         return kind
 
     def _resolve(self, reference: str, name: str) -> tuple[Any, str]:
@@ -173,7 +174,7 @@ def _number_type(node: dict[str, Any]) -> FieldType:
 def compile_source(source: SchemaSource) -> JsonSchema:
     try:
         texts = {**source.references, "": source.text}
-        documents = {name: _decode(text) for name, text in texts.items()}
+        documents = {name: _decode_schema(text) for name, text in texts.items()}
         return JsonSchema(_Types(documents).of(documents[""], "") or FieldType("json"))
     except msgspec.DecodeError as error:
         raise InvalidSchema(f"it is not JSON ({error})") from None

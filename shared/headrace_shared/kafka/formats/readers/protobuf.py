@@ -8,6 +8,7 @@ from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from headrace_shared.kafka.formats.framing import message_indexes
 from headrace_shared.kafka.formats.readers.protobuf_types import ProtobufTypes
@@ -32,6 +33,8 @@ class ProtobufSchema(Schema):
             message = self._parse(payload)
             if not message.IsInitialized():
                 raise Undecodable("the message lacks a required field")
+            if UnknownFieldSet(message) and not message.ListFields():
+                raise Undecodable("the message has none of its schema's fields")
             return self._convert(message)
         except DecodeError:
             raise Undecodable("the message is cut short, or is not valid Protobuf") from None
@@ -62,6 +65,7 @@ class ProtobufFile(SchemaFile):
 
     def named(self, message: str | None) -> Schema:
         names = self._names.items()
+        paths: list[tuple[int, ...]]
         if message is None:
             paths = [path for path in self._names if len(path) == 1]
         else:

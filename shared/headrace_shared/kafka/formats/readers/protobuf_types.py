@@ -5,7 +5,6 @@ The library's own JSON form has 64-bit integers as strings, and no decimals.
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -90,7 +89,7 @@ _WELL_KNOWN = {
         FieldType("timestamptz"), lambda message: values.timestamp_text(9, "Z", _nanos(message))
     ),
     "google.protobuf.Duration": Plan(
-        FieldType("decimal", 9), lambda message: Decimal(f"{_nanos(message)}E-9")
+        FieldType("decimal", 9), lambda message: values.scaled(_nanos(message), 9)
     ),
     "google.protobuf.Struct": Plan(FieldType("json"), _struct),
     "google.protobuf.ListValue": Plan(FieldType("json"), _struct_list),
@@ -107,6 +106,7 @@ _WELL_KNOWN = {
 class ProtobufTypes:
     def __init__(self, pool: DescriptorPool) -> None:
         self._messages: dict[str, Plan] = {}
+        self._field_meta: Any
         try:
             self._field_meta = pool.FindExtensionByName("confluent.field_meta")
         except KeyError:
@@ -180,7 +180,7 @@ def _map_key(key: str | bytes | int) -> str:
     return str(key).lower() if isinstance(key, int) else _text(key)
 
 
-def _check_unknown_fields(message: Descriptor, unknown: UnknownFieldSet) -> None:
+def _check_unknown_fields(message: Descriptor, unknown: Any) -> None:
     """The library sets aside a known field of another wire type, and gives its default instead."""
     for each in unknown:
         field = message.fields_by_number.get(each.field_number)

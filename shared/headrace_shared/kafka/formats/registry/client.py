@@ -133,6 +133,8 @@ class RegistryClient:
                         raise unavailable(f"sent a reply of over {MAX_SCHEMA_BYTES // MB} MB.")
                     if time.monotonic() > deadline:
                         raise httpx.ReadTimeout("")
+        except httpx.InvalidURL:
+            raise InvalidSchema("the subject of one of its references is too long") from None
         except httpx.HTTPError as error:
             raise _network_failure(error) from None
         return reply.status_code, bytes(body)

@@ -10,9 +10,27 @@ from headrace_shared.kafka.formats.registry.client import unavailable
 
 WAIT_SECONDS = 3.0  # for each batch; a stream skips ahead when it is five seconds behind
 BACK_OFF_SECONDS = 2.0
+_MAX_LATE_RESULTS = 16
 
 T = TypeVar("T")
 Clock = Callable[[], float]
+
+
+class BackOff:
+    """Repeats a failure for a while, so that its cause is not tried for each message."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._code = self._detail = ""  # an exception would keep its batch in memory
+        self._until = 0.0
+
+    def start(self, failure: KafkaFailure) -> None:
+        self._code, self._detail = failure.code, failure.detail
+        self._until = self._clock() + BACK_OFF_SECONDS
+
+    def check(self) -> None:
+        if self._clock() < self._until:
+            raise KafkaFailure(self._code, self._detail)
 
 
 class Lookups:
@@ -21,39 +39,42 @@ class Lookups:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._wait_left = WAIT_SECONDS
-        self._late: tuple[Hashable, Future[Any]] | None = None
-        self._failure: KafkaFailure | None = None
-        self._retry_at = 0.0
+        self._back_off = BackOff(clock)
+        self._running: tuple[Hashable, Future[Any]] | None = None
+        self._finished_late: dict[Hashable, Future[Any]] = {}
 
     def start_batch(self) -> None:
         self._wait_left = WAIT_SECONDS
 
     def run(self, name: Hashable, lookup: Callable[[], T]) -> T:
         """Raises what `lookup` raises, or `KafkaFailure` if it cannot have a result now."""
-        if self._failure and self._clock() < self._retry_at:
-            raise self._failure.with_traceback(None)
-        if self._late:
-            late_name, future = self._late
-            if not future.done():
-                raise unavailable("did not answer in time.")
-            self._late = None
-            if late_name == name:
-                return self._result(future)
-        future, started = Future(), self._clock()
-        Thread(target=_settle, args=(future, lookup), name="schema-registry", daemon=True).start()
-        is_done = wait([future], max(self._wait_left, 0)).done
-        self._wait_left -= self._clock() - started
-        if not is_done:
-            self._late = name, future
-            raise unavailable("did not answer in time.")
-        return self._result(future)
-
-    def _result(self, future: Future[T]) -> T:
+        self._collect_late(name)
+        future: Future[T] = self._finished_late.pop(name, None) or self._start(name, lookup)
         try:
             return future.result()
         except KafkaFailure as failure:
-            self._failure, self._retry_at = failure, self._clock() + BACK_OFF_SECONDS
+            self._back_off.start(failure)
             raise
+
+    def _collect_late(self, wanted: Hashable) -> None:
+        if self._running and self._running[1].done():
+            (name, future), self._running = self._running, None
+            if name == wanted or not future.exception():  # a failure would go stale
+                if len(self._finished_late) == _MAX_LATE_RESULTS:
+                    self._finished_late.clear()
+                self._finished_late[name] = future
+
+    def _start(self, name: Hashable, lookup: Callable[[], T]) -> Future[T]:
+        self._back_off.check()
+        if not self._running:
+            future, started = Future[T](), self._clock()
+            Thread(target=_settle, args=(future, lookup), name="registry", daemon=True).start()
+            is_done = wait([future], max(self._wait_left, 0)).done
+            self._wait_left -= self._clock() - started
+            if is_done:
+                return future
+            self._running = name, future
+        raise unavailable("did not answer in time.")
 
 
 def _settle(future: Future[T], lookup: Callable[[], T]) -> None:
