@@ -9,6 +9,7 @@ import pytest
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
 from tests.support.ports import free_port, loopback_addresses
 from tests.support.servers.apicurio import Apicurio
+from tests.support.servers.debezium import Debezium
 from tests.support.servers.kafka import Kafka
 from tests.support.servers.mariadb import MariaDB
 from tests.support.servers.mock_kafka import MockKafka
@@ -59,6 +60,12 @@ def apache_kafka():
 @pytest.fixture(scope="session")
 def apicurio():
     with Apicurio() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def debezium(apache_kafka):
+    with Debezium(apache_kafka) as server:
         yield server
 
 

@@ -12,6 +12,7 @@ from tests.support.servers import programs
 REAL_SERVER_FIXTURES = {
     "apache_kafka",
     "apicurio",
+    "debezium",
     "mariadb",
     "mysql",
     "pgbouncer",

@@ -6,6 +6,7 @@ Run it as `python -m tests.support.servers.prefetch`, before the tests or beside
 import sys
 from functools import partial
 
+from tests.support.servers import debezium
 from tests.support.servers.apicurio import Apicurio
 from tests.support.servers.kafka import Kafka
 from tests.support.servers.mongodb import MongoDB
@@ -23,6 +24,7 @@ def main():
     for find in (
         Kafka,
         Apicurio,
+        debezium.find_jars,
         find_docker_compose,
         MySQL,
         MongoDB,

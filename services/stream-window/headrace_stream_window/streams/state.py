@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.core.settings import MB
+from headrace_shared.kafka.formats.debezium.hint import envelope_hint
 from headrace_shared.kafka.formats.decoder import MessageDecoder
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.results import Failure
@@ -297,6 +298,8 @@ class StreamState:
             for plan in self._plans.values():
                 yield from plan.notices
         yield from self._decoding.notices()
+        if not self._stream.columns and (hint := envelope_hint(self._stream, self._columns or [])):
+            yield Notice(Code.STREAM_NOTE, hint)
         flushers = self._flusher, self._past_flusher
         if any(each.saw_oversized for each in flushers):
             yield Notice(

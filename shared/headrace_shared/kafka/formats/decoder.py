@@ -4,16 +4,18 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from headrace_shared.kafka.batches import Headers
 from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.formats.columns import columns_of
+from headrace_shared.kafka.formats.debezium.events import ChangeReader
 from headrace_shared.kafka.formats.keys import KeyDecoder
 from headrace_shared.kafka.formats.messages import ValueReader
 from headrace_shared.kafka.formats.registry.cache import SchemaCache
 from headrace_shared.kafka.formats.registry.lookups import Clock
-from headrace_shared.kafka.formats.schema import Schema, Undecodable
+from headrace_shared.kafka.formats.schema import FieldType, Schema, Undecodable
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.streams.columns import StreamColumn
 from headrace_shared.models.streams.encoding import Encoding
@@ -38,7 +40,7 @@ class Decoded:
     A message that had no schema is passed on unchecked.
     """
     keys: Sequence[bytes | None]
-    """A framed key as text: a string itself, and anything else as JSON. Others are unchanged."""
+    """A key with a schema as text: a string itself, and anything else as JSON. Others stay."""
     schemas: dict[MessageSchema, list[int]] = field(default_factory=dict)
     """The messages that were decoded with each schema, unless that schema names no fields."""
     problems: dict[int, str] = field(default_factory=dict)
@@ -66,8 +68,10 @@ class MessageDecoder:
         registry = connection.schema_registry
         self._registry = SchemaCache(registry, clock) if registry else None
         self._values = ValueReader(self._registry, encoding.format, clock)
-        self._keys = self._registry and KeyDecoder(self._registry, topic, clock)
-        self._described = WeakKeyDictionary[Schema, MessageSchema]()
+        self._changes = ChangeReader() if encoding.envelope else None
+        read_key = self._changes.framed_key if self._changes else _read
+        self._keys = self._registry and KeyDecoder(self._registry, topic, clock, read_key)
+        self._described = WeakKeyDictionary[FieldType, MessageSchema]()
 
     def decode(
         self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Sequence[Headers]
@@ -76,33 +80,44 @@ class MessageDecoder:
 
         Leave out tombstones. It raises nothing: the result has every failure.
         """
-        if not self._registry and not self.encoding.format and _all_start_as_objects(values):
+        if not (self._registry or self.encoding.format or self._changes) and _all_start_as_objects(
+            values
+        ):
             return Decoded(values, keys)
         if self._registry:
             self._registry.start_batch()
         self._values.start_batch()
         texts, decoded_keys = list(values), list(keys)
-        decoded, positions = Decoded(texts, decoded_keys), defaultdict[Schema, list[int]](list)
+        decoded, positions = Decoded(texts, decoded_keys), defaultdict[FieldType, list[int]](list)
+        changes, read = self._changes, _read if self._changes else _read_json
         for position, (value, key, own) in enumerate(zip(values, keys, headers, strict=True)):
             try:
-                found = self._values.read(value, own, _read_json)
+                found = self._values.read(value, own, read)
                 if self._keys and key is not None and (own or key[:1] == b"\0"):
                     decoded_keys[position] = self._keys.decode(key, own, found is not None)
+                if changes:
+                    decoded_keys[position] = key = changes.json_key(decoded_keys[position])
+                    change = changes.read(*found, key) if found else changes.read_json(value, key)
+                    texts[position] = change.text
+                    positions[change.root].append(position)
+                    if change.unchanged:
+                        decoded.unchanged[position] = change.unchanged
+                elif found:
+                    schema, texts[position] = found
+                    positions[schema.root].append(position)
             except Undecodable as problem:
                 texts[position], decoded.problems[position] = b"", str(problem)
             except KafkaFailure as failure:
                 texts[position], decoded.outage = b"", failure
                 decoded.waiting.append(position)
-            else:
-                if found:
-                    schema, texts[position] = found
-                    positions[schema].append(position)
-        described = {self._describe(schema): each for schema, each in positions.items()}
+        described = {self._describe(root): each for root, each in positions.items()}
         decoded.schemas = {schema: each for schema, each in described.items() if schema.columns}
         return decoded
 
     def decode_key(self, key: bytes | None, headers: Headers) -> bytes | None:
         """A tombstone's key, as `decode` would give it. Raises `KafkaFailure` during an outage."""
+        if self._changes:
+            key = self._changes.json_key(key)
         if key is None or not (self._registry and self._keys):
             return key
         self._registry.start_batch()
@@ -116,10 +131,14 @@ class MessageDecoder:
         if self._registry:
             self._registry.close()
 
-    def _describe(self, schema: Schema) -> MessageSchema:
-        if schema not in self._described:
-            self._described[schema] = MessageSchema(columns_of(schema.root))
-        return self._described[schema]
+    def _describe(self, root: FieldType) -> MessageSchema:
+        if root not in self._described:
+            self._described[root] = MessageSchema(columns_of(root))
+        return self._described[root]
+
+
+def _read(schema: Schema, payload: bytes) -> Any:
+    return schema.read(payload)
 
 
 def _read_json(schema: Schema, payload: bytes) -> bytes:

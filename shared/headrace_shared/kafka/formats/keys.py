@@ -1,5 +1,8 @@
 """Decodes framed keys, and tells them from binary keys that merely start with a zero."""
 
+from collections.abc import Callable
+from typing import Any
+
 from headrace_shared.kafka.batches import Headers
 from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.formats import framing
@@ -14,7 +17,14 @@ _MAX_SIZES = 1000
 
 
 class KeyDecoder:
-    def __init__(self, schemas: SchemaCache, topic: str | None, clock: Clock) -> None:
+    def __init__(
+        self,
+        schemas: SchemaCache,
+        topic: str | None,
+        clock: Clock,
+        read: Callable[[Schema, bytes], Any],
+    ) -> None:
+        self._read = read
         self._schemas = schemas
         self._topic = topic
         self._misses = MissBudget(clock)
@@ -25,7 +35,7 @@ class KeyDecoder:
         """Raises `KafkaFailure`, and `Undecodable` only if a header says that the key is framed."""
         if headers and (header := framing.last_header(headers, framing.KEY_HEADER)):
             try:
-                return _as_text(self._schemas.in_header(header, self._misses), key)
+                return key_text(self._read(self._schemas.in_header(header, self._misses), key))
             except Undecodable as problem:
                 raise Undecodable(f"its key cannot be decoded: {problem}") from None
         if key[:1] != b"\0":
@@ -49,7 +59,7 @@ class KeyDecoder:
             return None
         file = self._schemas.get(schema_id, self._misses)
         schema, start = file.select(key, framing.PREFIX_BYTES)
-        text = _as_text(schema, key[start:])
+        text = key_text(self._read(schema, key[start:]))
         if schema_id not in self._key_schema_ids:
             if len(key) == _LONG_BYTES and not self._is_for_keys(schema_id):
                 return None
@@ -65,8 +75,7 @@ class KeyDecoder:
         )
 
 
-def _as_text(schema: Schema, payload: bytes) -> bytes:
-    value = schema.read(payload)
+def key_text(value: Any) -> bytes:
     if isinstance(value, bytes):
         return value
     return value.encode() if isinstance(value, str) else to_json(value)

@@ -38,6 +38,10 @@ class FieldType:
     scale: int | None = None
     fields: dict[str, "FieldType"] | None = None
     """A record's members."""
+    nullable: set[str] = field(default_factory=set)
+    """The members that the schema allows to be null."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """The members' defaults as the schema has them, which is before any logical type is read."""
     items: "FieldType | None" = None
     """An array's elements."""
     values: "FieldType | None" = None

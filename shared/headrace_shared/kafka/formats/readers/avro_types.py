@@ -156,6 +156,7 @@ class AvroTypes:
             if not isinstance(key, str) or key in members:
                 raise InvalidSchema(f"each field of '{name[:200]}' needs a name of its own")
             members[key] = plan.type
+            _describe_member(named.type, field, plan.wire)
             fields.append({"name": key, "type": plan.wire})
             if plan.convert:
                 conversions.append((key, plan.convert))
@@ -239,6 +240,15 @@ def _scalar(name: str, wire: Any, document: dict[str, Any]) -> Plan:
         return Plan(wire, kind, lambda unscaled: read(unscaled, scale))
     column_type, convert = _LOGICAL.get((name, str(logical))) or _PRIMITIVES[name]
     return Plan(wire, FieldType(column_type), convert)
+
+
+def _describe_member(record: FieldType, field: dict[str, Any], wire: Any) -> None:
+    branches, default = wire if isinstance(wire, list) else [wire], field.get("default")
+    if "null" in branches:
+        record.nullable.add(field["name"])
+    if "bytes" in branches and isinstance(default, str):
+        default = default.encode("latin-1", "replace")
+    record.defaults[field["name"]] = default
 
 
 def _map(value: Plan) -> Plan:

@@ -118,6 +118,8 @@ class _Types:
             kind.fields = {
                 key: self._member(each, name) for key, each in node["properties"].items()
             }
+            for key, each in node["properties"].items():
+                _describe_member(kind, key, each)
         elif kinds == {"object"} and isinstance(node.get("additionalProperties"), dict):
             kind.values = self._member(node["additionalProperties"], name)
         elif kinds == {"array"}:
@@ -152,6 +154,15 @@ class _Types:
                 node = node[int(key) if isinstance(node, list) else key]
             return node, name
         return None, name
+
+
+def _describe_member(record: FieldType, key: str, node: Any) -> None:
+    for branch in [node, *node.get("oneOf", ())] if isinstance(node, dict) else ():
+        if isinstance(branch, dict):
+            if "null" in _json_types(branch):
+                record.nullable.add(key)
+            if "default" in branch:
+                record.defaults[key] = branch["default"]
 
 
 def _json_types(node: dict[str, Any]) -> set[str]:

@@ -1,0 +1,1 @@
+"""Turns Debezium's change events into rows. No I/O. Start at `events`."""
