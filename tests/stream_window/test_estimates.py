@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 import pytest_asyncio
@@ -35,7 +36,10 @@ async def ask():
             max_rows=10**6,
             max_bytes=10**9,
         )
-        table, _ = await executor.run(stream, query, SimpleNamespace(user="admin"))
+        consumer = SimpleNamespace(
+            snapshot=stream.snapshot, filled=AsyncMock(), fill_notices=lambda _since: []
+        )
+        table, _ = await executor.run(consumer, query, SimpleNamespace(user="admin"))
         return table.to_pylist()
 
     async with Sandbox(workers=1) as sandbox:
@@ -71,6 +75,9 @@ def unsampled():
         ("with margin(v) as (select estimate((x + 1) * 2) from events) from margin", {"v": 16}),
         ("select margin(x) m from (select * from events where x = 2)", {"m": 0}),
         ("select estimate(x - (select estimate(1) from events)) s from events", {"s": -4}),
+        ("select estimate(x = 2) n, margin(x = 2) m from events", {"n": 2, "m": 0}),
+        ("select estimate(1) filter (x = 2) from events",
+         {"estimate(1) FILTER (WHERE (x = 2))": 2}),
         ("select bool_and(_whole) w from events", {"w": True}),
     ],
 )  # fmt: skip
@@ -94,6 +101,8 @@ async def test_a_margin_adds_no_column_to_the_events(ask, unsampled):
         ("select estimate(distinct x) from events", "DISTINCT"),
         ("select estimate(x) from (select x from events)", "work on the rows of `events`"),
         ("select margin(x) from (select x, _weight from events)", "work on the rows of `events`"),
+        ("select estimate(1) from events a join events b using (_key)", "which side of the join"),
+        ("pivot events on x using estimate(1)", "pivot that"),
         ("select estimate(y) from events", '"y" not found'),
     ],
 )
@@ -176,6 +185,10 @@ async def test_a_key_that_was_thinned_once_is_not_whole_in_any_second(ask):
         ("select count(*) over () from events", True),
         ("with e as (select x from events where x > 1) select sum(x) from e", True),
         ("select count(*) from (from events union all from events)", True),
+        ("pivot events on g using count(*) group by x", True),
+        ("from events pivot (sum(x) for g in (1) group by _partition)", True),
+        ("select sum(x) from (events join (values (1)) v(g) using (g))", True),
+        ("select _key, fsum(x) from events group by all", True),
         ("select estimate(1), avg(x), count(distinct _key) from events", False),
         ("select sum(_weight), sum(x * _weight) from events", False),
         ("select sum(w) from (select x * _weight as w from events)", False),
@@ -191,3 +204,63 @@ def test_a_plain_total_of_a_sample_gets_a_warning_that_names_estimate(sql, is_wa
         return any("use `estimate(1)`" in each for each in warnings_of(stream.notices(sql)))
 
     assert (has_warning(50), has_warning(400)) == (False, is_warned)
+
+
+@pytest.fixture(scope="module")
+def skewed():
+    stream = Simulation(max_events_per_second=500)
+    Traffic("zipf", 3000).send(stream, 5000)
+    return stream
+
+
+LATEST_OF_EACH_KEY = (
+    "(from events qualify row_number() over (partition by _key order by _offset desc) = 1)"
+)
+
+
+@pytest.mark.parametrize(
+    ("sql", "warning"),
+    [
+        ("select avg(x) from events", "biased"),
+        ("select quantile_cont(x, 0.9) from (select x from events)", "biased"),
+        ("select _key, avg(x) from events group by 1", None),
+        ("select weighted_avg(x, _weight), max(x), count(distinct x) from events", None),
+        ("select _key, count(*) from events where _whole group by 1", "only where `_whole`"),
+        ("select sum(x) over (partition by _key) from events", "only where `_whole`"),
+        ("select _key as k, estimate(1) from events group by k", "scales up"),
+        ("select estimate(x) from events group by _key", "scales up"),
+        ("select estimate(x) from (from events where _key in ('a', 'b'))", "scales up"),
+        ("select estimate(x) filter (where _key = $1) from events", "scales up"),
+        ("select estimate(x) from events where _key not in ('a') and _key like 'eu-%'", None),
+        ("select estimate(1) from events where _whole", "far off"),
+        ("select estimate(1) filter (where _whole) from events", "far off"),
+        (f"select estimate(x) from {LATEST_OF_EACH_KEY}", "far off"),
+        ("select estimate(x) from (select distinct on (_key) * from events)", "far off"),
+        ("with e as (from events order by x desc limit 9) select estimate(x) from e", "far off"),
+        ("select estimate(1) from events where _key in (select _key from events)", "far off"),
+        ("select estimate(1) from events semi join events b using (_key)", "far off"),
+        ("select (select estimate(events) from totals) from events", "far off"),
+        ("select x, estimate(1) from events group by x order by 2 desc limit 3", None),
+        ("select estimate(1) / sum(estimate(1)) over () from events group by x", None),
+        ("select estimate(x) from events join (values (1)) v(x) using (x)", None),
+        ("select estimate(x) from events, (select estimate(1) n from events) where x > n", None),
+        ("select estimate(x) from events where x > (select max(x) / 2 from events)", None),
+        ("select estimate(x) from (from events where x = 1 union all from events)", None),
+    ],
+)
+def test_sql_that_a_sample_would_mislead_gets_a_warning(skewed, sql, warning):
+    warnings = [each for each in warnings_of(skewed.notices(sql)) if "is sampled" in each]
+    assert [warning in each for each in warnings] == [True] if warning else warnings == []
+
+
+def test_a_sample_by_position_suits_averages_and_single_keys():
+    stream = Simulation(max_events_per_second=500, sample_by="position")
+    Traffic("zipf", 3000).send(stream, 5000)
+    for sql in ("select avg(x) from events", "select estimate(1) from events group by _key"):
+        assert warnings_of(stream.notices(sql, 1)) == []
+
+
+@in_module_loop
+async def test_rows_that_were_picked_among_others_have_no_margin(ask, skewed):
+    assert await ask(skewed, "select margin(1) m from events") != [{"m": None}]
+    assert await ask(skewed, f"select margin(1) m from {LATEST_OF_EACH_KEY}") == [{"m": None}]

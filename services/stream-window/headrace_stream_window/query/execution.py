@@ -79,7 +79,9 @@ class QueryExecutor:
         tables: dict[str, Rows] = {name: rollup.table for name, rollup in rollups.items()}
         events = events_view(span, snapshot.empty_rows.schema.names, with_sampling=sql.has_margins)
         functions = partial(
-            define_functions, is_sampled=span.level > 0, has_enough_keys=span.has_margins
+            define_functions,
+            is_sampled=span.level > 0,
+            are_margins_known=span.has_margins and not sql.picks_rows,
         )
         try:
             return await self._sandbox.query(

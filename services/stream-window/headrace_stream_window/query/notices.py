@@ -9,7 +9,7 @@ from headrace_shared.sql.analysis.column_uses import column_uses, notices_after_
 from headrace_shared.sql.analysis.columns import ordered_without_cast, tables_read
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.analysis.rewrites import MemberPath, without_other_members
-from headrace_shared.sql.analysis.unweighted import has_unweighted_total
+from headrace_stream_window.query.sampling_notices import sampling_notices
 from headrace_stream_window.rollups.merge import RollupResult
 from headrace_stream_window.rollups.notices import folded_groups_notice
 from headrace_stream_window.rollups.partials import IS_OTHER
@@ -77,12 +77,7 @@ def _window_notices(sql: ParsedSql, snapshot: Snapshot, period: Period) -> Itera
     yield from _ignored_field_notices(sql, period.span, members, is_frozen=snapshot.is_frozen)
     yield from _json_order_notices(sql, snapshot)
     yield from period_notices(period)
-    if period.span.level and has_unweighted_total(sql, "events", "_weight"):
-        yield Notice(
-            Code.EVENTS_SAMPLED,
-            f"The window is sampled 1 in {period.span.one_in:,}, so a plain `count` or `sum` "
-            "covers only the kept rows. For all events, use `estimate(1)` or `estimate(x)`.",
-        )
+    yield from sampling_notices(sql, period.span)
 
 
 def _column_notices(sql: ParsedSql, span: Span, members: Sequence[_Member]) -> Iterator[Notice]:

@@ -108,6 +108,11 @@ class Span:
         return self._tally.weight / max(self.counts.events + self.counts.malformed + undecoded, 1)
 
     @property
+    def has_equal_weights(self) -> bool:
+        """Also false if the sample had malformed messages."""
+        return self._tally.weight == self._tally.rows * self.one_in
+
+    @property
     def is_skewed(self) -> bool:
         return self.level > 0 and abs(self.estimate_ratio - 1) > ESTIMATE_TOLERANCE
 
