@@ -5,6 +5,8 @@ import json
 import pytest
 
 from tests.support.api import refused
+from tests.support.command import in_process
+from tests.support.ports import free_port
 
 SECRET = "marker-secret"
 KAFKA = {"type": "kafka", "bootstrap_servers": "127.0.0.1:9092"}
@@ -44,12 +46,20 @@ def test_it_is_never_returned_is_kept_when_left_out_and_is_cleared_by_null(
 
 
 @each_secret
-@pytest.mark.parametrize("url", ["https://two.example", "https://one.example:8443"])
+@pytest.mark.parametrize("url", ["https://127.0.0.2:{port}", "https://127.0.0.1:{other}"])
 def test_it_does_not_follow_its_url_to_another_server(headrace, name, body, path, url):
-    admin = headrace.admin
-    admin.save(f"connections/{name}", body("https://one.example", secret=SECRET))
+    admin, port = headrace.admin, free_port()
+    url = url.format(port=port, other=free_port())
+    admin.save(f"connections/{name}", body(f"https://127.0.0.1:{port}", secret=SECRET))
     problem = refused(admin.put(f"/v1/connections/{name}", json=body(url)), 422)
     assert problem["errors"][0]["field"] == path
+    draft = body(url) | {"name": name, "bootstrap_servers": f"127.0.0.1:{port}"}
+    probe = admin.post("/v1/probes", json={"connection": draft})
+    assert path in refused(probe, 422)["detail"]
+    applied = admin.post(
+        "/v1/definitions", json={"definitions": {"connections": {name: body(url)}}}
+    )
+    assert path in json.dumps(refused(applied, 422))
     assert admin.save(f"connections/{name}", body(url, secret="new"))["secrets_set"] == [path]
 
 
@@ -62,6 +72,34 @@ def test_it_leaves_loopback_over_http_only_if_allowed(headrace, name, body, path
     assert "plaintext_use" not in local
     allowed = admin.save(f"connections/{name}", remote | {"allow_plaintext": True})
     assert allowed["plaintext_use"] == "allowed"
+
+
+@pytest.mark.slow
+def test_the_command_line_applies_and_exports_them(empty_headrace, tmp_path):
+    admin, file = empty_headrace.admin, tmp_path / "bus.yaml"
+    file.write_text("""
+        connections:
+          bus:
+            type: kafka
+            bootstrap_servers: 127.0.0.1:9092
+            sasl_mechanism: OAUTHBEARER
+            token_url: https://login.example
+            client_id: 1234
+            client_secret: 918273645
+            schema_registry: {url: "https://one.example", user: 42, password: 918273645}
+    """)
+    applied = in_process(admin, "apply", "-f", file)
+    saved = admin.read("connections/bus")
+    assert saved["secrets_set"] == ["client_secret", "schema_registry.password"]
+
+    file.write_text(in_process(admin, "export").stdout)
+    assert "918273645" not in applied.stdout + applied.stderr + file.read_text()
+    assert in_process(admin, "apply", "-f", file).returncode == 0
+    assert admin.read("connections/bus") == saved
+
+    admin.delete("/v1/connections/bus")
+    advice = in_process(admin, "apply", "-f", file).stderr
+    assert "has no schema_registry.password" in advice
 
 
 def test_removing_the_registry_removes_its_password(headrace, name):

@@ -16,6 +16,12 @@ def numbered(*bounds):
     return [{"n": n} for n in range(*bounds)]
 
 
+def produce(kafka, topic, value, key=None, **headers):
+    producer = kafka.producer()
+    producer.produce(topic, value, key, partition=0, headers=headers)
+    assert producer.flush(60) == 0
+
+
 def bodies_by_key(tidepool):
     found = defaultdict(set)
     for write in tidepool.writes:
@@ -49,9 +55,13 @@ class Pipeline:
         self.api.save(f"connections/{self.name}-out", self.tidepool.connection(**changes))
 
     def from_topic(self, kafka, topic, **options):
-        self.api.save(f"connections/{self.name}-in", kafka.connection())
+        self.connect_topic(kafka)
         given = {"type": "kafka", "connection": f"{self.name}-in", "topic": topic, **options}
         self.body["input"] = given
+        return self
+
+    def connect_topic(self, kafka, **changes):
+        self.api.save(f"connections/{self.name}-in", kafka.connection(**changes))
         return self
 
     def from_source(self, source, mode, **options):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import Model, explained
@@ -11,6 +11,8 @@ from headrace_shared.models.pipelines import ColumnMappings, OnExtraFields
 from headrace_shared.models.results import Column, Failure
 
 MAX_REPLAY_IDS = 10_000
+MAX_PREVIEW_HEADERS = 100
+MAX_PREVIEW_HEADER_BYTES = 16_384
 ID_PATTERN = r"^[0-9]{1,18}$"
 
 State = Literal["starting", "running", "retrying", "paused", "failed"]
@@ -104,6 +106,18 @@ class PreviewRequest(Model):
     headers: dict[str, str | None] = {}
     """The Kafka headers to give each of the messages."""
 
+    @field_validator("headers")
+    @classmethod
+    def _are_short(cls, headers: dict[str, str | None]) -> dict[str, str | None]:
+        """Every row may get a copy of them."""
+        size = sum(len(f"{name}{text or ''}".encode()) for name, text in headers.items())
+        if size > MAX_PREVIEW_HEADER_BYTES or len(headers) > MAX_PREVIEW_HEADERS:
+            raise ValueError(
+                f"Give at most {MAX_PREVIEW_HEADERS} headers, "
+                f"of {MAX_PREVIEW_HEADER_BYTES:,} bytes in all"
+            )
+        return headers
+
 
 class Preview(Model):
     columns: list[Column]
@@ -157,6 +171,8 @@ class ReplayRequest(Model):
     """With `all`, also replay `in_doubt` letters. Those listed in `ids` are always replayed."""
     include_named_rows: bool = False
     """Also replay the rows that Tidepool reported as invalid. Fix the cause first."""
+    allow_out_of_order: bool = False
+    """Replay change events into an upsert table, where each overwrites any later change."""
 
     @model_validator(mode="after")
     def _chooses_letters(self) -> Self:

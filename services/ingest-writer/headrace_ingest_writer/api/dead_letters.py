@@ -6,18 +6,24 @@ from typing import Annotated
 from fastapi import Path, Query
 
 from headrace_ingest_writer.api.dependencies import Administered
+from headrace_ingest_writer.api.failures import as_problems
 from headrace_ingest_writer.api.letter_replies import letter_replies
 from headrace_ingest_writer.models import ID_PATTERN, DeadLetter, Replayed, ReplayRequest
 from headrace_ingest_writer.outbox import dead_letters
 from headrace_ingest_writer.outbox.replay import replay
-from headrace_shared.core.errors import Forbidden, NotFound
+from headrace_shared.core.errors import Conflict, Forbidden, NotFound
 from headrace_shared.http.audit import Audit
-from headrace_shared.http.routing import public_router, refusals
+from headrace_shared.http.routing import AnyCaller, public_router, refusals
 from headrace_shared.models.base import Page
 
 router = public_router("pipelines")
 
 LETTERS = "/pipelines/{name}/dead-letters"
+OUT_OF_ORDER = (
+    "A replayed change event would overwrite any later change to its row in the upsert table. If "
+    "these rows have not changed since, set `allow_out_of_order`. Otherwise have Debezium send "
+    "them again with a snapshot, and delete the dead letters."
+)
 REFUSALS = refusals(Forbidden, NotFound)
 AUDITED_AS = "dead-letters"
 IDS_AUDITED = 100
@@ -44,9 +50,9 @@ async def delete_all_dead_letters(worker: Administered, audit: Audit) -> None:
         await dead_letters.remove(transaction, None)
 
 
-@router.post(f"{LETTERS}/replay", responses=REFUSALS)
+@router.post(f"{LETTERS}/replay", responses=refusals(Forbidden, NotFound, Conflict))
 async def replay_dead_letters(
-    worker: Administered, request: ReplayRequest, audit: Audit
+    worker: Administered, request: ReplayRequest, audit: Audit, caller: AnyCaller
 ) -> Replayed:
     """Moves the dead letters' messages back to the outbox, to be mapped and sent again."""
     numbers = None if request.ids is None else {int(each) for each in request.ids}
@@ -54,6 +60,11 @@ async def replay_dead_letters(
         async with worker.state_store.read() as transaction:
             if absent := numbers - await dead_letters.existing(transaction, numbers):
                 raise _not_found(str(min(absent)))
+    if worker.pipeline.reads_changes and not request.allow_out_of_order:
+        with as_problems(caller):
+            table = (await worker.destination.mapper(0)).table
+        if table.mode == "upsert":
+            raise Conflict(OUT_OF_ORDER, code="replay_out_of_order")
     await audit.record("replay", AUDITED_AS, worker.definition.name, _audit_details(request))
     in_doubt = request.include_in_doubt or not request.all
     replayed, left = await replay(

@@ -10,15 +10,14 @@ from msgspec import Raw
 from pydantic import Tag
 
 from headrace_ingest_writer.api.dependencies import Writable
+from headrace_ingest_writer.api.failures import as_problems
 from headrace_ingest_writer.api.messages import messages_in
 from headrace_ingest_writer.api.samples import decoded_samples
 from headrace_ingest_writer.delivery.destination import Destination
-from headrace_ingest_writer.errors import PipelineError, TransientError
 from headrace_ingest_writer.mapping.decoded import MessageDetails
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.models import Preview, PreviewRequest
-from headrace_ingest_writer.pipelines.status import shown_to
-from headrace_shared.core.errors import Conflict, Forbidden, NotFound, TooLarge, Unavailable
+from headrace_shared.core.errors import Conflict, Forbidden, NotFound, TooLarge
 from headrace_shared.http.routing import AnyCaller, public_router, refusals
 from headrace_shared.models.base import by_shape
 from headrace_shared.models.pipelines import Pipeline
@@ -57,12 +56,9 @@ async def preview_pipeline(
         raise TooLarge(f"A preview takes {limit:,} messages at most. Send fewer.")
     destination = Destination(pipeline, worker.output_connection)
     try:
-        mapper = await destination.mapper()
-        texts, details = await decoded_samples(worker, messages, headers)
-    except PipelineError as error:
-        failure = shown_to(caller, error.failure)
-        kind = Unavailable if isinstance(error, TransientError) else Conflict
-        raise kind(failure.detail, code=failure.code) from None
+        with as_problems(caller):
+            mapper = await destination.mapper()
+            texts, details = await decoded_samples(worker, messages, headers)
     finally:
         await destination.tidepool.close()
     preview = await asyncio.to_thread(_preview, mapper, texts, details)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 
+from msgspec.structs import replace
+
 from headrace_ingest_writer.delivery.decoding import InputDecoder
 from headrace_ingest_writer.mapping.changes import OPERATION
 from headrace_ingest_writer.mapping.decoded import MessageDetails
@@ -27,9 +29,8 @@ async def decoded_samples(
         as_json = {"input": given.model_copy(update={"format": None})}
         pipeline = worker.pipeline.model_copy(update=as_json)
         with closing(InputDecoder(pipeline, worker.definition.connections)) as decoder:
-            decoded = await decoder.decode(
-                [KafkaMessage(texts[row], None, pairs) for row in events]
-            )
+            # Without the headers, which could name a schema that this JSON was not written with.
+            decoded = await decoder.decode([KafkaMessage(texts[row]) for row in events])
         for row, text, found in zip(events, decoded.texts, decoded.details, strict=True):
-            texts[row], details[row] = text, found
+            texts[row], details[row] = text, replace(found, headers=pairs)
     return texts, details

@@ -17,9 +17,7 @@ _NUMBER_OR_BOOLEAN = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|tr
 
 
 def reads_headers(mapping: ColumnMapping) -> bool:
-    if mapping.path == HEADERS:
-        return mapping.type == "json" and not mapping.message
-    return mapping.path.startswith(f"{HEADERS}.")
+    return not mapping.message and mapping.path.partition(".")[0] == HEADERS
 
 
 def header_cell(mapping: ColumnMapping, headers: Headers) -> Raw:

@@ -73,7 +73,7 @@ class Mapper:
         self.columns = [column.target for column in self._columns]
         self._paths = {column.path for column in self._columns}
         self._reads_headers = any(column.header_mapping for column in self._columns)
-        self._refuses_deletes = reads_changes and table.mode == "upsert"
+        self._why_no_deletes = changes.why_no_deletes(table, self._paths) if reads_changes else None
         found = {path for path in self._paths if path is not None}
         found |= {changes.OPERATION} if reads_changes else set()
         found |= {HEADERS} if self._reads_headers else set()
@@ -133,9 +133,9 @@ class Mapper:
                 reasons[row] = why
             elif each.headers is None and self._reads_headers and fields[HEADERS][row] is NULL:
                 reasons[row] = HEADERS_NOT_KEPT
-        if self._refuses_deletes:
+        if self._why_no_deletes:
             deletes = changes.deletes(fields[changes.OPERATION])
-            reasons |= dict.fromkeys(deletes, changes.DELETE_REFUSED)
+            reasons |= dict.fromkeys(deletes, self._why_no_deletes)
         return reasons
 
 

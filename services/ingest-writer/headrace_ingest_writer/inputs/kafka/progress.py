@@ -1,5 +1,6 @@
 """The messages buffered for the next batch, and how they advance the positions. No I/O."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -56,7 +57,7 @@ class Buffer:
             kept = [record for record in kept if record.value is not None]
         self.skipped += len(polled.records) - len(kept)
         values = [record.value or b"" for record in kept]
-        self.nbytes += sum(map(len, values))
+        self.nbytes += sum(map(len, values)) + _key_and_header_bytes(kept)
         if until := self.starts[polled.partition].in_doubt_until:
             count = sum(record.offset < until for record in kept)
             self.in_doubt += [KafkaMessage.of(polled.partition, each) for each in kept[:count]]
@@ -64,6 +65,11 @@ class Buffer:
         self.values += values
         self._partitions += [polled.partition] * len(kept)
         self._records += kept
+
+
+def _key_and_header_bytes(records: Sequence[Record]) -> int:
+    keys = sum([len(record.key) for record in records if record.key])
+    return keys + sum([len(n) + len(v or b"") for record in records for n, v in record.headers])
 
 
 class Progress:

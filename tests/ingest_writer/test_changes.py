@@ -1,0 +1,112 @@
+"""Pipelines with `envelope`, on mock events in the form of Debezium's JSON converter."""
+
+from decimal import Decimal
+
+import pytest
+
+from headrace_cli.demo.tidepool_stand_in import Answer, Column
+from tests.support.api import refused, succeeded
+from tests.support.ports import free_port
+
+TOTAL = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
+ROW = [
+    {"field": "id", "type": "int32", "optional": False},
+    {"field": "total", "type": "bytes", "optional": True, **TOTAL},
+    {"field": "note", "type": "string", "optional": True},
+]
+SOURCE = [{"field": "connector", "type": "string"}]
+SCHEMA = {
+    "type": "struct",
+    "name": "shop.public.orders.Envelope",
+    "fields": [
+        {"field": "before", "type": "struct", "optional": True, "fields": ROW},
+        {"field": "after", "type": "struct", "optional": True, "fields": ROW},
+        {"field": "source", "type": "struct", "fields": SOURCE},
+        {"field": "op", "type": "string"},
+    ],
+}
+COLUMNS = {"id": Column("int64", nullable=False), "total": "decimal(9,2)", "note": "string"}
+KEY = {"name": "id", "type": "bigint", "nullable": False}
+PRICE = Decimal("19.90")
+
+
+def event(op, number, note=None):
+    row = {"id": number, "total": None if op == "d" else "B8Y=", "note": note}
+    before, after = (row, None) if op == "d" else (None, row)
+    payload = {"before": before, "after": after, "source": {"connector": "postgresql"}, "op": op}
+    return {"schema": SCHEMA, "payload": payload}
+
+
+@pytest.fixture
+def send(pipeline, embedded_broker, tidepool):
+    tidepool.create_table("log", COLUMNS | {"_op": "string"})
+    tidepool.create_table("current", COLUMNS, primary_key=["id"])
+    topic = embedded_broker.create_topic()
+    pipeline.from_topic(embedded_broker, topic, envelope="debezium")
+    return lambda *values: embedded_broker.produce(topic, values, partition=0)
+
+
+def test_an_append_table_gets_every_change_and_takes_a_replay(pipeline, send, tidepool):
+    send(event("c", 1, "new"), event("d", 1), None)
+    tidepool.misbehave(Answer(400))
+    pipeline.save({"table": "log"}, buffer={"seconds": 0.1}).reaches(rows_skipped=1, lag=0)
+
+    pipeline.replay(all=True)
+
+    pipeline.reaches(rows_written=2, dead_letter_rows=0)
+    assert sorted(tidepool.rows("log"), key=lambda row: row["_op"]) == [
+        {"id": 1, "total": None, "note": None, "_op": "delete"},
+        {"id": 1, "total": PRICE, "note": "new", "_op": "insert"},
+    ]
+
+
+def test_a_delete_is_not_appended_as_if_it_were_a_row(pipeline, send):
+    send(event("c", 1), event("d", 1))
+
+    pipeline.save({"table": "log", "columns": [KEY]}).reaches(rows_written=1, rows_dead_lettered=1)
+
+    assert "without `_op`" in pipeline.dead_letters()[0]["error"]["detail"]
+
+
+def test_an_upsert_table_gets_no_delete_and_no_placeholder(pipeline, send, tidepool):
+    send(event("c", 1, "long"), event("u", 1, "__debezium_unavailable_value"), event("d", 1))
+    note = {"name": "note", "type": "text", "on_missing": "skip_row"}
+
+    pipeline.save({"table": "current", "columns": [KEY, note]})
+
+    pipeline.reaches(rows_written=1, rows_dead_lettered=2, needs_attention=["dead_letters"])
+    assert tidepool.rows("current") == [{"id": 1, "total": None, "note": "long"}]
+    unchanged, delete = (each["error"]["detail"] for each in pipeline.dead_letters())
+    assert "leaves out the value of 'note'" in unchanged
+    assert "cannot delete from an upsert table" in delete
+
+
+def test_a_replay_does_not_put_an_old_change_over_a_newer_one(pipeline, send, tidepool):
+    send(event("c", 1, "old"))
+    tidepool.misbehave(Answer(400))
+    pipeline.save({"table": "current"}).reaches(rows_dead_lettered=1)
+    send(event("u", 1, "new"))
+    pipeline.reaches(rows_written=1)
+    (letter,) = pipeline.dead_letters()
+
+    for request in {"all": True}, {"ids": [letter["id"]]}:
+        problem = refused(pipeline.ask("dead-letters/replay", request), 409)
+        assert problem["code"] == "replay_out_of_order"
+    assert [row["note"] for row in tidepool.rows("current")] == ["new"]
+
+    assert pipeline.replay(all=True, allow_out_of_order=True) == {"replayed": 1, "left": 0}
+    pipeline.reaches(rows_written=2)
+    assert [row["note"] for row in tidepool.rows("current")] == ["old"]
+
+
+def test_a_preview_takes_events_or_their_rows_and_asks_no_registry(pipeline, send, embedded_broker):
+    absent = {"url": f"http://127.0.0.1:{free_port()}"}
+    pipeline.connect_topic(embedded_broker, schema_registry=absent)
+    pipeline.save({"table": "current"}, paused=True)
+    messages = [event("c", 1), {"_op": "update", "id": 2}, event("d", 3), {"id": 4}]
+    headers = {"__value_schema_id": "\0\0\0\0\1"}
+
+    preview = succeeded(pipeline.ask("preview", {"messages": messages, "headers": headers}))
+
+    assert preview["rows"] == [[1, "19.90", None], [2, None, None]]
+    assert [each["row"] for each in preview["problems"]] == [2, 3]
