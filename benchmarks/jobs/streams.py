@@ -6,7 +6,7 @@ one partition, which spares Quix Streams a second topic for its `group_by`.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from tests.support.waiting import eventually
 
 EVENTS_PER_SECOND = 100_000
 BACKLOG = 2_000_000
-AVRO_PER_SECOND = 50_000  # encoding them takes the other core
+AVRO_PER_SECOND = 50_000  # keeping twice as many would take all of a core
 AVRO_BACKLOG = 1_000_000
 QUIX_EVENTS = 100_000
 WINDOW_ROWS = 5_000_000
@@ -82,12 +82,12 @@ def sampled(bench: Bench) -> Iterator[Figure]:
 
 def avro(bench: Bench) -> Iterator[Figure]:
     """The job `stream` on Avro messages, with a schema registry."""
-    return _avro(bench, _keeping_all, 0.6)
+    return _avro(bench, _keeping_all, AVRO_PER_SECOND, 0.6)
 
 
 def avro_sampled(bench: Bench) -> Iterator[Figure]:
-    """The same, sampled 1 in 16."""
-    return _avro(bench, _sampling, 3)
+    """The job `sampled` on the same messages."""
+    return _avro(bench, _sampling, EVENTS_PER_SECOND, 3)
 
 
 def window(bench: Bench) -> Iterator[Figure]:
@@ -122,11 +122,14 @@ def group_by(headrace: Headrace, live: Stream, rows: int) -> Contender:
 
 
 def _avro(
-    bench: Bench, ours_on: Callable[[Bench, Traffic], Contender], target: float
+    bench: Bench, ours_on: Callable[[Bench, Traffic], Contender], per_second: int, target: float
 ) -> Iterator[Figure]:
     url, backlog = bench.registry.registry_url, bench.scaled(AVRO_BACKLOG)
-    value = avro_events.registered(url)
-    traffic = Traffic(bench.scaled(AVRO_PER_SECOND), value, {"schema_registry": {"url": url}})
+    traffic = Traffic(bench.scaled(per_second))
+    # Encoding them as they are sent would not keep up.
+    messages = list(map(avro_events.registered(url), range(traffic.count)))
+    value = messages.__getitem__
+    traffic = replace(traffic, value=value, connection={"schema_registry": {"url": url}})
     where = {
         "brokers": bench.kafka.bootstrap_servers,
         "topic": filled_topic(bench.kafka, backlog, value),

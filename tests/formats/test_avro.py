@@ -257,3 +257,23 @@ def test_any_schema_is_read_exactly_and_any_damage_is_contained():
         changed = decode(decoder, *(sound[:n] + chance.randbytes(1) + sound[n + 1 :] for n in cuts))
         for position, text in enumerate(changed.values):
             assert position in changed.problems or json.loads(text).keys() == written.keys()
+
+
+def test_bytes_that_one_message_lacks_and_the_next_has_to_spare_spoil_both():
+    decoded = decode(unframed("avro", record(x="string")), b"\4a", b"b\2c", b"\2d")
+
+    assert (list(decoded.problems), decoded.values) == ([0, 1], [b"", b"", b'{"x":"d"}'])
+
+
+def test_a_batch_decodes_as_its_messages_do_alone(mock_registry):
+    chance = random.Random(2)
+    for _ in range(30):
+        schema, written, _ = random_record(chance, count(), 2)
+        sound, decoder = mock_registry.add(schema) + avro(schema, written), mock_registry.decoder()
+        cut = chance.randrange(5, len(sound))
+        kinds = [sound, sound[:cut], sound + b"\0", sound[:cut] + b"\2" + sound[cut + 1 :]]
+        batch = chance.choices(kinds, [6, 1, 1, 1], k=4)
+
+        alone = [decode(decoder, each).values[0] for each in batch]
+
+        assert decode(decoder, *batch).values == alone

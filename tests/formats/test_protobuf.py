@@ -198,3 +198,12 @@ def test_an_import_reaches_no_file(tmp_path, monkeypatch, path):
 def test_a_reference_needs_a_relative_path_as_its_name(tmp_path, name):
     with pytest.raises(InvalidSchema, match="not a relative path"):
         compile_schema(SchemaSource("PROTOBUF", "message M {}", {name.format(tmp_path): ""}))
+
+
+def test_a_batch_with_one_id_may_have_several_types(mock_registry):
+    text = 'syntax = "proto3"; message A { int32 a = 1; } message B { int32 b = 1; }'
+    framed = mock_registry.add(text, "PROTOBUF")
+
+    decoded = decode(mock_registry.decoder(), framed + b"\2\0\x08\1", framed + b"\2\2\x08\1")
+
+    assert objects(decoded) == [{"a": 1}, {"b": 1}]

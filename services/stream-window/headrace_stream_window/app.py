@@ -1,5 +1,6 @@
 """Builds the service from its components."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
@@ -23,12 +24,16 @@ from headrace_stream_window.storage import tables
 from headrace_stream_window.storage.store import Storage
 from headrace_stream_window.streams.manager import StreamManager
 
+# A chunk of messages is thousands of short-lived objects with no cycles.
+OBJECTS_BETWEEN_COLLECTIONS = 10_000
+
 
 def build() -> FastAPI:
     settings = StreamWindowSettings()
 
     @asynccontextmanager
     async def open_components() -> AsyncIterator[list[object]]:
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         async with (
             Peers("stream-window", settings) as peers,
             open_database("stream-window", settings, tables.MIGRATIONS) as database,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from operator import is_not
+from operator import is_not, length_hint
 
 import numpy as np
 import numpy.typing as npt
@@ -88,7 +88,7 @@ def _chunks(values: Sequence[bytes], keys: Sequence[bytes | None]) -> Iterator[s
 
 
 def _sizes(parts: Sequence[bytes | None]) -> npt.NDArray[np.int64]:
-    return np.array([len(part) if part else 0 for part in parts], np.int64)
+    return np.fromiter(map(length_hint, parts), np.int64, len(parts))  # 0 for None
 
 
 def _new_bytes(

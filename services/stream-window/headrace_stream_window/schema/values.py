@@ -3,6 +3,7 @@
 import decimal
 import functools
 import math
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -16,6 +17,9 @@ from headrace_shared.rows import DECIMAL_DIGITS, arrow_type
 from headrace_stream_window.schema.versions import may_be_misread
 
 _TIME_TYPES = ("time", "timestamp", "timestamptz")
+# Arrow parses these forms much faster than msgspec, and to the same values. It has a year 0.
+_LOCAL_TIMESTAMP = r"^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,6})?"
+_USUAL_FORMS = {"timestamp": f"{_LOCAL_TIMESTAMP}$", "timestamptz": f"{_LOCAL_TIMESTAMP}Z$"}
 _NOT_FINITE = {b'"NaN"': math.nan, b'"Infinity"': math.inf, b'"-Infinity"': -math.inf}
 _EXACTLY = decimal.Context(DECIMAL_DIGITS, traps=[decimal.Inexact, decimal.InvalidOperation])
 
@@ -68,7 +72,12 @@ def to_arrow(values: list[Any], column: StreamColumn) -> tuple[pa.Array, int]:
         return pa.array(documents, pa.string()).cast(pa.json_()), 0
     kind = arrow_type(column.type, column.decimal_scale)
     if column.type in _TIME_TYPES:
-        fitting = _time_values(values, PYTHON_TYPES[column.type] | None)
+        texts = pa.array(values, pa.string())
+        form = _USUAL_FORMS.get(column.type)
+        if form and pc.all(pc.match_substring_regex(texts, form)).as_py():
+            with suppress(pa.ArrowInvalid):
+                return texts.cast(kind), 0
+        fitting = _time_values(texts, PYTHON_TYPES[column.type] | None)
     elif column.type == "decimal":
         unit = decimal.Decimal(1).scaleb(-column.decimal_scale)
         fitting = [None if value is None else _scaled(value, unit) for value in values]
@@ -84,10 +93,9 @@ def _unrounded(digits: str) -> float:
     return number
 
 
-def _time_values(texts: list[str | None], annotation: Any) -> list[Any]:
+def _time_values(given: pa.Array, annotation: Any) -> list[Any]:
     """Truncates to microseconds. msgspec would round 23:59:59.9999999 into the next day."""
-    cut = pc.replace_substring_regex(pa.array(texts, pa.string()), r"(\.\d{6})\d+", r"\1")
-    texts = cut.to_pylist()
+    texts = pc.replace_substring_regex(given, r"(\.\d{6})\d+", r"\1").to_pylist()
     try:
         return msgspec.convert(texts, list[annotation])
     except msgspec.ValidationError:

@@ -72,7 +72,8 @@ class KeyCounts:
         self._pending, self._pending_messages = [], 0
         ranks, counts = np.unique(pending, return_counts=True)
         places = np.searchsorted(self._ranks, ranks)
-        is_known = places < np.searchsorted(self._ranks, ranks, side="right")
+        is_known = places < len(self._ranks)
+        is_known[is_known] = self._ranks[places[is_known]] == ranks[is_known]
         self._counts[places[is_known]] += counts[is_known]
         is_new = ~is_known
         ranks = np.insert(self._ranks, places[is_new], ranks[is_new])

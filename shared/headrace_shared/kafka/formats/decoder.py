@@ -3,12 +3,14 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from headrace_shared.kafka.batches import Headers
 from headrace_shared.kafka.brokers import KafkaFailure
+from headrace_shared.kafka.formats import framing
 from headrace_shared.kafka.formats.columns import columns_of
 from headrace_shared.kafka.formats.debezium.events import ChangeReader
 from headrace_shared.kafka.formats.keys import KeyDecoder
@@ -80,13 +82,47 @@ class MessageDecoder:
 
         Leave out tombstones. It raises nothing: the result has every failure.
         """
-        if not (self._registry or self.encoding.format or self._changes) and _all_start_as_objects(
-            values
-        ):
+        expects_json = not (self._registry or self.encoding.format or self._changes)
+        if not values or (expects_json and min(values)[:1] == max(values)[:1] == b"{"):
             return Decoded(values, keys)
         if self._registry:
             self._registry.start_batch()
         self._values.start_batch()
+        return self._decode_alike(values, keys, headers) or self._decode_each(values, keys, headers)
+
+    def decode_key(self, key: bytes | None, headers: Headers) -> bytes | None:
+        """A tombstone's key, as `decode` would give it. Raises `KafkaFailure` during an outage."""
+        if self._changes:
+            key = self._changes.json_key(key)
+        if key is None or not (self._registry and self._keys):
+            return key
+        self._registry.start_batch()
+        try:
+            return self._keys.decode(key, headers, has_framed_value=False)
+        except Undecodable:
+            return key
+
+    def close(self) -> None:
+        """Closes the connection to the registry."""
+        if self._registry:
+            self._registry.close()
+
+    def _decode_alike(
+        self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Sequence[Headers]
+    ) -> Decoded | None:
+        """The usual batch, which is much quicker: one schema, plain keys and no failure."""
+        may_have_framed_key = min(filter(None, keys), default=b"").startswith(b"\0")
+        if self._changes or may_have_framed_key or framing.names_a_schema(headers):
+            return None
+        with suppress(Undecodable, KafkaFailure):
+            if found := self._values.read_alike(values):
+                schema, texts = found
+                return Decoded(texts, keys, self._describe({schema.root: list(range(len(texts)))}))
+        return None
+
+    def _decode_each(
+        self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Sequence[Headers]
+    ) -> Decoded:
         texts, decoded_keys = list(values), list(keys)
         decoded, positions = Decoded(texts, decoded_keys), defaultdict[FieldType, list[int]](list)
         changes, read = self._changes, _read if self._changes else _read_json
@@ -110,31 +146,15 @@ class MessageDecoder:
             except KafkaFailure as failure:
                 texts[position], decoded.outage = b"", failure
                 decoded.waiting.append(position)
-        described = {self._describe(root): each for root, each in positions.items()}
-        decoded.schemas = {schema: each for schema, each in described.items() if schema.columns}
+        decoded.schemas = self._describe(positions)
         return decoded
 
-    def decode_key(self, key: bytes | None, headers: Headers) -> bytes | None:
-        """A tombstone's key, as `decode` would give it. Raises `KafkaFailure` during an outage."""
-        if self._changes:
-            key = self._changes.json_key(key)
-        if key is None or not (self._registry and self._keys):
-            return key
-        self._registry.start_batch()
-        try:
-            return self._keys.decode(key, headers, has_framed_value=False)
-        except Undecodable:
-            return key
-
-    def close(self) -> None:
-        """Closes the connection to the registry."""
-        if self._registry:
-            self._registry.close()
-
-    def _describe(self, root: FieldType) -> MessageSchema:
-        if root not in self._described:
-            self._described[root] = MessageSchema(columns_of(root))
-        return self._described[root]
+    def _describe(self, positions: dict[FieldType, list[int]]) -> dict[MessageSchema, list[int]]:
+        for root in positions:
+            if root not in self._described:
+                self._described[root] = MessageSchema(columns_of(root))
+        described = {self._described[root]: each for root, each in positions.items()}
+        return {schema: each for schema, each in described.items() if schema.columns}
 
 
 def _read(schema: Schema, payload: bytes) -> Any:
@@ -143,8 +163,3 @@ def _read(schema: Schema, payload: bytes) -> Any:
 
 def _read_json(schema: Schema, payload: bytes) -> bytes:
     return schema.read_json(payload)
-
-
-def _all_start_as_objects(values: Sequence[bytes]) -> bool:
-    """Runs no Python code for each message."""
-    return not values or min(values)[:1] == max(values)[:1] == b"{"

@@ -4,6 +4,7 @@ It is a zero byte and a four-byte id, before the payload. A header may hold it i
 may also be a one and a GUID. For Protobuf, the path to the message's type follows.
 """
 
+from collections.abc import Sequence
 from uuid import UUID
 
 from headrace_shared.kafka.batches import Headers
@@ -32,6 +33,10 @@ def last_header(headers: Headers, name: str) -> bytes | None:
         if each == name:
             return value
     return None
+
+
+def names_a_schema(headers: Sequence[Headers]) -> bool:
+    return any(name in (KEY_HEADER, VALUE_HEADER) for each in headers for name, _ in each)
 
 
 def header_frame(header: bytes) -> tuple[SchemaId, int]:

@@ -1,6 +1,6 @@
 """Finds the schema that a message's value was written with, and the payload to read with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from headrace_shared.kafka.batches import Headers
@@ -52,6 +52,22 @@ class ValueReader:
             return None
         schema, start = file.select(value, framing.PREFIX_BYTES)
         return schema, read(schema, value[start:])
+
+    def read_alike(self, values: Sequence[bytes]) -> tuple[Schema, list[bytes]] | None:
+        """The JSON of each, if they all have one schema. No header may name a schema.
+
+        Raises as `read` does, if any one of them fails.
+        """
+        if self._format:
+            schema = self._unframed or self._compile(self._format)
+            return schema, schema.read_all_json(values)
+        lowest, highest = min(values), max(values)
+        if (file := self._file(lowest)) is None:
+            return None
+        schema, start = file.select(lowest, framing.PREFIX_BYTES)
+        if lowest[:start] != highest[:start]:
+            return None
+        return schema, schema.read_all_json([value[start:] for value in values])
 
     def _file(self, value: bytes) -> SchemaFile | None:
         if not (schema_id := framing.prefix_id(value)):

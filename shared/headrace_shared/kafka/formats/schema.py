@@ -1,7 +1,7 @@
 """What the formats share: a schema's text, its types, and the interface that reads with it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,6 +73,10 @@ class Schema(ABC):
         if value is None and self.root.fields is not None:
             raise Undecodable("the message holds null instead of a record")
         return to_json({"value": value})
+
+    def read_all_json(self, payloads: Sequence[bytes]) -> list[bytes]:
+        """Raises `Undecodable` if any of them is."""
+        return list(map(self.read_json, payloads))
 
 
 class SchemaFile(ABC):

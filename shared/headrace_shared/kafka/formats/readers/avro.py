@@ -1,10 +1,11 @@
 """Reads Avro with fastavro."""
 
+from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
 
-import fastavro
 import msgspec
+from fastavro import parse_schema, schemaless_reader
 from fastavro.schema import SchemaParseException, UnknownType
 
 from headrace_shared.kafka.formats.readers.avro_types import AvroTypes
@@ -16,6 +17,7 @@ from headrace_shared.kafka.formats.schema import (
     SingleSchema,
     Undecodable,
 )
+from headrace_shared.kafka.formats.values import to_json
 
 
 class AvroSchema(SingleSchema):
@@ -28,17 +30,33 @@ class AvroSchema(SingleSchema):
         # fastavro parses any schema but a record again for each message.
         self._is_wrapped = plan.type.fields is None or not isinstance(plan.wire, dict)
         wire = types.wrapped("value", plan.wire) if self._is_wrapped else plan.wire
-        self._wire = fastavro.parse_schema(wire)
+        self._wire = parse_schema(wire)
 
     def read(self, payload: bytes) -> Any:
-        stream = BytesIO(payload)
-        self._empty_values.count = 0
+        return self._read_all([payload])[0]
+
+    def read_all_json(self, payloads: Sequence[bytes]) -> list[bytes]:
+        if self._is_wrapped:
+            return super().read_all_json(payloads)
+        return list(map(to_json, self._read_all(payloads)))
+
+    def _read_all(self, payloads: Sequence[bytes]) -> list[Any]:
+        """One that is cut short runs into the next, so only a lone payload's error is exact."""
+        found, stream, end = list[Any](), BytesIO(b"".join(payloads)), 0
         try:
-            value: Any = fastavro.schemaless_reader(stream, self._wire, None)
+            for payload in payloads:
+                self._empty_values.count = 0
+                found.append(schemaless_reader(stream, self._wire, None))
+                end += len(payload)
+                if left := end - stream.tell():
+                    raise Undecodable(
+                        f"the message has bytes left over after its last field ({left:,})"
+                    )
             if self._is_wrapped:
-                value = value["value"]
-            if self._convert and value is not None:
-                value = self._convert(value)
+                found = [each["value"] for each in found]
+            if convert := self._convert:
+                return [None if each is None else convert(each) for each in found]
+            return found
         except EOFError:
             raise Undecodable(f"{CUT_SHORT}, or was not written with its schema") from None
         except RecursionError:
@@ -49,9 +67,6 @@ class AvroSchema(SingleSchema):
             raise Undecodable("the message has a union or enum index out of range") from None
         except (ValueError, OverflowError) as error:
             raise Undecodable(f"the message does not match its schema ({error})") from None
-        if left := len(payload) - stream.tell():
-            raise Undecodable(f"the message has bytes left over after its last field ({left:,})")
-        return value
 
 
 def compile_source(source: SchemaSource) -> AvroSchema:

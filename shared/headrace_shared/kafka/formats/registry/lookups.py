@@ -49,7 +49,8 @@ class Lookups:
     def run(self, name: Hashable, lookup: Callable[[], T]) -> T:
         """Raises what `lookup` raises, or `KafkaFailure` if it cannot have a result now."""
         self._collect_late(name)
-        future: Future[T] = self._finished_late.pop(name, None) or self._start(name, lookup)
+        late = self._finished_late.pop(name, None)
+        future: Future[T] = late or self._start(name, lookup)
         try:
             return future.result()
         except KafkaFailure as failure:
