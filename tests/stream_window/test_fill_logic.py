@@ -10,7 +10,7 @@ from headrace_stream_window.streams import filler
 from headrace_stream_window.topic import history
 from headrace_stream_window.topic.position import NOTHING_READ, TopicPosition
 from tests.stream_window.past_topic import Fill, PastTopic
-from tests.stream_window.simulation import Simulation
+from tests.stream_window.simulation import MIDNIGHT, Simulation
 
 EVENTS = "select * from events"
 OUTAGE = KafkaFailure("unreachable", "No Kafka broker answered.")
@@ -129,6 +129,18 @@ async def test_rollups_count_each_event_once_across_stops_crashes_and_skewed_clo
             stream.now += noise.randint(1, 40)
             produce()
         stream.restart(noise.randint(0, 2), is_saved=not is_crash)
+
+
+async def test_a_filled_event_is_in_the_rollup_minute_of_its_timestamp(new_topic):
+    stream, topic, minute_at = waking(), new_topic(), MIDNIGHT - 300
+    for after in (-30, -1, -0.5, -0.001, 0, 0.5):
+        topic.append(minute_at + after)
+    await Fill(stream, topic).run()
+    for seconds, expected in ((600, [4, 2]), (320, [3, 2])):
+        steps = stream.rollup_of_last("totals", seconds).coverage
+        assert {step.minute.timestamp(): step.events for step in steps if step.events} == dict(
+            zip((minute_at - 60, minute_at), expected, strict=True)
+        )
 
 
 async def test_a_trimmed_first_minute_never_repeats_an_event_of_the_next(new_topic):

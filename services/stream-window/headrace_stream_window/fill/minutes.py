@@ -39,9 +39,9 @@ def filled_minutes(
     complete_after = last if buffer.complete_after is None else buffer.complete_after
     by_minute = defaultdict[int, list[Second]](list)
     for second in buffer.seconds:
-        if second.is_uncounted:
+        if second.filled_minute is not None:
             # Whatever its timestamp, a message that was not counted arrived after `counted`.
-            by_minute[max(int(second.at), first) // 60].append(replace(second, covered_seconds=0))
+            by_minute[max(second.minute, first // 60)].append(replace(second, covered_seconds=0))
     # The first second stays unwatched if a message that belongs to it was too old to be kept.
     watched_after = int(counted.at) + (not timeline.has_all_uncounted_after(buffer.dropped_until))
     for at in range(max(watched_after, complete_after) + 1, last + 1):

@@ -32,8 +32,8 @@ class PastSecond(NamedTuple):
     """Of the messages that this second is known to have, so that sampling sees its whole rate."""
     covered_seconds: int
     """1 in a second's first part."""
-    is_uncounted: bool
-    """No rollup has these messages."""
+    minute: int | None
+    """Of their timestamps, or None if a rollup has them. A minute's second 0 spans two."""
     complete_after: int
     """With this part, every message of the later seconds has been given."""
 
@@ -76,7 +76,8 @@ class Timeline:
         self._counted_second = int(counted.at) if counted else self.read_after
         self._oldest_uncounted = math.inf
         self._following_ms = dict.fromkeys(woke.offsets, self.woke_ms)
-        self._parts = defaultdict[tuple[int, bool], _Part](_Part)
+        self._parts = defaultdict[int, dict[int | None, _Part]](lambda: defaultdict(_Part))
+        """By second, and then by `PastSecond.minute`."""
         self._given = Counter[int]()
 
     def scan(self, partition: int, start: int) -> "Scan":
@@ -87,7 +88,7 @@ class Timeline:
 
     def pop_after(self, second: int) -> list[PastSecond]:
         """Call it once every message stamped after `second` has been scanned. Newest first."""
-        seconds = {at for at, _ in self._parts if at > second}
+        seconds = {at for at in self._parts if at > second}
         popped = []
         for at in sorted(seconds.union(range(second + 1, self.read_after + 1)), reverse=True):
             is_empty_and_whole = at not in seconds and at > self.missing_until
@@ -98,8 +99,7 @@ class Timeline:
 
     def pop_all(self) -> list[PastSecond]:
         """To free memory. No second becomes whole by it."""
-        seconds = sorted({at for at, _ in self._parts}, reverse=True)
-        return [part for at in seconds for part in self._pop(at)]
+        return [part for at in sorted(self._parts, reverse=True) for part in self._pop(at)]
 
     def clear(self) -> None:
         self._parts.clear()
@@ -139,18 +139,17 @@ class Timeline:
         at, is_uncounted = _second_of(at_ms), offset >= self._counted.get(partition, 0)
         if is_uncounted and at < self._oldest_uncounted:
             self._oldest_uncounted = at
-        return self._parts[at, is_uncounted] if at > self.too_old else None
+        minute = at_ms // 60_000 if is_uncounted else None
+        return self._parts[at][minute] if at > self.too_old else None
 
     def _pop(self, at: int) -> list[PastSecond]:
-        parts = {
-            flag: part for flag in (True, False) if (part := self._parts.pop((at, flag), None))
-        }
+        parts = self._parts.pop(at, {})
         self.held_bytes -= sum(part.nbytes for part in parts.values())
-        fetched = {flag: part.fetched() for flag, part in parts.items()}
+        fetched = {minute: part.fetched() for minute, part in parts.items()}
         total = self._given[at] + sum(each.count for each in fetched.values())
         return [
-            self._past(at, each, each.count / total if each.count else 1, is_uncounted=flag)
-            for flag, each in fetched.items()
+            self._past(at, each, each.count / total if each.count else 1, minute=minute)
+            for minute, each in fetched.items()
         ]
 
     def _past(
@@ -160,11 +159,11 @@ class Timeline:
         fraction: float,
         *,
         covers: bool = True,
-        is_uncounted: bool = False,
+        minute: int | None = None,
     ) -> PastSecond:
         covered = int(covers and at not in self._given)
         self._given[at] += fetched.count
-        return PastSecond(at, fetched, fraction, covered, is_uncounted, self._complete_after)
+        return PastSecond(at, fetched, fraction, covered, minute, self._complete_after)
 
 
 class Scan:

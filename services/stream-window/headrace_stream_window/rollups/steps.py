@@ -72,7 +72,7 @@ def trimmed_first_minute(period: Period, steps: Steps, plans: dict[str, Plan]) -
     seconds = [
         replace(second, covered_seconds=0)
         for second in period.span.seconds
-        if second.at // 60 == steps.first
+        if second.minute == steps.first
     ]
     # In a covered period, every message is either in the window or counted as skipped.
     covered = 0 if Span(seconds).has_break else steps.seconds_in(steps.first)

@@ -178,9 +178,7 @@ class StreamState:
             return
         if has_messages or past.covered_seconds:
             self._buffer.add_past(
-                replace(
-                    second, covered_seconds=past.covered_seconds, is_uncounted=past.is_uncounted
-                )
+                replace(second, covered_seconds=past.covered_seconds, filled_minute=past.minute)
             )
         self._buffer.reach_back_to(past.complete_after)
         self._counts = Counts.total(self._counts, second.counts)

@@ -75,8 +75,12 @@ class Second:
     """Why one of the malformed messages could not be read."""
     has_break: bool = False
     """The topic was recreated or truncated, so an unknown number of messages may be lost."""
-    is_uncounted: bool = False
-    """Its messages are from before the wake, and no rollup had counted them."""
+    filled_minute: int | None = None
+    """The rollup minute of messages from before the wake, if no rollup had counted them."""
+
+    @property
+    def minute(self) -> int:
+        return int(self.at // 60) if self.filled_minute is None else self.filled_minute
 
     @property
     def nbytes(self) -> int:
