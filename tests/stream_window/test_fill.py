@@ -48,6 +48,24 @@ def test_by_default_a_stream_starts_from_now(new_stream, kafka):
     assert (status["kept"], status["fill"]) == (1, None)
 
 
+def test_other_columns_fill_the_window_again(new_stream, kafka):
+    stream = new_stream(on_wake="fill")
+    kafka.produce(stream.topic, aged(300, 200))
+    stream.filled()
+    stream.feed(aged(0, price=1.5))
+
+    def prices():
+        assert stream.filled()["kept"] == 3
+        run = stream.run("select price from events order by age")
+        assert (run["complete"], stream.total()) == (True, 3)
+        return [price for [price] in run["rows"]]
+
+    proposal = stream.infer()
+    assert (proposal["added"], prices()) == (["price"], [1.5, None, None])
+    stream.edit(columns=[proposal["columns"][0], {"name": "price", "type": "decimal", "scale": 2}])
+    assert prices() == ["1.50", None, None]
+
+
 def test_waking_again_counts_nothing_twice_whatever_the_clocks_say(new_stream, apache_kafka):
     stream = new_stream(on=apache_kafka, on_wake="fill")
     topic, elsewhere = stream.topic, apache_kafka.create_topic()

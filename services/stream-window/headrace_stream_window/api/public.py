@@ -63,7 +63,9 @@ async def infer_stream_schema(
     if answer := await stream.forward_to_owner(to_wake=True):
         return answer
     consumer = await stream.wake()
-    columns, added = await consumer.infer()
+    await consumer.filled()
+    with stream.manager.refilling(consumer):
+        columns, added = await consumer.infer()
     return InferredColumns(columns=columns, frozen=consumer.snapshot.is_frozen, added=added)
 
 

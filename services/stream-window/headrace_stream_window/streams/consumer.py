@@ -128,7 +128,7 @@ class StreamConsumer:
 
     def fill_notices(self, since: float) -> list[Notice]:
         """For a period that starts at `since`."""
-        return list(self._filler.notices(since, for_run=True)) if self._filler else []
+        return self._filler.notices(since, for_run=True) if self._filler else []
 
     def connection(self) -> KafkaConnection:
         connection = connection_of(self.definition)
@@ -165,7 +165,6 @@ class StreamConsumer:
             await self._in_flush_thread(lambda: self._state.edit(definition.document, time.time()))
 
     async def infer(self) -> Proposal:
-        await self.filled()
         proposal = await self._in_flush_thread(self._state.infer)
         with suppress(LeaseLost):
             await self._save()

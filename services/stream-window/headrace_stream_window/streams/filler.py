@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain
-from typing import Literal, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import structlog
 
-from headrace_shared.core.notices import Code, Notice
+from headrace_shared.core.notices import Notice
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.formats.decoder import MessageDecoder
@@ -20,6 +20,7 @@ from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.streams.stream import Stream
 from headrace_stream_window.fill.examples import Examples, examples_budget
 from headrace_stream_window.fill.minutes import filled_minutes, usable
+from headrace_stream_window.fill.progress import Progress
 from headrace_stream_window.fill.timeline import PastSecond, Scan, Timeline
 from headrace_stream_window.models import FillStatus
 from headrace_stream_window.schema.decoding import decode_within
@@ -28,7 +29,6 @@ from headrace_stream_window.streams.memory import Allocation, MemoryPools
 from headrace_stream_window.streams.state import StreamState
 from headrace_stream_window.topic.history import HistoryReader
 from headrace_stream_window.topic.position import TopicPosition
-from headrace_stream_window.window.period import counted as counted_text
 from headrace_stream_window.window.presampling import KEY_AND_HEADER_BYTES
 from headrace_stream_window.window.sizing import LONGEST_SECONDS
 
@@ -79,48 +79,14 @@ class Filler:
         self._max_message_bytes = settings.stream_max_message_kb * 1024 + KEY_AND_HEADER_BYTES
         self._memory: Allocation
         self._decoder: MessageDecoder | None = None
-        self._phase: Literal["filling", "done", "stopped"] = "filling"
-        self._problem: str | None = None
-        self._stored_after = self._woke_second = math.ceil(woke.at)
+        self._progress = Progress(self._timeline, math.ceil(woke.at))
 
     def status(self) -> FillStatus:
-        seconds, snapshot = self._woke_second - self._stored_after, self._state.snapshot
-        target = self._woke_second - snapshot.fill_goal if self._phase == "filling" else 0
-        return FillStatus(
-            state=self._phase,
-            seconds=seconds,
-            target_seconds=max(target, seconds),
-            events=snapshot.filled_events,
-        )
+        snapshot = self._state.snapshot
+        return self._progress.status(snapshot.fill_goal, snapshot.filled_events)
 
-    def notices(self, since: float, *, for_run: bool) -> Iterator[Notice]:
-        """Why the time from `since` to the wake is not covered, or not as a reader would expect."""
-        timeline = self._timeline
-        if (since := max(since, self._state.snapshot.fill_goal)) >= self._woke_second:
-            return
-        if since < self._stored_after:
-            if self._phase == "stopped":
-                yield _note(f"Filling the window stopped, because {self._problem}.")
-            elif self._problem:
-                yield _note(f"Filling the window has paused, and will go on. {self._problem}")
-            elif self._phase == "filling" and for_run:
-                yield _note("The window is still being filled. The stream's status shows how far.")
-        if since < timeline.missing_until:
-            yield _note(
-                "Some messages from before the stream woke were deleted or compacted, or have no "
-                "timestamp. The time up to the last of them counts as unwatched."
-            )
-        if timeline.saw_oversized:
-            yield _note(
-                "Some messages from before the stream woke were too large, and were skipped. To "
-                "read such messages, raise HEADRACE_STREAM_MAX_MESSAGE_KB."
-            )
-        if timeline.from_the_future:
-            yield _note(
-                f"The fill found {counted_text(timeline.from_the_future, 'message')} stamped in "
-                "the future, and used the time of the next message, or of the wake. Check the "
-                "producers' clocks."
-            )
+    def notices(self, since: float, *, for_run: bool) -> list[Notice]:
+        return self._progress.notices(max(since, self._state.snapshot.fill_goal), for_run=for_run)
 
     async def run(self, memory: MemoryPools) -> None:
         self._memory = Allocation(memory.fetched)
@@ -130,12 +96,12 @@ class Filler:
             await self._fill_rollups()
             if not is_whole:
                 raise _Stopped("too many of the topic's timestamps are missing or out of order")
-            self._phase = "done"
+            self._progress.phase = "done"
         except _Stopped as stopped:
-            self._phase, self._problem = "stopped", stopped.args[0]
+            self._progress.stop(stopped.args[0])
         except Exception:
             log.exception("fill_failed")
-            self._phase, self._problem = "stopped", "of an error. See Headrace's log for the cause"
+            self._progress.stop("of an error. See Headrace's log for the cause")
         finally:
             if self._decoder:
                 self._decoder.close()
@@ -215,7 +181,7 @@ class Filler:
             )
             if is_whole:
                 stored_after = waiting[0].at if waiting else self._timeline.read_after
-                self._stored_after = min(self._stored_after, stored_after)
+                self._progress.stored_after = min(self._progress.stored_after, stored_after)
         if waiting:  # they are left out, so no later part may claim their seconds
             self._timeline.too_old = max(self._timeline.too_old, waiting[0].at)
 
@@ -253,12 +219,12 @@ class Filler:
             try:
                 result = await attempt()
             except KafkaFailure as failure:
-                self._problem = failure.detail
-                if self._goal() >= self._stored_after:
+                self._progress.problem = failure.detail
+                if self._goal() >= self._progress.stored_after:
                     raise _Stopped("the topic or its schemas could not be read in time") from None
                 await asyncio.sleep(RETRY_SECONDS)
             else:
-                self._problem = None
+                self._progress.problem = None
                 return result
 
 
@@ -267,7 +233,3 @@ def _for_one_step(waiting: deque[PastSecond]) -> Iterator[PastSecond]:
     yield waiting.popleft()
     while waiting and time.monotonic() < until:
         yield waiting.popleft()
-
-
-def _note(text: str) -> Notice:
-    return Notice(Code.STREAM_NOTE, text)

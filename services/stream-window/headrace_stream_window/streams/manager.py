@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.clients.catalog_feed import Follower
@@ -144,6 +144,14 @@ class StreamManager:
         await consumer.started()
         return consumer
 
+    @contextmanager
+    def refilling(self, consumer: StreamConsumer) -> Iterator[None]:
+        """Other columns empty the window, so a stream that fills is stopped, to wake anew."""
+        before = consumer.snapshot.columns
+        yield
+        if consumer.snapshot.fills and before not in (None, consumer.snapshot.columns):
+            self._stop(consumer)
+
     def _capacity_error(self) -> Unavailable | None:
         if len(self._consumers) < self._settings.stream_max_active:
             return None
@@ -225,7 +233,8 @@ class StreamManager:
     async def _apply_edit(self, consumer: StreamConsumer) -> None:
         definition = self._definitions.get(consumer.definition.id)
         if definition and consumer.reads_same_topic(definition):
-            await consumer.edit(definition)
+            with self.refilling(consumer):
+                await consumer.edit(definition)
         else:
             self._stop(consumer)
 
