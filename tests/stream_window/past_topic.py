@@ -38,10 +38,10 @@ class PastTopic:
         self.brokers = brokers
         return self
 
-    def append(self, at, partition=0, fate="stored", value=None):
+    def append(self, at, partition=0, fate="stored", value=None, key=None):
         log = self.logs[partition]
         value = json.dumps(value or {"n": len(log)}).encode()
-        log.append(Entry(Record(len(log), -1 if at is None else int(at * 1000), None, value), fate))
+        log.append(Entry(Record(len(log), -1 if at is None else int(at * 1000), key, value), fate))
         return log[-1].record
 
     def position(self, at):

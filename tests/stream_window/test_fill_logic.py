@@ -11,6 +11,7 @@ from headrace_stream_window.topic import history
 from headrace_stream_window.topic.position import NOTHING_READ, TopicPosition
 from tests.stream_window.past_topic import Fill, PastTopic
 from tests.stream_window.simulation import MIDNIGHT, Simulation
+from tests.stream_window.streams import is_in
 
 EVENTS = "select * from events"
 OUTAGE = KafkaFailure("unreachable", "No Kafka broker answered.")
@@ -199,6 +200,17 @@ async def test_a_second_that_does_not_fit_in_memory_is_sampled_at_its_whole_rate
     await Fill(stream, topic).run(memory_bytes=1_000_000)
     window = stream.status.window
     assert (window.events, window.sample_one_in) == (5600, 8) and len(stream.rows()) < 1000
+
+
+async def test_a_few_messages_apart_from_their_second_do_not_coarsen_the_sample(new_topic):
+    stream, topic, minute_at = waking(max_events_per_second=100), new_topic(), MIDNIGHT - 60
+    keys = [key for key in map(str, range(2000)) if is_in(key, 64)][:3]
+    for key in keys:
+        topic.append(minute_at, key=key.encode())
+    for number in range(1000):
+        topic.append(minute_at - 0.5, key=b"other-%d" % number)
+    await Fill(stream, topic).run()
+    assert (stream.status.window.events, stream.status.window.sample_one_in) == (1003, 16)
 
 
 async def test_damaged_messages_count_as_skipped(new_topic):

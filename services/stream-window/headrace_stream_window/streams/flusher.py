@@ -27,6 +27,7 @@ from headrace_stream_window.window.weights import SAMPLING
 MESSAGE_BYTES = 150  # the Python objects and metadata of a message that is waiting to be parsed
 CELL_BYTES = 8
 DECODING_HEADROOM = 1.25  # messages that decode to more than was reserved may have to be skipped
+LEAST_ROOM_SECONDS = 0.25  # or a fill's sliver of a second could raise the window's N by chance
 
 _INSTANT = arrow_type("timestamptz")
 _LAST_TIMESTAMP_MS = 253_402_300_799_999  # the year 9999
@@ -78,7 +79,8 @@ class Flusher:
         raw_bytes_each = batch.nbytes / max(len(batch.values), 1) + 1  # a message may be empty
         ceiling = budget.ceiling(self._stored_per_raw_byte * raw_bytes_each)
         overload = max(rate / ceiling, batch.overload)
-        selection = self._sampler.choose(batch, overload, ceiling * seconds, now)
+        room = ceiling * max(seconds, LEAST_ROOM_SECONDS)
+        selection = self._sampler.choose(batch, overload, room, now)
         self.is_sampling_for_size = ceiling < min(rate, budget.ceiling(1))
         self.was_short_of_memory |= batch.no_memory > 0 or batch.level > level_for(rate / ceiling)
 
