@@ -32,19 +32,24 @@ function itemLabels(field: string) {
   return { noun, key, value };
 }
 
-/** Fields that apply only when another field has a given value. */
+/** Fields that apply only when another field has one of the given values. */
 const DEPENDS_ON = new Map([
   ["scale", ["type", "decimal"]],
   ["fields", ["type", "json"]],
-  ["message", ["type", "protobuf"]],
+  ["message", ["type", "protobuf", "json"]], // of a format, and of a pipeline's column,
   ["exact", ["op", "distinct"]],
   ["quantiles", ["op", "quantiles"]],
 ]);
 
 /** A field that has a value always applies, so that no hidden value is submitted. */
 function applies(field: string, body: Body): boolean {
-  const [other, wanted] = DEPENDS_ON.get(field) ?? [];
-  return !other || !(other in body) || body[other] === wanted || (body[field] ?? false) !== false;
+  const [other, ...wanted] = DEPENDS_ON.get(field) ?? [];
+  return (
+    !other ||
+    !(other in body) ||
+    wanted.includes(String(body[other])) ||
+    (body[field] ?? false) !== false
+  );
 }
 
 /** A model's inherited fields come first in its schema, but these refine what follows them. */

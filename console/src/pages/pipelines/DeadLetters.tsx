@@ -1,21 +1,22 @@
 import { useState } from "preact/hooks";
-import { post, send } from "../../api/client";
+import { Problem, post, send } from "../../api/client";
 import type { Api } from "../../api/types";
 import { useAction } from "../../api/useAction";
 import { usePages } from "../../api/useLoad";
 import { Await } from "../../ui/Await";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
-import { Code } from "../../ui/Facts";
 import { counted, dateTime } from "../../ui/format";
 import { Empty, ErrorNotice, Notice, Prose } from "../../ui/Notice";
 import { Card } from "../../ui/Page";
 import { Pager } from "../../ui/Table";
+import { Messages } from "./Messages";
 import { Problems } from "./Problems";
 
-const MESSAGES_SHOWN = 20;
 const IN_DOUBT =
   "These rows may be in the table already, so a replay may write them twice. Replay?";
+const OUT_OF_ORDER =
+  "These change events will overwrite any later change to their rows in the table. Replay?";
 
 export function DeadLetters({ path }: { path: string }) {
   const letters = usePages<Api["DeadLetter"]>(path, { limit: "20" });
@@ -25,12 +26,15 @@ export function DeadLetters({ path }: { path: string }) {
 
   const replay = (request: Api["ReplayRequest"]) =>
     perform(async () => {
-      setOutcome(
-        await post<Api["Replayed"]>(`${path}/replay`, {
-          ...request,
-          include_named_rows: includeNamedRows,
-        }),
-      );
+      const body = { ...request, include_named_rows: includeNamedRows };
+      const ask = (given: Api["ReplayRequest"]) => post<Api["Replayed"]>(`${path}/replay`, given);
+      const replayed = await ask(body).catch((refusal) => {
+        const isOutOfOrder = refusal instanceof Problem && refusal.code === "replay_out_of_order";
+        if (isOutOfOrder && confirm(OUT_OF_ORDER))
+          return ask({ ...body, allow_out_of_order: true });
+        throw refusal;
+      });
+      setOutcome(replayed);
       letters.reload();
     });
   const remove = (target: string, what: string) =>
@@ -38,7 +42,7 @@ export function DeadLetters({ path }: { path: string }) {
     perform(() => send("DELETE", target).then(letters.reload));
 
   function card(letter: Api["DeadLetter"]) {
-    const { id, messages } = letter;
+    const { id } = letter;
     const actions = (
       <>
         {letter.in_doubt && <Badge>in doubt</Badge>}
@@ -57,11 +61,7 @@ export function DeadLetters({ path }: { path: string }) {
         </Button>
       </>
     );
-    const about = [
-      dateTime(letter.created_at),
-      letter.origin,
-      letter.encoding === "base64" && "shown as base64",
-    ];
+    const about = [dateTime(letter.created_at), letter.origin];
     return (
       <Card
         key={id}
@@ -75,10 +75,7 @@ export function DeadLetters({ path }: { path: string }) {
         {!letter.problems.every(({ message }) => letter.error.detail.includes(message)) && (
           <Problems problems={letter.problems} />
         )}
-        <Code>{messages.slice(0, MESSAGES_SHOWN).join("\n")}</Code>
-        {messages.length > MESSAGES_SHOWN && (
-          <p class="muted">And {counted(messages.length - MESSAGES_SHOWN, "more message")}.</p>
-        )}
+        <Messages letter={letter} />
       </Card>
     );
   }

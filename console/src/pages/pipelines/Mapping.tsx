@@ -1,10 +1,17 @@
 import { useSession } from "../../api/session";
 import type { Draft } from "../../documents/useDocument";
+import { WithHints } from "../../forms/context";
 import { Fields } from "../../forms/Fields";
 import { Card } from "../../ui/Page";
 import { Table } from "../../ui/Table";
 import type { Pipeline } from "./describe";
 import { Preview } from "./Preview";
+
+/** What a mapping can read besides a message's own fields. */
+function addedFields({ input }: Pipeline): string[] {
+  if (input.type !== "kafka") return [];
+  return input.envelope ? ["_headers", "_op"] : ["_headers"];
+}
 
 export function Mapping({ draft: { body, setBody, path } }: { draft: Draft<Pipeline> }) {
   const { me, mayQuery } = useSession();
@@ -16,14 +23,16 @@ export function Mapping({ draft: { body, setBody, path } }: { draft: Draft<Pipel
     <>
       <Card title="Columns" about={about}>
         {me.admin ? (
-          <Fields
-            of="TidepoolOutput"
-            path="output"
-            only={["columns"]}
-            bare
-            value={output}
-            onChange={(changed) => setBody({ ...body, output: changed })}
-          />
+          <WithHints suggestions={{ field: addedFields(body) }}>
+            <Fields
+              of="TidepoolOutput"
+              path="output"
+              only={["columns"]}
+              bare
+              value={output}
+              onChange={(changed) => setBody({ ...body, output: changed })}
+            />
+          </WithHints>
         ) : (
           <Table
             items={output.columns ?? []}
@@ -37,7 +46,7 @@ export function Mapping({ draft: { body, setBody, path } }: { draft: Draft<Pipel
           />
         )}
       </Card>
-      {mayQuery(output.connection) && <Preview path={path} output={output} />}
+      {mayQuery(output.connection) && <Preview path={path} input={body.input} output={output} />}
     </>
   );
 }
