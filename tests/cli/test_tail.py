@@ -47,7 +47,7 @@ def test_a_line_keeps_every_digit_and_has_no_control_character(headrace, kafka, 
 
 
 def test_a_schema_file_decodes_unframed_messages(headrace, kafka, name, topic, tmp_path):
-    schema = tmp_path / "order.avsc"
+    schema = tmp_path / "order.AVSC"
     schema.write_text(
         '{"type": "record", "name": "Order", "fields": [{"name": "n", "type": "int"}]}'
     )

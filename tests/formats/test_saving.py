@@ -8,6 +8,7 @@ from tests.support.api import refused
 @pytest.mark.parametrize(
     ("kind", "schema", "cause"),
     [
+        ("avro", {"type": "string"}, "as text"),
         ("avro", "{bad", "it is not JSON"),
         ("avro", '{"type": "array", "items": "Nope"}', "'Nope' is not defined"),
         (

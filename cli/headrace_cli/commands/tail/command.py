@@ -88,10 +88,10 @@ def _format(schema: Path | None, message: str | None) -> dict[str, Any] | None:
         if message:
             fail("--message needs --schema.", Exit.USAGE)
         return None
-    if schema.suffix not in _SCHEMA_TYPES:
+    if not (kind := _SCHEMA_TYPES.get(schema.suffix.lower())):
         fail("--schema takes a file whose name ends in .avsc or .proto.", Exit.USAGE)
     try:
         text = schema.read_text("utf-8-sig")
     except UnicodeDecodeError:
         fail(f"{schema} is not UTF-8 text.", Exit.USAGE)
-    return {"type": _SCHEMA_TYPES[schema.suffix], "schema": text, "message": message}
+    return {"type": kind, "schema": text, "message": message}

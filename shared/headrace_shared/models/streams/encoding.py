@@ -1,19 +1,28 @@
 """How a topic's messages are encoded, for streams and pipelines alike."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from headrace_shared.models.base import Model, ShortText, is_none
+from headrace_shared.models.base import Model, ShortText, explained, is_none
 
 MAX_SCHEMA_CHARACTERS = 1_000_000
+
+_SchemaText = Annotated[
+    str,
+    Field(min_length=1, max_length=MAX_SCHEMA_CHARACTERS),
+    explained(
+        f"Give the schema as text, of 1 to {MAX_SCHEMA_CHARACTERS:,} characters. In YAML, start it "
+        "on the line after `schema: |`"
+    ),
+]
 
 
 class MessageFormat(Model):
     """The schema of messages that have no registry framing."""
 
     type: Literal["avro", "protobuf"]
-    schema_text: str = Field(alias="schema", min_length=1, max_length=MAX_SCHEMA_CHARACTERS)
+    schema_text: _SchemaText = Field(alias="schema")
     """The text of the `.avsc` or `.proto` file."""
     message: ShortText | None = Field(None, exclude_if=is_none)
     """For Protobuf, the message type. Required if the schema has several."""
