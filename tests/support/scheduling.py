@@ -3,11 +3,12 @@
 import pytest
 from xdist.scheduler import LoadScopeScheduling
 
-# The tests in each group share a Headrace that no others use.
+# The tests in each group share a Headrace, or another server, that no others use.
 KEPT_TOGETHER = (
     ("tests/catalog/", "tests/cli/test_apply.py", "tests/ingest_writer/test_deleting.py"),
     ("tests/chaos/",),
     ("tests/console/",),
+    ("tests/formats/test_apicurio.py", "tests/formats/test_debezium.py"),
     ("tests/ingest_writer/on_postgres/",),
 )
 # These are long and their names sort late, so one process would run them after the rest had ended.

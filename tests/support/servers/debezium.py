@@ -90,6 +90,9 @@ class Debezium(HttpServer):
         eventually(is_streaming, START_TIMEOUT_SECONDS)
         return prefix
 
+    def delete_connector(self, prefix):
+        self.ask("DELETE", f"/connectors/{prefix}")
+
     def command(self):
         worker = {
             "bootstrap.servers": self._kafka.bootstrap_servers,

@@ -12,7 +12,7 @@ from headrace_shared.kafka.batches import Headers
 from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.formats import framing
 from headrace_shared.kafka.formats.columns import columns_of
-from headrace_shared.kafka.formats.debezium.events import ChangeReader
+from headrace_shared.kafka.formats.debezium.events import Change, ChangeReader
 from headrace_shared.kafka.formats.keys import KeyDecoder
 from headrace_shared.kafka.formats.messages import ValueReader
 from headrace_shared.kafka.formats.registry.cache import SchemaCache
@@ -49,6 +49,9 @@ class Decoded:
     """Why a message cannot be decoded, as a clause such as "the message is cut short"."""
     unchanged: dict[int, list[str]] = field(default_factory=dict)
     """The fields whose value a change event leaves out. They are absent from its JSON."""
+    doubtful: dict[int, list[str]] = field(default_factory=dict)
+    """The fields of a change event that may not be as the table had them: those that a delete
+    lacks, which are absent from its JSON, and defaults that may stand for null."""
     waiting: list[int] = field(default_factory=list)
     """Messages that may be sound, but cannot be decoded during `outage`."""
     outage: KafkaFailure | None = None
@@ -133,11 +136,10 @@ class MessageDecoder:
                     decoded_keys[position] = self._keys.decode(key, own, found is not None)
                 if changes:
                     decoded_keys[position] = key = changes.json_key(decoded_keys[position])
-                    change = changes.read(*found, key) if found else changes.read_json(value, key)
+                    change = changes.read(found or value, key, own)
                     texts[position] = change.text
                     positions[change.root].append(position)
-                    if change.unchanged:
-                        decoded.unchanged[position] = change.unchanged
+                    _add_findings(decoded, position, change)
                 elif found:
                     schema, texts[position] = found
                     positions[schema.root].append(position)
@@ -155,6 +157,13 @@ class MessageDecoder:
                 self._described[root] = MessageSchema(columns_of(root))
         described = {self._described[root]: each for root, each in positions.items()}
         return {schema: each for schema, each in described.items() if schema.columns}
+
+
+def _add_findings(decoded: Decoded, position: int, change: Change) -> None:
+    if change.unchanged:
+        decoded.unchanged[position] = change.unchanged
+    if change.doubtful:
+        decoded.doubtful[position] = change.doubtful
 
 
 def _read(schema: Schema, payload: bytes) -> Any:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from headrace_shared.kafka.batches import Headers
 from headrace_shared.kafka.decoding import DECODE_ERRORS, members_of
 from headrace_shared.kafka.formats.debezium.json_converter import JsonConverter
 from headrace_shared.kafka.formats.debezium.logical_types import CONVERSION_ERRORS, Convert, Planner
-from headrace_shared.kafka.formats.debezium.rows import Table
+from headrace_shared.kafka.formats.debezium.rows import Row, Table
 from headrace_shared.kafka.formats.keys import key_text
-from headrace_shared.kafka.formats.schema import FieldType, Schema, Undecodable
+from headrace_shared.kafka.formats.schema import TOO_DEEP, FieldType, Schema, Undecodable
 
 OPERATIONS = {"c": "insert", "u": "update", "d": "delete", "r": "snapshot"}
 SEND_WHOLE_ROWS = ("mysql", "mariadb", "sqlserver")
@@ -36,6 +37,7 @@ _OTHER_MESSAGES = {
     "a transaction's boundary": {"status", "id", "event_count"},
 }
 _FLAT_FIELDS = {"__op", "__deleted"}
+_OLD_KEY_HEADER = "__debezium.oldkey"
 
 
 class Change(NamedTuple):
@@ -43,6 +45,7 @@ class Change(NamedTuple):
     """The same object for each event with this schema."""
     text: bytes
     unchanged: list[str]
+    doubtful: list[str]
 
 
 class ChangeReader:
@@ -51,15 +54,30 @@ class ChangeReader:
         self._tables = WeakKeyDictionary[FieldType, Table]()
         self._key_conversions = WeakKeyDictionary[FieldType, Convert | None]()
 
-    def read_json(self, message: bytes, key: bytes | None) -> Change:
-        """`key` is decoded already. Raises `Undecodable`, as `read` does."""
-        kind, event = self._converter.read(message)
-        return self._change(kind, event, key)
+    def read(
+        self, message: bytes | tuple[Schema, Any], key: bytes | None, headers: Headers
+    ) -> Change:
+        """Takes JSON, or an event with the schema that read it. Raises `Undecodable`.
 
-    def read(self, schema: Schema, event: Any, key: bytes | None) -> Change:
-        if _operation(event) and not schema.root.connect_name:
+        `key` is decoded already.
+        """
+        kind: FieldType | None
+        if isinstance(message, tuple):
+            kind, event = message[0].root, message[1]
+        else:
+            kind, event = self._converter.read(message)
+        if not (operation := _operation(event)):
+            raise Undecodable(_why_no_row(kind, event))
+        if kind is None:
+            raise Undecodable(NEEDS_SCHEMA)
+        if isinstance(message, tuple) and not kind.connect_name:
             raise Undecodable(NEEDS_CONNECT_NAMES)
-        return self._change(schema.root, event, key)
+        table = self._tables.get(kind) or self._compile(kind, is_flat="__op" in event)
+        try:
+            row = _row(table, operation, event, key, headers)
+            return Change(table.root, *table.to_json(operation, row))
+        except RecursionError:
+            raise Undecodable(TOO_DEEP) from None
 
     def json_key(self, key: bytes | None) -> bytes | None:
         """Its payload, if it has a schema. Any other key stays as it is."""
@@ -82,28 +100,6 @@ class ChangeReader:
         except CONVERSION_ERRORS:
             raise Undecodable("the key does not match its schema") from None
 
-    def _change(self, kind: FieldType | None, event: Any, key: bytes | None) -> Change:
-        if not (operation := _operation(event)):
-            raise Undecodable(_why_no_row(kind, event))
-        if kind is None:
-            raise Undecodable(NEEDS_SCHEMA)
-        is_flat = "__op" in event
-        table = self._tables.get(kind) or self._compile(kind, is_flat)
-        if is_flat:
-            before = after = {name: event[name] for name in event if name not in _FLAT_FIELDS}
-        else:
-            before, after = event.get("before"), event.get("after")
-        if operation != "delete":
-            row = table.written(after, before)
-        elif not is_flat and event["source"].get("connector") in SEND_WHOLE_ROWS:
-            row = table.written(before, None)
-        else:
-            row = table.deleted(before, _key_names(key))
-        try:
-            return Change(table.root, *table.to_json(operation, row))
-        except RecursionError:
-            raise Undecodable("the message is nested too deeply") from None
-
     def _compile(self, kind: FieldType, is_flat: bool) -> Table:
         fields, added = kind.fields or {}, list[str]()
         if is_flat:
@@ -121,6 +117,35 @@ class ChangeReader:
         except CONVERSION_ERRORS:
             raise Undecodable("the change event's schema is invalid or recursive") from None
         return table
+
+
+def _row(
+    table: Table, operation: str, event: dict[str, Any], key: bytes | None, headers: Headers
+) -> Row:
+    source: dict[str, Any] = {}
+    after: Any
+    if "__op" in event:
+        after = {name: event[name] for name in event if name not in _FLAT_FIELDS}
+        before = after if operation == "delete" else None
+    else:
+        source, before, after = event["source"], event.get("before"), event.get("after")
+    if source.get("connector") in SEND_WHOLE_ROWS:
+        row = table.whole(before if operation == "delete" else after)
+    elif operation == "delete":
+        row = table.deleted(before, _key_names(key))
+    elif before is None and (operation == "update" or _changes_key(headers)):
+        row = table.updated(after)
+    else:  # with `before`, Debezium has copied each unchanged value from it
+        row = table.whole(after)
+    # Outside a snapshot this field is null, unless the converter replaces null with the default.
+    if source.get("snapshot", "unknown") is not None:
+        table.doubt_defaults(row)
+    return row
+
+
+def _changes_key(headers: Headers) -> bool:
+    """Such an update arrives as a delete and an insert."""
+    return any(name == _OLD_KEY_HEADER for name, _ in headers)
 
 
 def _operation(event: Any) -> str | None:

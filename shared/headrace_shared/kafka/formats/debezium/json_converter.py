@@ -71,7 +71,7 @@ class JsonConverter:
 
 def _field_type(schema: _Schema) -> FieldType:
     kind = FieldType(_TYPES[schema.type])
-    kind.connect_name, kind.connect_parameters = schema.name, schema.parameters
+    kind.annotate(schema.name or ("int16" if schema.type == "int16" else None), schema.parameters)
     kind.items = _field_type(schema.items) if schema.items else None
     kind.values = _field_type(schema.values) if schema.values else None
     if schema.fields is not None:

@@ -29,7 +29,12 @@ _INFINITE_NANOS = {
     2**63 - 1: "infinity",
     -(2**63): "-infinity",
 }
-_INFINITE_DAYS = {"-5877611-06-21": "infinity", "-5877611-06-22": "-infinity"} | {
+_INFINITE_DAYS = {
+    "-5877611-06-21": "infinity",
+    "-5877611-06-22": "-infinity",
+    "-1701532-04-05": "infinity",  # in a snapshot
+    "-1711471-07-22": "-infinity",
+} | {
     values.date_text(ticks // 10**digits // 86_400): text
     for ticks, text in _INFINITE_TICKS.items()
     for digits in (3, 6)
@@ -59,7 +64,7 @@ def _integer(value: Any) -> int:
 def _temporal(from_ticks: Callable[[int], str], value: int | str) -> str:
     """These types have no time zone, though their text ends with `Z`."""
     text = value.removesuffix("Z") if isinstance(value, str) else from_ticks(_integer(value))
-    return _INFINITE_DAYS.get(text.partition("T")[0], text) if text[0] in "+-" else text
+    return _INFINITE_DAYS.get(text.partition("T")[0], text) if text[:1] in "+-" else text
 
 
 def _nano_timestamp(ticks: int) -> str:
@@ -67,7 +72,7 @@ def _nano_timestamp(ticks: int) -> str:
 
 
 def _seconds(digits: int, ticks: int) -> Decimal:
-    return Decimal(f"{_integer(ticks)}E-{digits}")
+    return values.scaled(_integer(ticks), digits)
 
 
 def _variable_decimal(value: dict[str, Any]) -> Decimal:
@@ -167,7 +172,8 @@ def _decimal_plan(given: FieldType) -> Plan:
             number = Decimal(str(value))
         if not number.is_finite() or abs(number.adjusted()) > values.MAX_SCALE:
             raise ValueError
-        return number if kind.type == "decimal" else format(number, "f")
+        digits = format(number, "f")
+        return values.json_number(digits) if kind.type == "decimal" else digits
 
     return Plan(kind, convert)
 

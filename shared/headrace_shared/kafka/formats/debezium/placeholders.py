@@ -9,6 +9,7 @@ from uuid import UUID
 import msgspec
 
 from headrace_shared.kafka.formats import values
+from headrace_shared.kafka.formats.schema import FieldType
 
 _TEXT = "__debezium_unavailable_value"
 _BYTES = _TEXT.encode()
@@ -24,6 +25,18 @@ _ARRAYS: list[list[Any]] = [
 ]
 # The zero of a number, date, time, interval, UUID or JSON object, as text.
 _ZERO_TEXT = re.compile(r"(1970-01-01)?[-+:.0TZ]*|P0Y0M0DT0H0M0S|\{\}")
+_FUNCTION_DEFAULT = re.compile(r"1970-01-01(T[:.0]+Z?)?|0{8}(-0{4}){3}-0{12}")
+_ITEMS_WITH_PLACEHOLDER = (
+    "io.debezium.data.Json",
+    "io.debezium.data.Uuid",
+    "io.debezium.time.Date",
+)
+_LARGE_WITHOUT_PLACEHOLDER = (
+    "io.debezium.data.SparseVector",
+    "io.debezium.data.geometry.Geography",
+    "io.debezium.data.geometry.Geometry",
+)
+_TOASTED_BITS = 8 * 1024  # well below PostgreSQL's threshold of about 2 KB
 
 
 def is_unavailable(value: Any) -> bool:
@@ -33,6 +46,22 @@ def is_unavailable(value: Any) -> bool:
     if type(value) is list:
         return value in _ARRAYS
     return type(value) is dict and value == _HSTORE
+
+
+def is_null_if_unchanged(kind: FieldType) -> bool:
+    """Whether Debezium has no placeholder for a large value of this type, and writes null."""
+    if items := kind.items:
+        if items.connect_name:
+            return items.connect_name not in _ITEMS_WITH_PLACEHOLDER
+        return items.type not in ("integer", "text", "binary")
+    if kind.connect_name == "io.debezium.data.Bits":
+        return int(kind.connect_parameters.get("length", 0)) > _TOASTED_BITS
+    return kind.connect_name in _LARGE_WITHOUT_PLACEHOLDER
+
+
+def stands_for_function(default: Any) -> bool:
+    """A schema has 1970 for a default such as `now()`, and zeros for `gen_random_uuid()`."""
+    return isinstance(default, str) and _FUNCTION_DEFAULT.fullmatch(default) is not None
 
 
 def is_zero(value: Any) -> bool:

@@ -124,7 +124,8 @@ class AvroTypes:
                 return self._reference(name, namespace)
             case nested:
                 return self.plan(nested, namespace)
-        plan.type.annotate(document.get("connect.name"), document.get("connect.parameters"))
+        connect_name = document.get("connect.name") or document.get("connect.type")
+        plan.type.annotate(connect_name, document.get("connect.parameters"))
         return plan
 
     def _reference(self, name: str, namespace: str) -> Plan:

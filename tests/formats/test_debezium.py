@@ -1,0 +1,401 @@
+"""From a real PostgreSQL, through the real Debezium, to streams, pipelines and previews.
+
+Four connectors capture the same changes, once. The tests only read their topics.
+"""
+
+import json
+from base64 import b64encode
+from datetime import date, datetime, time
+from decimal import Decimal
+from uuid import UUID
+
+import psutil
+import pytest
+
+from headrace_cli.demo.tidepool_stand_in import Column
+from headrace_shared.models.streams.columns import StreamColumn
+from tests.formats.decoding import types
+from tests.ingest_writer.pipelines import Pipeline
+from tests.stream_window.streams import Stream, records
+from tests.support.headrace import unique_name
+from tests.support.servers.debezium import JSON_CONVERTER, avro_converters, converters
+from tests.support.servers.postgres import Postgres
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
+with_each_converter = pytest.mark.parametrize("connector", ["json", "avro"])
+
+# Each column's type in PostgreSQL, a value, and its type in a stream.
+TYPED = {
+    "price": ("numeric(20,2)", "-12345678901234567.89", "decimal(2)"),
+    "tiny": ("numeric(20,8)", "0.00000001", "decimal(8)"),
+    "free": ("numeric", "1234567890.123456789", "decimal(18)"),
+    "ratio": ("real", "0.5", "float"),
+    "paid": ("boolean", "true", "boolean"),
+    "day": ("date", "1969-12-31", "date"),
+    "clock": ("time", "23:59:59.999999", "time"),
+    "wall": ("timestamp", "2024-02-29 12:00:00.123456", "timestamp"),
+    "early": ("timestamp(3)", "1960-01-01 00:00:00.123", "timestamp"),
+    "instant": ("timestamptz", "2024-02-29 12:00:00.123456+05:30", "timestamptz"),
+    "doc": ("jsonb", '{"a": [1, "é"]}', "json"),
+    "counts": ("int[]", "{1,null}", "json"),
+    "prices": ("numeric(5,2)[]", "{1.5}", "json"),
+    "days": ("date[]", "{2024-02-29}", "json"),
+    "photo": ("bytea", "\\x00ff", "binary"),
+    "token": ("uuid", "10000000-0000-0000-0000-000000000001", "text"),
+    "note": ("text", "new", "text"),
+}
+# Each is large enough for PostgreSQL to store it apart from its row.
+LARGE = {
+    "body": ("text", "repeat('x', 3000)"),
+    "photo": ("bytea", "repeat('x', 3000)::bytea"),
+    "doc": ("jsonb", "to_jsonb(repeat('x', 3000))"),
+    "counts": ("int[]", "array_fill(1, '{900}')"),
+    "tags": ("text[]", "array_fill('a'::text, '{900}')"),
+    "tokens": ("uuid[]", "array_fill(gen_random_uuid(), '{900}')"),
+    "days": ("date[]", "array_fill(current_date, '{900}')"),
+    "vector": ("real[]", "array_fill(0.5, '{900}')"),
+    "prices": ("numeric(5,2)[]", "array_fill(1.5, '{900}')"),
+    "small": ("smallint[]", "array_fill(1, '{1900}')"),
+}
+VALUES = ", ".join(f"'{value}'" for _, value, _ in TYPED.values())
+
+
+def typed_table(name, constraint=""):
+    columns = (
+        f"{column} {kind} {constraint.format(value)}" for column, (kind, value, _) in TYPED.items()
+    )
+    return f"create table {name} (id int primary key, {', '.join(columns)});"
+
+
+SETUP = f"""
+    {typed_table("typed")}
+    insert into typed values (1, {VALUES}), (2, {VALUES});
+    {typed_table("required", "not null")}
+    {typed_table("defaulted", "default '{}'")}
+    {typed_table("whole")}
+    alter table whole replica identity full;
+    create table orders (id int primary key, total numeric(9,2) not null);
+    insert into orders values (1, 19.90);
+    create table pages (
+        id int primary key, views int,
+        {", ".join(f"{name} {kind}" for name, (kind, _) in LARGE.items())});
+    alter table pages {", ".join(f"alter {name} set storage external" for name in LARGE)};
+    create table odd (id int primary key, free numeric, day date, wall timestamp);
+    insert into odd values (1, 1 / 3.0, 'infinity', '-infinity');
+    create table tasks (
+        id int primary key, state text default 'new', due timestamptz default now());
+"""
+# Each table's changes, and the number of messages that its topic then has.
+CHANGES = {
+    "typed": (f"insert into typed values (3, {VALUES}); insert into typed values (4)", 4),
+    **{
+        table: (f"insert into {table} values (1, {VALUES}); delete from {table}", 3)
+        for table in ("required", "defaulted", "whole")
+    },
+    "orders": (
+        """insert into orders values (2, 5), (3, 7);
+        update orders set total = 0 where id = 1;
+        update orders set id = 4 where id = 2;
+        delete from orders where id = 3""",
+        9,
+    ),
+    "pages": (
+        f"""insert into pages values (1, 0, {", ".join(value for _, value in LARGE.values())});
+        update pages set views = 1;
+        update pages set id = 2;
+        alter table pages replica identity full;
+        update pages set views = 2""",
+        6,
+    ),
+    "odd": ("insert into odd values (2, 1, '-infinity', 'infinity'); truncate odd", 3),
+    "tasks": ("insert into tasks values (1, null, null), (2, 'new', '2024-01-01Z')", 2),
+}
+ORDERS = [
+    ["snapshot", 1, "19.90"],
+    ["insert", 2, "5.00"],
+    ["insert", 3, "7.00"],
+    ["update", 1, "0.00"],
+    ["delete", 2, None],
+    ["insert", 4, "5.00"],
+    ["delete", 3, None],
+]
+
+
+class Captured:
+    def __init__(self, api, kafka, registry_url, database, prefixes):
+        self.api, self.kafka, self.database, self._prefixes = api, kafka, database, prefixes
+        self.settings = {"schema_registry": {"url": registry_url}}
+        self.streams, self._connection = [], unique_name()
+        api.save(f"connections/{self._connection}", kafka.connection(**self.settings))
+
+    def topic(self, connector, table):
+        return f"{self._prefixes[connector]}.public.{table}"
+
+    def preview(self, connector, table, envelope="debezium"):
+        def read():
+            path = f"/v1/topics/{self._connection}/{self.topic(connector, table)}/messages"
+            reply = self.api.get(path, params={"envelope": envelope} if envelope else None)
+            assert reply.is_success, reply.text
+            assert reply.json()["warnings"] == []  # a busy registry may be late at first
+            return reply.json(parse_float=Decimal)
+
+        return eventually(read)
+
+    def rows(self, connector, table):
+        return [item["value"] for item in self.preview(connector, table)["items"] if item["value"]]
+
+    def stream(self, connector, table, envelope="debezium"):
+        """With all of the topic in its window."""
+        fields = {"topic": self.topic(connector, table), "envelope": envelope, "on_wake": "fill"}
+        self.streams.append(Stream(self.api, self.kafka, connection=self.settings, **fields))
+        self.streams[-1].filled()
+        return self.streams[-1]
+
+    def in_postgres(self, table, columns):
+        """In the forms of a run's rows, except that a decimal is a `Decimal`."""
+        rows = self.database.execute(f"select {', '.join(columns)} from {table} order by id")
+        return [dict(zip(columns, map(comparable, row), strict=True)) for row in rows]
+
+
+def comparable(value):
+    if isinstance(value, list):
+        return list(map(comparable, value))
+    if isinstance(value, datetime | date | time):
+        return value.isoformat().replace("+00:00", "Z")
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    if isinstance(value, str) and value.startswith(("{", '"')):
+        return json.loads(value)
+    return str(value) if isinstance(value, UUID) else value
+
+
+@pytest.fixture(scope="module")
+def captured(headrace, apache_kafka, apicurio, debezium):
+    truncates = {"skipped.operations": "none"}
+    connectors = {
+        "json": truncates,
+        "avro": truncates | avro_converters(apicurio),
+        "schemaless": converters({"": JSON_CONVERTER, "schemas.enable": "false"})
+        | {"table.include.list": "public.orders"},
+        "tuned": converters({"": JSON_CONVERTER, "replace.null.with.default": "false"})
+        | {"table.include.list": "public.typed,public.tasks", "time.precision.mode": "connect"}
+        | {"decimal.handling.mode": "string", "binary.handling.mode": "hex"},
+    }
+    tables = {"schemaless": ["orders"], "tuned": ["typed", "tasks"]}
+    with Postgres(settings={"wal_level": "logical"}) as postgres:
+        database = postgres.create_database(SETUP)
+        prefixes = {name: debezium.capture(database, each) for name, each in connectors.items()}
+        made = Captured(headrace.admin, apache_kafka, apicurio.registry_url, database, prefixes)
+        for sql, _ in CHANGES.values():
+            for statement in sql.split(";"):
+                database.execute(statement)
+        for name in connectors:
+            for table in tables.get(name, CHANGES):
+                wait_for_messages(apache_kafka, made.topic(name, table), CHANGES[table][1])
+        for prefix in prefixes.values():
+            debezium.delete_connector(prefix)
+        made.preview("avro", "orders")  # the registry's first answer is slow
+        yield made
+
+
+def wait_for_messages(kafka, topic, count):
+    eventually(lambda: topic in kafka.topics())
+    eventually(lambda: kafka.end_offsets(topic) == [count])
+
+
+@pytest.fixture(autouse=True)
+def _delete_streams(captured):
+    yield
+    while captured.streams:
+        captured.streams.pop().delete()
+
+
+@pytest.fixture
+def pipeline_from(captured, tidepool, name):
+    with Pipeline(captured.api, tidepool, name) as pipeline:
+
+        def start(connector, table, columns, mapping=None, **options):
+            tidepool.create_table("copy", columns, **options)
+            topic, kafka = captured.topic(connector, table), captured.kafka
+            pipeline.from_topic(kafka, topic, envelope="debezium")
+            captured.api.save(f"connections/{name}-in", kafka.connection(**captured.settings))
+            return pipeline.save({"table": "copy", "columns": mapping})
+
+        yield start
+
+
+def reasons(run):
+    assert run["status"] == "succeeded", run["error"]
+    return run["incomplete_reasons"]
+
+
+def test_the_worker_listens_only_on_loopback(debezium):
+    sockets = debezium.process.net_connections()
+
+    listening = {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+
+    assert {address.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
+
+
+@with_each_converter
+def test_a_stream_has_the_values_that_postgres_has(captured, connector):
+    stream = captured.stream(connector, "typed")
+
+    run = stream.run(f"select id, {', '.join(TYPED)} from events order by id")
+
+    assert types(map(StreamColumn.model_validate, stream.schema()["columns"])) == {
+        "_op": "text",
+        "id": "integer",
+    } | {name: kind for name, (_, _, kind) in TYPED.items()}
+    decimals = [name for name, (_, _, kind) in TYPED.items() if kind.startswith("decimal")]
+    rows = [
+        row | {name: row[name] and Decimal(row[name]) for name in decimals} for row in records(run)
+    ]
+    expected = captured.in_postgres("typed", ["id", *TYPED])
+    assert rows == expected
+    assert (reasons(run), run["warnings"]) == ([], [])
+
+
+@with_each_converter
+def test_a_stream_has_each_operation_and_counts_tombstones(captured, connector):
+    stream = captured.stream(connector, "orders")
+
+    rows = stream.rows("select _op, id, total, _key from events order by _offset")
+
+    assert rows == [[*row, f'{{"id":{row[1]}}}'] for row in ORDERS]
+    assert reasons(stream.run("select _op, id from events")) == []
+
+
+@with_each_converter
+def test_a_stream_never_shows_an_unchanged_value_as_data(captured, connector):
+    stream = captured.stream(connector, "pages")
+
+    run = stream.run(
+        f"select {', '.join(LARGE)} from events where _op <> 'delete' order by _offset"
+    )
+
+    inserted, updated, with_new_key, with_full_identity = records(run)
+    assert [inserted] == [with_full_identity] == captured.in_postgres("pages", list(LARGE))
+    assert updated == with_new_key == dict.fromkeys(LARGE)
+    assert reasons(run) == ["values_lost"]
+    assert all(f"Column '{name}'" in str(run["warnings"]) for name in LARGE)
+    assert reasons(stream.run("select id from events")) == []
+
+
+@with_each_converter
+def test_a_truncate_and_values_that_no_column_holds_mark_the_run(captured, connector):
+    run = captured.stream(connector, "odd").run(
+        "select id, free, day, wall from events order by id"
+    )
+
+    assert run["rows"] == [[1, None, None, None], [2, "1.000000000000000000", None, None]]
+    assert sorted(reasons(run)) == ["malformed", "mistyped"]
+    assert "truncates its table" in str(run["warnings"])
+    assert [list(row.values())[2:] for row in captured.rows(connector, "odd")[:2]] == [
+        [Decimal("0.33333333333333333333"), "infinity", "-infinity"],
+        [1, "-infinity", "infinity"],
+    ]
+
+
+@with_each_converter
+def test_a_delete_has_only_the_values_that_postgres_sent(captured, connector):
+    for table in ("required", "defaulted"):
+        assert captured.rows(connector, table)[1] == {"_op": "delete", "id": 1}
+
+    inserted, deleted = captured.rows(connector, "whole")
+    assert deleted == inserted | {"_op": "delete"}
+
+
+@with_each_converter
+def test_a_null_is_not_read_as_1970_in_a_column_whose_default_is_now(captured, connector):
+    rows = captured.rows(connector, "tasks")
+
+    assert [row["due"] for row in rows] == [None, "2024-01-01T00:00:00.000000Z"]
+
+
+def test_a_converter_that_keeps_nulls_gives_a_complete_answer(captured):
+    run = captured.stream("tuned", "tasks").run("select state from events order by id")
+
+    assert records(run) == captured.in_postgres("tasks", ["state"])
+    assert reasons(run) == []
+
+
+def test_other_modes_give_what_the_connector_sends(captured):
+    row = captured.rows("tuned", "typed")[2]
+
+    assert row == captured.rows("json", "typed")[2] | {
+        **{name: TYPED[name][1] for name in ("price", "tiny", "free")},
+        "prices": ["1.50"],
+        "photo": "00ff",
+        "clock": "23:59:59.999",
+        "wall": "2024-02-29T12:00:00.123",
+    }
+
+
+def test_events_without_schemas_name_the_setting(captured):
+    run = captured.stream("schemaless", "orders").run("select total from events")
+
+    assert run["error"]["code"] == "events_malformed"
+    assert "`value.converter.schemas.enable=true`" in run["error"]["detail"]
+
+
+@with_each_converter
+def test_a_stream_without_the_envelope_suggests_it(captured, connector):
+    stream = captured.stream(connector, "orders", envelope=None)
+
+    assert 'Set `"envelope": "debezium"`' in " ".join(stream.status()["warnings"])
+
+
+@with_each_converter
+def test_a_preview_shows_rows_keys_and_what_is_unchanged(captured, connector):
+    preview = captured.preview(connector, "pages")
+
+    _, update, _, tombstone, *_ = preview["items"]
+    assert update["value"] == {"_op": "update", "id": 1, "views": 1}
+    assert sorted(update["unchanged"]) == sorted(LARGE)
+    assert (tombstone["key"], tombstone["value"]) == ('{"id":1}', None)
+    assert [column["name"] for column in preview["columns"]] == ["_op", "id", "views", *LARGE]
+
+
+@with_each_converter
+def test_a_pipeline_copies_exact_values(captured, connector, pipeline_from, tidepool):
+    columns = {"id": "int64", "price": "decimal(20,2)", "tiny": "decimal(20,8)"}
+    columns |= {"free": "decimal(30,12)", "day": "date", "instant": "timestamptz"}
+
+    pipeline_from(connector, "typed", columns).reaches(rows_written=4)
+
+    expected = captured.database.execute(f"select {', '.join(columns)} from typed order by id")
+    assert [tuple(row.values()) for row in tidepool.rows("copy")] == expected
+
+
+@with_each_converter
+def test_an_append_table_gets_every_change(connector, pipeline_from, tidepool):
+    columns = {"_op": "string", "id": "int64", "total": "decimal(9,2)"}
+
+    pipeline_from(connector, "orders", columns).reaches(rows_written=7, rows_skipped=2)
+
+    assert [list(row.values()) for row in tidepool.rows("copy")] == [
+        [operation, number, total and Decimal(total)] for operation, number, total in ORDERS
+    ]
+
+
+@with_each_converter
+def test_an_upsert_table_loses_no_large_value(captured, connector, pipeline_from, tidepool):
+    columns = {"id": Column("int64", nullable=False), "views": "int64", "vector": "string"}
+    mapping = [
+        {"name": "id", "type": "bigint", "nullable": False},
+        {"name": "views", "type": "bigint"},
+        {"name": "vector", "type": "json"},
+    ]
+
+    pipeline = pipeline_from(connector, "pages", columns, mapping, primary_key=["id"])
+
+    pipeline.reaches(rows_written=2, rows_dead_lettered=3)
+    (now,) = captured.in_postgres("pages", list(columns))
+    rows = [row | {"vector": json.loads(row["vector"])} for row in tidepool.rows("copy")]
+    assert rows == [now | {"id": 1, "views": 0}, now]
+    update, delete, new_key = (each["error"]["detail"] for each in pipeline.dead_letters())
+    assert "leaves out the value of 'vector'" in update
+    assert "cannot delete" in delete
+    assert new_key == update
