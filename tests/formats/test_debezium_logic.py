@@ -177,6 +177,7 @@ def test_a_stream_gets_any_row_exactly(digits, scale, moment, text):
         (array(decimal(2)), None),
         (kind("bytes", f"{DATA}Bits", parameters={"length": str(2**31 - 1)}), None),
         (struct(f"{DATA}geometry.Geometry", wkb=kind("bytes")), None),
+        (struct(f"{DATA}SparseDoubleVector", dimensions=kind("int16")), None),
     ],
 )
 def test_each_form_of_an_unchanged_value_is_left_out(field, sent):

@@ -32,7 +32,7 @@ _ITEMS_WITH_PLACEHOLDER = (
     "io.debezium.time.Date",
 )
 _LARGE_WITHOUT_PLACEHOLDER = (
-    "io.debezium.data.SparseVector",
+    "io.debezium.data.SparseDoubleVector",
     "io.debezium.data.geometry.Geography",
     "io.debezium.data.geometry.Geometry",
 )
