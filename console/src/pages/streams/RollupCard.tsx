@@ -60,6 +60,8 @@ export function RollupCard({ path, title, rollup }: Props) {
     }
     const margins = marginsOf(reply, figure.measure);
     const { groupsNotDrawn, ...lines } = seriesOf(rollup, reply, figure);
+    const isSampled =
+      rollup.group_by?.length && reply.coverage.some((step) => step.sample_one_in > 1);
     const partialSteps = reply.coverage.flatMap(({ seconds }, at) =>
       seconds > 0 && seconds < stepMinutes * 60 ? [at] : [],
     );
@@ -67,7 +69,8 @@ export function RollupCard({ path, title, rollup }: Props) {
       <>
         <Chart label={`${title}: ${name}`} shaded={partialSteps} {...lines} />
         <p class="footnote">
-          A gap is a period when the stream was not being read.
+          A gap is a period when the stream was not being read
+          {isSampled ? ", or when the sample missed that group." : "."}
           {partialSteps.length > 0 &&
             " A shaded step is still in progress, or was only partly read."}
           {margins && " The topic was sampled, and a band is a 95% interval."}

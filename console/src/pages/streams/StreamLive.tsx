@@ -34,12 +34,11 @@ function FillProgress({ fill }: { fill: Api["FillStatus"] }) {
 function Live({ status }: { status: Api["StreamStatus"] & { second: number } }) {
   const { window, state } = status;
   const isSampled = window.sample_one_in > 1;
+  const method = window.sampled_by === "mixed" ? "key and position" : window.sampled_by;
   const badges = (
     <>
       <span class={isSampled ? "badge warn" : "badge"}>
-        {isSampled
-          ? `sampled: 1 in ${count(window.sample_one_in)}, by ${window.sampled_by}`
-          : "not sampled"}
+        {isSampled ? `sampled: 1 in ${count(window.sample_one_in)}, by ${method}` : "not sampled"}
       </span>
       <Badge>{state}</Badge>
     </>

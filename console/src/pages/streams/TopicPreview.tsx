@@ -113,7 +113,9 @@ function Expectations({ reply: { events_per_second: rate, window } }: { reply: R
     <Facts
       look="figures"
       of={{
-        "Events a second": rate.toLocaleString("en", { maximumSignificantDigits: 3 }),
+        "Events a second, in the last 5 minutes": rate.toLocaleString("en", {
+          maximumSignificantDigits: 3,
+        }),
         "Window, with the default budget": counted(Math.floor(window.seconds / 60), "minute"),
         "Rows in it": count(window.rows),
         Sampling: window.sample_one_in > 1 ? `1 in ${count(window.sample_one_in)}` : "none",

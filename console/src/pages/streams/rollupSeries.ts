@@ -73,16 +73,16 @@ export function seriesOf(rollup: Api["Rollup"], reply: Api["RollupRows"], figure
 
   const steps = reply.coverage.map((step) => ({
     at: Date.parse(step.minute),
-    isWatched: step.seconds > 0,
+    hasEveryGroup: step.seconds > 0 && !(step.sample_one_in > 1),
   }));
   const emptyValue = ZERO_WHEN_EMPTY.includes(rollup.measures[figure.measure]?.op ?? "") ? 0 : null;
   const drawn = (line: Line): Series => ({
     label: line.label,
     isRest: line === other,
-    values: steps.map(({ at, isWatched }) => {
+    values: steps.map(({ at, hasEveryGroup }) => {
       if (line.points.has(at)) return line.points.get(at)?.value ?? null;
       // Where there is an `other`, a group without a row may be inside it.
-      return isWatched && !other.points.has(at) ? emptyValue : null;
+      return hasEveryGroup && !other.points.has(at) ? emptyValue : null;
     }),
     margins: margins && steps.map(({ at }) => line.points.get(at)?.margin ?? null),
   });
