@@ -86,6 +86,27 @@ def test_a_sampled_rollup_shows_its_margins_and_says_why_one_is_missing(visit):
     expect(margins).to_have_text(["0", "null", "120"])
 
 
+def test_a_group_that_a_sample_lacks_is_not_drawn_as_zero(visit):
+    """The reply is a mock, as above."""
+    minutes = [f"2026-01-01T12:0{minute}:00Z" for minute in range(3)]
+    reply = {
+        "columns": [{"name": name, "type": "text"} for name in ("minute", "is_other", "events")],
+        "rows": [[at, False, 1000] for at in minutes[1:]],
+        "margins": {"events": [10, 10]},
+        "coverage": [{"minute": at, "seconds": 60, "sample_one_in": 16} for at in minutes],
+        "accuracy": {"events": "estimated"},
+        "warnings": [],
+    }
+    user = visit("/streams")
+    user.page.route("**/rollups/totals?*", lambda route: route.fulfill(json=reply))
+    user.go("/streams/shop")
+    chart = user.main.get_by_role("figure", name="totals: events")
+    plot = chart.locator(".u-over")
+    for x, value in [(plot.bounding_box()["width"] - 3, "1,000 ± 10"), (3, "–")]:
+        plot.hover(position={"x": x, "y": 20})
+        expect(chart.locator(".u-value").last).to_have_text(value)
+
+
 def test_a_fill_shows_its_progress(visit, world):
     """The reply is a mock, as a real fill of a small topic ends at once."""
     fill = {"state": "filling", "seconds": 450, "target_seconds": 1800, "events": 9000}

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from headrace_ingest_writer.errors import NeedsAction
+from headrace_ingest_writer.errors import NeedsAction, TransientError
 from tests.ingest_writer.mock_source import START
 
 
@@ -69,6 +69,31 @@ async def test_events_that_leave_the_window_unread_are_counted(source):
     for seconds, gaps in (1000, 0), (299, 0), (301, 1), (10, 1):
         await source.poll(seconds)
         assert source.state_store.last_seen.gaps_skipped == gaps
+
+
+async def test_a_cursor_on_arrival_waits_while_the_period_has_filled_events(source):
+    def window(filled_events):
+        counts = {"rows": 1, "events": 1, "sample_one_in": 1, "sampled_by": None, "caption": ""}
+        return {"seconds": 300, "covered_seconds": 300, "filled_events": filled_events, **counts}
+
+    def cursor_on(column):
+        sql = f"select {column} as n from events where n > {{{{ after }}}}"
+        source.configure({"stream": "clicks", "sql": sql})
+
+    source.runner.hosts["db"] = [{"id": 1, "n": 1}]
+    source.runner.window = window(1)
+    cursor_on("_received_at")
+    with pytest.raises(TransientError, match="`_timestamp` instead"):
+        await source.poll(10)
+    assert source.ids == []
+
+    cursor_on("_timestamp")
+    await source.poll(10)
+    source.runner.hosts["db"].append({"id": 2, "n": 2})
+    source.runner.window = window(0)
+    cursor_on("_received_at")
+    await source.poll(10)
+    assert source.ids == [1, 2]
 
 
 @pytest.mark.parametrize("prefix", ["", "with notes as (from notes) "])

@@ -32,6 +32,7 @@ def test_a_window_is_full_at_once_and_has_each_event_once(new_stream, kafka):
     )
     assert run["rows"] == [["live", 5, 5, False], ["past", 45, 45, True]]
     assert (run["complete"], run["warnings"]) == (True, [])
+    assert (run["window"]["events"], run["window"]["filled_events"]) == (50, 45)
 
     for sql in ("select count(*) from events", "select sum(n) from by_kind"):
         run = stream.run(sql, 390)

@@ -37,6 +37,8 @@ class Window(Model):
     rows: int
     events: int
     """The number of events before sampling."""
+    filled_events: int = 0
+    """Those of them that a fill read back, whose `_received_at` is their Kafka timestamp."""
     sample_one_in: int
     sampled_by: Literal["key", "position", "mixed"] | None
     caption: str

@@ -177,9 +177,8 @@ class StreamState:
         if self._fill_refusal:
             return
         if has_messages or past.covered_seconds:
-            self._buffer.add_past(
-                replace(second, covered_seconds=past.covered_seconds, filled_minute=past.minute)
-            )
+            second = replace(second, is_filled=True, filled_minute=past.minute)
+            self._buffer.add_past(replace(second, covered_seconds=past.covered_seconds))
         self._buffer.reach_back_to(past.complete_after)
         self._counts = Counts.total(self._counts, second.counts)
         self._decoding = self._decoding.with_past(second)

@@ -23,6 +23,7 @@ class Period:
             covered_seconds=self.covered_seconds,
             rows=self.span.rows,
             events=self.span.counts.events,
+            filled_events=sum(each.counts.events for each in self.span.seconds if each.is_filled),
             sample_one_in=self.span.one_in,
             sampled_by=self.span.sampled_by,
             caption=caption or _caption(self.span),

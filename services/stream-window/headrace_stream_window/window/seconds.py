@@ -75,6 +75,7 @@ class Second:
     """Why one of the malformed messages could not be read."""
     has_break: bool = False
     """The topic was recreated or truncated, so an unknown number of messages may be lost."""
+    is_filled: bool = False
     filled_minute: int | None = None
     """The rollup minute of messages from before the wake, if no rollup had counted them."""
 

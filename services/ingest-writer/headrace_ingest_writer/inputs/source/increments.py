@@ -9,7 +9,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from headrace_ingest_writer.errors import NeedsAction
+from headrace_ingest_writer.errors import NeedsAction, TransientError
 from headrace_ingest_writer.inputs.source.completeness import answered
 from headrace_ingest_writer.inputs.source.cursors import HostCursor, Stored, kind_of
 from headrace_ingest_writer.inputs.source.deduplication import (
@@ -38,6 +38,11 @@ _AMBIGUOUS_ROW = Cause(
     "in_doubt",
     "This row may be new, or an update of a row with the same cursor value that was sent before "
     "`cursor.key` was set or changed. Look for it in the table, then replay or delete it.",
+)
+_WINDOW_FILLED = (
+    "The stream has filled its window, which gave events a new `_received_at`, so rows could be "
+    "missed or repeated. The pipeline waits until those events have left the query's period. To "
+    "read them, use `_timestamp` instead."
 )
 
 
@@ -93,9 +98,16 @@ class IncrementalPoll:
         options = {"only_hosts": only, "values_for_input": self._join_input}
         given = {name: value for name, value in options.items() if value}
         run, table = await self._poll.run(values_by_host=by_host, **given)
+        if run.window and run.window.filled_events and self._may_follow_arrival():
+            raise TransientError("window_filled", _WINDOW_FILLED)
         # A join's other inputs are read whole each time, and have no cursors.
         hosts_read = [host for host in run.hosts if host.source == self._join_input]
         return run.model_copy(update={"hosts": hosts_read}), table
+
+    def _may_follow_arrival(self) -> bool:
+        """Whether the cursor may come from `_received_at`, by any expression or step."""
+        names = f"{self._cursor.column} {self._source.model_dump_json()}"
+        return not self._join_input and "_received_at" in names.lower()
 
     def _plan(self, run: RunRecord) -> dict[str, QueryOrder]:
         """What is known of each host's query, which depends on its engine."""
