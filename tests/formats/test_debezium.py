@@ -265,6 +265,7 @@ def test_a_stream_has_each_operation_and_counts_tombstones(captured, connector):
 
     assert rows == [[*row, f'{{"id":{row[1]}}}'] for row in ORDERS]
     assert reasons(stream.run("select _op, id from events")) == []
+    assert reasons(stream.run("select sum(total) from events")) == ["values_lost"]
 
 
 @with_each_converter
@@ -312,6 +313,14 @@ def test_a_null_is_not_read_as_1970_in_a_column_whose_default_is_now(captured, c
     rows = captured.rows(connector, "tasks")
 
     assert [row["due"] for row in rows] == [None, "2024-01-01T00:00:00.000000Z"]
+
+
+@with_each_converter
+def test_a_default_that_may_stand_for_null_marks_the_run(captured, connector):
+    run = captured.stream(connector, "tasks").run("select state from events order by id")
+
+    assert (run["rows"], reasons(run)) == ([["new"], ["new"]], ["values_lost"])
+    assert "`replace.null.with.default=false`" in str(run["warnings"])
 
 
 def test_a_converter_that_keeps_nulls_gives_a_complete_answer(captured):

@@ -39,7 +39,7 @@ def of_minute(planned: PlannedMeasure, plan: Plan, span: Span, *, has_tail: bool
     labels = [at_best(measure)]
     if measure.op in ("min", "max") and measure.column in span.mixed_columns:
         return "unavailable"  # as text, "9" sorts after "10"
-    nulled = span.mistyped_columns | span.unchanged_columns
+    nulled = span.mistyped_columns | span.doubtful_columns
     if nulled & _columns_selecting_nulls(measure, plan):
         return "estimated"  # values that are read as null inflate the null group
     if span.counts.skipped or span.counts.malformed or nulled & planned.inputs:

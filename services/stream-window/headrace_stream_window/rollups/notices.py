@@ -8,8 +8,8 @@ from headrace_stream_window.rollups.accuracy import at_best
 from headrace_stream_window.rollups.partials import MAX_GROUPS, Partial
 from headrace_stream_window.rollups.plan import TOTALS, Plan
 from headrace_stream_window.window.notices import (
+    DOUBTFUL_ADVICE,
     MISTYPED_ADVICE,
-    UNCHANGED_ADVICE,
     missing_message_notices,
 )
 from headrace_stream_window.window.seconds import ESTIMATE_TOLERANCE
@@ -38,7 +38,7 @@ def event_notices(plan: Plan, partials: Sequence[Partial]) -> Iterator[Notice]:
         plan,
         [partial for partial in partials if partial.unchanged],
         Code.VALUES_LOST,
-        f"large values that change events left out as unchanged are null. {UNCHANGED_ADVICE}",
+        f"some change events may lack a true value. {DOUBTFUL_ADVICE}",
     )
 
 

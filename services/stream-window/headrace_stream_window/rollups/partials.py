@@ -90,7 +90,7 @@ def make_partial(partial_id: str, minute: int, plan: Plan, span: Span, summary: 
             for each in plan.measures.values()
         },
         summary=summary,
-        unchanged=bool(plan.references & span.unchanged_columns),
+        unchanged=bool(plan.references & span.doubtful_columns),
         skipped_cause=span.skipped_cause,
         malformed_cause=span.malformed_cause,
     )

@@ -105,5 +105,6 @@ def _add_findings(whole: Decoded, part: Decoded, first: int) -> None:
         whole.schemas.setdefault(schema, []).extend([first + each for each in positions])
     whole.problems |= {first + each: problem for each, problem in part.problems.items()}
     whole.unchanged |= {first + each: fields for each, fields in part.unchanged.items()}
+    whole.doubtful |= {first + each: fields for each, fields in part.doubtful.items()}
     whole.waiting += [first + each for each in part.waiting]
     whole.outage = part.outage or whole.outage

@@ -37,7 +37,7 @@ class Events:
     outage: Failure | None = None
     mistyped: int = 0
     mistyped_columns: frozenset[str] = frozenset()
-    unchanged_columns: frozenset[str] = frozenset()
+    doubtful_columns: frozenset[str] = frozenset()
     mixed_columns: frozenset[str] = frozenset()
     ignored_paths: frozenset[KeyPath] = frozenset()
 
@@ -131,7 +131,9 @@ class EventReader:
             outage=Failure(code=outage.code, detail=outage.detail) if outage else None,
             mistyped=parsed.mistyped.total(),
             mistyped_columns=frozenset(parsed.mistyped_columns),
-            unchanged_columns=self._columns_of(set().union(*decoded.unchanged.values())),
+            doubtful_columns=self._columns_of(
+                set().union(*decoded.unchanged.values(), *decoded.doubtful.values())
+            ),
             # If an admin chose the type `text`, numbers in that column are expected.
             mixed_columns=frozenset(parsed.mixed_columns if self._frozen is None else ()),
             ignored_paths=self._parser.ignored_paths if keys else frozenset(),

@@ -109,7 +109,7 @@ class Flusher:
             segment=segment,
             by_level=selection.sampling.tally(is_row) if len(is_row) else None,
             mistyped_columns=events.mistyped_columns,
-            unchanged_columns=events.unchanged_columns,
+            doubtful_columns=events.doubtful_columns,
             mixed_columns=events.mixed_columns,
             ignored_paths=events.ignored_paths,
             undecoded=events.skipped,

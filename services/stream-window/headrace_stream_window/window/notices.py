@@ -10,8 +10,10 @@ from headrace_stream_window.window.seconds import Span
 
 FIELDS_NAMED = 5
 MISTYPED_ADVICE = "An admin can infer the stream's columns again, or set `columns`."
-UNCHANGED_ADVICE = (
-    "To get every value from PostgreSQL, set the table's `REPLICA IDENTITY` to `FULL`."
+DOUBTFUL_ADVICE = (
+    "A deleted row's value, or a large one that did not change, is null unless the table has "
+    "`REPLICA IDENTITY FULL`. A null becomes the column's default unless the converter has "
+    "`replace.null.with.default=false`."
 )
 
 
@@ -78,11 +80,10 @@ def column_notices(span: Span) -> Iterator[Notice]:
             + MISTYPED_ADVICE,
             column,
         )
-    for column in sorted(span.unchanged_columns):
+    for column in sorted(span.doubtful_columns):
         yield Notice(
             Code.VALUES_LOST,
-            f"Column '{column}' is null where a change event left out a large value that was "
-            f"unchanged. {UNCHANGED_ADVICE}",
+            f"Column '{column}' may lack its true value in some change events. {DOUBTFUL_ADVICE}",
             column,
         )
     for column in sorted(span.mixed_columns):

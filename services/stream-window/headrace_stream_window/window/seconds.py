@@ -61,8 +61,8 @@ class Second:
     by_level: Array | None = None
     """From `Sampling.tally`."""
     mistyped_columns: frozenset[str] = frozenset()
-    unchanged_columns: frozenset[str] = frozenset()
-    """Columns that are null where a change event left out an unchanged value."""
+    doubtful_columns: frozenset[str] = frozenset()
+    """Columns whose value a change event left out, or may have replaced with a default."""
     mixed_columns: frozenset[str] = frozenset()
     """Columns that were inferred as text, but had numbers."""
     ignored_paths: frozenset[KeyPath] = frozenset()
@@ -126,8 +126,8 @@ class Span:
         return frozenset().union(*(second.mistyped_columns for second in self.seconds))
 
     @property
-    def unchanged_columns(self) -> frozenset[str]:
-        return frozenset().union(*(second.unchanged_columns for second in self.seconds))
+    def doubtful_columns(self) -> frozenset[str]:
+        return frozenset().union(*(second.doubtful_columns for second in self.seconds))
 
     @property
     def skipped_cause(self) -> str | None:
