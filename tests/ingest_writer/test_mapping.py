@@ -26,6 +26,7 @@ PAIRS = {
     ("decimal", "float64"),
     ("boolean", "bool"),
     ("timestamp", "timestamptz"),
+    ("timestamp", "timestamp"),
     ("date", "date"),
 }
 NOON = datetime(2026, 1, 31, 12, tzinfo=UTC)
@@ -246,6 +247,11 @@ def test_an_instant_is_the_same_as_text_and_as_seconds(instant):
     microseconds = (instant - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
     texts = f'"{instant.isoformat()}"', f"{Decimal(microseconds).scaleb(-6):f}"
     assert values("timestamp", "timestamptz", *texts) == [instant, instant]
+
+
+def test_a_column_with_no_zone_takes_only_a_time_with_no_offset():
+    found = values("timestamp", "timestamp", '"2026-01-31T12:00:00"', f'"{NOON.isoformat()}"', "0")
+    assert found == [NOON.replace(tzinfo=None), SET_ASIDE, SET_ASIDE]
 
 
 @pytest.mark.parametrize("mapping", ["timestamp", None])

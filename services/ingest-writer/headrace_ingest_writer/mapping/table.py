@@ -14,7 +14,7 @@ WRITES_INTO: dict[MappingType, tuple[str, ...]] = {
     "float": ("float64",),
     "decimal": ("decimal", "float64"),
     "boolean": ("bool",),
-    "timestamp": ("timestamptz",),
+    "timestamp": ("timestamptz", "timestamp"),
     "date": ("date",),
 }
 

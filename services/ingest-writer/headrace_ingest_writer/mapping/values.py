@@ -192,4 +192,6 @@ def converter_for(column: TableColumn, mapping_type: MappingType | None) -> Conv
     if column.kind == "decimal":
         precision, scale = map(int, re.findall(r"\d+", column.type))
         return ExactDecimal(precision, scale)
+    if column.kind == "timestamp":  # an instant would need a zone to be written there
+        return _FOR_TABLE_TYPE["timestamp"]
     return _FOR_MAPPING_TYPE.get(mapping_type) or _FOR_TABLE_TYPE.get(column.kind) or Unchecked()

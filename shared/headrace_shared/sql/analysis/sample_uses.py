@@ -154,8 +154,9 @@ def _is_key(node: exp.Expr) -> bool:
 
 def _groups_by_key(query: exp.Expr) -> bool:
     """A query can only return `_key` itself if it groups by it, under whatever name or number."""
-    group = query.args.get("group")
-    return bool(group) and any(map(_is_key, [*query.expressions, *group.find_all(exp.Column)]))
+    if not (group := query.args.get("group")):
+        return False
+    return any(map(_is_key, [*query.expressions, *group.find_all(exp.Column)]))
 
 
 def _singles_out_keys(node: exp.Expr) -> bool:
