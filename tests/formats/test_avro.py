@@ -265,6 +265,44 @@ def test_bytes_that_one_message_lacks_and_the_next_has_to_spare_spoil_both():
     assert (list(decoded.problems), decoded.values) == ([0, 1], [b"", b"", b'{"x":"d"}'])
 
 
+EXTREMES = [
+    ("double", math.nan),
+    ("double", -0.0),
+    ("float", math.nan),
+    (["int", "long"], 5),
+    (["null", logical("int", "date"), logical("long", "timestamp-millis")], date(2024, 1, 1)),
+    (decimal(38, 0), Decimal(10**38 - 1)),
+    *((logical("int", "date"), days) for days in (-719_163, -719_162, 2_932_896, 2_932_897)),
+    *(
+        (logical("long", f"{prefix}timestamp-{unit}"), seconds * 10**digits + step)
+        for prefix in ("", "local-")
+        for unit, digits in (("millis", 3), ("micros", 6))
+        for seconds in (-62_135_596_800, 253_402_300_800)  # where the years 1 to 9999 start and end
+        for step in (-1, 0)
+    ),
+]
+
+
+def test_the_way_straight_to_arrow_gives_what_the_way_through_json_does():
+    chance, straight = random.Random(3), 0
+    for kind, written, *_ in SCALARS + NAMED + EXTREMES:
+        schema = record(x=kind if isinstance(kind, list) else ["null", kind], n="int")
+        decoder, sound = unframed("avro", schema), avro(schema, {"x": written, "n": 1})
+        found = columns(decode(decoder, sound))
+        cuts = chance.choices(range(len(sound)), k=10)
+        for other in [b"\0\0", *(sound[:n] + chance.randbytes(1) + sound[n + 1 :] for n in cuts)]:
+            batch = [sound, other], [None] * 2, [()] * 2
+            if arrays := decoder.decode_to_arrow(*batch, found):
+                decoded = decoder.decode(*batch)
+                parsed = Parser(found).parse(decoded.values, decoded.schemas)
+                assert not parsed.mistyped and not parsed.malformed, schema
+                assert [(each.type, repr(each.to_pylist())) for each in arrays] == [
+                    (each.type, repr(each.to_pylist())) for each in parsed.arrays
+                ]
+                straight += 1
+    assert straight > 150
+
+
 def test_a_batch_decodes_as_its_messages_do_alone(mock_registry):
     chance = random.Random(2)
     for _ in range(30):

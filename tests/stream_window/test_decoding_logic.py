@@ -52,6 +52,18 @@ def test_damaged_messages_leave_the_others_with_their_own_keys_and_types():
     assert found == [(n, n, f"k{n}") for n in range(count) if n % 1000]
 
 
+def test_flat_messages_give_the_same_rows_once_the_columns_are_known():
+    schema = record(n="long", at={"type": "long", "logicalType": "timestamp-millis"})
+    messages = [avro(schema, {"n": n, "at": n}) for n in range(2500)]  # several chunks
+    stream = unframed(schema)
+    for batch in (messages, messages, [*messages, b"\2"]):
+        stream.flush(batch, keys=[f"k{n}" for n in range(len(batch))])
+
+    found = [(row["n"], row["at"].timestamp(), row["_key"]) for row in stream.rows()]
+    assert found == [(n, n / 1000, f"k{n}") for n in range(2500)] * 3
+    assert stream.status.malformed == 1
+
+
 def test_an_outage_under_sampling_is_counted_and_is_not_taken_for_skew(mock_registry):
     stream = Simulation(max_events_per_second=1500).connect(**mock_registry.settings)
     known, unknown = mock_registry.framed(SCHEMA, {"n": 1}), mock_registry.framed(record(), {})

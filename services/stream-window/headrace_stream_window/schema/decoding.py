@@ -7,11 +7,14 @@ from operator import is_not, length_hint
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 
 from headrace_shared.kafka.batches import Headers
 from headrace_shared.kafka.formats.decoder import Decoded, MessageDecoder
+from headrace_shared.models.streams.columns import StreamColumn
 
 CHUNK_BYTES = 64 * 1024
+ARROW_CHUNK_MESSAGES = 1024
 JSON_OVERHEAD_BYTES = 50  # the Python object that holds one message's JSON
 
 
@@ -79,6 +82,27 @@ def decode_within(
             for position in budget.left_out(sizes.tolist(), chunk.start):
                 texts[position], key_texts[position] = b"", None
     return whole
+
+
+def arrays_within(
+    budget: DecodingBudget,
+    decoder: MessageDecoder,
+    values: Sequence[bytes],
+    keys: Sequence[bytes | None],
+    headers: Sequence[Headers],
+    columns: list[StreamColumn],
+) -> list[pa.Array] | None:
+    """An array for each column. None unless every message can skip JSON, and they all fit."""
+    chunks, nbytes = [], 0
+    for first in range(0, len(values), ARROW_CHUNK_MESSAGES):
+        chunk = slice(first, first + ARROW_CHUNK_MESSAGES)
+        arrays = decoder.decode_to_arrow(values[chunk], keys[chunk], headers[chunk], columns)
+        nbytes += sum(array.get_total_buffer_size() for array in arrays or ())
+        if not arrays or budget.reserve(nbytes) < nbytes:
+            return None
+        chunks.append(arrays)
+    budget.wanted_bytes = nbytes
+    return list(map(pa.concat_arrays, zip(*chunks, strict=True)))
 
 
 def _chunks(values: Sequence[bytes], keys: Sequence[bytes | None]) -> Iterator[slice]:

@@ -14,7 +14,12 @@ from headrace_shared.kafka.headers import headers_json
 from headrace_shared.models.results import Failure
 from headrace_shared.models.streams.columns import KeyPath, StreamColumn, by_reference, leaves
 from headrace_stream_window.schema.additions import Proposal, added_columns, with_additions
-from headrace_stream_window.schema.decoding import DecodingBudget, decode_within, reads_only_json
+from headrace_stream_window.schema.decoding import (
+    DecodingBudget,
+    arrays_within,
+    decode_within,
+    reads_only_json,
+)
 from headrace_stream_window.schema.inference import InferredSchema, SchemaInferrer
 from headrace_stream_window.schema.parsing import Parsed, Parser
 
@@ -106,6 +111,10 @@ class EventReader:
             return self.no_events
         decoded, decoder = Decoded(values, keys), self.decoder
         if decoder and not reads_only_json(decoder):
+            if budget and (
+                events := self._read_without_json(decoder, values, keys, headers, budget)
+            ):
+                return events
             decoded = decode_within(budget, decoder, values, keys, headers)
         parsed = self._parse(decoded)
         problems = decoded.problems
@@ -123,7 +132,7 @@ class EventReader:
         problem = next(iter(problems.values()), parsed.problem or "the message is empty")
         outage = decoded.outage if decoded.waiting else None
         return Events(
-            self._arrays(parsed, keys, headers),
+            self._arrays(parsed.arrays, keys, headers),
             is_row,
             malformed=malformed,
             problem=problem[:MAX_PROBLEM_CHARACTERS] if malformed else None,
@@ -139,19 +148,41 @@ class EventReader:
             ignored_paths=self._parser.ignored_paths if keys else frozenset(),
         )
 
+    def _read_without_json(
+        self,
+        decoder: MessageDecoder,
+        values: Sequence[bytes],
+        keys: Sequence[bytes | None],
+        headers: Sequence[Headers],
+        budget: DecodingBudget,
+    ) -> Events | None:
+        if self._infers_next or not self.columns:
+            return None
+        if not (arrays := arrays_within(budget, decoder, values, keys, headers, self.columns)):
+            return None
+        last = slice(-EVENTS_OBSERVED, None)
+        observed = decoder.decode(values[last], keys[last], headers[last])
+        self._observe_schemas(observed)
+        self._inferrer.observe(observed.values, len(values))
+        return Events(
+            self._arrays(arrays, keys, headers),
+            np.ones(len(values), bool),
+            ignored_paths=self._parser.ignored_paths,
+        )
+
     def _columns_of(self, fields: set[str]) -> frozenset[str]:
         columns = [each for each in self.columns or [] if fields and each.keys[0] in fields]
         return frozenset(by_reference(columns))
 
     def _parse_with(self, parser: Parser) -> None:
         self._parser = parser
-        self.no_events = Events(self._arrays(parser.parse([]), [], []), np.empty(0, bool))
+        self.no_events = Events(self._arrays(parser.parse([]).arrays, [], []), np.empty(0, bool))
 
     def _arrays(
-        self, parsed: Parsed, keys: Sequence[bytes | None], headers: Sequence[Headers]
+        self, own: list[pa.Array], keys: Sequence[bytes | None], headers: Sequence[Headers]
     ) -> dict[str, pa.Array]:
         names = (column.name for column in self.columns or [])
-        arrays = dict(zip(names, parsed.arrays, strict=True)) | {"_key": _key_texts(keys)}
+        arrays = dict(zip(names, own, strict=True)) | {"_key": _key_texts(keys)}
         if "_headers" not in map(str.lower, arrays):
             arrays["_headers"] = _header_documents(headers)
         return arrays

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import pyarrow as pa
+
 from headrace_shared.kafka.batches import Headers
 from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.formats import framing
@@ -88,10 +90,33 @@ class MessageDecoder:
         expects_json = not (self._registry or self.encoding.format or self._changes)
         if not values or (expects_json and min(values)[:1] == max(values)[:1] == b"{"):
             return Decoded(values, keys)
-        if self._registry:
-            self._registry.start_batch()
-        self._values.start_batch()
-        return self._decode_alike(values, keys, headers) or self._decode_each(values, keys, headers)
+        self._start_batch()
+        with suppress(Undecodable, KafkaFailure):  # one by one, they show which failed
+            if alike := self._alike(values, keys, headers):
+                schema, payloads = alike
+                schemas = self._schemas({schema.root: list(range(len(values)))})
+                return Decoded(schema.read_all_json(payloads), keys, schemas)
+        return self._decode_each(values, keys, headers)
+
+    def decode_to_arrow(
+        self,
+        values: Sequence[bytes],
+        keys: Sequence[bytes | None],
+        headers: Sequence[Headers],
+        columns: list[StreamColumn],
+    ) -> list[pa.Array] | None:
+        """A quicker way for sound, flat messages whose schema gives just these columns.
+
+        It leaves the keys as they are. For any other batch it returns None, and `decode` is needed.
+        """
+        self._start_batch()
+        with suppress(Undecodable, KafkaFailure):
+            if alike := self._alike(values, keys, headers):
+                schema, payloads = alike
+                has_each_field = len(columns) == len(schema.root.fields or ())
+                if has_each_field and columns == self._describe(schema.root).columns:
+                    return schema.read_arrow(payloads)
+        return None
 
     def decode_key(self, key: bytes | None, headers: Headers) -> bytes | None:
         """A tombstone's key, as `decode` would give it. Raises `KafkaFailure` during an outage."""
@@ -110,18 +135,19 @@ class MessageDecoder:
         if self._registry:
             self._registry.close()
 
-    def _decode_alike(
+    def _start_batch(self) -> None:
+        if self._registry:
+            self._registry.start_batch()
+        self._values.start_batch()
+
+    def _alike(
         self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Sequence[Headers]
-    ) -> Decoded | None:
-        """The usual batch, which is much quicker: one schema, plain keys and no failure."""
+    ) -> tuple[Schema, Sequence[bytes]] | None:
+        """The schema and payloads of the usual batch, which has one schema and plain keys."""
         may_have_framed_key = min(filter(None, keys), default=b"").startswith(b"\0")
         if self._changes or may_have_framed_key or framing.names_a_schema(headers):
             return None
-        with suppress(Undecodable, KafkaFailure):
-            if found := self._values.read_alike(values):
-                schema, texts = found
-                return Decoded(texts, keys, self._describe({schema.root: list(range(len(texts)))}))
-        return None
+        return self._values.payloads_if_alike(values)
 
     def _decode_each(
         self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Sequence[Headers]
@@ -148,14 +174,16 @@ class MessageDecoder:
             except KafkaFailure as failure:
                 texts[position], decoded.outage = b"", failure
                 decoded.waiting.append(position)
-        decoded.schemas = self._describe(positions)
+        decoded.schemas = self._schemas(positions)
         return decoded
 
-    def _describe(self, positions: dict[FieldType, list[int]]) -> dict[MessageSchema, list[int]]:
-        for root in positions:
-            if root not in self._described:
-                self._described[root] = MessageSchema(columns_of(root))
-        described = {self._described[root]: each for root, each in positions.items()}
+    def _describe(self, root: FieldType) -> MessageSchema:
+        if root not in self._described:
+            self._described[root] = MessageSchema(columns_of(root))
+        return self._described[root]
+
+    def _schemas(self, positions: dict[FieldType, list[int]]) -> dict[MessageSchema, list[int]]:
+        described = {self._describe(root): each for root, each in positions.items()}
         return {schema: each for schema, each in described.items() if schema.columns}
 
 

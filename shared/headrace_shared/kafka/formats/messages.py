@@ -53,21 +53,17 @@ class ValueReader:
         schema, start = file.select(value, framing.PREFIX_BYTES)
         return schema, read(schema, value[start:])
 
-    def read_alike(self, values: Sequence[bytes]) -> tuple[Schema, list[bytes]] | None:
-        """The JSON of each, if they all have one schema. No header may name a schema.
-
-        Raises as `read` does, if any one of them fails.
-        """
+    def payloads_if_alike(self, values: Sequence[bytes]) -> tuple[Schema, Sequence[bytes]] | None:
+        """None unless all have one schema. No header may name one. Raises as `read` does."""
         if self._format:
-            schema = self._unframed or self._compile(self._format)
-            return schema, schema.read_all_json(values)
+            return self._unframed or self._compile(self._format), values
         lowest, highest = min(values), max(values)
         if (file := self._file(lowest)) is None:
             return None
         schema, start = file.select(lowest, framing.PREFIX_BYTES)
         if lowest[:start] != highest[:start]:
             return None
-        return schema, schema.read_all_json([value[start:] for value in values])
+        return schema, [value[start:] for value in values]
 
     def _file(self, value: bytes) -> SchemaFile | None:
         if not (schema_id := framing.prefix_id(value)):

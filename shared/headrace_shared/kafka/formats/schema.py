@@ -78,6 +78,10 @@ class Schema(ABC):
         """Raises `Undecodable` if any of them is."""
         return list(map(self.read_json, payloads))
 
+    def read_arrow(self, payloads: Sequence[bytes]) -> list[Any] | None:
+        """An Arrow array for each field, or None if only JSON will do. Raises as above."""
+        return None
+
 
 class SchemaFile(ABC):
     """A compiled `SchemaSource`. Only a Protobuf one defines more than one type of message."""

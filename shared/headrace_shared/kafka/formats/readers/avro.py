@@ -8,7 +8,8 @@ import msgspec
 from fastavro import parse_schema, schemaless_reader
 from fastavro.schema import SchemaParseException, UnknownType
 
-from headrace_shared.kafka.formats.readers.avro_types import AvroTypes
+from headrace_shared.kafka.formats.readers.avro_arrow import are_flat, to_arrow
+from headrace_shared.kafka.formats.readers.avro_types import AvroTypes, Convert
 from headrace_shared.kafka.formats.schema import (
     CUT_SHORT,
     TOO_DEEP,
@@ -31,16 +32,23 @@ class AvroSchema(SingleSchema):
         self._is_wrapped = plan.type.fields is None or not isinstance(plan.wire, dict)
         wire = types.wrapped("value", plan.wire) if self._is_wrapped else plan.wire
         self._wire = parse_schema(wire)
+        members = {} if self._is_wrapped else plan.members or {}
+        self._flat_members = members if are_flat(members.values()) else None
 
     def read(self, payload: bytes) -> Any:
-        return self._read_all([payload])[0]
+        return self._read_all([payload], self._convert)[0]
 
     def read_all_json(self, payloads: Sequence[bytes]) -> list[bytes]:
         if self._is_wrapped:
             return super().read_all_json(payloads)
-        return list(map(to_json, self._read_all(payloads)))
+        return list(map(to_json, self._read_all(payloads, self._convert)))
 
-    def _read_all(self, payloads: Sequence[bytes]) -> list[Any]:
+    def read_arrow(self, payloads: Sequence[bytes]) -> list[Any] | None:
+        if not self._flat_members:
+            return None
+        return to_arrow(self._flat_members, self._read_all(payloads, None))
+
+    def _read_all(self, payloads: Sequence[bytes], convert: Convert | None) -> list[Any]:
         """One that is cut short runs into the next, so only a lone payload's error is exact."""
         found, stream, end = list[Any](), BytesIO(b"".join(payloads)), 0
         try:
@@ -54,7 +62,7 @@ class AvroSchema(SingleSchema):
                     )
             if self._is_wrapped:
                 found = [each["value"] for each in found]
-            if convert := self._convert:
+            if convert:
                 return [None if each is None else convert(each) for each in found]
             return found
         except EOFError:

@@ -51,6 +51,8 @@ _LOGICAL: dict[tuple[str, str], tuple[ColumnType, Convert]] = {
     ("long", "local-timestamp-micros"): ("timestamp", partial(values.timestamp_text, 6, "")),
     ("long", "local-timestamp-nanos"): ("timestamp", partial(values.timestamp_text, 9, "")),
 }
+_DATED_TYPES = ("date", "timestamp", "timestamptz")
+_TICKS_PER_DAY = {"date": 1, "millis": 86_400 * 10**3, "micros": 86_400 * 10**6}
 
 
 @dataclass
@@ -61,6 +63,10 @@ class Plan:
     convert: Convert | None = None
     """From what fastavro reads to the decoded value, if they differ. It is never given null."""
     record_name: str | None = None
+    members: "dict[str, Plan] | None" = None
+    """A record's fields."""
+    ticks_per_day: int | None = None
+    """For a date or a timestamp that a column holds without cutting it."""
 
 
 class EmptyValues:
@@ -150,13 +156,13 @@ class AvroTypes:
         named = self._named[name] = Plan(
             wire_name, FieldType("json", fields=members), convert, name
         )
-        fields = []
+        fields, named.members = [], {}
         self._unfinished.add(name)
         for field in document["fields"]:
             key, plan = field["name"], self.plan(field["type"], name.rpartition(".")[0])
             if not isinstance(key, str) or key in members:
                 raise InvalidSchema(f"each field of '{name[:200]}' needs a name of its own")
-            members[key] = plan.type
+            members[key], named.members[key] = plan.type, plan
             _describe_member(named.type, field, plan.wire)
             fields.append({"name": key, "type": plan.wire})
             if plan.convert:
@@ -240,7 +246,8 @@ def _scalar(name: str, wire: Any, document: dict[str, Any]) -> Plan:
         read = values.decimal if kind.type == "decimal" else values.decimal_text
         return Plan(wire, kind, lambda unscaled: read(unscaled, scale))
     column_type, convert = _LOGICAL.get((name, str(logical))) or _PRIMITIVES[name]
-    return Plan(wire, FieldType(column_type), convert)
+    unit = str(logical).rpartition("-")[2] if column_type in _DATED_TYPES else ""
+    return Plan(wire, FieldType(column_type), convert, ticks_per_day=_TICKS_PER_DAY.get(unit))
 
 
 def _describe_member(record: FieldType, field: dict[str, Any], wire: Any) -> None:
