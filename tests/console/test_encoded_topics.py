@@ -4,9 +4,9 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.formats.decoding import avro, record
 from tests.ingest_writer.pipelines import Pipeline, produce
 from tests.ingest_writer.test_changes import COLUMNS, event
-from tests.stream_window.mock_registry import avro, record
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
 

@@ -1,23 +1,11 @@
 """A mock schema registry, which a test can take down. It serves only Avro schemas, by id."""
 
-import io
 import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import fastavro
-
-
-def record(name="Event", /, **fields):
-    fields = [{"name": key, "type": kind} for key, kind in fields.items()]
-    return {"type": "record", "name": name, "fields": fields}
-
-
-def avro(schema, value):
-    written = io.BytesIO()
-    fastavro.schemaless_writer(written, schema, value)
-    return written.getvalue()
+from tests.formats.decoding import avro
 
 
 class MockRegistry:

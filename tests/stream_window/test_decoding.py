@@ -3,7 +3,7 @@
 import json
 from decimal import Decimal
 
-from tests.stream_window.mock_registry import avro, record
+from tests.formats.decoding import avro, record
 from tests.support.waiting import eventually
 
 PRICE = {"type": "bytes", "logicalType": "decimal", "precision": 10, "scale": 2}

@@ -5,7 +5,7 @@ import json
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.formats.decoder import MessageDecoder
 from headrace_stream_window.streams.memory import MemoryPools
-from tests.stream_window.mock_registry import avro, record
+from tests.formats.decoding import avro, record
 from tests.stream_window.simulation import Simulation
 
 SCHEMA = record(n="long")

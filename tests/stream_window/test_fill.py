@@ -3,7 +3,7 @@
 import time
 from datetime import UTC, datetime
 
-from tests.stream_window.mock_registry import record
+from tests.formats.decoding import record
 from tests.support.servers.kafka_topics import Message
 from tests.support.waiting import eventually
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.stream_window.mock_registry import record
+from tests.formats.decoding import record
 from tests.stream_window.simulation import Simulation
 
 DATE = {"type": "int", "logicalType": "date"}
