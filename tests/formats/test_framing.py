@@ -1,6 +1,7 @@
 """Which schema a key or a value is read with."""
 
 import json
+from contextlib import closing
 
 import pytest
 from confluent_kafka.schema_registry import (
@@ -92,6 +93,24 @@ def test_a_format_comes_before_the_framing(mock_registry):
     assert decoded.values == [b'{"a":0,"b":0,"c":0,"d":0,"e":-1}', b'{"n":1}', b""]
 
 
+def test_a_message_that_reads_both_as_framed_and_by_the_format_is_refused(mock_registry):
+    schema = record(a="int", b="int", c="int", d="int", note="string")
+    framed, *_, colliding = (mock_registry.add(schema) for _ in range(14))  # 14 is the length 7
+    row = {"a": 1, "b": 2, "c": 3, "d": 4, "note": "hi"}
+    decoder = mock_registry.decoder(format={"type": "avro", "schema": json.dumps(schema)})
+
+    assert "both" in decode(decoder, colliding + avro(schema, row)).problems[0]
+    assert objects(decode(decoder, framed + avro(schema, row), avro(schema, row))) == [row, row]
+
+
+def test_unframed_messages_that_start_with_zeros_do_not_need_the_registry(mock_registry):
+    schema = record(a="int", b="int", c="int", d="int", e="int", f="int")
+    decoder = mock_registry.decoder(format={"type": "avro", "schema": json.dumps(schema)})
+
+    assert len(objects(decode(decoder, *(prefix(n) + b"\2" for n in range(100))))) == 100
+    assert not mock_registry.asked
+
+
 @pytest.mark.parametrize(
     ("schema", "key", "text"),
     [
@@ -108,6 +127,18 @@ def test_a_framed_key_becomes_text(mock_registry, schema, key, text):
     framed = mock_registry.add(schema, subject="orders-key") + avro(schema, key)
 
     assert decode(mock_registry.decoder(), b"{}", keys=[framed]).keys == [text]
+
+
+@pytest.mark.parametrize(("topic", "is_decoded"), [("dc1.orders", True), ("copy", False)])
+def test_a_key_of_eight_bytes_does_not_depend_on_earlier_keys(mock_registry, topic, is_decoded):
+    framed = mock_registry.add("long", subject="orders-key")
+    keys = [framed + avro("long", n) for n in (100_000, 5, 100_000)]
+    settings = connection(schema_registry={"url": mock_registry.url})
+
+    with closing(MessageDecoder(settings, Encoding(), topic)) as decoder:
+        found = decode(decoder, *[b"{}"] * 3, keys=keys).keys
+
+    assert found[0] == found[2] == (b"100000" if is_decoded else keys[0])
 
 
 def test_a_binary_key_that_starts_with_a_zero_is_unchanged(mock_registry):

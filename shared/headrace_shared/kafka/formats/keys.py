@@ -60,16 +60,18 @@ class KeyDecoder:
         file = self._schemas.get(schema_id, self._misses)
         schema, start = file.select(key, framing.PREFIX_BYTES)
         text = key_text(self._read(schema, key[start:]))
-        if schema_id not in self._key_schema_ids:
-            if len(key) == _LONG_BYTES and not self._is_for_keys(schema_id):
+        if len(key) == _LONG_BYTES and schema_id not in self._key_schema_ids:
+            if not self._is_for_keys(schema_id):
                 return None
             self._key_schema_ids.add(schema_id)
         return text
 
     def _is_for_keys(self, schema_id: int) -> bool:
         """A long of 2**24 or more holds a small id, and its last three bytes may well decode."""
+        own = f"{self._topic or ''}-key"
         return any(
-            subject.endswith(f"{self._topic or ''}-key")
+            subject.endswith(own)
+            or own.endswith(f".{subject}")  # a mirror puts its source's name before the topic's
             or not subject.endswith(("-key", "-value"))  # named for its record
             for subject in self._schemas.subjects(schema_id)
         )

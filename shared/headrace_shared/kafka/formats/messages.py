@@ -15,6 +15,10 @@ from headrace_shared.models.streams.encoding import MessageFormat
 NEEDS_REGISTRY = (
     "the message names a schema in a registry, but the connection has no `schema_registry`"
 )
+AMBIGUOUS = (
+    "the message can be read both by `format` and as a framed one. Remove `format` if the topic's "
+    "messages are framed, or else use a connection with no `schema_registry`"
+)
 
 T = TypeVar("T")
 
@@ -56,6 +60,8 @@ class ValueReader:
     def payloads_if_alike(self, values: Sequence[bytes]) -> tuple[Schema, Sequence[bytes]] | None:
         """None unless all have one schema. No header may name one. Raises as `read` does."""
         if self._format:
+            if self._schemas and any(map(framing.prefix_id, values)):
+                return None
             return self._unframed or self._compile(self._format), values
         lowest, highest = min(values), max(values)
         if (file := self._file(lowest)) is None:
@@ -80,7 +86,7 @@ class ValueReader:
         """Unframed Avro may start with a zero too, so the framing is only the second choice."""
         schema = self._unframed or self._compile(given)
         try:
-            return schema, read(schema, value)
+            found = read(schema, value)
         except Undecodable as problem:
             try:
                 file = self._file(value)
@@ -88,8 +94,25 @@ class ValueReader:
                 raise Undecodable(f"{problem}. If it is framed, {as_framed}") from None
             if file is None:
                 raise
-        schema, start = file.select(value, framing.PREFIX_BYTES)
-        return schema, read(schema, value[start:])
+            schema, start = file.select(value, framing.PREFIX_BYTES)
+            return schema, read(schema, value[start:])
+        if self._reads_as_framed(value, schema):
+            raise Undecodable(AMBIGUOUS)
+        return schema, found
+
+    def _reads_as_framed(self, value: bytes, unframed: Schema) -> bool:
+        """Asks the registry only if the rest fits `format`, or any zero would depend on it."""
+        if not (self._schemas and (schema_id := framing.prefix_id(value))):
+            return False
+        try:
+            if schema_id not in self._schemas:
+                unframed.read(value[framing.PREFIX_BYTES :])
+            file = self._schemas.get(schema_id, self._misses)
+            schema, start = file.select(value, framing.PREFIX_BYTES)
+            schema.read(value[start:])
+        except Undecodable:
+            return False
+        return True
 
     def _compile(self, given: MessageFormat) -> Schema:
         """A schema that cannot be used is no fault of any message, so it is an outage."""

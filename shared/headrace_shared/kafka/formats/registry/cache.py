@@ -57,6 +57,9 @@ class SchemaCache:
         self._back_offs = defaultdict[SchemaId, BackOff](lambda: BackOff(clock))
         self._highest_id = 0
 
+    def __contains__(self, schema_id: SchemaId) -> bool:
+        return schema_id in self._schemas
+
     def start_batch(self) -> None:
         self._lookups.start_batch()
 
