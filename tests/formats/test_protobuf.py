@@ -207,3 +207,12 @@ def test_a_batch_with_one_id_may_have_several_types(mock_registry):
     decoded = decode(mock_registry.decoder(), framed + b"\2\0\x08\1", framed + b"\2\2\x08\1")
 
     assert objects(decoded) == [{"a": 1}, {"b": 1}]
+
+
+@pytest.mark.parametrize("field", ["optional E e = 2 [default = A]", "repeated E e = 2"])
+def test_a_number_that_a_closed_enum_lacks_does_not_pass_for_its_default(field):
+    text = f"enum E {{ A = 0; }} message M {{ optional int32 id = 1; {field}; }}"
+
+    decoded = decode(unframed("protobuf", text), b"\x08\1\x10\7", b"\x08\1\x10\0")
+
+    assert list(decoded.problems) == [0] and "'e' has the value 7" in decoded.problems[0]

@@ -181,8 +181,9 @@ def _map_key(key: str | bytes | int) -> str:
 
 
 def _check_unknown_fields(message: Descriptor, unknown: Any) -> None:
-    """The library sets aside a known field of another wire type, and gives its default instead."""
+    """The library sets aside a value that a known field cannot hold, and gives its default."""
     for each in unknown:
-        field = message.fields_by_number.get(each.field_number)
-        if field and not (field.enum_type and each.wire_type == _VARINT):
+        if field := message.fields_by_number.get(each.field_number):
+            if field.enum_type and each.wire_type == _VARINT:
+                raise ValueError(f"'{field.name}' has the value {each.data}, which its enum lacks")
             raise ValueError(f"the field '{field.name}' has another type")
