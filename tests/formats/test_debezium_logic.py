@@ -349,6 +349,30 @@ def test_an_avro_schema_without_connects_names_is_refused():
     assert "connect.meta.data=true" in decoded.problems[0]
 
 
+def test_a_floats_default_is_known_at_double_precision_too():
+    row = record("Value", id="int", rate=["float", "null"])
+    row["fields"][1]["default"] = 0.10000000149011612
+    schema = record(before=row, after=["null", "Value"], source=record("Source"), op="string")
+    text = json.dumps(schema | {"connect.name": "shop.Envelope"})
+    encoding = Encoding(envelope="debezium", format={"type": "avro", "schema": text})
+    delete = {"before": {"id": 7, "rate": 0.1}, "after": None, "source": {}, "op": "d"}
+
+    decoder = MessageDecoder(connection(), encoding)
+    decoded = decode(decoder, avro(schema, delete), keys=[b'{"id":7}'])
+
+    assert objects(decoded) == [{"_op": "delete", "id": 7}]
+
+
+def test_what_json_or_an_integer_cannot_hold_spoils_only_its_own_event():
+    days = {"x": kind("map", values=kind("int32", f"{TIME}Date"))}
+    bits = event({"x": kind("bytes", f"{DATA}Bits", parameters={"length": "N"})}, after={"x": ""})
+    endless = json.dumps(bits).replace('"N"', "1e99999999999").encode()
+
+    decoded = read(*(event(days, after={"x": [[key, 1]]}) for key in (1, None)), endless)
+
+    assert list(decoded.problems) == [1, 2]
+
+
 def _places(value):
     members = value.items() if isinstance(value, dict) else enumerate(value)
     for key, member in members:

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.formats.decoder import MessageDecoder
 from headrace_stream_window.streams.memory import MemoryPools
@@ -133,3 +135,31 @@ def test_protobuf_messages_with_no_bytes_are_events():
     form = {"type": "protobuf", "schema": 'syntax = "proto3"; message M { int64 n = 1; }'}
     stream = Simulation(format=form).connect().flush([b""] * 2).flush([b""])
     assert [row["n"] for row in stream.rows()] == [0, 0, 0]
+
+
+def test_a_damaged_message_costs_no_other_when_flat_ones_fill_the_memory():
+    schema = record(**{f"{LONG_NAME * 9}{n}": "int" for n in range(4)})
+    memory, sound = MemoryPools(4096 * MB), b"\2" * 4
+    memory.decompressed.capacity_bytes = MB
+    stream = unframed(schema, memory=memory).flush([sound]).flush([sound])
+
+    status = stream.flush([sound] * 450 + [b"\x80"] * 50).status
+
+    assert status.malformed > 0 and status.skipped == 0
+
+
+@pytest.mark.parametrize(
+    ("later", "value"),
+    [
+        (record("O", v=["null", "string", "bytes"]), {"v": b"hi"}),
+        ({"type": "map", "values": "bytes"}, {"v": b"hi"}),
+        (["long", record("O", v="bytes")], {"v": b"hi"}),
+    ],
+)
+def test_bytes_in_a_later_union_or_map_do_not_pass_as_text(mock_registry, later, value):
+    stream = Simulation().connect(**mock_registry.settings)
+    stream.flush([mock_registry.framed(record(o=record("O", v="string")), {"o": {"v": "hi"}})])
+    stream.flush([mock_registry.framed(record(o=later), {"o": value})])
+
+    assert [row["o"] for row in stream.rows()] == [{"v": "hi"}, {"v": None}]
+    assert stream.status.mistyped == 1

@@ -31,6 +31,10 @@ class DecodingBudget:
     """The size of the JSON, including that of the messages in `no_memory`."""
     _held_bytes: int = 0
 
+    def expect(self, examples: Sequence[bytes], count: int) -> None:
+        """Estimates `wanted_bytes` for `count` messages that were read with no JSON."""
+        self.wanted_bytes = count * (sum(map(len, examples)) // len(examples) + JSON_OVERHEAD_BYTES)
+
     def left_out(self, sizes: list[int], first: int) -> list[int]:
         """Takes the sizes of the messages from position `first`, and reserves those that fit."""
         wanted = self._held_bytes + sum(sizes) + len(sizes) * JSON_OVERHEAD_BYTES
@@ -101,7 +105,6 @@ def arrays_within(
         if not arrays or budget.reserve(nbytes) < nbytes:
             return None
         chunks.append(arrays)
-    budget.wanted_bytes = nbytes
     return list(map(pa.concat_arrays, zip(*chunks, strict=True)))
 
 

@@ -162,6 +162,7 @@ class EventReader:
             return None
         last = slice(-EVENTS_OBSERVED, None)
         observed = decoder.decode(values[last], keys[last], headers[last])
+        budget.expect(observed.values, len(values))  # one damaged message sends all through JSON
         self._observe_schemas(observed)
         self._inferrer.observe(observed.values, len(values))
         return Events(

@@ -59,15 +59,16 @@ class _Versions:
         self, schemas: Mapping[MessageSchema, list[int]], columns: Sequence[StreamColumn]
     ) -> None:
         self._schemas = schemas
+        self._declared = {schema: declared_types(schema, columns) for schema in schemas}
         self.doubtful: set[int] = set()
         """The messages whose values the compiled decoder might accept, and misread."""
         for schema, positions in schemas.items():
-            declared = declared_types(schema)
+            declared = self._declared[schema]
             if any(may_be_misread(declared.get(path), each.type) for path, each in leaves(columns)):
                 self.doubtful.update(positions)
 
     def types_of(self, position: int) -> DeclaredTypes:
-        return declared_types(schema) if (schema := self._by_position.get(position)) else {}
+        return self._declared[schema] if (schema := self._by_position.get(position)) else {}
 
     @functools.cached_property
     def _by_position(self) -> dict[int, MessageSchema]:

@@ -1,7 +1,7 @@
 """The types that messages' schemas declare, and what happens when versions of one disagree."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
 from headrace_shared.kafka.formats.decoder import MessageSchema
@@ -34,8 +34,17 @@ def widened(one: FieldType, other: FieldType) -> FieldType:
     return FieldType("json" if kinds & {"json", "object"} else "text")
 
 
+def declared_types(schema: MessageSchema, columns: Sequence[StreamColumn]) -> DeclaredTypes:
+    """Where one of `columns` would read as text what may be bytes, the type is `binary`."""
+    if not schema.hiding_bytes:
+        return _own_types(schema)
+    texts = (path for path, column in leaves(columns) if column.type == "text")
+    hidden = [path for path in texts if any(path[: len(at)] == at for at in schema.hiding_bytes)]
+    return {**_own_types(schema), **dict.fromkeys(hidden, "binary")}
+
+
 @functools.lru_cache(maxsize=64)
-def declared_types(schema: MessageSchema) -> DeclaredTypes:
+def _own_types(schema: MessageSchema) -> DeclaredTypes:
     return {path: column.type for path, column in leaves(schema.columns)}
 
 

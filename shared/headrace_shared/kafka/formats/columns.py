@@ -1,13 +1,16 @@
 """From a schema's types to a stream's columns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 
 from headrace_shared.kafka.formats.schema import FieldType
 from headrace_shared.models.streams.columns import (
     MAX_NESTING,
     RESERVED_NAMES,
+    KeyPath,
     StreamColumn,
     is_readable_key,
+    leaves,
 )
 from headrace_shared.models.streams.stream import MAX_COLUMNS
 from headrace_shared.rows import distinct_names
@@ -19,6 +22,28 @@ def columns_of(root: FieldType) -> list[StreamColumn]:
     readable = [(key, each) for key, each in fields.items() if is_readable_key(key)]
     top = dict(readable[:MAX_COLUMNS])
     return _Columns(MAX_COLUMNS - len(top)).of(top, (root,), RESERVED_NAMES)
+
+
+def paths_hiding_bytes(root: FieldType, columns: Sequence[StreamColumn]) -> frozenset[KeyPath]:
+    return frozenset(
+        path
+        for path, column in leaves(columns)
+        if column.type == "json" and _holds_bytes(reduce(_member, path, root))
+    )
+
+
+def _member(record: FieldType, key: str) -> FieldType:
+    return (record.fields or {})[key]
+
+
+def _holds_bytes(kind: FieldType) -> bool:
+    """Leaves out arrays, as no column can read from inside one."""
+    waiting, seen = [kind], set[FieldType]()
+    while waiting:
+        if (each := waiting.pop()) not in seen:
+            seen.add(each)
+            waiting += filter(None, (*each.branches, *(each.fields or {}).values(), each.values))
+    return any(each.type == "binary" for each in seen)
 
 
 class _Columns:

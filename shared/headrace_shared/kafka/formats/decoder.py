@@ -13,7 +13,7 @@ import pyarrow as pa
 from headrace_shared.kafka.batches import Headers
 from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.formats import framing
-from headrace_shared.kafka.formats.columns import columns_of
+from headrace_shared.kafka.formats.columns import columns_of, paths_hiding_bytes
 from headrace_shared.kafka.formats.debezium.events import Change, ChangeReader
 from headrace_shared.kafka.formats.keys import KeyDecoder
 from headrace_shared.kafka.formats.messages import ValueReader
@@ -21,7 +21,7 @@ from headrace_shared.kafka.formats.registry.cache import SchemaCache
 from headrace_shared.kafka.formats.registry.lookups import Clock
 from headrace_shared.kafka.formats.schema import FieldType, Schema, Undecodable
 from headrace_shared.models.connections.kafka import KafkaConnection
-from headrace_shared.models.streams.columns import StreamColumn
+from headrace_shared.models.streams.columns import KeyPath, StreamColumn
 from headrace_shared.models.streams.encoding import Encoding
 
 
@@ -31,6 +31,8 @@ class MessageSchema:
 
     columns: list[StreamColumn]
     """Valid as a stream's `columns`. They read the decoded JSON with nothing rounded."""
+    hiding_bytes: frozenset[KeyPath]
+    """The json columns in which a string may be bytes in base64."""
 
 
 @dataclass
@@ -179,7 +181,8 @@ class MessageDecoder:
 
     def _describe(self, root: FieldType) -> MessageSchema:
         if root not in self._described:
-            self._described[root] = MessageSchema(columns_of(root))
+            columns = columns_of(root)
+            self._described[root] = MessageSchema(columns, paths_hiding_bytes(root, columns))
         return self._described[root]
 
     def _schemas(self, positions: dict[FieldType, list[int]]) -> dict[MessageSchema, list[int]]:

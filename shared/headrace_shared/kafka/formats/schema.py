@@ -46,14 +46,17 @@ class FieldType:
     """An array's elements."""
     values: "FieldType | None" = None
     """A map's values."""
+    branches: Sequence["FieldType"] = ()
+    """The types of a union, unless they are merged into `fields`."""
     connect_name: str | None = None
     """Kafka Connect's name for the type, such as `io.debezium.time.Date`."""
-    connect_parameters: Mapping[str, Any] = field(default_factory=dict)
+    connect_parameters: Mapping[str, str] = field(default_factory=dict)
 
     def annotate(self, name: object, parameters: object) -> None:
         """Takes them from a schema's document, where they could be anything."""
         self.connect_name = name if isinstance(name, str) else None
-        self.connect_parameters = parameters if isinstance(parameters, dict) else {}
+        given = parameters if isinstance(parameters, dict) else {}
+        self.connect_parameters = {key: str(value) for key, value in given.items()}
 
 
 class Schema(ABC):
@@ -117,9 +120,9 @@ def common_type(types: Iterable[FieldType], depth: int = 0) -> FieldType:
         return distinct[0]
     kinds = {(each.type, each.scale) for each in distinct}
     if len(kinds) != 1:
-        return FieldType("json")
+        return FieldType("json", branches=distinct)
     if depth > 2 or any(each.fields is None for each in distinct):  # the types may be recursive
-        return FieldType(*kinds.pop())
+        return FieldType(*kinds.pop(), branches=distinct)
     members: dict[str, list[FieldType]] = {}
     for record in distinct:
         for name, member in (record.fields or {}).items():

@@ -78,11 +78,13 @@ class ChangeReader:
             return Change(table.root, *table.to_json(operation, row))
         except RecursionError:
             raise Undecodable(TOO_DEEP) from None
+        except CONVERSION_ERRORS:
+            raise Undecodable("the change event has a value that JSON cannot hold") from None
 
     def json_key(self, key: bytes | None) -> bytes | None:
         """Its payload, if it has a schema. Any other key stays as it is."""
         if key and key.startswith(b"{"):
-            with suppress(Undecodable):
+            with suppress(Undecodable, *CONVERSION_ERRORS):
                 kind, payload = self._converter.read(key)
                 if kind:
                     return None if payload is None else key_text(self._key(kind, payload))

@@ -223,8 +223,9 @@ class AvroTypes:
             convert_branch = conversions[key]
             return convert_branch(value) if convert_branch else value
 
-        kind = common_type(branch.type for branch in branches if branch.wire != "null")
-        return Plan(wire + self._padding(), FieldType("json") if is_recursive else kind, convert)
+        types = [branch.type for branch in branches if branch.wire != "null"]
+        kind = FieldType("json", branches=types) if is_recursive else common_type(types)
+        return Plan(wire + self._padding(), kind, convert)
 
     def _padding(self) -> list[Any]:
         """Branches that no message can hold, for a negative index to land on."""
@@ -256,6 +257,8 @@ def _describe_member(record: FieldType, field: dict[str, Any], wire: Any) -> Non
         record.nullable.add(field["name"])
     if "bytes" in branches and isinstance(default, str):
         default = default.encode("latin-1", "replace")
+    if "float" in branches and isinstance(default, float):
+        default = values.single(default)
     record.defaults[field["name"]] = default
 
 
