@@ -16,6 +16,8 @@ SETTINGS = {
     "max_connections": 300,
     "shared_buffers": "64MB",
     "fsync": "off",
+    "min_wal_size": "32MB",  # the data folder may be in memory
+    "max_wal_size": "64MB",
     "timezone": "UTC",
 }
 # The helpers come in by this rule, whatever rules a test sets for Headrace's user.
