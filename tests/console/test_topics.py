@@ -18,6 +18,7 @@ def test_a_new_stream_starts_from_the_topics_messages(visit, world, kafka):
     world.admin.post("/v1/schemas/shop-bus/refresh").raise_for_status()
 
     user = visit("/new/streams")
+    user.field("Connection").select_option("shop-bus")
     user.field("Topic").fill(topic)
 
     user.sees(order, "base64: /w==", "(tombstone)", "1 of 3 messages cannot be read", "not UTF-8")
@@ -32,6 +33,7 @@ def test_a_format_is_tried_before_it_is_saved(visit, world, kafka):
     kafka.produce(topic, [encoded.getvalue()])
 
     user = visit("/new/streams")
+    user.field("Connection").select_option("shop-bus")
     user.press("Add format")
     user.field("Topic").fill(topic)
     user.field("Schema").fill(json.dumps(ORDER))

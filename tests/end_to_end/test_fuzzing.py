@@ -35,7 +35,8 @@ def fuzzed(kafka):
 
 def aim_at_what_exists(case, home):
     """Random names stop at a 404, so every other request names something that is there."""
-    existing = {"name": NAME, "connection": NAME, "rollup": "by_country"}
+    existing = {"name": NAME, "topic": NAME, "rollup": "by_country"}
+    existing["connection"] = f"{NAME}-bus" if "/topics/" in case.path else NAME
     existing["id"] = home.run_id if "/runs/" in case.path else home.dead_letter_id
     if case.method in ("GET", "POST") and len(repr(case.path_parameters)) % 2:
         case.path_parameters = {key: existing[key] for key in case.path_parameters}

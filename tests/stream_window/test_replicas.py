@@ -62,7 +62,8 @@ def test_streams_spread_and_change_hands_with_no_minute_counted_twice(
 
         with frozen(second.pid):
             eventually(lambda: on_first(moving))
-            moving.wake().feed([{"n": 2}] * 20)
+            moving.filled()
+            moving.feed([{"n": 2}] * 20)
         # It wakes behind messages that are fresh enough to read, and that the new owner counted.
         assert eventually(lambda: through(second.api, moving).total()) == 30
         eventually(lambda: not on_second(moving))
