@@ -59,11 +59,6 @@ class DecodingBudget:
         return left_out
 
 
-def reads_only_json(decoder: MessageDecoder) -> bool:
-    encoding = decoder.encoding
-    return not (decoder.connection.schema_registry or encoding.format or encoding.envelope)
-
-
 def decode_within(
     budget: DecodingBudget | None,
     decoder: MessageDecoder,

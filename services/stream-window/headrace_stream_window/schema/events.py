@@ -14,12 +14,7 @@ from headrace_shared.kafka.headers import headers_json
 from headrace_shared.models.results import Failure
 from headrace_shared.models.streams.columns import KeyPath, StreamColumn, by_reference, leaves
 from headrace_stream_window.schema.additions import Proposal, added_columns, with_additions
-from headrace_stream_window.schema.decoding import (
-    DecodingBudget,
-    arrays_within,
-    decode_within,
-    reads_only_json,
-)
+from headrace_stream_window.schema.decoding import DecodingBudget, arrays_within, decode_within
 from headrace_stream_window.schema.inference import InferredSchema, SchemaInferrer
 from headrace_stream_window.schema.parsing import Parsed, Parser
 
@@ -110,15 +105,13 @@ class EventReader:
         if not values:
             return self.no_events
         decoded, decoder = Decoded(values, keys), self.decoder
-        if decoder and not reads_only_json(decoder):
-            if budget and (
-                events := self._read_without_json(decoder, values, keys, headers, budget)
-            ):
+        if decoder and not decoder.reads_only_json:
+            if events := self._read_without_json(decoder, values, keys, headers, budget):
                 return events
             decoded = decode_within(budget, decoder, values, keys, headers)
         parsed = self._parse(decoded)
         problems = decoded.problems
-        if decoder and reads_only_json(decoder) and (some := parsed.malformed[:MALFORMED_EXAMINED]):
+        if decoder and decoder.reads_only_json and (some := parsed.malformed[:MALFORMED_EXAMINED]):
             # Plain JSON bypasses the decoder, for speed, but it can tell what setting is missing.
             problems = decoder.decode(
                 [values[at] for at in some], [None] * len(some), [headers[at] for at in some]
@@ -154,9 +147,9 @@ class EventReader:
         values: Sequence[bytes],
         keys: Sequence[bytes | None],
         headers: Sequence[Headers],
-        budget: DecodingBudget,
+        budget: DecodingBudget | None,
     ) -> Events | None:
-        if self._infers_next or not self.columns:
+        if not budget or self._infers_next or not self.columns:
             return None
         if not (arrays := arrays_within(budget, decoder, values, keys, headers, self.columns)):
             return None

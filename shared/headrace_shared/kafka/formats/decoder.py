@@ -75,6 +75,7 @@ class MessageDecoder:
         self.connection = connection
         self.encoding = encoding
         registry = connection.schema_registry
+        self.reads_only_json = not (registry or encoding.format or encoding.envelope)
         self._registry = SchemaCache(registry, clock) if registry else None
         self._values = ValueReader(self._registry, encoding.format, clock)
         self._changes = ChangeReader() if encoding.envelope else None
@@ -89,8 +90,7 @@ class MessageDecoder:
 
         Leave out tombstones. It raises nothing: the result has every failure.
         """
-        expects_json = not (self._registry or self.encoding.format or self._changes)
-        if not values or (expects_json and min(values)[:1] == max(values)[:1] == b"{"):
+        if not values or (self.reads_only_json and min(values)[:1] == max(values)[:1] == b"{"):
             return Decoded(values, keys)
         self._start_batch()
         with suppress(Undecodable, KafkaFailure):  # one by one, they show which failed

@@ -54,8 +54,7 @@ class ValueReader:
             return self._read_unframed(self._format, value, read)
         if (file := self._in_batch.get(value[: framing.PREFIX_BYTES]) or self._file(value)) is None:
             return None
-        schema, start = file.select(value, framing.PREFIX_BYTES)
-        return schema, read(schema, value[start:])
+        return _read_framed(file, value, read)
 
     def payloads_if_alike(self, values: Sequence[bytes]) -> tuple[Schema, Sequence[bytes]] | None:
         """None unless all have one schema. No header may name one. Raises as `read` does."""
@@ -94,8 +93,7 @@ class ValueReader:
                 raise Undecodable(f"{problem}. If it is framed, {as_framed}") from None
             if file is None:
                 raise
-            schema, start = file.select(value, framing.PREFIX_BYTES)
-            return schema, read(schema, value[start:])
+            return _read_framed(file, value, read)
         if self._reads_as_framed(value, schema):
             raise Undecodable(AMBIGUOUS)
         return schema, found
@@ -108,8 +106,7 @@ class ValueReader:
             if schema_id not in self._schemas:
                 unframed.read(value[framing.PREFIX_BYTES :])
             file = self._schemas.get(schema_id, self._misses)
-            schema, start = file.select(value, framing.PREFIX_BYTES)
-            schema.read(value[start:])
+            _read_framed(file, value, lambda schema, payload: schema.read(payload))
         except Undecodable:
             return False
         return True
@@ -126,3 +123,10 @@ class ValueReader:
             failure = raised
         self._back_off.start(failure)
         raise failure
+
+
+def _read_framed(
+    file: SchemaFile, value: bytes, read: Callable[[Schema, bytes], T]
+) -> tuple[Schema, T]:
+    schema, start = file.select(value, framing.PREFIX_BYTES)
+    return schema, read(schema, value[start:])

@@ -51,13 +51,23 @@ def canonical_times(times: pa.Array, warn: Warn) -> pa.Array:
     return converted
 
 
-def _within_calendar(values: pa.Array, ticks_per_day: int, warn: Warn) -> pa.Array:
-    first = max(_FIRST_DAY * ticks_per_day, -_MOST_TICKS)
-    last = min((_LAST_DAY + 1) * ticks_per_day, _MOST_TICKS) - 1
-    ticks = ticks_of(values)
+def fits_calendar(ticks: pa.Array, ticks_per_day: int) -> bool:
+    """Whether all of these ticks from 1970 are in the years 1 to 9999."""
+    first, last = _calendar_ticks(ticks_per_day)
     extremes = pc.min_max(ticks).as_py()
-    if extremes["min"] is None or first <= extremes["min"] <= extremes["max"] <= last:
+    return extremes["min"] is None or bool(first <= extremes["min"] <= extremes["max"] <= last)
+
+
+def _calendar_ticks(ticks_per_day: int) -> tuple[int, int]:
+    first = max(_FIRST_DAY * ticks_per_day, -_MOST_TICKS)
+    return first, min((_LAST_DAY + 1) * ticks_per_day, _MOST_TICKS) - 1
+
+
+def _within_calendar(values: pa.Array, ticks_per_day: int, warn: Warn) -> pa.Array:
+    ticks = ticks_of(values)
+    if fits_calendar(ticks, ticks_per_day):
         return values
+    first, last = _calendar_ticks(ticks_per_day)
     outside = pc.or_(pc.less(ticks, first), pc.greater(ticks, last))
     warn(
         Code.VALUES_LOST, f"has null for {outside.true_count} value(s) outside the years 1 to 9999"

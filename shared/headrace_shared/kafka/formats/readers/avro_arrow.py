@@ -1,7 +1,6 @@
 """From flat Avro records straight to Arrow, which spares a stream the way through JSON."""
 
 from collections.abc import Collection
-from datetime import date
 from operator import itemgetter
 from typing import Any
 
@@ -11,9 +10,9 @@ import pyarrow.compute as pc
 from headrace_shared.kafka.formats import values
 from headrace_shared.kafka.formats.readers.avro_types import Plan
 from headrace_shared.rows import arrow_type
+from headrace_shared.rows.convert.temporal import fits_calendar
 
 _DAY_MICROSECONDS = 86_400 * 10**6
-_FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
 _PLAIN_TYPES = ("boolean", "integer", "float", "decimal", "text", "binary")
 
 
@@ -39,9 +38,8 @@ def _array(plan: Plan, read: list[Any]) -> pa.Array:
 
 
 def _times(ticks: pa.Array, ticks_per_day: int, kind: pa.DataType) -> pa.Array:
-    for extreme in pc.min_max(ticks).as_py().values():
-        if not _FIRST_DAY <= (extreme or 0) // ticks_per_day <= _LAST_DAY:
-            raise OverflowError
+    if not fits_calendar(ticks, ticks_per_day):
+        raise OverflowError
     if pa.types.is_date(kind):
         return ticks.cast(pa.int32()).cast(kind)
     return pc.multiply(ticks, _DAY_MICROSECONDS // ticks_per_day).cast(kind)
