@@ -1,14 +1,13 @@
 """From a topic's messages to a stream, and the forms for formats and logins."""
 
-import io
 import json
 
-import fastavro
 from playwright.sync_api import expect
 
+from tests.formats.decoding import avro, record
 from tests.support.servers.kafka_topics import Message
 
-ORDER = {"type": "record", "name": "Order", "fields": [{"name": "sku", "type": "string"}]}
+ORDER = record("Order", sku="string")
 
 
 def test_a_new_stream_starts_from_the_topics_messages(visit, world, kafka):
@@ -28,9 +27,8 @@ def test_a_new_stream_starts_from_the_topics_messages(visit, world, kafka):
 
 
 def test_a_format_is_tried_before_it_is_saved(visit, world, kafka):
-    topic, encoded = kafka.create_topic(), io.BytesIO()
-    fastavro.schemaless_writer(encoded, ORDER, {"sku": "a-1"})
-    kafka.produce(topic, [encoded.getvalue()])
+    topic = kafka.create_topic()
+    kafka.produce(topic, [avro(ORDER, {"sku": "a-1"})])
 
     user = visit("/new/streams")
     user.field("Connection").select_option("shop-bus")

@@ -18,6 +18,7 @@ from headrace_stream_window.schema.parsing import Parser
 from tests.query_runner.drivers.local_api import Answer, LocalApi
 
 NO_SCHEMA = Answer({"error_code": 40403, "message": "Schema not found"}, 404)
+NOT_READY = Answer({"error_code": 50301, "message": "Not ready"}, 503)
 
 
 class Clock:
@@ -28,16 +29,22 @@ class Clock:
 
 
 class _Routes(dict):
+    def __init__(self, registry):
+        self._registry = registry
+
     def get(self, path, _default):
-        return super().get(path, NO_SCHEMA)
+        return NOT_READY if self._registry.is_down else super().get(path, NO_SCHEMA)
 
 
 class MockRegistry(LocalApi):
     def __init__(self, tls=None):
         super().__init__(tls)
-        self.routes = _Routes()
+        self.routes = _Routes(self)
+        self.is_down = False
+        self.settings = {"schema_registry": {"url": self.url}}  # a Kafka connection's
         self.clock = Clock()
         self._last_id = 0
+        self._prefixes = {}
         self._decoders = []
 
     def __exit__(self, *details):
@@ -60,6 +67,12 @@ class MockRegistry(LocalApi):
         self.routes[f"/schemas/ids/{self._last_id}/versions"] = [{"subject": subject, "version": 1}]
         self.routes[f"/subjects/{subject}/versions/1"] = body
         return prefix(self._last_id)
+
+    def framed(self, schema, value):
+        """An Avro message. Adds its schema the first time."""
+        if (text := json.dumps(schema)) not in self._prefixes:
+            self._prefixes[text] = self.add(schema)
+        return self._prefixes[text] + avro(schema, value)
 
     def decoder(self, registry=None, **encoding):
         settings = connection(schema_registry={"url": self.url} | (registry or {}))

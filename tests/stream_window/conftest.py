@@ -1,6 +1,6 @@
 import pytest
 
-from tests.stream_window.mock_registry import running_mock_registry
+from tests.formats.decoding import MockRegistry
 from tests.stream_window.streams import Stream
 
 
@@ -20,5 +20,5 @@ def new_stream(headrace, kafka):
 
 @pytest.fixture
 def mock_registry():
-    with running_mock_registry() as registry:
+    with MockRegistry() as registry:
         yield registry

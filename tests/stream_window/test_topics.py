@@ -1,18 +1,17 @@
 """Looking at a topic that has no stream."""
 
 import base64
-import io
 import json
 import random
 import time
 from decimal import Decimal
 
-import fastavro
 import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import SerializationContext
 
+from tests.formats.decoding import avro, record
 from tests.support.api import refused, succeeded
 from tests.support.headrace import unique_name
 from tests.support.large_messages import MB, TOPIC_SETTINGS, padded, produce_in_one_batch
@@ -22,7 +21,7 @@ from tests.support.waiting import eventually
 
 SMALL_BATCHES = {"batch.num.messages": 7}
 PRICE = {"type": "bytes", "logicalType": "decimal", "precision": 30, "scale": 2}
-ORDER = {"type": "record", "name": "Order", "fields": [{"name": "price", "type": PRICE}]}
+ORDER = record("Order", price=PRICE)
 LARGE_PRICE = Decimal("12345678901234567890.10")
 
 
@@ -102,9 +101,8 @@ def test_what_cannot_be_decoded_is_base64_with_the_reason(headrace, kafka):
 
 
 def test_a_format_can_be_tried_on_unframed_messages(headrace, kafka):
-    topic, encoded = Topic(headrace.admin, kafka), io.BytesIO()
-    fastavro.schemaless_writer(encoded, ORDER, {"price": LARGE_PRICE})
-    topic.produce([encoded.getvalue(), encoded.getvalue()[:-1]])
+    topic, encoded = Topic(headrace.admin, kafka), avro(ORDER, {"price": LARGE_PRICE})
+    topic.produce([encoded, encoded[:-1]])
 
     def preview(schema):
         body = {"format": {"type": "avro", "schema": schema}}
