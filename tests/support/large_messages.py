@@ -15,6 +15,5 @@ def produce_in_one_batch(kafka, topic, messages, codec):
         "batch.num.messages": len(messages),
         "batch.size": 10**9,
         "message.max.bytes": 10**9,
-        "linger.ms": 60_000,
     }
     kafka.produce(topic, messages, compression=codec, settings=settings)

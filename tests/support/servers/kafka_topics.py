@@ -38,7 +38,10 @@ class KafkaTopics:
         return AdminClient(self._client_settings())
 
     def produce(self, topic, messages, *, partition=None, compression="none", settings=None):
-        """Send values, or `Message`s, in order, and return once the broker holds them all."""
+        """Send values, or `Message`s, in order, and return once the broker holds them all.
+
+        A partition's messages share a record batch until it is full, however busy the machine is.
+        """
         failures = []
         producer = self.producer(
             {
@@ -48,9 +51,13 @@ class KafkaTopics:
                 "delivery.report.only.error": True,
                 "on_delivery": lambda error, _: error and failures.append(error),
                 "queue.buffering.max.messages": 0,  # no limit
+                "linger.ms": 1000 * TIMEOUT_SECONDS,  # until `flush`
+                "sticky.partitioning.linger.ms": 10,  # its default follows `linger.ms`
                 **(settings or {}),
             }
         )
+        # Otherwise messages reach their partitions one by one, while `flush` is already sending.
+        producer.list_topics(topic, TIMEOUT_SECONDS)
         for item in messages:
             message = item if isinstance(item, Message) else Message(item)
             chosen = partition if message.partition is None else message.partition
