@@ -34,9 +34,8 @@ class InputDecoder:
             self._decoder = MessageDecoder(settings, given, given.topic)
             self._unreadable = connection.unreadable if settings.schema_registry else None
             self.skips_tombstones = given.skip_tombstones or pipeline.reads_changes
-            is_encoded = settings.schema_registry or given.format or given.envelope
             maps_headers = any(map(reads_headers, pipeline.output.columns or []))
-            self.needs_only_values = not (is_encoded or maps_headers)
+            self.needs_only_values = self._decoder.reads_only_json and not maps_headers
 
     async def decode(self, messages: Sequence[Message]) -> DecodedMessages:
         """Raises `KafkaFailure` while the registry is down, or `NeedsAction`."""
