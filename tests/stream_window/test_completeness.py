@@ -93,10 +93,8 @@ def test_a_field_that_was_only_null_takes_the_type_of_its_first_value(new_stream
 def test_one_bad_value_among_integers_marks_only_the_queries_that_read_it(new_stream):
     stream = new_stream().watched()
     # In one batch, so that all are in the first second.
-    producer = stream.kafka.producer({"linger.ms": 10_000})
-    for value in ['"bad"', *range(1, 101)]:
-        producer.produce(stream.topic, f'{{"n": {value}, "other": 1}}', partition=0)
-    producer.flush(60)
+    messages = [{"n": value, "other": 1} for value in ["bad", *range(1, 101)]]
+    stream.kafka.produce(stream.topic, messages, partition=0)
     stream.once(kept=101, mistyped=1)
 
     assert stream.schema()["columns"][0] == {"name": "n", "type": "integer"}
