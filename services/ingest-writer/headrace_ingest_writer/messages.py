@@ -16,10 +16,13 @@ class KafkaMessage(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """None if only the value was kept."""
     partition: int | None = None
     offset: int | None = None
+    timestamp_ms: int | None = None
 
     @classmethod
     def of(cls, partition: int, record: Record) -> Self:
-        return cls(record.value, record.key, record.headers, partition, record.offset)
+        return cls(
+            record.value, record.key, record.headers, partition, record.offset, record.timestamp
+        )
 
 
 Message = bytes | KafkaMessage

@@ -56,6 +56,10 @@ class PipelineStatus(Model):
     """All rows that ever became dead letters, including those since replayed or deleted."""
     rows_skipped: int
     """Messages left out by `on_missing: skip_row` or `skip_tombstones`."""
+    rows_filtered: int
+    """Messages left out by `filters`."""
+    null_columns: list[str]
+    """The mapped columns that got no value in the last 1,000 rows. A field may be renamed."""
     gaps_skipped: int
     """Gaps skipped with `skip-gap`, and times that a stream's rows expired between two polls."""
     rows_passed_over: int

@@ -1,4 +1,4 @@
-"""A pipeline: an input whose rows are delivered to a Tidepool table."""
+"""A pipeline: an input whose rows are delivered to a table in PostgreSQL or Tidepool."""
 
 from typing import Annotated, Literal, Self
 
@@ -13,10 +13,12 @@ from headrace_shared.models.base import (
     TimeZone,
     explained,
     first_repeated,
+    is_empty,
 )
+from headrace_shared.models.sources.filters import Filter
 from headrace_shared.models.sources.parameters import Values, placeholder_names
-from headrace_shared.models.sources.source import Source, SourceCopy, SourceOrCopy
-from headrace_shared.models.sources.steps import ColumnNames
+from headrace_shared.models.sources.source import MAX_STEPS, Source, SourceCopy, SourceOrCopy
+from headrace_shared.models.sources.steps import ColumnNames, Step
 from headrace_shared.models.streams.encoding import Encoding
 from headrace_shared.models.streams.stream import Topic
 
@@ -27,6 +29,7 @@ MappingType = Literal[
     "text", "uuid", "json", "integer", "bigint", "float", "decimal", "boolean", "timestamp", "date"
 ]
 SourceMode = Literal["snapshot", "replace", "incremental"]
+TimeUnit = Literal["s", "ms", "us", "ns"]
 OnMissing = Literal["null", "error", "skip_row"]
 OnExtraFields = Literal["ignore", "error"]
 FieldPath = Annotated[
@@ -36,6 +39,20 @@ FieldPath = Annotated[
         "A field is a key or a dotted path of up to 1,024 characters, with no double quote, "
         "backslash or control character"
     ),
+]
+ColumnName = Annotated[
+    str,
+    Field(pattern=r'^[^"\\\x00-\x1f]+$', max_length=128),
+    explained(
+        "A column's name has up to 128 characters, with no double quote, backslash or control "
+        "character"
+    ),
+]
+_SQL_NAME = r'(?:[^\W\d][\w$]*|"(?:[^"\x00]|"")+")'
+TableName = Annotated[
+    str,
+    Field(pattern=rf"^{_SQL_NAME}(?:\.{_SQL_NAME})?$", max_length=300),
+    explained('Name the table as in SQL: orders, public.orders or public."Order Lines"'),
 ]
 
 
@@ -176,12 +193,14 @@ class Buffer(Model):
 
 
 class ColumnMapping(Model):
-    name: Identifier
-    """The column in Tidepool."""
+    name: ColumnName
+    """The table's column, in its exact case."""
     type: MappingType
     field: FieldPath | None = None
-    """The message's field, as a dotted path. By default, `name`. `_headers` and `_headers.NAME`
-    read a Kafka message's headers."""
+    """The message's field, as a dotted path. By default, `name`. A Kafka message also has `_key`,
+    `_headers`, `_headers.NAME`, `_timestamp`, `_partition` and `_offset`."""
+    unit: TimeUnit | None = Field(None, exclude_if=is_empty)
+    """What a number counts since 1970, for the type `timestamp`. By default, seconds."""
     nullable: bool = True
     on_missing: OnMissing | None = None
     """What to do if the field is absent or null. By default `null`, or `error` if not nullable."""
@@ -200,6 +219,8 @@ class ColumnMapping(Model):
     def _agrees_with_itself(self) -> Self:
         if self.message and self.type != "json":
             raise ValueError("`message` stores the whole message, so `type` must be `json`")
+        if self.unit and self.type != "timestamp":
+            raise ValueError("Only the type `timestamp` has a `unit`")
         if self.message and self.field:
             raise ValueError("Give `field` or `message`, and not both")
         if self.on_missing == "null" and not self.nullable:
@@ -220,11 +241,10 @@ ColumnMappings = Annotated[
 ]
 
 
-class TidepoolOutput(Model):
-    type: Literal["tidepool"]
+class Output(Model):
+    type: str
     connection: Name
-    table: Identifier
-    """The table in Tidepool. It must exist: Headrace never creates one."""
+    table: str
     columns: ColumnMappings | None = None
     """Maps fields to columns. By default, each column takes the field of the same name."""
     on_extra_fields: OnExtraFields = "ignore"
@@ -232,13 +252,33 @@ class TidepoolOutput(Model):
     retry_seconds: float = Field(30, ge=0, le=86_400)
     """How long a batch may fail before the state becomes `failed`. Retries continue after that."""
     timeout_seconds: float = Field(30, gt=0, le=3600)
-    """The timeout of each request to Tidepool."""
+    """How long the destination may take to write one batch."""
+
+
+class TidepoolOutput(Output):
+    type: Literal["tidepool"]
+    table: Identifier
+    """The table in Tidepool. It must exist: Headrace never creates one."""
+
+
+class PostgresOutput(Output):
+    """Its connection must be `writable`."""
+
+    type: Literal["postgres"]
+    table: TableName
+    """As in SQL, such as `public.orders`. It must exist: Headrace never creates it."""
+    mode: Literal["append", "upsert"] = "append"
+    """`append` adds every row. `upsert` updates the row that has the same primary key."""
 
 
 class Pipeline(Document):
     input: Annotated[KafkaInput | HttpInput | SourceInput, Field(discriminator="type")]
+    normalise: list[Step] = Field([], max_length=MAX_STEPS, exclude_if=is_empty)
+    """A source's steps, applied to each message before the mapping. Not `sort` or `dedupe`."""
+    filters: list[Filter] = Field([], max_length=MAX_STEPS, exclude_if=is_empty)
+    """Which messages to leave out, after `normalise`. They count in `rows_filtered`."""
     buffer: Buffer = Buffer()
-    output: TidepoolOutput
+    output: Annotated[TidepoolOutput | PostgresOutput, Field(discriminator="type")]
     paused: bool = False
     """Stops reading and sending. The position, the outbox and the dead letters are kept."""
 

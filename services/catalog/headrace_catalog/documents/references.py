@@ -68,7 +68,7 @@ def variables_named(texts: object) -> set[str]:
 
 
 def _of_pipeline(pipeline: Pipeline) -> Iterator[Reference]:
-    yield _connection("output.connection", pipeline.output.connection, "tidepool")
+    yield _connection("output.connection", pipeline.output.connection, pipeline.output.type)
     if isinstance(pipeline.input, KafkaInput):
         yield _connection("input.connection", pipeline.input.connection, "kafka")
     if isinstance(pipeline.input, SourceInput):

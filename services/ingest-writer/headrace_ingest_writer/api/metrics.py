@@ -17,10 +17,11 @@ from headrace_shared.core.errors import Problem
 REFRESH_SECONDS = 5
 
 _METRICS = {
-    "rows_written": (CounterMetricFamily, "Rows that Tidepool has written."),
-    "batches_written": (CounterMetricFamily, "Batches that Tidepool has written."),
+    "rows_written": (CounterMetricFamily, "Rows written to the table."),
+    "batches_written": (CounterMetricFamily, "Batches written to the table."),
     "rows_dead_lettered": (CounterMetricFamily, "Rows that became dead letters."),
     "rows_skipped": (CounterMetricFamily, "Messages skipped by skip_row or skip_tombstones."),
+    "rows_filtered": (CounterMetricFamily, "Messages left out by the pipeline's filters."),
     "gaps_skipped": (CounterMetricFamily, "Gaps in the input that were skipped."),
     "rows_passed_over": (CounterMetricFamily, "Messages in skipped gaps whose size is known."),
     "lag": (GaugeMetricFamily, "Messages that are unread or in the outbox."),

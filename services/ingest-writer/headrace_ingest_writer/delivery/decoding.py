@@ -54,7 +54,7 @@ class InputDecoder:
     def _decode(self, messages: Sequence[Message]) -> DecodedMessages:
         kept = [each for each in messages if not self._skips(each)]
         texts = list(map(value_of, kept))
-        details = [MessageDetails(getattr(each, "headers", ())) for each in kept]
+        details = list(map(MessageDetails.of, kept))
         encoded = {
             row: each
             for row, each in enumerate(kept)

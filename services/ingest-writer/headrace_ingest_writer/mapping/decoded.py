@@ -1,7 +1,7 @@
 """Messages as the mapper reads them: JSON text, and what a topic's decoder says besides."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import msgspec
@@ -12,13 +12,27 @@ from headrace_shared.kafka.batches import Headers
 
 class MessageDetails(msgspec.Struct, gc=False):
     headers: Headers | None = ()
-    """None if they were not kept."""
+    """None if only the message's value was kept."""
     key: bytes | None = None
     """As text, if it had a schema."""
+    partition: int | None = None
+    offset: int | None = None
+    timestamp_ms: int | None = None
     problem: str | None = None
-    """Why the message cannot be decoded."""
+    """Why the message cannot be decoded, or why a step cannot take it."""
     unchanged: Sequence[str] = ()
     """The fields whose value a change event leaves out."""
+    deletes: bool = False
+    """Whether the message deletes its row."""
+    is_filtered: bool = False
+
+    @classmethod
+    def of(cls, message: Message) -> Self:
+        if isinstance(message, bytes):
+            return cls()
+        return cls(
+            message.headers, message.key, message.partition, message.offset, message.timestamp_ms
+        )
 
 
 @dataclass(frozen=True)
@@ -38,3 +52,10 @@ class DecodedMessages:
         cls, texts: Sequence[bytes], original: Callable[[int], Message] | None = None
     ) -> Self:
         return cls(texts, texts, original or texts.__getitem__)
+
+    def with_details(self) -> Self:
+        """Plain JSON goes without them until they are needed, which is faster."""
+        if self.details:
+            return self
+        whole = list(map(self.original, range(len(self.texts))))
+        return replace(self, stored=whole, details=list(map(MessageDetails.of, whole)))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from headrace_ingest_writer.inputs.kafka import gaps, restores
 from headrace_ingest_writer.inputs.kafka.positions import Positions
+from headrace_ingest_writer.mapping.null_streaks import null_columns
 from headrace_ingest_writer.models import Attention, PipelineStatus, TaskStatus
 from headrace_ingest_writer.outbox import batches, dead_letters
 from headrace_ingest_writer.pipelines.worker import Worker
@@ -67,6 +68,8 @@ class Statuses:
             batches_written=totals.batches_written,
             rows_dead_lettered=totals.rows_dead_lettered,
             rows_skipped=totals.rows_skipped,
+            rows_filtered=totals.rows_filtered,
+            null_columns=null_columns(totals.null_streaks),
             gaps_skipped=totals.gaps_skipped,
             rows_passed_over=totals.rows_passed_over,
             gaps_of_unknown_size=totals.gaps_of_unknown_size,

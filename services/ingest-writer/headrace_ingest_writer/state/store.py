@@ -42,6 +42,7 @@ class Totals:
     rows_written: int = 0
     batches_written: int = 0
     rows_skipped: int = 0
+    rows_filtered: int = 0
     rows_dead_lettered: int = 0
     gaps_skipped: int = 0
     gaps_of_unknown_size: int = 0
@@ -53,6 +54,7 @@ class Totals:
     closed_by: str | None = None
     last_refusal: dict[str, Any] | None = None
     last_run: dict[str, Any] | None = None
+    null_streaks: dict[str, int] | None = None
 
 
 _TOTALS = sa.select(*(pipelines.c[field.name] for field in dataclasses.fields(Totals))).where(

@@ -33,6 +33,7 @@ pipelines = sa.Table(
     _counter("rows_written"),
     _counter("batches_written"),
     _counter("rows_skipped"),
+    _counter("rows_filtered"),
     _counter("rows_dead_lettered"),
     _counter("gaps_skipped"),
     _counter("gaps_of_unknown_size"),
@@ -45,6 +46,7 @@ pipelines = sa.Table(
     sa.Column("spared_by", sa.Text),  # the last request that did not delete it
     sa.Column("last_refusal", sa.JSON(none_as_null=True)),
     sa.Column("last_run", sa.JSON(none_as_null=True)),
+    sa.Column("null_streaks", sa.JSON(none_as_null=True)),  # see `mapping.null_streaks`
 )
 
 # A Kafka partition, a source, or the posted messages. Each has one owner and delivers in order.
@@ -69,6 +71,8 @@ batches = sa.Table(
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("table_name", sa.Text, nullable=False),
     sa.Column("replaces_table", sa.Boolean, nullable=False),
+    sa.Column("sink_type", sa.Text, nullable=False, server_default="tidepool"),
+    sa.Column("layout", sa.JSON(none_as_null=True)),
     # Set just before a request, and cleared if it is known to have written nothing.
     sa.Column("sent_at", UtcDateTime),
     sa.Column("sent_with", sa.Text),

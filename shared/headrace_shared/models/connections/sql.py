@@ -139,6 +139,8 @@ class TlsServerConnection(ReadablePasswordConnection):
 class PostgresConnection(TlsServerConnection):
     type: Literal["postgres"]
     port: TcpPort = 5432
+    writable: bool = Field(False, exclude_if=is_empty)
+    """Makes it a destination for pipelines. Such a connection cannot be queried."""
 
 
 class TimescaledbConnection(TlsServerConnection):
