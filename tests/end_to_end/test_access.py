@@ -102,6 +102,7 @@ ACCESS = {
     "POST /v1/pipelines/{name}/preview": QUERY,
     "POST /v1/pipelines/{name}/skip-gap": MEMBERS_ONLY_LOOK,
     "POST /v1/pipelines/{name}/resolve-restore": MEMBERS_ONLY_LOOK,
+    "POST /v1/pipelines/{name}/seek": MEMBERS_ONLY_LOOK,
     "GET /v1/pipelines/{name}/dead-letters": MEMBERS_ONLY_LOOK,
     "GET /v1/pipelines/{name}/dead-letters/{id}": MEMBERS_ONLY_LOOK,
     "POST /v1/pipelines/{name}/dead-letters/replay": MEMBERS_ONLY_LOOK,
@@ -113,6 +114,7 @@ NOTHING_TO_DO = {  # what an admin gets instead
     "POST /v1/checks/{name}/webhook/test": 409,
     "POST /v1/pipelines/{name}/skip-gap": 409,
     "POST /v1/pipelines/{name}/resolve-restore": 409,
+    "POST /v1/pipelines/{name}/seek": 409,
 }
 
 
@@ -173,6 +175,7 @@ def _posted_bodies(name):
         "preview": [{"n": 2}],
         "replay": {"all": True},
         "resolve-restore": {"position": "saved"},
+        "seek": {"to": "start"},
     }
 
 

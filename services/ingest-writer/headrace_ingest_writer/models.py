@@ -1,9 +1,10 @@
 """The requests and responses of the ingest writer's routes."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AwareDatetime, BeforeValidator, Field, field_validator, model_validator
 
 from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import Model, explained
@@ -23,6 +24,20 @@ DeadLetterId = Annotated[
     Field(pattern=ID_PATTERN),
     BeforeValidator(lambda value: str(value) if type(value) is int else value),
     explained("Give the `id` of a dead letter"),
+]
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)")
+
+
+def _written_out(time: object) -> object:
+    """Pydantic would also take a number, and guess its unit."""
+    if isinstance(time, str) and _RFC_3339.fullmatch(time):
+        return time
+    raise ValueError("It is not an RFC 3339 time")
+
+
+SeekTarget = Annotated[
+    Literal["start", "end"] | Annotated[AwareDatetime, BeforeValidator(_written_out)],
+    explained("Give `start`, `end`, or a time with its offset, such as 2026-03-01T06:00:00Z"),
 ]
 
 
@@ -61,7 +76,7 @@ class PipelineStatus(Model):
     null_columns: list[str]
     """The mapped columns that got no value in the last 1,000 rows. A field may be renamed."""
     gaps_skipped: int
-    """Gaps skipped with `skip-gap`, and times that a stream's rows expired between two polls."""
+    """Gaps skipped with `skip-gap` or `seek`, and times that a stream's rows expired unread."""
     rows_passed_over: int
     """The number of messages in the skipped gaps whose size is known."""
     gaps_of_unknown_size: int
@@ -72,6 +87,9 @@ class PipelineStatus(Model):
     dead_letter_rows: int
     """The rows that are in the dead letters now."""
     last_run: LastRun | None
+    next_run_at: datetime | None
+    """When a source input is next due. It is in the past while that run is under way or being
+    retried. Null for a paused pipeline, and for other inputs."""
 
 
 class MessagesAccepted(Model):
@@ -93,6 +111,31 @@ class ResolveRestoreRequest(Model):
 class RestoreResolved(Model):
     rows_in_doubt: int
     """Rows that may already be in the table. They become dead letters instead of being sent."""
+
+
+class SeekRequest(Model):
+    to: SeekTarget
+    """`start`, `end`, or a time: each partition's first message stamped then or later."""
+    dry_run: bool = False
+    """Only say what it would do. The pipeline need not be paused."""
+
+
+class PartitionMove(Model):
+    partition: int
+    from_: int | None = Field(serialization_alias="from")
+    """The offset that was next to read. Null if the pipeline had none in this partition."""
+    to: int
+    """The offset that is next to read after the seek."""
+
+
+class SeekResult(Model):
+    """The counts are of offsets. A compacted or transactional topic has fewer messages."""
+
+    repeated: int | None
+    """How many messages it moves back over. Null if the topic was recreated or truncated."""
+    passed_over: int | None
+    """How many unread messages it moves past. Null if the topic was recreated or truncated."""
+    partitions: list[PartitionMove]
 
 
 class MessageProblem(Model):

@@ -12,7 +12,15 @@ from headrace_shared.http.routing import AnyCaller, provided
 from headrace_shared.models.base import Model
 
 AuditAction = Literal[
-    "create", "update", "delete", "rotate", "replay", "skip-gap", "resolve-restore", "test-webhook"
+    "create",
+    "update",
+    "delete",
+    "rotate",
+    "replay",
+    "skip-gap",
+    "resolve-restore",
+    "seek",
+    "test-webhook",
 ]
 
 

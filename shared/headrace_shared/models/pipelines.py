@@ -15,6 +15,7 @@ from headrace_shared.models.base import (
     first_repeated,
     is_empty,
 )
+from headrace_shared.models.cron import Cron, longest_interval
 from headrace_shared.models.sources.filters import Filter
 from headrace_shared.models.sources.parameters import Values, placeholder_names
 from headrace_shared.models.sources.source import MAX_STEPS, Source, SourceCopy, SourceOrCopy
@@ -24,6 +25,7 @@ from headrace_shared.models.streams.stream import Topic
 
 MAX_COLUMNS = 2000
 MAX_PATH_DEPTH = 32
+DEFAULT_EVERY_SECONDS = 60
 
 MappingType = Literal[
     "text", "uuid", "json", "integer", "bigint", "float", "decimal", "boolean", "timestamp", "date"
@@ -89,15 +91,28 @@ class SourceInput(Model):
     source: SourceOrCopy
     values: Values = {}
     time_zone: TimeZone | None = None
-    """The zone for database sessions, dates, filters and steps. By default, the connection's."""
-    every_seconds: float = Field(60, ge=0.1, le=366 * 86_400)
+    """The zone for database sessions, dates, filters and steps. By default, the connection's.
+    Also the zone of `cron`, which is otherwise in UTC."""
+    every_seconds: float | None = Field(None, ge=0.1, le=366 * 86_400, exclude_if=is_empty)
+    """How often the source runs. By default 60, unless `cron` is given."""
+    cron: Cron | None = Field(None, exclude_if=is_empty)
+    """When it runs instead: minute, hour, day, month and weekday, such as `0 6 * * *`."""
     mode: SourceMode
     """`snapshot` posts all rows, `incremental` only new ones. `replace` swaps an upsert table."""
     cursor: Cursor | None = None
     """Required for the mode `incremental`, and not allowed for the others."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_schedule(cls, given: object) -> object:
+        if isinstance(given, dict) and given.get("cron") is given.get("every_seconds") is None:
+            return given | {"every_seconds": DEFAULT_EVERY_SECONDS}
+        return given
+
     @model_validator(mode="after")
     def _can_run_unattended(self) -> Self:
+        if self.cron and self.every_seconds:
+            raise ValueError("Give `every_seconds` or `cron`, and not both")
         if self.mode == "incremental" and self.cursor is None:
             raise ValueError("The mode `incremental` needs a `cursor`")
         if self.mode != "incremental" and self.cursor is not None:
@@ -108,6 +123,14 @@ class SourceInput(Model):
                 _check_cursor(self.cursor, self.cursor_source)
             _check_values(self.values, self.source)
         return self
+
+    @property
+    def longest_interval_seconds(self) -> float:
+        """The longest wait from one run to the next."""
+        if self.cron:
+            return longest_interval(self.cron).total_seconds()
+        assert self.every_seconds
+        return self.every_seconds
 
     @property
     def cursor_input(self) -> str | None:

@@ -16,7 +16,8 @@ from headrace_query_runner.state import tables
 from headrace_shared.core.settings import Settings
 from headrace_shared.models.base import UNREADABLE
 from headrace_shared.models.checks.check import Check
-from headrace_shared.models.checks.schedule import CheckStatus, next_time, signing_key
+from headrace_shared.models.checks.schedule import CheckStatus, signing_key
+from headrace_shared.models.cron import next_time
 from headrace_shared.models.internal.changes import Changes, Deletion
 from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.runs import RunRecord

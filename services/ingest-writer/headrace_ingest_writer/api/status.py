@@ -1,4 +1,4 @@
-"""A pipeline's status, and the ways to resume one that has stopped."""
+"""A pipeline's status, and the ways to move one or resume it after a stop."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +11,8 @@ from headrace_ingest_writer.models import (
     PipelineStatus,
     ResolveRestoreRequest,
     RestoreResolved,
+    SeekRequest,
+    SeekResult,
 )
 from headrace_ingest_writer.pipelines.status import Statuses, shown_to
 from headrace_shared.core.errors import Conflict, Forbidden, NotFound, Unavailable
@@ -53,6 +55,24 @@ async def resolve_pipeline_restore(
     with _translating_kafka_errors():
         in_doubt = await worker.reader.positions.resolve_restore(position, record)
     return RestoreResolved(rows_in_doubt=in_doubt)
+
+
+@router.post("/pipelines/{name}/seek", responses=refusals(Forbidden, NotFound, Conflict))
+async def seek_pipeline(worker: Administered, request: SeekRequest, audit: Audit) -> SeekResult:
+    """Moves a paused Kafka pipeline to a time, or to the start or the end of its topic."""
+    if worker.reader is None:
+        raise Conflict("Only a pipeline that reads Kafka can seek.", code="not_kafka")
+    if not (worker.pipeline.paused or request.dry_run):
+        raise Conflict(
+            'Pause the pipeline first, by saving it with `"paused": true`.', code="not_paused"
+        )
+    target, positions = request.to, worker.reader.positions
+    details = [target if isinstance(target, str) else target.isoformat()]
+    record = partial(audit.record, "seek", "pipelines", worker.definition.name, details)
+    with _translating_kafka_errors():
+        if request.dry_run:
+            return await positions.plan_seek(target)
+        return await positions.seek(target, record)
 
 
 @contextmanager

@@ -2,15 +2,18 @@
 
 import asyncio
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from headrace_ingest_writer.inputs.kafka import gaps, restores
 from headrace_ingest_writer.inputs.kafka.positions import Positions
+from headrace_ingest_writer.inputs.source.poller import saved_position
+from headrace_ingest_writer.inputs.source.schedule import Schedule
 from headrace_ingest_writer.mapping.null_streaks import null_columns
 from headrace_ingest_writer.models import Attention, PipelineStatus, TaskStatus
 from headrace_ingest_writer.outbox import batches, dead_letters
 from headrace_ingest_writer.pipelines.worker import Worker
 from headrace_ingest_writer.pipelines.workers import Workers
-from headrace_ingest_writer.state.store import Totals
+from headrace_ingest_writer.state.store import Totals, Transaction
 from headrace_ingest_writer.state.task_reports import TaskReports
 from headrace_shared.core.identity import Caller
 from headrace_shared.kafka.brokers import KafkaFailure
@@ -53,6 +56,7 @@ class Statuses:
                 totals = transaction.totals
                 outbox_rows = totals.waiting_rows + await batches.row_count(transaction)
                 positions = await worker.reader.positions.read(transaction) if worker.reader else {}
+                next_run_at = await _next_run_at(worker, transaction)
             if own == worker.task_statuses():  # otherwise the totals may be out of step
                 break
         unread, tasks = await _unread(worker, positions), own + reported
@@ -77,6 +81,7 @@ class Statuses:
             outbox_rows=outbox_rows,
             dead_letter_rows=totals.dead_rows,
             last_run=totals.last_run,
+            next_run_at=next_run_at,
         )
 
     async def report(self) -> None:
@@ -111,6 +116,13 @@ def _attention(worker: Worker, totals: Totals) -> list[Attention]:
     if has_runs and totals.last_run and not totals.last_run["complete"]:
         reasons.append("run_incomplete")
     return reasons
+
+
+async def _next_run_at(worker: Worker, transaction: Transaction) -> datetime | None:
+    given = worker.pipeline.input
+    if worker.pipeline.paused or not isinstance(given, SourceInput):
+        return None
+    return Schedule(given).next_run_at(await saved_position(transaction), datetime.now(UTC))
 
 
 async def _unread(worker: Worker, positions: Positions) -> int | None:

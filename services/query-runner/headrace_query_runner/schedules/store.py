@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from headrace_query_runner.schedules.notifications import NotificationState, after_run
 from headrace_query_runner.schedules.scheduled_run import ScheduledRun
 from headrace_query_runner.state.tables import schedules, webhook_calls
-from headrace_shared.models.checks.schedule import CheckStatus, Schedule, next_time
+from headrace_shared.models.checks.schedule import CheckStatus, Schedule
+from headrace_shared.models.cron import next_time
 from headrace_shared.models.webhooks import RunEvent
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Lease, Leases

@@ -1,54 +1,17 @@
 """When a check runs, and whom it tells."""
 
 import base64
-from datetime import UTC, datetime
-from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
+from datetime import datetime
+from typing import Literal
 
-from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, Field, HttpUrl, SecretStr, field_validator
+from pydantic import Field, HttpUrl, SecretStr, field_validator
 
-from headrace_shared.models.base import (
-    UNREADABLE,
-    Model,
-    ShortText,
-    TimeZone,
-)
+from headrace_shared.models.base import UNREADABLE, Model, TimeZone
 from headrace_shared.models.checks.compare import Verdict
+from headrace_shared.models.cron import Cron
 from headrace_shared.models.sources.parameters import Values
 
 SECRET_PREFIX = "whsec_"
-_SHORT_FORMS = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-}
-
-
-def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
-    """When the expression next fires, in UTC. Raises `ValueError` for the user.
-
-    As in Debian's cron, a time skipped by daylight saving fires right after the jump, and a
-    repeated time fires only the first time.
-    """
-    local = after.astimezone(ZoneInfo(time_zone))
-    try:
-        times = (time.astimezone(UTC) for time in CronSim(_SHORT_FORMS.get(cron, cron), local))
-        # During a repeated hour, the library offers that hour's first pass again.
-        return next(time for time in times if time > after)
-    except (CronSimError, ValueError) as error:
-        raise ValueError(
-            f"{error}. Give minute, hour, day, month and weekday, as in '0 6 * * 1-5'"
-        ) from None
-    except StopIteration:
-        raise ValueError("No date matches this cron expression") from None
-
-
-def _fires(cron: str) -> str:
-    next_time(cron, "UTC", datetime.now(UTC))
-    return cron
 
 
 def signing_key(secret: SecretStr) -> bytes:
@@ -60,7 +23,7 @@ def signing_key(secret: SecretStr) -> bytes:
 
 
 class Schedule(Model):
-    cron: Annotated[ShortText, AfterValidator(_fires)]
+    cron: Cron
     """Minute, hour, day, month and weekday, such as `0 6 * * *`."""
     time_zone: TimeZone | None = None
     """The zone for `cron` and the run. By default, UTC for `cron`, and each connection's zone."""

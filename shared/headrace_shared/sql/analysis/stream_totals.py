@@ -57,7 +57,7 @@ def stream_totals(definition: SourceInput) -> StreamTotals | None:
     by_minute = reads_rollup and _is_the_minute(cursor.column, source, trees)
     last_seconds = query.get("last_seconds")
     period_seconds = last_seconds if isinstance(last_seconds, int) else DAY_SECONDS
-    needed_seconds = int(60 + CLOSING_SECONDS + definition.every_seconds + SPARE_SECONDS)
+    needed_seconds = int(60 + CLOSING_SECONDS + definition.longest_interval_seconds + SPARE_SECONDS)
     cause = None
     if not by_minute:
         cause = (

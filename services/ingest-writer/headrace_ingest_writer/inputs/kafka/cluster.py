@@ -63,6 +63,22 @@ class Cluster:
             raise next(iter(unavailable.values()), no_partitions)
         return LogRanges(topic_id, dict(sorted(offsets.items())), leaders, unavailable)
 
+    async def offsets_at(self, time_ms: int, log_ranges: LogRanges) -> dict[int, int]:
+        """Each partition's first message stamped then or later, or else its end in `log_ranges`."""
+        offsets = {}
+        async with self._lock:
+            fetcher = Fetcher(self.brokers, self.topic)
+            for leader in set(log_ranges.leaders.values()):
+                led = [each for each, its in log_ranges.leaders.items() if its == leader]
+                found, failures = await fetcher.offsets(leader, led, time_ms)
+                for partition, failure in failures.items():
+                    raise failure.in_partition(partition)
+                for each in led:
+                    offsets[each] = (
+                        log_ranges.offsets[each].stop if found[each] < 0 else found[each]
+                    )
+        return offsets
+
     async def send_to_coordinator(self, group: str, request: Request[T]) -> T:
         async with self._lock:
             error_code, address = await self.brokers.send_to_any(protocol.find_coordinator(group))

@@ -1,5 +1,7 @@
 """Why a partition cannot be read any further, and how an admin skips the gap. No I/O."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from headrace_ingest_writer.errors import NeedsAction
@@ -102,6 +104,10 @@ def skip_gaps(
             moved[partition], size = _skip(position, log_range)
             sizes.append(size)
     return moved, sizes
+
+
+def total(sizes: Sequence[int | None]) -> int | None:
+    return None if None in sizes else sum(filter(None, sizes))
 
 
 def _skip(position: PartitionPosition, log_range: range) -> tuple[PartitionPosition, int | None]:

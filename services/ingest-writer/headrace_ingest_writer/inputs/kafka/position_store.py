@@ -1,16 +1,16 @@
 """A pipeline's stored positions in its topic, and the admin's actions that change them."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
 import msgspec
 
 from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.inputs import posted
-from headrace_ingest_writer.inputs.kafka import gaps, positions, restores
+from headrace_ingest_writer.inputs.kafka import gaps, positions, restores, seeks
 from headrace_ingest_writer.inputs.kafka.cluster import Cluster
 from headrace_ingest_writer.inputs.kafka.group import GroupMember
 from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition, Positions
-from headrace_ingest_writer.models import ResumeFrom
+from headrace_ingest_writer.models import ResumeFrom, SeekResult, SeekTarget
 from headrace_ingest_writer.outbox import batches, dead_letters
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.state.store import Claim, Transaction
@@ -80,25 +80,32 @@ class PositionStore:
 
     async def skip_gap(self, announce: Announce) -> int | None:
         """Returns the number of messages skipped, if known."""
-        before = await self.check_for_restore()
-        if restored := restores.blocking_error(before):
-            raise Conflict(restored.failure.detail, code=restored.failure.code)
-        moved, sizes = gaps.skip_gaps(before, log_ranges := await self._cluster.log_ranges())
+        before = await self._known_unless_restored()
+        moved, sizes = gaps.skip_gaps(before, await self._cluster.log_ranges())
         if moved:
             await announce()
-        counts = [size for size in sizes if size is not None]
         async with self._state_store.write() as transaction:
             now = await self.read(transaction)
             # A position that has moved meanwhile was in no gap, and must not be moved back.
             if not moved or any(now.get(each) != before.get(each) for each in moved):
                 raise Conflict("This pipeline has no gap to skip.", code="no_gap")
-            await self._move_and_claim(transaction, moved)
-            gone = self.input_partitions(moved.keys() - log_ranges.partitions)
-            await batches.reassign(transaction, gone, posted.INPUT_PARTITION)
-            transaction.totals.gaps_skipped += len(sizes)
-            transaction.totals.gaps_of_unknown_size += len(sizes) - len(counts)
-            transaction.totals.rows_passed_over += sum(counts)
-        return sum(counts) if counts == sizes else None
+            await self._reposition(transaction, moved, sizes)
+        return gaps.total(sizes)
+
+    async def plan_seek(self, target: SeekTarget) -> SeekResult:
+        seek = await self._look_up(target)
+        return seek.plan(await self._known()).result
+
+    async def seek(self, target: SeekTarget, announce: Announce) -> SeekResult:
+        """Batches in the outbox stay, and are sent before anything from the new positions."""
+        seek = await self._look_up(target)
+        await announce()
+        async with self._state_store.write() as transaction:
+            # Read again, as a reader that is still stopping may have stored another batch.
+            _refuse_if_restored(known := await self.read(transaction))
+            plan = seek.plan(known)
+            await self._reposition(transaction, plan.changes, plan.gap_sizes)
+        return plan.result
 
     async def resolve_restore(self, choice: ResumeFrom, announce: Announce) -> int:
         """Returns how many messages are set aside as in doubt, now or once they are read."""
@@ -117,6 +124,32 @@ class PositionStore:
             set_aside = 0 if choice == "saved" else await self._set_aside(transaction, claim)
         return set_aside + sum(at.in_doubt_end - at.offset for at in changes.values())
 
+    async def _look_up(self, target: SeekTarget) -> seeks.Seek:
+        commits = await self._member.commits(sorted((await self._cluster.log_ranges()).partitions))
+        if commits and not await self._known():  # restored from before the first start
+            await self.add_new_partitions()
+        before = await self._known_unless_restored()
+        log_ranges = await self._cluster.log_ranges()
+        edges = log_ranges.first_positions(at_end=target == "end")  # raises unless all answered
+        offsets = {partition: position.offset for partition, position in edges.items()}
+        if not isinstance(target, str):
+            offsets = await self._cluster.offsets_at(seeks.kafka_time_ms(target), log_ranges)
+        return seeks.Seek(target, offsets, log_ranges, before, commits, self._starts_at_end)
+
+    async def _reposition(
+        self,
+        transaction: Transaction,
+        changes: Mapping[int, PartitionPosition | None],
+        gap_sizes: Sequence[int | None],
+    ) -> None:
+        await self._move_and_claim(transaction, changes)
+        # No reader will be assigned a partition that is gone, so another task sends its batches.
+        gone = self.input_partitions(each for each, at in changes.items() if at is None)
+        await batches.reassign(transaction, gone, posted.INPUT_PARTITION)
+        transaction.totals.gaps_skipped += len(gap_sizes)
+        transaction.totals.gaps_of_unknown_size += gap_sizes.count(None)
+        transaction.totals.rows_passed_over += sum(filter(None, gap_sizes))
+
     async def _set_aside(self, transaction: Transaction, claim: Claim) -> int:
         """A restored outbox does not show which batches were sent, or if their keys expired."""
         count = 0
@@ -134,6 +167,15 @@ class PositionStore:
         await self.move(transaction, changes)
         return await transaction.claim(self.input_partitions(changes))
 
+    async def _known_unless_restored(self) -> dict[int, PartitionPosition]:
+        _refuse_if_restored(known := await self.check_for_restore())
+        return known
+
     async def _known(self) -> dict[int, PartitionPosition]:
         async with self._state_store.read() as transaction:
             return await self.read(transaction)
+
+
+def _refuse_if_restored(known: Positions) -> None:
+    if restored := restores.blocking_error(known):
+        raise Conflict(restored.failure.detail, code=restored.failure.code)

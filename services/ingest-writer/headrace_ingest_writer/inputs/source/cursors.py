@@ -72,11 +72,13 @@ class SourcePosition(msgspec.Struct, frozen=True):
     """A source input's saved position."""
 
     input_digest: str = ""
-    """Detects an edit of the input, which then runs at once."""
+    """Detects an edit of the input, whose schedule then starts afresh."""
     ran_at: datetime | None = None
     """The start time of the last finished poll."""
     cursors: dict[str, dict[str, HostCursor]] = {}
     """By the cursor's column, and then by host."""
+    due_at: datetime | None = None
+    """With `cron`, the earliest of its times for which no poll has finished."""
 
 
 def kind_of(value: object) -> str:

@@ -1,19 +1,25 @@
-"""Runs a source on an interval, and delivers its rows."""
+"""Runs a source on its schedule, and delivers its rows."""
 
 import asyncio
 import importlib
 
 import msgspec
-import xxhash
 
 from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.errors import PipelineError
 from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION, SourcePosition
-from headrace_ingest_writer.state.store import Claim
+from headrace_ingest_writer.inputs.source.schedule import Schedule
+from headrace_ingest_writer.state.store import Claim, Transaction
 from headrace_shared.clients.peers import Peers
 from headrace_shared.models.pipelines import SourceInput
 
 LONGEST_WAIT_AFTER_FAILURE_SECONDS = 60
+CLOCK_CHECK_SECONDS = 30
+
+
+async def saved_position(transaction: Transaction) -> SourcePosition:
+    stored = (await transaction.positions()).get(INPUT_PARTITION)
+    return msgspec.convert(stored or {}, SourcePosition)
 
 
 class SourcePoller:
@@ -22,26 +28,44 @@ class SourcePoller:
     ) -> None:
         self.sender = sender
         self._input = settings
-        self._digest = xxhash.xxh3_64_hexdigest(settings.model_dump_json().encode())
+        self._schedule = Schedule(settings)
         self._dialect = dialect
         self._peers = peers
         self._most_fetched: dict[str, int] = {}
 
     async def run(self) -> None:
+        if self._input.cron:  # first, or a time would be missed while the destination is down
+            await self._save_first_time()
         claim = await self.sender.take_over([INPUT_PARTITION])
         async with self.sender.state_store.read() as transaction:
-            stored = (await transaction.positions())[INPUT_PARTITION]
-        progress = msgspec.convert(stored or {}, SourcePosition)
+            progress = await saved_position(transaction)
         while True:
-            if (pause_seconds := self._seconds_until_due(progress)) > 0:
-                self.sender.health.set_running()
-                await asyncio.sleep(pause_seconds)
+            await self._wait_until_due(progress)
             try:
                 progress = await self._poll(claim, progress)
             except PipelineError as error:  # the usual backoff would query a fleet too often
-                every_seconds = self._input.every_seconds
-                error.wait_seconds = min(every_seconds, LONGEST_WAIT_AFTER_FAILURE_SECONDS)
+                interval_seconds = self._input.longest_interval_seconds
+                error.wait_seconds = min(interval_seconds, LONGEST_WAIT_AFTER_FAILURE_SECONDS)
                 raise
+
+    async def _save_first_time(self) -> None:
+        async with self.sender.state_store.write() as transaction:
+            saved = await saved_position(transaction)
+            if (started := self._schedule.started(saved, self.sender.clock())) != saved:
+                await transaction.claim([INPUT_PARTITION])  # stops a poll of the earlier input
+                await transaction.save_positions({INPUT_PARTITION: msgspec.to_builtins(started)})
+
+    async def _wait_until_due(self, progress: SourcePosition) -> None:
+        now = self.sender.clock()
+        due_at = self._schedule.next_run_at(progress, now)
+        while (seconds_left := (due_at - now).total_seconds()) > 0:
+            self.sender.health.set_running()
+            if not self._input.cron:
+                return await asyncio.sleep(seconds_left)
+            # A time of day follows the clock, which can drift or be set during a long sleep.
+            await asyncio.sleep(min(seconds_left, CLOCK_CHECK_SECONDS))
+            now = self.sender.clock()
+        return None
 
     async def _poll(self, claim: Claim, before: SourcePosition) -> SourcePosition:
         # Arrow and the SQL parser are large and slow to import, and most pipelines need neither.
@@ -62,13 +86,7 @@ class SourcePoller:
             if poll.runs.summary():  # so that `last_run` shows the run that failed
                 await poll.commit()
             raise
-        poll.progress = SourcePosition(self._digest, started_at, poll.progress.cursors)
+        poll.progress = self._schedule.after_poll(poll.progress, started_at)
         await poll.commit(prepared)
         self.sender.health.set_running()
         return poll.progress
-
-    def _seconds_until_due(self, progress: SourcePosition) -> float:
-        if progress.ran_at is None or progress.input_digest != self._digest:
-            return 0
-        waited_seconds = (self.sender.clock() - progress.ran_at).total_seconds()
-        return self._input.every_seconds - max(waited_seconds, 0)

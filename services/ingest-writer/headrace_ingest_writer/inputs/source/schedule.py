@@ -1,0 +1,43 @@
+"""When a source input is due to run. No I/O."""
+
+from datetime import datetime, timedelta
+
+import xxhash
+from msgspec.structs import replace
+
+from headrace_ingest_writer.inputs.source.cursors import SourcePosition
+from headrace_shared.models.cron import next_time
+from headrace_shared.models.pipelines import SourceInput
+
+
+class Schedule:
+    """A new or edited input runs at once with `every_seconds`, and waits for `cron`."""
+
+    def __init__(self, settings: SourceInput) -> None:
+        self._input = settings
+        self._digest = xxhash.xxh3_64_hexdigest(settings.model_dump_json().encode())
+
+    def next_run_at(self, progress: SourcePosition, now: datetime) -> datetime:
+        if self._input.every_seconds is None:
+            due_at = self.started(progress, now).due_at
+            assert due_at
+            return due_at
+        if progress.ran_at is None or progress.input_digest != self._digest:
+            return now
+        return min(progress.ran_at, now) + timedelta(seconds=self._input.every_seconds)
+
+    def started(self, progress: SourcePosition, now: datetime) -> SourcePosition:
+        """With the first time of a new or edited `cron` input. Saved, it outlasts a restart."""
+        if progress.due_at and progress.input_digest == self._digest:
+            return progress
+        return replace(progress, input_digest=self._digest, due_at=self._time_after(now))
+
+    def after_poll(self, progress: SourcePosition, started_at: datetime) -> SourcePosition:
+        """One poll stands for all the times that had passed when it started."""
+        was_due_at = progress.due_at if progress.input_digest == self._digest else None
+        due_at = self._time_after(max(started_at, was_due_at or started_at))  # if the clock was set
+        return SourcePosition(self._digest, started_at, progress.cursors, due_at)
+
+    def _time_after(self, moment: datetime) -> datetime | None:
+        cron, time_zone = self._input.cron, self._input.time_zone or "UTC"
+        return next_time(cron, time_zone, moment) if cron else None
