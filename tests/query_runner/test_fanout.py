@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from headrace_query_runner.fetch.budget import FetchBudget
 from headrace_query_runner.fetch.fanout import FanOut, FleetRequest, Target
-from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.results.memory import ResultMemory
 from headrace_shared.core.identity import SYSTEM
+from headrace_shared.sql.binding.statements import Statement
 from tests.support.waiting import eventually_async
 
 

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.steps.time_zones import involves_time
+from headrace_shared.sql.binding.statements import Statement
 from tests.query_runner.fleets import connect
 from tests.query_runner.test_completeness import answer, compared, keep, step
 from tests.support.waiting import eventually

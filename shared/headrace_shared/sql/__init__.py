@@ -1,1 +1,1 @@
-"""Reading SQL text without running it: a fast scanner, and an analysis of the syntax tree."""
+"""SQL text, without running it: a fast scanner, bound values, and an analysis of its tree."""

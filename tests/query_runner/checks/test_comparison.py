@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from headrace_query_runner.checks.rows.comparison import compare_in_parts, comparison_of
 from headrace_query_runner.checks.unmatched import UnmatchedRows
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
-from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.models.checks.compare import Compare
 from headrace_shared.rows import canonical
+from headrace_shared.steps.base import StepFailed
 
 NAN, INF = float("nan"), float("inf")
 

@@ -10,9 +10,9 @@ from headrace_query_runner.drivers import registry
 from headrace_query_runner.drivers.base import FetchStopped
 from headrace_query_runner.drivers.sql.adapter.driver import ClientDriver
 from headrace_query_runner.drivers.values.row_collector import RowCollector
-from headrace_query_runner.query.statements import Value
 from headrace_shared.models.connections import Connection
 from headrace_shared.rows import columns_of
+from headrace_shared.sql.binding.statements import Value
 
 connection_from = TypeAdapter(Connection).validate_python
 DRIVERS = {kind: each for kind, each in registry.DRIVERS.items() if issubclass(each, ClientDriver)}

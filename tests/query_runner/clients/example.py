@@ -7,7 +7,7 @@ from headrace_query_runner.drivers.network.failures import authentication_failed
 from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, secret_text
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
-from headrace_query_runner.query.dialects import MYSQL
+from headrace_shared.sql.binding.dialects import MYSQL
 
 TYPE_CODES = {3: "integer", 8: "integer", 10: "date", 246: "decimal"}
 

@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 import sqlglot
 
-from headrace_query_runner.query.statements import Value
 from headrace_shared.core.errors import Invalid
+from headrace_shared.sql.binding.statements import Value
 from tests.query_runner.clients.asking import DRIVERS, connection_from
 from tests.query_runner.clients.entries import entry
 

@@ -9,7 +9,7 @@ import pytest
 
 from headrace_query_runner.drivers.sql.mysql.zones.session_zone import changes_of
 from headrace_query_runner.drivers.sql.mysql.zones.uses import parsed, zone_use
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_shared.sql.binding.statements import Statement, Value
 from tests.query_runner.drivers.asking import Asker
 from tests.support.servers.mariadb import SYSTEM_TIME_ZONE, MariaDB
 

@@ -6,10 +6,10 @@ import pytest
 
 from headrace_query_runner.query.parameters import bind
 from headrace_query_runner.steps.apply import check_steps, shape
-from headrace_query_runner.steps.base import StepRows
 from headrace_shared.models.sources.source import Source
 from headrace_shared.rows import canonical
 from headrace_shared.sandbox import Sandbox
+from headrace_shared.steps.base import StepRows
 
 
 @pytest.fixture(scope="package")

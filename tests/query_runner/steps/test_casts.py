@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.rows import type_name
 from headrace_shared.rows.casts import cast_or_null
+from headrace_shared.steps.base import StepFailed
 
 OSLO = {"time_zone": "Europe/Oslo"}
 INSTANT = datetime(2026, 6, 30, 22, 30, tzinfo=UTC)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.core.errors import Invalid
+from headrace_shared.steps.base import StepFailed
 
 LONG = D("98765432.9876543219")
 PARAMETERS = {

@@ -4,7 +4,7 @@ from decimal import Decimal as D
 import pyarrow as pa
 import pytest
 
-from headrace_query_runner.steps.base import StepFailed
+from headrace_shared.steps.base import StepFailed
 
 NO_TEXT = pa.array([None, None], pa.string())
 GERMAN = {"decimal_separator": ",", "thousands_separator": "."}

@@ -3,8 +3,8 @@ from decimal import Decimal as D
 import pyarrow as pa
 import pytest
 
-from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.core.notices import reasons_of, warnings_of
+from headrace_shared.steps.base import StepFailed
 
 AMOUNTS = {"amount": [D("98765432.9876543219"), D("0.0000000002")]}
 

@@ -19,13 +19,13 @@ from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.retry.origin import stored_origin
 from headrace_query_runner.runs.source_run import SourceRunner
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.checks.compare import Comparison
 from headrace_shared.models.internal.resolved import ResolvedCheck
 from headrace_shared.models.runs import RunRecord, RunRequest, SentRequest
 from headrace_shared.sandbox import Sandbox
+from headrace_shared.steps.base import StepFailed
 
 NOTHING_COMPARED = Comparison(
     verdict="inconclusive", matched=0, different=0, missing=0, unknown=0, duplicate_keys=0

@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from headrace_query_runner.runs.source_runs import member_labels, parts_of
-from headrace_query_runner.steps.base import StepContext, StepFailed, StepRows
-from headrace_query_runner.steps.normalise import normalise
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.core.settings import MB
@@ -27,6 +25,8 @@ from headrace_shared.models.sources.steps import (
 from headrace_shared.sandbox import Sandbox
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.analysis.rows import host_column, passed_through_as, reads_other_rows
+from headrace_shared.steps.base import StepContext, StepFailed, StepRows
+from headrace_shared.steps.normalise import normalise
 
 HOSTS_LEFT_OUT = Notice(Code.HOST_MISSING, "`only_hosts` left some of its hosts out.")
 # The notices that leave rows out and can be traced to hosts.

@@ -12,10 +12,7 @@ from pydantic import BaseModel
 
 from headrace_query_runner.drivers.pool import Pool
 from headrace_query_runner.files.cache import FileCache
-from headrace_query_runner.query.dialects import Dialect
-from headrace_query_runner.query.placeholders import SqlStatement, bind_sql
 from headrace_query_runner.query.read_only_guard import one_read
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.errors import Invalid
@@ -26,6 +23,9 @@ from headrace_shared.models.results import ColumnType, TableSchema, Window
 from headrace_shared.models.runs import Exchange
 from headrace_shared.models.sources.members import Member
 from headrace_shared.sandbox import Sandbox
+from headrace_shared.sql.binding.dialects import Dialect
+from headrace_shared.sql.binding.placeholders import SqlStatement, bind_sql
+from headrace_shared.sql.binding.statements import Statement, Value
 
 PING_SECONDS = 30
 LISTING_SECONDS = 3600

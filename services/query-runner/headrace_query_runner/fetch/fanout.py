@@ -15,12 +15,12 @@ from headrace_query_runner.drivers.values.row_collector import RowCollector
 from headrace_query_runner.fetch.budget import FetchBudget, HostRows
 from headrace_query_runner.fetch.failures import host_failure
 from headrace_query_runner.fetch.members import located
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import HostOutcome, Outcome
 from headrace_shared.models.sources.members import Member
+from headrace_shared.sql.binding.statements import Statement
 
 
 @dataclass(frozen=True)

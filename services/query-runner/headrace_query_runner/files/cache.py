@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from headrace_query_runner.query.untyped_columns import untyped_columns
 from headrace_shared.core.notices import Notice
 from headrace_shared.sandbox import QueryResult, Segment, SharedStore
+from headrace_shared.steps.untyped_columns import untyped_columns
 
 _MAX_FILES = 64  # each holds two file descriptors
 

@@ -1,1 +1,1 @@
-"""Preparing a query: its parameters, bound values, dialect and guards."""
+"""Preparing a query: its parameters, time zone and guards."""

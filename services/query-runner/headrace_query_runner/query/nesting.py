@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate
 
-from headrace_query_runner.query.dialects import DUCKDB
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.sources.source import Source
 from headrace_shared.models.sources.steps import Derive
+from headrace_shared.sql.binding.dialects import DUCKDB
 
 _BRACKET = re.compile(r"[()\[\]]")
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from headrace_query_runner.query.statements import Value
 from headrace_query_runner.query.zone_names import zone_named
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.sources.parameters import Variable
 from headrace_shared.models.sources.source import Source
+from headrace_shared.sql.binding.statements import Value
 
 
 def bind(

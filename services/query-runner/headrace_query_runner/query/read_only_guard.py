@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.core.errors import Invalid
+from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.scanner import Syntax
 
 _FIRST_WORD = re.compile(r"[\s(]*+(\w*)")

@@ -19,7 +19,6 @@ from headrace_query_runner.fetch.fanout import FleetRequest, Target
 from headrace_query_runner.fetch.members import SelectedMember, select_members
 from headrace_query_runner.query.nesting import check_nesting
 from headrace_query_runner.query.parameters import bind
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.runs.source_runs import parameter_names
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import check_steps
@@ -31,6 +30,7 @@ from headrace_shared.models.connections.sql import ServerConnection
 from headrace_shared.models.internal.resolved import ResolvedConnection, ResolvedSource
 from headrace_shared.models.runs import InternalRunRequest, RunRequest, SentRequest
 from headrace_shared.rows.encode.json_text import LARGEST_JSON_INTEGER
+from headrace_shared.sql.binding.statements import Statement, Value
 
 # These say who may use a connection and where, not what a run sent.
 _UNSENT_FIELDS = {"description", "groups", "allowed_hosts", "secrets_set"}

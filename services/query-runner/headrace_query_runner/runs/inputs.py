@@ -10,12 +10,9 @@ import pyarrow as pa
 from pydantic_core import to_jsonable_python
 
 from headrace_query_runner.drivers.files.session import FileDriver
-from headrace_query_runner.query.dialects import DUCKDB
 from headrace_query_runner.query.nesting import check_nesting
 from headrace_query_runner.query.parameters import bind
-from headrace_query_runner.query.placeholders import bind_sql
 from headrace_query_runner.query.read_only_guard import one_read
-from headrace_query_runner.query.statements import Value
 from headrace_query_runner.query.zone_names import zone_named
 from headrace_query_runner.runs import source_runs
 from headrace_query_runner.runs.binding import as_json
@@ -24,7 +21,6 @@ from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.retry.origin import stored_origin
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import check_steps, join, shape
-from headrace_query_runner.steps.base import StepRows
 from headrace_query_runner.steps.time_zones import (
     JOIN_IN_UTC,
     ValuesIn,
@@ -40,6 +36,10 @@ from headrace_shared.models.sources.parameters import Values
 from headrace_shared.models.sources.source import Source
 from headrace_shared.rows import columns_of
 from headrace_shared.sandbox import Sandbox
+from headrace_shared.sql.binding.dialects import DUCKDB
+from headrace_shared.sql.binding.placeholders import bind_sql
+from headrace_shared.sql.binding.statements import Value
+from headrace_shared.steps.base import StepRows
 
 PlanSource: TypeAlias = Callable[
     [ResolvedSource | ResolvedJoin, RunRequest, Caller, datetime], RunPlan

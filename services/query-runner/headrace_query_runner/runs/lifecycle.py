@@ -24,7 +24,6 @@ from headrace_query_runner.runs import metrics
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.records.store import RecordStore, StoredRun, new_run_id
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.core.errors import TooManyRequests, Unavailable
 from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.core.identity import SYSTEM, Caller
@@ -33,6 +32,7 @@ from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.rows import columns_of
 from headrace_shared.state.database import DatabaseUnavailable
+from headrace_shared.steps.base import StepFailed
 
 # A run that ends sooner than this is stored once, not twice.
 FIRST_RECORD_AFTER_SECONDS = 0.02

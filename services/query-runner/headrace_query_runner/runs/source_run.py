@@ -20,7 +20,6 @@ from headrace_query_runner.runs.retry.reuse import fetch_the_rest, reuse_result
 from headrace_query_runner.runs.source_runs import after_listing
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_query_runner.steps.apply import shape
-from headrace_query_runner.steps.base import StepRows
 from headrace_query_runner.steps.host_figures import host_figure_notices
 from headrace_query_runner.steps.time_zones import shared_time_zone, time_zone_of_steps
 from headrace_shared.core.identity import Caller
@@ -31,6 +30,7 @@ from headrace_shared.models.runs import RunRequest
 from headrace_shared.models.sources.source import Source
 from headrace_shared.rows import columns_of
 from headrace_shared.sandbox import Sandbox
+from headrace_shared.steps.base import StepRows
 
 
 class SourceRunner:

@@ -11,7 +11,6 @@ from functools import partial
 import pyarrow as pa
 
 from headrace_query_runner.fetch.failures import RunFailed
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.runs.lifecycle import Runs
 from headrace_query_runner.runs.live import LiveRun, RunPlan
 from headrace_query_runner.runs.records.masking import without_connection_fields
@@ -26,6 +25,7 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code, Notice, name_hosts
 from headrace_shared.models.internal.resolved import MemberListing, ResolvedJoin, ResolvedSource
 from headrace_shared.models.runs import HostOutcome, RunRecord, RunRequest
+from headrace_shared.sql.binding.statements import Statement, Value
 
 Sources = Mapping[str, ResolvedSource | ResolvedJoin]
 

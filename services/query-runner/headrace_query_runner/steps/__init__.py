@@ -1,1 +1,1 @@
-"""The steps applied to a run's combined rows: normalise, filters and summarise."""
+"""What happens to a run's combined rows: the shared steps, then `summarise`, or a join."""

@@ -6,13 +6,6 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from headrace_query_runner.query.statements import Value
-from headrace_query_runner.steps.base import StepContext, StepFailed, StepRows, failing_at, offload
-from headrace_query_runner.steps.filters import apply_filters, operands_of
-from headrace_query_runner.steps.normalise import normalise
-from headrace_query_runner.steps.normalise.order import sorted_by_every_column
-from headrace_query_runner.steps.operands import resolved
-from headrace_query_runner.steps.sql import bound, query_data, query_inputs
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.sources.source import Source
@@ -20,6 +13,13 @@ from headrace_shared.models.sources.steps import Derive, FillNulls
 from headrace_shared.sandbox import QueryResult, Sandbox
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.analysis.rows import has_random_order
+from headrace_shared.sql.binding.statements import Value
+from headrace_shared.steps.base import StepContext, StepFailed, StepRows, failing_at, offload
+from headrace_shared.steps.filters import apply_filters, operands_of
+from headrace_shared.steps.normalise import normalise
+from headrace_shared.steps.normalise.order import sorted_by_every_column
+from headrace_shared.steps.operands import resolved
+from headrace_shared.steps.sql import bound, query_data, query_inputs
 
 _MAX_STEP_BYTES = 2**30  # an Arrow string chunk holds at most 2 GB
 _INPUT_TRUNCATED = (

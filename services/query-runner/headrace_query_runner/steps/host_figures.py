@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from headrace_query_runner.steps.base import offload
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.models.sources.source import Source
 from headrace_shared.sql.analysis.host_figures import misused_host_figures
+from headrace_shared.steps.base import offload
 
 _REMEDY = (
     "That is not the answer that one database with all the rows would give. For that answer, "

@@ -4,12 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from headrace_query_runner.query.dialects import DUCKDB
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.query.zone_names import iana_name
-from headrace_query_runner.steps.filters import operands_of
-from headrace_query_runner.steps.operands import resolved
-from headrace_query_runner.steps.sql import bound
 from headrace_shared.core.notices import Code, Notice, name_hosts
 from headrace_shared.models.results import Column
 from headrace_shared.models.runs import HostOutcome, RunRecord
@@ -19,6 +14,11 @@ from headrace_shared.models.sources.steps import Cast, Derive, FillNulls, ParseD
 from headrace_shared.rows.conditions import HAS_OFFSET
 from headrace_shared.sql.analysis.columns import computes_from
 from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.sql.binding.dialects import DUCKDB
+from headrace_shared.sql.binding.statements import Statement, Value
+from headrace_shared.steps.filters import operands_of
+from headrace_shared.steps.operands import resolved
+from headrace_shared.steps.sql import bound
 
 ValuesIn: TypeAlias = Callable[[str], Mapping[str, Value]]
 """A run's values, with relative dates resolved in a time zone."""

@@ -24,11 +24,11 @@ from headrace_query_runner.drivers.values.row_collector import RowCollector
 from headrace_query_runner.fetch.failures import RunFailed, host_failure
 from headrace_query_runner.fetch.fanout import Target, outcome_of, within_timeout
 from headrace_query_runner.fetch.members import located
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.connections.sql import HostConnection
 from headrace_shared.models.runs import HostOutcome, Outcome
+from headrace_shared.sql.binding.statements import Statement
 
 _TOO_LARGE = (
     "The rows around the differences do not fit in the result memory that is free. If other runs "

@@ -27,7 +27,6 @@ from headrace_query_runner.fetch.budget import FetchBudget
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.fetch.fanout import HostResult
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
-from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.runs.binding import BoundSource
 from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.runs.source_run import SourceRunner
@@ -35,6 +34,7 @@ from headrace_shared.core.background import all_of
 from headrace_shared.core.notices import Code, Notice, name_hosts
 from headrace_shared.models.internal.resolved import ResolvedSource
 from headrace_shared.models.results import Failure
+from headrace_shared.sql.binding.statements import Statement
 
 # A host that is not held connects at each visit, beside those that are.
 _UNHELD_AT_ONCE = 16

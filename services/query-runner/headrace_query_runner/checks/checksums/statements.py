@@ -13,7 +13,7 @@ from headrace_query_runner.checks.checksums.engines.base import (
     over,
 )
 from headrace_query_runner.fetch.failures import RunFailed
-from headrace_query_runner.query.statements import Statement
+from headrace_shared.sql.binding.statements import Statement
 
 LABEL = "headrace_source"
 """Stands for `_source` in a statement."""

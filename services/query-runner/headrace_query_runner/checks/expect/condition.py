@@ -9,18 +9,8 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.query.dialects import DUCKDB
 from headrace_query_runner.query.parameters import bind
-from headrace_query_runner.query.placeholders import bind_sql
 from headrace_query_runner.runs.live import LiveRun
-from headrace_query_runner.steps.base import (
-    StepContext,
-    StepFailed,
-    StepRows,
-    failing_at,
-    is_all_null,
-)
-from headrace_query_runner.steps.normalise.derive import derive
 from headrace_query_runner.steps.time_zones import ValuesIn, time_zone_of_steps
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.internal.resolved import ResolvedCheck
@@ -30,6 +20,16 @@ from headrace_shared.models.sources.steps import Derive
 from headrace_shared.rows import distinct_names, type_name
 from headrace_shared.sandbox import QueryFailed, Sandbox
 from headrace_shared.sql.analysis.conditions import HAS_AGGREGATE, columns_read
+from headrace_shared.sql.binding.dialects import DUCKDB
+from headrace_shared.sql.binding.placeholders import bind_sql
+from headrace_shared.steps.base import (
+    StepContext,
+    StepFailed,
+    StepRows,
+    failing_at,
+    is_all_null,
+)
+from headrace_shared.steps.normalise.derive import derive
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,6 @@ from headrace_query_runner.checks.unverifiable_keys import (
 from headrace_query_runner.runs import source_runs
 from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.settings import QueryRunnerSettings
-from headrace_query_runner.steps.base import StepRows
-from headrace_query_runner.steps.normalise.order import sort
 from headrace_shared.core.notices import Code, Notice, reasons_of
 from headrace_shared.core.settings import MB
 from headrace_shared.models.checks.compare import Comparison, Verdict
@@ -26,6 +24,8 @@ from headrace_shared.models.internal.resolved import ResolvedCheck
 from headrace_shared.models.sources.steps import Sort
 from headrace_shared.rows import distinct_names
 from headrace_shared.sandbox import Sandbox
+from headrace_shared.steps.base import StepRows
+from headrace_shared.steps.normalise.order import sort
 
 
 class ExpectJudge:

@@ -14,10 +14,10 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
 from headrace_query_runner.checks.rows.documents import in_one_form
-from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.rows import as_text, type_name
 from headrace_shared.rows.conditions import for_equality
 from headrace_shared.rows.strings import bytes_of, offsets_of
+from headrace_shared.steps.base import StepFailed
 
 Fingerprints = NDArray[np.int64]
 _Blocks = NDArray[np.uint64]

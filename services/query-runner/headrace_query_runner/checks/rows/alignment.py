@@ -5,13 +5,13 @@ from collections.abc import Mapping, Set
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.steps.base import StepFailed, column_of, failing_at, is_all_null
 from headrace_shared.models.checks.compare import Compare, ComparedValue
 from headrace_shared.models.results import NUMBERS, ColumnType
 from headrace_shared.rows import arrow_type, as_text, type_name
 from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.conditions import for_equality
 from headrace_shared.rows.infinity import keeping_infinity
+from headrace_shared.steps.base import StepFailed, column_of, failing_at, is_all_null
 
 Columns = dict[str, pa.ChunkedArray]
 """One column as each source has it."""

@@ -13,11 +13,11 @@ from headrace_query_runner.checks.rows.comparison_sql import REASONS, Part, comp
 from headrace_query_runner.checks.rows.repeated import RepeatedRows, repeated_rows
 from headrace_query_runner.checks.rows.value_sql import Side
 from headrace_query_runner.checks.unverifiable_keys import UnverifiableKeys
-from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.models.checks.compare import Compare, Comparison, Verdict
 from headrace_shared.rows import distinct_names, type_name
 from headrace_shared.rows.casts import cast_or_null
 from headrace_shared.sandbox import OutOfMemory, Sandbox, SandboxError, SharedStore
+from headrace_shared.steps.base import StepFailed
 
 # What DuckDB needs for a key: a part for each source and each value, and copies of the data.
 _BYTES_PER_SLOT = 24

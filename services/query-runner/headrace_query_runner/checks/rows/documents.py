@@ -6,8 +6,8 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, DecimalExcep
 import msgspec
 import pyarrow as pa
 
-from headrace_query_runner.steps.base import StepFailed
 from headrace_shared.rows import DECIMAL_DIGITS, as_text
+from headrace_shared.steps.base import StepFailed
 
 _EXACT = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 

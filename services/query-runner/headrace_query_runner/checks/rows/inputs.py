@@ -10,19 +10,19 @@ import pyarrow.compute as pc
 
 from headrace_query_runner.checks.rows.documents import in_one_form
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
-from headrace_query_runner.steps.base import (
+from headrace_shared.core.notices import Code
+from headrace_shared.models.checks.compare import Compare, ComparedValue
+from headrace_shared.models.results import NUMBERS
+from headrace_shared.rows import as_text, type_name
+from headrace_shared.steps.base import (
     StepFailed,
     StepRows,
     column_of,
     failing_at,
     is_all_null,
 )
-from headrace_query_runner.steps.normalise.columns import with_column
-from headrace_query_runner.steps.number_text import in_one_spelling
-from headrace_shared.core.notices import Code
-from headrace_shared.models.checks.compare import Compare, ComparedValue
-from headrace_shared.models.results import NUMBERS
-from headrace_shared.rows import as_text, type_name
+from headrace_shared.steps.normalise.columns import with_column
+from headrace_shared.steps.number_text import in_one_spelling
 
 Formatter: TypeAlias = Callable[[pa.ChunkedArray], pa.ChunkedArray]
 

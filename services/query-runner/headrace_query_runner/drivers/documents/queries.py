@@ -10,13 +10,13 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field, TypeAdapter
 
-from headrace_query_runner.query.placeholders import value_named
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.core.errors import FieldError, Invalid
 from headrace_shared.core.notices import Notice
 from headrace_shared.http.validation import invalid, validated
 from headrace_shared.models.base import Model, ShortText
 from headrace_shared.models.sources.parameters import PLACEHOLDER
+from headrace_shared.sql.binding.placeholders import value_named
+from headrace_shared.sql.binding.statements import Statement, Value
 
 MAX_DEPTH = 64
 

@@ -13,7 +13,6 @@ from headrace_query_runner.drivers.base import COLUMNS_UNKNOWN, DriverMetadata, 
 from headrace_query_runner.drivers.files.session import TABLE, F, FileDriver
 from headrace_query_runner.files.cache import ParsedFile
 from headrace_query_runner.files.opening import parse
-from headrace_query_runner.query.untyped_columns import query_untyped, untyped_columns
 from headrace_shared.core.notices import warnings_of
 from headrace_shared.core.settings import MB
 from headrace_shared.models.connections.base import BaseConnection
@@ -22,6 +21,7 @@ from headrace_shared.sandbox import OutOfMemory, QueryFailed, QueryResult, Rows
 from headrace_shared.sql.analysis.column_uses import notices_after_sql
 from headrace_shared.sql.analysis.columns import named_columns
 from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.steps.untyped_columns import query_untyped, untyped_columns
 
 
 class ParsedFileDriver(FileDriver[F]):

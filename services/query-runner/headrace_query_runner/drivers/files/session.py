@@ -17,8 +17,6 @@ from headrace_query_runner.drivers.base import (
     SqlDriver,
 )
 from headrace_query_runner.drivers.files.paths import existing_file
-from headrace_query_runner.query.dialects import DUCKDB
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.fair_semaphore import FairSemaphore
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code, Notice
@@ -26,6 +24,8 @@ from headrace_shared.models.connections.files import FileConnection
 from headrace_shared.models.results import TableSchema
 from headrace_shared.rows import columns_of
 from headrace_shared.sandbox import QueryRefused, QueryResult, SandboxError
+from headrace_shared.sql.binding.dialects import DUCKDB
+from headrace_shared.sql.binding.statements import Statement
 
 TABLE = "data"
 

@@ -32,7 +32,6 @@ from headrace_query_runner.drivers.http.driver import WebDriver, WebSession
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.values.time_zones import to_aware
-from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.query.zone_names import is_utc, zone_named
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
@@ -42,6 +41,7 @@ from headrace_shared.models.results import Column, TableSchema
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 from headrace_shared.models.sources.source import MAX_SQL_LENGTH
 from headrace_shared.rows import arrow_type, distinct_names
+from headrace_shared.sql.binding.statements import Statement
 from headrace_shared.sql.scanner import Syntax, quoted
 
 _PROMQL = Syntax(

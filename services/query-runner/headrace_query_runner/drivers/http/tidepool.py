@@ -20,7 +20,6 @@ from headrace_query_runner.drivers.network.failures import (
     socket_error_behind,
     wrong_protocol,
 )
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.clients.tidepool import (
     Table,
     advice_for_refused_read,
@@ -31,6 +30,7 @@ from headrace_shared.core.errors import Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.connections.web import TidepoolConnection
 from headrace_shared.models.results import Column, TableSchema
+from headrace_shared.sql.binding.statements import Statement
 
 CONNECT_SECONDS = 10
 TAKES_NO_QUERIES = "Tidepool is a destination: pipelines write to it, and it takes no queries."

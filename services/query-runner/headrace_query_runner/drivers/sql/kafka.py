@@ -16,9 +16,6 @@ from headrace_query_runner.drivers.base import (
     RowSink,
     Unreachable,
 )
-from headrace_query_runner.query.dialects import DUCKDB
-from headrace_query_runner.query.placeholders import bind_sql
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.errors import Invalid, Problem, Unavailable
 from headrace_shared.core.identity import Caller
@@ -33,6 +30,9 @@ from headrace_shared.models.internal.window_queries import (
 )
 from headrace_shared.models.results import TableSchema
 from headrace_shared.models.sources.source import Sql
+from headrace_shared.sql.binding.dialects import DUCKDB
+from headrace_shared.sql.binding.placeholders import bind_sql
+from headrace_shared.sql.binding.statements import Statement, Value
 
 if TYPE_CHECKING:
     from headrace_shared.kafka.brokers import Brokers

@@ -8,9 +8,9 @@ from datetime import UTC, date, datetime, time, timezone, tzinfo
 from typing import Any
 
 from headrace_query_runner.drivers.base import HostError
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.query.zone_names import iana_name, zone_named
 from headrace_shared.core.notices import Code, Notice
+from headrace_shared.sql.binding.statements import Statement, Value
 
 _OFFSET = re.compile(r"(?:Fixed/UTC)?([+-]\d\d:\d\d)(?::00)?")
 

@@ -23,14 +23,14 @@ from headrace_query_runner.fetch.combine.planning.planner import plan_query
 from headrace_query_runner.fetch.failures import RunFailed
 from headrace_query_runner.fetch.fanout import HostResult, Target
 from headrace_query_runner.fetch.host_results import require_an_answer
-from headrace_query_runner.query.dialects import DUCKDB
-from headrace_query_runner.query.placeholders import SqlStatement, bind_sql
-from headrace_query_runner.query.statements import Value
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.sources.source import Source
 from headrace_shared.rows import distinct_names
 from headrace_shared.sandbox import Sandbox, SandboxError
+from headrace_shared.sql.binding.dialects import DUCKDB
+from headrace_shared.sql.binding.placeholders import SqlStatement, bind_sql
+from headrace_shared.sql.binding.statements import Value
 
 _OVERFLOW = re.compile(r"Out of Range Error|Conversion Error.*DECIMAL|Needed scale", re.DOTALL)
 

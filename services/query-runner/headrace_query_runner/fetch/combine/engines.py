@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from headrace_query_runner.query import dialects
+from headrace_shared.sql.binding import dialects
 from headrace_shared.sql.scanner import Syntax
 
 

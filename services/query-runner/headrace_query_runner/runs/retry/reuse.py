@@ -15,8 +15,8 @@ from headrace_query_runner.fetch.members import located
 from headrace_query_runner.runs.binding import BoundSource
 from headrace_query_runner.runs.live import LiveRun
 from headrace_query_runner.runs.retry.fingerprints import fingerprints_of
-from headrace_query_runner.steps.base import offload
 from headrace_shared.models.internal.resolved import ResolvedSource
+from headrace_shared.steps.base import offload
 
 
 def reuse_result(run: LiveRun, identity: str) -> pa.Table | None:

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import DECIMAL_DIGITS
+from headrace_shared.sql.binding.statements import Statement, Value
 from headrace_shared.sql.scanner import quoted_name
 
 HASH_DIGITS = 15  # in hex: 60 bits, which every engine can add without a sign

@@ -13,7 +13,7 @@ from headrace_query_runner.checks.checksums.engines.base import (
     over,
     ranked,
 )
-from headrace_query_runner.query.statements import Statement, Value
+from headrace_shared.sql.binding.statements import Statement, Value
 
 
 class Mysql(Engine):

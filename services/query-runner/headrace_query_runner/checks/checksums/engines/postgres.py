@@ -18,7 +18,7 @@ from headrace_query_runner.checks.checksums.engines.base import (
     HostColumn,
     over,
 )
-from headrace_query_runner.query.statements import Statement
+from headrace_shared.sql.binding.statements import Statement
 
 _CAST_AS_SENT = {"text", "name", "character", "character varying", "uuid"}
 _ABOVE_ANY_SCALE = 1_000_000

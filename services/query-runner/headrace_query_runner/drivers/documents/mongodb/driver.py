@@ -12,10 +12,10 @@ from headrace_query_runner.drivers.documents.mongodb.query import (
 )
 from headrace_query_runner.drivers.documents.queries import Filler, parsed
 from headrace_query_runner.drivers.network.driver import HostDriver, PooledSession
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.stores import MongoConnection
 from headrace_shared.models.sources.parameters import PLACEHOLDER
+from headrace_shared.sql.binding.statements import Statement
 
 
 class MongoDriver(HostDriver[MongoConnection]):

@@ -17,10 +17,10 @@ from headrace_query_runner.drivers.documents.queries import query_of
 from headrace_query_runner.drivers.documents.rows import DocumentRows, sampled_schema
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.network.tls import tls_context
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.stores import MongoConnection
 from headrace_shared.models.results import TableSchema
+from headrace_shared.sql.binding.statements import Statement
 
 DOCUMENTS_AT_A_TIME = 10_000
 DOCUMENTS_SAMPLED = 100

@@ -17,10 +17,10 @@ from headrace_query_runner.drivers.documents.redis.query import (
 )
 from headrace_query_runner.drivers.documents.rows import DocumentRows, with_key
 from headrace_query_runner.drivers.network import failures
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.stores import RedisConnection
 from headrace_shared.models.results import TableSchema
+from headrace_shared.sql.binding.statements import Statement
 
 KEYS_AT_A_TIME = 500
 

@@ -30,7 +30,6 @@ from headrace_query_runner.drivers.http.opensearch.time_zones import with_time_z
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.values.python_values import json_of
-from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.query.zone_names import is_utc
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
@@ -38,6 +37,7 @@ from headrace_shared.models.base import Model, ShortText
 from headrace_shared.models.connections.web import OpenSearchConnection
 from headrace_shared.models.results import Column, ColumnType, TableSchema
 from headrace_shared.models.sources.parameters import PLACEHOLDER
+from headrace_shared.sql.binding.statements import Statement
 
 HITS_AT_A_TIME = 2000
 SCROLL_KEPT = "2m"

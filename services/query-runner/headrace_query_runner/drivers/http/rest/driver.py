@@ -23,9 +23,9 @@ from headrace_query_runner.drivers.http.rest.query import (
 )
 from headrace_query_runner.drivers.values.python_values import json_of
 from headrace_query_runner.drivers.values.time_zones import with_offsets
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.web import RestConnection
+from headrace_shared.sql.binding.statements import Statement
 
 
 class RestSession(ApiSession[RestConnection]):

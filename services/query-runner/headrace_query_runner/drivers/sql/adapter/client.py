@@ -14,11 +14,11 @@ from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, kind_named
 from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.drivers.values.time_zones import host_zone, reported_zone
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.zone_names import is_offset
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.connections.base import RemoteConnection
 from headrace_shared.models.results import ColumnType, TableSchema
+from headrace_shared.sql.binding.placeholders import SqlStatement
 
 R = TypeVar("R", bound=RemoteConnection)
 

@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from headrace_query_runner.drivers.values.time_zones import has_zone, to_local
-from headrace_query_runner.query.dialects import Slot
-from headrace_query_runner.query.statements import Value
+from headrace_shared.sql.binding.dialects import Slot
+from headrace_shared.sql.binding.statements import Value
 
 
 def casting(**type_names: str) -> Callable[[Slot], str]:

@@ -16,10 +16,10 @@ from headrace_query_runner.drivers.sql.adapter.client import Client
 from headrace_query_runner.drivers.sql.adapter.columns import table_from
 from headrace_query_runner.drivers.values.time_zones import host_zone
 from headrace_query_runner.drivers.values.wire_rows import BATCH_BYTES
-from headrace_query_runner.query.placeholders import SqlStatement
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.results import TableSchema
+from headrace_shared.sql.binding.placeholders import SqlStatement
+from headrace_shared.sql.binding.statements import Statement
 
 FIRST_BATCH_ROWS = 100
 MAX_BATCH_ROWS = 10_000

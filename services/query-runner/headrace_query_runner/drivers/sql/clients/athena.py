@@ -27,11 +27,11 @@ from headrace_query_runner.drivers.values.time_zones import (
     to_aware,
     to_offset,
 )
-from headrace_query_runner.query.dialects import Dialect
-from headrace_query_runner.query.placeholders import SqlStatement
-from headrace_query_runner.query.statements import Value
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.warehouses import AthenaConnection
+from headrace_shared.sql.binding.dialects import Dialect
+from headrace_shared.sql.binding.placeholders import SqlStatement
+from headrace_shared.sql.binding.statements import Value
 from headrace_shared.sql.scanner import Syntax, quoted
 
 # The client would parse these by guessing, from text in which nothing is quoted.

@@ -18,11 +18,11 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
 from headrace_query_runner.drivers.sql.adapter.driver import ClientDriver
 from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, type_name
 from headrace_query_runner.drivers.values.row_collector import table_schemas
-from headrace_query_runner.query.dialects import Dialect
-from headrace_query_runner.query.placeholders import SqlStatement
-from headrace_query_runner.query.statements import Value
 from headrace_shared.models.connections.warehouses import BigQueryConnection
 from headrace_shared.models.results import TableSchema
+from headrace_shared.sql.binding.dialects import Dialect
+from headrace_shared.sql.binding.placeholders import SqlStatement
+from headrace_shared.sql.binding.statements import Value
 from headrace_shared.sql.scanner import Syntax, quoted
 
 _PARAMETER_TYPES = {

@@ -9,9 +9,9 @@ from headrace_query_runner.drivers.sql.adapter.client import DbapiClient, requir
 from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, padded, single_precision
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
 from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, by_name, type_name
-from headrace_query_runner.query.dialects import Dialect, Slot
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.models.connections.warehouses import DatabricksConnection
+from headrace_shared.sql.binding.dialects import Dialect, Slot
+from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.scanner import Syntax, quoted
 
 

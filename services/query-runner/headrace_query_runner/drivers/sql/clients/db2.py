@@ -23,11 +23,11 @@ from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
 from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, casting
 from headrace_query_runner.drivers.sql.adapter.quotients import QuotientRounder
 from headrace_query_runner.drivers.values.time_zones import has_zone, host_clock_notices, to_local
-from headrace_query_runner.query.dialects import Dialect
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.zone_names import offset_text
 from headrace_shared.models.connections.enterprise import Db2Connection
 from headrace_shared.models.results import ColumnType
+from headrace_shared.sql.binding.dialects import Dialect
+from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.scanner import Syntax
 
 _SYNTAX = Syntax(comments_nest=True)

@@ -16,11 +16,11 @@ from headrace_query_runner.drivers.sql.adapter.driver import WRITES, HostClientD
 from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, casting
 from headrace_query_runner.drivers.values.text_values import in_utc, times_of
 from headrace_query_runner.drivers.values.time_zones import host_zone, to_local
-from headrace_query_runner.query.dialects import Dialect
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.core.notices import Warn
 from headrace_shared.models.connections.warehouses import ExasolConnection
 from headrace_shared.models.results import ColumnType
+from headrace_shared.sql.binding.dialects import Dialect
+from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.scanner import Syntax, quoted
 
 # Dates, timestamps and long numbers travel as text, in the session's formats.

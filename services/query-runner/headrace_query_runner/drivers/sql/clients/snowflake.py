@@ -25,12 +25,12 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
 )
 from headrace_query_runner.drivers.sql.adapter.driver import WRITES, HostClientDriver
 from headrace_query_runner.drivers.values.time_zones import has_zone, reported_zone
-from headrace_query_runner.query.dialects import Dialect
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.core.notices import Warn
 from headrace_shared.models.connections.warehouses import SnowflakeConnection
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import DECIMAL_DIGITS
+from headrace_shared.sql.binding.dialects import Dialect
+from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.scanner import Syntax, quoted
 
 _SLICE_ROWS = 1000

@@ -21,10 +21,10 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
 from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, casting
 from headrace_query_runner.drivers.values.time_zones import has_zone
-from headrace_query_runner.query.dialects import POSTGRES, Dialect
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.zone_names import iana_name, offset_text
 from headrace_shared.models.connections.warehouses import VerticaConnection
+from headrace_shared.sql.binding.dialects import POSTGRES, Dialect
+from headrace_shared.sql.binding.placeholders import SqlStatement
 
 
 class VerticaClient(DbapiClient[VerticaConnection]):

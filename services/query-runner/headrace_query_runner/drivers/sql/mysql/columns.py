@@ -15,12 +15,12 @@ from headrace_query_runner.drivers.sql.mysql.rows import LARGEST_DECLARED_SCALE
 from headrace_query_runner.drivers.sql.mysql.zones.uses import parsed
 from headrace_query_runner.drivers.values.text_values import from_text, text_with_own_order
 from headrace_query_runner.drivers.values.wire_rows import WireColumn
-from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.query.zone_names import offset_text
 from headrace_shared.core.notices import Code, Warn
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import arrow_type
 from headrace_shared.sql.analysis.parsed import aggregates
+from headrace_shared.sql.binding.statements import Statement
 
 _BINARY_CHARSET = 63
 

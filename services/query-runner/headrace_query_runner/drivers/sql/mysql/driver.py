@@ -6,10 +6,10 @@ from headrace_query_runner.drivers.base import DriverMetadata, SqlDriver
 from headrace_query_runner.drivers.network.driver import HostDriver
 from headrace_query_runner.drivers.sql.mysql.client import log_in
 from headrace_query_runner.drivers.sql.mysql.session import MysqlSession
-from headrace_query_runner.query.dialects import MYSQL
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.read_only_guard import refusal
 from headrace_shared.models.connections.sql import TlsServerConnection
+from headrace_shared.sql.binding.dialects import MYSQL
+from headrace_shared.sql.binding.placeholders import SqlStatement
 
 IN_UTC = "With no `time_zone`, queries run in UTC, so `now()` and `curdate()` are UTC's."
 

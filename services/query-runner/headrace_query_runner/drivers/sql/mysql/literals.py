@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 
-from headrace_query_runner.query.statements import Statement
+from headrace_shared.sql.binding.statements import Statement
 from headrace_shared.sql.scanner import Syntax
 
 Literal = Callable[[object], str]

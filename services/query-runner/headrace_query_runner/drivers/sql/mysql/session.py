@@ -48,10 +48,10 @@ from headrace_query_runner.drivers.sql.mysql.zones.choice import ZoneChooser, Zo
 from headrace_query_runner.drivers.sql.mysql.zones.session_zone import SessionZone
 from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
 from headrace_query_runner.drivers.values.wire_rows import RowSplitter, WireColumn, WireRows
-from headrace_query_runner.query.dialects import MYSQL
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.models.connections.sql import TlsServerConnection
 from headrace_shared.models.results import ColumnType, TableSchema
+from headrace_shared.sql.binding.dialects import MYSQL
+from headrace_shared.sql.binding.statements import Statement
 
 _WIDEST_PLAIN_BIT = 5
 """A value of so few bits cannot be mistaken for an ASCII digit."""

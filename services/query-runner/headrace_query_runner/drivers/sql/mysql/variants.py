@@ -15,14 +15,14 @@ from headrace_query_runner.drivers.sql.mysql.driver import IN_UTC, MysqlDriver
 from headrace_query_runner.drivers.sql.mysql.session import MysqlSession
 from headrace_query_runner.drivers.sql.mysql.zones.choice import ServerZoneChooser
 from headrace_query_runner.drivers.values.wire_rows import WireColumn
-from headrace_query_runner.query.dialects import MYSQL
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.read_only_guard import refusal
-from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.query.zone_names import iana_name
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Warn
 from headrace_shared.models.results import ColumnType
+from headrace_shared.sql.binding.dialects import MYSQL
+from headrace_shared.sql.binding.placeholders import SqlStatement
+from headrace_shared.sql.binding.statements import Statement
 
 _NO_READ_ONLY = (
     "It has no read-only session. Headrace refuses a query with a write keyword, but cannot "

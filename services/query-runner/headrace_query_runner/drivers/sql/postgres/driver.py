@@ -14,10 +14,10 @@ from headrace_query_runner.drivers.network.tls import tls_context
 from headrace_query_runner.drivers.sql.postgres.client import CleartextRequested, log_in
 from headrace_query_runner.drivers.sql.postgres.messages import MAX_VALUES
 from headrace_query_runner.drivers.sql.postgres.session import PostgresSession
-from headrace_query_runner.query.dialects import POSTGRES
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.sql import TlsServerConnection
+from headrace_shared.sql.binding.dialects import POSTGRES
+from headrace_shared.sql.binding.placeholders import SqlStatement
 
 
 class PostgresDriver(SqlDriver[TlsServerConnection], HostDriver[TlsServerConnection]):

@@ -10,10 +10,10 @@ import re
 from collections.abc import Sequence
 
 from headrace_query_runner.drivers.network import failures
-from headrace_query_runner.query.dialects import POSTGRES
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.sql.analysis.columns import read_unqualified
 from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.sql.binding.dialects import POSTGRES
+from headrace_shared.sql.binding.statements import Statement, Value
 from headrace_shared.sql.scanner import quoted_name
 
 # As a `name` it uses the index, but is cut to 63 bytes, so it is compared as text too.

@@ -31,10 +31,10 @@ from headrace_query_runner.drivers.sql.postgres.conventions import (
 from headrace_query_runner.drivers.sql.postgres.messages import SYNC, execution
 from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
 from headrace_query_runner.drivers.values.wire_rows import BATCH_BYTES, WireColumn, WireRows
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.sql import TlsServerConnection
 from headrace_shared.models.results import TableSchema
+from headrace_shared.sql.binding.statements import Statement
 
 CANCEL_AGAIN_SECONDS = 0.5
 CANCEL_FOR_SECONDS = 3

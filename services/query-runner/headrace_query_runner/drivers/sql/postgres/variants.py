@@ -9,9 +9,9 @@ from headrace_query_runner.drivers.sql.postgres.conventions import ZONE_SQL
 from headrace_query_runner.drivers.sql.postgres.driver import PostgresDriver
 from headrace_query_runner.drivers.sql.postgres.messages import execution
 from headrace_query_runner.drivers.sql.postgres.session import PostgresSession, tables_query
-from headrace_query_runner.query.dialects import POSTGRES, Slot, postgres_marker
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.rows import DECIMAL_DIGITS
+from headrace_shared.sql.binding.dialects import POSTGRES, Slot, postgres_marker
+from headrace_shared.sql.binding.statements import Statement
 from headrace_shared.sql.scanner import quoted
 
 _ONLY_A_CANCEL = (

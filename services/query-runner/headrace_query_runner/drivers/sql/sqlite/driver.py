@@ -20,8 +20,6 @@ from headrace_query_runner.drivers.files.paths import member_path, named_path
 from headrace_query_runner.drivers.sql.sqlite.file import SqliteFile
 from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.drivers.values.time_zones import with_local_times
-from headrace_query_runner.query.dialects import SQLITE
-from headrace_query_runner.query.statements import Statement
 from headrace_query_runner.query.zone_names import is_utc, zone_named
 from headrace_shared.core.fair_semaphore import FairSemaphore
 from headrace_shared.core.identity import Caller
@@ -29,6 +27,8 @@ from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.sql import SqliteConnection
 from headrace_shared.models.results import TableSchema
 from headrace_shared.models.sources.members import Member
+from headrace_shared.sql.binding.dialects import SQLITE
+from headrace_shared.sql.binding.statements import Statement
 
 _CLOCK_CALL = re.compile(
     r"\bcurrent_(?:date|time|timestamp)\b|\b(?:date|time|datetime|julianday)\s*\(\s*\)",

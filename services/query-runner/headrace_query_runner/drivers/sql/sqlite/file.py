@@ -15,12 +15,12 @@ import pyarrow as pa
 from headrace_query_runner.drivers.base import DeclaredColumn
 from headrace_query_runner.drivers.files.paths import existing_file
 from headrace_query_runner.drivers.sql.sqlite.columns import declared_type, table_of
-from headrace_query_runner.query.dialects import SQLITE
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.core.notices import Notice
 from headrace_shared.core.settings import MB
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import distinct_names
+from headrace_shared.sql.binding.dialects import SQLITE
+from headrace_shared.sql.binding.statements import Statement
 
 BATCH_BYTES = 4 * MB
 BYTES_PER_CELL = 40

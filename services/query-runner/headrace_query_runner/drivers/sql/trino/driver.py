@@ -35,13 +35,13 @@ from headrace_query_runner.drivers.sql.trino.columns import column_type, table_o
 from headrace_query_runner.drivers.sql.trino.literals import literal, string_literal
 from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
 from headrace_query_runner.drivers.values.time_zones import host_zone, reported_zone, to_offset
-from headrace_query_runner.query.dialects import Dialect
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.read_only_guard import first_word, refusal
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.stores import TrinoConnection
 from headrace_shared.models.results import TableSchema
+from headrace_shared.sql.binding.dialects import Dialect
+from headrace_shared.sql.binding.placeholders import SqlStatement
+from headrace_shared.sql.binding.statements import Statement, Value
 from headrace_shared.sql.scanner import Syntax
 
 DEFAULT_USER = "headrace"

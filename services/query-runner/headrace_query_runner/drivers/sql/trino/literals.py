@@ -4,7 +4,7 @@ import math
 from datetime import datetime
 from decimal import Decimal
 
-from headrace_query_runner.query.statements import Value
+from headrace_shared.sql.binding.statements import Value
 
 _TYPES = {"text": "varchar", "integer": "bigint", "float": "double"}
 

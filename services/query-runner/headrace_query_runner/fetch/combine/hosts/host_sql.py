@@ -9,7 +9,7 @@ from headrace_query_runner.fetch.combine.engines import Engine
 from headrace_query_runner.fetch.combine.hosts.portable import Translator
 from headrace_query_runner.fetch.combine.planning.plan import ROW_LEVEL, Partial, Plan, SortKey
 from headrace_query_runner.fetch.combine.planning.query_text import Fragment
-from headrace_query_runner.query.statements import Value
+from headrace_shared.sql.binding.statements import Value
 
 WEIGHT = "_weight"
 """Ends the name of a column that holds MySQL's sort key for another column's text."""

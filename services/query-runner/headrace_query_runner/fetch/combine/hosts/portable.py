@@ -8,7 +8,7 @@ from sqlglot import exp
 from headrace_query_runner.fetch.combine.engines import CannotCombine, Engine
 from headrace_query_runner.fetch.combine.planning.plan import ORDERING
 from headrace_query_runner.fetch.combine.planning.query_text import as_written, quoted
-from headrace_query_runner.query.statements import Value
+from headrace_shared.sql.binding.statements import Value
 
 MATCHING = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Nullif, exp.Like)
 _SAME_EVERYWHERE = {

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from headrace_query_runner.fetch.combine.hosts.portable import MATCHING
 from headrace_query_runner.fetch.combine.planning.plan import ORDERING
-from headrace_query_runner.query.statements import Value
+from headrace_shared.sql.binding.statements import Value
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 ISO_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?")

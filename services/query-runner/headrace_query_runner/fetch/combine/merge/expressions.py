@@ -14,9 +14,9 @@ from headrace_query_runner.fetch.combine.merge.arithmetic import (
     Unsupported,
     cast,
 )
-from headrace_query_runner.query.placeholders import value_named
-from headrace_query_runner.query.statements import Value
 from headrace_shared.rows import DECIMAL_DIGITS
+from headrace_shared.sql.binding.placeholders import value_named
+from headrace_shared.sql.binding.statements import Value
 
 _COMPARISONS: dict[type[exp.Expr], str] = {
     exp.EQ: "=",

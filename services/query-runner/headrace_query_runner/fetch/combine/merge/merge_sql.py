@@ -15,8 +15,8 @@ from headrace_query_runner.fetch.combine.merge.partial_rows import PartialRows
 from headrace_query_runner.fetch.combine.planning.plan import Aggregate, Plan
 from headrace_query_runner.fetch.combine.planning.query_text import as_written, quoted
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
-from headrace_query_runner.query.statements import Value
 from headrace_shared.rows import DECIMAL_DIGITS, type_name
+from headrace_shared.sql.binding.statements import Value
 
 
 class MergeSql:

@@ -23,8 +23,8 @@ from headrace_query_runner.fetch.combine.planning.query_text import (
     quoted,
 )
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
-from headrace_query_runner.query.placeholders import value_named
-from headrace_query_runner.query.statements import Value
+from headrace_shared.sql.binding.placeholders import value_named
+from headrace_shared.sql.binding.statements import Value
 
 MAX_PARTIALS = 200
 MAX_VALUE_SETS = 20

@@ -29,7 +29,7 @@ from headrace_query_runner.fetch.combine.planning.query_text import (
     unreadable,
 )
 from headrace_query_runner.fetch.union import SOURCE_COLUMN
-from headrace_query_runner.query.statements import Value
+from headrace_shared.sql.binding.statements import Value
 
 MAX_QUERY_LENGTH = 20_000
 """It is parsed on the event loop."""

@@ -30,12 +30,12 @@ from headrace_query_runner.drivers.sql.clients.clickhouse.settings import (
     safe_settings,
 )
 from headrace_query_runner.drivers.values.time_zones import has_zone, reported_zone
-from headrace_query_runner.query.dialects import Dialect, Slot
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_query_runner.query.read_only_guard import first_word
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.warehouses import ClickHouseConnection
 from headrace_shared.models.results import ColumnType
+from headrace_shared.sql.binding.dialects import Dialect, Slot
+from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.scanner import Syntax, quoted
 
 _SYNTAX = Syntax(

@@ -25,10 +25,10 @@ from headrace_query_runner.drivers.sql.clients.oracle.columns import (
 )
 from headrace_query_runner.drivers.sql.trino.literals import string_literal
 from headrace_query_runner.drivers.values.time_zones import has_zone, reported_zone, to_local
-from headrace_query_runner.query.dialects import Dialect, Slot
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.enterprise import OracleConnection
+from headrace_shared.sql.binding.dialects import Dialect, Slot
+from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.scanner import Syntax, quoted
 
 _HOST_ZONE = "select to_char(systimestamp, 'TZR') from dual"

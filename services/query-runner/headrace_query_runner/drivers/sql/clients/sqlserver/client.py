@@ -18,10 +18,10 @@ from headrace_query_runner.drivers.sql.adapter.markers import casting
 from headrace_query_runner.drivers.sql.clients.sqlserver.timestamps import Timestamps
 from headrace_query_runner.drivers.values.python_values import kind_of
 from headrace_query_runner.drivers.values.time_zones import host_clock_notices
-from headrace_query_runner.query.dialects import Dialect, Slot
-from headrace_query_runner.query.placeholders import SqlStatement
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.enterprise import SqlServerConnection
+from headrace_shared.sql.binding.dialects import Dialect, Slot
+from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.scanner import Syntax, quoted
 
 # Statements need no semicolon between them. All these words are reserved, so no name is one.

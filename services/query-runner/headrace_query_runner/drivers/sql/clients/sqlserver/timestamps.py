@@ -11,8 +11,8 @@ from typing import Any
 
 from headrace_query_runner.drivers.sql.adapter.markers import marker_positions
 from headrace_query_runner.drivers.values.time_zones import has_zone, to_aware, to_local, to_offset
-from headrace_query_runner.query.placeholders import SqlStatement
-from headrace_query_runner.query.statements import Value
+from headrace_shared.sql.binding.placeholders import SqlStatement
+from headrace_shared.sql.binding.statements import Value
 
 _CAST_AFTER = re.compile(r"\?\s*+as\s++(\w++)", re.IGNORECASE)
 _FIRST_DATETIME_YEAR = 1753

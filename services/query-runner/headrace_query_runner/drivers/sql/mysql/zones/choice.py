@@ -15,9 +15,9 @@ from headrace_query_runner.drivers.sql.mysql.zones import session_zone, uses
 from headrace_query_runner.drivers.sql.mysql.zones.session_zone import UTC_SESSION, SessionZone
 from headrace_query_runner.drivers.sql.mysql.zones.uses import ZoneUse
 from headrace_query_runner.drivers.values.time_zones import with_local_times
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.query.zone_names import iana_name, is_offset, zone_name
 from headrace_shared.core.notices import Code, Notice
+from headrace_shared.sql.binding.statements import Statement, Value
 
 RunQuery: TypeAlias = Callable[[Statement], Awaitable[list[tuple[Any, ...]]]]
 

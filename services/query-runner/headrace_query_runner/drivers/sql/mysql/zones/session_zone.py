@@ -10,8 +10,8 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from headrace_query_runner.drivers.values.time_zones import to_aware, to_local
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_query_runner.query.zone_names import offset_text
+from headrace_shared.sql.binding.statements import Statement, Value
 
 _LAST_TIMESTAMP = 2**31 - 1
 _WEEK_SECONDS = 7 * 86_400

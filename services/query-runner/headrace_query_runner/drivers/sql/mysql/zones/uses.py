@@ -8,9 +8,9 @@ from datetime import date
 from sqlglot import exp
 
 from headrace_query_runner.drivers.sql.mysql import literals
-from headrace_query_runner.query.dialects import MYSQL
-from headrace_query_runner.query.statements import Statement
 from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.sql.binding.dialects import MYSQL
+from headrace_shared.sql.binding.statements import Statement
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _SAME_INSTANT = (exp.Paren, exp.Min, exp.Max, exp.Alias)

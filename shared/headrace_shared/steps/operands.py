@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from headrace_query_runner.query.placeholders import value_named
-from headrace_query_runner.query.statements import Value
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.results import ColumnType
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.conditions import operands_as_text
+from headrace_shared.sql.binding.placeholders import value_named
+from headrace_shared.sql.binding.statements import Value
 
 
 def resolved(

@@ -3,8 +3,6 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.steps.base import StepContext, StepFailed, is_all_null, quoted
-from headrace_query_runner.steps.operands import literals, resolved
 from headrace_shared.models.results import NUMBERS
 from headrace_shared.models.sources.steps import (
     ChangeText,
@@ -17,6 +15,8 @@ from headrace_shared.models.sources.steps import (
 from headrace_shared.rows import arrow_type, type_name
 from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.conditions import operands_as_text
+from headrace_shared.steps.base import StepContext, StepFailed, is_all_null, quoted
+from headrace_shared.steps.operands import literals, resolved
 
 _TEXT_CHANGES = {"trim": pc.utf8_trim_whitespace, "upper": pc.utf8_upper, "lower": pc.utf8_lower}
 _HALF_AWAY_FROM_ZERO = "half_towards_infinity"

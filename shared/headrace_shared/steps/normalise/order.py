@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.steps.base import StepRows, column_of
-from headrace_query_runner.steps.number_text import ranks
 from headrace_shared.models.sources.steps import Dedupe, Sort, SortKey
 from headrace_shared.rows.conditions import for_equality
+from headrace_shared.steps.base import StepRows, column_of
+from headrace_shared.steps.number_text import ranks
 
 
 def dedupe(rows: StepRows, step: Dedupe) -> StepRows:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from headrace_query_runner.steps.base import StepContext, StepRows, column_of, failing_at, offload
-from headrace_query_runner.steps.normalise import columns, conversions, order, values
-from headrace_query_runner.steps.normalise.derive import derive
 from headrace_shared.core.notices import WHEN_ORDERED, Code
 from headrace_shared.models.sources import steps
+from headrace_shared.steps.base import StepContext, StepRows, column_of, failing_at, offload
+from headrace_shared.steps.normalise import columns, conversions, order, values
+from headrace_shared.steps.normalise.derive import derive
 
 
 async def normalise(

@@ -7,17 +7,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.query.statements import Value
-from headrace_query_runner.steps.base import (
-    StepContext,
-    StepRows,
-    column_of,
-    failing_at,
-    is_all_null,
-    offload,
-)
-from headrace_query_runner.steps.number_text import ranks
-from headrace_query_runner.steps.operands import resolved
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.sources.filters import ORDERINGS, Condition, Filter
@@ -29,6 +18,17 @@ from headrace_shared.rows.conditions import (
     operands_as_text,
     pattern_problem,
 )
+from headrace_shared.sql.binding.statements import Value
+from headrace_shared.steps.base import (
+    StepContext,
+    StepRows,
+    column_of,
+    failing_at,
+    is_all_null,
+    offload,
+)
+from headrace_shared.steps.number_text import ranks
+from headrace_shared.steps.operands import resolved
 
 
 async def apply_filters(

@@ -6,11 +6,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from headrace_query_runner.query.dialects import DUCKDB
-from headrace_query_runner.query.placeholders import SqlStatement, bind_sql
-from headrace_query_runner.query.statements import Value
-from headrace_query_runner.query.untyped_columns import query_untyped, untyped_columns
-from headrace_query_runner.steps.base import StepContext, StepRows, offload, raise_on_failure
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.sandbox import QueryResult
 from headrace_shared.sandbox.errors import QueryFailed
@@ -19,6 +14,11 @@ from headrace_shared.sql.analysis.columns import divided_columns, named_columns
 from headrace_shared.sql.analysis.input_columns import without_number
 from headrace_shared.sql.analysis.missing_columns import columns_expected
 from headrace_shared.sql.analysis.parsed import ParsedSql
+from headrace_shared.sql.binding.dialects import DUCKDB
+from headrace_shared.sql.binding.placeholders import SqlStatement, bind_sql
+from headrace_shared.sql.binding.statements import Value
+from headrace_shared.steps.base import StepContext, StepRows, offload, raise_on_failure
+from headrace_shared.steps.untyped_columns import query_untyped, untyped_columns
 
 
 def bound(sql: str, values: Mapping[str, Value]) -> SqlStatement:

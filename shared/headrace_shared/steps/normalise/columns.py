@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from headrace_query_runner.steps.base import StepFailed, StepRows, column_of
 from headrace_shared.models.sources.steps import Drop, Rename, Select
+from headrace_shared.steps.base import StepFailed, StepRows, column_of
 
 
 def rename(rows: StepRows, step: Rename) -> StepRows:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from headrace_query_runner.query.statements import Value
+from headrace_shared.sql.binding.statements import Value
 from headrace_shared.sql.scanner import Syntax, quoted
 
 ANSI = Syntax()

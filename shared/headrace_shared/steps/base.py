@@ -8,7 +8,6 @@ from typing import TypeVar, TypeVarTuple
 
 import pyarrow as pa
 
-from headrace_query_runner.query.statements import Value
 from headrace_shared.core.notices import Code, Notice, first_failure
 from headrace_shared.core.settings import MB
 from headrace_shared.models.results import ColumnType
@@ -17,6 +16,7 @@ from headrace_shared.rows import arrow_type, as_text
 from headrace_shared.rows.conditions import TypeMismatch
 from headrace_shared.sandbox import Sandbox, SandboxError
 from headrace_shared.sql.analysis.column_uses import ColumnUse, notices_after_uses
+from headrace_shared.sql.binding.statements import Value
 
 _COLUMNS_LISTED = 50
 _CHARACTERS_QUOTED = 100

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from headrace_query_runner.query.comparisons import Comparisons
-from headrace_query_runner.query.dialects import Dialect, Slot
-from headrace_query_runner.query.statements import Statement, Value
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.sources.parameters import PLACEHOLDER
+from headrace_shared.sql.binding.comparisons import Comparisons
+from headrace_shared.sql.binding.dialects import Dialect, Slot
+from headrace_shared.sql.binding.statements import Statement, Value
 
 MAX_EXPANDED_LIST = 1000
 MAX_BOUND_VALUES = 250_000

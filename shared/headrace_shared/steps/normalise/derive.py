@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from headrace_query_runner.steps.base import StepContext, StepFailed, StepRows
-from headrace_query_runner.steps.normalise.columns import with_column
-from headrace_query_runner.steps.sql import query_data
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.sources.steps import Derive
 from headrace_shared.rows import distinct_names
+from headrace_shared.steps.base import StepContext, StepFailed, StepRows
+from headrace_shared.steps.normalise.columns import with_column
+from headrace_shared.steps.sql import query_data
 
 
 async def derive(rows: StepRows, step: Derive, context: StepContext) -> StepRows:

@@ -5,17 +5,6 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace_query_runner.steps.base import (
-    StepContext,
-    StepFailed,
-    StepRows,
-    column_of,
-    is_all_null,
-    offload,
-    quoted,
-)
-from headrace_query_runner.steps.normalise.columns import with_column
-from headrace_query_runner.steps.operands import literals
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.results import NUMBERS, ColumnType
 from headrace_shared.models.sources.steps import (
@@ -30,6 +19,17 @@ from headrace_shared.rows import as_text, type_name
 from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.conditions import for_equality, operands_as_text, to_common_type
 from headrace_shared.rows.strings import matching
+from headrace_shared.steps.base import (
+    StepContext,
+    StepFailed,
+    StepRows,
+    column_of,
+    is_all_null,
+    offload,
+    quoted,
+)
+from headrace_shared.steps.normalise.columns import with_column
+from headrace_shared.steps.operands import literals
 
 # As spreadsheets and locales write them: no-break spaces, and the typographer's apostrophe.
 _SEPARATOR_SPELLINGS = {" ": r"[ \x{a0}\x{202f}\x{2009}]", "'": r"['\x{2019}]"}

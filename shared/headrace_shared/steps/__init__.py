@@ -1,0 +1,1 @@
+"""The `normalise` steps and the filters of sources and pipelines, on Arrow tables."""
