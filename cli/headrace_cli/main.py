@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from headrace_cli.commands import apply, checks, drift, hosts, keys, logins, probe, status
+from headrace_cli.commands import apply, checks, drift, hosts, keys, logins, probe, seek, status
 from headrace_cli.commands.diff.command import diff
 from headrace_cli.commands.runs import run
 from headrace_cli.commands.tail.command import tail
@@ -35,6 +35,7 @@ for command in (
     drift.drift,
     tail,
     status.status,
+    seek.seek,
     apply.apply,
     apply.export,
 ):

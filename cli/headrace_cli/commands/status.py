@@ -69,8 +69,12 @@ def _of_stream(status: dict[str, Any]) -> str:
 def _of_pipeline(status: dict[str, Any]) -> str:
     lag = "" if status["lag"] is None else f" · lag {status['lag']:,}"
     line = f"{status['rows_written']:,} written · {status['rows_dead_lettered']:,} set aside{lag}"
+    if filtered := status["rows_filtered"]:
+        line += f" · {filtered:,} filtered out"
     if held := status["dead_letter_rows"]:
         line += f" · {held:,} in the dead letters"
+    if columns := status["null_columns"]:
+        line += f" · null in every recent row: {', '.join(columns)}"
     if reasons := status["last_run"] and status["last_run"]["incomplete_reasons"]:
         return f"{line} · last run not complete: {', '.join(reasons)}"
     return line

@@ -78,7 +78,7 @@ class PipelineStatus(Model):
     gaps_skipped: int
     """Gaps skipped with `skip-gap` or `seek`, and times that a stream's rows expired unread."""
     rows_passed_over: int
-    """The number of messages in the skipped gaps whose size is known."""
+    """The messages that a seek moved past, and those in skipped gaps whose size is known."""
     gaps_of_unknown_size: int
     """Skipped gaps whose size is unknown, as when a topic was recreated or truncated."""
     lag: int | None

@@ -19,6 +19,7 @@ _SHORT_FORMS = {
     "@yearly": "0 0 1 1 *",
 }
 _DAYS_COMPARED = 400
+_LAST_YEAR_COMPARED = 2400
 
 
 def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
@@ -55,6 +56,7 @@ def longest_interval(cron: str) -> timedelta:
     # Times of day and dates are listed apart, as a year can have half a million times.
     eve = datetime(1999, 12, 31, 23, 59, 59, tzinfo=UTC)
     times = list(takewhile(lambda time: time.day == 1, CronSim(f"{minute} {hour} * * *", eve)))
-    days = islice(CronSim(" ".join(["0", "0", *date_fields]), eve), _DAYS_COMPARED)
+    all_days = CronSim(" ".join(["0", "0", *date_fields]), eve)
+    days = takewhile(lambda day: day.year <= _LAST_YEAR_COMPARED, islice(all_days, _DAYS_COMPARED))
     between_days = max(later - day for day, later in pairwise(days)) - (times[-1] - times[0])
     return max([between_days, *(later - time for time, later in pairwise(times))])

@@ -33,6 +33,8 @@ class ConnectionSummary(Model):
 
     name: str
     type: str
+    writable: bool = False
+    """Present only if true. Pipelines write to such a connection, and it takes no queries."""
 
 
 class Use(Model):
@@ -87,6 +89,8 @@ def _saver(kind: Kind) -> Callable[..., Any]:
     ) -> Response:
         async def plan(draft: Draft) -> editing.Saved:
             saved = await editing.save(draft, keyring, kind, name, body, preconditions)
+            if kind is CONNECTIONS:
+                await editing.require_outputs_writable(draft, name)
             encryption.require_none_lost(body, saved.stored.secrets)
             return saved
 

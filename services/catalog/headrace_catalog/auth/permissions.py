@@ -44,7 +44,12 @@ class Permissions:
 
     async def grants(self) -> dict[str, Grant]:
         return {
-            each.name: Grant(connection_id=each.id, type=each.body["type"], access=access)
+            each.name: Grant(
+                connection_id=each.id,
+                type=each.body["type"],
+                access=access,
+                writable=each.body.get("writable", False),
+            )
             for each in await self.find(CONNECTIONS)
             if (access := access_to(each, self.caller))
         }
@@ -126,7 +131,9 @@ class Permissions:
 
     def shown(self, kind: Kind, stored: StoredDocument) -> dict[str, Any]:
         if kind is CONNECTIONS and not self.caller.admin:
-            return {"name": stored.name, "type": stored.body["type"]}
+            return {"name": stored.name} | {
+                field: stored.body[field] for field in ("type", "writable") if field in stored.body
+            }
         return stored.body
 
     async def _visible(self, kind: Kind) -> sa.ColumnElement[bool]:
@@ -153,9 +160,9 @@ class Permissions:
                 return await self._may_write_queries() & await self._uses_only(connections)
 
     async def _may_write_queries(self) -> sa.ColumnElement[bool]:
-        # On Tidepool, which takes no queries, `query` is only the right to post messages.
+        # On a destination, which takes no queries, `query` is only the right to post messages.
         may_write = any(
-            grant.access == "query" and grant.type != "tidepool"
+            grant.access == "query" and grant.type != "tidepool" and not grant.writable
             for grant in (await self.grants()).values()
         )
         return sa.true() if may_write else sa.false()

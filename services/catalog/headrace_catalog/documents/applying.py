@@ -12,7 +12,7 @@ from headrace_catalog.documents.library_order import library_order
 from headrace_catalog.store import encryption
 from headrace_catalog.store.documents import Key
 from headrace_catalog.store.keyring import Keyring
-from headrace_catalog.store.kinds import FOLLOWED, KINDS, KINDS_BY_PATH, USERS, Kind
+from headrace_catalog.store.kinds import CONNECTIONS, FOLLOWED, KINDS, KINDS_BY_PATH, USERS, Kind
 from headrace_catalog.store.users import BUILT_IN_ADMIN
 from headrace_shared.core.errors import Conflict, FieldError, Forbidden, Invalid, NotFound, Problem
 from headrace_shared.http.routing import require_admin
@@ -96,7 +96,19 @@ async def apply(draft: Draft, keyring: Keyring, request: ApplyRequest) -> Applie
         raise invalid(errors)
     if request.prune:
         changes += await _prune(draft, given, request.force)
+    await _require_outputs_writable(draft)
     return Applied(changes=changes)
+
+
+async def _require_outputs_writable(draft: Draft) -> None:
+    errors = []
+    for name in draft.updated(CONNECTIONS):
+        try:
+            await editing.require_outputs_writable(draft, name)
+        except Conflict as problem:
+            errors += _located(problem, f"definitions.{CONNECTIONS.path}.{name}")
+    if errors:
+        raise invalid(errors)
 
 
 async def _save(draft: Draft, keyring: Keyring, kind: Kind, name: str, body: Any) -> Change:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
+from headrace_catalog.documents import writable
 from headrace_catalog.documents.conditions import check_expect
 from headrace_catalog.documents.drafts import Draft
 from headrace_catalog.documents.message_formats import check_format
@@ -88,7 +89,7 @@ async def save(
         raise Invalid.at("name", f"It is not '{name}', as in the path. Leave it out.")
     body, sealed = encryption.split(document, keyring, old.secrets if old else {})
     body["name"] = name
-    uses = await _checked_uses(draft, kind, document, body)
+    uses = await _checked_uses(draft, kind, document, body, old)
     if isinstance(document, Pipeline):
         await check_input(document, old.body if old else None)
     await check_format(document, old.body if old else None)
@@ -126,8 +127,14 @@ async def delete(
     draft.add(Edit("delete", stored, ends_work=kind in (STREAMS, CHECKS, PIPELINES), forced=force))
 
 
+async def require_outputs_writable(draft: Draft, connection: str) -> None:
+    """Call it after all of a change's edits, as they may also move or delete the pipelines."""
+    if stranded := await writable.stranded_pipelines(draft, connection):
+        raise await _in_use(draft, f"'{connection}' is in use as a writable connection", stranded)
+
+
 async def _checked_uses(
-    draft: Draft, kind: Kind, document: Document, body: dict[str, Any]
+    draft: Draft, kind: Kind, document: Document, body: dict[str, Any], old: StoredDocument | None
 ) -> set[Key]:
     """The document's links. What they name must exist, and the caller needs the rights to it."""
     references = list(references_of(document))
@@ -135,7 +142,7 @@ async def _checked_uses(
     await draft.require_write(kind, body, connections)
     for reference in references:
         if (reference.kind, reference.name) != (kind, body["name"]):  # a circle is refused below
-            await _check_reference(draft, reference)
+            await _check_reference(draft, reference, old)
     await _library(draft).check_limits(kind, body["name"], body)
     uses = {(each.kind.path, each.name) for each in references}
     if draft.caller.admin:
@@ -189,15 +196,17 @@ async def _with_copies(draft: Draft, kind: Kind, document: Document) -> Document
     return copied
 
 
-async def _check_reference(draft: Draft, reference: Reference) -> None:
+async def _check_reference(draft: Draft, reference: Reference, old: StoredDocument | None) -> None:
     if reference.kind is CONNECTIONS:
-        found = (await draft.get(CONNECTIONS, reference.name)).body["type"]
+        connection = await draft.get(CONNECTIONS, reference.name)
+        found = connection.body["type"]
         if reference.connection_type not in (None, found):
             raise Invalid.at(
                 reference.field,
                 f"'{reference.name}' is a {found} connection. "
                 f"Name a {reference.connection_type} connection.",
             )
+        writable.check_use(reference, connection, old)
     elif reference.must_exist and not await draft.lookup(reference.kind, reference.name):
         raise Invalid.at(
             reference.field,

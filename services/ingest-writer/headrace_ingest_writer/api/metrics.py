@@ -23,7 +23,7 @@ _METRICS = {
     "rows_skipped": (CounterMetricFamily, "Messages skipped by skip_row or skip_tombstones."),
     "rows_filtered": (CounterMetricFamily, "Messages left out by the pipeline's filters."),
     "gaps_skipped": (CounterMetricFamily, "Gaps in the input that were skipped."),
-    "rows_passed_over": (CounterMetricFamily, "Messages in skipped gaps whose size is known."),
+    "rows_passed_over": (CounterMetricFamily, "Messages passed over by a seek or in a known gap."),
     "lag": (GaugeMetricFamily, "Messages that are unread or in the outbox."),
     "outbox_rows": (GaugeMetricFamily, "Rows in the outbox."),
     "dead_letter_rows": (GaugeMetricFamily, "Rows in the dead letters now."),

@@ -8,6 +8,7 @@ from fastapi import Path, Query
 from headrace_query_runner.api.dependencies import Catalog
 from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.drivers.registry import Drivers
+from headrace_query_runner.drivers.writable import refuse_if_writable
 from headrace_query_runner.fetch.members import select_members
 from headrace_query_runner.fetch.schemas.cache import CachedSchema
 from headrace_query_runner.fetch.schemas.drift import DriftFinder
@@ -70,12 +71,14 @@ async def get_drift(
 ) -> Drift:
     """Groups a collection's members by their schemas. Needs `query` on every connection used."""
     targets = await catalog.targets(connection, Collection(library=collection), caller)
+    refuse_if_writable(targets.connection.settings)
     targets = await finder.with_members(targets, await Reader.of(caller, catalog))
     listing = targets.listing
     if listing and listing.error:
         raise Incomplete(listing.error.detail, code=listing.error.code)
+    members = select_members(targets, drivers, None, lambda its: refuse_if_writable(its.settings))
     with on_behalf_of(caller.user):
-        found = await drift.find(select_members(targets, drivers), caller)
+        found = await drift.find(members, caller)
     if listing is None or listing.is_complete:
         return found
     return found.model_copy(update={"complete": False, "warnings": warnings_of(listing.notices)})

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from headrace_query_runner.drivers.pool import Pool
+from headrace_query_runner.drivers.writable import refuse_if_writable
 from headrace_query_runner.files.cache import FileCache
 from headrace_query_runner.query.read_only_guard import one_read
 from headrace_query_runner.settings import QueryRunnerSettings
@@ -259,6 +260,7 @@ class SqlDriver(Driver[C]):
     """The keywords that a query may start with."""
 
     def prepare(self, connection: C, query: Query, values: Values) -> Statement:
+        refuse_if_writable(connection)  # here, because every query of every run is prepared
         dialect = self.dialect_for(connection)
         statement = one_read(bind_sql(query, values, dialect), dialect.syntax, self.reads)
         self.check(statement)

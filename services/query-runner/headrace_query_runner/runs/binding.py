@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from headrace_query_runner.drivers.base import Query
 from headrace_query_runner.drivers.registry import Drivers
+from headrace_query_runner.drivers.writable import refuse_if_writable
 from headrace_query_runner.fetch.combine.combiner import Combiner
 from headrace_query_runner.fetch.combine.engines import CannotCombine, engine_of
 from headrace_query_runner.fetch.fanout import FleetRequest, Target
@@ -169,7 +170,10 @@ def _check_connection(
     """A mistake in a row or a location fails its member. One in the source refuses the run."""
     source, kind = resolved.source, connection.settings.type
     is_from_data = resolved.member_query or (source.collection and source.collection.locations)
-    if not is_from_data or kind in source.queries:
+    if not is_from_data:
+        return
+    refuse_if_writable(connection.settings)
+    if kind in source.queries:
         return
     try:
         if source.combine:

@@ -143,6 +143,14 @@ class PostgresConnection(TlsServerConnection):
     """Makes it a destination for pipelines. Such a connection cannot be queried."""
 
 
+def takes_no_queries(name: str | None) -> str:
+    """Why a writable connection is refused."""
+    return (
+        f"The connection '{name}' is writable: pipelines write to it, and it takes no queries. "
+        "To read its database, use a second connection with a read-only login."
+    )
+
+
 class TimescaledbConnection(TlsServerConnection):
     type: Literal["timescaledb"]
     port: TcpPort = 5432

@@ -24,6 +24,7 @@ class Grant(Model):
     """Differs between two connections that had the same name at different times."""
     type: str
     access: Access
+    writable: bool = False
 
 
 class ResolvedConnection(Model):
