@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from headrace_cli.commands.runs import run_report
+from headrace_cli.commands.status import _detail
 from tests.ingest_writer.pipelines import Pipeline
 from tests.ingest_writer.zoned_fleet import zoned_fleet
 from tests.query_runner.fleets import connect
@@ -323,3 +324,14 @@ def test_a_wrong_address_or_token_is_explained(headrace):
         result = headrace_command(api, "export")
         assert (result.returncode, result.stdout) == (status, "")
         assert words in result.stderr
+
+
+def test_status_names_null_columns_and_counts_filtered_rows():
+    status = {"error": None, "lag": 0, "last_run": None, "null_columns": ["note", "total"]}
+    status |= {"rows_written": 1000, "rows_filtered": 2000}
+    status |= {"rows_dead_lettered": 0, "dead_letter_rows": 0}
+
+    assert _detail("pipeline", status) == (
+        "1,000 written · 0 set aside · lag 0 · 2,000 filtered out · "
+        "null in every recent row: note, total"
+    )

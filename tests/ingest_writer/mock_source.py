@@ -121,7 +121,8 @@ class MockSource:
         if len(self.runner.hosts) > 1:
             source["collection"] = {"hosts": list(self.runner.hosts)}
         cursor = {"column": "n", "parameter": "after"} | changes.pop("cursor", {})
-        given = {"type": "source", "mode": "incremental", "every_seconds": 0.1, "cursor": cursor}
+        schedule = changes.pop("schedule", {"every_seconds": 0.1})
+        given = {"type": "source", "mode": "incremental", "cursor": cursor, **schedule}
         pipeline = Pipeline(
             input=given | {"source": source | changes},
             output={"type": "tidepool", "connection": "out", "table": "orders"},

@@ -87,6 +87,7 @@ def test_an_older_copy_holds_until_an_admin_chooses_where_to_go_on(kafka, tmp_pa
         idle.reaches(state="running", error=None)
         assert refused(resolve(idle, "saved"), 409)["code"] == "not_restored"
         assert refused(plain.ask("skip-gap"), 409)["code"] == "restored"
+        assert refused(plain.ask("seek", {"to": "end", "dry_run": True}), 409)["code"] == "restored"
 
         assert succeeded(resolve(plain, "consumer_group")) == {"rows_in_doubt": 0}
         assert succeeded(resolve(resent, "saved")) == {"rows_in_doubt": 0}

@@ -103,6 +103,21 @@ def test_a_worker_frozen_with_messages_in_hand_wakes_up_and_writes_none(topic, s
     topic.wait_until_each_arrived_once(rows_dead_lettered=2)
 
 
+def test_a_seek_fences_a_worker_that_has_yet_to_see_the_pause(topic, pipeline, second, tidepool):
+    tidepool.misbehave(Stall(), times=2, on="descriptions")
+    topic.produce_bad_messages()
+    wait_for_stalls(tidepool, 2)
+
+    with frozen(second.process):
+        result = succeeded(pipeline.save(paused=True).ask("seek", {"to": "end"}))
+        tidepool.behave()
+    pipeline.save(paused=False)
+    topic.produce(10)
+
+    assert result["passed_over"] == 2
+    topic.wait_until_each_arrived_once(rows_dead_lettered=0)
+
+
 def test_a_worker_frozen_during_a_request_has_its_batch_settled_by_another(topic, second, tidepool):
     tidepool.misbehave(Stall(), times=2)
     topic.produce(1000)
