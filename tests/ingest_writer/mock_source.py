@@ -14,9 +14,12 @@ from headrace_ingest_writer.inputs.source.poller import SourcePoller
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.sinks.base import Written
+from headrace_ingest_writer.sinks.tidepool.columns import table_of
+from headrace_ingest_writer.sinks.tidepool.sink import TidepoolSink
 from headrace_ingest_writer.state.store import StateStore, store_pipelines
 from headrace_ingest_writer.state.tables import MIGRATIONS, sent_rows
 from headrace_shared.clients.tidepool import Table, TableColumn
+from headrace_shared.models.connections.web import TidepoolConnection
 from headrace_shared.models.pipelines import Pipeline
 from headrace_shared.models.runs import RECORD_METADATA_KEY, RunRecord
 from headrace_shared.state.database import open_database
@@ -85,20 +88,21 @@ class MockRunner:
         ).model_dump_json()
 
 
-class MockDestination:
+class MockDestination(TidepoolSink):
     credential = "token"
 
     def __init__(self, output, mode):
+        super().__init__(output, TidepoolConnection(type="tidepool", url="http://127.0.0.1"))
         columns = [TableColumn("id", "int64", True), TableColumn("note", "string", True)]
-        self._mapper = Mapper(output, Table("orders", mode, columns))
-        self.tidepool = self
+        self._mapper = Mapper(output, table_of(Table("orders", mode, columns, ["id"])))
+        self.sink = self
         self.rows = []
 
     async def mapper(self, max_age_seconds=0):
         return self._mapper
 
-    async def write(self, table, ndjson, *, key, replaces):
-        self.rows += map(json.loads, ndjson.splitlines())
+    async def write(self, batch):
+        self.rows += map(json.loads, batch.rows.body.splitlines())
         return Written()
 
 

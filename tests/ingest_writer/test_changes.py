@@ -68,17 +68,15 @@ def test_a_delete_is_not_appended_as_if_it_were_a_row(pipeline, send):
     assert "without `_op`" in pipeline.dead_letters()[0]["error"]["detail"]
 
 
-def test_an_upsert_table_gets_no_delete_and_no_placeholder(pipeline, send, tidepool):
-    send(event("c", 1, "long"), event("u", 1, "__debezium_unavailable_value"), event("d", 1))
+def test_tidepool_gets_no_placeholder(pipeline, send, tidepool):
+    send(event("c", 1, "long"), event("u", 1, "__debezium_unavailable_value"))
     note = {"name": "note", "type": "text", "on_missing": "skip_row"}
 
     pipeline.save({"table": "current", "columns": [KEY, note]})
 
-    pipeline.reaches(rows_written=1, rows_dead_lettered=2, needs_attention=["dead_letters"])
+    pipeline.reaches(rows_written=1, rows_dead_lettered=1, needs_attention=["dead_letters"])
     assert tidepool.rows("current") == [{"id": 1, "total": None, "note": "long"}]
-    unchanged, delete = (each["error"]["detail"] for each in pipeline.dead_letters())
-    assert "leaves out the value of 'note'" in unchanged
-    assert "cannot delete from an upsert table" in delete
+    assert "leaves out the value of 'note'" in pipeline.dead_letters()[0]["error"]["detail"]
 
 
 def test_a_replay_does_not_put_an_old_change_over_a_newer_one(pipeline, send, tidepool):
@@ -108,5 +106,5 @@ def test_a_preview_takes_events_or_their_rows_and_asks_no_registry(pipeline, sen
 
     preview = succeeded(pipeline.ask("preview", {"messages": messages, "headers": headers}))
 
-    assert preview["rows"] == [[1, "19.90", None], [2, None, None]]
-    assert [each["row"] for each in preview["problems"]] == [2, 3]
+    assert preview["rows"] == [[1, "19.90", None], [2, None, None], [3, None, None]]
+    assert [each["row"] for each in preview["problems"]] == [3]

@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from typing import get_args
 
 import msgspec
 import pytest
@@ -11,9 +12,11 @@ from hypothesis import strategies as st
 
 from headrace_cli.demo.tidepool_stand_in import batches, tables
 from headrace_ingest_writer.mapping.mapper import CHUNK, Mapper
-from headrace_ingest_writer.mapping.table import WRITES_INTO, misfits
+from headrace_ingest_writer.mapping.table import misfits
+from headrace_ingest_writer.sinks.tidepool.columns import table_of
+from headrace_ingest_writer.sinks.tidepool.encoding import encode
 from headrace_shared.clients.tidepool import Table
-from headrace_shared.models.pipelines import ColumnMapping, TidepoolOutput
+from headrace_shared.models.pipelines import ColumnMapping, MappingType, TidepoolOutput
 
 DECIMAL = "decimal(12,3)"
 TYPES = ["bool", "int32", "int64", "float64", DECIMAL, "string", "date", "timestamp", "timestamptz"]
@@ -36,7 +39,7 @@ SET_ASIDE = "set aside"
 class Trial:
     def __init__(self, types, columns=None, **options):
         self._stored = tables.Table("t", types, (), None)
-        self.table = msgspec.convert(self._stored.describe(), Table)
+        self.table = table_of(msgspec.convert(self._stored.describe(), Table))
         self._output = TidepoolOutput(
             type="tidepool", connection="c", table="t", columns=columns, **options
         )
@@ -47,11 +50,15 @@ class Trial:
     def outcomes(self, *messages):
         """For each message, the row as it would be stored, or what became of it instead."""
         mapped = self.map(*messages)
-        lines = batches.split_rows(mapped.body, "application/x-ndjson")
+        lines = batches.split_rows(body_of(mapped), "application/x-ndjson")
         rows = iter(batches.check_rows(self._stored, lines, {}))
         assert len(lines) == len(messages) - len(mapped.problems) - len(mapped.skipped)
         left_out = dict.fromkeys(mapped.problems, SET_ASIDE) | dict.fromkeys(mapped.skipped, "skip")
         return [left_out.get(position) or next(rows) for position in range(len(messages))]
+
+
+def body_of(mapped):
+    return encode(mapped.rows, [])[0].body
 
 
 def _encoded(message):
@@ -70,7 +77,7 @@ def test_only_the_protocols_pairs_of_types_fit():
         return not misfits(Trial({"v": column}).table, mappings, replaces=False)
 
     assert {
-        (each, column) for each in WRITES_INTO for column in TYPES if fits(each, column)
+        (each, column) for each in get_args(MappingType) for column in TYPES if fits(each, column)
     } == PAIRS
 
 
@@ -121,7 +128,7 @@ def test_what_each_type_reads(mapping, column, taken, set_aside):
 def test_a_decimal_keeps_its_digits_on_the_way_to_a_float_column():
     trial = Trial({"v": "float64"}, [{"name": "v", "type": "decimal"}])
     for value in b"0.10000000000000000000001", b'"0.10000000000000000000001"':
-        assert trial.map(b'{"v":%b}' % value).body == b'{"v":0.10000000000000000000001}\n'
+        assert body_of(trial.map(b'{"v":%b}' % value)) == b'{"v":0.10000000000000000000001}\n'
 
 
 def test_a_key_with_dots_wins_over_the_path():

@@ -8,15 +8,16 @@ import pytest
 from headrace_cli.demo.tidepool_stand_in import Answer
 from headrace_ingest_writer.delivery.batching import BatchLimits, BatchSizer
 from headrace_ingest_writer.delivery.health import LONGEST_BACKOFF_SECONDS, Health
-from headrace_ingest_writer.delivery.idempotency_window import why_key_may_be_forgotten
-from headrace_ingest_writer.outbox.batches import OpenAttempt
-from headrace_ingest_writer.sinks.tidepool import Tidepool
-from headrace_ingest_writer.sinks.tidepool_responses import (
+from headrace_ingest_writer.sinks.batch import OpenAttempt
+from headrace_ingest_writer.sinks.tidepool.idempotency_window import why_key_may_be_forgotten
+from headrace_ingest_writer.sinks.tidepool.responses import (
     ReplyBody,
     retry_after_seconds,
     write_outcome,
 )
+from headrace_ingest_writer.sinks.tidepool.sink import TidepoolSink
 from headrace_shared.models.connections.web import TidepoolConnection
+from headrace_shared.models.pipelines import TidepoolOutput
 
 NOW = datetime(2026, 1, 31, 12, tzinfo=UTC)
 
@@ -26,7 +27,8 @@ async def test_retry_after_is_honoured_and_otherwise_it_backs_off_with_jitter(
 ):
     tidepool.create_table("t", {"n": "int64"})
     tidepool.misbehave(Answer(429, 90), *[Answer(503)] * 12, on="descriptions")
-    client, pauses = Tidepool(TidepoolConnection(**tidepool.connection()), 60), []
+    output = TidepoolOutput(type="tidepool", connection="out", table="t")
+    client, pauses = TidepoolSink(output, TidepoolConnection(**tidepool.connection())), []
     own_task, sleep = asyncio.current_task(), asyncio.sleep
 
     async def note_instead_of_sleeping(seconds):
@@ -36,7 +38,7 @@ async def test_retry_after_is_honoured_and_otherwise_it_backs_off_with_jitter(
             await sleep(seconds)
 
     monkeypatch.setattr(asyncio, "sleep", note_instead_of_sleeping)
-    await Health("p", retry_seconds=30).retry(lambda: client.describe("t"))
+    await Health("p", retry_seconds=30).retry(client.describe)
     await client.close()
 
     told, *chosen = pauses

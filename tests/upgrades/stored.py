@@ -9,8 +9,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from headrace_ingest_writer.sinks.tidepool import Tidepool
+from headrace_ingest_writer.sinks.tidepool.sink import TidepoolSink
 from headrace_shared.models.connections.web import TidepoolConnection
+from headrace_shared.models.pipelines import TidepoolOutput
 from tests.support.furnishing import CSV
 
 RELEASES = Path(__file__).with_name("releases")
@@ -62,4 +63,5 @@ def unpack(release, data_dir, kafka, tidepool, postgres_database=None):
 
 def _credential(url):
     connection = TidepoolConnection(type="tidepool", url=url, token=TIDEPOOL_TOKEN, allow_http=True)
-    return Tidepool(connection, timeout_seconds=1).credential
+    output = TidepoolOutput(type="tidepool", connection="out", table="orders")
+    return TidepoolSink(output, connection).credential

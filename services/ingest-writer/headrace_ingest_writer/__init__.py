@@ -1,1 +1,1 @@
-"""Delivers rows to Tidepool, exactly once."""
+"""Delivers rows to PostgreSQL and Tidepool, exactly once."""

@@ -7,7 +7,7 @@ from headrace_shared.core.settings import Settings
 
 class IngestWriterSettings(Settings):
     max_batch_mb: float = Field(
-        8, gt=0, le=256, description="The largest batch that a pipeline sends to Tidepool."
+        8, gt=0, le=256, description="The largest batch that a pipeline sends to its table."
     )
     max_decompressed_mb: int = Field(
         64,

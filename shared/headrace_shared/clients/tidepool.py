@@ -44,6 +44,7 @@ class Table(msgspec.Struct, frozen=True):
     name: str
     mode: str
     columns: list[TableColumn]
+    primary_key: list[str] | None = None
 
 
 def tables_client(connection: TidepoolConnection, connect_seconds: float) -> httpx.AsyncClient:

@@ -1,5 +1,6 @@
 """TLS from the PEM text that a connection holds."""
 
+import functools
 import secrets
 import ssl
 import tempfile
@@ -8,6 +9,8 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from pydantic import SecretStr
+
+from headrace_shared.models.connections.sql import TlsMode
 
 
 class UnusableKey(Exception):
@@ -21,6 +24,20 @@ def client_context(
     context = ssl.create_default_context(cadata=ca_certificate and _pem_only(ca_certificate))
     if client_certificate:
         _load_identity(context, _pem_only(client_certificate), client_key)
+    return context
+
+
+@functools.lru_cache(maxsize=256)  # loading the system's authorities takes tens of milliseconds
+def context_for(
+    mode: TlsMode,
+    authority: str | None,
+    certificate: str | None = None,
+    key: SecretStr | None = None,
+) -> ssl.SSLContext:
+    context = client_context(authority, certificate, key)
+    context.check_hostname = mode == "verify-full"
+    if not mode.startswith("verify"):
+        context.verify_mode = ssl.CERT_NONE
     return context
 
 

@@ -16,7 +16,7 @@ from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.messages import value_of
 from headrace_ingest_writer.outbox import dead_letters
 from headrace_ingest_writer.settings import IngestWriterSettings
-from headrace_ingest_writer.sinks import tidepool
+from headrace_ingest_writer.sinks.tidepool import sink
 from headrace_ingest_writer.state import tables
 from headrace_ingest_writer.state.store import ClaimLost, StateStore
 from headrace_shared.models.internal.resolved import ResolvedConnection
@@ -108,9 +108,9 @@ class World:
     def sender(self, process=None):
         transport = process and MockNetwork(self.store, process)
         client = httpx.AsyncClient(base_url="http://127.0.0.1/v1/tables/", transport=transport)
-        with mock.patch.object(tidepool, "tables_client", return_value=client):
+        with mock.patch.object(sink, "tables_client", return_value=client):
             destination = Destination(self.pipeline, CONNECTION)
-        destination.tidepool.credential = "the only one"
+        destination.sink.credential = "the only one"
         state_store = StateStore(MockDatabase(self.disk, process), NAME)
         return BatchSender(
             NAME, self.pipeline, state_store, destination, SETTINGS, now
@@ -139,7 +139,7 @@ class World:
                 working = tasks.create_task(self.work(url, process, sender))
                 await process.has_crashed.wait()
                 working.cancel()
-                await destination.tidepool.close()
+                await destination.sink.close()
             await asyncio.sleep(self.chance.choice([0.1, 0.1, 0.1, 12]))
 
 

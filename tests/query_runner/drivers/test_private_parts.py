@@ -17,7 +17,7 @@ from asyncpg import connect_utils
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.documents.redis.client import RedisClient
 from headrace_query_runner.drivers.sql.mysql import client as mysql
-from headrace_query_runner.drivers.sql.postgres import client as postgres
+from headrace_shared.net import postgres
 from tests.query_runner.clients.asking import connection_from
 
 

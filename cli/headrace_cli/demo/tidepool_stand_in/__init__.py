@@ -2,7 +2,7 @@
 
 It describes tables, validates NDJSON or a JSON array as strictly as Tidepool does, and can inject
 faults. It shares no code with the ingest writer, so that it can catch the writer's bugs. It does
-not support queries, deletes or Arrow bodies.
+not support queries or Arrow bodies.
 """
 
 from headrace_cli.demo.tidepool_stand_in.faults import (

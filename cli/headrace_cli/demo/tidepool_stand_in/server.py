@@ -41,7 +41,7 @@ class Routes:
             routes=[
                 Route("/v1/tables", self._handle, methods=["GET"]),
                 Route("/v1/tables/{table}", self._handle, methods=["GET"]),
-                Route("/v1/tables/{table}/rows", self._handle, methods=["POST", "PUT"]),
+                Route("/v1/tables/{table}/rows", self._handle, methods=["POST", "PUT", "DELETE"]),
             ],
             exception_handlers={ClientDisconnect: lambda *_: Response(status_code=400)},
         )

@@ -108,6 +108,10 @@ class Store:
         """As in Tidepool, rows are checked before the key, so a resent batch can be refused."""
         if request.method == "PUT" and not table.primary_key:
             raise bad_body(f"{table.name} is an append table, and cannot be replaced")
+        if request.method == "DELETE":
+            if not table.primary_key:
+                raise bad_body(f"{table.name} is an append table, and has no key to delete by")
+            table = table.of_keys()
         server_values = {"credential": self._credential(request), "received": self._clock()}
         return check_rows(table, self._split_within_limits(request), server_values)
 
@@ -131,10 +135,14 @@ class Store:
             return receipt
         if self.tables.get(table.name) is not table:
             raise Refusal(409, f"the table {table.name} was removed meanwhile")
-        if self.new_values:
+        if self.new_values and request.method != "DELETE":
             self.new_values.admit(table, rows, now)
         self._epoch += 1
-        receipt = table.write(rows, replace_all=request.method == "PUT") | {"epoch": self._epoch}
+        if request.method == "DELETE":
+            receipt = table.delete(rows)
+        else:
+            receipt = table.write(rows, replace_all=request.method == "PUT")
+        receipt["epoch"] = self._epoch
         if key is not None:
             self.keys.put(owner, table, key, now, receipt)
         return receipt

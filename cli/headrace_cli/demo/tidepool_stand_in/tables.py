@@ -77,6 +77,16 @@ class Table:
         self._by_key.update(latest)
         return {"written": len(changed), "replaced": replaced, "missing": 0}
 
+    def of_keys(self) -> "Table":
+        """What the rows of a delete must fit."""
+        columns = {name: self.columns[name] for name in self.primary_key}
+        return Table(f"the key of {self.name}", columns, (), None)
+
+    def delete(self, keys: list[Row]) -> dict[str, int]:
+        named = (tuple(row[name] for name in self.primary_key) for row in keys)
+        removed = sum(self._by_key.pop(key, None) is not None for key in named)
+        return {"written": 0, "replaced": removed, "missing": len(keys) - removed}
+
     def _conform(self, rows: list[Row]) -> None:
         for row in rows:
             if row.keys() != self.columns.keys():

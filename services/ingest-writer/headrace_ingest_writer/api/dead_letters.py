@@ -62,8 +62,8 @@ async def replay_dead_letters(
                 raise _not_found(str(min(absent)))
     if worker.pipeline.reads_changes and not request.allow_out_of_order:
         with as_problems(caller):
-            table = (await worker.destination.mapper(0)).table
-        if table.mode == "upsert":
+            mapper = await worker.destination.mapper(0)
+        if mapper.mirrors:
             raise Conflict(OUT_OF_ORDER, code="replay_out_of_order")
     await audit.record("replay", AUDITED_AS, worker.definition.name, _audit_details(request))
     in_doubt = request.include_in_doubt or not request.all

@@ -16,6 +16,7 @@ from headrace_ingest_writer.api.samples import decoded_samples
 from headrace_ingest_writer.delivery.destination import Destination
 from headrace_ingest_writer.mapping.decoded import MessageDetails
 from headrace_ingest_writer.mapping.mapper import Mapper
+from headrace_ingest_writer.mapping.rows import OMITTED
 from headrace_ingest_writer.models import Preview, PreviewRequest
 from headrace_shared.core.errors import Conflict, Forbidden, NotFound, TooLarge
 from headrace_shared.http.routing import AnyCaller, public_router, refusals
@@ -60,7 +61,7 @@ async def preview_pipeline(
             mapper = await destination.mapper()
             texts, details = await decoded_samples(worker, messages, headers)
     finally:
-        await destination.tidepool.close()
+        await destination.sink.close()
     preview = await asyncio.to_thread(_preview, mapper, texts, details)
     return Response(preview, media_type="application/json")
 
@@ -73,23 +74,24 @@ def _with_changes(pipeline: Pipeline, samples: PreviewRequest) -> Pipeline:
 
 def _preview(mapper: Mapper, texts: Sequence[bytes], details: Sequence[MessageDetails]) -> bytes:
     mapped = mapper.map(texts, details)
-    types = {column.name: column.api_type for column in mapper.columns}
-    rows = msgspec.json.Decoder(dict[str, Raw]).decode_lines(mapped.body)
+    types = {column.name: column.type.api_type for column in mapper.columns}
+    columns = zip(mapped.rows.values, types.values(), strict=True)
+    values = [[_api_value(value, kind) for value in each] for each, kind in columns]
     return msgspec.json.encode(
         {
             "columns": [{"name": name, "type": kind} for name, kind in types.items()],
-            "rows": [[_api_value(row[name], kind) for name, kind in types.items()] for row in rows],
+            "rows": list(zip(*values, strict=True)),
             "problems": [problem for found in mapped.problems.values() for problem in found],
             "skipped": sorted(mapped.skipped),
         }
     )
 
 
-def _api_value(cell: Raw, kind: ColumnType) -> object:
+def _api_value(value: object, kind: ColumnType) -> object:
     """The API returns decimals and very large integers as strings."""
-    text = bytes(cell).decode()
+    text = "null" if value is OMITTED else msgspec.json.encode(value).decode()
     if text == "null":
         return None
     if kind == "decimal" or (kind == "integer" and abs(int(text)) > LARGEST_JSON_INTEGER):
         return text.strip('"')
-    return cell
+    return value

@@ -6,7 +6,7 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from headrace_ingest_writer.delivery.decoding import InputDecoder
-from headrace_ingest_writer.mapping.changes import OPERATION
+from headrace_ingest_writer.mapping.changes import OPERATION, mark_deletes
 from headrace_ingest_writer.mapping.decoded import MessageDetails
 from headrace_ingest_writer.mapping.fields import Fields
 from headrace_ingest_writer.messages import KafkaMessage
@@ -33,4 +33,5 @@ async def decoded_samples(
             decoded = await decoder.decode([KafkaMessage(texts[row]) for row in events])
         for row, text, found in zip(events, decoded.texts, decoded.details, strict=True):
             texts[row], details[row] = text, replace(found, headers=pairs)
+        mark_deletes(texts, details)
     return texts, details

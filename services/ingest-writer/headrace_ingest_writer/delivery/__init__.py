@@ -1,1 +1,1 @@
-"""Exactly-once delivery of messages to Tidepool. Start at `BatchSender.deliver`."""
+"""Exactly-once delivery of messages to a sink. Start at `BatchSender.deliver`."""

@@ -1,5 +1,6 @@
 """Maps messages and cuts them into batches. Those that cannot be mapped become dead letters."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -8,10 +9,13 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
-from headrace_ingest_writer.mapping.mapper import Mapper, RowProblem
+from headrace_ingest_writer.mapping.mapper import Mapper
+from headrace_ingest_writer.mapping.null_streaks import NullStreaks
+from headrace_ingest_writer.mapping.rows import RowProblem
 from headrace_ingest_writer.messages import Message, origin_of
-from headrace_ingest_writer.outbox.batches import Rows
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
+from headrace_ingest_writer.sinks.base import Sink
+from headrace_ingest_writer.sinks.batch import Layout, Rows
 
 LEARNED_LIMIT_SECONDS = 60
 
@@ -46,28 +50,35 @@ class Prepared:
     batches: list[Rows] = field(default_factory=list)
     letters: list[Letter] = field(default_factory=list)
     skipped: int = 0
+    filtered: int = 0
+    nulls: NullStreaks = field(default_factory=NullStreaks)
+    layout: Layout = None
     replaces_table: bool = False
 
     def as_replacement(self) -> "Prepared":
         """One batch that replaces the table. With no rows, it empties the table."""
         body = b"".join(rows.body for rows in self.batches)
         messages = [message for rows in self.batches for message in rows.messages]
-        return Prepared([Rows(body, messages)], self.letters, self.skipped, replaces_table=True)
+        whole = Rows(body, messages, self.layout)
+        return dataclasses.replace(self, batches=[whole], replaces_table=True)
 
 
-def prepare(mapper: Mapper, messages: DecodedMessages, limits: BatchLimits) -> Prepared:
-    prepared = Prepared(skipped=messages.skipped)
+def prepare(sink: Sink, mapper: Mapper, messages: DecodedMessages, limits: BatchLimits) -> Prepared:
+    messages = messages.with_details() if mapper.metadata else messages
+    prepared = Prepared(skipped=messages.skipped, layout=sink.layout(mapper.table, mapper.columns))
     for start in range(0, len(messages.texts), limits.max_rows):
         part = slice(start, start + limits.max_rows)
         mapped = mapper.map(messages.texts[part], messages.details[part])
         stored = messages.stored[part]
-        if left_out := mapped.skipped | mapped.problems.keys():
+        if left_out := mapped.left_out:
             stored = [each for row, each in enumerate(stored) if row not in left_out]
-        if stored:
-            prepared.batches += _split(Rows(mapped.body, stored), limits.max_bytes)
+        for rows in sink.encode(mapped.rows, stored) if stored else ():
+            prepared.batches += _split(rows, limits.max_bytes)
         for row, problems in mapped.problems.items():
             prepared.letters.append(_letter(messages.original(start + row), problems))
         prepared.skipped += len(mapped.skipped)
+        prepared.filtered += len(mapped.filtered)
+        prepared.nulls.add(mapped.rows, mapper.watched)
     return prepared
 
 

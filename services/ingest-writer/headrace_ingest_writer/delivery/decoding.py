@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import cast
 
 from headrace_ingest_writer.errors import NeedsAction
+from headrace_ingest_writer.mapping.changes import mark_deletes
 from headrace_ingest_writer.mapping.decoded import DecodedMessages, MessageDetails
-from headrace_ingest_writer.mapping.headers import reads_headers
 from headrace_ingest_writer.messages import KafkaMessage, Message, value_of
 from headrace_shared.kafka.formats.decoder import MessageDecoder
 from headrace_shared.models.connections.kafka import KafkaConnection
@@ -26,7 +26,8 @@ class InputDecoder:
         self._unreadable: Failure | None = None
         self.skips_tombstones = False
         self.needs_only_values = True
-        """Whether the mapper can read the values as they are, with no key or header."""
+        """Whether the mapper can read the values as they are."""
+        self._reads_changes = pipeline.reads_changes
         if isinstance(given := pipeline.input, KafkaInput):
             connection = connections[given.connection]
             settings = connection.settings
@@ -34,8 +35,7 @@ class InputDecoder:
             self._decoder = MessageDecoder(settings, given, given.topic)
             self._unreadable = connection.unreadable if settings.schema_registry else None
             self.skips_tombstones = given.skip_tombstones or pipeline.reads_changes
-            maps_headers = any(map(reads_headers, pipeline.output.columns or []))
-            self.needs_only_values = self._decoder.reads_only_json and not maps_headers
+            self.needs_only_values = self._decoder.reads_only_json
 
     async def decode(self, messages: Sequence[Message]) -> DecodedMessages:
         """Raises `KafkaFailure` while the registry is down, or `NeedsAction`."""
@@ -74,6 +74,8 @@ class InputDecoder:
                 details[rows[position]].problem = problem
             for position, names in decoded.unchanged.items():
                 details[rows[position]].unchanged = names
+        if self._reads_changes:
+            mark_deletes(texts, details)
         return DecodedMessages(texts, kept, kept.__getitem__, details, len(messages) - len(kept))
 
     def _skips(self, message: Message) -> bool:

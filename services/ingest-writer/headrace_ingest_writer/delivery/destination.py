@@ -1,53 +1,55 @@
-"""Caches the description of a pipeline's table, and the mapper that was checked against it."""
+"""A pipeline's sink, and the mapper that was checked against its table."""
 
 import asyncio
 import math
 
 from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.mapping.mapper import Mapper
-from headrace_ingest_writer.mapping.table import misfits
-from headrace_ingest_writer.sinks.tidepool import Tidepool
-from headrace_shared.models.connections.web import TidepoolConnection
+from headrace_ingest_writer.mapping.table import Table, misfits
+from headrace_ingest_writer.sinks.registry import sink_for
 from headrace_shared.models.internal.resolved import ResolvedConnection
 from headrace_shared.models.pipelines import Pipeline
-
-DESCRIPTION_SECONDS = 60
 
 
 class Destination:
     def __init__(self, pipeline: Pipeline, connection: ResolvedConnection) -> None:
-        assert isinstance(connection.settings, TidepoolConnection)
         self._pipeline = pipeline
         self._unreadable = connection.unreadable
-        self.tidepool = Tidepool(connection.settings, pipeline.output.timeout_seconds)
+        self.sink = sink_for(pipeline.output, connection.settings)
         self._mapper: Mapper | None = None
         self._described_at = -math.inf
         self._lock = asyncio.Lock()
 
-    async def mapper(self, max_age_seconds: float = DESCRIPTION_SECONDS) -> Mapper:
+    async def mapper(self, max_age_seconds: float = math.inf) -> Mapper:
         """Returns the same object until the table changes. Raises `PipelineError`."""
+        max_age_seconds = min(max_age_seconds, self.sink.description_seconds)
         async with self._lock:
             clock = asyncio.get_running_loop().time
             if self._mapper is None or clock() - self._described_at >= max_age_seconds:
                 self.invalidate()
-                self._mapper = await self._load_mapper()
+                table = await self.describe()
+                if self._mapper is None or self._mapper.table != table:
+                    self._mapper = mapper_for(self._pipeline, table)
                 self._described_at = clock()
             return self._mapper
+
+    async def describe(self) -> Table:
+        """Raises `PipelineError`."""
+        if self._unreadable:
+            raise NeedsAction(self._unreadable.code, self._unreadable.detail)
+        return await self.sink.describe()
 
     def invalidate(self) -> None:
         """Makes the next call of `mapper` describe the table again."""
         self._described_at = -math.inf
 
-    async def _load_mapper(self) -> Mapper:
-        if self._unreadable:
-            raise NeedsAction(self._unreadable.code, self._unreadable.detail)
-        output = self._pipeline.output
-        table = await self.tidepool.describe(output.table)
-        if self._mapper and self._mapper.table == table:
-            return self._mapper
-        if reasons := misfits(table, output.columns or [], replaces=self._pipeline.replaces_table):
-            raise NeedsAction(
-                "mapping_misfit",
-                f"The mapping does not fit the table '{output.table}': {'; '.join(reasons)}.",
-            )
-        return Mapper(output, table, reads_changes=self._pipeline.reads_changes)
+
+def mapper_for(pipeline: Pipeline, table: Table) -> Mapper:
+    """Raises `NeedsAction` if the mapping does not fit the table."""
+    output = pipeline.output
+    if reasons := misfits(table, output.columns or [], replaces=pipeline.replaces_table):
+        raise NeedsAction(
+            "mapping_misfit",
+            f"The mapping does not fit the table '{output.table}': {'; '.join(reasons)}.",
+        )
+    return Mapper(output, table, reads_changes=pipeline.reads_changes, steps=pipeline.normalise)

@@ -1,13 +1,15 @@
-"""When to stop retrying a batch, and what becomes of one that Tidepool refuses. No I/O."""
+"""When to stop retrying a batch, and what becomes of what a sink refuses. No I/O."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
-from headrace_ingest_writer.delivery.idempotency_window import in_doubt_detail
+from msgspec.structs import replace
+
 from headrace_ingest_writer.errors import NeedsAction
-from headrace_ingest_writer.outbox.batches import Batch, OpenAttempt, Rows
-from headrace_ingest_writer.outbox.dead_letters import Cause
-from headrace_ingest_writer.sinks.base import Outcome, Refused, Retry
+from headrace_ingest_writer.messages import origin_of
+from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
+from headrace_ingest_writer.sinks.base import Outcome, Refused, Retry, Written
+from headrace_ingest_writer.sinks.batch import Batch, OpenAttempt, Rows
 
 
 class RetryLimits:
@@ -54,7 +56,38 @@ def rows_to_resend(refused: Refused, batch: Batch, earlier: OpenAttempt | None) 
 def dead_letter_cause(refused: Refused, batch: Batch, earlier: OpenAttempt | None) -> Cause:
     if batch.replaces_table:
         return Cause("replace_refused", refused.detail, refused.problems)
-    if earlier:  # Tidepool validates a body before it looks up the key, so it may have the batch
-        detail = in_doubt_detail(earlier, f"When it was sent again, {refused.detail}")
+    if earlier and not refused.checked_key:
+        detail = _in_doubt_detail(earlier, f"When it was sent again, {refused.detail}")
         return Cause("in_doubt", detail, refused.problems)
     return Cause("refused", refused.detail, refused.problems)
+
+
+def letters_for_rows(written: Written, batch: Batch) -> list[Letter]:
+    """Each row is a letter alone. Its problem names no row, so a replay does not hold it back."""
+    letters = []
+    for problem in written.refused_rows:
+        assert problem.row is not None
+        message, alone = batch.rows.messages[problem.row], replace(problem, row=None)
+        detail = f"The table '{batch.table_name}' refused the row: {str(alone).rstrip('.')}."
+        cause = Cause("refused", detail, [alone], origin_of(message), batch.key)
+        letters.append(Letter(cause, [message]))
+    return letters
+
+
+def for_another_sink(batch: Batch, earlier: OpenAttempt | None) -> Cause:
+    """For a batch that was encoded before the output's type was changed."""
+    reason = f"it was made for a {batch.sink_type} output, which the pipeline no longer has"
+    if earlier and not batch.replaces_table:
+        return not_resent(earlier, reason)
+    return dead_letter_cause(Refused(f"This batch was not sent: {reason}.", []), batch, None)
+
+
+def not_resent(earlier: OpenAttempt, reason: str) -> Cause:
+    return Cause("in_doubt", _in_doubt_detail(earlier, f"It was not sent again: {reason}."))
+
+
+def _in_doubt_detail(attempt: OpenAttempt, why_not_resent: str) -> str:
+    return (
+        f"This batch was sent at {attempt.sent_at:%Y-%m-%dT%H:%M:%SZ} and may have been written. "
+        f"{why_not_resent} Look for its rows in the table, then replay or delete it."
+    )

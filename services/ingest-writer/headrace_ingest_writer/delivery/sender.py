@@ -1,4 +1,4 @@
-"""Takes one input's messages through the outbox to Tidepool, in order and exactly once."""
+"""Takes one input's messages through the outbox to the sink, in order and exactly once."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -12,17 +12,13 @@ from headrace_ingest_writer.delivery import batching, refusals
 from headrace_ingest_writer.delivery.batching import BatchLimits, BatchSizer, Prepared
 from headrace_ingest_writer.delivery.destination import Destination
 from headrace_ingest_writer.delivery.health import Health
-from headrace_ingest_writer.delivery.idempotency_window import (
-    in_doubt_detail,
-    why_key_may_be_forgotten,
-)
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.outbox import batches, dead_letters
-from headrace_ingest_writer.outbox.batches import Batch, OpenAttempt
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.sinks.base import Outcome, Refused, Retry, Written
+from headrace_ingest_writer.sinks.batch import Batch, OpenAttempt
 from headrace_ingest_writer.state.store import Claim, StateStore, Transaction
 from headrace_shared.core.settings import MB
 from headrace_shared.models.pipelines import Pipeline
@@ -50,7 +46,7 @@ class BatchSender:
         self.clock = clock
         self._pipeline = pipeline
         self._destination = destination
-        self._tidepool = destination.tidepool
+        self._sink = destination.sink
         self.settings = settings
         self.state_store = state_store
         self.health = Health(name, pipeline.output.retry_seconds)
@@ -75,7 +71,7 @@ class BatchSender:
 
         The batches, their idempotency keys and the input's new position are committed together,
         and only then sent. After a crash, either the input is read again and nothing was sent, or
-        `take_over` resends the same bytes under the same keys, which Tidepool writes only once.
+        `take_over` resends the same bytes under the same keys, which the sink writes only once.
         """
         async with self.state_store.write(claim) as transaction:  # fails after a takeover
             if not even_if_closed:
@@ -87,9 +83,11 @@ class BatchSender:
 
     async def take_over(self, input_partitions: Sequence[str]) -> Claim:
         """Checks the table, claims the partitions, and sends what their last owner left."""
-        await self._destination.mapper()
+        table = (await self._destination.mapper()).table
         async with self.state_store.write() as transaction:
             claim = await transaction.claim(input_partitions)
+            pending = await batches.keys(transaction)
+        await self._sink.keep_keys(table, self.name, pending)
         await self.drain(claim)
         return claim
 
@@ -105,7 +103,8 @@ class BatchSender:
         """Maps the messages. Waits until the mapping fits the table and dead letters have room."""
 
         async def map_with(mapper: Mapper) -> Prepared:
-            return await asyncio.to_thread(batching.prepare, mapper, messages, self.limits)
+            sink, limits = self._sink, self.limits
+            return await asyncio.to_thread(batching.prepare, sink, mapper, messages, limits)
 
         async def attempt() -> Prepared:
             await self._require_room_for_dead_letters()
@@ -119,15 +118,18 @@ class BatchSender:
 
     async def upserts(self) -> bool:
         """Whether the table is an upsert table. Raises `PipelineError`."""
-        return (await self._destination.mapper()).table.mode == "upsert"
+        return bool((await self._destination.mapper()).table.key)
 
     async def _add_to_outbox(
         self, transaction: Transaction, claim: Claim, prepared: Prepared
     ) -> list[Batch]:
         await dead_letters.add(transaction, prepared.letters, self.clock())
-        transaction.totals.rows_skipped += prepared.skipped
-        table, replaces = self._pipeline.output.table, prepared.replaces_table
-        return await batches.add(transaction, claim, self.name, prepared.batches, table, replaces)
+        totals = transaction.totals
+        totals.rows_skipped += prepared.skipped
+        totals.rows_filtered += prepared.filtered
+        totals.null_streaks = prepared.nulls.after(totals.null_streaks)
+        output, replaces = self._pipeline.output, prepared.replaces_table
+        return await batches.add(transaction, claim, self.name, prepared.batches, output, replaces)
 
     async def _send_all(self, claim: Claim, stored: Sequence[Batch]) -> None:
         """Returns once each batch is written or is a dead letter, however long that takes."""
@@ -144,10 +146,10 @@ class BatchSender:
 
     async def _send_once(self, claim: Claim, batch: Batch) -> list[Batch]:
         """Records the attempt, sends it, and records the outcome. Returns any replacements."""
-        credential, now = self._tidepool.credential, self.clock()
+        credential, now = self._sink.credential, self.clock()
         async with self.state_store.write(claim) as transaction:
             earlier = await batches.open_attempt(transaction, batch, credential, now)
-            if earlier and (cause := self._why_unsafe_to_resend(batch, earlier, now)):
+            if cause := self._why_not_to_send(batch, earlier, now):
                 await self._dead_letter(transaction, batch, cause)
                 return []
         outcome = await self._write(batch, was_sent_before=bool(earlier))
@@ -158,7 +160,9 @@ class BatchSender:
             raise outcome.error
         async with self.state_store.write(claim) as transaction:
             if isinstance(outcome, Written):
-                await batches.remove_written(transaction, batch)
+                letters = refusals.letters_for_rows(outcome, batch)
+                await batches.remove_written(transaction, batch, len(letters))
+                await dead_letters.add(transaction, letters, self.clock())
             elif parts := refusals.rows_to_resend(outcome, batch, earlier):
                 return await batches.substitute(transaction, claim, self.name, batch, parts)
             else:
@@ -167,10 +171,7 @@ class BatchSender:
         return []
 
     async def _write(self, batch: Batch, *, was_sent_before: bool) -> Outcome:
-        outcome = await self._tidepool.write(
-            batch.table_name, batch.rows.body, key=batch.key, replaces=batch.replaces_table
-        )
-        outcome = self._retry_limits.apply(outcome, batch, self.clock())
+        outcome = self._retry_limits.apply(await self._sink.write(batch), batch, self.clock())
         if not isinstance(outcome, Refused):
             return outcome
         if outcome.reason == "too_large":
@@ -182,14 +183,15 @@ class BatchSender:
             return refusals.table_not_writable(outcome)
         return outcome
 
-    def _why_unsafe_to_resend(
-        self, batch: Batch, earlier: OpenAttempt, now: datetime
+    def _why_not_to_send(
+        self, batch: Batch, earlier: OpenAttempt | None, now: datetime
     ) -> Cause | None:
-        timeout_seconds = self._pipeline.output.timeout_seconds
-        reason = why_key_may_be_forgotten(earlier, self._tidepool.credential, now, timeout_seconds)
-        if reason is None or batch.replaces_table:  # replacing twice is the same as once
+        if batch.sink_type != self._pipeline.output.type:
+            return refusals.for_another_sink(batch, earlier)
+        if earlier is None or batch.replaces_table:  # replacing twice is the same as once
             return None
-        return Cause("in_doubt", in_doubt_detail(earlier, f"It was not sent again: {reason}."))
+        reason = self._sink.why_key_may_be_forgotten(earlier, now)
+        return refusals.not_resent(earlier, reason) if reason else None
 
     async def _dead_letter(self, transaction: Transaction, batch: Batch, cause: Cause) -> None:
         await batches.remove(transaction, batch)

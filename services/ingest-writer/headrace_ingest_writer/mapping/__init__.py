@@ -1,1 +1,1 @@
-"""Turns messages into the rows of a Tidepool table. No I/O."""
+"""Turns messages into the rows of a table, whichever sink has it. No I/O."""

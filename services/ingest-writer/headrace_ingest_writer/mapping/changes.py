@@ -1,40 +1,51 @@
-"""The change events that cannot be written as rows."""
+"""What Debezium's change events mean for a table."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
+import msgspec
 from msgspec import Raw
 
-from headrace_ingest_writer.mapping.fields import Cells
-from headrace_shared.clients.tidepool import Table
+from headrace_ingest_writer.mapping.decoded import MessageDetails
+from headrace_ingest_writer.mapping.fields import Fields
+from headrace_shared.kafka.decoding import DECODE_ERRORS
+from headrace_shared.models.sources.steps import Derive, Rename, Step
 
 OPERATION = "_op"
-DELETE_REFUSED = (
-    "the event deletes its row, and a pipeline cannot delete from an upsert table. Delete the "
-    "row there unless it has been inserted again, or write to an append table and map `_op`"
-)
 DELETE_UNMARKED = (
     "the event deletes its row, and without `_op` it would look like a new row in the table. Give "
     "the table a string column for `_op`, and map it"
 )
 
 _DELETE = Raw(b'"delete"')
+_OPERATIONS = Fields({OPERATION})
 
 
-def deletes(operations: Cells) -> list[int]:
-    return [row for row, operation in enumerate(operations) if operation == _DELETE]
+def mark_deletes(texts: Sequence[bytes], details: Sequence[MessageDetails]) -> None:
+    """Call this before any step, which could drop or rename `_op`."""
+    for operation, each in zip(_OPERATIONS.find(texts)[0][OPERATION], details, strict=True):
+        each.deletes = operation == _DELETE
 
 
-def why_no_deletes(table: Table, paths: Collection[str | None]) -> str | None:
-    """The path None is the message, which has `_op` in it."""
-    if table.mode == "upsert":
-        return DELETE_REFUSED
-    return None if OPERATION in paths or None in paths else DELETE_UNMARKED
+def shows_operation(paths: Collection[str | None], steps: Sequence[Step]) -> bool:
+    """Whether a row can show that it is a delete. The path None is the message."""
+    reading = {OPERATION, None}
+    for step in steps:
+        if isinstance(step, Rename) and step.column in reading:
+            reading.add(step.to)
+        elif isinstance(step, Derive) and any(name and name in step.expression for name in reading):
+            reading.add(step.column)
+    return not reading.isdisjoint(paths)
+
+
+def is_inside(path: str | None, field: str) -> bool:
+    return path is not None and f"{path}.".startswith(f"{field}.")
 
 
 def why_unwritable(unchanged: Sequence[str], paths: Collection[str | None]) -> str | None:
     """Null would overwrite the value that the event leaves out. The path None is the message."""
     for name in unchanged:
-        if any(path is None or _overlap(name, path) for path in paths):
+        if any(path is None or is_inside(path, name) or is_inside(name, path) for path in paths):
             return (
                 f"the event leaves out the value of '{name}', which is large and did not change. "
                 "Leave that field out of the mapping, or have later events carry it with REPLICA "
@@ -43,5 +54,20 @@ def why_unwritable(unchanged: Sequence[str], paths: Collection[str | None]) -> s
     return None
 
 
-def _overlap(one: str, other: str) -> bool:
-    return f"{one}.".startswith(f"{other}.") or other.startswith(f"{one}.")
+def is_one_key_change(delete: MessageDetails, insert: MessageDetails) -> bool:
+    """Debezium sends a change of key as two events, each with the other's key in a header."""
+    new_key = dict(delete.headers or ()).get("__debezium.newkey")
+    old_key = dict(insert.headers or ()).get("__debezium.oldkey")
+    return delete.deletes and _is_same(new_key, insert.key) and _is_same(old_key, delete.key)
+
+
+def _is_same(header: bytes | None, key: bytes | None) -> bool:
+    try:
+        return _payload(header or b"") == _payload(key or b"")
+    except DECODE_ERRORS:
+        return False
+
+
+def _payload(key: bytes) -> dict[str, Any]:
+    fields = msgspec.json.decode(key, type=dict[str, Any])
+    return fields["payload"] if fields.keys() == {"schema", "payload"} else fields

@@ -5,122 +5,122 @@ its column converts it, so a decimal keeps its digits.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any
 
-import msgspec
 from msgspec import Raw
-from msgspec.structs import replace
 
 from headrace_ingest_writer.mapping import changes
+from headrace_ingest_writer.mapping.columns import MappedColumn, plan_columns
 from headrace_ingest_writer.mapping.decoded import MessageDetails
 from headrace_ingest_writer.mapping.fields import Cells, Fields
-from headrace_ingest_writer.mapping.headers import HEADERS, header_cell, reads_headers
-from headrace_ingest_writer.mapping.values import Converter, converter_for
-from headrace_shared.clients.tidepool import Table, TableColumn
+from headrace_ingest_writer.mapping.metadata import NOT_KEPT
+from headrace_ingest_writer.mapping.rows import OMITTED, Action, Mapped, MappedRows, RowProblem
+from headrace_ingest_writer.mapping.table import Table
 from headrace_shared.kafka.decoding import NULL, explain, json_texts
 from headrace_shared.kafka.formats import framing
 from headrace_shared.kafka.formats.messages import NEEDS_REGISTRY
-from headrace_shared.models.pipelines import ColumnMapping, OnMissing, TidepoolOutput
+from headrace_shared.models.pipelines import Output
+from headrace_shared.models.sources.steps import Step
 
 CHUNK = 512  # fits the CPU cache, and limits how many messages an unusual value slows down
-HEADERS_NOT_KEPT = "the mapping reads the message's headers, and only its value was kept"
-
-_encode_lines = msgspec.json.Encoder().encode_lines
 
 
-class RowProblem(msgspec.Struct, frozen=True):
-    """Why a row cannot be written. Tidepool's own refusals have this shape too."""
+@dataclass
+class _Findings:
+    """For all messages, including those that will be left out."""
 
-    message: str
-    row: int | None = None
-    column: str | None = None
-
-    def __str__(self) -> str:
-        row = [] if self.row is None else [f"row {self.row}"]
-        column = [] if self.column is None else [f"column {self.column}"]
-        return f"{', '.join(row + column)}: {self.message}" if row or column else self.message
-
-
-@dataclass(frozen=True)
-class Mapped:
-    body: bytes
-    """NDJSON, with a line for each message that is in neither `problems` nor `skipped`."""
-    problems: dict[int, list[RowProblem]]
-    """By the message's index in the input, as is `skipped`."""
-    skipped: set[int]
-
-
-@dataclass(frozen=True)
-class _Column:
-    target: TableColumn
-    path: str | None
-    """None for the whole message."""
-    when_missing: OnMissing
-    converter: Converter
-    header_mapping: ColumnMapping | None = None
-    """Its mapping, if that reads Kafka's headers."""
+    values: list[list[Any]]
+    problems: defaultdict[int, list[RowProblem]] = field(default_factory=lambda: defaultdict(list))
+    skipped: set[int] = field(default_factory=set)
 
 
 class Mapper:
     """The caller must first check the output against the table with `misfits`."""
 
     def __init__(
-        self, output: TidepoolOutput, table: Table, *, reads_changes: bool = False
+        self,
+        output: Output,
+        table: Table,
+        *,
+        reads_changes: bool = False,
+        steps: Sequence[Step] = (),
     ) -> None:
         self.table = table
-        self._columns = list(_plan_columns(output, table))
+        self._columns = list(plan_columns(output.columns or [], table))
         self.columns = [column.target for column in self._columns]
-        self._paths = {column.path for column in self._columns}
-        self._reads_headers = any(column.header_mapping for column in self._columns)
-        self._why_no_deletes = changes.why_no_deletes(table, self._paths) if reads_changes else None
-        found = {path for path in self._paths if path is not None}
+        self.watched = {c.name for c in self.columns if output.columns or not c.has_default}
+        """The columns that are expected to get a value."""
+        self.mirrors = reads_changes and bool(table.key)
+        """Whether change events keep the table equal to their source."""
+        self.metadata = sorted({column.metadata for column in self._columns if column.metadata})
+        """The fields such as `_key` that it reads, for which it needs each message's details."""
+        paths = {column.path for column in self._columns}
+        self._takes_deletes = self.mirrors or changes.shows_operation(paths, steps)
+        self._keeps_unchanged = self.mirrors and table.keeps_omitted_values
+        self._needed_in_full = {
+            column.path
+            for column in self._columns
+            if not self._keeps_unchanged or column.is_key or column.path is None
+        }
+        found = {path for path in paths if path is not None}.union(self.metadata)
         found |= {changes.OPERATION} if reads_changes else set()
-        found |= {HEADERS} if self._reads_headers else set()
-        refuses_others = output.on_extra_fields == "error" and None not in self._paths
+        refuses_others = output.on_extra_fields == "error" and None not in paths
         self._fields = Fields(found, refuse_others=refuses_others)
-        names = {f"column_{number}": column.name for number, column in enumerate(self.columns)}
-        self._row = msgspec.defstruct("Row", list(names), rename=names, gc=False)
 
     def map(self, messages: Sequence[bytes], details: Sequence[MessageDetails] = ()) -> Mapped:
-        bodies, problems, skipped = [], {}, set[int]()
+        found = _Findings([[] for _ in self._columns])
         for first in range(0, len(messages), CHUNK):
-            chunk = self._map_chunk(messages[first : first + CHUNK], details[first : first + CHUNK])
-            bodies.append(chunk.body)
-            for row, found in chunk.problems.items():
-                problems[first + row] = [replace(problem, row=first + row) for problem in found]
-            skipped.update(first + row for row in chunk.skipped)
-        return Mapped(b"".join(bodies), problems, skipped)
+            part = slice(first, first + CHUNK)
+            self._read_chunk(found, first, messages[part], details[part])
+        filtered = {row for row, each in enumerate(details) if each.is_filtered}
+        skipped = found.skipped - filtered
+        refused = sorted(found.problems.keys() - skipped - filtered)
+        values, kept = found.values, list(range(len(messages)))
+        if left_out := {*refused, *skipped, *filtered}:
+            is_kept = [row not in left_out for row in kept]
+            kept, *values = (list(compress(each, is_kept)) for each in (kept, *values))
+        actions = self._actions([details[row] for row in kept]) if self.mirrors and details else {}
+        rows = MappedRows(self.table, self.columns, values, len(kept), actions)
+        return Mapped(rows, {row: found.problems[row] for row in refused}, skipped, filtered)
 
-    def _map_chunk(self, messages: Sequence[bytes], details: Sequence[MessageDetails]) -> Mapped:
+    def _read_chunk(
+        self,
+        found: _Findings,
+        first: int,
+        messages: Sequence[bytes],
+        details: Sequence[MessageDetails],
+    ) -> None:
         texts = json_texts(messages)
         fields, errors = self._fields.find(texts)
-        problems = defaultdict[int, list[RowProblem]](list)
-        skipped: set[int] = set()
-        values = []
-        for column in self._columns:
-            cells = list(map(Raw, texts)) if column.path is None else fields[column.path]
-            if details and column.header_mapping:
-                cells = _with_headers(column.header_mapping, cells, fields[HEADERS], details)
+        partial = {
+            row: each
+            for row, each in enumerate(details if self.mirrors else ())
+            if each.deletes or each.unchanged
+        }
+        for column, values in zip(self._columns, found.values, strict=True):
+            cells = column.cells(fields, details) if column.path else list(map(Raw, texts))
             read, reasons = column.converter.convert_column(cells)
-            values.append(read)
-            if column.when_missing == "skip_row":
-                skipped.update(_missing(cells))
-            elif column.when_missing == "error":
-                reason = f"the field '{column.path}' is missing or null"
-                reasons |= dict.fromkeys(_missing(cells), reason)
-            for row, reason in reasons.items():
-                problems[row].append(RowProblem(reason, row, column.target.name))
+            omitted = _omitted(column, cells, partial)
+            for row in omitted:
+                read[row] = OMITTED
+            values += read
+            if column.when_missing != "null" and (missing := _missing(cells) - omitted):
+                if column.when_missing == "skip_row":
+                    found.skipped.update(first + row for row in missing)
+                else:
+                    reason = f"the field '{column.path}' is missing or null"
+                    reasons |= dict.fromkeys(missing, reason)
+            for row in reasons.keys() - omitted:
+                problem = RowProblem(reasons[row], first + row, column.target.name)
+                found.problems[first + row].append(problem)
         unreadable = {row: _why_unreadable(messages[row], error) for row, error in errors.items()}
         # These come before `skip_row`, since their fields only seem to be missing.
         for row, reason in (unreadable | self._unwritable(fields, details)).items():
-            problems[row] = [RowProblem(reason, row)]
-            skipped.discard(row)
-        rows = list(map(self._row, *values)) if values else [self._row()] * len(messages)
-        if left_out := skipped | problems.keys():
-            rows = [row for position, row in enumerate(rows) if position not in left_out]
-        refused = {row: problems[row] for row in sorted(problems.keys() - skipped)}
-        return Mapped(_encode_lines(rows), refused, skipped)
+            found.problems[first + row] = [RowProblem(reason, first + row)]
+            found.skipped.discard(first + row)
 
     def _unwritable(
         self, fields: dict[str, Cells], details: Sequence[MessageDetails]
@@ -129,14 +129,45 @@ class Mapper:
         for row, each in enumerate(details):
             if each.problem:
                 reasons[row] = each.problem
-            elif each.unchanged and (why := changes.why_unwritable(each.unchanged, self._paths)):
+            elif each.deletes and not self._takes_deletes:
+                reasons[row] = changes.DELETE_UNMARKED
+            elif each.unchanged and (why := self._why_incomplete(each)):
                 reasons[row] = why
-            elif each.headers is None and self._reads_headers and fields[HEADERS][row] is NULL:
-                reasons[row] = HEADERS_NOT_KEPT
-        if self._why_no_deletes:
-            deletes = changes.deletes(fields[changes.OPERATION])
-            reasons |= dict.fromkeys(deletes, self._why_no_deletes)
+            elif each.headers is None and (
+                lost := [name for name in self.metadata if fields[name][row] is NULL]
+            ):
+                reasons[row] = NOT_KEPT.format(lost[0])
         return reasons
+
+    def _why_incomplete(self, event: MessageDetails) -> str | None:
+        needs_only_key = self.mirrors and event.deletes
+        key = [column.path for column in self._columns if column.is_key]
+        needed = key if needs_only_key else self._needed_in_full
+        return changes.why_unwritable(event.unchanged, needed)
+
+    def _actions(self, events: Sequence[MessageDetails]) -> dict[int, Action]:
+        actions: dict[int, Action] = {}
+        for row, event in enumerate(events):
+            if event.deletes:
+                actions[row] = "delete"
+            elif event.unchanged and any(_is_unchanged(each, event) for each in self._columns):
+                is_move = row > 0 and changes.is_one_key_change(events[row - 1], event)
+                actions[row] = "move" if is_move else "update"
+        return actions
+
+
+def _omitted(column: MappedColumn, cells: Cells, partial: dict[int, MessageDetails]) -> set[int]:
+    """`partial` has the change events that lack some of their row."""
+    absent = set[int]()
+    if column.takes_default:
+        absent = {row for row, cell in enumerate(cells) if cell is NULL}
+    if column.is_key:  # only a new row can take its key from a default
+        return absent - partial.keys()
+    return absent | {row for row, e in partial.items() if e.deletes or _is_unchanged(column, e)}
+
+
+def _is_unchanged(column: MappedColumn, event: MessageDetails) -> bool:
+    return any(changes.is_inside(column.path, name) for name in event.unchanged)
 
 
 def _why_unreadable(message: bytes, error: Exception) -> str:
@@ -144,29 +175,5 @@ def _why_unreadable(message: bytes, error: Exception) -> str:
     return NEEDS_REGISTRY if framing.prefix_id(message) else explain(message, error)
 
 
-def _with_headers(
-    mapping: ColumnMapping, cells: Cells, own: Cells, details: Sequence[MessageDetails]
-) -> Cells:
-    """A message's own field wins over its headers, even when it holds null."""
-    return [
-        header_cell(mapping, each.headers or ()) if cell is NULL and own_headers is NULL else cell
-        for cell, own_headers, each in zip(cells, own, details, strict=True)
-    ]
-
-
-def _plan_columns(output: TidepoolOutput, table: Table) -> Iterator[_Column]:
-    columns = {column.name: column for column in table.columns if not column.filled}
-    for mapping in output.columns or []:
-        column = columns[mapping.name]
-        path = None if mapping.message else mapping.path
-        converter = converter_for(column, mapping.type)
-        header_mapping = mapping if reads_headers(mapping) else None
-        yield _Column(column, path, mapping.when_missing, converter, header_mapping)
-    if not output.columns:
-        for name, column in columns.items():
-            when_missing: OnMissing = "null" if column.nullable else "error"
-            yield _Column(column, name, when_missing, converter_for(column, None))
-
-
-def _missing(cells: Cells) -> list[int]:
-    return [row for row, cell in enumerate(cells) if cell == NULL] if NULL in cells else []
+def _missing(cells: Cells) -> set[int]:
+    return {row for row, cell in enumerate(cells) if cell == NULL} if NULL in cells else set()

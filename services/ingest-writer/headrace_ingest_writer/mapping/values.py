@@ -1,4 +1,4 @@
-"""Checks a message's values against each column type, and converts them for Tidepool."""
+"""Checks a message's values against each column type, and converts them for a sink."""
 
 import math
 import re
@@ -11,11 +11,16 @@ import msgspec
 from msgspec import Meta, Raw
 
 from headrace_ingest_writer.mapping.fields import Cells
-from headrace_shared.clients.tidepool import TableColumn
 from headrace_shared.kafka.decoding import NULL
-from headrace_shared.models.pipelines import MappingType
+from headrace_shared.models.pipelines import TimeUnit
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+UNITS: dict[TimeUnit, tuple[str, int]] = {  # each one's name, and its digits in microseconds
+    "s": ("seconds", 6),
+    "ms": ("milliseconds", 3),
+    "us": ("microseconds", 0),
+    "ns": ("nanoseconds", -3),
+}
 LARGEST_EXPONENT = 400  # past any float or decimal, and small enough to write out in full
 QUOTED_CHARACTERS = 60
 
@@ -24,7 +29,7 @@ _NUMBER = re.compile(rb"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,9})?")
 
 
 class Converter(ABC):
-    """`convert` and `convert_fast` raise one of `_INVALID` for a value that they do not accept."""
+    """`convert` and `convert_fast` raise one of `INVALID` for a value that they do not accept."""
 
     expected: str
 
@@ -40,19 +45,19 @@ class Converter(ABC):
         """The values to send, and a reason for the index of each invalid one."""
         try:
             return self.convert_fast(cells), {}
-        except _INVALID:
+        except INVALID:
             pass
         values: list[Any] = [None] * len(cells)
         problems = {}
         for position, cell in enumerate(cells):
             try:
                 values[position] = None if cell == NULL else self.convert(cell)
-            except _INVALID:
+            except INVALID:
                 problems[position] = f"expected {self.expected}, got {_quoted(cell)}"
         return values, problems
 
 
-_INVALID = (ValueError, ArithmeticError, msgspec.DecodeError, RecursionError)
+INVALID = (ValueError, ArithmeticError, msgspec.DecodeError, RecursionError)
 
 
 class Typed(Converter):
@@ -87,14 +92,19 @@ class Timestamp(Typed):
 
 
 class TimestampOrEpoch(Timestamp):
+    def __init__(self, kind: Any, expected: str, epoch: datetime, digits: int) -> None:
+        super().__init__(kind, expected)
+        self._epoch, self._digits = epoch, digits
+
     def convert(self, cell: Raw) -> object:
         text = bytes(cell)
         if text.startswith(b'"'):
             return super().convert(cell)
-        if text.isdigit():
-            return EPOCH + timedelta(seconds=int(text))
-        microseconds = _number(text).scaleb(6).to_integral_value(ROUND_FLOOR)
-        return EPOCH + timedelta(microseconds=int(microseconds))
+        if text.isdigit() and self._digits >= 0:
+            microseconds = int(text) * 10**self._digits
+        else:
+            microseconds = int(number_in(text).scaleb(self._digits).to_integral_value(ROUND_FLOOR))
+        return self._epoch + timedelta(microseconds=microseconds)
 
 
 class DecimalForFloat(Typed):
@@ -102,14 +112,14 @@ class DecimalForFloat(Typed):
         if not bytes(cell).startswith(b'"'):
             super().convert(cell)
             return cell
-        number = _number(bytes(cell))
+        number = number_in(bytes(cell))
         if math.isinf(number):
             raise OverflowError
         return Raw(format(number, "f"))
 
     def convert_fast(self, cells: Cells) -> list[Any]:
         super().convert_fast(cells)  # only validates: the digits are sent as they were written
-        return cells
+        return list(cells)
 
 
 class ExactDecimal(Converter):
@@ -123,7 +133,7 @@ class ExactDecimal(Converter):
         self._all_plain = re.compile(rf'(?:(?:{plain}|"{plain}"|null),)*+'.encode())
 
     def convert(self, cell: Raw) -> Raw:
-        digits = format(_number(bytes(cell)), "f")
+        digits = format(number_in(bytes(cell)), "f")
         whole, _, fraction = digits.lstrip("-").partition(".")
         if len(whole.lstrip("0")) > self._whole_digits or len(fraction.rstrip("0")) > self._scale:
             raise OverflowError
@@ -132,10 +142,10 @@ class ExactDecimal(Converter):
     def convert_fast(self, cells: Cells) -> list[Any]:
         if not self._all_plain.fullmatch(b",".join(cells) + b","):
             raise ValueError
-        return cells
+        return list(cells)
 
 
-def _number(text: bytes) -> Decimal:
+def number_in(text: bytes) -> Decimal:
     """From a JSON number, or a string of digits."""
     digits = text.strip(b'"')
     if not _NUMBER.fullmatch(digits):
@@ -151,35 +161,8 @@ def _quoted(cell: Raw) -> str:
     return text if len(text) <= QUOTED_CHARACTERS else f"{text[:QUOTED_CHARACTERS]}…"
 
 
-def _whole_number(bits: int) -> Converter:
-    in_range = Meta(ge=-(2 ** (bits - 1)), le=2 ** (bits - 1) - 1)
-    return Typed(Annotated[int, in_range], f"a whole number of {bits} bits")
-
-
-_INSTANT = Annotated[datetime, Meta(tz=True)]
-_RFC_3339 = "a time with an offset, such as 2026-01-31T12:00:00Z"
-
-_FOR_TABLE_TYPE: dict[str, Converter] = {
-    "string": Typed(str, "a string"),
-    "bool": Typed(bool, "true or false"),
-    "int32": _whole_number(32),
-    "int64": _whole_number(64),
-    "float64": Typed(float, "a number"),
-    "date": Typed(date, "a date as YYYY-MM-DD"),
-    "timestamp": Timestamp(Annotated[datetime, Meta(tz=False)], "a time with no offset"),
-    "timestamptz": Timestamp(_INSTANT, _RFC_3339),
-}
-# For mapping types that accept different values than their column does.
-_FOR_MAPPING_TYPE: dict[MappingType | None, Converter] = {
-    "json": JsonText(),
-    "integer": _whole_number(32),
-    "decimal": DecimalForFloat(float, "a number, or a string of digits"),
-    "timestamp": TimestampOrEpoch(_INSTANT, f"{_RFC_3339}, or seconds since 1970"),
-}
-
-
 class Unchecked(Converter):
-    """For a type that is newer than Headrace. Tidepool validates the value."""
+    """For a type that is newer than Headrace. The destination validates the value."""
 
     expected = JsonText.expected
 
@@ -187,11 +170,24 @@ class Unchecked(Converter):
         return Raw(msgspec.json.format(bytes(cell), indent=-1))
 
 
-def converter_for(column: TableColumn, mapping_type: MappingType | None) -> Converter:
-    """With no mapping type, a value passes through if the column accepts it unchanged."""
-    if column.kind == "decimal":
-        precision, scale = map(int, re.findall(r"\d+", column.type))
-        return ExactDecimal(precision, scale)
-    if column.kind == "timestamp":  # an instant would need a zone to be written there
-        return _FOR_TABLE_TYPE["timestamp"]
-    return _FOR_MAPPING_TYPE.get(mapping_type) or _FOR_TABLE_TYPE.get(column.kind) or Unchecked()
+TEXT = Typed(str, "a string")
+BOOLEAN = Typed(bool, "true or false")
+DATE = Typed(date, "a date as YYYY-MM-DD")
+
+
+def whole_number(bits: int) -> Converter:
+    in_range = Meta(ge=-(2 ** (bits - 1)), le=2 ** (bits - 1) - 1)
+    return Typed(Annotated[int, in_range], f"a whole number of {bits} bits")
+
+
+def timestamp(has_zone: bool, unit: TimeUnit | None, *, is_mapped: bool) -> Converter:
+    """A column with no zone takes a number only if a `unit` asks for it, and gets it in UTC."""
+    kind = Annotated[datetime, Meta(tz=has_zone)]
+    epoch, expected = EPOCH, "a time with an offset, such as 2026-01-31T12:00:00Z"
+    if not has_zone:
+        epoch, expected = EPOCH.replace(tzinfo=None), "a time with no offset"
+    if not (unit or (has_zone and is_mapped)):
+        return Timestamp(kind, expected)
+    name, digits = UNITS[unit or "s"]
+    advice = "" if unit else " (for another unit, set `unit`)"
+    return TimestampOrEpoch(kind, f"{expected}, or {name} since 1970{advice}", epoch, digits)

@@ -1,52 +1,15 @@
-"""The batches that await Tidepool's confirmation. A batch's key and bytes never change."""
+"""The batches that await their sink's confirmation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from datetime import datetime
 
 import sqlalchemy as sa
 
-from headrace_ingest_writer.messages import Message
+from headrace_ingest_writer.sinks.batch import Batch, OpenAttempt, Rows, batch_key
 from headrace_ingest_writer.state.store import Claim, ClaimLost, Transaction, packed, unpacked
 from headrace_ingest_writer.state.tables import batches, contents, key_counts
-
-
-@dataclass(frozen=True)
-class Rows:
-    body: bytes
-    """NDJSON, with a line for each of `messages`."""
-    messages: Sequence[Message]
-    """The original messages, in case the batch becomes a dead letter."""
-
-    def halves(self) -> tuple["Rows", "Rows"]:
-        count = len(self.messages) // 2
-        tail = self.body.split(b"\n", count)[-1]
-        head = self.body[: len(self.body) - len(tail)]
-        return Rows(head, self.messages[:count]), Rows(tail, self.messages[count:])
-
-
-@dataclass(frozen=True)
-class Batch:
-    number: int
-    input_partition: str
-    sequence: int
-    """Batches are sent in the order of this and `first_row`. Those of one split share it."""
-    first_row: int
-    key: str
-    table_name: str
-    replaces_table: bool
-    rows: Rows
-
-
-@dataclass(frozen=True)
-class OpenAttempt:
-    """The earliest request that may have written a batch."""
-
-    sent_at: datetime
-    credential: str
-    keys_since: int
-    """How many keys Headrace may have used with that credential since."""
-
+from headrace_shared.models.pipelines import Output
 
 _OWN = batches.c.pipeline_id == sa.bindparam("pipeline")
 # The partition is checked too, because a batch is reassigned when the pipeline's input changes.
@@ -83,14 +46,15 @@ async def add(
     claim: Claim,
     pipeline_name: str,
     parts: Sequence[Rows],
-    table_name: str,
+    output: Output,
     replaces_table: bool,
 ) -> list[Batch]:
+    target = output.type, output.table, replaces_table
     added, partition = [], claim.input_partitions[0]
     for rows in parts:
         number = transaction.next_number()
-        key = _key(pipeline_name, claim, number)
-        added.append(Batch(number, partition, number, 0, key, table_name, replaces_table, rows))
+        key = batch_key(pipeline_name, claim.nonce, number)
+        added.append(Batch(number, partition, number, 0, key, *target, rows))
     await _insert(transaction, added)
     return added
 
@@ -103,7 +67,7 @@ async def substitute(
     added, first_row = [], batch.first_row
     for rows in parts:
         number = transaction.next_number()
-        key = _key(pipeline_name, claim, number)
+        key = batch_key(pipeline_name, claim.nonce, number)
         added.append(replace(batch, number=number, key=key, first_row=first_row, rows=rows))
         first_row += len(rows.messages)
     await _insert(transaction, added)
@@ -115,16 +79,16 @@ async def remove(transaction: Transaction, batch: Batch) -> None:
         raise ClaimLost
 
 
-async def remove_written(transaction: Transaction, batch: Batch) -> None:
+async def remove_written(transaction: Transaction, batch: Batch, rows_refused: int) -> None:
     await remove(transaction, batch)
-    transaction.totals.rows_written += len(batch.rows.messages)
+    transaction.totals.rows_written += len(batch.rows.messages) - rows_refused
     transaction.totals.batches_written += 1
     transaction.totals.last_refusal = None
 
 
 async def oldest(transaction: Transaction, claim: Claim) -> Batch | None:
     first = (
-        sa.select(*(batches.c[name].label(name) for name in _BATCH_COLUMNS))
+        sa.select(*(batches.c[name].label(name) for name in [*_BATCH_COLUMNS, "layout"]))
         .where(_OWN, batches.c.input_partition.in_(claim.input_partitions))
         .order_by(batches.c.sequence, batches.c.first_row)
         .limit(1)
@@ -135,7 +99,8 @@ async def oldest(transaction: Transaction, claim: Claim) -> Batch | None:
         contents.c.pipeline_id == transaction.pipeline_id, contents.c.number == row.number
     )
     body, messages = (await transaction.execute(stored)).one()
-    return Batch(**row._asdict(), rows=Rows(body, unpacked(messages)))
+    described = {name: getattr(row, name) for name in _BATCH_COLUMNS}
+    return Batch(**described, rows=Rows(body, unpacked(messages), row.layout))
 
 
 async def open_attempt(
@@ -171,6 +136,10 @@ async def input_partitions_in_use(transaction: Transaction) -> set[str]:
     return set((await transaction.execute(in_use)).scalars())
 
 
+async def keys(transaction: Transaction) -> list[str]:
+    return list((await transaction.execute(sa.select(batches.c["key"]).where(_OWN))).scalars())
+
+
 async def reassign(transaction: Transaction, old_names: Sequence[str], new_name: str) -> None:
     update = batches.update().where(_OWN, batches.c.input_partition.in_(old_names))
     await transaction.execute(update.values(input_partition=new_name))
@@ -184,17 +153,13 @@ async def row_count(transaction: Transaction) -> int:
 async def _insert(transaction: Transaction, added: Sequence[Batch]) -> None:
     described = [
         {name: getattr(batch, name) for name in _BATCH_COLUMNS}
-        | {"row_count": len(batch.rows.messages)}
+        | {"row_count": len(batch.rows.messages), "layout": batch.rows.layout}
         for batch in added
     ]
     await transaction.insert(batches, described)
     for batch in added:  # one at a time, to limit the memory that a large run needs
         stored = {"body": batch.rows.body, "messages": packed(batch.rows.messages)}
         await transaction.insert(contents, [{"number": batch.number, **stored}])
-
-
-def _key(pipeline_name: str, claim: Claim, number: int) -> str:
-    return f"{pipeline_name}:{claim.nonce}:{number}"
 
 
 def _which(batch: Batch) -> dict[str, object]:

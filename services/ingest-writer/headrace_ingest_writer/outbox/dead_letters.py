@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sa
 
 from headrace_ingest_writer.errors import NeedsAction
-from headrace_ingest_writer.mapping.mapper import RowProblem
+from headrace_ingest_writer.mapping.rows import RowProblem
 from headrace_ingest_writer.messages import Message
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.state.store import Totals, Transaction, packed, unpacked

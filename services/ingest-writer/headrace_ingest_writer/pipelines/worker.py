@@ -67,7 +67,7 @@ class Worker:
         return [] if self.pipeline.paused else [task.sender.health.status() for task in tasks]
 
     async def run(self) -> None:
-        """Runs until cancelled, and then gives a request to Tidepool time to finish."""
+        """Runs until cancelled, and then gives a write that is under way time to finish."""
         loops = []
         if not self.pipeline.paused:
             leased = self._leases.run_whenever_held(self.definition.id, self._run_leased_tasks)
@@ -79,7 +79,7 @@ class Worker:
         if self.reader:
             await self.reader.close()
         self.decoder.close()
-        await self.destination.tidepool.close()
+        await self.destination.sink.close()
 
     async def _run_leased_tasks(self) -> None:
         """The lease only assigns the work. Each task's claim is what excludes other replicas."""

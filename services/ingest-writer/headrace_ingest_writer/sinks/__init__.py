@@ -1,1 +1,1 @@
-"""The systems that pipelines write to, and what their responses mean."""
+"""The systems that pipelines write to. `base` says what each must do."""

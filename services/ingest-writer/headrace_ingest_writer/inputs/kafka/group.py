@@ -134,7 +134,7 @@ class GroupMember:
             group_id=self._group,
             session_timeout_ms=self._session_ms,
             heartbeat_interval_ms=self._session_ms // HEARTBEATS_PER_SESSION,
-            max_poll_interval_ms=NEVER_MS,  # an outage of Tidepool is no reason to leave
+            max_poll_interval_ms=NEVER_MS,  # an outage of the sink is no reason to leave
         )
         self._listener = _Listener(self._consumer)
         await self._consumer.start()

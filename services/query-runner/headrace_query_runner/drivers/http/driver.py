@@ -18,10 +18,10 @@ from headrace_query_runner.drivers.http.client import (
 from headrace_query_runner.drivers.http.redaction import HIDDEN, Redactor
 from headrace_query_runner.drivers.http.replies import Reply
 from headrace_query_runner.drivers.network.driver import PooledDriver, PooledSession
-from headrace_query_runner.drivers.network.tls import context_for
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.web import WebConnection
 from headrace_shared.models.results import TableSchema
+from headrace_shared.net.tls import context_for
 from headrace_shared.sql.binding.statements import Statement
 
 MAX_ERROR_BYTES = 100_000

@@ -1,14 +1,11 @@
 """Builds the SSL context for a connection's TLS mode."""
 
-import functools
 import ssl
 
-from pydantic import SecretStr
-
 from headrace_query_runner.drivers.base import HostError
-from headrace_shared.models.connections.sql import TlsMode, TlsServerConnection
+from headrace_shared.models.connections.sql import TlsServerConnection
 from headrace_shared.models.connections.stores import DirectTlsConnection
-from headrace_shared.net.tls import UnusableKey, client_context
+from headrace_shared.net.tls import UnusableKey, context_for
 
 
 def tls_context(connection: TlsServerConnection | DirectTlsConnection) -> ssl.SSLContext | None:
@@ -27,17 +24,3 @@ def unshared_context(connection: DirectTlsConnection) -> ssl.SSLContext | None:
     """For a client that modifies the context that it is given, and so must not get a cached one."""
     is_plain = connection.tls == "disable"
     return None if is_plain else context_for.__wrapped__(connection.tls, connection.ca_certificate)
-
-
-@functools.lru_cache(maxsize=256)  # loading the system's authorities takes tens of milliseconds
-def context_for(
-    mode: TlsMode,
-    authority: str | None,
-    certificate: str | None = None,
-    key: SecretStr | None = None,
-) -> ssl.SSLContext:
-    context = client_context(authority, certificate, key)
-    context.check_hostname = mode == "verify-full"
-    if not mode.startswith("verify"):
-        context.verify_mode = ssl.CERT_NONE
-    return context

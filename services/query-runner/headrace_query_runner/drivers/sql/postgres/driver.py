@@ -11,11 +11,12 @@ from headrace_query_runner.drivers.base import DriverMetadata, HostError, SqlDri
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.network.driver import HostDriver, PooledSession
 from headrace_query_runner.drivers.network.tls import tls_context
-from headrace_query_runner.drivers.sql.postgres.client import CleartextRequested, log_in
+from headrace_query_runner.drivers.sql.postgres.client import PostgresClient
 from headrace_query_runner.drivers.sql.postgres.messages import MAX_VALUES
 from headrace_query_runner.drivers.sql.postgres.session import PostgresSession
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.sql import TlsServerConnection
+from headrace_shared.net.postgres import CleartextRequested, TlsNotOffered, log_in
 from headrace_shared.sql.binding.dialects import POSTGRES
 from headrace_shared.sql.binding.placeholders import SqlStatement
 
@@ -55,7 +56,9 @@ class PostgresDriver(SqlDriver[TlsServerConnection], HostDriver[TlsServerConnect
     async def dial(self, connection: TlsServerConnection) -> PostgresSession:
         user = connection.user or self.default_user
         try:
-            client = await log_in(connection, user, tls_context(connection))
+            client = PostgresClient(await log_in(connection, user, tls_context(connection)))
+        except TlsNotOffered:
+            raise failures.tls_not_offered() from None
         except CleartextRequested:
             raise failures.plaintext_refused(connection) from None
         except asyncpg.PostgresError as error:

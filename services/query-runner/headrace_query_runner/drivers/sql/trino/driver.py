@@ -30,7 +30,6 @@ from headrace_query_runner.drivers.http.client import (
 from headrace_query_runner.drivers.http.replies import Request
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.network.driver import HostDriver
-from headrace_query_runner.drivers.network.tls import context_for
 from headrace_query_runner.drivers.sql.trino.columns import column_type, table_of
 from headrace_query_runner.drivers.sql.trino.literals import literal, string_literal
 from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
@@ -39,6 +38,7 @@ from headrace_query_runner.query.read_only_guard import first_word, refusal
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.stores import TrinoConnection
 from headrace_shared.models.results import TableSchema
+from headrace_shared.net.tls import context_for
 from headrace_shared.sql.binding.dialects import Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.binding.statements import Statement, Value

@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 import msgspec
 
 from headrace_ingest_writer.errors import NeedsAction, PipelineError, TransientError
-from headrace_ingest_writer.mapping.mapper import RowProblem
+from headrace_ingest_writer.mapping.rows import RowProblem
 from headrace_ingest_writer.sinks.base import Outcome, Refused, Retry, Written
 
 PROBLEMS_QUOTED = 3

@@ -1,24 +1,26 @@
-"""The two requests that a pipeline makes to Tidepool. Neither is retried here."""
+"""The requests that a pipeline makes to Tidepool."""
 
 import asyncio
 import functools
 import hashlib
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Collection, Sequence
 from datetime import UTC, datetime
 
 import httpx
 import msgspec
 
 from headrace_ingest_writer.errors import NeedsAction, TransientError
-from headrace_ingest_writer.sinks import tidepool_responses as responses
-from headrace_ingest_writer.sinks.base import Outcome, Retry
-from headrace_shared.clients.tidepool import (
-    Table,
-    advice_for_refused_read,
-    authorization,
-    tables_client,
-)
+from headrace_ingest_writer.mapping.rows import MappedRows
+from headrace_ingest_writer.mapping.table import Table, TableColumn
+from headrace_ingest_writer.messages import Message
+from headrace_ingest_writer.sinks.base import Outcome, Retry, Sink
+from headrace_ingest_writer.sinks.batch import Batch, Layout, OpenAttempt, Rows
+from headrace_ingest_writer.sinks.tidepool import encoding, idempotency_window, responses
+from headrace_ingest_writer.sinks.tidepool.columns import table_of
+from headrace_shared.clients import tidepool
+from headrace_shared.clients.tidepool import advice_for_refused_read, authorization, tables_client
 from headrace_shared.models.connections.web import TidepoolConnection
+from headrace_shared.models.pipelines import Output
 
 LONGEST_CONNECT_SECONDS = 10
 HASH_ROUNDS = 10_000
@@ -32,10 +34,13 @@ class _NoReply(TransientError):
         self.was_sent = was_sent
 
 
-class Tidepool:
-    def __init__(self, connection: TidepoolConnection, timeout_seconds: float) -> None:
+class TidepoolSink(Sink):
+    description_seconds = 60
+
+    def __init__(self, output: Output, connection: TidepoolConnection) -> None:
         self._connection = connection
-        self._timeout_seconds = timeout_seconds
+        self._table = output.table
+        self._timeout_seconds = timeout_seconds = output.timeout_seconds
         # Connecting times out first, so that a request that was never sent can be identified.
         self._client = tables_client(connection, min(timeout_seconds / 2, LONGEST_CONNECT_SECONDS))
         self._in_flight_seconds = TIMEOUTS_IN_FLIGHT * timeout_seconds
@@ -54,13 +59,26 @@ class Tidepool:
         token = self._connection.secrets().get("token", "")
         return hashlib.pbkdf2_hmac("sha256", token.encode(), self.url.encode(), HASH_ROUNDS).hex()
 
-    async def describe(self, table: str) -> Table:
-        """Raises `PipelineError`."""
-        headers = authorization(self._connection, to_read=True)
+    def why_key_may_be_forgotten(self, attempt: OpenAttempt, now: datetime) -> str | None:
+        return idempotency_window.why_key_may_be_forgotten(
+            attempt, self.credential, now, self._timeout_seconds
+        )
+
+    async def keep_keys(self, table: Table, pipeline_name: str, pending: Collection[str]) -> None:
+        """Tidepool keeps and forgets them by itself."""
+
+    def layout(self, table: Table, columns: Sequence[TableColumn]) -> Layout:
+        return None  # each line names its columns
+
+    def encode(self, rows: MappedRows, messages: Sequence[Message]) -> list[Rows]:
+        return encoding.encode(rows, messages)
+
+    async def describe(self) -> Table:
+        table, headers = self._table, authorization(self._connection, to_read=True)
         reply = await self._reply_to(self._client.get(table, headers=headers))
         if reply.status_code == 200:
             try:
-                return msgspec.json.decode(reply.content, type=Table)
+                return table_of(msgspec.json.decode(reply.content, type=tidepool.Table))
             except (msgspec.DecodeError, UnicodeDecodeError):
                 pass
         body = self._body_of(reply)
@@ -71,12 +89,13 @@ class Tidepool:
         advice = advice_for_refused_read(self._connection)
         raise responses.error_for(reply.status_code, detail, _wait_seconds(reply), advice)
 
-    async def write(self, table: str, ndjson: bytes, *, key: str, replaces: bool) -> Outcome:
-        headers = authorization(self._connection, to_read=False)
-        headers |= {"Content-Type": "application/x-ndjson", "Idempotency-Key": key}
-        method = "PUT" if replaces else "POST"
+    async def write(self, batch: Batch) -> Outcome:
+        table, headers = batch.table_name, authorization(self._connection, to_read=False)
+        headers |= {"Content-Type": "application/x-ndjson", "Idempotency-Key": batch.key}
+        deletes = batch.rows.layout == encoding.DELETES
+        method = "PUT" if batch.replaces_table else "DELETE" if deletes else "POST"
         request = self._client.build_request(
-            method, f"{table}/rows", headers=headers, content=ndjson
+            method, f"{table}/rows", headers=headers, content=batch.rows.body
         )
         try:
             reply = await self._reply_to(self._send_shielded(request))

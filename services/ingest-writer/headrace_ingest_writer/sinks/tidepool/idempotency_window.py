@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from headrace_ingest_writer.outbox.batches import OpenAttempt
+from headrace_ingest_writer.sinks.batch import OpenAttempt
 
 KEY_LIFETIME = timedelta(hours=24)
 KEYS_PER_CREDENTIAL = 100_000
@@ -22,10 +22,3 @@ def why_key_may_be_forgotten(
     if attempt.keys_since + KEYS_MARGIN >= KEYS_PER_CREDENTIAL:
         return f"Tidepool remembers only the last {KEYS_PER_CREDENTIAL:,} keys of a token"
     return None
-
-
-def in_doubt_detail(attempt: OpenAttempt, why_not_resent: str) -> str:
-    return (
-        f"This batch was sent at {attempt.sent_at:%Y-%m-%dT%H:%M:%SZ} and may have been written. "
-        f"{why_not_resent} Look for its rows in the table, then replay or delete it."
-    )

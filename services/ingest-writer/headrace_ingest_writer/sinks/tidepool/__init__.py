@@ -1,0 +1,1 @@
+"""Writes to Tidepool, which remembers the idempotency key of each request for a day."""
