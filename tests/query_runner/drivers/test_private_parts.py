@@ -17,6 +17,7 @@ from asyncpg import connect_utils
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.documents.redis.client import RedisClient
 from headrace_query_runner.drivers.sql.mysql import client as mysql
+from headrace_query_runner.drivers.sql.postgres.client import PostgresClient
 from headrace_shared.net import postgres
 from tests.query_runner.clients.asking import connection_from
 
@@ -86,7 +87,7 @@ async def test_asyncpg_gives_up_its_socket_after_the_login():
     login = message(b"R", b"\0" * 4) + message(b"S", b"server_version\x0017.0\0")
     script = b"", login + message(b"Z", b"I"), b"ours"
     async with scripted_server("postgres", *script) as connection:
-        with closing(client := await postgres.log_in(connection, "reader", None)):
+        with closing(client := PostgresClient(await postgres.log_in(connection, "reader", None))):
             client.transport.write(b"anything")
             assert await client.reader.readexactly(4) == b"ours"
 
