@@ -19,7 +19,8 @@ export async function loadSession() {
     return drivers.find((driver) => driver.type === type);
   };
   const mayQuery = (name: string) => me.admin || me.connections[name] === "query";
-  const names = connections.map((each) => each.name);
+  // A writable connection is only for pipelines' outputs.
+  const names = connections.filter((each) => !each.writable).map((each) => each.name);
   const queryable = names.filter((name) => mayQuery(name) && driverOf(name)?.takes_queries);
   return {
     me,
@@ -31,6 +32,8 @@ export async function loadSession() {
     queryable,
     /** Those that a collection can point at other hosts. */
     fleetConnections: queryable.filter((name) => driverOf(name)?.fans_out),
+    /** Those that a pipeline can write to. */
+    destinations: connections.filter((each) => each.type === "tidepool" || each.writable),
     connectionsOfType: (type: string) =>
       connections.filter((c) => c.type === type).map((c) => c.name),
   };

@@ -19,5 +19,6 @@ export type Connection = Body & {
   description?: string;
   groups?: Record<string, "view" | "query">;
   logins?: Record<string, { user?: string | null; password?: string | null } | null>;
+  writable?: boolean;
   secrets_set?: string[];
 };

@@ -20,7 +20,12 @@ export function ConnectionList() {
       about="Where data lives, and who may use it."
       mayAdd={me.admin}
       cells={{
-        Driver: ({ type }) => drivers.find((driver) => driver.type === type)?.name ?? type,
+        Driver: ({ type, writable }) => (
+          <div class="row">
+            {drivers.find((driver) => driver.type === type)?.name ?? type}
+            {writable && <Badge>writable</Badge>}
+          </div>
+        ),
         ...(me.admin
           ? { Access: grants }
           : { "Your access": ({ name }) => <Badge>{me.connections[name] ?? ""}</Badge> }),

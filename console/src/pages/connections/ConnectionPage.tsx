@@ -17,6 +17,10 @@ const ACCESS = {
   view: "view: you may run its saved sources",
   query: "query: you may also write and run new queries",
 };
+const WRITABLE_ACCESS = {
+  view: "view: you may watch the pipelines that write to it",
+  query: "query: you may also post messages to its pipelines",
+};
 
 export function ConnectionPage({ name, type = "" }: RouteParams) {
   const { reload } = useSession();
@@ -33,6 +37,7 @@ function Opened({ draft }: { draft: Draft<Connection> }) {
   const { name, body, isNew, isChanged } = draft;
   const driver = session.drivers.find((each) => each.type === body.type);
   const title = driver?.name ?? body.type;
+  const access = (body.writable ? WRITABLE_ACCESS : ACCESS)[session.me.connections[name] ?? "view"];
   // The body includes the name, so an edited connection is tested with its saved secrets.
   const test = () =>
     validateControls() && probe.test({ connection: isNew || isChanged ? body : name });
@@ -64,7 +69,14 @@ function Opened({ draft }: { draft: Draft<Connection> }) {
       draft={draft}
       editable={session.me.admin}
       title={`New ${title} connection`}
-      badges={!isNew && <Badge>{title}</Badge>}
+      badges={
+        !isNew && (
+          <>
+            <Badge>{title}</Badge>
+            {draft.saved.writable && <Badge>writable</Badge>}
+          </>
+        )
+      }
       actions={actions}
     >
       <ProbeResult probe={probe} />
@@ -74,9 +86,7 @@ function Opened({ draft }: { draft: Draft<Connection> }) {
         </WithHints>
       ) : (
         <Card>
-          <Facts
-            of={{ Driver: title, "Your access": ACCESS[session.me.connections[name] ?? "view"] }}
-          />
+          <Facts of={{ Driver: title, "Your access": access }} />
         </Card>
       )}
     </DocumentPage>

@@ -18,6 +18,10 @@ const IN_DOUBT =
 const OUT_OF_ORDER =
   "These change events will overwrite any later change to their rows in the table. Replay?";
 
+/** A replay holds back the rows that a refused batch's error names, unless told otherwise. */
+const namesRows = ({ error, problems }: Api["DeadLetter"]) =>
+  error.code !== "not_mapped" && problems.some(({ row }) => row !== null);
+
 export function DeadLetters({ path }: { path: string }) {
   const letters = usePages<Api["DeadLetter"]>(path, { limit: "20" });
   const { perform, busy, error } = useAction();
@@ -96,14 +100,16 @@ export function DeadLetters({ path }: { path: string }) {
                 <p class="muted grow">
                   A replay uses the saved mapping. Replay all skips dead letters marked "in doubt".
                 </p>
-                <label class="row">
-                  <input
-                    type="checkbox"
-                    checked={includeNamedRows}
-                    onChange={() => setIncludeNamedRows(!includeNamedRows)}
-                  />
-                  Also the rows that Tidepool named
-                </label>
+                {(includeNamedRows || items.some(namesRows)) && (
+                  <label class="row">
+                    <input
+                      type="checkbox"
+                      checked={includeNamedRows}
+                      onChange={() => setIncludeNamedRows(!includeNamedRows)}
+                    />
+                    Also the rows that the destination named as invalid
+                  </label>
+                )}
                 <Button
                   kind="danger"
                   disabled={busy}

@@ -16,7 +16,7 @@ export function PipelineList() {
   return (
     <ListPage<Pipeline>
       kind={PIPELINES}
-      about="Messages or rows, written into a Tidepool table exactly once."
+      about="Messages or rows, written exactly once into a table in PostgreSQL or Tidepool."
       mayAdd={useSession().me.admin}
       cells={{
         State: ({ name }) => <LiveState path={`pipelines/${name}`} describe={describe} />,

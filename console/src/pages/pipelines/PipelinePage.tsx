@@ -10,6 +10,7 @@ import type { Pipeline } from "./describe";
 import { Mapping } from "./Mapping";
 import { PipelineSettings } from "./PipelineSettings";
 import { PipelineStatus } from "./PipelineStatus";
+import { SeekButton } from "./Seek";
 
 export function PipelinePage({ name, tab }: RouteParams) {
   const { connectionsOfType } = useSession();
@@ -41,7 +42,16 @@ function Opened({ draft, tab }: { draft: Draft<Pipeline>; tab?: string }) {
     </Button>
   );
   return (
-    <DocumentPage draft={draft} editable={admin} actions={pause}>
+    <DocumentPage
+      draft={draft}
+      editable={admin}
+      actions={
+        <>
+          {admin && !isNew && saved.input.type === "kafka" && <SeekButton draft={draft} />}
+          {pause}
+        </>
+      }
+    >
       {!isNew && (
         <PageTabs
           links={[

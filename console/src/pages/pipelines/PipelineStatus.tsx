@@ -73,6 +73,12 @@ function describeGaps(messages: number, uncounted: number) {
   return uncounted ? `${known}, plus ${counted(uncounted, "gap")} of unknown size.` : `${known}.`;
 }
 
+function describeNextRun(at: string) {
+  return Date.parse(at) > Date.now()
+    ? `The next run is at ${dateTime(at)}.`
+    : `A run has been due since ${dateTime(at)}.`;
+}
+
 export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pipeline }) {
   const { admin } = useSession().me;
   const loaded = useStatus(path);
@@ -113,6 +119,14 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
               )}
             </Notice>
           )}
+          {status.null_columns.length > 0 && (
+            <Notice
+              tone="warn"
+              title={`No recent row has a value for ${status.null_columns.join(", ")}.`}
+            >
+              A field may have been renamed. <a href={`#/${path}/mapping`}>See the mapping</a>
+            </Notice>
+          )}
           {status.gaps_skipped > 0 && (
             <Notice tone="info" title={`${counted(status.gaps_skipped, "gap")} skipped.`}>
               {describeGaps(status.rows_passed_over, status.gaps_of_unknown_size)}
@@ -125,6 +139,7 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
               {run.complete ? "." : ` and was not complete: ${run.incomplete_reasons.join(", ")}.`}
             </Notice>
           )}
+          {status.next_run_at && <Notice tone="info">{describeNextRun(status.next_run_at)}</Notice>}
           <Card
             title={
               status.rate === null ? "Measuring the rate…" : `${count(status.rate)} rows a second`
@@ -141,6 +156,7 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
                 "Rows written": count(status.rows_written),
                 Batches: count(status.batches_written),
                 "Rows skipped": count(status.rows_skipped),
+                "Rows filtered": count(status.rows_filtered),
                 "Ever dead-lettered": count(status.rows_dead_lettered),
               }}
             />

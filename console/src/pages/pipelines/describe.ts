@@ -2,10 +2,16 @@ import type { Api } from "../../api/types";
 
 export type Pipeline = Api["Pipeline"];
 
+export const DEFAULT_EVERY_SECONDS = 60;
+
 export function inputOf({ input }: Pipeline): string {
   if (input.type === "kafka") return `${input.connection} / ${input.topic}`;
   if (input.type === "http") return "Posted messages";
-  return `A source, every ${input.every_seconds} s (${input.mode})`;
+  const when = input.cron
+    ? `at ${input.cron} in ${input.time_zone ?? "UTC"}`
+    : `every ${input.every_seconds ?? DEFAULT_EVERY_SECONDS} s`;
+  return `A source, ${when} (${input.mode})`;
 }
 
-export const outputOf = ({ output }: Pipeline) => `${output.connection} / ${output.table}`;
+export const outputOf = ({ output }: Pipeline) =>
+  `${output.connection} / ${output.table}${output.type === "postgres" ? ` (${output.mode ?? "append"})` : ""}`;
