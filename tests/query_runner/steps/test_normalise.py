@@ -162,3 +162,10 @@ def test_sort_is_stable_and_puts_nulls_last(shaped):
     columns = {"a": ["x", None, "x", "w", "x"], "b": [None, 9, 2, 1, 2], "row": range(5)}
     step = {"op": "sort", "columns": ["a", {"column": "b", "descending": True}]}
     assert shaped(columns, normalise=[step]).table["row"].to_pylist() == [3, 2, 4, 0, 1]
+
+
+@pytest.mark.parametrize("largest", [D("9" * 38), 2**63 - 1])
+def test_rounding_past_the_largest_number_fails_in_any_row(shaped, largest):
+    columns = {"n": [type(largest)(1), largest, type(largest)(1)]}
+    with pytest.raises(StepFailed, match="too large for its type"):
+        shaped(columns, normalise=[{"op": "round", "column": "n", "digits": -1}])

@@ -12,7 +12,7 @@ from headrace_shared.models.sources.steps import (
     Replace,
     Round,
 )
-from headrace_shared.rows import arrow_type, type_name
+from headrace_shared.rows import DECIMAL_DIGITS, arrow_type, type_name
 from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.conditions import operands_as_text
 from headrace_shared.steps.base import StepContext, StepFailed, is_all_null, quoted
@@ -75,13 +75,16 @@ def _round(column: pa.ChunkedArray, step: Round) -> pa.ChunkedArray:
         return pc.if_else(has_digit, pc.add(rounded, 0.0), column)
     if step.digits >= (column.type.scale if kind == "decimal" else 0):
         return column
+    if kind == "decimal":
+        # Arrow reports an overflow only in the last value, and gives 0 for any other.
+        column = column.cast(pa.decimal256(2 * DECIMAL_DIGITS, column.type.scale))
     try:
         rounded = pc.round(column, step.digits, _HALF_AWAY_FROM_ZERO)
+        return rounded.cast(arrow_type(kind, max(step.digits, 0)))
     except pa.ArrowInvalid:
         raise StepFailed(
             "cast_failed", f"Rounding makes a value of '{step.column}' too large for its type."
         ) from None
-    return rounded.cast(arrow_type(kind, max(step.digits, 0)))
 
 
 def _round_as_printed(floats: pa.ChunkedArray, digits: int) -> pa.ChunkedArray:
