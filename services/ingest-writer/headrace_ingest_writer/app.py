@@ -17,6 +17,7 @@ from headrace_shared.clients.peers import Peers
 from headrace_shared.core.background import running
 from headrace_shared.http import readiness
 from headrace_shared.http.app import create_app
+from headrace_shared.sandbox import Sandbox
 from headrace_shared.state.database import open_database
 
 ROUTERS = [readiness.router, status.router, messages.router, preview.router, dead_letters.router]
@@ -35,7 +36,8 @@ def build() -> FastAPI:
         async with (
             Peers("ingest-writer", settings) as peers,
             open_database("ingest-writer", settings, MIGRATIONS, SQLITE_PRAGMAS) as database,
-            aclosing(Workers(database, CatalogClient(peers), peers, settings)) as workers,
+            Sandbox() as sandbox,
+            aclosing(Workers(database, CatalogClient(peers), peers, sandbox, settings)) as workers,
             workers.replicas.joined(),
         ):
             statuses = Statuses(database, workers)
@@ -46,6 +48,6 @@ def build() -> FastAPI:
                 statuses.report(),
                 metrics.keep_refreshing(),
             ):
-                yield [database, peers, workers.catalog, workers, statuses]
+                yield [database, peers, workers.catalog, workers, statuses, sandbox]
 
     return create_app("ingest-writer", settings, ROUTERS, open_components)

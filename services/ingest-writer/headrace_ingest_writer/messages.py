@@ -5,6 +5,7 @@ from typing import Self
 import msgspec
 
 from headrace_shared.kafka.batches import Headers, Record
+from headrace_shared.models.results import ColumnType
 
 
 class KafkaMessage(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -27,6 +28,15 @@ class KafkaMessage(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 Message = bytes | KafkaMessage
 """Bytes are JSON text: a posted message, a source's row, or the value of a plain JSON topic."""
+
+
+class SourceTypes(msgspec.Struct, frozen=True):
+    """What a source's rows lose in becoming JSON, and a pipeline's steps need."""
+
+    columns: dict[str, tuple[ColumnType, int]] = {}
+    """Each column's type, and its scale if it is a decimal."""
+    time_zone: str | None = None
+    """`local` if each of several hosts keeps its own."""
 
 
 def value_of(message: Message) -> bytes:

@@ -172,7 +172,7 @@ class Preview(Model):
     problems: list[MessageProblem]
     """Why any of the messages would become dead letters."""
     skipped: list[int]
-    """The indexes of the messages that `skip_row` would leave out."""
+    """The indexes of the messages that a filter or `skip_row` would leave out."""
 
 
 class KafkaRecord(Model):

@@ -19,7 +19,7 @@ from headrace_shared.models.cron import Cron, longest_interval
 from headrace_shared.models.sources.filters import Filter
 from headrace_shared.models.sources.parameters import Values, placeholder_names
 from headrace_shared.models.sources.source import MAX_STEPS, Source, SourceCopy, SourceOrCopy
-from headrace_shared.models.sources.steps import ColumnNames, Step
+from headrace_shared.models.sources.steps import ColumnNames, Dedupe, FillNulls, Sort, Step
 from headrace_shared.models.streams.encoding import Encoding
 from headrace_shared.models.streams.stream import Topic
 
@@ -294,16 +294,41 @@ class PostgresOutput(Output):
     """`append` adds every row. `upsert` updates the row that has the same primary key."""
 
 
+NO_PARAMETERS = "A pipeline's steps have no parameters or variables. Write the value itself"
+
+
+def _takes_one_message(step: Step) -> Step:
+    if isinstance(step, Sort | Dedupe):
+        raise ValueError(f"`{step.op}` needs all rows, and a pipeline sees one message at a time")
+    if isinstance(step, FillNulls) and placeholder_names(step.value):
+        raise ValueError(NO_PARAMETERS)
+    return step
+
+
+def _has_no_parameters(rule: Filter) -> Filter:
+    if placeholder_names(rule.condition.operands):
+        raise ValueError(NO_PARAMETERS)
+    return rule
+
+
+MessageStep = Annotated[Step, AfterValidator(_takes_one_message)]
+MessageFilter = Annotated[Filter, AfterValidator(_has_no_parameters)]
+
+
 class Pipeline(Document):
     input: Annotated[KafkaInput | HttpInput | SourceInput, Field(discriminator="type")]
-    normalise: list[Step] = Field([], max_length=MAX_STEPS, exclude_if=is_empty)
+    normalise: list[MessageStep] = Field([], max_length=MAX_STEPS, exclude_if=is_empty)
     """A source's steps, applied to each message before the mapping. Not `sort` or `dedupe`."""
-    filters: list[Filter] = Field([], max_length=MAX_STEPS, exclude_if=is_empty)
+    filters: list[MessageFilter] = Field([], max_length=MAX_STEPS, exclude_if=is_empty)
     """Which messages to leave out, after `normalise`. They count in `rows_filtered`."""
     buffer: Buffer = Buffer()
     output: Annotated[TidepoolOutput | PostgresOutput, Field(discriminator="type")]
     paused: bool = False
     """Stops reading and sending. The position, the outbox and the dead letters are kept."""
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self.normalise or self.filters)
 
     @property
     def reads_changes(self) -> bool:

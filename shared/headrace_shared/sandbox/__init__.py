@@ -35,6 +35,7 @@ from headrace_shared.sandbox.errors import QueryTimeout as QueryTimeout
 from headrace_shared.sandbox.errors import SandboxError as SandboxError
 from headrace_shared.sandbox.errors import UnknownSchema as UnknownSchema
 from headrace_shared.sandbox.errors import UnreadableFile as UnreadableFile
+from headrace_shared.sandbox.errors import WorkerLost as WorkerLost
 from headrace_shared.sandbox.pool import QueryResult as QueryResult
 from headrace_shared.sandbox.pool import Rows as Rows
 from headrace_shared.sandbox.pool import Sandbox as Sandbox

@@ -7,6 +7,7 @@ from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
 from headrace_shared.core.notices import Code, Warn
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type, repair_json
+from headrace_shared.sandbox.protocol import LEAST_DECIMAL_DIGITS
 
 # Exported, these overflow, lose their zone, or arrive as DuckDB's private bytes.
 _WIDE_INTEGERS = {"hugeint", "uhugeint", "bignum"}
@@ -14,7 +15,6 @@ _AS_TEXT = _WIDE_INTEGERS | {"time with time zone", "bit", "variant", "union", "
 _NESTED = {"list", "array", "struct", "tuple", "map"}
 # DuckDB's JSON admits bare NaN, Infinity and trailing commas, which no other reader does.
 _SUSPECT_JSON = r"(?i)(^|[\[:,])\s*-?(nan|inf)|,\s*[\]}]"
-_LEAST_DIGITS = 19  # DuckDB computes a narrower decimal in 64 bits, where products overflow
 
 
 def with_narrow_decimals(table: pa.Table) -> pa.Table:
@@ -24,11 +24,11 @@ def with_narrow_decimals(table: pa.Table) -> pa.Table:
     A 38-digit decimal has none to spare, so 0.005 beside such a column would become 0.01.
     """
     for position, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
-        if pa.types.is_decimal128(field.type) and field.type.precision > _LEAST_DIGITS:
+        if pa.types.is_decimal128(field.type) and field.type.precision > LEAST_DECIMAL_DIGITS:
             extremes = pc.min_max(column).as_py().values()
             whole_digits = max(max(each.adjusted() + 1, 0) if each else 0 for each in extremes)
             scale = field.type.scale
-            narrow = pa.decimal128(max(whole_digits + scale, _LEAST_DIGITS), scale)
+            narrow = pa.decimal128(max(whole_digits + scale, LEAST_DECIMAL_DIGITS), scale)
             viewed = pa.chunked_array([chunk.view(narrow) for chunk in column.chunks], narrow)
             table = table.set_column(position, field.with_type(narrow), viewed)
     return table

@@ -22,6 +22,10 @@ class QueryFailed(SandboxError):
         return self.detail.startswith("Binder Error")
 
 
+class WorkerLost(QueryFailed):
+    """The worker ended without an answer, so the same query may succeed later."""
+
+
 class QueryRefused(SandboxError):
     code = "query_refused"
 

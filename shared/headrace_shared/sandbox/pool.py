@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from headrace_shared.core.fair_semaphore import FairSemaphore
 from headrace_shared.core.notices import Notice
-from headrace_shared.sandbox.errors import ERRORS_BY_CODE, OutOfMemory, QueryFailed, QueryTimeout
+from headrace_shared.sandbox.errors import ERRORS_BY_CODE, OutOfMemory, QueryTimeout, WorkerLost
 from headrace_shared.sandbox.process import WorkerProcess
 from headrace_shared.sandbox.protocol import Extent, Query, Reader, Reply, Request, Setup
 from headrace_shared.sandbox.store import Block, Segment, SharedStore
@@ -126,7 +126,7 @@ class Sandbox:
             # Where native code cannot allocate, it aborts.
             if status == -signal.SIGABRT:
                 raise OutOfMemory.at(self._memory_mb) from None
-            raise QueryFailed(
+            raise WorkerLost(
                 f"The process running the query ended unexpectedly (status {status}). It may have "
                 "run out of memory: try again, or with fewer rows."
             ) from None
@@ -141,7 +141,7 @@ class Sandbox:
 
     def _take(self) -> WorkerProcess:
         if self._closed:
-            raise QueryFailed("The service is shutting down. Try again.")
+            raise WorkerLost("The service is shutting down. Try again.")
         while self._idle:
             worker = self._idle.pop()
             if worker.alive:

@@ -19,6 +19,8 @@ from headrace_shared.core.notices import Notice
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+LEAST_DECIMAL_DIGITS = 19  # DuckDB computes a narrower decimal in 64 bits, where products overflow
+
 READY = b"R"
 REQUEST_HEADER = struct.Struct("!QQ")  # blocks, bytes of the request
 REPLY_HEADER = struct.Struct("!QQ")  # bytes of the reply, bytes of the rows

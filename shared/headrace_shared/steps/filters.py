@@ -54,14 +54,14 @@ def operands_of(condition: Condition, values: Mapping[str, Value]) -> list[Any]:
 
 def _filtered(rows: StepRows, rule: Filter, operands: list[Any], time_zone: str | None) -> StepRows:
     rows = rows.assume_columns([rule.condition.column])
-    rows, is_true = _evaluate(rows, rule.condition, operands, time_zone)
+    rows, is_true = where_true(rows, rule.condition, operands, time_zone)
     kept = is_true if rule.keep else pc.invert(is_true)
     left = rows.table if pc.all(kept, min_count=0).as_py() else rows.table.filter(kept)
     excluded = rows.rows_excluded + rows.table.num_rows - left.num_rows
     return replace(rows.after("filter", left), rows_excluded=excluded)
 
 
-def _evaluate(
+def where_true(
     rows: StepRows, condition: Condition, operands: list[Any], time_zone: str | None
 ) -> tuple[StepRows, pa.ChunkedArray]:
     name, op = condition.column, condition.op

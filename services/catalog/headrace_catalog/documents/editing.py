@@ -13,7 +13,7 @@ from headrace_catalog.documents.drafts import Draft
 from headrace_catalog.documents.message_formats import check_format
 from headrace_catalog.documents.nesting import Library
 from headrace_catalog.documents.omitted_fields import with_stored_fields
-from headrace_catalog.documents.pipeline_inputs import check_input
+from headrace_catalog.documents.pipeline_inputs import check_input, check_steps
 from headrace_catalog.documents.references import Reference, references_of
 from headrace_catalog.documents.rollups import check_rollups
 from headrace_catalog.store import encryption
@@ -92,6 +92,7 @@ async def save(
     uses = await _checked_uses(draft, kind, document, body, old)
     if isinstance(document, Pipeline):
         await check_input(document, old.body if old else None)
+        await check_steps(document)
     await check_format(document, old.body if old else None)
 
     if old is None:

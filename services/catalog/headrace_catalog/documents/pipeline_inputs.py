@@ -1,4 +1,4 @@
-"""What a pipeline's input must pass when it is saved. A stored one opens without this."""
+"""What a pipeline's input and steps must pass when saved. A stored one opens without this."""
 
 import asyncio
 from typing import Any
@@ -21,8 +21,20 @@ async def check_input(pipeline: Pipeline, old_body: dict[str, Any] | None) -> No
         await asyncio.to_thread(_check_cursor, given, source, given.cursor)
 
 
+async def check_steps(pipeline: Pipeline) -> None:
+    if pipeline.has_steps:
+        await asyncio.to_thread(_check_steps, pipeline)
+
+
+def _check_steps(pipeline: Pipeline) -> None:
+    # Arrow and the SQL parser take long to load.
+    from headrace_shared.steps.pipeline_rules import check_pipeline_steps
+
+    check_pipeline_steps(pipeline)
+
+
 def _check_cursor(given: SourceInput, source: Source, cursor: Cursor) -> None:
-    # The SQL parser takes long to load, and the catalog needs it for nothing else.
+    # The SQL parser takes long to load.
     from headrace_shared.sql.analysis.paging import CannotPage, cursor_in_input, order_of
     from headrace_shared.sql.analysis.stream_totals import check_stream_input
 

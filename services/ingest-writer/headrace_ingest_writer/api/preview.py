@@ -14,7 +14,7 @@ from headrace_ingest_writer.api.failures import as_problems
 from headrace_ingest_writer.api.messages import messages_in
 from headrace_ingest_writer.api.samples import decoded_samples
 from headrace_ingest_writer.delivery.destination import Destination
-from headrace_ingest_writer.mapping.decoded import MessageDetails
+from headrace_ingest_writer.mapping.decoded import DecodedMessages, MessageDetails
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.mapping.rows import OMITTED
 from headrace_ingest_writer.models import Preview, PreviewRequest
@@ -60,9 +60,11 @@ async def preview_pipeline(
         with as_problems(caller):
             mapper = await destination.mapper()
             texts, details = await decoded_samples(worker, messages, headers)
+            given = DecodedMessages(texts, messages, messages.__getitem__, details)
+            shaped = await worker.steps.apply(given, mirrors=mapper.mirrors)
     finally:
         await destination.sink.close()
-    preview = await asyncio.to_thread(_preview, mapper, texts, details)
+    preview = await asyncio.to_thread(_preview, mapper, shaped.texts, shaped.details)
     return Response(preview, media_type="application/json")
 
 
@@ -82,7 +84,7 @@ def _preview(mapper: Mapper, texts: Sequence[bytes], details: Sequence[MessageDe
             "columns": [{"name": name, "type": kind} for name, kind in types.items()],
             "rows": list(zip(*values, strict=True)),
             "problems": [problem for found in mapped.problems.values() for problem in found],
-            "skipped": sorted(mapped.skipped),
+            "skipped": sorted(mapped.skipped | mapped.filtered),
         }
     )
 

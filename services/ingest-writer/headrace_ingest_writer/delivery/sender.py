@@ -20,6 +20,7 @@ from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.sinks.base import Outcome, Refused, Retry, Written
 from headrace_ingest_writer.sinks.batch import Batch, OpenAttempt
 from headrace_ingest_writer.state.store import Claim, StateStore, Transaction
+from headrace_ingest_writer.steps.pipeline import Steps
 from headrace_shared.core.settings import MB
 from headrace_shared.models.pipelines import Pipeline
 
@@ -41,12 +42,16 @@ class BatchSender:
         destination: Destination,
         settings: IngestWriterSettings,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        *,
+        steps: Steps | None = None,
     ) -> None:
+        assert steps or not pipeline.has_steps
         self.name = name
         self.clock = clock
         self._pipeline = pipeline
         self._destination = destination
         self._sink = destination.sink
+        self._steps = steps
         self.settings = settings
         self.state_store = state_store
         self.health = Health(name, pipeline.output.retry_seconds)
@@ -100,11 +105,12 @@ class BatchSender:
             await self._send_all(claim, [batch])
 
     async def prepare(self, messages: DecodedMessages) -> Prepared:
-        """Maps the messages. Waits until the mapping fits the table and dead letters have room."""
+        """Runs the steps and the mapping. Waits until both work and dead letters have room."""
 
         async def map_with(mapper: Mapper) -> Prepared:
-            sink, limits = self._sink, self.limits
-            return await asyncio.to_thread(batching.prepare, sink, mapper, messages, limits)
+            sink, limits, steps = self._sink, self.limits, self._steps
+            shaped = await steps.apply(messages, mirrors=mapper.mirrors) if steps else messages
+            return await asyncio.to_thread(batching.prepare, sink, mapper, shaped, limits)
 
         async def attempt() -> Prepared:
             await self._require_room_for_dead_letters()

@@ -6,7 +6,7 @@ from typing import Self
 
 import msgspec
 
-from headrace_ingest_writer.messages import Message
+from headrace_ingest_writer.messages import Message, SourceTypes
 from headrace_shared.kafka.batches import Headers
 
 
@@ -46,6 +46,8 @@ class DecodedMessages:
     """One for each message, or none for plain JSON."""
     skipped: int = 0
     """How many tombstones were left out."""
+    source_types: SourceTypes | None = None
+    """For rows that come straight from a source."""
 
     @classmethod
     def of_json(

@@ -16,13 +16,16 @@ from headrace_ingest_writer.inputs.kafka.group import GroupMember
 from headrace_ingest_writer.inputs.kafka.positions import input_partition_prefix
 from headrace_ingest_writer.inputs.kafka.reader import TopicReader
 from headrace_ingest_writer.inputs.source import cursors, poller
+from headrace_ingest_writer.messages import SourceTypes
 from headrace_ingest_writer.models import TaskStatus
 from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.state.store import ClaimLost, PipelineDeleted, StateStore
+from headrace_ingest_writer.steps.pipeline import Steps
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.background import running
 from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.pipelines import KafkaInput, Pipeline, SourceInput
+from headrace_shared.sandbox import Sandbox
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Leases
 
@@ -47,6 +50,7 @@ class Worker:
         database: Database,
         leases: Leases,
         peers: Peers,
+        sandbox: Sandbox,
         settings: IngestWriterSettings,
     ) -> None:
         self.definition = definition
@@ -58,6 +62,7 @@ class Worker:
         self.output_connection = definition.connections[pipeline.output.connection]
         self.destination = Destination(pipeline, self.output_connection)
         self.decoder = InputDecoder(pipeline, definition.connections)
+        self.steps = Steps(pipeline, sandbox, self._source_types)
         self.messages_arrived = asyncio.Event()
         self.reader = self._topic_reader()
         self._leased_tasks: list[InputTask] = []
@@ -117,7 +122,13 @@ class Worker:
 
     def _new_sender(self) -> BatchSender:
         name = self.definition.name
-        return BatchSender(name, self.pipeline, self.state_store, self.destination, self.settings)
+        return BatchSender(
+            name, self.pipeline, self.state_store, self.destination, self.settings, steps=self.steps
+        )
+
+    async def _source_types(self) -> SourceTypes | None:
+        async with self.state_store.read() as transaction:
+            return (await poller.saved_position(transaction)).types
 
 
 async def _keep_running(task: InputTask) -> None:

@@ -18,6 +18,7 @@ from headrace_shared.core.identity import Caller
 from headrace_shared.models.internal.changes import Changes
 from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.pipelines import Pipeline
+from headrace_shared.sandbox import Sandbox
 from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Leases
 from headrace_shared.state.replicas import Replicas
@@ -31,11 +32,13 @@ class Workers:
         database: Database,
         catalog: CatalogClient,
         peers: Peers,
+        sandbox: Sandbox,
         settings: IngestWriterSettings,
     ) -> None:
         self._database = database
         self.catalog = catalog
         self._peers = peers
+        self._sandbox = sandbox
         self._settings = settings
         self._leases = Leases(
             database, tables.leases, settings.advertise_url, seconds=settings.lease_seconds
@@ -73,7 +76,9 @@ class Workers:
             _, ending[name] = self._by_name.pop(name)
             ending[name].cancel()
         for definition in edited:
-            worker = Worker(definition, self._database, self._leases, self._peers, self._settings)
+            worker = Worker(
+                definition, self._database, self._leases, self._peers, self._sandbox, self._settings
+            )
             task = asyncio.create_task(_run_after(ending.get(definition.name), worker))
             self._by_id[definition.id], self._by_name[definition.name] = definition, (worker, task)
             self._tasks.add(task)

@@ -16,12 +16,12 @@ async def normalise(
 ) -> StepRows:
     for position, step in enumerate(definition):
         with failing_at(f"normalise[{position}] ({step.op})"):
-            rows = await _apply(rows, step, context)
+            rows = await apply_step(rows, step, context)
     return rows
 
 
-async def _apply(rows: StepRows, step: steps.Step, context: StepContext) -> StepRows:
-    rows = rows.assume_columns(_columns_named(step))
+async def apply_step(rows: StepRows, step: steps.Step, context: StepContext) -> StepRows:
+    rows = rows.assume_columns(columns_named(step))
     if isinstance(step, steps.ColumnStep):
         rows = _mark_read(rows, step)
     if isinstance(step, steps.Derive):
@@ -66,7 +66,7 @@ def _mark_read(rows: StepRows, step: steps.ColumnStep) -> StepRows:
     return rows.mark_read([step.column])
 
 
-def _columns_named(step: steps.Step) -> list[str]:
+def columns_named(step: steps.Step) -> list[str]:
     match step:
         case steps.Rename() | steps.ColumnStep():
             return [step.column]

@@ -46,17 +46,14 @@ def cast(rows: StepRows, step: Cast, context: StepContext) -> StepRows:
     column = column_of(rows.table, step.column)
     time_zone = step.time_zone or context.time_zone or "UTC"
     after = cast_or_null(column, step.type, scale=step.scale, time_zone=time_zone)
-    scale = "" if step.scale is None else f" with scale {step.scale}"
-    return _converted(rows, step, after, f"cannot be cast to {step.type}{scale} exactly")
+    return _converted(rows, step, after)
 
 
 def parse_number(rows: StepRows, step: ParseNumber) -> StepRows:
     text = column_of(rows.table, step.column)
     if text.type == pa.string():  # only text has separators
         text = _plain_numbers(pc.utf8_trim_whitespace(text), step)
-    return _converted(
-        rows, step, cast_or_null(text, step.type), f"is no {step.type} of this format"
-    )
+    return _converted(rows, step, cast_or_null(text, step.type))
 
 
 def _plain_numbers(text: pa.ChunkedArray, step: ParseNumber) -> pa.ChunkedArray:
@@ -85,11 +82,25 @@ async def parse_date(rows: StepRows, step: ParseDate, context: StepContext) -> S
             timeout_seconds=context.timeout_seconds,
         )
         column = result.table.column(0)
-    return _converted(rows, step, column, f"is no date of the format '{step.format}'")
+    return _converted(rows, step, column)
 
 
-def _converted(rows: StepRows, step: Conversion, after: pa.ChunkedArray, problem: str) -> StepRows:
-    rejected = lost_values(rows.table[step.column], after)
+def why_rejected(step: ColumnStep) -> str:
+    """What is wrong with a value that a conversion or a `map` does not take."""
+    match step:
+        case Cast():
+            scale = "" if step.scale is None else f" with scale {step.scale}"
+            return f"cannot be cast to {step.type}{scale} exactly"
+        case ParseNumber():
+            return f"is no {step.type} of this format"
+        case ParseDate():
+            return f"is no date of the format '{step.format}'"
+        case _:
+            return "is not among `values`"
+
+
+def _converted(rows: StepRows, step: Conversion, after: pa.ChunkedArray) -> StepRows:
+    rejected, problem = lost_values(rows.table[step.column], after), why_rejected(step)
     if rejected and step.on_error == "fail":
         raise StepFailed(
             "cast_failed",
@@ -101,8 +112,8 @@ def _converted(rows: StepRows, step: Conversion, after: pa.ChunkedArray, problem
 
 def map_values(rows: StepRows, step: MapValues, context: StepContext) -> StepRows:
     column, targets = column_of(rows.table, step.column), list(step.values.values())
-    positions = _positions(column, step, context)
-    unmapped, problem = lost_values(column, positions), "is not among `values`"
+    positions = map_positions(column, step, context)
+    unmapped, problem = lost_values(column, positions), why_rejected(step)
     if unmapped and step.on_unmapped == "fail":
         raise StepFailed("unmapped_value", f"{_describe(step, unmapped, problem)} Add it.")
     spellings = operands_as_text(targets)
@@ -121,7 +132,9 @@ def map_values(rows: StepRows, step: MapValues, context: StepContext) -> StepRow
     return _with_result(rows, step, after, None, problem)
 
 
-def _positions(column: pa.ChunkedArray, step: MapValues, context: StepContext) -> pa.ChunkedArray:
+def map_positions(
+    column: pa.ChunkedArray, step: MapValues, context: StepContext
+) -> pa.ChunkedArray:
     """Each value's index in `values`. Keys are read in the column's type, so "2.5" finds 2.50."""
     if is_all_null(column):
         return pa.chunked_array([pa.nulls(len(column), pa.int32())])

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from headrace_ingest_writer.errors import NeedsAction
+from headrace_ingest_writer.messages import SourceTypes
 
 INPUT_PARTITION = "source"
 MARKS_PER_PERIOD = 10
@@ -79,6 +80,8 @@ class SourcePosition(msgspec.Struct, frozen=True):
     """By the cursor's column, and then by host."""
     due_at: datetime | None = None
     """With `cron`, the earliest of its times for which no poll has finished."""
+    types: SourceTypes | None = None
+    """Of the latest rows. A dead letter has only its JSON, and its replay needs these."""
 
 
 def kind_of(value: object) -> str:

@@ -16,7 +16,7 @@ from headrace_ingest_writer.inputs.source.completeness import (
     require_deliverable,
 )
 from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION, HostCursor, SourcePosition
-from headrace_ingest_writer.inputs.source.replies import read_run
+from headrace_ingest_writer.inputs.source.replies import read_run, types_after
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.state.store import Claim, Transaction
 from headrace_shared.clients.peers import Peers
@@ -70,11 +70,16 @@ class Poll:
         is_missing_part = "only_hosts" in options and run.hosts and not answered(run)
         if not is_missing_part:
             require_deliverable(run, self.input.mode, mixes_hosts=self.mixes_hosts)
+        types = types_after(self.progress.types, self.input, run, table)
+        self.progress = replace(self.progress, types=types)
         return run, table
 
     async def prepare(self, messages: Sequence[bytes]) -> Prepared:
         """Refuses all the rows if too many cannot be mapped, since they can be read again."""
-        prepared = await self.sender.prepare(DecodedMessages.of_json(messages))
+        rows = DecodedMessages(
+            messages, messages, messages.__getitem__, source_types=self.progress.types
+        )
+        prepared = await self.sender.prepare(rows)
         replaces, count = self.input.mode == "replace", len(prepared.letters)
         if count > (0 if replaces else self.sender.settings.max_dead_letter_rows):
             why = "would vanish from the table" if replaces else "would overfill the dead letters"

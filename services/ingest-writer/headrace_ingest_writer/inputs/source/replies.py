@@ -8,8 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_ingest_writer.inputs.source.cursors import unusable
-from headrace_shared.models.pipelines import Cursor
+from headrace_ingest_writer.messages import SourceTypes
+from headrace_shared.models.pipelines import Cursor, SourceInput
+from headrace_shared.models.results import ColumnType
 from headrace_shared.models.runs import RECORD_METADATA_KEY, RunRecord
+from headrace_shared.models.sources.source import Source
 from headrace_shared.rows import arrow_type, as_text, encode_ndjson, type_name
 from headrace_shared.rows.infinity import has_infinity
 
@@ -38,6 +41,35 @@ def messages_of(table: pa.Table) -> list[bytes]:
             digits = as_text(table[position]).cast(arrow_type("json"))
             table = table.set_column(position, column.name, digits)
     return encode_ndjson(table).split(b"\n")[:-1]
+
+
+def column_types(table: pa.Table) -> dict[str, tuple[ColumnType, int]]:
+    """Leaves out text with no values, as some systems call any such column text."""
+    return {
+        name: (type_name(column.type), getattr(column.type, "scale", 0))
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if column.type not in (pa.string(), pa.null()) or column.null_count < len(column)
+    }
+
+
+def types_after(
+    before: SourceTypes | None, given: SourceInput, run: RunRecord, table: pa.Table
+) -> SourceTypes | None:
+    """A column without values in this run keeps the type that it had."""
+    if not table.num_rows:
+        return before
+    names = set(table.column_names)
+    kept = {name: kind for name, kind in before.columns.items() if name in names} if before else {}
+    return SourceTypes(kept | column_types(table), _time_zone(given, run))
+
+
+def _time_zone(given: SourceInput, run: RunRecord) -> str | None:
+    """The one that the source's own steps use."""
+    zone = run.request.time_zone
+    if zone == "local" and isinstance(given.source, Source) and not given.source.collection:
+        [own, *others] = {host.time_zone for host in run.hosts} or {None}
+        return own if own and not others and not own.startswith(("+", "-")) else zone
+    return given.time_zone or (None if zone == "UTC" else zone)  # a run says UTC for none
 
 
 def rows_by_host(

@@ -36,7 +36,7 @@ class Schedule:
         """One poll stands for all the times that had passed when it started."""
         was_due_at = progress.due_at if progress.input_digest == self._digest else None
         due_at = self._time_after(max(started_at, was_due_at or started_at))  # if the clock was set
-        return SourcePosition(self._digest, started_at, progress.cursors, due_at)
+        return SourcePosition(self._digest, started_at, progress.cursors, due_at, progress.types)
 
     def _time_after(self, moment: datetime) -> datetime | None:
         cron, time_zone = self._input.cron, self._input.time_zone or "UTC"

@@ -1,0 +1,1 @@
+"""A pipeline's `normalise` and `filters`, run on its messages. Start at `pipeline`."""
