@@ -100,6 +100,7 @@ ACCESS = {
     "GET /v1/pipelines/{name}/status": MEMBERS,
     "POST /v1/pipelines/{name}/messages": QUERY,
     "POST /v1/pipelines/{name}/preview": QUERY,
+    "POST /v1/previews": ADMINS,
     "POST /v1/pipelines/{name}/skip-gap": MEMBERS_ONLY_LOOK,
     "POST /v1/pipelines/{name}/resolve-restore": MEMBERS_ONLY_LOOK,
     "POST /v1/pipelines/{name}/seek": MEMBERS_ONLY_LOOK,
@@ -166,6 +167,7 @@ def request_for(route, admin, home):
 
 def _posted_bodies(name):
     source = {"connection": name, "query": "select 1"}
+    output = {"type": "tidepool", "connection": f"{name}-live", "table": name}
     return {
         "definitions": {"definitions": {"library/sources": {name: source}}, "dry_run": True},
         "probes": {"connection": name},
@@ -173,6 +175,7 @@ def _posted_bodies(name):
         "accepted": {"key": {"n": 1}},
         "messages": [{"n": 2}],
         "preview": [{"n": 2}],
+        "previews": {"input": {"type": "http"}, "output": output, "messages": [{"n": 2}]},
         "replay": {"all": True},
         "resolve-restore": {"position": "saved"},
         "seek": {"to": "start"},

@@ -149,6 +149,10 @@ def test_a_preview_gives_rows_and_problems_and_writes_nothing(pipeline, tidepool
             {"row": 2, "column": "n", "message": "expected a whole number of 64 bits, got 1.5"}
         ],
         "skipped": [1],
+        "filtered": [],
+        "row_messages": [0],
+        "actions": ["write"],
+        "omitted": [[]],
     }
     unsaved = {"messages": messages, "columns": [NOTE]}
     assert refused(pipeline.ask("preview", unsaved), 409)["code"] == "mapping_misfit"

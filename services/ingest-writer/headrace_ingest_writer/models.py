@@ -2,18 +2,15 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
 
 from headrace_shared.core.notices import IncompleteReason
 from headrace_shared.models.base import Model, explained
-from headrace_shared.models.pipelines import ColumnMappings, OnExtraFields
-from headrace_shared.models.results import Column, Failure
+from headrace_shared.models.results import Failure
 
 MAX_REPLAY_IDS = 10_000
-MAX_PREVIEW_HEADERS = 100
-MAX_PREVIEW_HEADER_BYTES = 16_384
 ID_PATTERN = r"^[0-9]{1,18}$"
 
 State = Literal["starting", "running", "retrying", "paused", "failed"]
@@ -140,39 +137,9 @@ class SeekResult(Model):
 
 class MessageProblem(Model):
     row: int | None
-    """The message's index in the list, starting at 0."""
+    """The message's index in the list, starting at 0. Null if it is about no single message."""
     column: str | None
     message: str
-
-
-class PreviewRequest(Model):
-    messages: list[Any]
-    columns: ColumnMappings | None = None
-    """Column mappings to try instead of the saved ones. An empty list maps fields by name."""
-    on_extra_fields: OnExtraFields | None = None
-    headers: dict[str, str | None] = {}
-    """The Kafka headers to give each of the messages."""
-
-    @field_validator("headers")
-    @classmethod
-    def _are_short(cls, headers: dict[str, str | None]) -> dict[str, str | None]:
-        """Every row may get a copy of them."""
-        size = sum(len(f"{name}{text or ''}".encode()) for name, text in headers.items())
-        if size > MAX_PREVIEW_HEADER_BYTES or len(headers) > MAX_PREVIEW_HEADERS:
-            raise ValueError(
-                f"Give at most {MAX_PREVIEW_HEADERS} headers, "
-                f"of {MAX_PREVIEW_HEADER_BYTES:,} bytes in all"
-            )
-        return headers
-
-
-class Preview(Model):
-    columns: list[Column]
-    rows: list[list[Any]]
-    problems: list[MessageProblem]
-    """Why any of the messages would become dead letters."""
-    skipped: list[int]
-    """The indexes of the messages that a filter or `skip_row` would leave out."""
 
 
 class KafkaRecord(Model):

@@ -20,6 +20,7 @@ from headrace_shared.models.internal.resolved import (
     ResolvedCheck,
     ResolvedConnection,
     ResolvedJoin,
+    ResolvedPipeline,
     ResolvedSource,
     ResolvedTargets,
 )
@@ -43,6 +44,7 @@ _SOURCE: TypeAdapter[ResolvedSource | ResolvedJoin] = TypeAdapter(ResolvedSource
 _TARGETS = TypeAdapter(ResolvedTargets)
 _CHECK_IDENTITY = TypeAdapter(CheckIdentity)
 _CHECK = TypeAdapter(ResolvedCheck)
+_PIPELINE = TypeAdapter(ResolvedPipeline)
 
 
 class CatalogClient:
@@ -95,6 +97,10 @@ class CatalogClient:
 
     async def check_identity(self, name: str, caller: Caller) -> CheckIdentity:
         return await self._get(_CHECK_IDENTITY, f"/internal/checks/{name}/identity", caller)
+
+    async def unsaved_pipeline(self, pipeline: Pipeline, caller: Caller) -> ResolvedPipeline:
+        """Raises the error that saving it would get."""
+        return await self._get(_PIPELINE, "/internal/resolve-pipeline", caller, pipeline)
 
     async def targets(
         self, connection: str | Connection, collection: Collection | None, caller: Caller

@@ -1,18 +1,20 @@
 """The routes that the other services call, through `CatalogClient`."""
 
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import Body, Depends, Query, Response
 from pydantic import BaseModel, SecretStr
 
-from headrace_catalog.api.dependencies import PathName, TheDatabase, TheKeyring
+from headrace_catalog.api.dependencies import PathName, TheDatabase, TheEditor, TheKeyring
 from headrace_catalog.auth import tokens
 from headrace_catalog.auth.permissions import Permissions
 from headrace_catalog.documents import deletion_requests
 from headrace_catalog.resolve import feed
 from headrace_catalog.resolve.definitions import Resolver
+from headrace_catalog.resolve.pipelines import unsaved_pipeline
 from headrace_catalog.settings import CatalogSettings
 from headrace_catalog.store.documents import reading
 from headrace_catalog.store.kinds import CHECKS, KINDS
@@ -92,6 +94,14 @@ async def identify_check(name: PathName, caller: AnyCaller, database: TheDatabas
 @router.post("/resolve-check")
 async def resolve_unsaved_check(check: UnsavedCheck, resolver: TheResolver) -> Response:
     return _with_secrets(await resolver.unsaved_check(check))
+
+
+@router.post("/resolve-pipeline")
+async def resolve_unsaved_pipeline(
+    body: dict[str, Any], caller: AnyCaller, editor: TheEditor, keyring: TheKeyring
+) -> Response:
+    plan = partial(unsaved_pipeline, keyring, body)
+    return _with_secrets(await editor.edit(caller, plan, dry_run=True))
 
 
 class _SourceRequest(BaseModel):

@@ -61,9 +61,7 @@ class Connections:
     def decrypted(self, stored: StoredDocument) -> ResolvedConnection:
         """Checks no rights."""
         if stored.name not in self._decrypted:
-            body = encryption.join(stored.body, stored.secrets, self._keyring)
-            settings = CONNECTIONS.adapter.validate_python(body)
-            self._decrypted[stored.name] = _resolved(stored.id, stored.name, settings)
+            self._decrypted[stored.name] = decrypted(stored, self._keyring)
         return self._decrypted[stored.name]
 
     def _for_row(
@@ -106,6 +104,12 @@ def _as_caller(name: str, user: StoredDocument | None) -> Caller:
     if user is None:
         return Caller(user=name, admin=False, groups=())
     return Caller(user=name, admin=user.body["admin"], groups=tuple(user.body["groups"]))
+
+
+def decrypted(stored: StoredDocument, keyring: Keyring) -> ResolvedConnection:
+    """Checks no rights."""
+    body = encryption.join(stored.body, stored.secrets, keyring)
+    return _resolved(stored.id, stored.name, CONNECTIONS.adapter.validate_python(body))
 
 
 def _resolved(connection_id: str, name: str, settings: Any) -> ResolvedConnection:

@@ -1,1 +1,1 @@
-"""The routes under `/v1/pipelines/{name}`. The catalog serves the definition itself."""
+"""The routes under `/v1/pipelines/{name}`, and `/v1/previews`. The catalog serves the definition itself."""

@@ -1,30 +1,30 @@
-"""Trying a pipeline's mapping on sample messages."""
+"""Trying a pipeline, saved or not, without writing anything."""
 
-import asyncio
-from collections.abc import Sequence
 from typing import Annotated, Any
 
-import msgspec
 from fastapi import Body, Request, Response
-from msgspec import Raw
 from pydantic import Tag
 
 from headrace_ingest_writer.api.dependencies import Writable
 from headrace_ingest_writer.api.failures import as_problems
 from headrace_ingest_writer.api.messages import messages_in
-from headrace_ingest_writer.api.samples import decoded_samples
-from headrace_ingest_writer.delivery.destination import Destination
-from headrace_ingest_writer.mapping.decoded import DecodedMessages, MessageDetails
-from headrace_ingest_writer.mapping.mapper import Mapper
-from headrace_ingest_writer.mapping.rows import OMITTED
-from headrace_ingest_writer.models import Preview, PreviewRequest
-from headrace_shared.core.errors import Conflict, Forbidden, NotFound, TooLarge
-from headrace_shared.http.routing import AnyCaller, public_router, refusals
+from headrace_ingest_writer.previews.models import (
+    PipelinePreview,
+    Preview,
+    PreviewRequest,
+    UnsavedPipeline,
+)
+from headrace_ingest_writer.previews.previewer import Previewer
+from headrace_ingest_writer.settings import IngestWriterSettings
+from headrace_ingest_writer.steps.pipeline import Steps
+from headrace_shared.clients.catalog import CatalogClient
+from headrace_shared.clients.peers import Peers
+from headrace_shared.core.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from headrace_shared.http.bodies import json_at
+from headrace_shared.http.routing import Admin, AnyCaller, provided, public_router, refusals
 from headrace_shared.models.base import by_shape
-from headrace_shared.models.pipelines import Pipeline
-from headrace_shared.models.results import ColumnType
-
-LARGEST_JSON_INTEGER = 2**53
+from headrace_shared.models.pipelines import HttpInput, Pipeline
+from headrace_shared.sandbox import Sandbox
 
 router = public_router("pipelines")
 
@@ -36,64 +36,67 @@ Samples = Annotated[
     ),
 ]
 
+_REFUSALS = refusals(Forbidden, NotFound, Conflict)
 
-@router.post(
-    "/pipelines/{name}/preview",
-    response_model=Preview,
-    responses=refusals(Forbidden, NotFound, Conflict),
-)
+
+@router.post("/previews", response_model=PipelinePreview, responses=_REFUSALS)
+async def preview_unsaved_pipeline(
+    body: UnsavedPipeline,
+    request: Request,
+    caller: Admin,
+    catalog: Annotated[CatalogClient, provided(CatalogClient)],
+    peers: Annotated[Peers, provided(Peers)],
+    sandbox: Annotated[Sandbox, provided(Sandbox)],
+    settings: Annotated[IngestWriterSettings, provided(IngestWriterSettings)],
+) -> Response:
+    """Reads messages from a pipeline's input, and shows their rows and a suggested mapping.
+
+    It saves and writes nothing. For admins.
+    """
+    given = None if body.messages is None else await _messages_of(request, settings)
+    if given is None and isinstance(body.input, HttpInput):
+        raise Invalid.at("messages", "An http input has nothing to read. Give sample messages.")
+    if given is None and body.headers:
+        raise Invalid.at("headers", "They are for sample messages. Give `messages` too.")
+    resolved = await catalog.unsaved_pipeline(body.pipeline, caller)
+    previewer = Previewer(
+        resolved.pipeline, resolved.connections, Steps(resolved.pipeline, sandbox)
+    )
+    with as_problems(caller):
+        table = await previewer.table()
+        if given is None:
+            samples = await previewer.read(body.limit, peers, settings)
+        else:
+            samples = await previewer.decode(given, body.headers)
+        reply = await previewer.rows_and_suggestion(table, samples)
+    return Response(reply, media_type="application/json")
+
+
+@router.post("/pipelines/{name}/preview", response_model=Preview, responses=_REFUSALS)
 async def preview_pipeline(
     samples: Annotated[Samples, Body()], request: Request, worker: Writable, caller: AnyCaller
 ) -> Response:
     """Shows the rows that these messages would become in the current table. Writes nothing."""
-    pipeline, body = worker.pipeline, await request.body()  # parsing would round its numbers
-    headers = samples.headers if isinstance(samples, PreviewRequest) else {}
-    if isinstance(samples, PreviewRequest):
-        pipeline = _with_changes(pipeline, samples)
-        fields = msgspec.json.decode(body.decode("utf-8-sig"), type=dict[str, Raw])
-        body = bytes(fields["messages"])
-    messages = messages_in(body)
-    if len(messages) > (limit := worker.settings.max_preview_messages):
+    body = samples if isinstance(samples, PreviewRequest) else PreviewRequest(messages=[])
+    given = await _messages_of(request, worker.settings)
+    pipeline = _with_changes(worker.pipeline, body)
+    previewer = Previewer(pipeline, worker.definition.connections, worker.steps)
+    with as_problems(caller):
+        table = await previewer.table()
+        reply = await previewer.rows(table, await previewer.decode(given, body.headers))
+    return Response(reply, media_type="application/json")
+
+
+async def _messages_of(request: Request, settings: IngestWriterSettings) -> list[bytes]:
+    """From the body's own bytes, since parsing it has rounded their numbers."""
+    body = await request.body()
+    messages = messages_in(json_at(body, "messages") or body)
+    if len(messages) > (limit := settings.max_preview_messages):
         raise TooLarge(f"A preview takes {limit:,} messages at most. Send fewer.")
-    destination = Destination(pipeline, worker.output_connection)
-    try:
-        with as_problems(caller):
-            mapper = await destination.mapper()
-            texts, details = await decoded_samples(worker, messages, headers)
-            given = DecodedMessages(texts, messages, messages.__getitem__, details)
-            shaped = await worker.steps.apply(given, mirrors=mapper.mirrors)
-    finally:
-        await destination.sink.close()
-    preview = await asyncio.to_thread(_preview, mapper, shaped.texts, shaped.details)
-    return Response(preview, media_type="application/json")
+    return messages
 
 
-def _with_changes(pipeline: Pipeline, samples: PreviewRequest) -> Pipeline:
-    given = {"columns": samples.columns, "on_extra_fields": samples.on_extra_fields}
+def _with_changes(pipeline: Pipeline, request: PreviewRequest) -> Pipeline:
+    given = {"columns": request.columns, "on_extra_fields": request.on_extra_fields}
     changes = {name: value for name, value in given.items() if value is not None}
     return pipeline.model_copy(update={"output": pipeline.output.model_copy(update=changes)})
-
-
-def _preview(mapper: Mapper, texts: Sequence[bytes], details: Sequence[MessageDetails]) -> bytes:
-    mapped = mapper.map(texts, details)
-    types = {column.name: column.type.api_type for column in mapper.columns}
-    columns = zip(mapped.rows.values, types.values(), strict=True)
-    values = [[_api_value(value, kind) for value in each] for each, kind in columns]
-    return msgspec.json.encode(
-        {
-            "columns": [{"name": name, "type": kind} for name, kind in types.items()],
-            "rows": list(zip(*values, strict=True)),
-            "problems": [problem for found in mapped.problems.values() for problem in found],
-            "skipped": sorted(mapped.skipped | mapped.filtered),
-        }
-    )
-
-
-def _api_value(value: object, kind: ColumnType) -> object:
-    """The API returns decimals and very large integers as strings."""
-    text = "null" if value is OMITTED else msgspec.json.encode(value).decode()
-    if text == "null":
-        return None
-    if kind == "decimal" or (kind == "integer" and abs(int(text)) > LARGEST_JSON_INTEGER):
-        return text.strip('"')
-    return value

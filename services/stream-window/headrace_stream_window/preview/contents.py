@@ -12,8 +12,8 @@ from headrace_shared.kafka.brokers import KafkaFailure
 from headrace_shared.kafka.decoding import DECODE_ERRORS, explain, json_texts
 from headrace_shared.kafka.formats.decoder import Decoded, MessageDecoder
 from headrace_shared.kafka.headers import header_values
+from headrace_shared.kafka.topic_log import Message
 from headrace_shared.models.streams.columns import StreamColumn
-from headrace_stream_window.preview.log import Message
 from headrace_stream_window.preview.models import TopicMessage
 from headrace_stream_window.schema.events import EventReader
 

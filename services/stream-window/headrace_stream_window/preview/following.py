@@ -4,7 +4,7 @@ import asyncio
 import heapq
 from contextlib import suppress
 
-from headrace_stream_window.preview.log import SHOWN_BYTES, Message, Readable, TopicLog, end_of
+from headrace_shared.kafka.topic_log import SHOWN_BYTES, Message, Readable, TopicLog, end_of
 from headrace_stream_window.preview.models import TopicCursor
 
 

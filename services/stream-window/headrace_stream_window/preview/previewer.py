@@ -10,19 +10,18 @@ from headrace_shared.core.errors import Incomplete, Invalid, NotFound, Unavailab
 from headrace_shared.core.fair_semaphore import FairSemaphore
 from headrace_shared.kafka.brokers import Brokers, KafkaFailure
 from headrace_shared.kafka.fetch import Fetcher
+from headrace_shared.kafka.latest import LatestMessages
+from headrace_shared.kafka.topic_log import Message, TopicLog
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_stream_window.preview.contents import Contents, contents_of
 from headrace_stream_window.preview.decoders import DecoderPool
 from headrace_stream_window.preview.following import NewMessages, cursor_at_end
-from headrace_stream_window.preview.latest import LatestMessages
-from headrace_stream_window.preview.log import Message, TopicLog
 from headrace_stream_window.preview.models import PreviewRequest, TopicMessages
 from headrace_stream_window.preview.rate import expected_window, recent_rate
 from headrace_stream_window.settings import StreamWindowSettings
 
 AT_ONCE = 3
 WAIT_SECONDS = 30
-LOSSES_LISTED = 10
 
 
 class TopicPreviewer:
@@ -66,7 +65,7 @@ class TopicPreviewer:
         contents = await asyncio.get_running_loop().run_in_executor(
             self._threads, self._decoded, found.messages, connection, topic, request
         )
-        losses = _failure_warnings(log.failures) + _shortened(found.losses)
+        losses = log.warnings(found.losses)
         window = None if rate is None else expected_window(rate, contents.row_bytes, self._settings)
         return TopicMessages(
             items=contents.items,
@@ -106,12 +105,3 @@ class TopicPreviewer:
                     retry_after_seconds=1,
                 ) from None
             yield
-
-
-def _failure_warnings(failures: dict[int, KafkaFailure]) -> list[str]:
-    return _shortened([failures[each].in_partition(each).detail for each in sorted(failures)])
-
-
-def _shortened(warnings: list[str]) -> list[str]:
-    more = len(warnings) - LOSSES_LISTED
-    return warnings[:LOSSES_LISTED] + [f"There are {more:,} more such warnings."] * (more > 0)

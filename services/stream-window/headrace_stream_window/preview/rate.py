@@ -2,9 +2,9 @@
 
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.batches import PartitionFetch
+from headrace_shared.kafka.latest import LatestMessages
+from headrace_shared.kafka.topic_log import TopicLog
 from headrace_shared.models.streams.stream import Stream
-from headrace_stream_window.preview.latest import LatestMessages
-from headrace_stream_window.preview.log import TopicLog
 from headrace_stream_window.preview.models import ExpectedWindow
 from headrace_stream_window.settings import StreamWindowSettings
 from headrace_stream_window.streams.memory import WINDOWS_FRACTION

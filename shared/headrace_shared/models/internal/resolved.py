@@ -11,6 +11,7 @@ from headrace_shared.models.checks.check import Check
 from headrace_shared.models.connections import Connection
 from headrace_shared.models.connections.allow_list import AllowList, validated_as
 from headrace_shared.models.connections.sql import ServerConnection
+from headrace_shared.models.pipelines import Pipeline
 from headrace_shared.models.results import Failure
 from headrace_shared.models.sources.members import Member, Tags
 from headrace_shared.models.sources.parameters import Variable
@@ -151,6 +152,15 @@ class ResolvedCheck(Model):
     @property
     def connection_ids(self) -> frozenset[str]:
         return frozenset[str]().union(*(each.connection_ids for each in self.sources.values()))
+
+
+class ResolvedPipeline(Model):
+    """An unsaved pipeline that could be saved."""
+
+    pipeline: Pipeline
+    """With each `copy_of` replaced."""
+    connections: dict[str, ResolvedConnection]
+    """Those of its output and of a Kafka input."""
 
 
 class CheckIdentity(Model):

@@ -27,6 +27,23 @@ from headrace_shared.models.sources.source import Source
 from headrace_shared.sql.analysis.rows import mixes_hosts
 
 
+async def run_source(
+    peers: Peers, given: SourceInput, **options: object
+) -> tuple[RunRecord, pa.Table]:
+    """As Headrace itself, so it wakes no stream. Raises `PipelineError` if it cannot start."""
+    request = given.model_dump(mode="json", include={"source", "values", "time_zone"})
+    try:
+        reply = await peers.call("query-runner", "POST", "/internal/runs", body=request | options)
+    except Unavailable:
+        raise
+    except Problem as refusal:
+        if refusal.code == "unknown_host":  # the next poll starts from the new members
+            cause = "A member left the collection while it was being read."
+            raise TransientError("members_changed", cause) from None
+        raise NeedsAction("run_refused", f"The source cannot run. {refusal.detail}") from None
+    return await asyncio.to_thread(read_run, reply.content)
+
+
 class Poll:
     def __init__(
         self,
@@ -52,19 +69,7 @@ class Poll:
 
     async def run(self, **options: object) -> tuple[RunRecord, pa.Table]:
         """Runs the source. Raises `PipelineError` if none of its rows may be delivered."""
-        request = self.input.model_dump(mode="json", include={"source", "values", "time_zone"})
-        try:
-            reply = await self._peers.call(
-                "query-runner", "POST", "/internal/runs", body=request | options
-            )
-        except Unavailable:
-            raise
-        except Problem as refusal:
-            if refusal.code == "unknown_host":  # the next poll starts from the new members
-                cause = "A member left the collection while it was being read."
-                raise TransientError("members_changed", cause) from None
-            raise NeedsAction("run_refused", f"The source cannot run. {refusal.detail}") from None
-        run, table = await asyncio.to_thread(read_run, reply.content)
+        run, table = await run_source(self._peers, self.input, **options)
         self.runs.add(run)
         # A run on part of a fleet fails if none of those hosts answers, but the poll goes on.
         is_missing_part = "only_hosts" in options and run.hosts and not answered(run)

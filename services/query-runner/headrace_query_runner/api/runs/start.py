@@ -176,7 +176,7 @@ async def create_internal_run(
     planner: Annotated[Planner, provided(Planner)],
     runs: LocalRuns,
 ) -> Response:
-    """All rows as an Arrow stream with the record in its schema. A failed run has no columns.
+    """The rows as an Arrow stream with the record in its schema. A failed run has no columns.
 
     Unlike an export, it keeps infinite dates, as `headrace_shared.rows.infinity` stores them.
     """
@@ -185,7 +185,7 @@ async def create_internal_run(
     run = runs.start_or_share(plan, caller, body.max_age_seconds)
     table = await _wait_for(run, runs, request)
     record = _final_record(run, reader, body)
-    rows = pa.table({}) if table is None else table
+    rows = pa.table({}) if table is None else table.slice(0, body.limit)
     schema = rows.schema.with_metadata({RECORD_METADATA_KEY: record.model_dump_json()})
     chunks = ipc_chunks(schema, batches(rows))
     return Download(chunks, MEDIA_TYPES["arrow"], {}, _evicting_afterwards(run, runs))

@@ -25,6 +25,7 @@ ROUND_BYTES = 8 * MB
 PARTITION_BYTES = MB
 SHOWN_BYTES = 8 * MB
 RECORDS_AT_A_TIME = 1000
+WARNINGS_LISTED = 10
 
 T = TypeVar("T")
 Readable = PartitionFetch | UnreadableBatch
@@ -139,6 +140,11 @@ class TopicLog:
                     return
                 yield self._message(fetched.partition, record)
 
+    def warnings(self, losses: list[str]) -> list[str]:
+        """The first few partitions that failed, and the first few of the reader's own losses."""
+        failed = [self.failures[each].in_partition(each).detail for each in sorted(self.failures)]
+        return _shortened(failed) + _shortened(losses)
+
     def _message(self, partition: int, record: Record) -> Message | TooLarge:
         offset, key, value, headers = record.offset, record.key, record.value, record.headers
         nbytes = len(key or b"") + len(value or b"")
@@ -161,6 +167,11 @@ class TopicLog:
 
 def end_of(fetched: Readable) -> int:
     return fetched.offsets.stop if isinstance(fetched, UnreadableBatch) else fetched.next_offset
+
+
+def _shortened(warnings: list[str]) -> list[str]:
+    more = len(warnings) - WARNINGS_LISTED
+    return warnings[:WARNINGS_LISTED] + [f"There are {more:,} more such warnings."] * (more > 0)
 
 
 async def _within(seconds: float, request: Awaitable[T]) -> T:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.batches import PartitionFetch
-from headrace_stream_window.preview.log import (
+from headrace_shared.kafka.topic_log import (
     READ_BYTES,
     READ_SECONDS,
     SHOWN_BYTES,

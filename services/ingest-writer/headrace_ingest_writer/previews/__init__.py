@@ -1,0 +1,1 @@
+"""What a pipeline would write, worked out without writing anything."""
