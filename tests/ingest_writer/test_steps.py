@@ -133,8 +133,10 @@ REFUSED = [
 ]
 
 
-def test_steps_that_no_message_can_pass_are_refused_when_saved(pipeline):
+def test_steps_that_no_message_can_pass_are_refused_when_saved_or_previewed(pipeline):
     for normalise, filters, field, words in REFUSED:
         body = pipeline.body | {"normalise": normalise, "filters": filters}
         [error] = refused(pipeline.api.put(f"/v1/{pipeline.path}", json=body), 422)["errors"]
         assert (error["field"], words in error["message"]) == (field, True), error
+        previewed = pipeline.api.post("/v1/previews", json=body | {"messages": [{}]})
+        assert refused(previewed, 422)["errors"] == [error]

@@ -59,9 +59,9 @@ async def preview_unsaved_pipeline(
     if given is None and body.headers:
         raise Invalid.at("headers", "They are for sample messages. Give `messages` too.")
     resolved = await catalog.unsaved_pipeline(body.pipeline, caller)
-    previewer = Previewer(
-        resolved.pipeline, resolved.connections, Steps(resolved.pipeline, sandbox)
-    )
+    steps = Steps(resolved.pipeline, sandbox)
+    await steps.check()
+    previewer = Previewer(resolved.pipeline, resolved.connections, steps)
     with as_problems(caller):
         table = await previewer.table()
         if given is None:
