@@ -1,1 +1,1 @@
-"""The routes under `/v1/pipelines/{name}`, and `/v1/previews`. The catalog serves the definition itself."""
+"""The routes of previews and of each pipeline. The catalog serves the definition itself."""
