@@ -21,6 +21,7 @@ from benchmarks.jobs import (
     growth,
     latency,
     memory,
+    postgres_delivery,
     streams,
 )
 
@@ -32,7 +33,7 @@ JOBS = {
         *(checksums.checksums, checksums.checksums_across, checksums.checksums_memory),
         *(drivers.postgres_rows, drivers.mysql_rows, drivers.trino_rows),
         *(streams.stream, streams.sampled, streams.avro, streams.avro_sampled, streams.window),
-        *(delivery.delivery, compare.compare),
+        *(delivery.delivery, postgres_delivery.postgres_delivery, compare.compare),
         *(memory.idle, memory.result_memory, memory.window_memory, growth.growth, memory.flat),
     )
 }

@@ -4,8 +4,11 @@ import gc
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import datetime
 from io import BytesIO
+from typing import Any
 
+import asyncpg
 import fastavro
 import httpx
 import uvloop
@@ -79,6 +82,33 @@ def script(watch: Watch, brokers: str, topic: str, count: int, url: str, rare_gc
     if rare_gc:
         gc.set_threshold(*RARE_GC)
     uvloop.run(deliver())
+
+
+def copy_script(
+    watch: Watch, brokers: str, topic: str, count: int, url: str, table: str, rare_gc: bool
+) -> None:
+    """Maps and copies, with no key, no retry and no stored position."""
+
+    async def deliver() -> None:
+        sent, database = 0, await asyncpg.connect(url)
+        async with _from_the_start(brokers, topic) as consumer:
+            with watch:
+                while sent < count:
+                    fetched = await consumer.getmany(timeout_ms=1000, max_records=BATCH)
+                    for messages in fetched.values():
+                        rows = [_record(json.loads(message.value)) for message in messages]
+                        await database.copy_records_to_table(table, records=rows)
+                        sent += len(rows)
+        await database.close()
+
+    if rare_gc:
+        gc.set_threshold(*RARE_GC)
+    uvloop.run(deliver())
+
+
+def _record(event: dict[str, Any]) -> tuple[object, ...]:
+    at = datetime.fromisoformat(event["at"])
+    return event["id"], event["user"], event["country"], event["amount"], at
 
 
 def _mapped(event: dict[str, object]) -> dict[str, object]:

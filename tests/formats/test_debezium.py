@@ -14,9 +14,12 @@ import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Column
 from headrace_shared.models.streams.columns import StreamColumn
+from tests.formats import churn
 from tests.formats.decoding import types
 from tests.ingest_writer.pipelines import Pipeline
+from tests.ingest_writer.warehouse import warehouse_in
 from tests.stream_window.streams import Stream, records
+from tests.support.api import succeeded
 from tests.support.headrace import unique_name
 from tests.support.servers.debezium import JSON_CONVERTER, avro_converters, converters
 from tests.support.servers.postgres import Postgres
@@ -59,6 +62,8 @@ LARGE = {
     "small": ("smallint[]", "array_fill(1, '{1900}')"),
 }
 VALUES = ", ".join(f"'{value}'" for _, value, _ in TYPED.values())
+PAGES = f"""create table pages (id int primary key, views int,
+    {", ".join(f"{name} {kind}" for name, (kind, _) in LARGE.items())})"""
 
 
 def typed_table(name, constraint=""):
@@ -68,7 +73,11 @@ def typed_table(name, constraint=""):
     return f"create table {name} (id int primary key, {', '.join(columns)});"
 
 
+CHURN, CHURN_MESSAGES = churn.random_changes(500)
 SETUP = f"""
+    {churn.TABLE};
+    alter table churn alter body set storage external;
+    create procedure churn() language sql as $$ {"; ".join(CHURN)} $$;
     {typed_table("typed")}
     insert into typed values (1, {VALUES}), (2, {VALUES});
     {typed_table("required", "not null")}
@@ -77,9 +86,7 @@ SETUP = f"""
     alter table whole replica identity full;
     create table orders (id int primary key, total numeric(9,2) not null);
     insert into orders values (1, 19.90);
-    create table pages (
-        id int primary key, views int,
-        {", ".join(f"{name} {kind}" for name, (kind, _) in LARGE.items())});
+    {PAGES};
     alter table pages {", ".join(f"alter {name} set storage external" for name in LARGE)};
     create table odd (id int primary key, free numeric, day date, wall timestamp);
     insert into odd values (1, 1 / 3.0, 'infinity', '-infinity');
@@ -88,6 +95,7 @@ SETUP = f"""
 """
 # Each table's changes, and the number of messages that its topic then has.
 CHANGES = {
+    "churn": ("call churn()", CHURN_MESSAGES),
     "typed": (f"insert into typed values (3, {VALUES}); insert into typed values (4)", 4),
     **{
         table: (f"insert into {table} values (1, {VALUES}); delete from {table}", 3)
@@ -221,6 +229,24 @@ def pipeline_from(captured, tidepool, name):
             pipeline.from_topic(kafka, topic, envelope="debezium")
             captured.api.save(f"connections/{name}-in", kafka.connection(**captured.settings))
             return pipeline.save({"table": "copy", "columns": mapping})
+
+        yield start
+
+
+@pytest.fixture
+def mirror(captured, name):
+    """Copies a table's events into a new table like it, in another database."""
+    with (
+        warehouse_in(captured.database.server) as warehouse,
+        Pipeline(captured.api, warehouse, name) as pipeline,
+    ):
+
+        def start(connector, table, definition, **buffer):
+            warehouse.execute(f"drop table orders; {definition}")
+            topic, kafka = captured.topic(connector, table), captured.kafka
+            pipeline.from_topic(kafka, topic, envelope="debezium")
+            pipeline.connect_topic(kafka, **captured.settings)
+            return pipeline.save({"table": table, "mode": "upsert"}, buffer=buffer)
 
         yield start
 
@@ -400,11 +426,53 @@ def test_an_upsert_table_loses_no_large_value(captured, connector, pipeline_from
 
     pipeline = pipeline_from(connector, "pages", columns, mapping, primary_key=["id"])
 
-    pipeline.reaches(rows_written=2, rows_dead_lettered=3)
+    pipeline.reaches(rows_written=3, rows_dead_lettered=2)
     (now,) = captured.in_postgres("pages", list(columns))
     rows = [row | {"vector": json.loads(row["vector"])} for row in tidepool.rows("copy")]
-    assert rows == [now | {"id": 1, "views": 0}, now]
-    update, delete, new_key = (each["error"]["detail"] for each in pipeline.dead_letters())
+    assert rows == [now]
+    update, new_key = (each["error"]["detail"] for each in pipeline.dead_letters())
     assert "leaves out the value of 'vector'" in update
-    assert "cannot delete" in delete
     assert new_key == update
+
+
+@with_each_converter
+def test_postgres_gets_a_value_of_each_type_as_its_source_has_it(captured, connector, mirror):
+    pipeline = mirror(connector, "typed", typed_table("typed"), seconds=0)
+
+    pipeline.reaches(rows_written=4, rows_dead_lettered=0)
+
+    printed = "select typed::text from typed order by id"
+    assert pipeline.destination.execute(printed) == captured.database.execute(printed)
+
+
+@with_each_converter
+def test_postgres_keeps_large_values_through_an_update_and_a_change_of_key(
+    captured, connector, mirror
+):
+    # The batch ends before the last event, which has every value.
+    pipeline = mirror(connector, "pages", PAGES, seconds=3600, max_messages=5)
+
+    pipeline.reaches(rows_written=4, rows_dead_lettered=0)
+
+    values = f"select id, {', '.join(f'{name}::text' for name in LARGE)} from pages"
+    assert pipeline.destination.execute(values) == captured.database.execute(values)
+
+
+@with_each_converter
+def test_a_check_finds_a_table_under_random_changes_identical(captured, connector, mirror, name):
+    pipeline = mirror(connector, "churn", churn.TABLE, seconds=0, max_messages=100)
+    sides = {"source": captured.database, "copy": pipeline.destination.database}
+    for side, database in sides.items():
+        captured.api.save(f"connections/{name}-{side}", database.connection())
+    sources = {
+        side: {"connection": f"{name}-{side}", "query": "select * from churn"} for side in sides
+    }
+    check = {"sources": sources, "compare": {"keys": ["id"], "values": "all"}}
+
+    eventually(lambda: pipeline.status()["rows_written"] >= len(CHURN))
+    pipeline.reaches(lag=0, rows_dead_lettered=0)
+
+    run = succeeded(captured.api.post("/v1/runs", json={"check": check}))
+    [(count,)] = captured.database.execute("select count(*) from churn")
+    assert count > 30
+    assert (run["comparison"]["verdict"], run["comparison"]["matched"]) == ("match", count)

@@ -4,6 +4,7 @@ from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
 from tests.ingest_writer.mock_source import mock_source
 from tests.ingest_writer.pipelines import Pipeline
 from tests.ingest_writer.shops import Shops
+from tests.ingest_writer.warehouse import warehouse_in
 from tests.support.ports import free_port
 
 
@@ -20,6 +21,12 @@ def other_pipeline(headrace, name):
         TidepoolStandIn(free_port()) as tidepool,
         Pipeline(headrace.admin, tidepool, f"{name}-2") as made,
     ):
+        yield made
+
+
+@pytest.fixture
+def warehouse(postgres):
+    with warehouse_in(postgres) as made:
         yield made
 
 

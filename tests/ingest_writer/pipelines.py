@@ -30,15 +30,18 @@ def bodies_by_key(tidepool):
 
 
 class Pipeline:
-    def __init__(self, api, tidepool, name):
-        self.api, self.tidepool, self.name = api, tidepool, name
+    def __init__(self, api, destination, name):
+        """`destination` is a Tidepool stand-in, or a `Warehouse`."""
+        self.api, self.destination, self.name = api, destination, name
+        self.tidepool = destination
+        self.output_type = destination.connection()["type"]
         self.path = f"pipelines/{name}"
         self.body = {
             "input": {"type": "http"},
             "buffer": {"seconds": 0},
-            "output": {"type": "tidepool", "connection": f"{name}-out", "table": TABLE},
+            "output": {"type": self.output_type, "connection": f"{name}-out", "table": TABLE},
         }
-        tidepool.create_table(TABLE, COLUMNS)
+        destination.create_table(TABLE, COLUMNS)
         self.connect()
 
     def __enter__(self):

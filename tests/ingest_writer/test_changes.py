@@ -1,40 +1,11 @@
 """Pipelines with `envelope`, on mock events in the form of Debezium's JSON converter."""
 
-from decimal import Decimal
-
 import pytest
 
-from headrace_cli.demo.tidepool_stand_in import Answer, Column
+from headrace_cli.demo.tidepool_stand_in import Answer
+from tests.ingest_writer.change_events import COLUMNS, KEY, PRICE, UNCHANGED, event
 from tests.support.api import refused, succeeded
 from tests.support.ports import free_port
-
-TOTAL = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
-ROW = [
-    {"field": "id", "type": "int32", "optional": False},
-    {"field": "total", "type": "bytes", "optional": True, **TOTAL},
-    {"field": "note", "type": "string", "optional": True},
-]
-SOURCE = [{"field": "connector", "type": "string"}]
-SCHEMA = {
-    "type": "struct",
-    "name": "shop.public.orders.Envelope",
-    "fields": [
-        {"field": "before", "type": "struct", "optional": True, "fields": ROW},
-        {"field": "after", "type": "struct", "optional": True, "fields": ROW},
-        {"field": "source", "type": "struct", "fields": SOURCE},
-        {"field": "op", "type": "string"},
-    ],
-}
-COLUMNS = {"id": Column("int64", nullable=False), "total": "decimal(9,2)", "note": "string"}
-KEY = {"name": "id", "type": "bigint", "nullable": False}
-PRICE = Decimal("19.90")
-
-
-def event(op, number, note=None):
-    row = {"id": number, "total": None if op == "d" else "B8Y=", "note": note}
-    before, after = (row, None) if op == "d" else (None, row)
-    payload = {"before": before, "after": after, "source": {"connector": "postgresql"}, "op": op}
-    return {"schema": SCHEMA, "payload": payload}
 
 
 @pytest.fixture
@@ -69,7 +40,7 @@ def test_a_delete_is_not_appended_as_if_it_were_a_row(pipeline, send):
 
 
 def test_tidepool_gets_no_placeholder(pipeline, send, tidepool):
-    send(event("c", 1, "long"), event("u", 1, "__debezium_unavailable_value"))
+    send(event("c", 1, "long"), event("u", 1, UNCHANGED))
     note = {"name": "note", "type": "text", "on_missing": "skip_row"}
 
     pipeline.save({"table": "current", "columns": [KEY, note]})

@@ -11,6 +11,9 @@ from headrace_ingest_writer.mapping.rows import OMITTED, Action, MappedRows
 _NULL = b"\\N"
 _ACTIONS: dict[str, Action] = {action[0]: action for action in get_args(Action)}
 _ESCAPE = re.compile(rb"\\(?:u00(..)|.)")
+_NOT_BYTEA = re.compile(rb"\\\\|\\x00")
+_NOT_BYTEA_IN_ASCII = re.compile(_NOT_BYTEA.pattern + rb"|[\x80-\xff]")
+_ESCAPED_BYTES = {rb"\\": ord("\\"), rb"\x00": 0}
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -84,8 +87,12 @@ def if_all_alike(body: bytes) -> tuple[Shape, bytes] | None:
     return Shape.parse(prefix.strip()), lines.replace(prefix, b"\n")[1:]
 
 
-def staged(body: bytes, column_count: int) -> tuple[list[Shape], bytes]:
-    """The shapes that occur, and each row as its number, its shape and a cell for each column."""
+def staged(body: bytes, column_count: int, *, only_ascii: bool) -> tuple[list[Shape], bytes]:
+    """The shapes that occur, and each row as its number, its shape and a cell for each column.
+
+    The cells are bytea, since one character that the database cannot store would fail the COPY.
+    """
+    body = (_NOT_BYTEA_IN_ASCII if only_ascii else _NOT_BYTEA).sub(_for_bytea, body)
     shapes, lines = dict[bytes, Shape](), []
     for number, line in enumerate(body.split(b"\n")[:-1]):
         text = line.partition(b"\t")[0]
@@ -96,3 +103,7 @@ def staged(body: bytes, column_count: int) -> tuple[list[Shape], bytes]:
             line = b"\t".join([text, *cells])
         lines.append(b"%d\t%b\n" % (number, line))
     return list(shapes.values()), b"".join(lines)
+
+
+def _for_bytea(found: re.Match[bytes]) -> bytes:
+    return rb"\\%03o" % _ESCAPED_BYTES.get(found[0], found[0][0])

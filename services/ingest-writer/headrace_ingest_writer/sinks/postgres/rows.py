@@ -83,7 +83,8 @@ async def _apply_in_order(
     session: Any, batch: Batch, layout: BatchLayout, statements: Statements
 ) -> list[RowProblem]:
     """The database runs the loop, so a batch takes few round trips however many rows fail."""
-    shapes, lines = encoding.staged(batch.rows.body, len(layout.columns))
+    only_ascii = session.get_settings().server_encoding != "UTF8"
+    shapes, lines = encoding.staged(batch.rows.body, len(layout.columns), only_ascii=only_ascii)
     await session.execute(statements.create_staging())
     await session.copy_to_table(
         statements.staging_name,

@@ -65,22 +65,22 @@ class Statements:
         self._target = f"{quoted(layout.schema, layout.table)} as target"
         self._names = [quoted(name) for name, _ in layout.columns]
         self._values = {
-            quoted(name): f"staged.cell_{position}::{unlimited_types[name]}"
+            quoted(name): f"convert_from(staged.cell_{position}, 'UTF8')::{unlimited_types[name]}"
             for position, (name, _) in enumerate(layout.columns)
         }
         self._key = list(map(quoted, layout.key))
         self._has_key = " and ".join(f"target.{each} = {self._values[each]}" for each in self._key)
-        cells = [f"cell_{position}" for position in range(len(self._names))]
-        self.staged_columns = ["number", "shape", *cells]
+        self._cells = [f"cell_{position}" for position in range(len(self._names))]
+        self.staged_columns = ["number", "shape", *self._cells]
         # One for each width lasts as long as the session, so that the catalog does not bloat.
-        self.staging_name = f"headrace_staged_{len(cells)}"
+        self.staging_name = f"headrace_staged_{len(self._cells)}"
         self._staging = f"pg_temp.{self.staging_name}"
 
     def create_staging(self) -> str:
-        texts = [*self.staged_columns[1:], "refusal", "refused_column"]
+        cells = "".join(f", {each} bytea" for each in self._cells)
         return (
             f"create temporary table if not exists {self._staging} (number int primary key, "
-            f"{', '.join(f'{each} text' for each in texts)}) on commit delete rows"
+            f"shape text, refusal text, refused_column text{cells}) on commit delete rows"
         )
 
     def delete_all(self) -> str:
