@@ -56,6 +56,7 @@ def test_dead_letters_are_decoded_mapped_from_a_header_and_replayed(visit, world
         assert user.serious_findings() == []
 
         user.main.get_by_role("link", name="Mapping").click()
+        user.expect_refusal(422)  # the preview may try a column that has no name yet
         user.press("Add column")
         user.field("Name").fill("note")
         user.field("Type").select_option("json")
@@ -65,12 +66,13 @@ def test_dead_letters_are_decoded_mapped_from_a_header_and_replayed(visit, world
         user.field("Type").select_option("bigint")
         user.field("Field").fill("_headers.seq")
         user.field("Nullable").uncheck()
+        user.sees_cells("1", '{"note":"<b>hi</b>"}', "7")
+        user.field("Typed messages").check()
         user.field("Sample messages").fill("{}")
         user.press("Add header")
         user.field("Header").fill("seq")
         user.field("Value").fill("42")
-        user.press("Preview")
-        user.sees_cells("{}", "42")
+        user.sees_cells("1", "{}", "42")
         user.save()
 
         pipeline.replay(all=True)

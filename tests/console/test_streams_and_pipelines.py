@@ -148,11 +148,9 @@ def test_a_mapping_is_mended_with_the_preview_and_its_dead_letter_replayed(visit
 
     user = visit("/pipelines/ids/mapping")
     user.field("Sample messages").fill(message)
-    user.press("Preview")
     user.sees("These would become dead letters")
     user.field("Field").fill("order")
-    user.press("Preview")
-    user.sees_cells("9007199254740993")
+    user.sees_cells("1", "9007199254740993")
     user.save()
 
     user.main.get_by_role("link", name="Dead letters").click()
@@ -164,17 +162,37 @@ def test_a_mapping_is_mended_with_the_preview_and_its_dead_letter_replayed(visit
 
 def test_a_new_pipeline_takes_a_copy_of_a_source_and_starts_paused(visit, world):
     user = visit("/new/pipelines")
-    user.field("Name").fill("snapshots")
-    user.field("Type").select_option("source")
+    user.field("A source").check()
     user.main.get_by_text("Copy from library").click()
     user.press("shop")
-    user.field("Table").fill("shop")
-    user.field("Paused").check()
+    user.field("At set times").check()
+    user.field("Cron").fill("0 6 1 1 *")
     assert user.serious_findings() == []
-    user.save()
+    user.press("Next")
+    user.field("Connection").select_option("shop-live")
+    user.field("Table").fill("shop")
+    user.press("Next")
+    user.press("Use the suggested mapping")
+    with user.page.expect_request("**/v1/previews") as again:
+        user.field("Field").fill("qty")
+    assert len(again.value.post_data_json["messages"]) == 2  # the source does not run again
+    user.sees_cells("1", "2", "2", "5")
+    user.press("Next")
+    user.field("Name").fill("snapshots")
+    user.field("Paused").check()
+    user.press("Save paused")
     expect(user.button("Resume")).to_be_visible()
-    source = world.admin.read("pipelines/snapshots")["input"]["source"]
-    assert source["query"] == "select sku, qty from data"
+    user.sees("A source, at 0 6 1 1 * in UTC")
+    given = world.admin.read("pipelines/snapshots")["input"]
+    assert given["source"]["query"] == "select sku, qty from data"
+    assert "every_seconds" not in given
+
+
+def test_an_analyst_tries_the_saved_mapping_on_typed_messages(visit, world):
+    user = visit("/pipelines/shop/mapping", world.shop.analyst)
+    user.field("Sample messages").fill('{"n": 7}')
+    user.press("Preview")
+    user.sees_cells("1", "7")
 
 
 def test_deleting_a_pipeline_that_holds_rows_asks_again_with_their_count(visit, world):

@@ -37,6 +37,7 @@ const DEPENDS_ON = new Map([
   ["scale", ["type", "decimal"]],
   ["fields", ["type", "json"]],
   ["message", ["type", "protobuf", "json"]], // of a format, and of a pipeline's column,
+  ["unit", ["type", "timestamp"]],
   ["exact", ["op", "distinct"]],
   ["quantiles", ["op", "quantiles"]],
 ]);

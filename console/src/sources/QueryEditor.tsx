@@ -1,15 +1,12 @@
 import { useMemo } from "preact/hooks";
-import { post } from "../api/client";
 import { useSession } from "../api/session";
 import type { Api, Body, Column, Named, Source } from "../api/types";
-import { useAction } from "../api/useAction";
 import { useGet, useList } from "../api/useLoad";
 import { WithHints } from "../forms/context";
 import { Fields } from "../forms/Fields";
 import { fieldPath } from "../forms/path";
 import type { Schema } from "../forms/schema";
-import { Button } from "../ui/Button";
-import { counted, dateTime } from "../ui/format";
+import { SchemaNote } from "./SchemaNote";
 import { SqlEditor } from "./SqlEditor";
 
 const BUILT_IN: Column[] = [
@@ -59,11 +56,6 @@ export function QueryEditor(props: Props) {
 function SqlQuery({ source, onChange, driver }: Props & { driver?: string }) {
   const path = source.connection ? `schemas/${source.connection}` : null;
   const schema = useGet<Api["ConnectionSchema"]>(path);
-  const refresh = useAction();
-  const failure = refresh.error?.message ?? schema.error?.message ?? schema.data?.error?.detail;
-  const known =
-    schema.data &&
-    `Completing from ${counted(schema.data.tables.length, "table")}, as of ${dateTime(schema.data.refreshed_at)}.`;
   return (
     <div>
       <SqlEditor
@@ -74,18 +66,7 @@ function SqlQuery({ source, onChange, driver }: Props & { driver?: string }) {
         value={typeof source.query === "string" ? source.query : ""}
         onChange={(query) => onChange({ ...source, query })}
       />
-      <div class="row footnote">
-        <span>
-          {known ?? (failure ? "" : "Reading the schema…")}{" "}
-          {failure && `The schema could not be read: ${failure}`}
-        </span>
-        <Button
-          icon="refresh"
-          label="Refresh the schema"
-          disabled={refresh.busy}
-          onClick={() => refresh.perform(() => post(`${path}/refresh`).then(schema.reload))}
-        />
-      </div>
+      <SchemaNote path={path} schema={schema} />
     </div>
   );
 }

@@ -1,52 +1,104 @@
-import { useSession } from "../../api/session";
 import type { Draft } from "../../documents/useDocument";
-import { WithHints } from "../../forms/context";
+import { useHints, WithHints } from "../../forms/context";
 import { Fields } from "../../forms/Fields";
+import type { Models, Schema } from "../../forms/schema";
+import { FiltersEditor } from "../../sources/FiltersEditor";
+import { Button } from "../../ui/Button";
 import { Card } from "../../ui/Page";
-import { Table } from "../../ui/Table";
-import type { Pipeline } from "./describe";
-import { Preview } from "./Preview";
+import { type Tab, Tabs } from "../../ui/Tabs";
+import { aboutColumns, OUTPUT_MODELS, type Pipeline } from "./describe";
+import { PreviewCard } from "./PreviewCard";
+import type { Preview } from "./usePreview";
 
-/** What a mapping can read besides a message's own fields. */
-function addedFields({ input }: Pipeline): string[] {
-  if (input.type !== "kafka") return [];
-  return input.envelope ? ["_headers", "_op"] : ["_headers"];
+const KAFKA_FIELDS = ["_key", "_headers", "_timestamp", "_partition", "_offset"];
+
+/** The form of `normalise`, without the steps that need all rows at once. */
+function stepsForm(models: Models): Schema {
+  const normalise = structuredClone(models.Pipeline?.properties?.normalise ?? {});
+  const operations = normalise.items?.discriminator?.mapping;
+  for (const operation of ["sort", "dedupe"]) delete operations?.[operation];
+  return { properties: { normalise } };
 }
 
-export function Mapping({ draft: { body, setBody, path } }: { draft: Draft<Pipeline> }) {
-  const { me, mayQuery } = useSession();
-  const { output } = body;
-  const about = output.columns?.length
-    ? "Each column of the table, and the field of a message that fills it."
-    : "No columns are listed, so each table column is filled from the field of the same name.";
-  return (
-    <>
-      <Card title="Columns" about={about}>
-        {me.admin ? (
-          <WithHints suggestions={{ field: addedFields(body) }}>
-            <Fields
-              of="TidepoolOutput"
-              path="output"
-              only={["columns"]}
-              bare
-              value={output}
-              onChange={(changed) => setBody({ ...body, output: changed })}
-            />
-          </WithHints>
-        ) : (
-          <Table
-            items={output.columns ?? []}
-            cells={{
-              Column: (each) => <code>{each.name}</code>,
-              Type: (each) => each.type,
-              From: (each) =>
-                each.message ? "The whole message" : <code>{each.field ?? each.name}</code>,
-              Nullable: (each) => (each.nullable ? "yes" : "no"),
-            }}
+/** The fields that the messages have, and those that the input adds. */
+function fieldsOf({ input }: Pipeline, { reply }: Preview): string[] {
+  const added = input.type === "kafka" ? [...KAFKA_FIELDS, ...(input.envelope ? ["_op"] : [])] : [];
+  return [...new Set([...(reply?.fields ?? []), ...added])];
+}
+
+export function Mapping({ draft, preview }: { draft: Draft<Pipeline>; preview: Preview }) {
+  const { models } = useHints();
+  const { body, setBody } = draft;
+  const { output, normalise, filters = [] } = body;
+  const { suggestion, reply } = preview;
+  const setOutput = (changed: Pipeline["output"]) => setBody({ ...body, output: changed });
+  const form = {
+    of: OUTPUT_MODELS[output.type],
+    path: "output",
+    value: output,
+    onChange: setOutput,
+  };
+  const mappable = reply?.table_columns.filter((each) => !each.generated) ?? [];
+  const topFields = reply?.fields.filter((path) => !path.includes(".")) ?? [];
+
+  function takeSuggestion() {
+    if (output.columns?.length && !confirm("Replace the columns that are listed?")) return;
+    setOutput({ ...output, columns: suggestion });
+  }
+
+  const tabs: Tab[] = [
+    {
+      name: "Columns",
+      count: output.columns?.length,
+      body: () => (
+        <WithHints
+          suggestions={{ field: fieldsOf(body, preview), name: mappable.map(({ name }) => name) }}
+        >
+          <div class="row">
+            <p class="muted grow">{aboutColumns(body)}</p>
+            <Button disabled={!suggestion?.length} onClick={takeSuggestion}>
+              Use the suggested mapping
+            </Button>
+          </div>
+          <Fields {...form} only={["columns"]} bare />
+          <Fields {...form} only={["on_extra_fields"]} />
+        </WithHints>
+      ),
+    },
+    {
+      name: "Normalise",
+      count: normalise?.length,
+      body: () => (
+        <>
+          <p class="muted">Steps that tidy each message, in order, before it fills the columns.</p>
+          <Fields of={stepsForm(models)} bare value={body} onChange={setBody} />
+        </>
+      ),
+    },
+    {
+      name: "Filters",
+      count: filters.length,
+      body: () => (
+        <>
+          <p class="muted">
+            Filters apply after Normalise. The status counts the messages that they leave out.
+          </p>
+          <FiltersEditor
+            filters={filters}
+            onChange={(changed) =>
+              setBody({ ...body, filters: changed.length ? changed : undefined })
+            }
           />
-        )}
+        </>
+      ),
+    },
+  ];
+  return (
+    <WithHints error={preview.error} suggestions={{ column: topFields, columns: topFields }}>
+      <Card>
+        <Tabs label="Mapping" tabs={tabs} />
       </Card>
-      {mayQuery(output.connection) && <Preview path={path} input={body.input} output={output} />}
-    </>
+      <PreviewCard input={body.input} preview={preview} />
+    </WithHints>
   );
 }

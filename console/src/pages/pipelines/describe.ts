@@ -3,6 +3,7 @@ import type { Api } from "../../api/types";
 export type Pipeline = Api["Pipeline"];
 
 export const DEFAULT_EVERY_SECONDS = 60;
+export const OUTPUT_MODELS = { tidepool: "TidepoolOutput", postgres: "PostgresOutput" };
 
 export function inputOf({ input }: Pipeline): string {
   if (input.type === "kafka") return `${input.connection} / ${input.topic}`;
@@ -15,3 +16,8 @@ export function inputOf({ input }: Pipeline): string {
 
 export const outputOf = ({ output }: Pipeline) =>
   `${output.connection} / ${output.table}${output.type === "postgres" ? ` (${output.mode ?? "append"})` : ""}`;
+
+export const aboutColumns = ({ output }: Pipeline) =>
+  output.columns?.length
+    ? "Each column of the table, and the field of a message that fills it."
+    : "No columns are listed, so each table column is filled from the field of the same name.";

@@ -1,6 +1,7 @@
 import { useSession } from "../../api/session";
 import type { Api } from "../../api/types";
-import { useGet, useList } from "../../api/useLoad";
+import { useGet } from "../../api/useLoad";
+import { useTopics } from "../../api/useTopics";
 import { NameFields } from "../../documents/DocumentPage";
 import type { Draft } from "../../documents/useDocument";
 import { WithHints } from "../../forms/context";
@@ -12,15 +13,6 @@ type Stream = Api["Stream"];
 
 const TOPIC_FIELDS = ["connection", "topic", "envelope", "format"];
 const SHOWN_ELSEWHERE = [...TOPIC_FIELDS, "name", "description", "columns", "rollups"];
-
-/** A connection's schema lists topics without columns, and a stream hides a topic of its name. */
-function useTopics(connection: string): string[] {
-  const schema = useGet<Api["ConnectionSchema"]>(connection ? `schemas/${connection}` : null).data;
-  const bare = schema?.tables.filter((table) => !table.columns.length) ?? [];
-  const streams = useList<Stream>("streams").data?.filter((each) => each.connection === connection);
-  const names = [...bare.map((table) => table.name), ...(streams ?? []).map((each) => each.topic)];
-  return [...new Set(names)].sort();
-}
 
 export function StreamSettings({ draft }: { draft: Draft<Stream> }) {
   const { body, isNew } = draft;
