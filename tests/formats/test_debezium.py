@@ -476,3 +476,16 @@ def test_a_check_finds_a_table_under_random_changes_identical(captured, connecto
     [(count,)] = captured.database.execute("select count(*) from churn")
     assert count > 30
     assert (run["comparison"]["verdict"], run["comparison"]["matched"]) == ("match", count)
+
+
+@pytest.mark.parametrize(("connector", "state", "count"), [("json", "new", 2), ("tuned", None, 0)])
+def test_the_status_counts_defaults_that_may_stand_for_null(connector, state, count, mirror):
+    definition = "create table tasks (id int primary key, state text default 'new')"
+
+    pipeline = mirror(connector, "tasks", definition, seconds=0)
+
+    pipeline.reaches(rows_written=2, rows_ambiguous=count)
+    assert pipeline.destination.execute("select * from tasks order by id") == [
+        (1, state),
+        (2, "new"),
+    ]

@@ -70,6 +70,8 @@ class PipelineStatus(Model):
     """Messages left out by `on_missing: skip_row` or `skip_tombstones`."""
     rows_filtered: int
     """Messages left out by `filters`."""
+    rows_ambiguous: int
+    """Change events that were sent with a column's default, where the source may have null."""
     null_columns: list[str]
     """The mapped columns that got no value in the last 1,000 rows. A field may be renamed."""
     gaps_skipped: int

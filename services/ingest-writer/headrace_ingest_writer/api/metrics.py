@@ -22,6 +22,7 @@ _METRICS = {
     "rows_dead_lettered": (CounterMetricFamily, "Rows that became dead letters."),
     "rows_skipped": (CounterMetricFamily, "Messages skipped by skip_row or skip_tombstones."),
     "rows_filtered": (CounterMetricFamily, "Messages left out by the pipeline's filters."),
+    "rows_ambiguous": (CounterMetricFamily, "Change events whose default may stand for null."),
     "gaps_skipped": (CounterMetricFamily, "Gaps in the input that were skipped."),
     "rows_passed_over": (CounterMetricFamily, "Messages passed over by a seek or in a known gap."),
     "lag": (GaugeMetricFamily, "Messages that are unread or in the outbox."),

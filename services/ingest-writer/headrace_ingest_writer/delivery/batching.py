@@ -51,6 +51,7 @@ class Prepared:
     letters: list[Letter] = field(default_factory=list)
     skipped: int = 0
     filtered: int = 0
+    ambiguous: int = 0
     nulls: NullStreaks = field(default_factory=NullStreaks)
     layout: Layout = None
     replaces_table: bool = False
@@ -78,6 +79,11 @@ def prepare(sink: Sink, mapper: Mapper, messages: DecodedMessages, limits: Batch
             prepared.letters.append(_letter(messages.original(start + row), problems))
         prepared.skipped += len(mapped.skipped)
         prepared.filtered += len(mapped.filtered)
+        prepared.ambiguous += sum(
+            mapper.may_have_lost_a_null(event)
+            for row, event in enumerate(messages.details[part])
+            if event.doubtful and row not in left_out
+        )
         prepared.nulls.add(mapped.rows, mapper.watched)
     return prepared
 

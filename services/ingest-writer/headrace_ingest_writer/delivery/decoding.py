@@ -74,6 +74,8 @@ class InputDecoder:
                 details[rows[position]].problem = problem
             for position, names in decoded.unchanged.items():
                 details[rows[position]].unchanged = names
+            for position, names in decoded.doubtful.items():
+                details[rows[position]].doubtful = names
         if self._reads_changes:
             mark_deletes(texts, details)
         return DecodedMessages(texts, kept, kept.__getitem__, details, len(messages) - len(kept))

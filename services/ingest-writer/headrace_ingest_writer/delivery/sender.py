@@ -133,6 +133,7 @@ class BatchSender:
         totals = transaction.totals
         totals.rows_skipped += prepared.skipped
         totals.rows_filtered += prepared.filtered
+        totals.rows_ambiguous += prepared.ambiguous
         totals.null_streaks = prepared.nulls.after(totals.null_streaks)
         output, replaces = self._pipeline.output, prepared.replaces_table
         return await batches.add(transaction, claim, self.name, prepared.batches, output, replaces)

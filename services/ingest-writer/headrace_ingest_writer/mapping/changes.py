@@ -14,7 +14,7 @@ from headrace_shared.models.sources.steps import Derive, Rename, Step
 OPERATION = "_op"
 DELETE_UNMARKED = (
     "the event deletes its row, and without `_op` it would look like a new row in the table. Give "
-    "the table a string column for `_op`, and map it"
+    "the table a text column for `_op` and map it, or write to an upsert table"
 )
 
 _DELETE = Raw(b'"delete"')
@@ -42,10 +42,15 @@ def is_inside(path: str | None, field: str) -> bool:
     return path is not None and f"{path}.".startswith(f"{field}.")
 
 
+def reads(paths: Collection[str | None], field: str) -> bool:
+    """The path None is the message."""
+    return any(path is None or is_inside(path, field) or is_inside(field, path) for path in paths)
+
+
 def why_unwritable(unchanged: Sequence[str], paths: Collection[str | None]) -> str | None:
-    """Null would overwrite the value that the event leaves out. The path None is the message."""
+    """Null would overwrite the value that the event leaves out."""
     for name in unchanged:
-        if any(path is None or is_inside(path, name) or is_inside(name, path) for path in paths):
+        if reads(paths, name):
             return (
                 f"the event leaves out the value of '{name}', which is large and did not change. "
                 "Leave that field out of the mapping, or have later events carry it with REPLICA "

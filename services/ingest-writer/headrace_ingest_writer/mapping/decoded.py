@@ -22,6 +22,8 @@ class MessageDetails(msgspec.Struct, gc=False):
     """Why the message cannot be decoded, or why a step cannot take it."""
     unchanged: Sequence[str] = ()
     """The fields whose value a change event leaves out."""
+    doubtful: Sequence[str] = ()
+    """The fields of a change event that have their default, which may stand for null."""
     deletes: bool = False
     """Whether the message deletes its row."""
     is_filtered: bool = False

@@ -58,6 +58,7 @@ class Mapper:
         self.metadata = sorted({column.metadata for column in self._columns if column.metadata})
         """The fields such as `_key` that it reads, for which it needs each message's details."""
         paths = {column.path for column in self._columns}
+        self._paths = paths | {None} if steps else paths  # a step may read any field
         self._takes_deletes = self.mirrors or changes.shows_operation(paths, steps)
         self._keeps_unchanged = self.mirrors and table.keeps_omitted_values
         self._needed_in_full = {
@@ -85,6 +86,10 @@ class Mapper:
         actions = self._actions([details[row] for row in kept]) if self.mirrors and details else {}
         rows = MappedRows(self.table, self.columns, values, len(kept), actions)
         return Mapped(rows, {row: found.problems[row] for row in refused}, skipped, filtered)
+
+    def may_have_lost_a_null(self, event: MessageDetails) -> bool:
+        """Kafka Connect's converters write a column's default in place of null."""
+        return not event.deletes and any(changes.reads(self._paths, n) for n in event.doubtful)
 
     def _read_chunk(
         self,

@@ -73,6 +73,7 @@ class Statuses:
             rows_dead_lettered=totals.rows_dead_lettered,
             rows_skipped=totals.rows_skipped,
             rows_filtered=totals.rows_filtered,
+            rows_ambiguous=totals.rows_ambiguous,
             null_columns=null_columns(totals.null_streaks),
             gaps_skipped=totals.gaps_skipped,
             rows_passed_over=totals.rows_passed_over,

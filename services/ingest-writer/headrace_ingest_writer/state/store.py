@@ -43,6 +43,7 @@ class Totals:
     batches_written: int = 0
     rows_skipped: int = 0
     rows_filtered: int = 0
+    rows_ambiguous: int = 0
     rows_dead_lettered: int = 0
     gaps_skipped: int = 0
     gaps_of_unknown_size: int = 0

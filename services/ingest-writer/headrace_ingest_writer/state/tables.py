@@ -34,6 +34,7 @@ pipelines = sa.Table(
     _counter("batches_written"),
     _counter("rows_skipped"),
     _counter("rows_filtered"),
+    _counter("rows_ambiguous"),
     _counter("rows_dead_lettered"),
     _counter("gaps_skipped"),
     _counter("gaps_of_unknown_size"),

@@ -1,5 +1,6 @@
 """Writes a batch's rows, inside the transaction that holds its key."""
 
+import asyncio
 from typing import Any, cast
 
 import asyncpg
@@ -84,7 +85,9 @@ async def _apply_in_order(
 ) -> list[RowProblem]:
     """The database runs the loop, so a batch takes few round trips however many rows fail."""
     only_ascii = session.get_settings().server_encoding != "UTF8"
-    shapes, lines = encoding.staged(batch.rows.body, len(layout.columns), only_ascii=only_ascii)
+    shapes, lines = await asyncio.to_thread(
+        encoding.staged, batch.rows.body, len(layout.columns), only_ascii=only_ascii
+    )
     await session.execute(statements.create_staging())
     await session.copy_to_table(
         statements.staging_name,

@@ -13,9 +13,11 @@ from headrace_shared.net.postgres import log_in
 from headrace_shared.net.tls import context_for
 
 # The timeouts end a transaction whose writer has vanished, as it holds the batch's key. With
-# `synchronous_commit` off, a crash would lose rows that the outbox no longer has.
+# `synchronous_commit` off, a crash would lose rows that the outbox no longer has. Compiling the
+# catalog query would take far longer than running it.
 _BEGIN = """
 begin isolation level read committed;
+set local jit = off;
 set local statement_timeout = {timeout_ms};
 set local idle_in_transaction_session_timeout = {timeout_ms};
 select set_config('synchronous_commit', 'on', true)

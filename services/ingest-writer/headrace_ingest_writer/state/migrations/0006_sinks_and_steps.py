@@ -1,4 +1,4 @@
-"""Which sink each batch was encoded for, and the counts of filtered rows and null columns."""
+"""Which sink each batch was encoded for, and more counts for a pipeline's status."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,6 +12,8 @@ def upgrade() -> None:
     sink_type = sa.Column("sink_type", sa.Text, nullable=False, server_default="tidepool")
     op.add_column(batches, sink_type)
     op.add_column(batches, sa.Column("layout", sa.JSON(none_as_null=True)))
-    rows_filtered = sa.Column("rows_filtered", sa.BigInteger, nullable=False, server_default="0")
-    op.add_column(pipelines, rows_filtered)
+    for counter in "rows_filtered", "rows_ambiguous":
+        op.add_column(
+            pipelines, sa.Column(counter, sa.BigInteger, nullable=False, server_default="0")
+        )
     op.add_column(pipelines, sa.Column("null_streaks", sa.JSON(none_as_null=True)))
