@@ -38,6 +38,11 @@ class Client:
     def post(self, path: str, body: object = None, headers: dict[str, str] | None = None) -> Any:
         return _json(self.http.post(path, json=body, headers=headers))
 
+    def post_text(self, path: str, body: bytes) -> Any:
+        """For a body that is JSON already."""
+        headers = {"Content-Type": "application/json"}
+        return _json(self.http.post(path, content=body, headers=headers))
+
     def post_for_text(self, path: str, body: object) -> bytes:
         """The reply's JSON, unparsed."""
         return _json_reply(self.http.post(path, json=body)).content

@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from headrace_cli.commands import apply, checks, drift, hosts, keys, logins, probe, seek, status
+from headrace_cli.commands import (
+    apply,
+    checks,
+    drift,
+    hosts,
+    keys,
+    logins,
+    preview,
+    probe,
+    seek,
+    status,
+)
 from headrace_cli.commands.diff.command import diff
 from headrace_cli.commands.runs import run
 from headrace_cli.commands.tail.command import tail
@@ -35,6 +46,7 @@ for command in (
     drift.drift,
     tail,
     status.status,
+    preview.preview,
     seek.seek,
     apply.apply,
     apply.export,

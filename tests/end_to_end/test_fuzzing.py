@@ -44,6 +44,8 @@ def aim_at_what_exists(case, home):
     for source in (body, body.get("source")):
         if isinstance(source, dict) and "query" in source:
             source["connection"] = NAME
+    if case.path == "/v1/previews" and "output" in body:
+        body["output"] = {"type": "tidepool", "connection": f"{NAME}-live", "table": NAME}
 
 
 def keep_on_this_machine(case):
@@ -53,6 +55,8 @@ def keep_on_this_machine(case):
         return
     if case.path == "/v1/probes":
         case.body["connection"] = NAME
+    if case.path == "/v1/previews":  # with samples, the input is not read
+        case.body["messages"] = case.body.get("messages") or []
     if case.path == "/v1/definitions":
         case.body["dry_run"] = True
     if isinstance(schedule := case.body.get("schedule"), dict) and schedule.get("webhook"):

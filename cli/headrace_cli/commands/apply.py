@@ -1,20 +1,17 @@
 """`headrace apply` and `headrace export`."""
 
 import os
-import sys
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from headrace_cli.client import ApiError, Client, connected
+from headrace_cli.definitions.files import contents
 from headrace_cli.definitions.reading import KINDS, Definitions
 from headrace_cli.definitions.writing import as_yaml
 from headrace_cli.terminal import fail, inform, warn
-
-MAX_FILE_MB = 16
 
 
 def apply(
@@ -44,7 +41,7 @@ def apply(
         definitions = Definitions(
             os.environ, {each["type"] for each in drivers if each["verified"]}
         )
-        for file, content in _contents(paths):
+        for file, content in contents(paths):
             definitions.read(file, content)
         for warning in definitions.warnings:
             warn(warning)
@@ -66,27 +63,6 @@ def export(
     """Write all definitions as YAML, without their secrets."""
     with connected() as client:
         output.write(as_yaml(client.get("/v1/definitions")["definitions"]))
-
-
-def _contents(paths: list[Path]) -> Iterator[tuple[str, bytes]]:
-    for path in paths:
-        for file in _yaml_files(path) if path.is_dir() else [path]:
-            try:
-                with sys.stdin.buffer if str(file) == "-" else file.open("rb") as reading:
-                    content = reading.read(MAX_FILE_MB * 2**20 + 1)
-            except OSError as error:
-                fail(f"{file}: {error.strerror}.")
-            if len(content) > MAX_FILE_MB * 2**20:
-                fail(f"{file} is over {MAX_FILE_MB} MB. Apply it in parts.")
-            yield str(file), content
-
-
-def _yaml_files(folder: Path) -> list[Path]:
-    def is_hidden(file: Path) -> bool:
-        return any(part.startswith(".") for part in file.relative_to(folder).parts)
-
-    found = (file for file in folder.rglob("*") if file.suffix.lower() in (".yaml", ".yml"))
-    return sorted(file for file in found if not is_hidden(file))
 
 
 def _send(client: Client, definitions: Definitions, **options: bool) -> list[dict[str, Any]]:

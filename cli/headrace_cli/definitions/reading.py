@@ -44,6 +44,8 @@ class _Origin:
 class Definitions:
     environment: Mapping[str, str]
     connection_types: Collection[str]
+    kinds: Collection[str] = KINDS
+    """Those to gather. The others may have faults, such as a variable that is not set."""
     bodies: dict[str, dict[str, Any]] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -99,6 +101,8 @@ class Definitions:
                 self.errors.append(f"{here.place('.url')}: This is not a URL.")
 
     def _add(self, kind: str, name: str, body: Any, origin: _Origin) -> None:
+        if kind not in self.kinds:
+            return
         if earlier := self._origins.get(f"{kind}.{name}"):
             self.errors.append(f"{origin.place()}: '{name}' is at {earlier.place()} already.")
         self.bodies.setdefault(kind, {})[name] = body

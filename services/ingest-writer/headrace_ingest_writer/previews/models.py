@@ -61,7 +61,7 @@ class UnsavedPipeline(Pipeline):
 
 
 class Preview(Model):
-    """Each message is in exactly one of `row_messages`, `problems`, `skipped` and `filtered`."""
+    """Messages are identified by their index, starting at 0."""
 
     columns: list[Column]
     rows: list[list[Any]]
@@ -109,7 +109,7 @@ class DestinationColumn(Model):
 
 
 class PipelinePreview(Preview):
-    """A mapping that does not fit the table gives problems whose `row` is null, and no rows."""
+    """A problem whose `row` is null would stop the pipeline. A mapping's misfit gives no rows."""
 
     messages: list[PreviewMessage]
     fields: list[str]
@@ -120,4 +120,4 @@ class PipelinePreview(Preview):
     complete: bool
     """False if part of the input could not be read, such as a partition or a host."""
     warnings: list[str]
-    """What was not read, and anything about the input that would stop the pipeline."""
+    """What was not read, and the warnings of a source's run."""

@@ -13,6 +13,7 @@ from headrace_ingest_writer.delivery.destination import Destination, mapper_for
 from headrace_ingest_writer.errors import TransientError, as_pipeline_error
 from headrace_ingest_writer.mapping import suggestions
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
+from headrace_ingest_writer.mapping.rows import RowProblem
 from headrace_ingest_writer.mapping.table import Table, misfits
 from headrace_ingest_writer.previews import replies, topic
 from headrace_ingest_writer.previews.samples import Samples, given_samples
@@ -88,6 +89,8 @@ class Previewer:
             rows = replies.no_rows(table, reasons, samples, shaped)
         else:
             rows = replies.mapped_rows(mapper_for(pipeline, table), samples, shaped)
+        if samples.refusal:
+            rows["problems"].insert(0, RowProblem(samples.refusal))
         seen = suggestions.SeenFields(shaped, is_from_kafka=isinstance(pipeline.input, KafkaInput))
         suggested = suggestions.suggest_mapping(table, seen)
         rest = {

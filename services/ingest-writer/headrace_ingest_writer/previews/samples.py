@@ -13,7 +13,12 @@ from headrace_ingest_writer.mapping.fields import Fields
 from headrace_ingest_writer.messages import KafkaMessage, Message
 from headrace_shared.kafka.decoding import NULL
 from headrace_shared.models.internal.resolved import ResolvedConnection
-from headrace_shared.models.pipelines import KafkaInput, Pipeline
+from headrace_shared.models.pipelines import KafkaInput, Pipeline, SourceInput
+
+_UNTYPED = (
+    "Samples lack the types of the source's columns, so a step may treat a date or a decimal "
+    "differently. Leave out `messages` to run the source."
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Samples:
     """Where each of `decoded` is in `messages`."""
     complete: bool = True
     warnings: Sequence[str] = ()
+    refusal: str | None = None
+    """Why the pipeline would write none of them, whatever its mapping."""
 
 
 async def given_samples(
@@ -35,7 +42,10 @@ async def given_samples(
 ) -> Samples:
     """JSON, whatever the format. With an envelope, each is a change event or a row with `_op`."""
     if not isinstance(given := pipeline.input, KafkaInput):
-        return Samples(samples, DecodedMessages.of_json(samples), range(len(samples)))
+        warnings = [_UNTYPED] * (isinstance(given, SourceInput) and pipeline.has_steps)
+        return Samples(
+            samples, DecodedMessages.of_json(samples), range(len(samples)), warnings=warnings
+        )
     pairs = [(name, None if text is None else text.encode()) for name, text in headers.items()]
     texts, details = list(samples), [MessageDetails(pairs) for _ in samples]
     if given.envelope:

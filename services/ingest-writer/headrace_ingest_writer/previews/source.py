@@ -1,7 +1,6 @@
 """Runs a source for a preview, as its pipeline's first poll would."""
 
 import asyncio
-from collections.abc import Iterator
 
 import pyarrow as pa
 
@@ -18,6 +17,7 @@ from headrace_shared.models.sources.source import Source
 from headrace_shared.sql.analysis.rows import mixes_hosts
 
 FETCHED_ROWS = 10_000
+HOSTS_LISTED = 10
 
 _STOPPED_EARLY = (
     f"The preview stopped the run at {FETCHED_ROWS:,} rows, so it cannot tell whether all of them "
@@ -37,22 +37,37 @@ async def first_rows(given: SourceInput, peers: Peers, limit: int) -> Samples:
     if is_capped:
         source = source.model_copy(update={"max_rows": FETCHED_ROWS})
     run, table = await run_source(peers, given.model_copy(update={"source": source}), limit=limit)
-    stopped_early = is_capped and run.row_count == FETCHED_ROWS and not run.complete
+    stopped_early = (
+        is_capped and run.row_count == FETCHED_ROWS and "truncated" in run.incomplete_reasons
+    )
     return await asyncio.to_thread(_samples, given, run, table, stopped_early)
 
 
 def _samples(given: SourceInput, run: RunRecord, table: pa.Table, stopped_early: bool) -> Samples:
-    warnings = [*_why_not_delivered(given, run, table, stopped_early)]
-    warnings += [_STOPPED_EARLY] * stopped_early + run.warnings
+    refusal = _why_not_delivered(given, run, table, stopped_early)
+    warnings = _warnings(run, stopped_early)
     rows = messages_of(table)
     types = types_after(None, given, run, table)
     decoded = DecodedMessages(rows, rows, rows.__getitem__, source_types=types)
-    return Samples(rows, decoded, range(len(rows)), run.complete, warnings)
+    return Samples(rows, decoded, range(len(rows)), run.complete, warnings, refusal)
+
+
+def _warnings(run: RunRecord, stopped_early: bool) -> list[str]:
+    missing = [
+        f"'{each.host}' gave no rows. {each.error.detail}" for each in run.hosts if each.error
+    ]
+    more = len(missing) - HOSTS_LISTED
+    hosts = missing[:HOSTS_LISTED] + [f"{more:,} more hosts gave no rows."] * (more > 0)
+    if not stopped_early:
+        return hosts + run.warnings
+    # The run would advise raising a `max_rows` that the user did not set.
+    others = [each for each in run.warnings if f"max_rows ({FETCHED_ROWS:,})" not in each]
+    return [_STOPPED_EARLY, *hosts, *others]
 
 
 def _why_not_delivered(
     given: SourceInput, run: RunRecord, table: pa.Table, stopped_early: bool
-) -> Iterator[str]:
+) -> str | None:
     assert isinstance(given.source, Source)
     if stopped_early:
         reasons = [each for each in run.incomplete_reasons if each != "truncated"]
@@ -68,4 +83,5 @@ def _why_not_delivered(
         if run.status in ("failed", "cancelled"):
             raise
         detail = error.failure.detail.replace(" See the run in `last_run`.", "")
-        yield f"The pipeline would not write these rows, and its status would say: {detail}"
+        return f"the pipeline would write none of these rows, and would say: {detail}"
+    return None
