@@ -40,6 +40,7 @@ def suggested(columns, *messages, key=(), from_kafka=False):
         ({"shopId": "a", "ShopID": "a", "shop": {"id": "a"}}, None),
         ({"shop": {"id": "a"}, "Shop": {"id": "a"}}, None),
         ({"id": "a", "order": {"shop_id": "a"}, 'sh"op': "a", "": "a"}, None),
+        ({"n": 1, "shop" + "." * 40 + "id": "a"}, None),
     ],
 )
 def test_a_column_gets_its_closest_field_and_never_one_of_two_equals(message, field):

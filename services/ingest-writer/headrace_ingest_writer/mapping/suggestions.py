@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import get_args
 
 from msgspec import Raw
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.mapping.fields import Cells, Fields
@@ -17,8 +18,6 @@ from headrace_shared.kafka.decoding import DECODE_ERRORS, NULL, json_texts, memb
 from headrace_shared.models.pipelines import (
     MAX_COLUMNS,
     ColumnMapping,
-    ColumnName,
-    FieldPath,
     MappingType,
     TimeUnit,
 )
@@ -40,8 +39,6 @@ _UNIT_BY_DIGITS: dict[int, TimeUnit] = {
 }
 _WHOLE_PART = re.compile(rb"(\d+)(?:\.\d+)?")
 _SEPARATORS = re.compile(r"[_.\- ]")
-_FIELD_PATH = TypeAdapter(FieldPath)
-_COLUMN_NAME = TypeAdapter(ColumnName)
 
 
 class SeenFields:
@@ -58,14 +55,16 @@ class SeenFields:
         self._texts = [text for text, _ in kept]
         self._details = [details for _, details in kept]
         found = dict.fromkeys(path for text in self._texts for path in _paths(text, MAX_DEPTH))
-        self.paths = [path for path in found if _is_valid(_FIELD_PATH, path)]
+        self.paths = [path for path in found if _can_be_mapped("column", path)]
 
-    def cells(self, path: str, wanted: MappingType) -> Cells:
-        """Its values that are not null."""
-        cells = Fields({path}).find(self._texts)[0][path]
-        if metadata_field(path) and self.is_from_kafka and path not in self.paths:
-            cells = [metadata_cell(path, each, wanted) for each in self._details]
-        return [cell for cell in cells if cell != NULL]
+    def find(self, paths: Collection[str]) -> dict[str, Cells]:
+        return Fields(paths).find(self._texts)[0]
+
+    def values(self, path: str, found: Cells, wanted: MappingType) -> Cells:
+        """Those that are not null. Kafka's own fields are read by the type that is wanted."""
+        if self.is_from_kafka and metadata_field(path) and path not in self.paths:
+            found = [metadata_cell(path, each, wanted) for each in self._details]
+        return [cell for cell in found if cell != NULL]
 
 
 def suggest_mapping(table: Table, seen: SeenFields) -> list[ColumnMapping]:
@@ -73,17 +72,16 @@ def suggest_mapping(table: Table, seen: SeenFields) -> list[ColumnMapping]:
     columns = [
         column
         for column in table.columns
-        if column.type.mapping_types
-        and not column.is_filled
-        and _is_valid(_COLUMN_NAME, column.name)
+        if column.type.mapping_types and not column.is_filled and _can_be_mapped(column.name)
     ]
     fields = _matches([column.name for column in columns], seen)
-    mappings = []
+    mappings, cells = [], seen.find(set(fields.values()))
     for column in columns:
         is_required = column.name in table.key or not (column.nullable or column.has_default)
         if column.name in fields or is_required or not seen.paths:
             path = fields.get(column.name, column.name)
-            mappings.append(_mapping(column, path, seen, nullable=not is_required))
+            values = partial(seen.values, path, cells.get(path, []))
+            mappings.append(_mapping(column, path, values, nullable=not is_required))
     return mappings[:MAX_COLUMNS]
 
 
@@ -104,14 +102,18 @@ def _matches(names: Sequence[str], seen: SeenFields) -> dict[str, str]:
     return matches
 
 
-def _mapping(column: TableColumn, path: str, seen: SeenFields, *, nullable: bool) -> ColumnMapping:
+def _mapping(
+    column: TableColumn, path: str, values: Callable[[MappingType], Cells], *, nullable: bool
+) -> ColumnMapping:
     refused: dict[tuple[MappingType, TimeUnit | None], int] = {}
     for kind in column.type.mapping_types:
-        cells = seen.cells(path, kind)
+        cells = values(kind)
         unit = _unit_of(cells) if kind == "timestamp" else None
         # `json` takes anything, but would write a string into a text column with its quotes.
         if not (refused and kind == "json" and any(bytes(cell)[:1] == b'"' for cell in cells)):
             refused[kind, unit] = len(column.type.converter(kind, unit).convert_column(cells)[1])
+            if not refused[kind, unit]:
+                break
     kind, unit = min(refused, key=refused.__getitem__)  # of equals, the most usual
     field = None if path == column.name else path
     return ColumnMapping(name=column.name, type=kind, field=field, unit=unit, nullable=nullable)
@@ -136,9 +138,9 @@ def _plain(name: str) -> str:
     return _SEPARATORS.sub("", name).casefold()
 
 
-def _is_valid(adapter: TypeAdapter[str], name: str) -> bool:
+def _can_be_mapped(column: str, path: str | None = None) -> bool:
     try:
-        adapter.validate_python(name)
+        ColumnMapping(name=column, type="text", field=path)
     except ValidationError:
         return False
     return True
