@@ -56,7 +56,8 @@ def test_nothing_is_saved_or_written_before_start(visit, world, apache_kafka, po
     user.press("Add filter")
     user.field("Column").fill("sku")
     user.field("Value").fill("TEST")
-    user.sees("1 row to write, 1 message filtered out, 1 dead letter.", "Message 3, column id")
+    user.sees("Of 3 messages tried: 1 row to write, 1 filtered out, 1 dead letter.")
+    user.sees("Message 3, column id")
     user.sees_cells("1", "1", "<B>A-1</B>", "2026-01-01T00:00:00Z")
     assert user.serious_findings() == []
 

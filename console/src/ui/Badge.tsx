@@ -4,7 +4,7 @@ const WORDS: Record<Tone, string[]> = {
   good: ["succeeded", "answered", "match", "passing", "consuming", "running", "exact"],
   warn: [
     ...["partial", "incomplete", "inconclusive", "unreachable", "retrying"],
-    ...["estimated", "lower_bound", "unsaved", "in doubt"],
+    ...["estimated", "lower_bound", "unsaved", "in doubt", "delete"],
   ],
   bad: ["failed", "mismatch", "failing", "error", "unavailable", "new"],
   info: ["starting", "approximate", "admin", "pinned"],

@@ -98,7 +98,8 @@ export function DeadLetters({ path }: { path: string }) {
             <>
               <div class="row">
                 <p class="muted grow">
-                  A replay uses the saved mapping. Replay all skips dead letters marked "in doubt".
+                  A replay uses the saved steps and mapping. Replay all skips dead letters marked
+                  "in doubt".
                 </p>
                 {(includeNamedRows || items.some(namesRows)) && (
                   <label class="row">

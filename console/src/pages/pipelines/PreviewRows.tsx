@@ -10,7 +10,8 @@ type Props = { reply: Api["Preview"] };
 const NOT_SENT = "not sent";
 
 /** What would become of the messages. */
-export function Outcome({ reply: { rows, actions, problems, skipped, filtered } }: Props) {
+export function Outcome({ reply }: Props) {
+  const { rows, row_messages, actions, problems, skipped, filtered } = reply;
   const misfits = problems.filter(({ row }) => row === null);
   const refused = problems.filter(({ row }) => row !== null);
   const deadLetters = new Set(refused.map(({ row }) => row)).size;
@@ -18,11 +19,12 @@ export function Outcome({ reply: { rows, actions, problems, skipped, filtered } 
   const outcomes = [
     `${counted(rows.length - deletes, "row")} to write`,
     deletes && `${count(deletes)} to delete`,
-    filtered.length && `${counted(filtered.length, "message")} filtered out`,
-    skipped.length && `${counted(skipped.length, "message")} skipped`,
+    filtered.length && `${count(filtered.length)} filtered out`,
+    skipped.length && `${count(skipped.length)} skipped`,
     deadLetters && counted(deadLetters, "dead letter"),
   ];
-  const hasMessages = rows.length + filtered.length + skipped.length + deadLetters > 0;
+  const tried = new Set(row_messages).size + filtered.length + skipped.length + deadLetters;
+  const summary = `Of ${counted(tried, "message")} tried: ${outcomes.filter(Boolean).join(", ")}.`;
   return (
     <>
       {misfits.length > 0 ? (
@@ -30,7 +32,7 @@ export function Outcome({ reply: { rows, actions, problems, skipped, filtered } 
           <Problems problems={misfits} />
         </Notice>
       ) : (
-        hasMessages && <p role="status">{outcomes.filter(Boolean).join(", ")}.</p>
+        tried > 0 && <p role="status">{summary}</p>
       )}
       {deadLetters > 0 && (
         <Notice tone="warn" title="These would become dead letters:">
