@@ -153,7 +153,8 @@ def test_an_unchanged_value_is_kept_or_its_event_is_set_aside(
 
 def test_a_messages_key_time_and_position_fill_columns(pipeline, destination, embedded_broker):
     types = dict.fromkeys(["part", "place", "shop", "sent_ms"], "int64")
-    destination.create_table("seen", {"k": "string", "sent": "timestamptz", **types})
+    times = {"sent": "timestamptz", "wall": "timestamp"}
+    destination.create_table("seen", {"k": "string", **times, **types})
     fields = {
         "part": "_partition",
         "place": "_offset",
@@ -162,7 +163,7 @@ def test_a_messages_key_time_and_position_fill_columns(pipeline, destination, em
     }
     columns = [{"name": name, "type": "bigint", "field": field} for name, field in fields.items()]
     columns.append({"name": "k", "type": "text", "field": "_key"})
-    columns.append({"name": "sent", "type": "timestamp", "field": "_timestamp"})
+    columns += [{"name": name, "type": "timestamp", "field": "_timestamp"} for name in times]
     sent, sent_ms = datetime(2026, 1, 1, 0, 0, 0, 123_000, UTC), 1_767_225_600_123
     messages = [Message({}, '{"shop":7}', 1, sent_ms), Message({"_offset": 9}, None, 1, sent_ms)]
     embedded_broker.produce(topic := embedded_broker.create_topic(), messages)
@@ -170,7 +171,7 @@ def test_a_messages_key_time_and_position_fill_columns(pipeline, destination, em
     pipeline.from_topic(embedded_broker, topic).save({"table": "seen", "columns": columns})
 
     pipeline.reaches(rows_written=2)
-    both = {"sent": sent, "sent_ms": sent_ms, "part": 1}
+    both = {"sent": sent, "wall": sent.replace(tzinfo=None), "sent_ms": sent_ms, "part": 1}
     assert destination.rows("seen") == [
         both | {"k": '{"shop":7}', "shop": 7, "place": 0},
         both | {"k": None, "shop": None, "place": 9},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from headrace_ingest_writer.mapping.decoded import MessageDetails
 from headrace_ingest_writer.mapping.fields import Cells
@@ -32,8 +33,10 @@ class MappedColumn:
         assert self.path
         if not (details and (head := self.metadata)):
             return fields[self.path]
+        has_zone = self.target.type.api_type != "timestamp"
+        read = partial(metadata_cell, self.path, wanted=self.type, has_zone=has_zone)
         return [
-            metadata_cell(self.path, each, self.type) if cell is NULL and own is NULL else cell
+            read(each) if cell is NULL and own is NULL else cell
             for cell, own, each in zip(fields[self.path], fields[head], details, strict=True)
         ]
 

@@ -27,7 +27,9 @@ def metadata_field(path: str) -> str | None:
     return head if head in _WITH_MEMBERS or path in _NUMBERS else None
 
 
-def metadata_cell(path: str, details: MessageDetails, wanted: MappingType | None = None) -> Raw:
+def metadata_cell(
+    path: str, details: MessageDetails, wanted: MappingType | None = None, *, has_zone: bool = True
+) -> Raw:
     """A key or a header is text, so a column of another type reads the number or boolean in it."""
     head, _, member = path.partition(".")
     if head == "_key":
@@ -39,7 +41,7 @@ def metadata_cell(path: str, details: MessageDetails, wanted: MappingType | None
             return Raw(headers_json(details.headers))
         return _from_text(header_values(details.headers).get(member), wanted)
     if head == "_timestamp":
-        return _timestamp_cell(details.timestamp_ms, wanted)
+        return _timestamp_cell(details.timestamp_ms, wanted, has_zone)
     number = details.partition if head == "_partition" else details.offset
     return NULL if number is None else _encoded(str(number) if wanted == "text" else number)
 
@@ -57,11 +59,12 @@ def _key_cell(key: bytes, path: str, wanted: MappingType | None) -> Raw:
     return cell
 
 
-def _timestamp_cell(milliseconds: int | None, wanted: MappingType | None) -> Raw:
+def _timestamp_cell(milliseconds: int | None, wanted: MappingType | None, has_zone: bool) -> Raw:
     if milliseconds is None or not 0 <= milliseconds <= _LAST_MILLISECOND:
         return NULL
     is_number = wanted in ("bigint", "float", "decimal")
-    return _encoded(milliseconds if is_number else EPOCH + timedelta(milliseconds=milliseconds))
+    epoch = EPOCH if has_zone else EPOCH.replace(tzinfo=None)
+    return _encoded(milliseconds if is_number else epoch + timedelta(milliseconds=milliseconds))
 
 
 def _from_text(text: str | None, wanted: MappingType | None) -> Raw:
