@@ -328,10 +328,10 @@ def test_a_wrong_address_or_token_is_explained(headrace):
 
 def test_status_names_null_columns_and_counts_filtered_rows():
     status = {"error": None, "lag": 0, "last_run": None, "null_columns": ["note", "total"]}
-    status |= {"rows_written": 1000, "rows_filtered": 2000}
+    status |= {"rows_written": 1000, "rows_filtered": 2000, "rows_ambiguous": 3}
     status |= {"rows_dead_lettered": 0, "dead_letter_rows": 0}
 
     assert _detail("pipeline", status) == (
         "1,000 written · 0 set aside · lag 0 · 2,000 filtered out · "
-        "null in every recent row: note, total"
+        "3 with a default that may stand for null · null in every recent row: note, total"
     )

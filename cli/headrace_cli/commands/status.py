@@ -73,6 +73,8 @@ def _of_pipeline(status: dict[str, Any]) -> str:
         line += f" · {filtered:,} filtered out"
     if held := status["dead_letter_rows"]:
         line += f" · {held:,} in the dead letters"
+    if ambiguous := status["rows_ambiguous"]:
+        line += f" · {ambiguous:,} with a default that may stand for null"
     if columns := status["null_columns"]:
         line += f" · null in every recent row: {', '.join(columns)}"
     if reasons := status["last_run"] and status["last_run"]["incomplete_reasons"]:

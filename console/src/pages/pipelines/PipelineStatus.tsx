@@ -127,6 +127,15 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
               A field may have been renamed. <a href={`#/${path}/mapping`}>See the mapping</a>
             </Notice>
           )}
+          {status.rows_ambiguous > 0 && (
+            <Notice
+              tone="warn"
+              title={`${counted(status.rows_ambiguous, "row")} got a default that may stand for null.`}
+            >
+              To keep nulls, give Debezium's JSON converter{" "}
+              <code>replace.null.with.default=false</code>.
+            </Notice>
+          )}
           {status.gaps_skipped > 0 && (
             <Notice tone="info" title={`${counted(status.gaps_skipped, "gap")} skipped.`}>
               {describeGaps(status.rows_passed_over, status.gaps_of_unknown_size)}
