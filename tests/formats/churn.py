@@ -22,7 +22,7 @@ def random_changes(count):
             del is_large[key]
             statements.append(f"delete from churn where id = {key}")
             messages += 1
-        elif action == "move" and other not in is_large and not is_large[key]:
+        elif action == "move" and other not in is_large:
             is_large[other] = is_large.pop(key)
             statements.append(f"update churn set id = {other} where id = {key}")
             messages += 2

@@ -460,7 +460,7 @@ def test_postgres_keeps_large_values_through_an_update_and_a_change_of_key(
 
 @with_each_converter
 def test_a_check_finds_a_table_under_random_changes_identical(captured, connector, mirror, name):
-    pipeline = mirror(connector, "churn", churn.TABLE, seconds=0, max_messages=100)
+    pipeline = mirror(connector, "churn", churn.TABLE, seconds=0, max_messages=20)
     sides = {"source": captured.database, "copy": pipeline.destination.database}
     for side, database in sides.items():
         captured.api.save(f"connections/{name}-{side}", database.connection())

@@ -9,6 +9,7 @@ import msgspec
 import pyarrow as pa
 import sqlalchemy as sa
 
+from headrace_ingest_writer.delivery.decoding import InputDecoder
 from headrace_ingest_writer.delivery.sender import BatchSender
 from headrace_ingest_writer.inputs.source.poller import SourcePoller
 from headrace_ingest_writer.mapping.mapper import Mapper
@@ -133,7 +134,7 @@ class MockSource:
         )
         self._destination = self._destination or MockDestination(pipeline.output, table)
         parts = (pipeline, self.state_store, self._destination, self._settings, lambda: self.now)
-        sender = BatchSender("p", *parts)
+        sender = BatchSender("p", *parts, decoder=InputDecoder(pipeline, {}))
         sender.health.set_running = _end_poll
         dialect = "postgres" if isinstance(query, str) else "kafka"
         self._poller = SourcePoller(sender, pipeline.input, dialect, self.runner)

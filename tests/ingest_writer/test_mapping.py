@@ -1,6 +1,7 @@
 """The mapping, judged by the stand-in's checks, with which it shares no code."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import get_args
@@ -270,3 +271,16 @@ def test_a_time_is_never_rounded_into_the_next_day(mapping, neighbour):
 
 def test_a_byte_order_mark_is_passed_over():
     assert Trial({"v": "int64"}).outcomes(b'\xef\xbb\xbf{"v": 1}') == [{"v": 1}]
+
+
+def test_a_mirror_writes_null_for_a_nested_field_that_has_gone():
+    table = Trial({"id": "int64", "tier": "string"}).table
+    columns = [replace(each, has_default=True) for each in table.columns]
+    mappings = [
+        {"name": "id", "type": "bigint"},
+        {"name": "tier", "type": "text", "field": "a.tier"},
+    ]
+    output = TidepoolOutput(type="tidepool", connection="c", table="t", columns=mappings)
+    mapper = Mapper(output, replace(table, columns=columns, key=["id"]), reads_changes=True)
+
+    assert mapper.map([b'{"id": 1, "a": null}']).rows.values == [[1], [None]]

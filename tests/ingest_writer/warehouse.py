@@ -12,7 +12,7 @@ TYPES = {"int64": "bigint", "string": "text", "float64": "float8"}
 class Warehouse:
     def __init__(self, database, relay):
         self.database, self.relay, self.execute = database, relay, database.execute
-        self._target, self.closed_port = relay.target, free_port()
+        self._target, self._nowhere = relay.target, (relay.target[0], free_port())
 
     def connection(self, **changes):
         return self.database.connection(**{"port": self.relay.port, "writable": True} | changes)
@@ -43,11 +43,19 @@ class Warehouse:
         until = self.relay.replies_dropped + times
         self.relay.drops_reply = lambda: self.relay.replies_dropped < until
 
+    def drop_a_reply_and_stop(self):
+        def drops():
+            self.behave()
+            self.relay.target = self._nowhere
+            return True
+
+        self.relay.drops_reply = drops
+
     def behave(self):
         self.relay.drops_reply = lambda: False
 
     def stop(self):
-        self.relay.target = self._target[0], self.closed_port
+        self.relay.target = self._nowhere
         self.disconnect()
 
     def start(self):

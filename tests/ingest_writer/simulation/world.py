@@ -113,7 +113,7 @@ class World:
         destination.sink.credential = "the only one"
         state_store = StateStore(MockDatabase(self.disk, process), NAME)
         return BatchSender(
-            NAME, self.pipeline, state_store, destination, SETTINGS, now
+            NAME, self.pipeline, state_store, destination, SETTINGS, now, decoder=self.decoder
         ), destination
 
     async def work(self, url, process, sender):

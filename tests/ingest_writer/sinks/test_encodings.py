@@ -30,20 +30,14 @@ def from_copy(cell):
     return None if cell == "\\N" else re.sub(r"\\(?:x([0-9a-f]{1,2})|(.))", unescaped, cell)
 
 
-def from_bytea(text):
-    return text and re.sub(r"\\([0-7]{3})", lambda found: chr(int(found[1], 8)), text)
-
-
 @given(st.lists(st.tuples(cells, cells), min_size=1, max_size=5))
 def test_copy_reads_each_value_as_it_was_given(rows):
     body = postgres.encode(rows_of(rows, {}))
 
-    staged = postgres.staged(body, 2, only_ascii=False)[1].decode().split("\n")[:-1]
-    for line, row in zip(staged, rows, strict=True):
-        _, shape, *sent = line.split("\t")
-        sends = postgres.Shape.parse(shape.encode()).sends
-        read = [from_bytea(from_copy(c)) if sends(at) else OMITTED for at, c in enumerate(sent)]
-        assert tuple(read) == row
+    shapes, staged = postgres.staged(body, 2)
+    for shape, line, row in zip(shapes, staged.decode().splitlines(), rows, strict=True):
+        sent = json.loads(bytes.fromhex(line.rpartition("x")[2]))
+        assert tuple(each if shape.sends(at) else OMITTED for at, each in enumerate(sent)) == row
     if alike := postgres.if_all_alike(body):
         lines = alike[1].decode().split("\n")[:-1]
         read = [list(map(from_copy, line.split("\t"))) for line in lines]

@@ -4,6 +4,7 @@ import asyncpg
 import pytest
 
 from headrace_cli.demo.tidepool_stand_in import Answer, Column
+from tests.ingest_writer.change_events import event
 from tests.ingest_writer.pipelines import COLUMNS, NOTE, TABLE, N, Pipeline, numbered
 from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES, after_another_run
 from tests.support.servers.database import Database
@@ -32,7 +33,8 @@ def test_a_refused_row_is_set_aside_alone_and_once_though_the_reply_is_lost(
         create table sales (n bigint primary key check (n <> 1), code text unique, state state,
             shop int references shops deferrable initially deferred, words tsvector);
         create function veto() returns trigger language plpgsql as $$
-            begin if new.n = 7 then raise 'not seven'; end if; return new; end $$;
+            begin if new.n = 7 then raise 'not seven' using errcode = 'U0007'; end if;
+            return new; end $$;
         create trigger veto before insert on sales for each row execute function veto()""")
     odd = [{"code": "a"}, {}, {"code": "a"}, {"state": "lost"}, {"shop": 2}, {"code": "\0"}]
     odd += [{"words": "'"}, {}, {"shop": 1}]
@@ -49,7 +51,7 @@ def test_a_refused_row_is_set_aside_alone_and_once_though_the_reply_is_lost(
         "(code)=(a)",
         '"lost"',
         "(shop)=(2)",
-        "0x00",
+        "u0000",
         "tsvector",
         "not seven",
     ]
@@ -125,8 +127,12 @@ def test_names_stay_names(pipeline, warehouse, mode):
 def test_tables_that_cannot_take_the_rows_are_named_before_any_batch(pipeline, warehouse, shops):
     warehouse.execute("""create view shown as select * from orders;
         create table numbered (n bigint generated always as identity primary key);
-        create table parent (n bigint primary key);
-        create table child (n bigint references parent on delete cascade)""")
+        create table late (n bigint primary key deferrable);
+        create table ruled (n bigint); create rule none as on insert to ruled do instead nothing;
+        create table archive () inherits (orders);
+        create table parent (n bigint primary key) partition by list (n);
+        create table part partition of parent default;
+        create table child (n bigint references part on delete cascade)""")
 
     def refusal(code, **output):
         return pipeline.save(output).reaches(state="failed", code=code)["error"]["detail"]
@@ -134,29 +140,35 @@ def test_tables_that_cannot_take_the_rows_are_named_before_any_batch(pipeline, w
     assert "needs a primary key" in refusal("mapping_misfit", mode="upsert")
     assert "a view will not do" in refusal("table_not_found", table="shown")
     assert "always generated" in refusal("mapping_misfit", table="numbered")
+    assert "deferrable" in refusal("mapping_misfit", table="late")
+    assert "rules" in refusal("mapping_misfit", table="ruled")
     pipeline.from_source(shops.source(), "replace")
     assert "foreign key" in refusal("mapping_misfit", table="parent", mode="append")
+    assert "inherit" in refusal("mapping_misfit", table="orders")
 
 
 def test_a_user_who_may_not_create_the_bookkeeping_table_is_given_the_statement(
-    pipeline, warehouse, name
+    pipeline, warehouse, shops, name
 ):
     user = f'"{name}"'
     warehouse.execute(f"""create role {user} login password 'writer-secret';
         revoke create on schema public from public;
         alter table orders enable row level security;
-        create policy anything on orders using (true)""")
+        create policy small on orders using (n < 2)""")
     pipeline.connect(user=name, password="wrong-secret")
-    pipeline.save().post(numbered(2))
+    pipeline.save().post(numbered(3))
     assert "secret" not in pipeline.reaches(state="failed", code="login_refused")["error"]["detail"]
 
     pipeline.connect(user=name, password="writer-secret")
     detail = pipeline.reaches(state="failed", code="bookkeeping_table_missing")["error"]["detail"]
     warehouse.execute(detail.partition("Run: ")[2])
-    pipeline.reaches(state="failed", code="permission_denied", outbox_rows=2)
+    pipeline.reaches(state="failed", code="permission_denied", outbox_rows=3)
     warehouse.execute(f"grant insert on orders to {user}")
 
-    pipeline.reaches(state="running", rows_written=2, rows_dead_lettered=0)
+    pipeline.reaches(state="running", rows_written=2, rows_dead_lettered=1)
+    assert "row-level security" in details(pipeline)[0]
+    pipeline.from_source(shops.source(), "replace").save()
+    assert "row security" in pipeline.reaches(code="mapping_misfit")["error"]["detail"]
 
 
 def test_old_keys_are_pruned_but_not_one_whose_batch_is_in_the_outbox(pipeline, warehouse, name):
@@ -164,18 +176,13 @@ def test_old_keys_are_pruned_but_not_one_whose_batch_is_in_the_outbox(pipeline, 
     pipeline.reaches(batches_written=3)
     assert warehouse.execute("select count(*) from headrace_batches") == [(1,)]
 
-    def lose_the_reply_and_the_database():
-        warehouse.relay.target = "127.0.0.1", warehouse.closed_port
-        return True
-
-    warehouse.relay.drops_reply = lose_the_reply_and_the_database
+    warehouse.drop_a_reply_and_stop()
     pipeline.post(numbered(3, 4))
     eventually(lambda: warehouse.relay.replies_dropped)
     pipeline.save(paused=True).reaches(state="paused", outbox_rows=1)
     warehouse.execute(f"""
         insert into headrace_batches values ('{name}', 'ended', 1), ('other', '', 1);
         update headrace_batches set written_at = now() - interval '1 year'""")
-    warehouse.behave()
     warehouse.start()
 
     pipeline.save(paused=False).reaches(rows_written=4, rows_dead_lettered=0, lag=0)
@@ -215,21 +222,65 @@ async def test_a_deadlock_is_retried(pipeline, warehouse):
     assert warehouse.execute("select * from orders order by n") == [(0, "ours"), (1, "ours")]
 
 
-def test_a_batch_is_not_rounded_into_a_column_that_changed_while_it_waited(
+def test_batches_that_waited_while_a_column_changed_are_mapped_again_in_order(
     pipeline, warehouse, name
 ):
-    warehouse.execute(f"""create table prices (price numeric(9,4));
+    warehouse.execute(f"""create table prices (n int primary key, price numeric(9,4));
         create role "{name}" login password 'writer-secret';
         grant create on schema public to "{name}" """)
     pipeline.connect(user=name, password="writer-secret")
-    pipeline.save({"table": "prices"}).post([{"price": 1.2345}])
-    pipeline.reaches(code="permission_denied", outbox_rows=1)
+    pipeline.save({"table": "prices", "mode": "upsert"}, buffer={"seconds": 0, "max_messages": 2})
+    pipeline.post([{"n": n, "price": price} for n, price in [(1, 1), (2, 1.2345), (1, 2), (3, 3)]])
+    pipeline.reaches(code="permission_denied", outbox_rows=4)
 
     warehouse.execute(f"""alter table prices alter price type numeric(9,2);
-        grant insert on prices to "{name}" """)
+        grant all on prices to "{name}" """)
 
-    pipeline.reaches(rows_written=0, dead_letter_rows=1)
-    assert "the table has changed" in details(pipeline)[0]
+    pipeline.reaches(rows_written=3, dead_letter_rows=1, lag=0)
+    assert warehouse.execute("select * from prices order by n") == [(1, 2), (3, 3)]
+    assert "got 1.2345" in details(pipeline)[0]
+
+
+def test_a_batch_is_in_doubt_if_its_key_has_gone_with_the_schema(pipeline, warehouse):
+    warehouse.drop_a_reply_and_stop()
+    pipeline.save().post(numbered(1))
+    eventually(lambda: warehouse.relay.replies_dropped)
+    warehouse.execute("alter schema public rename to moved")
+    warehouse.start()
+
+    pipeline.save({"table": "moved.orders"}).reaches(dead_letter_rows=1)
+
+    assert pipeline.dead_letters()[0]["in_doubt"]
+
+
+@pytest.mark.parametrize("kind", ["more.citext", "state_code"])
+def test_a_delete_compares_keys_as_their_index_does(pipeline, warehouse, embedded_broker, kind):
+    warehouse.execute(f"""create schema more; create extension citext schema more;
+        create type state as enum ('a', 'b'); create domain state_code as state;
+        create table states (note {kind} primary key)""")
+    deleted = "A" if "citext" in kind else "a"
+    events = [event("c", 1, "a"), event("c", 2, "b"), event("d", 1, deleted)]
+    embedded_broker.produce(topic := embedded_broker.create_topic(), events, partition=0)
+
+    pipeline.from_topic(embedded_broker, topic, envelope="debezium")
+    pipeline.save({"table": "states", "mode": "upsert"}).reaches(rows_written=3)
+
+    assert warehouse.execute("select note::text from states") == [("b",)]
+
+
+def test_wide_rows_with_any_mix_of_defaults_are_written(pipeline, warehouse):
+    columns = ", ".join(f"c{n} float8 {'default -1' * (n < 9)}" for n in range(500))
+    warehouse.execute(f"create table wide (n int primary key, {columns})")
+    rows = [{"n": n} | {f"c{bit}": 1 for bit in range(9) if n >> bit & 1} for n in range(200)]
+    rows[0] |= {f"c{n}": 1 / 3 for n in range(9, 500)}
+
+    pipeline.save({"table": "wide", "mode": "upsert"}).post(rows)
+
+    pipeline.reaches(rows_written=200)
+    bits = " + ".join(f"(c{bit} + 1) * {2**bit / 2}" for bit in range(9))
+    assert warehouse.execute(f"select count(*), sum(c499) from wide where n = {bits}") == [
+        (200, 1 / 3)
+    ]
 
 
 def test_a_batch_that_was_made_for_tidepool_is_not_sent_to_postgres(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from headrace_ingest_writer.mapping.changes import is_one_key_change
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.mapping.mapper import Mapper
 from headrace_ingest_writer.mapping.null_streaks import NullStreaks
@@ -67,8 +68,7 @@ class Prepared:
 def prepare(sink: Sink, mapper: Mapper, messages: DecodedMessages, limits: BatchLimits) -> Prepared:
     messages = messages.with_details() if mapper.metadata else messages
     prepared = Prepared(skipped=messages.skipped, layout=sink.layout(mapper.table, mapper.columns))
-    for start in range(0, len(messages.texts), limits.max_rows):
-        part = slice(start, start + limits.max_rows)
+    for part in _parts(messages, limits.max_rows):
         mapped = mapper.map(messages.texts[part], messages.details[part])
         stored = messages.stored[part]
         if left_out := mapped.left_out:
@@ -76,7 +76,7 @@ def prepare(sink: Sink, mapper: Mapper, messages: DecodedMessages, limits: Batch
         for rows in sink.encode(mapped.rows, stored) if stored else ():
             prepared.batches += _split(rows, limits.max_bytes)
         for row, problems in mapped.problems.items():
-            prepared.letters.append(_letter(messages.original(start + row), problems))
+            prepared.letters.append(_letter(messages.original(part.start + row), problems))
         prepared.skipped += len(mapped.skipped)
         prepared.filtered += len(mapped.filtered)
         prepared.ambiguous += sum(
@@ -86,6 +86,17 @@ def prepare(sink: Sink, mapper: Mapper, messages: DecodedMessages, limits: Batch
         )
         prepared.nulls.add(mapped.rows, mapper.watched)
     return prepared
+
+
+def _parts(messages: DecodedMessages, max_rows: int) -> Iterator[slice]:
+    """A part has one row more if it would end between the two events of a change of key."""
+    start = 0
+    while start < len(messages.texts):
+        stop = start + max_rows
+        if len(events := messages.details[stop - 1 : stop + 1]) == 2 and events[1].unchanged:
+            stop += is_one_key_change(*events)
+        yield slice(start, stop)
+        start = stop
 
 
 def _split(rows: Rows, max_bytes: int) -> Iterator[Rows]:

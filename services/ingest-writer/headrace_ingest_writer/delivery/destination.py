@@ -44,10 +44,17 @@ class Destination:
         self._described_at = -math.inf
 
 
+def misfits_of(pipeline: Pipeline, table: Table) -> list[str]:
+    replaces, reads_changes = pipeline.replaces_table, pipeline.reads_changes
+    return misfits(
+        table, pipeline.output.columns or [], replaces=replaces, reads_changes=reads_changes
+    )
+
+
 def mapper_for(pipeline: Pipeline, table: Table) -> Mapper:
     """Raises `NeedsAction` if the mapping does not fit the table."""
     output = pipeline.output
-    if reasons := misfits(table, output.columns or [], replaces=pipeline.replaces_table):
+    if reasons := misfits_of(pipeline, table):
         raise NeedsAction(
             "mapping_misfit",
             f"The mapping does not fit the table '{output.table}': {'; '.join(reasons)}.",

@@ -53,6 +53,12 @@ def rows_to_resend(refused: Refused, batch: Batch, earlier: OpenAttempt | None) 
     return batch.rows.halves() if can_be_split else []
 
 
+def can_be_mapped_again(refused: Refused, batch: Batch, earlier: OpenAttempt | None) -> bool:
+    """A `replace` is left to the next run."""
+    is_unwritten = refused.checked_key or not earlier
+    return refused.reason == "outdated" and is_unwritten and not batch.replaces_table
+
+
 def dead_letter_cause(refused: Refused, batch: Batch, earlier: OpenAttempt | None) -> Cause:
     if batch.replaces_table:
         return Cause("replace_refused", refused.detail, refused.problems)

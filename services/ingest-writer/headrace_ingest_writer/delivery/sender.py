@@ -1,6 +1,7 @@
 """Takes one input's messages through the outbox to the sink, in order and exactly once."""
 
 import asyncio
+import dataclasses
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
@@ -10,10 +11,12 @@ from msgspec.structs import replace
 
 from headrace_ingest_writer.delivery import batching, refusals
 from headrace_ingest_writer.delivery.batching import BatchLimits, BatchSizer, Prepared
+from headrace_ingest_writer.delivery.decoding import InputDecoder
 from headrace_ingest_writer.delivery.destination import Destination
 from headrace_ingest_writer.delivery.health import Health
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.mapping.mapper import Mapper
+from headrace_ingest_writer.messages import as_kafka_message
 from headrace_ingest_writer.outbox import batches, dead_letters
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
 from headrace_ingest_writer.settings import IngestWriterSettings
@@ -43,6 +46,7 @@ class BatchSender:
         settings: IngestWriterSettings,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         *,
+        decoder: InputDecoder,
         steps: Steps | None = None,
     ) -> None:
         assert steps or not pipeline.has_steps
@@ -51,6 +55,7 @@ class BatchSender:
         self._pipeline = pipeline
         self._destination = destination
         self._sink = destination.sink
+        self._decoder = decoder
         self._steps = steps
         self.settings = settings
         self.state_store = state_store
@@ -129,14 +134,17 @@ class BatchSender:
     async def _add_to_outbox(
         self, transaction: Transaction, claim: Claim, prepared: Prepared
     ) -> list[Batch]:
-        await dead_letters.add(transaction, prepared.letters, self.clock())
+        await self._record_left_out(transaction, prepared)
         totals = transaction.totals
-        totals.rows_skipped += prepared.skipped
-        totals.rows_filtered += prepared.filtered
         totals.rows_ambiguous += prepared.ambiguous
         totals.null_streaks = prepared.nulls.after(totals.null_streaks)
         output, replaces = self._pipeline.output, prepared.replaces_table
         return await batches.add(transaction, claim, self.name, prepared.batches, output, replaces)
+
+    async def _record_left_out(self, transaction: Transaction, prepared: Prepared) -> None:
+        await dead_letters.add(transaction, prepared.letters, self.clock())
+        transaction.totals.rows_skipped += prepared.skipped
+        transaction.totals.rows_filtered += prepared.filtered
 
     async def _send_all(self, claim: Claim, stored: Sequence[Batch]) -> None:
         """Returns once each batch is written or is a dead letter, however long that takes."""
@@ -165,17 +173,30 @@ class BatchSender:
                 async with self.state_store.write(claim) as transaction:
                     await batches.close_attempt(transaction, batch)
             raise outcome.error
+        if isinstance(outcome, Refused) and refusals.can_be_mapped_again(outcome, batch, earlier):
+            return await self._map_again(claim, batch)
         async with self.state_store.write(claim) as transaction:
             if isinstance(outcome, Written):
                 letters = refusals.letters_for_rows(outcome, batch)
                 await batches.remove_written(transaction, batch, len(letters))
                 await dead_letters.add(transaction, letters, self.clock())
             elif parts := refusals.rows_to_resend(outcome, batch, earlier):
-                return await batches.substitute(transaction, claim, self.name, batch, parts)
+                return await batches.substitute(transaction, self.name, batch, parts)
             else:
                 cause = refusals.dead_letter_cause(outcome, batch, earlier)
                 await self._dead_letter(transaction, batch, cause)
         return []
+
+    async def _map_again(self, claim: Claim, batch: Batch) -> list[Batch]:
+        """Its rows keep their turn. As dead letters, change events could not be replayed."""
+        messages = batch.rows.messages
+        if self._pipeline.input.type == "kafka":
+            messages = list(map(as_kafka_message, messages))
+        prepared = await self.prepare(await self._decoder.decode(messages))
+        batch = dataclasses.replace(batch, table_name=self._pipeline.output.table)
+        async with self.state_store.write(claim) as transaction:
+            await self._record_left_out(transaction, prepared)
+            return await batches.substitute(transaction, self.name, batch, prepared.batches)
 
     async def _write(self, batch: Batch, *, was_sent_before: bool) -> Outcome:
         outcome = self._retry_limits.apply(await self._sink.write(batch), batch, self.clock())

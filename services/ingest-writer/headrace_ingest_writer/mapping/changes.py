@@ -12,6 +12,7 @@ from headrace_shared.kafka.decoding import DECODE_ERRORS
 from headrace_shared.models.sources.steps import Derive, Rename, Step
 
 OPERATION = "_op"
+NEW_KEY_HEADER = "__debezium.newkey"
 DELETE_UNMARKED = (
     "the event deletes its row, and without `_op` it would look like a new row in the table. Give "
     "the table a text column for `_op` and map it, or write to an upsert table"
@@ -61,7 +62,7 @@ def why_unwritable(unchanged: Sequence[str], paths: Collection[str | None]) -> s
 
 def is_one_key_change(delete: MessageDetails, insert: MessageDetails) -> bool:
     """Debezium sends a change of key as two events, each with the other's key in a header."""
-    new_key = dict(delete.headers or ()).get("__debezium.newkey")
+    new_key = dict(delete.headers or ()).get(NEW_KEY_HEADER)
     old_key = dict(insert.headers or ()).get("__debezium.oldkey")
     return delete.deletes and _is_same(new_key, insert.key) and _is_same(old_key, delete.key)
 

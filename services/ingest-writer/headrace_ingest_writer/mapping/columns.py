@@ -1,6 +1,6 @@
 """How each of a table's columns gets its values from the messages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -41,7 +41,9 @@ class MappedColumn:
         ]
 
 
-def plan_columns(mappings: Sequence[ColumnMapping], table: Table) -> Iterator[MappedColumn]:
+def plan_columns(
+    mappings: Sequence[ColumnMapping], table: Table, without_defaults: Collection[str]
+) -> Iterator[MappedColumn]:
     """With no mappings, each column reads the field of its own name."""
     columns = {column.name: column for column in table.columns if not column.is_filled}
     by_name = {mapping.name: mapping for mapping in mappings}
@@ -58,6 +60,6 @@ def plan_columns(mappings: Sequence[ColumnMapping], table: Table) -> Iterator[Ma
             converter=column.type.converter(
                 mapping.type if mapping else None, mapping.unit if mapping else None
             ),
-            takes_default=takes_default(column, mapping),
+            takes_default=takes_default(column, mapping) and name not in without_defaults,
             is_key=name in table.key,
         )

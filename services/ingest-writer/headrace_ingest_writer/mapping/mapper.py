@@ -23,7 +23,7 @@ from headrace_shared.kafka.decoding import NULL, explain, json_texts
 from headrace_shared.kafka.formats import framing
 from headrace_shared.kafka.formats.messages import NEEDS_REGISTRY
 from headrace_shared.models.pipelines import Output
-from headrace_shared.models.sources.steps import Step
+from headrace_shared.models.sources.steps import Rename, Step
 
 CHUNK = 512  # fits the CPU cache, and limits how many messages an unusual value slows down
 
@@ -49,12 +49,15 @@ class Mapper:
         steps: Sequence[Step] = (),
     ) -> None:
         self.table = table
-        self._columns = list(plan_columns(output.columns or [], table))
+        self.mirrors = reads_changes and bool(table.key)
+        """Whether change events keep the table equal to their source."""
+        mappings = output.columns or []
+        # A nested field can vanish from an event, and an omitted column would keep its old value.
+        named = [each.name for each in mappings] + [s.to for s in steps if isinstance(s, Rename)]
+        self._columns = list(plan_columns(mappings, table, named if self.mirrors else ()))
         self.columns = [column.target for column in self._columns]
         self.watched = {c.name for c in self.columns if output.columns or not c.has_default}
         """The columns that are expected to get a value."""
-        self.mirrors = reads_changes and bool(table.key)
-        """Whether change events keep the table equal to their source."""
         self.metadata = sorted({column.metadata for column in self._columns if column.metadata})
         """The fields such as `_key` that it reads, for which it needs each message's details."""
         paths = {column.path for column in self._columns}

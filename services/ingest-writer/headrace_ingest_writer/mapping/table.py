@@ -48,12 +48,17 @@ class Table:
     keeps_omitted_values: bool = False
     """Whether an upsert can leave some of a row's columns as they are."""
     why_not_replaceable: str | None = None
+    why_no_deletes: str | None = None
     schema: str | None = None
 
 
-def misfits(table: Table, mappings: Sequence[ColumnMapping], *, replaces: bool) -> list[str]:
+def misfits(
+    table: Table, mappings: Sequence[ColumnMapping], *, replaces: bool, reads_changes: bool = False
+) -> list[str]:
     """Every reason why the table would refuse the rows that this mapping makes."""
     reasons = [table.why_not_replaceable] if replaces and table.why_not_replaceable else []
+    if reads_changes and table.key and table.why_no_deletes:
+        reasons.append(table.why_no_deletes)
     columns = {column.name: column for column in table.columns}
     reasons += [
         f"the key column '{name}' is always generated, so no row could name it"

@@ -1,5 +1,6 @@
 """The batches that await their sink's confirmation."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from datetime import datetime
@@ -60,14 +61,17 @@ async def add(
 
 
 async def substitute(
-    transaction: Transaction, claim: Claim, pipeline_name: str, batch: Batch, parts: Sequence[Rows]
+    transaction: Transaction, pipeline_name: str, batch: Batch, parts: Sequence[Rows]
 ) -> list[Batch]:
-    """Replaces a batch with these parts, which get new keys and keep its turn in the queue."""
+    """Replaces a batch with these parts, which get new keys and keep its turn in the queue.
+
+    They are a run of their own, as they go before batches with lower numbers.
+    """
     await remove(transaction, batch)
-    added, first_row = [], batch.first_row
+    added, first_row, run = [], batch.first_row, secrets.token_hex(8)
     for rows in parts:
         number = transaction.next_number()
-        key = batch_key(pipeline_name, claim.nonce, number)
+        key = batch_key(pipeline_name, run, number)
         added.append(replace(batch, number=number, key=key, first_row=first_row, rows=rows))
         first_row += len(rows.messages)
     await _insert(transaction, added)

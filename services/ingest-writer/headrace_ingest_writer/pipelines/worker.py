@@ -123,7 +123,13 @@ class Worker:
     def _new_sender(self) -> BatchSender:
         name = self.definition.name
         return BatchSender(
-            name, self.pipeline, self.state_store, self.destination, self.settings, steps=self.steps
+            name,
+            self.pipeline,
+            self.state_store,
+            self.destination,
+            self.settings,
+            decoder=self.decoder,
+            steps=self.steps,
         )
 
     async def _source_types(self) -> SourceTypes | None:

@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel
 
-from headrace_ingest_writer.delivery.destination import Destination, mapper_for
+from headrace_ingest_writer.delivery.destination import Destination, mapper_for, misfits_of
 from headrace_ingest_writer.errors import TransientError, as_pipeline_error
 from headrace_ingest_writer.mapping import suggestions
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.mapping.rows import RowProblem
-from headrace_ingest_writer.mapping.table import Table, misfits
+from headrace_ingest_writer.mapping.table import Table
 from headrace_ingest_writer.previews import replies, topic
 from headrace_ingest_writer.previews.samples import Samples, given_samples
 from headrace_ingest_writer.settings import IngestWriterSettings
@@ -84,8 +84,7 @@ class Previewer:
 
     def _with_suggestion(self, table: Table, samples: Samples, shaped: DecodedMessages) -> bytes:
         pipeline = self._pipeline
-        mappings = pipeline.output.columns or []
-        if reasons := misfits(table, mappings, replaces=pipeline.replaces_table):
+        if reasons := misfits_of(pipeline, table):
             rows = replies.no_rows(table, reasons, samples, shaped)
         else:
             rows = replies.mapped_rows(mapper_for(pipeline, table), samples, shaped)

@@ -27,7 +27,8 @@ class Refused:
 
     detail: str
     problems: list[RowProblem]
-    reason: Literal["rows", "too_large", "not_found", "key_in_flight"] = "rows"
+    reason: Literal["rows", "too_large", "not_found", "key_in_flight", "outdated"] = "rows"
+    """`outdated` is for rows that were mapped before the table changed."""
     checked_key: bool = False
     """Whether the sink also knows that no earlier attempt wrote it."""
 

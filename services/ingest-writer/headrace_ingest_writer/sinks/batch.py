@@ -55,7 +55,7 @@ class OpenAttempt:
 
 
 def batch_key(pipeline_name: str, run: str, number: int) -> str:
-    """A run lasts for as long as one replica owns an input. Its batches have rising numbers."""
+    """A run is a series of batches that are sent in the order of their numbers."""
     return f"{pipeline_name}:{run}:{number}"
 
 

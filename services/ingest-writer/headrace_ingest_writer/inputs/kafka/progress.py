@@ -13,6 +13,7 @@ from headrace_ingest_writer.inputs.kafka.positions import (
     Positions,
 )
 from headrace_ingest_writer.inputs.kafka.prefetcher import PartitionStopped, PolledRecords
+from headrace_ingest_writer.mapping.changes import NEW_KEY_HEADER
 from headrace_ingest_writer.messages import KafkaMessage
 from headrace_shared.kafka.batches import Record
 from headrace_shared.kafka.brokers import KafkaFailure
@@ -37,6 +38,11 @@ class Buffer:
     @property
     def count(self) -> int:
         return len(self.values) + len(self.in_doubt) + self.skipped
+
+    @property
+    def ends_inside_a_key_change(self) -> bool:
+        """Debezium follows such a delete with an insert, which may need the old row's values."""
+        return bool(self._records) and NEW_KEY_HEADER in dict(self._records[-1].headers)
 
     def add(self, polled: PolledRecords | PartitionStopped | None) -> None:
         if isinstance(polled, PartitionStopped):

@@ -24,6 +24,7 @@ from headrace_shared.kafka.fetch import OutOfRange
 from headrace_shared.models.pipelines import KafkaInput
 
 IDLE_SECONDS = 1
+KEY_CHANGE_SECONDS = 3  # its insert never comes if it went to another replica's partition
 CHECK_EVERY_SECONDS = 2
 HANDOVER_POLL_SECONDS = 0.2
 
@@ -122,6 +123,10 @@ class TopicReader:
             self._member.require(assignment)
             room = limits.max_rows - buffer.count
             buffer.add(await prefetcher.poll(room, min(seconds_left, IDLE_SECONDS)))
+        gives_up_at = _now() + KEY_CHANGE_SECONDS
+        most = buffer.count + 2  # a tombstone and an insert
+        while buffer.ends_inside_a_key_change and buffer.count < most and _now() < gives_up_at:
+            buffer.add(await prefetcher.poll(1, gives_up_at - _now()))
         self._member.require(assignment)
         return buffer
 

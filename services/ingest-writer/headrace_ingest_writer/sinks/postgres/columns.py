@@ -12,6 +12,7 @@ from headrace_ingest_writer.mapping.values import Converter
 from headrace_ingest_writer.sinks.postgres.values import (
     INFINITE_TIMES,
     NOT_FINITE,
+    TIME_TEXTS,
     Array,
     Bytes,
     CoarseTime,
@@ -104,7 +105,7 @@ class PostgresType(DataType):
             case "timestamp" | "timestamptz":
                 return OrOneOf(self._timestamp(mapped, unit), INFINITE_TIMES)
             case "time" | "timetz" | "interval":
-                return CoarseTime(values.TEXT, self._second_digits)
+                return CoarseTime(TIME_TEXTS[self.scalar], self._second_digits)
             case "bytea":
                 return Bytes()
         return self._text(mapped)

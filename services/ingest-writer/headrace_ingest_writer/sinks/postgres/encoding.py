@@ -1,5 +1,7 @@
 """Rows in COPY's text format, each after its *shape*: its action, and the columns that it omits."""
 
+import binascii
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, get_args
@@ -11,9 +13,7 @@ from headrace_ingest_writer.mapping.rows import OMITTED, Action, MappedRows
 _NULL = b"\\N"
 _ACTIONS: dict[str, Action] = {action[0]: action for action in get_args(Action)}
 _ESCAPE = re.compile(rb"\\(?:u00(..)|.)")
-_NOT_BYTEA = re.compile(rb"\\\\|\\x00")
-_NOT_BYTEA_IN_ASCII = re.compile(_NOT_BYTEA.pattern + rb"|[\x80-\xff]")
-_ESCAPED_BYTES = {rb"\\": ord("\\"), rb"\x00": 0}
+_COPY_ESCAPE = re.compile(rb"\\(?:x(..)|\\)")
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -31,9 +31,10 @@ class Shape(NamedTuple):
     omitted: int
     """A bit for each column."""
 
-    @classmethod
-    def parse(cls, text: bytes) -> "Shape":
-        return cls(_ACTIONS[chr(text[0])], int(text[1:], 16))
+    @staticmethod
+    @functools.lru_cache(maxsize=256)
+    def parse(text: bytes) -> "Shape":
+        return Shape(_ACTIONS[chr(text[0])], int(text[1:], 16))
 
     @property
     def text(self) -> str:
@@ -87,23 +88,20 @@ def if_all_alike(body: bytes) -> tuple[Shape, bytes] | None:
     return Shape.parse(prefix.strip()), lines.replace(prefix, b"\n")[1:]
 
 
-def staged(body: bytes, column_count: int, *, only_ascii: bool) -> tuple[list[Shape], bytes]:
-    """The shapes that occur, and each row as its number, its shape and a cell for each column.
+def staged(body: bytes, column_count: int) -> tuple[list[Shape], bytes]:
+    """Each row's shape, and COPY's text for its number, its shape and its cells.
 
-    The cells are bytea, since one character that the database cannot store would fail the COPY.
+    The cells are a JSON array in a bytea, so that neither the width of a row nor a character that
+    the database cannot store fails the COPY.
     """
-    body = (_NOT_BYTEA_IN_ASCII if only_ascii else _NOT_BYTEA).sub(_for_bytea, body)
-    shapes, lines = dict[bytes, Shape](), []
+    body = _COPY_ESCAPE.sub(lambda found: b"\\u00" + found[1] if found[1] else found[0], body)
+    shapes, lines = [], []
     for number, line in enumerate(body.split(b"\n")[:-1]):
-        text = line.partition(b"\t")[0]
-        shape = shapes.get(text) or shapes.setdefault(text, Shape.parse(text))
+        text, *cells = line.split(b"\t")
+        shapes.append(shape := Shape.parse(text))
         if shape.omitted:
-            sent = iter(line.split(b"\t")[1:])
+            sent = iter(cells)
             cells = [next(sent) if shape.sends(each) else _NULL for each in range(column_count)]
-            line = b"\t".join([text, *cells])
-        lines.append(b"%d\t%b\n" % (number, line))
-    return list(shapes.values()), b"".join(lines)
-
-
-def _for_bytea(found: re.Match[bytes]) -> bytes:
-    return rb"\\%03o" % _ESCAPED_BYTES.get(found[0], found[0][0])
+        array = (b'["%b"]' % b'","'.join(cells)).replace(b'"%b"' % _NULL, b"null")
+        lines.append(b"%d\t%b\t\\\\x%b\n" % (number, text, binascii.hexlify(array)))
+    return shapes, b"".join(lines)

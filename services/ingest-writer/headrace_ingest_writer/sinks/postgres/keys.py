@@ -23,6 +23,8 @@ class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
     problems: list[RowProblem] = []
     refusal: str | None = None
     """Why none of it was written."""
+    is_outdated: bool = False
+    """Whether that is because the table has changed."""
 
 
 class Keys:

@@ -1,20 +1,29 @@
 """Writes a batch's rows, inside the transaction that holds its key."""
 
 import asyncio
-from typing import Any, cast
+from typing import Any
 
 import asyncpg
 
 from headrace_ingest_writer.mapping.rows import RowProblem
 from headrace_ingest_writer.sinks.batch import Batch
 from headrace_ingest_writer.sinks.postgres import encoding
-from headrace_ingest_writer.sinks.postgres.columns import PostgresType
 from headrace_ingest_writer.sinks.postgres.description import Description, describe
 from headrace_ingest_writer.sinks.postgres.encoding import BatchLayout
 from headrace_ingest_writer.sinks.postgres.keys import Receipt
-from headrace_ingest_writer.sinks.postgres.statements import Statements, is_row_fault, quoted
+from headrace_ingest_writer.sinks.postgres.statements import (
+    CREATE_STAGING,
+    SELECT_REFUSALS,
+    STAGED_COLUMNS,
+    STAGING_TABLE,
+    Statements,
+    is_row_fault,
+    quoted,
+)
 
 PROBLEMS_LISTED = 100
+
+_OUTDATED = Receipt(refusal="the table has changed since its rows were mapped", is_outdated=True)
 
 
 async def write_rows(session: Any, batch: Batch, layout: BatchLayout) -> Receipt:
@@ -29,7 +38,7 @@ async def write_rows(session: Any, batch: Batch, layout: BatchLayout) -> Receipt
         is_gone = isinstance(error, asyncpg.UndefinedTableError) and not error.context
         if not (is_gone or is_row_fault(error.sqlstate)):
             raise
-        receipt = Receipt(refusal=str(error.args[0]))
+        receipt = _OUTDATED if is_gone else Receipt(refusal=str(error.args[0]))
     if receipt.refusal:
         await session.execute("rollback to savepoint batch")
     return receipt
@@ -38,14 +47,9 @@ async def write_rows(session: Any, batch: Batch, layout: BatchLayout) -> Receipt
 async def _write(
     session: Any, batch: Batch, layout: BatchLayout, table: Description | None
 ) -> Receipt:
-    columns = {each.name: each for each in table.columns if not each.is_filled} if table else {}
-    if table is None or not (
-        all(name in columns and columns[name].type.name == kind for name, kind in layout.columns)
-        and set(layout.key) in (set(), set(table.primary_key))
-    ):
-        return Receipt(refusal="the table has changed since its rows were mapped")
-    types = {name: cast(PostgresType, each.type).unlimited for name, each in columns.items()}
-    statements = Statements(layout, types)
+    if table is None or not _still_fits(layout, table):
+        return _OUTDATED
+    statements = Statements(layout, table)
     if not batch.replaces_table:  # or the commit could fail, and would not say for which row
         await session.execute("set constraints all immediate")
     elif not layout.key:
@@ -59,6 +63,15 @@ async def _write(
             return Receipt(problems[:PROBLEMS_LISTED], reason)
         await session.execute("set constraints all immediate")
     return Receipt(problems)
+
+
+def _still_fits(layout: BatchLayout, table: Description) -> bool:
+    types = {each.name: each.type.name for each in table.columns if not each.is_filled}
+    return (
+        all(types.get(name) == kind for name, kind in layout.columns)
+        and set(layout.key) in (set(), table.primary_key.keys())
+        and not table.why_unwritable(upserts=bool(layout.key))
+    )
 
 
 async def _copy_directly(session: Any, body: bytes, layout: BatchLayout) -> bool:
@@ -84,19 +97,13 @@ async def _apply_in_order(
     session: Any, batch: Batch, layout: BatchLayout, statements: Statements
 ) -> list[RowProblem]:
     """The database runs the loop, so a batch takes few round trips however many rows fail."""
-    only_ascii = session.get_settings().server_encoding != "UTF8"
-    shapes, lines = await asyncio.to_thread(
-        encoding.staged, batch.rows.body, len(layout.columns), only_ascii=only_ascii
-    )
-    await session.execute(statements.create_staging())
+    shapes, lines = await asyncio.to_thread(encoding.staged, batch.rows.body, len(layout.columns))
+    await session.execute(CREATE_STAGING)
     await session.copy_to_table(
-        statements.staging_name,
-        schema_name="pg_temp",
-        columns=statements.staged_columns,
-        source=memoryview(lines),
+        STAGING_TABLE, schema_name="pg_temp", columns=STAGED_COLUMNS, source=memoryview(lines)
     )
     if batch.replaces_table and layout.key:
         await session.execute(statements.delete_unstaged())
-    if shapes:
-        await session.execute(statements.apply(shapes, len(batch.rows.messages)))
-    return [RowProblem(*row) for row in await session.fetch(statements.refusals())]
+    for block in statements.apply(shapes):
+        await session.execute(block)
+    return [RowProblem(*row) for row in await session.fetch(SELECT_REFUSALS)]

@@ -16,21 +16,16 @@ from headrace_ingest_writer.sinks.batch import Batch, Layout, OpenAttempt, Rows
 from headrace_ingest_writer.sinks.postgres import encoding
 from headrace_ingest_writer.sinks.postgres.description import describe
 from headrace_ingest_writer.sinks.postgres.encoding import BatchLayout
-from headrace_ingest_writer.sinks.postgres.keys import Keys, Receipt
+from headrace_ingest_writer.sinks.postgres.keys import Keys
 from headrace_ingest_writer.sinks.postgres.rows import write_rows
 from headrace_ingest_writer.sinks.postgres.session import Session
 from headrace_ingest_writer.sinks.postgres.statements import quoted
 from headrace_shared.models.connections.sql import PostgresConnection
 from headrace_shared.models.pipelines import PostgresOutput
 
-_CASCADES = (
-    "`replace` would delete every row, and a foreign key would then delete or change the rows of "
-    "another table (use the mode `upsert`, which deletes only the rows that are gone)"
-)
-
 
 class PostgresSink(Sink):
-    description_seconds = 1  # a batch that was mapped for an outdated table is refused
+    description_seconds = 1  # a batch that was mapped for an outdated table is mapped again
 
     def __init__(self, output: PostgresOutput, connection: PostgresConnection) -> None:
         self._output = output
@@ -43,8 +38,9 @@ class PostgresSink(Sink):
         try:
             async with self._session.transaction() as session:
                 if not await self._has_keys(session, keys, layout):
-                    receipt = Receipt(refusal="the table does not exist")
-                elif known := await keys.claim(session, batch.key):
+                    gone = f"the table '{batch.table_name}' and its batches' keys were gone."
+                    return Refused(gone, [], "outdated")
+                if known := await keys.claim(session, batch.key):
                     receipt = known
                 else:
                     receipt = await write_rows(session, batch, layout)
@@ -56,7 +52,12 @@ class PostgresSink(Sink):
             return Written(receipt.problems)
         reason = receipt.refusal.rstrip(".")
         detail = f"PostgreSQL refused the batch for the table '{batch.table_name}': {reason}."
-        return Refused(detail, receipt.problems, checked_key=True)
+        return Refused(
+            detail,
+            receipt.problems,
+            "outdated" if receipt.is_outdated else "rows",
+            checked_key=True,
+        )
 
     async def describe(self) -> Table:
         name, upserts = self._output.table, self._output.mode == "upsert"
@@ -68,17 +69,15 @@ class PostgresSink(Sink):
                 f"PostgreSQL has no table '{name}', and a view will not do. Create it, or correct "
                 "`output.table`. As in SQL, a name with capitals needs double quotes.",
             )
-        if upserts and not found.primary_key:
-            raise NeedsAction(
-                "mapping_misfit",
-                f"The mode `upsert` needs a primary key, and the table '{name}' has none.",
-            )
+        if reason := found.why_unwritable(upserts=upserts):
+            raise NeedsAction("mapping_misfit", f"The table '{name}' cannot be written: {reason}.")
         return Table(
             found.name,
             found.columns,
-            key=found.primary_key if upserts else (),
+            key=list(found.primary_key) if upserts else (),
             keeps_omitted_values=True,
-            why_not_replaceable=_CASCADES if found.cascades and not upserts else None,
+            why_not_replaceable=found.why_not_replaceable(upserts=upserts),
+            why_no_deletes=found.why_no_deletes(),
             schema=found.schema,
         )
 

@@ -113,6 +113,29 @@ class CoarseTime(Converter):
         return value
 
 
+class Matching(Converter):
+    """PostgreSQL also reads looser forms, such as `0.1 years` or `now`, and changes them."""
+
+    def __init__(self, pattern: str, expected: str) -> None:
+        self.expected = expected
+        self._matches = re.compile(pattern, re.ASCII).fullmatch
+
+    def convert(self, cell: Raw) -> object:
+        if not self._matches(text := str(TEXT.convert(cell))):
+            raise ValueError
+        return text
+
+
+_CLOCK = r"\d++:\d\d(:\d\d(\.\d++)?)?"
+_ISO_INTERVAL = r"P(-?\d++[YMWD])*+(T(-?\d++[HM])*+(-?\d++(\.\d++)?S)?)?"
+_SQL_INTERVAL = rf"([+-]?\d++ (year|month|mon|week|day|hour|minute|second)s? ?)*+([+-]?{_CLOCK})?"
+TIME_TEXTS = {
+    "time": Matching(_CLOCK, "a time such as 12:00:00"),
+    "timetz": Matching(rf"{_CLOCK}(Z|[+-]\d\d(:\d\d){{0,2}})", "a time such as 12:00:00+01:00"),
+    "interval": Matching(f"{_ISO_INTERVAL}|{_SQL_INTERVAL}", "an interval such as P1DT2H3.5S"),
+}
+
+
 class Bytes(Converter):
     expected = "bytes in base64"
 
