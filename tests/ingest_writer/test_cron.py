@@ -57,6 +57,19 @@ async def test_a_failed_run_is_retried_before_the_next_time(source):
     assert await runs_after(source, MINUTE, MINUTE) == [True, False]
 
 
+async def test_an_edit_that_repairs_a_failed_run_does_not_lose_it(source):
+    source.configure(schedule={"cron": "@daily"})
+    await source.poll()
+    source.runner.away = {"db"}
+    with pytest.raises(PipelineError):
+        await source.poll(12 * HOUR)
+    source.runner.away = set()
+
+    source.configure(schedule={"cron": "@daily", "time_zone": "Europe/Oslo"})
+
+    assert await runs_after(source, MINUTE, MINUTE) == [True, False]
+
+
 def test_it_is_saved_with_one_schedule_and_shows_its_next_run(pipeline, shops):
     given = {"type": "source", "source": shops.source(), "mode": "snapshot"}
     yearly = given | {"cron": "@yearly", "time_zone": "Asia/Tokyo"}
@@ -94,3 +107,16 @@ def test_an_input_without_cron_is_written_as_before_so_an_upgrade_does_not_run_i
 )
 def test_the_longest_interval_which_a_streams_period_must_cover(cron, hours):
     assert longest_interval(cron) == timedelta(hours=hours)
+
+
+@pytest.mark.parametrize(
+    ("cron", "time_zone", "hours"),
+    [("@daily", "Europe/Oslo", 25), ("@daily", "Asia/Tokyo", 24), ("@hourly", "Europe/Oslo", 1)],
+)
+def test_it_includes_the_hour_that_daylight_saving_repeats(cron, time_zone, hours):
+    source = {"connection": "a", "query": "q"}
+    given = SourceInput(
+        type="source", source=source, mode="snapshot", cron=cron, time_zone=time_zone
+    )
+
+    assert given.longest_interval_seconds == hours * HOUR

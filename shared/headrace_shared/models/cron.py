@@ -49,9 +49,18 @@ def _fires(cron: str) -> str:
 Cron = Annotated[ShortText, AfterValidator(_fires)]
 
 
+def longest_interval(cron: str, time_zone: str = "UTC") -> timedelta:
+    """The longest wait between two of its times, to the minute."""
+    interval, year = _longest_on_the_clock(cron), datetime.now(UTC).year
+    if interval <= timedelta(hours=1):  # it fires in a repeated hour too
+        return interval
+    january, july = (datetime(year, month, 1, tzinfo=ZoneInfo(time_zone)) for month in (1, 7))
+    daylight_saving = (july.utcoffset() or timedelta()) - (january.utcoffset() or timedelta())
+    return interval + abs(daylight_saving)
+
+
 @lru_cache(maxsize=256)
-def longest_interval(cron: str) -> timedelta:
-    """The longest wait between two of its times, to the minute, ignoring daylight saving."""
+def _longest_on_the_clock(cron: str) -> timedelta:
     minute, hour, *date_fields = _SHORT_FORMS.get(cron, cron).split()[-5:]
     # Times of day and dates are listed apart, as a year can have half a million times.
     eve = datetime(1999, 12, 31, 23, 59, 59, tzinfo=UTC)

@@ -128,7 +128,7 @@ class SourceInput(Model):
     def longest_interval_seconds(self) -> float:
         """The longest wait from one run to the next."""
         if self.cron:
-            return longest_interval(self.cron).total_seconds()
+            return longest_interval(self.cron, self.time_zone or "UTC").total_seconds()
         assert self.every_seconds
         return self.every_seconds
 

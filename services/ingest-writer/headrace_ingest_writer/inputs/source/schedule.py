@@ -30,7 +30,10 @@ class Schedule:
         """With the first time of a new or edited `cron` input. Saved, it outlasts a restart."""
         if progress.due_at and progress.input_digest == self._digest:
             return progress
-        return replace(progress, input_digest=self._digest, due_at=self._time_after(now))
+        # The edit may be what repairs a run that is due and failing.
+        is_due = progress.due_at and progress.due_at <= now
+        due_at = progress.due_at if is_due else self._time_after(now)
+        return replace(progress, input_digest=self._digest, due_at=due_at)
 
     def after_poll(self, progress: SourcePosition, started_at: datetime) -> SourcePosition:
         """One poll stands for all the times that had passed when it started."""
