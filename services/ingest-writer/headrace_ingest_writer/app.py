@@ -36,7 +36,7 @@ def build() -> FastAPI:
         async with (
             Peers("ingest-writer", settings) as peers,
             open_database("ingest-writer", settings, MIGRATIONS, SQLITE_PRAGMAS) as database,
-            Sandbox() as sandbox,
+            Sandbox(times_waiting=False) as sandbox,
             aclosing(Workers(database, CatalogClient(peers), peers, sandbox, settings)) as workers,
             workers.replicas.joined(),
         ):

@@ -30,13 +30,17 @@ class QueryResult:
 
 
 class Sandbox:
-    """Runs up to `workers` queries at once, each within `memory_mb`. Others wait.
+    """Runs up to `workers` queries at once, each within `memory_mb`. Others wait for a slot.
 
     One more may run for a user who has none running: see `on_behalf_of`. A worker starts when it
     is first needed, so a sandbox that nobody uses costs nothing.
     """
 
-    def __init__(self, *, workers: int = 2, memory_mb: int = 1024) -> None:
+    def __init__(
+        self, *, workers: int = 2, memory_mb: int = 1024, times_waiting: bool = True
+    ) -> None:
+        """Without `times_waiting`, a timeout starts with the slot, and so is the query's fault."""
+        self._times_waiting = times_waiting
         self._memory_mb = memory_mb
         self._slots = FairSemaphore(workers)
         self._workers: set[WorkerProcess] = set()
@@ -75,7 +79,7 @@ class Sandbox:
 
         `views` and `setup` are trusted, and must hold no user's SQL. `setup` is a picklable
         callable that the worker calls with the DuckDB connection, to attach a file for instance.
-        The timeout includes waiting for a slot. The result counts against the worker's memory.
+        The result counts against the worker's memory.
         """
         async with self._slot(timeout_seconds) as deadline:
             blocks, extents = _locate(await _share(tables or {}))
@@ -101,8 +105,11 @@ class Sandbox:
 
     @asynccontextmanager
     async def _slot(self, timeout_seconds: float | None) -> AsyncIterator[asyncio.Timeout]:
+        longest_wait = timeout_seconds if self._times_waiting else None
         try:
-            async with asyncio.timeout(timeout_seconds) as deadline, self._slots.take():
+            async with asyncio.timeout(longest_wait) as deadline, self._slots.take():
+                if timeout_seconds is not None and not self._times_waiting:
+                    deadline.reschedule(asyncio.get_running_loop().time() + timeout_seconds)
                 yield deadline
         except TimeoutError:
             raise QueryTimeout(

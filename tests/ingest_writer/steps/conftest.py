@@ -37,7 +37,7 @@ def outcomes(messages):
 @pytest.fixture(scope="package")
 def in_sandbox():
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        sandbox = Sandbox(workers=1)
+        sandbox = Sandbox(workers=1, times_waiting=False)
         yield lambda work: runner.run(work(sandbox))
         runner.run(sandbox.aclose())
 

@@ -42,7 +42,9 @@ def test_a_delete_gets_no_value_from_columns_that_it_lacks(through):
         details=[MessageDetails(deletes=True)],
         mirrors=True,
     )
-    assert outcomes(result) == [{"_op": "delete", "id": 101, "state": None}]
+    assert outcomes(result) == [
+        {"_op": "delete", "id": 101, "state": None, "label": None, "checked": None}
+    ]
 
 
 def without_body(through, *steps, **options):

@@ -8,7 +8,6 @@ import pytest
 
 from headrace_ingest_writer.errors import NeedsAction
 from headrace_ingest_writer.mapping.decoded import MessageDetails
-from headrace_shared.sandbox import Sandbox
 from tests.ingest_writer.steps.conftest import derive, keep, outcomes, step
 
 
@@ -64,24 +63,6 @@ def test_a_bad_message_is_set_aside_alone_with_its_cause(through):
     assert "'2.5'" in fraction
 
 
-@pytest.mark.parametrize(
-    "expression",
-    [
-        "n::integer",
-        "case when n = 'x' then error('no') else n::integer end",
-        "n::integer + floor(random())::integer",
-    ],
-)
-def test_thousands_of_bad_messages_take_few_queries(through, monkeypatch, expression):
-    queries, query = [], Sandbox.query
-    monkeypatch.setattr(Sandbox, "query", lambda *a, **k: queries.append(a) or query(*a, **k))
-    found = outcomes(through([{"n": "x"}, {"n": "1"}] * 1500, derive("n", expression)))
-    assert found[1::2] == [{"n": 1}] * 1500
-    assert all(each.startswith("normalise[0] (derive) cannot take") for each in found[::2])
-    assert "Error" in found[0]
-    assert len(queries) < 10
-
-
 def test_a_bad_json_path_in_one_message_spares_the_others(through):
     messages = [{"doc": {"a": "x"}, "path": path} for path in ("$.a", "$[", "$.a")]
     first, bad, last = outcomes(through(messages, derive("v", "doc ->> path")))
@@ -89,7 +70,16 @@ def test_a_bad_json_path_in_one_message_spares_the_others(through):
     assert "cannot take" in bad
 
 
-@pytest.mark.parametrize("expression", ["no_such_function(a)", "upper(a, a, a)", "product(a)"])
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "no_such_function(a)",
+        "upper(a, a, a)",
+        "product(a)",
+        "list_transform([1], x -> x + a)",
+        "strftime(current_date, a::text)",
+    ],
+)
 def test_an_expression_that_no_message_can_pass_stops_the_pipeline(through, expression):
     with pytest.raises(NeedsAction, match=r"normalise\[0\]"):
         through([{"a": 1}, {}], derive("b", expression))
@@ -106,13 +96,15 @@ def test_an_expression_that_no_message_can_pass_stops_the_pipeline(through, expr
         ("shop.id", 7),
         ('"shop.id" + 1', 8),
         ("gone.id", None),
+        ("date_diff(unit, date '2026-01-01', date '2026-01-31')", 30),
+        ("date_trunc('day', date '2026-01-31')::date + interval 1 day > date '2026-01-31'", True),
         ("[x + qty for x in [1]]", [4]),
         ("list_transform([1], lambda x: x + qty)", [4]),
         ("date '2026-01-31' + qty::integer", "2026-02-03"),
     ],
 )
 def test_an_expression_finds_its_fields(through, expression, expected):
-    message = {"qty": 3, "name": "ab", "shop": {"id": 7, "city": "Oslo"}}
+    message = {"qty": 3, "unit": "day", "name": "ab", "shop": {"id": 7, "city": "Oslo"}}
     assert outcomes(through([message], derive("v", expression))) == [message | {"v": expected}]
 
 

@@ -13,9 +13,15 @@ import pyarrow as pa
 from msgspec import Raw
 
 from headrace_ingest_writer.errors import NeedsAction
+from headrace_ingest_writer.steps import paths
 from headrace_ingest_writer.steps.kinds import INSTANT, Kind, kind_of, nulls, to_column
 from headrace_ingest_writer.steps.rows import CannotTake, Row
+from headrace_shared.kafka.decoding import NULL
 from headrace_shared.steps.base import StepContext
+
+# A limit for each message bounds a batch's memory, and does not depend on the other messages.
+FREE_BYTES = 32 * 1024
+MAX_GROWTH = 16
 
 Read = tuple[Raw | None, Kind | None]
 """A field and its known type, as `Row.read` gives them."""
@@ -29,11 +35,25 @@ class StepRun:
     name: str
     """Such as `normalise[2] (cast)`."""
     context: StepContext
+    target: str | None = None
+    """The field that the step gives a value."""
+
+    def write(self, row: Row, cell: Raw | None) -> None:
+        assert self.target
+        if cell is not None and len(cell) > FREE_BYTES and len(cell) > MAX_GROWTH * row.nbytes:
+            cause = f"'{self.target}' would be over {MAX_GROWTH} times the size of its message"
+            self.set_aside([row], cause)
+        else:
+            paths.put(row.members, self.target, NULL if cell is None else cell)
 
     def set_aside(self, rows: Sequence[Row], cause: str) -> None:
+        """A mirror's delete needs only its key, so it just loses the value."""
         problem = f"{self.name} cannot take the message: {cause.removesuffix('.')}"
         for row in rows:
-            row.details.problem = problem
+            if row.is_partial and self.target:
+                self.write(row, None)
+            else:
+                row.details.problem = problem
 
     def context_for(self, *kinds: Kind | None) -> StepContext:
         """For a step that converts values of these types to or from local time, if need be."""
@@ -67,8 +87,8 @@ class Group:
             positions[key].append(position)
         return [self] if len(positions) == 1 else list(map(self.take, positions.values()))
 
-    def halves(self) -> list["Group"]:
-        return self.split(at < len(self.rows) // 2 for at in range(len(self.rows)))
+    def parts(self, count: int) -> list["Group"]:
+        return self.split(at * count // len(self.rows) for at in range(len(self.rows)))
 
 
 def grouped(

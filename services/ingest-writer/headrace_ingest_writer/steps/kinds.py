@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Raw
 
 from headrace_shared.models.results import NUMBERS, ColumnType
@@ -38,6 +39,7 @@ _NOT_FINITE = (b'"NaN"', b'"Infinity"', b'"-Infinity"')
 _SAFE_INTEGER_DIGITS = 18
 _EXPONENT = re.compile(rb"[eE]")
 _LONGEST_NUMBER = 100
+_BEYOND_TIME_TYPES = r"\.\d{6}0*[1-9]|^24:"
 
 _strings = msgspec.json.Decoder(list[str]).decode
 
@@ -77,6 +79,14 @@ def _exponent_kind(text: bytes) -> Kind:
         if kind is not JSON:
             return _decimal(kind.scale)
     return FLOAT if Decimal(repr(float(number))) == number else JSON
+
+
+def needs_text(times: pa.ChunkedArray) -> list[bool]:
+    """Of times that came as text: whether each would alone, as no type holds it."""
+    found: list[bool] = (
+        pc.match_substring_regex(times, _BEYOND_TIME_TYPES).fill_null(False).to_pylist()
+    )
+    return found
 
 
 def nulls(count: int, kind: Kind | None) -> pa.ChunkedArray:

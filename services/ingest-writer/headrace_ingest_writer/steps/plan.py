@@ -22,8 +22,8 @@ from headrace_shared.steps.base import StepContext, offload
 from headrace_shared.steps.pipeline_rules import check_pipeline_steps
 
 ROWS_AT_A_TIME = 10_000
-TIMEOUT_SECONDS = 60
-MAX_STEP_BYTES = 256 * MB
+TIMEOUT_SECONDS = 10
+MAX_STEP_BYTES = 64 * MB
 
 
 class Plan:
@@ -62,7 +62,8 @@ class Plan:
     async def _normalise(self, rows: Sequence[Row], context: StepContext) -> None:
         for position, step in enumerate(self._steps):
             rows = [row for row in rows if row.goes_on]
-            run = StepRun(f"normalise[{position}] ({step.op})", context)
+            target = step.column if isinstance(step, Derive | ColumnStep) else None
+            run = StepRun(f"normalise[{position}] ({step.op})", context, target)
             with _as_pipeline_errors(run):
                 if isinstance(step, Derive):
                     await derive(run, rows, step, self._expressions[step.expression])
@@ -97,7 +98,7 @@ def _as_pipeline_errors(run: StepRun) -> Iterator[None]:
     try:
         yield
     except QueryTimeout:
-        detail = f"{run.name} did not finish in {TIMEOUT_SECONDS} seconds, or had to wait as long."
+        detail = f"{run.name} did not finish in {TIMEOUT_SECONDS} seconds."
         raise TransientError("step_timeout", detail) from None
     except SandboxError as error:
         if not isinstance(error, WorkerLost):

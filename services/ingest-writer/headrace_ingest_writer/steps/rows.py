@@ -39,6 +39,12 @@ class Row(msgspec.Struct, gc=False):
     def goes_on(self) -> bool:
         return self.is_object and not (self.details.problem or self.details.is_filtered)
 
+    @property
+    def nbytes(self) -> int:
+        """As the message arrived."""
+        headers = sum(len(name) + len(value or b"") for name, value in self.details.headers or ())
+        return len(self.given) + len(self.details.key or b"") + headers
+
     def text(self) -> bytes:
         is_readable = self.is_object and not self.details.problem
         return paths.encode(self.members) if is_readable else self.given

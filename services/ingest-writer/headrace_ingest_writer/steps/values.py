@@ -6,11 +6,9 @@ from typing import cast
 
 import pyarrow as pa
 
-from headrace_ingest_writer.steps import paths
 from headrace_ingest_writer.steps.groups import Group, StepRun, grouped
-from headrace_ingest_writer.steps.kinds import TEXT, Kind, to_cells
+from headrace_ingest_writer.steps.kinds import TEXT, Kind, needs_text, to_cells
 from headrace_ingest_writer.steps.rows import Row, set_kind
-from headrace_shared.kafka.decoding import NULL
 from headrace_shared.models.results import NUMBERS
 from headrace_shared.models.sources.steps import (
     Cast,
@@ -18,6 +16,7 @@ from headrace_shared.models.sources.steps import (
     Conversion,
     FillNulls,
     MapValues,
+    ParseDate,
     ParseNumber,
     Round,
     Step,
@@ -83,8 +82,13 @@ async def _change_part(run: StepRun, group: Group, step: ColumnStep, context: St
         if error.code == "type_mismatch" or len(group.rows) == 1:
             run.set_aside(group.rows, error.detail)
         else:
-            for half in group.halves():
+            for half in group.parts(2):
                 await _change_part(run, half, step, context)
+        return
+    is_text = isinstance(step, ParseDate) and after.type == pa.string()  # for one value's sake
+    if is_text and len(parts := group.split(needs_text(after))) > 1:
+        for part in parts:
+            await _change_part(run, part, step, context)
         return
     taken = after
     if isinstance(step, MapValues) and _fails(step):  # it may also map a value to null
@@ -102,7 +106,7 @@ def _write(
         if cell is None:
             nulled.append(row)
         if cell is not None or not was_null:  # an absent field stays absent
-            paths.put(row.members, path, NULL if cell is None else cell)
+            run.write(row, cell)
     set_kind(group.rows, path, Kind.of(after))
     is_untyped = group.kinds[0] is None and isinstance(step, Round | MapValues | FillNulls)
     if is_untyped or _chooses_scale(step, after):  # a null has no type or scale of its own

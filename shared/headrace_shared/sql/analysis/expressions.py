@@ -1,10 +1,13 @@
 """A `derive` expression that is computed for one message at a time."""
 
+import re
+
 from sqlglot import exp
 
 from headrace_shared.sql.analysis.parsed import ParsedSql
 
 _TABLE = "data"
+_FIRST_ARGUMENT = re.compile(r'\(\s*"?([\w.]+)"?\s*,')
 _ONE_AT_A_TIME = "and a pipeline sees one message at a time"
 _REFUSED: dict[type[exp.Expr] | tuple[type[exp.Expr], ...], str] = {
     exp.Window: f"A window function reads other rows, {_ONE_AT_A_TIME}",
@@ -22,7 +25,7 @@ _STEADY = {"error": _FAILING, "rand": "0.5::double", "random": "0.5::double"} | 
 
 class RowExpression:
     def __init__(self, text: str) -> None:
-        self._text = text
+        self.text = text
         tree = ParsedSql.of_template(f"select (\n{text}\n)").tree
         clauses = [name for name, clause in tree.args.items() if clause] if tree else []
         is_one = tree and clauses == ["expressions"] and len(tree.expressions) == 1
@@ -52,7 +55,15 @@ class RowExpression:
         for each in self._tree.find_all(exp.Lambda):
             if not _is_function_of_items(each):
                 names += each.expressions
-        return {n.name for n in names if isinstance(n, exp.Identifier) and not _is_variable(n)}
+        found = {n.name for n in names if isinstance(n, exp.Identifier) and not _is_variable(n)}
+        return found | self._fields_as_units()
+
+    def _fields_as_units(self) -> set[str]:
+        """The parser gives `date_trunc(unit, x)` as it gives `date_trunc('unit', x)`."""
+        assert self._tree
+        units = [each.args.get("unit") for each in self._tree.find_all(exp.Func)]
+        names = {unit.name.lower() for unit in units if isinstance(unit, exp.Var)}
+        return {name for name in _FIRST_ARGUMENT.findall(self.text) if name.lower() in names}
 
     def objects(self) -> set[str]:
         """The names whose members it reads, like `shop` in `shop.id`."""
@@ -63,7 +74,7 @@ class RowExpression:
         """An expression that is true for the rows on which this one fails."""
         assert self._tree
         steady = self._tree.transform(_steady)
-        text = self._text if steady == self._tree else steady.sql("duckdb")
+        text = self.text if steady == self._tree else steady.sql("duckdb")
         return f"try((\n{text}\n) is null) is null"
 
 
