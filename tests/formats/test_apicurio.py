@@ -165,7 +165,7 @@ def test_references_versions_keys_and_damage(kind, apicurio, topic, stream, pipe
         [key, 7, str(PRICE), "2024-02-29", "2024-02-29T12:00:00.123000Z"] for key in ("100000", "1")
     ]
     pipeline.reaches(rows_written=2, rows_dead_lettered=2)
-    assert pipeline.tidepool.rows("typed") == [
+    assert pipeline.destination.rows("typed") == [
         {"shop": 7, "price": PRICE, "at": AT, "day": AT.date(), "note": note}
         for note in (None, "new")
     ]

@@ -33,7 +33,6 @@ class Pipeline:
     def __init__(self, api, destination, name):
         """`destination` is a Tidepool stand-in, or a `Warehouse`."""
         self.api, self.destination, self.name = api, destination, name
-        self.tidepool = destination
         self.output_type = destination.connection()["type"]
         self.path = f"pipelines/{name}"
         self.body = {
@@ -48,14 +47,14 @@ class Pipeline:
         return self
 
     def __exit__(self, *details):
-        self.tidepool.behave()
+        self.destination.behave()
         self.delete(force=True)
 
     def delete(self, **query):
         return self.api.delete(f"/v1/{self.path}", params=query)
 
     def connect(self, **changes):
-        self.api.save(f"connections/{self.name}-out", self.tidepool.connection(**changes))
+        self.api.save(f"connections/{self.name}-out", self.destination.connection(**changes))
 
     def from_topic(self, kafka, topic, **options):
         self.connect_topic(kafka)
@@ -106,4 +105,4 @@ class Pipeline:
         return self.api.read(f"{self.path}/dead-letters")["items"]
 
     def numbers(self):
-        return [row["n"] for row in self.tidepool.rows(TABLE)]
+        return [row["n"] for row in self.destination.rows(TABLE)]

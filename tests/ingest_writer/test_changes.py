@@ -1,8 +1,11 @@
 """Pipelines with `envelope`, on mock events in the form of Debezium's JSON converter."""
 
 import pytest
+from pydantic import TypeAdapter
 
 from headrace_cli.demo.tidepool_stand_in import Answer
+from headrace_ingest_writer.mapping.changes import shows_operation
+from headrace_shared.models.sources.steps import Step
 from tests.ingest_writer.change_events import COLUMNS, KEY, PRICE, UNCHANGED, event
 from tests.support.api import refused, succeeded
 from tests.support.ports import free_port
@@ -79,3 +82,17 @@ def test_a_preview_takes_events_or_their_rows_and_asks_no_registry(pipeline, sen
 
     assert preview["rows"] == [[1, "19.90", None], [2, None, None], [3, None, None]]
     assert [each["row"] for each in preview["problems"]] == [3]
+
+
+@pytest.mark.parametrize(
+    ("step", "path", "shows"),
+    [
+        ({"op": "rename", "column": "_op", "to": "kind"}, "kind", True),
+        ({"op": "rename", "column": "_op", "to": "kind"}, "_op", False),
+        ({"op": "derive", "column": "gone", "expression": "_op = 'delete'"}, "gone", True),
+        ({"op": "drop", "columns": ["_op"]}, None, False),
+        ({"op": "select", "columns": ["id"]}, "_op", False),
+    ],
+)
+def test_a_delete_is_appended_only_if_its_operation_survives_the_steps(step, path, shows):
+    assert shows_operation({path}, [TypeAdapter(Step).validate_python(step)]) == shows

@@ -115,7 +115,7 @@ def test_a_dead_letter_shows_its_record_and_replays_with_its_headers(
     registry.routes["/schemas/ids/1"] = schema
 
     pipeline.reaches(rows_written=1, outbox_rows=0, dead_letter_rows=0)
-    assert pipeline.tidepool.rows("orders") == [{"n": 200, "note": "t-1"}]
+    assert pipeline.destination.rows("orders") == [{"n": 200, "note": "t-1"}]
 
 
 @pytest.mark.slow
@@ -169,7 +169,10 @@ def test_unframed_protobuf_replays_once_the_format_is_right(pipeline, embedded_b
     pipeline.replay(all=True)
 
     pipeline.reaches(rows_written=2, dead_letter_rows=0)
-    assert pipeline.tidepool.rows("orders") == [{"n": 2**53 + 1, "note": "a"}, {"n": 0, "note": ""}]
+    assert pipeline.destination.rows("orders") == [
+        {"n": 2**53 + 1, "note": "a"},
+        {"n": 0, "note": ""},
+    ]
 
 
 def test_values_arrive_exactly_or_not_at_all(pipeline, embedded_broker, topic, tidepool):

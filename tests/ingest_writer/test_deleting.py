@@ -56,7 +56,7 @@ def test_rows_and_dead_letters_stop_a_delete_a_prune_and_its_dry_run(pipeline):
     pipeline.reaches(dead_letter_rows=2)
     assert counts_in(pipeline.delete()) == (0, 2)
 
-    pipeline.tidepool.misbehave(Answer(503), times=10_000)  # one writer hears of the pause later
+    pipeline.destination.misbehave(Answer(503), times=10_000)  # one writer hears of the pause later
     pipeline.save(paused=True).post(numbered(3))
     assert counts_in(admin.post("/v1/definitions", json=PRUNE | {"dry_run": True})) == (3, 2)
     also = {"definitions": {"pipelines": {}, "locations": {pipeline.name: {"properties": {}}}}}
@@ -86,11 +86,11 @@ def test_the_command_line_prunes_such_a_pipeline_only_with_force(pipeline):
 @pytest.mark.slow
 def test_a_pipeline_that_cannot_deliver_is_kept_and_goes_on(pipeline):
     pipeline.save().reaches(state="running")
-    pipeline.tidepool.misbehave(Answer(503), times=10_000)
+    pipeline.destination.misbehave(Answer(503), times=10_000)
     pipeline.post(numbered(2))
     assert counts_in(pipeline.delete()) == (2, 0)
     pipeline.post(numbered(2, 3))
-    pipeline.tidepool.behave()
+    pipeline.destination.behave()
     eventually(lambda: pipeline.numbers() == [0, 1, 2])
 
 
@@ -197,7 +197,7 @@ def test_a_pipeline_opens_again_when_its_deletion_fails_after_the_writers_answer
     headrace, pipeline
 ):
     pipeline.save().reaches(state="running")
-    pipeline.tidepool.misbehave(Answer(503), times=10_000)
+    pipeline.destination.misbehave(Answer(503), times=10_000)
     pipeline.post(numbered(1))
     other_admin = headrace.user(admin=True)
     with ThreadPoolExecutor(1) as thread:
@@ -205,7 +205,7 @@ def test_a_pipeline_opens_again_when_its_deletion_fails_after_the_writers_answer
         problem = eventually(lambda: refused(pipeline.ask("messages", numbered(1)), 503))
         assert problem["code"] == "pipeline_closing"
         succeeded(headrace.admin.delete(f"/v1/users/{other_admin.name}"))
-        pipeline.tidepool.behave()
+        pipeline.destination.behave()
         assert deletion.result().status_code in (401, 409)  # 409 if the rows were too slow to go
     eventually(lambda: pipeline.post(numbered(1, 2)))
     eventually(lambda: 1 in pipeline.numbers())

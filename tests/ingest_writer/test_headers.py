@@ -29,7 +29,7 @@ def test_one_header_or_all_of_them_fill_a_column(pipeline, embedded_broker, topi
 
     pipeline.save({"columns": FROM_HEADERS}).reaches(rows_written=2, rows_dead_lettered=2)
 
-    rows = [(row["n"], json.loads(row["note"])) for row in pipeline.tidepool.rows("orders")]
+    rows = [(row["n"], json.loads(row["note"])) for row in pipeline.destination.rows("orders")]
     assert rows == [(7, {"seq.no": "7", "empty": None}), (8, {"seq.no": 8})]
     mistyped, missing = (each["error"]["detail"] for each in pipeline.dead_letters())
     assert 'got "nine"' in mistyped
@@ -38,7 +38,7 @@ def test_one_header_or_all_of_them_fill_a_column(pipeline, embedded_broker, topi
 
 def test_a_replay_does_not_make_up_headers_that_were_not_kept(pipeline, embedded_broker, topic):
     produce(embedded_broker, topic, b'{"n": 1}', trace=b"t-1")
-    pipeline.tidepool.misbehave(Answer(400))
+    pipeline.destination.misbehave(Answer(400))
     pipeline.save().reaches(rows_dead_lettered=1)
 
     pipeline.save({"columns": [N, NOTE | {"field": "_headers.trace"}]}).replay(all=True)

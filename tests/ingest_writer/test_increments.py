@@ -19,7 +19,7 @@ THOUSAND = sorted((1 + row // 10, str(row)) for row in range(1000))
 
 
 def written(pipeline, table="orders"):
-    return sorted((row["n"], row["note"]) for row in pipeline.tidepool.rows(table))
+    return sorted((row["n"], row["note"]) for row in pipeline.destination.rows(table))
 
 
 @pytest.fixture(scope="module")

@@ -85,7 +85,7 @@ def test_a_bad_message_is_set_aside_alone_and_replayed_through_a_new_mapping(pip
 
     assert pipeline.replay(all=True) == {"replayed": 1, "left": 0}
     pipeline.reaches(rows_written=3, dead_letter_rows=0)
-    assert pipeline.tidepool.rows(TABLE)[-1] == {"n": 2, "note": '{"a":1}'}
+    assert pipeline.destination.rows(TABLE)[-1] == {"n": 2, "note": '{"a":1}'}
 
 
 def test_a_replay_leaves_out_the_rows_that_tidepool_named(pipeline, tidepool):

@@ -29,7 +29,7 @@ def preview(pipeline, output=None, **more):
     reply = ask(pipeline, output, **more)
     result = succeeded(reply)
     PipelinePreview.model_validate_json(reply.content)  # the reply is not built from it
-    assert pipeline.tidepool.writes == []
+    assert pipeline.destination.writes == []
     return result
 
 

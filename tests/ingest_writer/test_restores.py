@@ -59,7 +59,7 @@ def test_an_older_copy_holds_until_an_admin_chooses_where_to_go_on(kafka, tmp_pa
             kafka.produce(pipeline.body["input"]["topic"], numbered(*bounds))
 
         def strand(pipeline, *bounds):
-            pipeline.tidepool.misbehave(UNAVAILABLE)
+            pipeline.destination.misbehave(UNAVAILABLE)
             produce(pipeline, *bounds)
             pipeline.reaches(state="retrying")
 
@@ -77,7 +77,7 @@ def test_an_older_copy_holds_until_an_admin_chooses_where_to_go_on(kafka, tmp_pa
         headrace.stop()
         shutil.rmtree(headrace.data_dir)
         shutil.copytree(tmp_path / "copy", headrace.data_dir)
-        old_outbox.tidepool.forget_keys()
+        old_outbox.destination.forget_keys()
         produce(plain, 1010, 1020)
         produce(lost_outbox, 1015, 1020)
 

@@ -15,7 +15,7 @@ from tests.support.waiting import eventually
 
 
 def sold(pipeline, table=TABLE):
-    return sorted((row["note"], row["n"]) for row in pipeline.tidepool.rows(table))
+    return sorted((row["note"], row["n"]) for row in pipeline.destination.rows(table))
 
 
 def test_a_source_needs_a_mode_and_takes_no_posted_messages(pipeline, shops):

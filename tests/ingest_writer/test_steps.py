@@ -13,7 +13,7 @@ TO_NUMBER = step("cast", "n", type="integer")
 
 
 def written(pipeline):
-    return [(row["n"], row["note"]) for row in pipeline.tidepool.rows(TABLE)]
+    return [(row["n"], row["note"]) for row in pipeline.destination.rows(TABLE)]
 
 
 def test_posted_messages_are_changed_filtered_or_set_aside(pipeline):
@@ -72,7 +72,7 @@ def test_a_mirror_holds_the_rows_that_pass_its_filter(pipeline, embedded_broker,
 
 
 def test_a_sources_rows_keep_their_types_and_zone_in_a_replay(headrace, pipeline, postgres):
-    pipeline.tidepool.create_table("days", {"day": "date"})
+    pipeline.destination.create_table("days", {"day": "date"})
     query = """select '1' as n, timestamptz '2026-01-31 23:30Z' as sold
         union all select 'x', '2026-02-28 23:30Z'"""
     source = {"connection": connect(headrace, postgres.create_database()), "query": query}
@@ -84,7 +84,7 @@ def test_a_sources_rows_keep_their_types_and_zone_in_a_replay(headrace, pipeline
     pipeline.save(normalise=[next_day]).replay(all=True)
 
     pipeline.reaches(rows_written=2)
-    days = [row["day"] for row in pipeline.tidepool.rows("days")]
+    days = [row["day"] for row in pipeline.destination.rows("days")]
     assert days == [date(2026, 2, 2), date(2026, 3, 2)]
 
 

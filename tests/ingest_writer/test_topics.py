@@ -22,7 +22,7 @@ def test_a_topic_is_delivered_in_order_within_each_partition(pipeline, kafka):
     for partition in range(4):
         arrived = [n for n in pipeline.numbers() if n % 4 == partition]
         assert arrived == list(range(partition, 1000, 4))
-    writes = pipeline.tidepool.writes
+    writes = pipeline.destination.writes
     assert status["batches_written"] == len(writes) == len({write.key for write in writes})
     assert max(write.body.count(b"\n") for write in writes) == 300
     assert {(write.key.split(":")[0], write.key.count(":")) for write in writes} == {
@@ -38,7 +38,7 @@ def test_a_backlog_goes_in_full_batches_even_with_no_time_to_buffer(pipeline, ka
     pipeline.from_topic(kafka, topic).save(buffer={"seconds": 0, "max_messages": 2000})
 
     pipeline.reaches(rows_written=2500, rows_dead_lettered=1)
-    assert [write.body.count(b"\n") for write in pipeline.tidepool.writes] == [2000, 500]
+    assert [write.body.count(b"\n") for write in pipeline.destination.writes] == [2000, 500]
     assert [each["origin"] for each in pipeline.dead_letters()] == ["partition 0, offset 2500"]
 
 

@@ -62,7 +62,7 @@ class SharedTopic:
         self._pipeline.reaches(rows_written=self._produced, lag=0, state="running", **status)
         in_partitions = sorted(self._pipeline.numbers(), key=lambda n: n % 2)
         assert in_partitions == [*range(0, self._produced, 2), *range(1, self._produced, 2)]
-        assert all(len(each) == 1 for each in bodies_by_key(self._pipeline.tidepool).values())
+        assert all(len(each) == 1 for each in bodies_by_key(self._pipeline.destination).values())
 
 
 @pytest.fixture

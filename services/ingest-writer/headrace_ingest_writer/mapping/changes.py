@@ -9,7 +9,7 @@ from msgspec import Raw
 from headrace_ingest_writer.mapping.decoded import MessageDetails
 from headrace_ingest_writer.mapping.fields import Fields
 from headrace_shared.kafka.decoding import DECODE_ERRORS
-from headrace_shared.models.sources.steps import Derive, Rename, Step
+from headrace_shared.models.sources.steps import Derive, Drop, Rename, Select, Step
 
 OPERATION = "_op"
 NEW_KEY_HEADER = "__debezium.newkey"
@@ -30,13 +30,18 @@ def mark_deletes(texts: Sequence[bytes], details: Sequence[MessageDetails]) -> N
 
 def shows_operation(paths: Collection[str | None], steps: Sequence[Step]) -> bool:
     """Whether a row can show that it is a delete. The path None is the message."""
-    reading = {OPERATION, None}
+    showing = {OPERATION}
     for step in steps:
-        if isinstance(step, Rename) and step.column in reading:
-            reading.add(step.to)
-        elif isinstance(step, Derive) and any(name and name in step.expression for name in reading):
-            reading.add(step.column)
-    return not reading.isdisjoint(paths)
+        match step:
+            case Rename() if step.column in showing:
+                showing = showing - {step.column} | {step.to}
+            case Derive() if any(name in step.expression for name in showing):
+                showing.add(step.column)
+            case Drop():
+                showing -= set(step.columns)
+            case Select():
+                showing &= set(step.columns)
+    return any(reads(paths, name) for name in showing)
 
 
 def is_inside(path: str | None, field: str) -> bool:

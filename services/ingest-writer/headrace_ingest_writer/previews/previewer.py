@@ -80,7 +80,8 @@ class Previewer:
 
     async def _shaped(self, table: Table, samples: Samples) -> DecodedMessages:
         mirrors = self._pipeline.reads_changes and bool(table.key)
-        return await self._steps.apply(samples.decoded, mirrors=mirrors)
+        async with _within(INPUT_SECONDS, "Running the steps"):
+            return await self._steps.apply(samples.decoded, mirrors=mirrors)
 
     def _with_suggestion(self, table: Table, samples: Samples, shaped: DecodedMessages) -> bytes:
         pipeline = self._pipeline
