@@ -1,5 +1,6 @@
 """From a topic to PostgreSQL, whose own CPU time counts for nobody."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from tests.support.headrace import Headrace, unique_name
 from tests.support.waiting import eventually
 
 MESSAGES = 1_000_000
+POLL_SECONDS = 0.5
 COLUMNS = "id bigint, customer text, country text, amount numeric(10,2), ordered_at timestamptz"
 RIGHT_ROWS = f"""
     select count(distinct id), count(*) from {TABLE} where ordered_at = $1
@@ -36,7 +38,8 @@ class Delivery:
         given = {"type": "kafka", "connection": "bus", "topic": self._topic}
 
         def is_done() -> bool:
-            """Asking Headrace would count as its work."""
+            """Asking Headrace would count as its work, and scanning often would slow it."""
+            time.sleep(POLL_SECONDS)
             last = f"select from {TABLE} offset {self._count - 1} limit 1"
             return bool(self._database.execute(last))
 

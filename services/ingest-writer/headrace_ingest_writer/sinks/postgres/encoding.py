@@ -72,11 +72,16 @@ def encode(rows: MappedRows) -> bytes:
 
 def _cells(values: Sequence[Any]) -> list[bytes]:
     """COPY reads JSON's escapes as JSON does, except `\\u001f`. So msgspec does the escaping."""
-    text = b"\n" + _encode_lines(values)
-    if b"\\u" in text:
+    text = _encode_lines(values)
+    has_escapes = b"\\" in text
+    if has_escapes and b"\\u" in text:
         text = _ESCAPE.sub(lambda found: b"\\x" + found[1] if found[1] else found[0], text)
     text = text.replace(b"null\n", _NULL + b"\n")  # a string would end with a quote
-    return text.replace(b'"\n', b"\n").replace(b'\n"', b"\n").split(b"\n")[1:-1]
+    if has_escapes:
+        text = text.replace(b'"\n', b"\n").replace(b'\n"', b"\n").removeprefix(b'"')
+    elif b'"' in text:
+        text = text.translate(None, b'"')
+    return text.split(b"\n")[:-1]
 
 
 def if_all_alike(body: bytes) -> tuple[Shape, bytes] | None:
