@@ -3,14 +3,16 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 
 from msgspec.structs import replace
 
 from headrace_ingest_writer.mapping.changes import is_one_key_change
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
-from headrace_ingest_writer.mapping.mapper import Mapper
+from headrace_ingest_writer.mapping.mapper import CHUNK, Mapper
 from headrace_ingest_writer.mapping.null_streaks import NullStreaks
 from headrace_ingest_writer.mapping.rows import RowProblem
 from headrace_ingest_writer.messages import Message, origin_of
@@ -59,44 +61,60 @@ class Prepared:
 
     def as_replacement(self) -> "Prepared":
         """One batch that replaces the table. With no rows, it empties the table."""
-        body = b"".join(rows.body for rows in self.batches)
-        messages = [message for rows in self.batches for message in rows.messages]
-        whole = Rows(body, messages, self.layout)
+        whole = _joined(self.batches, self.layout)
         return dataclasses.replace(self, batches=[whole], replaces_table=True)
 
 
 def prepare(sink: Sink, mapper: Mapper, messages: DecodedMessages, limits: BatchLimits) -> Prepared:
     messages = messages.with_details() if mapper.metadata else messages
     prepared = Prepared(skipped=messages.skipped, layout=sink.layout(mapper.table, mapper.columns))
-    for part in _parts(messages, limits.max_rows):
-        mapped = mapper.map(messages.texts[part], messages.details[part])
-        stored = messages.stored[part]
-        if left_out := mapped.left_out:
-            stored = [each for row, each in enumerate(stored) if row not in left_out]
-        for rows in sink.encode(mapped.rows, stored) if stored else ():
-            prepared.batches += _split(rows, limits.max_bytes)
-        for row, problems in mapped.problems.items():
-            prepared.letters.append(_letter(messages.original(part.start + row), problems))
-        prepared.skipped += len(mapped.skipped)
-        prepared.filtered += len(mapped.filtered)
-        prepared.ambiguous += sum(
-            mapper.may_have_lost_a_null(event)
-            for row, event in enumerate(messages.details[part])
-            if event.doubtful and row not in left_out
-        )
-        prepared.nulls.add(mapped.rows, mapper.watched)
+    encode = partial(_map_and_encode, sink, mapper, messages, prepared)
+    for start, stop in _batch_bounds(messages, limits.max_rows):
+        if mapper.mirrors:  # its events depend on their neighbours
+            encoded = encode(slice(start, stop))
+        else:  # a chunk's values are encoded while they are in the CPU's cache
+            chunks = (slice(first, min(first + CHUNK, stop)) for first in range(start, stop, CHUNK))
+            encoded = [_joined([rows for each in chunks for rows in encode(each)], prepared.layout)]
+        for rows in encoded:
+            prepared.batches += _split(rows, limits.max_bytes) if rows.messages else ()
     return prepared
 
 
-def _parts(messages: DecodedMessages, max_rows: int) -> Iterator[slice]:
-    """A part has one row more if it would end between the two events of a change of key."""
+def _map_and_encode(
+    sink: Sink, mapper: Mapper, messages: DecodedMessages, prepared: Prepared, part: slice
+) -> list[Rows]:
+    """Records in `prepared` what becomes of the messages that make no row."""
+    details, stored = messages.details[part], messages.stored[part]
+    mapped = mapper.map(messages.texts[part], details)
+    if left_out := mapped.left_out:
+        stored = [each for row, each in enumerate(stored) if row not in left_out]
+    for row, problems in mapped.problems.items():
+        prepared.letters.append(_letter(messages.original(part.start + row), problems))
+    prepared.skipped += len(mapped.skipped)
+    prepared.filtered += len(mapped.filtered)
+    prepared.ambiguous += sum(
+        mapper.may_have_lost_a_null(event)
+        for row, event in enumerate(details)
+        if event.doubtful and row not in left_out
+    )
+    prepared.nulls.add(mapped.rows, mapper.watched)
+    return sink.encode(mapped.rows, stored) if stored else []
+
+
+def _batch_bounds(messages: DecodedMessages, max_rows: int) -> Iterator[tuple[int, int]]:
+    """A batch has one row more if it would end between the two events of a change of key."""
     start = 0
     while start < len(messages.texts):
         stop = start + max_rows
         if len(events := messages.details[stop - 1 : stop + 1]) == 2 and events[1].unchanged:
             stop += is_one_key_change(*events)
-        yield slice(start, stop)
+        yield start, min(stop, len(messages.texts))
         start = stop
+
+
+def _joined(parts: Sequence[Rows], layout: Layout) -> Rows:
+    messages = list(chain.from_iterable(rows.messages for rows in parts))
+    return Rows(b"".join(rows.body for rows in parts), messages, layout)
 
 
 def _split(rows: Rows, max_bytes: int) -> Iterator[Rows]:

@@ -82,10 +82,12 @@ class Mapper:
         filtered = {row for row, each in enumerate(details) if each.is_filtered}
         skipped = found.skipped - filtered
         refused = sorted(found.problems.keys() - skipped - filtered)
-        values, kept = found.values, list(range(len(messages)))
+        values = found.values
+        kept: Sequence[int] = range(len(messages))
         if left_out := {*refused, *skipped, *filtered}:
             is_kept = [row not in left_out for row in kept]
-            kept, *values = (list(compress(each, is_kept)) for each in (kept, *values))
+            kept = list(compress(kept, is_kept))
+            values = [list(compress(each, is_kept)) for each in values]
         actions = self._actions([details[row] for row in kept]) if self.mirrors and details else {}
         rows = MappedRows(self.table, self.columns, values, len(kept), actions)
         return Mapped(rows, {row: found.problems[row] for row in refused}, skipped, filtered)

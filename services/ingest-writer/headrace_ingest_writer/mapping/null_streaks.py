@@ -1,6 +1,6 @@
 """Counts the rows since each column last had a value, to find fields that were renamed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from headrace_ingest_writer.mapping.rows import OMITTED, MappedRows
@@ -17,8 +17,10 @@ class NullStreaks:
 
     def add(self, rows: MappedRows, watched: Collection[str]) -> None:
         """Deletes do not count, and a value that an update leaves unchanged is not null."""
-        latest = range(rows.count)[::-1]
-        if not (counted := [row for row in latest[:RECENT_ROWS] if _has_row(rows, row)]):
+        counted: Sequence[int] = range(rows.count)[::-1]
+        if rows.actions:
+            counted = [row for row in counted if rows.actions.get(row) != "delete"]
+        if not counted:
             return
         for column, values in zip(rows.columns, rows.values, strict=True):
             if column.name in watched:
@@ -41,10 +43,6 @@ class NullStreaks:
 
 def null_columns(stored: Mapping[str, int] | None) -> list[str]:
     return [name for name, streak in (stored or {}).items() if streak >= RECENT_ROWS]
-
-
-def _has_row(rows: MappedRows, row: int) -> bool:
-    return rows.actions.get(row) != "delete"
 
 
 def _is_null(value: object, *, is_update: bool) -> bool:

@@ -67,7 +67,10 @@ class Sink(ABC):
 
     @abstractmethod
     def encode(self, rows: MappedRows, messages: Sequence[Message]) -> list[Rows]:
-        """Batches which, written in order, have the effect of the rows in order. No I/O."""
+        """Batches which, written in order, have the effect of the rows in order. No I/O.
+
+        Rows that are all writes make one batch with `layout`, and such bodies can be joined.
+        """
 
     @abstractmethod
     async def write(self, batch: Batch) -> Outcome:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -74,8 +76,9 @@ class Buffer:
 
 
 def _key_and_header_bytes(records: Sequence[Record]) -> int:
-    keys = sum([len(record.key) for record in records if record.key])
-    return keys + sum([len(n) + len(v or b"") for record in records for n, v in record.headers])
+    keys = sum(map(len, filter(None, map(attrgetter("key"), records))))
+    headers = chain.from_iterable(filter(None, map(attrgetter("headers"), records)))
+    return keys + sum([len(name) + len(value or b"") for name, value in headers])
 
 
 class Progress:
