@@ -14,6 +14,7 @@ from headrace_cli.demo.tidepool_stand_in import Answer
 from tests.formats.decoding import MockRegistry, avro, protobuf_class, record
 from tests.ingest_writer.pipelines import N, produce
 from tests.query_runner.drivers.local_api import Answer as RegistryAnswer
+from tests.support.servers.kafka_topics import Message
 from tests.support.waiting import eventually
 
 EVENT = record(n="long")
@@ -140,12 +141,12 @@ def test_letters_replay_once_there_is_a_registry_even_as_an_earlier_release_stor
     headrace, pipeline, embedded_broker, topic, registry
 ):
     old, new = events(registry.add(EVENT), 100, 200)
-    embedded_broker.produce(topic, [old, new])
+    embedded_broker.produce(topic, [Message(old, timestamp_ms=1), new])
     pipeline.from_topic(embedded_broker, topic).save().reaches(rows_dead_lettered=2)
     with closing(sqlite3.connect(headrace.data_dir / "ingest-writer.db", timeout=60)) as own, own:
         own.execute(
             "update ingest_writer_dead_letters set messages = ? where messages = ?",
-            [msgspec.msgpack.encode([old]), msgspec.msgpack.encode([[old, None, [], 0, 0]])],
+            [msgspec.msgpack.encode([old]), msgspec.msgpack.encode([[old, None, [], 0, 0, 1]])],
         )
     first, second = pipeline.dead_letters()
     assert (base64.b64decode(first["messages"][0]), first["records"]) == (old, None)

@@ -239,15 +239,17 @@ def test_a_failed_run_is_not_shared(headrace, numbers):
 
 def test_a_pipeline_gets_all_rows_as_arrow_with_a_value_for_each_host(headrace):
     source = sqlite_fleet(headrace, {"a": "", "b": ""}) | NUMBERS
-    body = {"source": source, "limit": 1, "values_by_host": {"b": {"last": 2}, "gone": {"last": 1}}}
+    body = {"source": source, "values_by_host": {"b": {"last": 2}, "gone": {"last": 1}}}
     signer = Signer("query-runner", SecretStr(SERVICE_KEY))
 
     with Api(headrace.url_of("query-runner")) as runner:
         runner.headers[CALLER_HEADER] = signer.sign(SYSTEM, "query-runner", internal=True)
         rows = pa.ipc.open_stream(runner.post("/internal/runs", json=body).content).read_all()
+        first = runner.post("/internal/runs", json=body | {"limit": 1})
         failure = runner.post("/internal/runs", json={"source": source | {"query": "select x"}})
 
     assert rows.to_pydict() == {"_source": [*"aaaaabb"], "n": [1, 2, 3, 4, 5, 1, 2]}
+    assert pa.ipc.open_stream(first.content).read_all() == rows.slice(0, 1)
     assert json.loads(rows.schema.metadata[b"headrace.run"])["complete"]
     schema = pa.ipc.open_stream(failure.content).schema
     assert json.loads(schema.metadata[b"headrace.run"])["status"] == "failed"
