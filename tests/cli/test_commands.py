@@ -186,10 +186,11 @@ def test_status_ends_with_3_for_as_long_as_a_pipeline_has_dead_letters(own_pipel
     pipeline.save().post([{"n": 1}, {"n": "one"}])
     pipeline.reaches(rows_written=1, dead_letter_rows=1, state="running")
     line = f"pipeline\t{name}\trunning\t1 written · 1 set aside · lag 0"
+    nulls = "null in every recent row: note"
 
-    assert status() == (3, f"{line} · 1 in the dead letters")
+    assert status() == (3, f"{line} · 1 in the dead letters · {nulls}")
     pipeline.api.delete(f"/v1/{pipeline.path}/dead-letters")
-    assert status() == (0, line)
+    assert status() == (0, f"{line} · {nulls}")
 
 
 def test_output_goes_through_a_link_and_keeps_a_private_file_private(headrace, shops, tmp_path):

@@ -23,22 +23,22 @@ TABLES = "select tablename from pg_tables where schemaname in ('public', 'sales'
 def test_nothing_is_saved_or_written_before_start(visit, world, apache_kafka, postgres):
     database, topic = postgres.create_database(TABLE), apache_kafka.create_topic()
     apache_kafka.produce(topic, ORDERS)
-    world.admin.save("connections/warehouse", database.connection())
+    world.admin.save("connections/reporting", database.connection())
 
-    user = visit("/connections/warehouse")
+    user = visit("/connections/reporting")
     user.field("Writable").check()
     user.field("Password").fill(postgres.password)
     user.save()
     user.go("/query")
     expect(user.field("Connection")).to_contain_text("stores")
-    expect(user.field("Connection")).not_to_contain_text("warehouse")
+    expect(user.field("Connection")).not_to_contain_text("reporting")
 
     user.go("/new/pipelines")
     expect(user.button("Next")).to_be_disabled()
     user.field("Topic").fill(topic)
     user.field("Connection").select_option("shop-bus")
     user.press("Next")
-    user.field("Connection").select_option("warehouse")
+    user.field("Connection").select_option("reporting")
     table = user.main.locator("datalist option").get_attribute("value")
     assert table == 'sales."Order Lines"'
     user.field("Table").fill(table)
@@ -75,7 +75,7 @@ def test_nothing_is_saved_or_written_before_start(visit, world, apache_kafka, po
     user.sees("Rows written1", "Rows filtered1")
     assert database.execute(f"select id, sku, channel from {table}") == [(1, "<B>A-1</B>", "web")]
     world.admin.delete("/v1/pipelines/lines", params={"force": True}).raise_for_status()
-    world.admin.delete("/v1/connections/warehouse").raise_for_status()
+    world.admin.delete("/v1/connections/reporting").raise_for_status()
 
 
 def test_a_preview_of_an_earlier_edit_never_looks_current(visit):
