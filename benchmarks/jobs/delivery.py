@@ -1,8 +1,10 @@
 """From a topic to the Tidepool stand-in, whose own CPU time counts for nobody."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from benchmarks import events
 from benchmarks.bench import Bench, contender
@@ -34,56 +36,77 @@ MAPPING = [
 ]
 
 
-class Delivery:
+class Delivery(ABC):
+    """Headrace and a script, each writing one topic to a table that judges the result."""
+
+    connection: dict[str, object]
+    expected: dict[str, object]
+
     def __init__(self, bench: Bench, count: int) -> None:
         self._bench, self._count = bench, count
         self._topic = filled_topic(bench.kafka, count)
-        self._tidepool = bench.stack.enter_context(TidepoolStandIn(record_requests=False))
-        self._expected = {"ids": count, "right_rows": count, "totals": events.totals(count)}
+
+    def compete(self, script: str, at_least: float, **to: str) -> Iterator[Figure]:
+        """`to` tells the script where to write."""
+        everyone = [
+            self.through(self._bench.headrace()),
+            self._script("the script", script, rare_gc=False, **to),
+            self._script("the script, GC thresholds raised", script, rare_gc=True, **to),
+        ]
+        compete(self._bench.rounds, *everyone)
+        ours, plain, tuned = (rate(each, self._count) for each in everyone)
+        yield from (ours, plain, tuned, ratio(ours, plain, at_least=at_least), ratio(ours, tuned))
 
     def through(self, headrace: Headrace) -> Contender:
         api = headrace.admin
         api.save("connections/bus", self._bench.kafka.connection())
-        api.save("connections/live", self._tidepool.connection())
-        pipeline = {
-            "input": {"type": "kafka", "connection": "bus", "topic": self._topic},
-            "output": {
-                "type": "tidepool",
-                "connection": "live",
-                "table": TABLE,
-                "columns": MAPPING,
-            },
+        api.save("connections/out", self.connection)
+        given = {"type": "kafka", "connection": "bus", "topic": self._topic}
+        output = {
+            "type": self.connection["type"],
+            "connection": "out",
+            "table": TABLE,
+            "columns": MAPPING,
         }
 
         def work(watch: Watch) -> None:
             path = f"pipelines/{unique_name()}"
             with watch:
-                api.save(path, pipeline)
-                eventually(lambda: self._tidepool.row_count(TABLE) >= self._count, TIMEOUT_SECONDS)
+                api.save(path, {"input": given, "output": output})
+                eventually(self._has_all_rows, TIMEOUT_SECONDS)
             api.delete(f"/v1/{path}").raise_for_status()
 
-        return self._judged_by_the_table(contender(headrace, work, self._expected))
+        return self._judged_by_the_table(contender(headrace, work, self.expected))
 
-    def script(self, name: str, *, rare_gc: bool) -> Contender:
-        script = self._bench.peer(
-            name,
-            "kafka.script",
-            self._expected,
-            brokers=self._bench.kafka.bootstrap_servers,
-            topic=self._topic,
-            count=self._count,
-            rare_gc=rare_gc,
-            url=f"{self._tidepool.url}/v1/tables/{TABLE}/rows",
-        )
+    def _script(self, name: str, function: str, **arguments: object) -> Contender:
+        arguments |= {"brokers": self._bench.kafka.bootstrap_servers, "topic": self._topic}
+        script = self._bench.peer(name, function, self.expected, count=self._count, **arguments)
         return self._judged_by_the_table(script)
 
     def _judged_by_the_table(self, writer: Contender) -> Contender:
-        return replace(writer, play=lambda: self._into_a_new_table(writer.play))
+        return replace(writer, play=partial(self._into_a_new_table, writer.play))
+
+    @abstractmethod
+    def _has_all_rows(self) -> bool: ...
+
+    @abstractmethod
+    def _into_a_new_table(self, play: Callable[[], Round]) -> Round: ...
+
+
+class ToTidepool(Delivery):
+    def __init__(self, bench: Bench, count: int) -> None:
+        super().__init__(bench, count)
+        self.tidepool = bench.stack.enter_context(TidepoolStandIn(record_requests=False))
+        self.connection = self.tidepool.connection()
+        self.expected = {"ids": count, "right_rows": count, "totals": events.totals(count)}
+
+    def _has_all_rows(self) -> bool:
+        return self.tidepool.row_count(TABLE) >= self._count
 
     def _into_a_new_table(self, play: Callable[[], Round]) -> Round:
-        self._tidepool.create_table(TABLE, COLUMNS)
-        played, rows = play(), self._tidepool.rows(TABLE)
-        self._tidepool.drop_table(TABLE)
+        self.tidepool.create_table(TABLE, COLUMNS)
+        played, rows = play(), self.tidepool.rows(TABLE)
+        self.tidepool.drop_table(TABLE)
         answer = {
             "ids": len({row["id"] for row in rows}),
             "right_rows": sum(map(_has_its_customer_and_time, rows)),
@@ -98,13 +121,6 @@ def _has_its_customer_and_time(row: dict) -> bool:
 
 def delivery(bench: Bench) -> Iterator[Figure]:
     """Kafka to the Tidepool stand-in, mapped and exactly-once. The script guarantees nothing."""
-    count = bench.scaled(MESSAGES)
-    orders = Delivery(bench, count)
-    everyone = [
-        orders.through(bench.headrace()),
-        orders.script("the script", rare_gc=False),
-        orders.script("the script, GC thresholds raised", rare_gc=True),
-    ]
-    compete(bench.rounds, *everyone)
-    ours, script, tuned = (rate(each, count) for each in everyone)
-    yield from (ours, script, tuned, ratio(ours, script, at_least=2.5), ratio(ours, tuned))
+    orders = ToTidepool(bench, bench.scaled(MESSAGES))
+    url = f"{orders.tidepool.url}/v1/tables/{TABLE}/rows"
+    return orders.compete("kafka.script", at_least=2.5, url=url)

@@ -54,7 +54,7 @@ USUAL: dict[str, tuple[int, Setup]] = {
     "hosts": (20, lambda bench, ours, size: fleet.Fleet(bench, size).through(ours)),
     "rows compared": (100_000, lambda bench, ours, size: compare.Sides(bench, size).through(ours)),
     "rows in a window": (500_000, _window),
-    "messages": (50_000, lambda bench, ours, size: delivery.Delivery(bench, size).through(ours)),
+    "messages": (50_000, lambda bench, ours, size: delivery.ToTidepool(bench, size).through(ours)),
 }
 
 

@@ -3,10 +3,10 @@
 import select
 import socket
 import socketserver
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from tests.support.ports import free_port
+from tests.support.servers.in_thread import serving
 
 
 class _Pipe(socketserver.BaseRequestHandler):
@@ -49,11 +49,5 @@ class KafkaRelay(socketserver.ThreadingTCPServer):
         return request.replace(self._hidden, b"x" * len(self._hidden))
 
 
-@contextmanager
 def relayed(kafka):
-    with KafkaRelay(kafka) as relay:
-        threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield relay
-        finally:
-            relay.shutdown()
+    return serving(KafkaRelay(kafka))

@@ -3,10 +3,10 @@
 import select
 import socket
 import socketserver
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from tests.support.ports import free_port
+from tests.support.servers.in_thread import serving
 
 COMMIT, COPY = b"commit\0", b"COPY "
 
@@ -41,11 +41,5 @@ class PostgresRelay(socketserver.ThreadingTCPServer):
         super().__init__((postgres.host, self.port), _Pipe)
 
 
-@contextmanager
 def relayed(postgres):
-    with PostgresRelay(postgres) as relay:
-        threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield relay
-        finally:
-            relay.shutdown()
+    return serving(PostgresRelay(postgres))

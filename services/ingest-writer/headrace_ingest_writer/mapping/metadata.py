@@ -1,7 +1,7 @@
 """The fields that read what Kafka keeps beside a message's value, such as `_key`."""
 
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import msgspec
 from msgspec import Raw
@@ -46,6 +46,13 @@ def metadata_cell(
     return NULL if number is None else _encoded(str(number) if wanted == "text" else number)
 
 
+def message_time(milliseconds: int | None) -> datetime | None:
+    """None if the message has no timestamp, or one that no date can hold."""
+    if milliseconds is None or not 0 <= milliseconds <= _LAST_MILLISECOND:
+        return None
+    return EPOCH + timedelta(milliseconds=milliseconds)
+
+
 def _key_cell(key: bytes, path: str, wanted: MappingType | None) -> Raw:
     text = key.decode(errors="backslashreplace")
     if not path and wanted != "json":
@@ -60,11 +67,11 @@ def _key_cell(key: bytes, path: str, wanted: MappingType | None) -> Raw:
 
 
 def _timestamp_cell(milliseconds: int | None, wanted: MappingType | None, has_zone: bool) -> Raw:
-    if milliseconds is None or not 0 <= milliseconds <= _LAST_MILLISECOND:
+    if (moment := message_time(milliseconds)) is None:
         return NULL
-    is_number = wanted in ("bigint", "float", "decimal")
-    epoch = EPOCH if has_zone else EPOCH.replace(tzinfo=None)
-    return _encoded(milliseconds if is_number else epoch + timedelta(milliseconds=milliseconds))
+    if wanted in ("bigint", "float", "decimal"):
+        return _encoded(milliseconds)
+    return _encoded(moment if has_zone else moment.replace(tzinfo=None))
 
 
 def _from_text(text: str | None, wanted: MappingType | None) -> Raw:

@@ -1,7 +1,6 @@
 """The parts of a preview's reply, for msgspec: pydantic would round a decimal's digits. No I/O."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -9,9 +8,9 @@ from msgspec.structs import replace
 
 from headrace_ingest_writer.mapping.decoded import DecodedMessages, MessageDetails
 from headrace_ingest_writer.mapping.mapper import Mapper
+from headrace_ingest_writer.mapping.metadata import message_time
 from headrace_ingest_writer.mapping.rows import OMITTED, MappedRows, RowProblem
 from headrace_ingest_writer.mapping.table import Table
-from headrace_ingest_writer.mapping.values import EPOCH
 from headrace_ingest_writer.messages import KafkaMessage, Message
 from headrace_ingest_writer.previews.models import DestinationColumn, PreviewMessage
 from headrace_ingest_writer.previews.samples import Samples
@@ -113,16 +112,7 @@ def _message(message: Message, text: bytes | None, details: MessageDetails) -> P
         text=text.decode(errors="backslashreplace") if text else None,
         partition=details.partition,
         offset=details.offset,
-        timestamp=_instant(details.timestamp_ms),
+        timestamp=message_time(details.timestamp_ms),
         key=None if details.key is None else details.key.decode(errors="backslashreplace"),
         headers=header_values(details.headers or ()) if is_from_kafka else None,
     )
-
-
-def _instant(milliseconds: int | None) -> datetime | None:
-    if milliseconds is None or milliseconds < 0:
-        return None
-    try:
-        return EPOCH + timedelta(milliseconds=milliseconds)
-    except OverflowError:
-        return None

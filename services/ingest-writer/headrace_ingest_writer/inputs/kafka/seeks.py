@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from headrace_ingest_writer.inputs.kafka import gaps
 from headrace_ingest_writer.inputs.kafka.positions import LogRanges, PartitionPosition, Positions
+from headrace_ingest_writer.mapping.values import EPOCH
 from headrace_ingest_writer.models import PartitionMove, SeekResult, SeekTarget
-
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def kafka_time_ms(time: datetime) -> int:
