@@ -9,17 +9,19 @@ from headrace_query_runner.api.dependencies import Catalog
 from headrace_query_runner.discovery.finder import MemberFinder
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_query_runner.drivers.writable import refuse_if_writable
+from headrace_query_runner.fetch.hidden_fields import HiddenFields
 from headrace_query_runner.fetch.members import select_members
-from headrace_query_runner.fetch.schemas.cache import CachedSchema
 from headrace_query_runner.fetch.schemas.drift import DriftFinder
 from headrace_query_runner.fetch.schemas.refresher import SchemaRefresher
 from headrace_query_runner.runs.readers.access import Reader
 from headrace_shared.core.errors import Forbidden, Incomplete, NotFound
 from headrace_shared.core.fair_semaphore import on_behalf_of
+from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import warnings_of
 from headrace_shared.http.routing import AnyCaller, provided, public_router, refusals
 from headrace_shared.models.base import Model, Name
 from headrace_shared.models.drift import Drift
+from headrace_shared.models.internal.resolved import ResolvedConnection
 from headrace_shared.models.results import Failure, TableSchema
 from headrace_shared.models.sources.source import Collection
 
@@ -44,9 +46,7 @@ async def get_schema(
     connection: ConnectionName, caller: AnyCaller, catalog: Catalog, schemas: Refresher
 ) -> ConnectionSchema:
     """Lists the tables that the connection's user may read, from the cache. Needs `query`."""
-    found = await catalog.connection(connection, caller)
-    with on_behalf_of(caller.user):
-        return _reply(await schemas.read(found, refresh=False))
+    return await _read(await catalog.connection(connection, caller), caller, schemas, refresh=False)
 
 
 @router.post("/schemas/{connection}/refresh", responses=_REFUSALS)
@@ -54,9 +54,7 @@ async def refresh_schema(
     connection: ConnectionName, caller: AnyCaller, catalog: Catalog, schemas: Refresher
 ) -> ConnectionSchema:
     """Reads the tables from the database now. On failure, returns the old copy with `error`."""
-    found = await catalog.connection(connection, caller)
-    with on_behalf_of(caller.user):
-        return _reply(await schemas.read(found, refresh=True))
+    return await _read(await catalog.connection(connection, caller), caller, schemas, refresh=True)
 
 
 @router.get("/schemas/{connection}/drift", responses=_REFUSALS)
@@ -84,11 +82,19 @@ async def get_drift(
     return found.model_copy(update={"complete": False, "warnings": warnings_of(listing.notices)})
 
 
-def _reply(schema: CachedSchema) -> ConnectionSchema:
+async def _read(
+    connection: ResolvedConnection, caller: Caller, schemas: SchemaRefresher, *, refresh: bool
+) -> ConnectionSchema:
+    hidden = HiddenFields.of_connection(connection.settings, connection.name, caller)
+    try:
+        with on_behalf_of(caller.user):
+            schema = await schemas.read(connection, refresh=refresh)
+    except Incomplete as error:
+        raise Incomplete(hidden.in_text(error.detail), code=error.code) from None
     age_seconds = max(int((datetime.now(UTC) - schema.refreshed_at).total_seconds()), 0)
     return ConnectionSchema(
         tables=schema.tables,
         refreshed_at=schema.refreshed_at,
         age_seconds=age_seconds,
-        error=schema.error,
+        error=schema.error and hidden.in_failure(schema.error),
     )

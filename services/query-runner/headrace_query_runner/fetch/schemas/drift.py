@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from headrace_query_runner.drivers.base import DeclaredColumn, DeclaringSession, HostError, Session
 from headrace_query_runner.fetch.failures import host_failure
+from headrace_query_runner.fetch.hidden_fields import HiddenFields
 from headrace_query_runner.fetch.members import SelectedMember, located
 from headrace_query_runner.fetch.schemas.grouping import (
     MAX_DISTINCT_ENTRIES,
@@ -32,6 +33,7 @@ class DriftFinder:
         groups = SchemaGroups([each.label for each in members])
         tenants = {each.member.schema_name for each in members if each.member} - {None}
         failures: dict[int, UnansweredMember] = {}
+        hidden = HiddenFields.of_members(members, caller)
         pending = enumerate(members)
 
         async def worker() -> None:
@@ -44,7 +46,7 @@ class DriftFinder:
                     own = (column for column in columns if _qualifier(column) not in tenants)
                     groups.add(position, _engine_of(each), own)
                 except Exception as cause:
-                    failures[position] = _unanswered(each, cause)
+                    failures[position] = _unanswered(each, cause, hidden)
 
         async with asyncio.TaskGroup() as tasks:
             for _ in range(self._hosts_at_once):
@@ -88,7 +90,7 @@ def _engine_of(each: SelectedMember) -> str:
     return each.driver.metadata.runs_on or each.connection.type
 
 
-def _unanswered(each: SelectedMember, cause: Exception) -> UnansweredMember:
+def _unanswered(each: SelectedMember, cause: Exception, hidden: HiddenFields) -> UnansweredMember:
     if isinstance(cause, TooManySchemas):
         detail = (
             f"The members' distinct schemas have over {MAX_DISTINCT_ENTRIES:,} tables and columns "
@@ -100,5 +102,5 @@ def _unanswered(each: SelectedMember, cause: Exception) -> UnansweredMember:
     return UnansweredMember(
         host=each.label,
         outcome="unreachable" if outcome == "unreachable" else "failed",
-        error=error,
+        error=hidden.in_failure(error),
     )

@@ -1,10 +1,11 @@
 """Masks a run's record: for storage, for non-admins, for viewers and for scoped tokens."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from headrace_query_runner.fetch.hidden_fields import HiddenFields
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import RunRecord, SentRequest
 from headrace_shared.models.viewers import (
@@ -13,8 +14,6 @@ from headrace_shared.models.viewers import (
     warnings_for_viewers,
 )
 
-# The fields of a connection that give its address and its login.
-ADDRESS_FIELDS = ("url", "base_url", "account", "path", "host", "port", "database", "user")
 # Errors in which a server or a step quotes the value that it failed on.
 CODES_ABOUT_DATA = frozenset({"query_failed", "cast_failed", "unmapped_value", "unreadable_file"})
 LEFT_OUT = "…"
@@ -51,7 +50,6 @@ _QUOTATION = re.compile(
 )
 _NUMBER = re.compile(r"(?<![\w\[])\d(?:[\w.:-]*\w)?")  # but not the 2 of `normalise[2]`
 _WORD = re.compile(r"\w+")
-_AFTER_NO_WORD = re.compile(r"(?<!\w)")
 
 
 def without_row_values(record: RunRecord) -> RunRecord:
@@ -85,25 +83,12 @@ def without_connection_fields(record: RunRecord) -> RunRecord:
     record = record.model_copy(update={"request": request})
     if not _has_errors(record):
         return record
-    # Text that the reader already sees stays: masking it would reveal that it is a field's value.
-    public = {text for each in shown for text in each.values()} | {h.host for h in record.hosts}
-    logins = [login for each in connections for login in each.get("logins", {}).values()]
-    fields = {
-        str(each[name]): name
-        for each in (*connections, *logins)
-        for name in ADDRESS_FIELDS
-        if each.get(name)
-    }
-    hidden = {value: f"[{name}]" for value, name in fields.items() if value not in public}
-    if not hidden:
-        return record
-    lengths = sorted({len(value) for value in hidden}, reverse=True)
+    hidden = HiddenFields(connections, (each.host for each in record.hosts))
     in_query = _query_words(record.request)
 
     @cache
     def mask(failure: Failure) -> Failure:
-        kept = in_query if failure.code in CODES_ABOUT_DATA else set()
-        return Failure(code=failure.code, detail=_replaced(failure.detail, hidden, lengths, kept))
+        return hidden.in_failure(failure, in_query if failure.code in CODES_ABOUT_DATA else set())
 
     return _with_errors(record, mask)
 
@@ -144,22 +129,6 @@ def _request_for_viewers(request: SentRequest) -> SentRequest:
         time_zone=request.time_zone,
         only_hosts=request.only_hosts,
     )
-
-
-def _replaced(text: str, hidden: Mapping[str, str], lengths: Sequence[int], kept: Set[str]) -> str:
-    """Looks up whole words, longest first. One regex for thousands of logins would try each."""
-    parts: list[str] = []
-    done = 0
-    for boundary in _AFTER_NO_WORD.finditer(text):
-        if (start := boundary.start()) < done:
-            continue
-        for length in lengths:
-            value = text[start : start + length]
-            if value in hidden and not _WORD.match(text, start + len(value)):
-                parts += text[done:start], value if value.lower() in kept else hidden[value]
-                done = start + len(value)
-                break
-    return "".join(parts) + text[done:]
 
 
 def _name_and_type(connection: dict[str, Any]) -> dict[str, Any]:
