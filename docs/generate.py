@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 from unittest import mock
 
+from pydantic import SecretStr
 from pydantic.fields import FieldInfo
 from typer.main import get_command
 
@@ -84,7 +85,9 @@ def settings_row(name: str, field: FieldInfo) -> str:
     assert field.description, f"the setting {name} has no description"
     has_none = field.default_factory or field.default is None or not str(field.default)
     default = "required" if field.is_required() else "" if has_none else f"`{field.default}`"
-    return f"| `{name.upper()}` | {default} | {field.description} |\n"
+    is_secret = SecretStr in (field.annotation, *get_args(field.annotation))
+    names = f"`{name.upper()}`" + (f", `{name.upper()}_FILE`" if is_secret else "")
+    return f"| {names} | {default} | {field.description} |\n"
 
 
 def notices_table() -> str:

@@ -10,6 +10,7 @@ import typer
 from headrace_cli.serve.command import DataDir
 from headrace_cli.session import connected
 from headrace_cli.terminal import Exit, fail, warn
+from headrace_shared.core.secret_files import FILE_SUFFIX
 from headrace_shared.core.services import DEFAULT_DATA_DIR
 
 app = typer.Typer(help="The key that encrypts stored secrets.", no_args_is_help=True)
@@ -22,7 +23,7 @@ def rotate(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     With HEADRACE_TOKEN, it asks the running server. Otherwise it opens the storage itself, and
     needs the catalog's own HEADRACE_SECRET_KEY and HEADRACE_OLD_SECRET_KEYS.
     """
-    if os.environ.get("HEADRACE_TOKEN"):
+    if _is_set("HEADRACE_TOKEN"):
         with connected() as api:
             rotation = api.post("/v1/keys/rotate")
     else:
@@ -33,6 +34,10 @@ def rotate(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     raise typer.Exit(Exit.INCOMPLETE if rotation["unreadable"] else Exit.SUCCESS)
 
 
+def _is_set(variable: str) -> bool:
+    return bool(os.environ.get(variable) or os.environ.get(variable + FILE_SUFFIX))
+
+
 def _rotate_in_storage(data_dir: Path) -> dict[str, Any]:
     from pydantic import ValidationError
 
@@ -41,7 +46,7 @@ def _rotate_in_storage(data_dir: Path) -> dict[str, Any]:
     from headrace_cli.serve.service import explain_settings
     from headrace_shared.core.errors import Unavailable
 
-    if not os.environ.get("HEADRACE_OLD_SECRET_KEYS"):
+    if not _is_set("HEADRACE_OLD_SECRET_KEYS"):
         fail("Set HEADRACE_TOKEN, or HEADRACE_SECRET_KEY and HEADRACE_OLD_SECRET_KEYS.", Exit.USAGE)
     try:
         unused = "nothing is served, so this key is not used"

@@ -1,11 +1,14 @@
 """The settings that all services share. Each service adds its own in a subclass."""
 
+import os
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, get_args
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, ValidationError, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from headrace_shared.core.secret_files import FILE_SUFFIX, SecretFileError, secret_setting
 from headrace_shared.core.services import DEFAULT_DATA_DIR, DEFAULT_PORTS, Service
 
 MB = 1024 * 1024
@@ -77,6 +80,27 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`debug`, `info`, `warning` or `error`."
     )
+
+    @classmethod
+    def secret_names(cls) -> list[str]:
+        """Each of these settings also has a `_FILE` form."""
+        types = {name: field.annotation for name, field in cls.model_fields.items()}
+        return [name for name, kind in types.items() if SecretStr in (kind, *get_args(kind))]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_secrets_from_files(cls, given: dict[str, Any]) -> dict[str, Any]:
+        found, errors = {}, []
+        for name in cls.secret_names():
+            try:
+                if secret := secret_setting(f"HEADRACE_{name.upper()}", os.environ):
+                    found[name] = secret
+            except SecretFileError as error:
+                problem = PydanticCustomError("secret_file", "{cause}", {"cause": str(error)})
+                errors.append(InitErrorDetails(type=problem, loc=(name + FILE_SUFFIX,), input=None))
+        if errors:
+            raise ValidationError.from_exception_data(cls.__name__, errors)
+        return found | given
 
     def url_of(self, service: Service) -> str:
         url: str = getattr(self, f"{service.replace('-', '_')}_url")
