@@ -7,9 +7,10 @@ from pydantic import Field
 from headrace_shared.models.base import NAME_PATTERN, explained
 
 METRICS_SCOPE = "metrics"
+REVIEW_SCOPE = "review"
 
 Scope = Annotated[
     str,
-    Field(pattern=f"^({METRICS_SCOPE}|library/{NAME_PATTERN})$"),
-    explained("A scope is `metrics`, or `library/` and the name of a saved source"),
+    Field(pattern=f"^({METRICS_SCOPE}|{REVIEW_SCOPE}|library/{NAME_PATTERN})$"),
+    explained("A scope is `metrics`, `review`, or `library/` and the name of a saved source"),
 ]

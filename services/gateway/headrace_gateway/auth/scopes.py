@@ -5,12 +5,13 @@ import re
 from headrace_shared.core.errors import Forbidden
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.base import NAME_PATTERN
-from headrace_shared.models.scopes import METRICS_SCOPE
+from headrace_shared.models.scopes import METRICS_SCOPE, REVIEW_SCOPE
 
 SCOPES_SHOWN = 5
 
 _LINK = re.compile(f"/v1/library/sources/({NAME_PATTERN})/rows")
 _METRICS = re.compile("/metrics(/[a-z-]+)?")
+_REVIEW = {("POST", "/v1/definitions/review"), ("GET", "/v1/drivers")}
 
 
 def require_scope(caller: Caller, method: str, path: str) -> None:
@@ -27,6 +28,8 @@ def require_scope(caller: Caller, method: str, path: str) -> None:
 
 
 def _scope_for(method: str, path: str) -> str | None:
+    if (method, path) in _REVIEW:
+        return REVIEW_SCOPE
     if method != "GET":
         return None
     if link := _LINK.fullmatch(path):
