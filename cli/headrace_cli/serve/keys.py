@@ -2,9 +2,12 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+from headrace_shared.core.secret_files import FILE_SUFFIX, SecretFileError, secret_setting
 
 CATALOG_ONLY = ("HEADRACE_ADMIN_TOKEN", "HEADRACE_SECRET_KEY", "HEADRACE_OLD_SECRET_KEYS")
 
@@ -22,7 +25,10 @@ def load_keys(data_dir: Path, environment: Mapping[str, str]) -> dict[str, Key]:
     keys = {}
     for name in ("admin-token", "secret-key", "service-key"):
         variable = f"HEADRACE_{name.upper().replace('-', '_')}"
-        given = environment.get(variable)
+        try:
+            given = secret_setting(variable, environment)
+        except SecretFileError as error:
+            sys.exit(f"Headrace cannot start.\n{variable}{FILE_SUFFIX}: {error}")
         keys[variable] = Key(given, None) if given else _read_or_create(data_dir / "keys" / name)
     return keys
 

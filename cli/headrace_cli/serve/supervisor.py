@@ -17,6 +17,7 @@ import structlog
 from headrace_cli.serve.keys import CATALOG_ONLY, Key, load_keys
 from headrace_cli.serve.listening import DRAIN_SECONDS, bound_socket, own_url
 from headrace_shared.core.logs import configure_logs
+from headrace_shared.core.secret_files import FILE_SUFFIX
 from headrace_shared.core.services import INNER_SERVICES, Service
 
 LOOPBACK = "127.0.0.1"
@@ -111,12 +112,18 @@ def start_services(
 
         keys = load_keys(data_dir, environment)
         shared = {**environment, **{variable: key.value for variable, key in keys.items()}}
+        # Read once, so that a child that restarts gets the same keys as the others.
+        shared |= {variable + FILE_SUFFIX: "" for variable in keys}
         shared |= {"HEADRACE_DATA_DIR": str(data_dir.resolve()), "HEADRACE_ADVERTISE_URL": ""}
         for service in INNER_SERVICES:
             shared[f"HEADRACE_{service.upper().replace('-', '_')}_URL"] = _url(*addresses[service])
         url = _url(*addresses["gateway"])
         shared["HEADRACE_PUBLIC_URL"] = environment.get("HEADRACE_PUBLIC_URL") or url
-        without_keys = {name: value for name, value in shared.items() if name not in CATALOG_ONLY}
+        without_keys = {
+            name: value
+            for name, value in shared.items()
+            if name.removesuffix(FILE_SUFFIX) not in CATALOG_ONLY
+        }
 
         children = {}
         for service in reversed(STOP_ORDER):
