@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import httpx
 
-from headrace.errors import Unreachable, UsageError
+from headrace.errors import HeadraceError, Unreachable, UsageError
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 CONNECT_SECONDS = 10
+MAX_TOKEN_FILE_CHARACTERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Endpoint:
     @classmethod
     def of(cls, url: str | None, token: str | None, trust_env: bool = True) -> Self:
         """The environment supplies only what is None, so an empty token is not another user's."""
-        token = (os.environ.get("HEADRACE_TOKEN", "") if token is None else token).strip()
+        token = (_token_in_environment() if token is None else token).strip()
         if not token:
             raise UsageError("There is no token. Set HEADRACE_TOKEN, or give token=.")
         if not (token.isascii() and token.isprintable()):
@@ -38,6 +39,22 @@ class Endpoint:
             "timeout": httpx.Timeout(None, connect=CONNECT_SECONDS),
             "trust_env": self.trust_env,
         }
+
+
+def _token_in_environment() -> str:
+    token, path = os.environ.get("HEADRACE_TOKEN", ""), os.environ.get("HEADRACE_TOKEN_FILE")
+    if not path:
+        return token
+    if token:
+        raise HeadraceError("HEADRACE_TOKEN and HEADRACE_TOKEN_FILE are both set. Set only one.")
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            token = file.read(MAX_TOKEN_FILE_CHARACTERS).strip()
+    except OSError as error:
+        raise HeadraceError(f"HEADRACE_TOKEN_FILE: Cannot read {path}: {error.strerror}.") from None
+    if not (token and token.isascii() and token.isprintable()):
+        raise HeadraceError(f"HEADRACE_TOKEN_FILE: {path} must hold only a token, as UTF-8 text.")
+    return token
 
 
 def _checked(url: str) -> str:
