@@ -38,8 +38,14 @@ export function ErrorNotice({ error, action }: { error?: Error } & Pick<Props, "
   );
 }
 
-/** These quote a database, whose backticks and names are its own. */
-const VERBATIM = ["query_failed", "permission_denied", "not_read_only", "not_ready"];
+/** These quote a database or an admin, whose backticks and names are their own. */
+const VERBATIM = [
+  "query_failed",
+  "permission_denied",
+  "not_read_only",
+  "not_ready",
+  "connection_paused",
+];
 
 export function FailureText({ of }: { of?: Api["Failure"] | null }) {
   if (!of) return null;

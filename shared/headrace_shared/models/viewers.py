@@ -23,6 +23,7 @@ _CODES_BY_CAUSE = {
         "unreachable",
         "wrong_protocol",
     ),
+    "An admin has paused the connection.": ("connection_paused",),
     "The connection ended during the query. Try again.": ("connection_lost",),
     "The host could not be queried with the connection's credentials.": (
         "authentication_failed",

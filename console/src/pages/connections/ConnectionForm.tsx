@@ -14,7 +14,7 @@ import { VERIFIED } from "./DriverMenu";
 import { HeadersField } from "./HeadersField";
 import { Logins } from "./Logins";
 
-const NOT_SETTINGS = ["name", "description", "groups", "allowed_hosts", "logins"];
+const NOT_SETTINGS = ["name", "description", "groups", "allowed_hosts", "logins", "paused"];
 const ACCESS = { "": "No access", view: "View", query: "Query" };
 const PASSWORD_FIELDS = ["user", "password"];
 const OAUTH_FIELDS = [
@@ -89,6 +89,9 @@ export function ConnectionForm({ draft, driver }: Props) {
                   ),
               )}
             </ul>
+          </Card>
+          <Card title="Pause">
+            <Fields {...form} only={["paused"]} />
           </Card>
           {!draft.isNew && <Uses path={draft.path} />}
         </div>

@@ -20,10 +20,11 @@ export function ConnectionList() {
       about="Where data lives, and who may use it."
       mayAdd={me.admin}
       cells={{
-        Driver: ({ type, writable }) => (
+        Driver: ({ type, writable, paused }) => (
           <div class="row">
             {drivers.find((driver) => driver.type === type)?.name ?? type}
             {writable && <Badge>writable</Badge>}
+            {Boolean(paused) && <Badge>paused</Badge>}
           </div>
         ),
         ...(me.admin

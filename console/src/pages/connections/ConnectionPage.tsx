@@ -11,6 +11,7 @@ import { blankSource, queryLink } from "../../sources/drafts";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
 import { Facts } from "../../ui/Facts";
+import { Notice } from "../../ui/Notice";
 import { Card, type RouteParams } from "../../ui/Page";
 import { ConnectionForm } from "./ConnectionForm";
 import { lossesOf } from "./losses";
@@ -78,11 +79,17 @@ function Opened({ draft }: { draft: Draft<Connection> }) {
           <>
             <Badge>{title}</Badge>
             {draft.saved.writable && <Badge>writable</Badge>}
+            {Boolean(draft.saved.paused) && <Badge>paused</Badge>}
           </>
         )
       }
       actions={actions}
     >
+      {typeof draft.saved.paused === "string" && (
+        <Notice tone="warn" title="Paused.">
+          <span class="verbatim">{draft.saved.paused}</span>
+        </Notice>
+      )}
       <ProbeResult probe={probe} />
       {session.me.admin && driver ? (
         <WithHints error={probe.error}>

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Self, get_args
 
 from cryptography import x509
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from headrace_shared.models.base import (
     Access,
@@ -13,8 +13,10 @@ from headrace_shared.models.base import (
     SecretsSet,
     ShortText,
     TimeZoneOrLocal,
+    is_none,
 )
 from headrace_shared.models.connections.allow_list import AllowList, validated_as
+from headrace_shared.models.results import Failure
 
 _Patterns = Annotated[list[ShortText], Field(max_length=10_000)]
 
@@ -25,6 +27,13 @@ def _certificates(text: str) -> str:
     except (ValueError, x509.InvalidVersion):
         raise ValueError("Give the PEM text itself, from -----BEGIN CERTIFICATE----- on") from None
     return text
+
+
+def _pause_reason(given: object) -> object:
+    """A pipeline's `paused` is true or false, so expect those here too."""
+    if given is True or (isinstance(given, str) and not given.strip()):
+        raise ValueError("Give the reason as text, such as 'Upgrading until 14:00', or null")
+    return None if given is False else given
 
 
 Certificates = Annotated[
@@ -49,6 +58,10 @@ class BaseConnection(Document):
     """The access that each group has to the connection. Admins always have full access."""
     time_zone: TimeZoneOrLocal | None = None
     """The default time zone of runs: an IANA name, or `local` for each database host's own."""
+    paused: Annotated[ShortText | None, BeforeValidator(_pause_reason)] = Field(
+        None, exclude_if=is_none
+    )
+    """A reason to pause the connection. While it has one, nothing connects, and runs give it."""
     secrets_set: SecretsSet = []
     """The secrets that have a value. A `PUT` keeps a secret that it omits, and null clears one."""
 
@@ -56,6 +69,14 @@ class BaseConnection(Document):
     def named_time_zone(self) -> str | None:
         """None if each host uses its own time zone."""
         return None if self.time_zone == "local" else self.time_zone
+
+    @property
+    def pause(self) -> Failure | None:
+        """What to report in place of connecting, if it is paused."""
+        if self.paused is None:
+            return None
+        named = f"The connection '{self.name}'" if self.name else "The connection"
+        return Failure(code="connection_paused", detail=f"{named} is paused: {self.paused.strip()}")
 
     @classmethod
     def secret_fields(cls) -> set[str]:

@@ -35,6 +35,11 @@ class ResolvedConnection(Model):
     unreadable: Failure | None = None
     """Set if one of its own secrets cannot be decrypted. Report this, and do not connect."""
 
+    @property
+    def unusable(self) -> Failure | None:
+        """Why nothing may connect with it now."""
+        return self.settings.pause or self.unreadable
+
     def unreadable_for(self, label: str) -> Failure | None:
         """`unreadable`, or else the same for the login of the member with this label."""
         logins = self.settings.logins if isinstance(self.settings, ServerConnection) else None

@@ -79,7 +79,7 @@ class SchemaRefresher:
             old, now = await self._cache.get(tracked.key), datetime.now(UTC)
             if old and (not_before is None or old.tried_at >= not_before):
                 return old  # another caller has just done it
-            listed = connection.unreadable or await self._list_tables(connection)
+            listed = connection.unusable or await self._list_tables(connection)
             if not isinstance(listed, Failure):
                 schema = CachedSchema(tables=listed, refreshed_at=now, tried_at=now)
             elif old:
