@@ -7,7 +7,6 @@ from functools import partial
 from fastapi import FastAPI
 
 from headrace_query_runner.api import acceptances, drivers, files, probes, schedules, schemas
-from headrace_query_runner.api.metrics import get_metrics
 from headrace_query_runner.api.runs import latest, link, read, source, start
 from headrace_query_runner.api.runs.kept import KeptReplies
 from headrace_query_runner.api.runs.planning import Planner
@@ -68,7 +67,7 @@ ROUTERS = [
 def build() -> FastAPI:
     settings = QueryRunnerSettings()
     components = partial(_open_components, settings)
-    return create_app("query-runner", settings, ROUTERS, components, get_metrics)
+    return create_app("query-runner", settings, ROUTERS, components)
 
 
 @asynccontextmanager

@@ -1,8 +1,12 @@
 """Polls the catalog for changed definitions."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Generic
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import Context
+from typing import Any, Generic
+
+from prometheus_client import Gauge
 
 from headrace_shared.core.background import repeat
 from headrace_shared.core.identity import Caller
@@ -10,6 +14,10 @@ from headrace_shared.models.internal.changes import Changes
 from headrace_shared.models.internal.resolved import D
 
 POLL_SECONDS = 1  # most of an idle Headrace's work, but a change must apply within 2 s
+
+_AGE = Gauge(
+    "headrace_definitions_age_seconds", "The time since this replica last heard from the catalog."
+)
 
 
 class Follower(Generic[D]):
@@ -22,15 +30,17 @@ class Follower(Generic[D]):
     def __init__(
         self,
         changes_since: Callable[[str | None], Awaitable[Changes[D]]],
-        apply: Callable[[Changes[D]], Awaitable[None]],
+        apply: Callable[[Changes[D]], Coroutine[Any, Any, None]],
     ) -> None:
         self._changes_since = changes_since
         self._apply = apply
         self._revision: str | None = None
         self._lock = asyncio.Lock()
+        self._synced_at = time.monotonic()
 
     async def follow(self) -> None:
         """While the catalog is down, the service keeps its last definitions."""
+        _AGE.set_function(lambda: time.monotonic() - self._synced_at)
         await repeat(self._sync, POLL_SECONDS, "following_the_catalog_failed")
 
     async def catch_up(self, caller: Caller) -> None:
@@ -46,5 +56,6 @@ class Follower(Generic[D]):
             if not self._is_at(unless_at):
                 changes = await self._changes_since(self._revision)
                 if not changes.is_empty:
-                    await self._apply(changes)
-                self._revision = changes.revision
+                    # The tasks that it starts must not keep the id or trace of a waiting request.
+                    await asyncio.create_task(self._apply(changes), context=Context())
+                self._revision, self._synced_at = changes.revision, time.monotonic()

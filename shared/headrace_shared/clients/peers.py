@@ -23,6 +23,7 @@ from headrace_shared.core.identity import CALLER_HEADER, SYSTEM, Caller, Signer
 from headrace_shared.core.logs import REQUEST_ID_HEADER, request_id
 from headrace_shared.core.services import Service
 from headrace_shared.core.settings import Settings
+from headrace_shared.core.telemetry import current_span, span
 
 REFUSED_WITHIN_SECONDS = 2
 HEALTH_CHECKS_PER_LEASE = 5
@@ -35,6 +36,8 @@ WHOLE_REPLY_BYTES = 256 * 1024  # a smaller reply is passed on in one piece
 FORWARDED_HEADER = "headrace-forwarded"
 # A reply header for the gateway: a path that fails once the caller may no longer read the reply.
 ACCESS_CHECK_HEADER = "headrace-access-check"
+# A reply header of a traced request: the route's template, by which the gateway names its span.
+ROUTE_HEADER = "headrace-route"
 # Only these are forwarded, which keeps out a client's token and any forged signed header.
 _REQUEST_HEADERS = frozenset(
     {
@@ -48,7 +51,9 @@ _REQUEST_HEADERS = frozenset(
         "prefer",
     }
 )
-_OWN_REPLY_HEADERS = frozenset({"connection", "date", "keep-alive", "server", "transfer-encoding"})
+_OWN_REPLY_HEADERS = frozenset(
+    {"connection", "date", "keep-alive", "server", "transfer-encoding", ROUTE_HEADER}
+)
 
 
 class Peers:
@@ -80,17 +85,17 @@ class Peers:
         """Reads the whole reply. `body` is sent as JSON. An error is raised as a `Problem`."""
         base_url = replica_url or self._settings.url_of(service)
         signed = {CALLER_HEADER: self._signer.sign(caller, service, internal=True)}
-        request = self._request(
-            method, base_url + path, signed, None if body is None else to_json(body)
-        )
+        content = None if body is None else to_json(body)
         limit_seconds = CATALOG_SECONDS if service == "catalog" else None
-        async with self._while_alive(service, base_url, limit_seconds=limit_seconds):
-            reply = await self._send(service, request)
-            await _read(service, reply)
-        if reply.headers.get("content-type") == PROBLEM_MEDIA_TYPE:
-            raise problem_from(ProblemDetails.model_validate_json(reply.content))
-        if reply.is_error:
-            raise _unavailable(service, f"answered {reply.status_code}")
+        with span(f"call {service}", {}, "client") as calling:
+            request = self._request(method, base_url + path, signed | calling.headers(), content)
+            async with self._while_alive(service, base_url, limit_seconds=limit_seconds):
+                reply = await self._send(service, request)
+                await _read(service, reply)
+            if reply.headers.get("content-type") == PROBLEM_MEDIA_TYPE:
+                raise problem_from(ProblemDetails.model_validate_json(reply.content))
+            if reply.is_error:
+                raise _unavailable(service, f"answered {reply.status_code}")
         return reply
 
     async def forward(self, request: Request, service: Service, caller: Caller) -> Response:
@@ -129,11 +134,12 @@ class Peers:
         forwarded = self._request(
             request.method,
             base_url + target.decode("latin-1").removesuffix("?"),
-            {**headers, **signed},
+            {**headers, **signed, **current_span().headers()},
             client.body() if has_body else None,
         )
         async with self._while_alive(service, base_url, client):
             reply = await self._send(service, forwarded)
+            request.scope["relayed_route"] = reply.headers.get(ROUTE_HEADER)
             passed = {
                 key: value for key, value in reply.headers.items() if key not in _OWN_REPLY_HEADERS
             }

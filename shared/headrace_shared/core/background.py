@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar
 import structlog
 
 from headrace_shared.core.errors import Unavailable
+from headrace_shared.core.telemetry import outside_the_trace
 
 CANCEL_AGAIN_SECONDS = 15  # longer than any job takes to clean up
 
@@ -60,7 +61,7 @@ async def all_of(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
 @asynccontextmanager
 async def running(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     """Runs background jobs during the block, then cancels and awaits them."""
-    tasks = [asyncio.create_task(job) for job in jobs]
+    tasks = [asyncio.create_task(job, context=outside_the_trace()) for job in jobs]
     try:
         yield
     finally:

@@ -1,15 +1,30 @@
-"""One JSON object a line on standard error, each with its service and its request's id."""
+"""One JSON object a line on standard error, each with its service, request id and trace id."""
 
 import logging
 import sys
+from collections import Counter
 from contextvars import ContextVar
 
 import structlog
 from structlog.typing import EventDict, Processor
 
+from headrace_shared.core.telemetry import current_span
+
 REQUEST_ID_HEADER = "x-request-id"
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+_lines_by_level = Counter[str]()
+
+
+def errors_logged() -> int:
+    """Headrace logs at this level only what it did not expect. Libraries' lines do not count."""
+    return _lines_by_level["error"]
+
+
+def _count(_logger: object, _method: str, event: EventDict) -> EventDict:
+    _lines_by_level[event["level"]] += 1
+    return event
 
 
 def configure_logs(service: str, level: str) -> None:
@@ -17,6 +32,8 @@ def configure_logs(service: str, level: str) -> None:
         event["service"] = service
         if current := request_id.get():
             event["request_id"] = current
+        if trace_id := current_span().trace_id:
+            event["trace_id"] = trace_id
         return event
 
     processors: list[Processor] = [
@@ -27,7 +44,7 @@ def configure_logs(service: str, level: str) -> None:
     ]
     render = structlog.processors.JSONRenderer()
     structlog.configure(
-        processors=[*processors, render],
+        processors=[*processors, _count, render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,

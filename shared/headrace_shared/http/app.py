@@ -1,16 +1,13 @@
 """The set-up that all five services share."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
 from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import iter_route_contexts
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
-from prometheus_client.registry import Collector
 from starlette.exceptions import HTTPException
 
 from headrace_shared.core.errors import FieldError, MethodNotAllowed, NotFound, Problem
@@ -20,6 +17,7 @@ from headrace_shared.core.services import Service
 from headrace_shared.core.settings import MB, Settings
 from headrace_shared.http.body_memory import BodyMemory
 from headrace_shared.http.middleware import RequestLog, SignedCallsOnly, problem_response
+from headrace_shared.http.tracing import tracing
 from headrace_shared.http.validation import field_error, invalid
 
 VERSION = version("headrace")
@@ -33,13 +31,13 @@ def create_app(
     settings: Settings,
     routers: Sequence[APIRouter],
     open_components: OpenComponents,
-    get_metrics: Callable[..., Awaitable[Response]] | None = None,
 ) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with open_components() as components:
-            app.state.components = {type(each): each for each in (settings, *components)}
-            yield
+        with tracing(service):
+            async with open_components() as components:
+                app.state.components = {type(each): each for each in (settings, *components)}
+                yield
 
     app = FastAPI(
         title=service,
@@ -63,31 +61,12 @@ def create_app(
     app.state.parsing_slots = FairSemaphore(1)
     app.add_api_route("/healthz", _alive, include_in_schema=False)
     if service != "gateway":
-        app.add_api_route("/metrics", get_metrics or metrics, include_in_schema=False)
         app.add_api_route("/internal/routes", _public_routes, include_in_schema=False)
         app.add_middleware(SignedCallsOnly, Signer(service, settings.service_key))
     app.add_middleware(RequestLog)
     for router in routers:
         app.include_router(router)
     return app
-
-
-async def metrics() -> Response:
-    return metrics_with([])
-
-
-def metrics_with(others: Sequence[Metric]) -> Response:
-    """The process's registered metrics, and others that were read for this scrape."""
-    text = generate_latest() + generate_latest(_Collected(others))
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@dataclass(frozen=True)
-class _Collected(Collector):
-    metrics: Sequence[Metric]
-
-    def collect(self) -> Sequence[Metric]:
-        return self.metrics
 
 
 async def _alive() -> dict[str, str]:

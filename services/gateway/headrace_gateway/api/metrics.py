@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from headrace_gateway.auth.authentication import Authenticator
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.services import Service
-from headrace_shared.http.app import metrics
+from headrace_shared.http.metrics import metrics
 from headrace_shared.http.routing import provided, require_admin
 
 
@@ -22,8 +22,10 @@ router.get("")(metrics)
 
 
 @router.get("/{service}")
-async def get_metrics_of(service: Service, peers: Annotated[Peers, provided(Peers)]) -> Response:
+async def get_metrics_of(
+    service: Service, request: Request, peers: Annotated[Peers, provided(Peers)]
+) -> Response:
     if service == "gateway":
-        return await metrics()
+        return await metrics(request)
     reply = await peers.call(service, "GET", "/metrics")
     return Response(reply.content, media_type=reply.headers["content-type"])

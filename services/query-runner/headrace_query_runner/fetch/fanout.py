@@ -14,6 +14,7 @@ from headrace_query_runner.drivers.base import Driver, FetchStopped, HostError, 
 from headrace_query_runner.drivers.values.row_collector import RowCollector
 from headrace_query_runner.fetch.budget import FetchBudget, HostRows
 from headrace_query_runner.fetch.failures import host_failure
+from headrace_query_runner.fetch.host_spans import describe_host, host_span
 from headrace_query_runner.fetch.members import located
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.connections.base import BaseConnection
@@ -96,14 +97,16 @@ async def _fetch_host(request: FleetRequest, target: Target, budget: FetchBudget
     started = time.perf_counter()
     outcome: Outcome = "failed"
     error = target.error
-    try:
-        if error is None:
-            await _run_query(request, target, rows)
-            outcome = "answered"
-    except Exception as cause:
-        outcome, error = host_failure(cause, target.connection)
-    if error:
-        rows.discard()
+    with host_span(target.label, target.connection) as span:
+        try:
+            if error is None:
+                await _run_query(request, target, rows)
+                outcome = "answered"
+        except Exception as cause:
+            outcome, error = host_failure(cause, target.connection)
+        if error:
+            rows.discard()
+        describe_host(span, outcome, error, rows.row_count)
     summary = outcome_of(target, outcome, error, time.perf_counter() - started, rows)
     return HostResult(summary, rows)
 

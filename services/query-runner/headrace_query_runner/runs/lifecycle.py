@@ -29,6 +29,7 @@ from headrace_shared.core.errors import TooManyRequests, Unavailable
 from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.core.identity import SYSTEM, Caller
 from headrace_shared.core.settings import MB
+from headrace_shared.core.telemetry import Span, current_span, detached_span
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import RunRecord
 from headrace_shared.rows import columns_of
@@ -128,8 +129,9 @@ class Runs:
         self._by_id[record.id] = self._by_identity[plan.identity] = run
         self._queue_record(run)
         self._count_by_user[caller.user] += 1
-        work = asyncio.create_task(_execute(plan, run))
-        self._running[run] = _RunTasks(work, asyncio.create_task(self._supervise(run, work)))
+        with _span_of(record).as_current():  # until the run ends, which may be after its request
+            work = asyncio.create_task(_execute(plan, run))
+            self._running[run] = _RunTasks(work, asyncio.create_task(self._supervise(run, work)))
         return run
 
     def _still_in_memory(self, record: RunRecord | None) -> Iterator[LiveRun]:
@@ -205,6 +207,7 @@ class Runs:
             # A run without rows supersedes nothing.
             identity = run.record.id if run.table is None else run.identity
             self.memory.retain(run.reservation, identity)
+            _end_span(current_span(), run.record)
             run.ended.set()
 
     def _finalise_record(self, run: LiveRun, work: asyncio.Task[pa.Table]) -> None:
@@ -252,6 +255,19 @@ class Runs:
             run.table, run.kept_hosts = None, {}
             if self._by_identity.get(run.identity) is run:
                 del self._by_identity[run.identity]
+
+
+def _span_of(record: RunRecord) -> Span:
+    names = {"headrace.source": record.source, "headrace.check": record.check}
+    return detached_span("run", {"headrace.run.id": record.id, **names})
+
+
+def _end_span(span: Span, record: RunRecord) -> None:
+    outcome = {"headrace.run.status": record.status, "headrace.run.complete": record.complete}
+    span.set({**outcome, "headrace.rows": record.row_count})
+    if record.status == "failed" and record.error:
+        span.fail(record.error.code)
+    span.end()
 
 
 async def _execute(plan: RunPlan, run: LiveRun) -> pa.Table:

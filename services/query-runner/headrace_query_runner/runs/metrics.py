@@ -1,9 +1,11 @@
 """Prometheus metrics of runs and of the result memory."""
 
+from typing import get_args
+
 from prometheus_client import Counter, Gauge, Histogram
 
 from headrace_query_runner.results.memory import ResultMemory
-from headrace_shared.models.runs import RunRecord
+from headrace_shared.models.runs import Outcome, RunRecord, RunStatus
 
 RUNNING = Gauge("headrace_runs_under_way", "Runs that have not ended.")
 
@@ -19,6 +21,12 @@ _MEMORY = Gauge(
     "The result memory: its cap, the bytes held, and those that are busy and cannot be evicted.",
     ["kind"],
 )
+
+# Each series starts at zero, so that `increase` sees the first run or host of its kind.
+for _status in set(get_args(RunStatus)) - {"running"}:
+    _RUNS.labels(_status)
+for _outcome in get_args(Outcome):
+    _HOSTS.labels(_outcome)
 
 
 def count_ended(record: RunRecord) -> None:

@@ -12,6 +12,7 @@ from headrace_query_runner.schedules.store import ScheduleStore, WebhookCall
 from headrace_query_runner.schedules.webhooks import CALL_WITHIN_SECONDS, call_webhook, retry_time
 from headrace_shared.clients.catalog_feed import Follower
 from headrace_shared.core.background import cancel_until_done, logging_failure, repeat
+from headrace_shared.core.telemetry import new_trace
 from headrace_shared.models.checks.check import Check
 from headrace_shared.models.checks.schedule import Schedule
 from headrace_shared.models.internal.changes import Changes
@@ -112,8 +113,9 @@ class Scheduler:
     async def _run_if_due(self, lease: Lease, check: Definition[Check], schedule: Schedule) -> None:
         # Another replica may have run it before this one got the lease.
         if await self._store.is_due(check.id, self._clock()):
-            run = await self._run_check(check)
-            await self._store.finish(lease, check.id, schedule, run, self._clock())
+            with new_trace("scheduled check", {"headrace.check": check.name}):
+                run = await self._run_check(check)
+                await self._store.finish(lease, check.id, schedule, run, self._clock())
 
     async def _deliver(self, call: WebhookCall) -> None:
         if call.check_id not in self._scheduled:

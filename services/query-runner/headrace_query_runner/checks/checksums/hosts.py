@@ -23,6 +23,7 @@ from headrace_query_runner.drivers.base import (
 from headrace_query_runner.drivers.values.row_collector import RowCollector
 from headrace_query_runner.fetch.failures import RunFailed, host_failure
 from headrace_query_runner.fetch.fanout import Target, outcome_of, within_timeout
+from headrace_query_runner.fetch.host_spans import describe_host, host_span
 from headrace_query_runner.fetch.members import located
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Notice
@@ -120,15 +121,17 @@ class Host:
     async def visit(self) -> AsyncIterator[None]:
         """Ask within this block. What the driver raises there becomes the host's `error`."""
         started = time.perf_counter()
-        try:
-            yield
-            self._outcome = "answered"
-        except RunFailed:
-            raise
-        except Exception as cause:
-            self._outcome, self.error = host_failure(cause, self.target.connection)
-        finally:
-            self._seconds += time.perf_counter() - started
+        with host_span(self.target.label, self.target.connection) as span:
+            try:
+                yield
+                self._outcome = "answered"
+            except RunFailed:
+                raise
+            except Exception as cause:
+                self._outcome, self.error = host_failure(cause, self.target.connection)
+            finally:
+                self._seconds += time.perf_counter() - started
+            describe_host(span, self._outcome, self.error, None)
         if self.error or not self.is_held:
             await self.close()
 
