@@ -23,7 +23,7 @@ class InputDecoder:
         # Its own thread, so that a registry that hangs holds up no other pipeline.
         self._thread = ThreadPoolExecutor(1, "decoder")
         self._decoder: MessageDecoder | None = None
-        self._unreadable: Failure | None = None
+        self._unusable: Failure | None = None
         self.skips_tombstones = False
         self.needs_only_values = True
         """Whether the mapper can read the values as they are."""
@@ -33,7 +33,7 @@ class InputDecoder:
             settings = connection.settings
             assert isinstance(settings, KafkaConnection)
             self._decoder = MessageDecoder(settings, given, given.topic)
-            self._unreadable = connection.unreadable if settings.schema_registry else None
+            self._unusable = connection.unusable if settings.schema_registry else None
             self.skips_tombstones = given.skip_tombstones or pipeline.reads_changes
             self.needs_only_values = self._decoder.reads_only_json
 
@@ -41,8 +41,8 @@ class InputDecoder:
         """Raises `KafkaFailure` while the registry is down, or `NeedsAction`."""
         if KafkaMessage not in map(type, messages):
             return DecodedMessages.of_json(cast(Sequence[bytes], messages))
-        if self._unreadable:
-            raise NeedsAction(self._unreadable.code, self._unreadable.detail)
+        if self._unusable:
+            raise NeedsAction(self._unusable.code, self._unusable.detail)
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._thread, self._decode, messages)
 

@@ -14,7 +14,7 @@ from headrace_shared.models.pipelines import Pipeline
 class Destination:
     def __init__(self, pipeline: Pipeline, connection: ResolvedConnection) -> None:
         self._pipeline = pipeline
-        self._unreadable = connection.unreadable
+        self._unusable = connection.unusable
         self.sink = sink_for(pipeline.output, connection.settings)
         self._mapper: Mapper | None = None
         self._described_at = -math.inf
@@ -35,8 +35,8 @@ class Destination:
 
     async def describe(self) -> Table:
         """Raises `PipelineError`."""
-        if self._unreadable:
-            raise NeedsAction(self._unreadable.code, self._unreadable.detail)
+        if self._unusable:
+            raise NeedsAction(self._unusable.code, self._unusable.detail)
         return await self.sink.describe()
 
     def invalidate(self) -> None:

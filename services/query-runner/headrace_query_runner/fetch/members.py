@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from headrace_query_runner.drivers.base import Driver, HostError
+from headrace_query_runner.drivers.base import Driver, HostError, Unreachable
 from headrace_query_runner.drivers.registry import Drivers
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import name_hosts
@@ -75,6 +75,8 @@ def located(
     driver: Driver[Any], connection: BaseConnection, member: Member | None
 ) -> BaseConnection:
     """The connection to open for a member. Raises `HostError` if it may not be opened."""
+    if pause := connection.pause:  # a planned outage, so checks and pipelines wait it out
+        raise Unreachable(pause.code, pause.detail)
     if member is None or not any(_place(member)):
         return connection
     try:

@@ -34,8 +34,8 @@ async def _kafka_connection(
     found = await catalog.connection(connection, caller)
     if not isinstance(found.settings, KafkaConnection):
         raise Invalid.at("connection", f"'{connection}' is not a Kafka connection.")
-    if found.unreadable:
-        raise Incomplete(found.unreadable.detail, code=found.unreadable.code)
+    if found.unusable:
+        raise Incomplete(found.unusable.detail, code=found.unusable.code)
     return found.settings
 
 

@@ -132,8 +132,8 @@ class StreamConsumer:
 
     def connection(self) -> KafkaConnection:
         connection = connection_of(self.definition)
-        if connection.unreadable or not isinstance(connection.settings, KafkaConnection):
-            failure = connection.unreadable or _INTERNAL_ERROR
+        if connection.unusable or not isinstance(connection.settings, KafkaConnection):
+            failure = connection.unusable or _INTERNAL_ERROR
             raise KafkaFailure(failure.code, failure.detail)
         return connection.settings
 

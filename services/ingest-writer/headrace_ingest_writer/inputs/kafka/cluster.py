@@ -24,7 +24,7 @@ class Cluster:
         assert isinstance(connection.settings, KafkaConnection)
         self.connection = connection.settings
         self.topic = topic
-        self._unreadable = connection.unreadable
+        self._unusable = connection.unusable
         self._opened: Brokers | None = None
         self._lock = asyncio.Lock()
 
@@ -87,7 +87,7 @@ class Cluster:
 
     @property
     def brokers(self) -> Brokers:
-        if self._unreadable:
-            raise KafkaFailure(self._unreadable.code, self._unreadable.detail)
+        if self._unusable:
+            raise KafkaFailure(self._unusable.code, self._unusable.detail)
         self._opened = self._opened or Brokers(self.connection)
         return self._opened
