@@ -17,7 +17,8 @@ pytestmark = pytest.mark.slow
 def test_each_entry_is_listed_as_no_more_than_was_tested(headrace):
     listed = {item["type"]: item for item in headrace.user().read("drivers")["items"]}
     for kind in DRIVERS:
-        assert (listed[kind]["verified"], listed[kind]["available"]) == ("adapter", True)
+        verified = "engine" if kind == "clickhouse" else "adapter"
+        assert (listed[kind]["verified"], listed[kind]["available"]) == (verified, True)
         assert listed[kind]["fans_out"] == (kind in WITH_HOSTS)
     for kind in "hive", "h2", "hsqldb", "derby", "sybase", "cassandra":
         assert (listed[kind]["verified"], listed[kind]["available"]) == (None, False)

@@ -8,6 +8,7 @@ from functools import partial
 
 from tests.support.servers import debezium
 from tests.support.servers.apicurio import Apicurio
+from tests.support.servers.clickhouse import ClickHouse
 from tests.support.servers.kafka import Kafka
 from tests.support.servers.mongodb import MongoDB
 from tests.support.servers.mysql import MySQL
@@ -27,6 +28,7 @@ def main():
         debezium.find_jars,
         find_docker_compose,
         MySQL,
+        ClickHouse,
         MongoDB,
         OpenSearch,
         Prometheus,

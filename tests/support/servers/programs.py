@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sys
 import unittest
 from pathlib import Path
 
@@ -44,6 +45,16 @@ def conda_environment(package):
         run_fetcher(package, "micromamba", *arguments)
 
     return fetch_once(package, create)
+
+
+def python_package(name, version):
+    """A folder for `PYTHONPATH` that holds this package from PyPI, without its dependencies."""
+
+    def install(folder):
+        arguments = ["install", "--no-deps", "--target", folder, f"{name}=={version}"]
+        run_fetcher(name, sys.executable, "-m", "pip", *arguments)
+
+    return fetch_once(f"{name}-{version}", install)
 
 
 def fetch_once(name, fetch):

@@ -15,6 +15,7 @@ const GROUPS: Record<Driver["group"], string> = {
 
 export const VERIFIED = {
   server: "Tested on the product itself.",
+  engine: "Tested on the product's own engine, but not on its whole server.",
   protocol: "Tested on another product with the same protocol.",
   adapter: "Only the code that it shares with other drivers is tested.",
 };

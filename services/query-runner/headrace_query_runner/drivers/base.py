@@ -42,7 +42,7 @@ C = TypeVar("C", bound=BaseConnection)
 Query = str | Mapping[str, Any]
 Values = Mapping[str, Value]
 Group = Literal["databases", "warehouses", "not_relational", "files", "services"]
-Verified = Literal["server", "protocol", "adapter"]
+Verified = Literal["server", "engine", "protocol", "adapter"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class DriverMetadata:
     name: str
     group: Group
     verified: Verified | None
-    """What it was tested on: the real server, another with the same protocol, or only mocks."""
+    """What it was tested on: the real server, its engine alone, another product, or only mocks."""
     runs_on: str | None = None
     """The connection type whose driver it reuses."""
     module: str | None = None

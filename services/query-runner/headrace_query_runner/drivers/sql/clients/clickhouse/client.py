@@ -1,14 +1,14 @@
 """ClickHouse, through clickhouse-connect over HTTP."""
 
+import re
 import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-from headrace_query_runner.drivers.base import DriverMetadata
+from headrace_query_runner.drivers.base import DriverMetadata, HostError
 from headrace_query_runner.drivers.network.failures import authentication_failed, unknown_database
 from headrace_query_runner.drivers.network.tls import unshared_context
 from headrace_query_runner.drivers.sql.adapter.client import (
@@ -17,56 +17,61 @@ from headrace_query_runner.drivers.sql.adapter.client import (
     Result,
     secret_text,
 )
+from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
-from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, by_name, type_name
 from headrace_query_runner.drivers.sql.clients.clickhouse.columns import (
-    client_format,
+    client_formats,
     column,
-    unwrapped,
+    kind_of,
+)
+from headrace_query_runner.drivers.sql.clients.clickhouse.parameters import (
+    DIALECT,
+    SYNTAX,
+    ZONED_DIALECT,
+    request_for,
 )
 from headrace_query_runner.drivers.sql.clients.clickhouse.settings import (
+    SETTINGS_QUERY,
+    Setting,
     locked_setting_notices,
     query_setting_notices,
     safe_settings,
 )
-from headrace_query_runner.drivers.values.time_zones import has_zone, reported_zone
+from headrace_query_runner.drivers.values.time_zones import reported_zone
 from headrace_query_runner.query.read_only_guard import first_word
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.warehouses import ClickHouseConnection
 from headrace_shared.models.results import ColumnType
-from headrace_shared.sql.binding.dialects import Dialect, Slot
+from headrace_shared.sql.binding.dialects import Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
-from headrace_shared.sql.scanner import Syntax, quoted
 
-_SYNTAX = Syntax(
-    string=quoted("'", backslash_escapes=True) + r"|(?<![\w$])(?P<tag>\$\w*+\$).*?(?:(?P=tag)|\Z)",
-    name="|".join(quoted(mark, backslash_escapes=True) for mark in '"`'),
-    line_comment=r"(?:--|//|#[ !])[^\n]*",
-    comments_nest=True,
+# The client turns these on for its inserts, but they also change what a query's casts give.
+_CLIENTS_OWN_SETTINGS = ("date_time_input_format", "cast_string_to_dynamic_use_inference")
+_WITH_TOTALS = re.compile(r"\bwith\s++totals\b(?!\s*+as\s*+\()", re.IGNORECASE)
+_TOTALS_LEFT_OUT = Notice(
+    Code.MORE_PAGES,
+    "ClickHouse does not send the row that `with totals` adds. Use `with rollup` instead.",
 )
-_PARAMETER_TYPES = {
-    "text": "String",
-    "integer": "Int64",
-    "float": "Float64",
-    "decimal": "Decimal(38, {scale})",
-    "boolean": "Bool",
-    "date": "Date32",
-    "timestamp": "DateTime64(6)",
-    "timestamptz": "DateTime64(6, 'UTC')",
-}
+
+
+def _conflicting_paths() -> HostError:
+    cause = "The client cannot read a JSON value in which a path is both a value and an object"
+    return HostError("query_failed", f"{cause}. Select it with toJSONString().")
 
 
 class ClickHouseClient(Client[ClickHouseConnection]):
+    # A materialized view's inner table has a different name on each host.
     columns_query = """
         select if(database = currentDatabase(), table, concat(database, '.', table)), name, type
-        from system.columns where lower(database) not in ('system', 'information_schema')
+        from system.columns
+        where lower(database) not in ('system', 'information_schema')
+            and not startsWith(table, '.inner')
         order by database, table, position
     """
     time_zone_query = "select timezone()"
-    kinds = {"datetime": "timestamptz", "datetime64": "timestamptz", "fixedstring": "binary"}
     failures = {
         "AUTHENTICATION_FAILED|REQUIRED_PASSWORD": authentication_failed,
-        "UNKNOWN_DATABASE": unknown_database,
+        r"^'\w+' object does not support item assignment": _conflicting_paths,
     }
 
     def __init__(self, connection: ClickHouseConnection) -> None:
@@ -75,11 +80,28 @@ class ClickHouseClient(Client[ClickHouseConnection]):
         self._stream = ExitStack()
 
     def open(self) -> Any:
+        from clickhouse_connect.driver.exceptions import DatabaseError
+
+        try:
+            handle = self._log_in()
+        except DatabaseError as error:
+            # Only here does it mean the connection's database. A query can name another.
+            if "UNKNOWN_DATABASE" in str(error):
+                raise unknown_database() from None
+            raise
+        for name in _CLIENTS_OWN_SETTINGS:
+            if handle.get_client_setting(name):
+                handle.set_client_setting(name, handle.server_settings[name].value)
+        return handle
+
+    def _log_in(self) -> Any:
         import clickhouse_connect
         import urllib3
 
         connection, context = self.connection, unshared_context(self.connection)
         clickhouse_connect.common.set_setting("send_os_user", False)
+        # A later version of the format adds only a column's zone, and instants are given in UTC.
+        clickhouse_connect.common.set_setting("use_protocol_version", False)
         return clickhouse_connect.get_client(
             interface="https" if context else "http",
             host=connection.host,
@@ -95,6 +117,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
             query_retries=0,
             autogenerate_session_id=False,  # a busy session would refuse the cancel
             form_encode_query_params=True,  # a URL has no room for a long list
+            show_clickhouse_errors="scrub",  # without the server's address
             tz_mode="aware",
         )
 
@@ -102,56 +125,60 @@ class ClickHouseClient(Client[ClickHouseConnection]):
         return self._settable_time_zone() or self.ask_time_zone()
 
     def execute(self, statement: SqlStatement, timeout_seconds: int) -> Result:
-        self._query_id = str(uuid.uuid4())
-        values = by_name([self._argument(value) for value in statement.arguments])
-        settings = self._settings(timeout_seconds) | {"query_id": self._query_id}
-        described = []
-        if first_word(_SYNTAX.outline(statement.query)) in ("select", "with"):
+        sql, values = request_for(statement, is_zoned=bool(self.connection.time_zone))
+        settings = self._settings(timeout_seconds)
+        types: dict[str, str] = {}
+        if first_word(SYNTAX.outline(sql)) in ("select", "with"):
             # Formats must be chosen before the query runs, and an empty result has no columns.
-            describe = f"describe ({statement.query}\n)"
-            described = self.handle.query(describe, values, settings).result_rows
-            settings["query_id"] = self._query_id = str(uuid.uuid4())
-        formats = {name: form for name, native, *_ in described if (form := client_format(native))}
+            described = self.handle.query(f"describe ({sql}\n)", values, settings | self._new_id())
+            types = {name: native for name, native, *_ in described.result_rows}
         stream = self.handle.query_row_block_stream(
-            statement.query, values, settings, column_formats=formats
+            sql,
+            values,
+            settings | self._new_id(),
+            column_formats={name: client_formats(native) for name, native in types.items()},
         )
         rows = chain.from_iterable(self._stream.enter_context(stream))
-        types = (each.name for each in stream.source.column_types)
+        sent = zip(stream.source.column_names, stream.source.column_types, strict=True)
         columns = [
-            column(name, native, self.kind(native), is_formatted=name in formats)
-            for name, native, *_ in [*zip(stream.source.column_names, types, strict=True)]
-            or described
-        ]
+            column(name, native.name) if name in types else ClientColumn(name, kind_of(native.name))
+            for name, native in sent
+        ] or [column(name, native) for name, native in types.items()]
         return Result(columns, lambda count: list(islice(rows, count)), self._notices(statement))
 
-    def _argument(self, value: Any) -> Any:
-        if not (has_zone(value) and self.connection.time_zone):
-            return as_cast_text(value)
-        return (value - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
+    def _new_id(self) -> dict[str, str]:
+        self._query_id = str(uuid.uuid4())
+        return {"query_id": self._query_id}
 
     def rows(self, sql: str) -> list[Sequence[Any]]:
         return list(self.handle.query(sql, settings=self._settings(OWN_QUERY_SECONDS)).result_rows)
 
+    @cached_property
+    def _profile(self) -> dict[str, Setting]:
+        """The client's own copy of the user's settings is cut short if one of them is `limit`."""
+        ((settings,),) = self.handle.query(SETTINGS_QUERY).result_rows
+        return {name: Setting(value, bool(is_locked)) for name, value, is_locked in settings}
+
     def _settings(self, timeout_seconds: int) -> dict[str, object]:
         """Only settings that this user may change. A read-only user cannot set `readonly`."""
-        known = self.handle.server_settings
-        settings = safe_settings(known)
-        if not known["max_execution_time"].readonly:
+        settings = safe_settings(self._profile)
+        if not self._profile["max_execution_time"].is_locked:
             settings["max_execution_time"] = timeout_seconds
         if zone := self._settable_time_zone():
             settings["session_timezone"] = zone
-        if known["readonly"].value == "0":
+        if self._profile["readonly"].value == "0":
             settings["readonly"] = 2
         return settings
 
     def _settable_time_zone(self) -> str | None:
-        setting = self.handle.server_settings.get("session_timezone")
-        return self.connection.named_time_zone if setting and not setting.readonly else None
+        setting = self._profile.get("session_timezone")
+        return self.connection.named_time_zone if setting and not setting.is_locked else None
 
     def _notices(self, statement: SqlStatement) -> list[Notice]:
-        notices = locked_setting_notices(self.handle.server_settings) + query_setting_notices(
-            statement.query, _SYNTAX
-        )
+        notices = locked_setting_notices(self._profile)
+        notices += query_setting_notices(statement.query, SYNTAX)
+        if _WITH_TOTALS.search(SYNTAX.outline(statement.query)):
+            notices.append(_TOTALS_LEFT_OUT)
         named = self.connection.named_time_zone
         if named and reported_zone(named) != reported_zone(self.time_zone):
             text = (
@@ -162,7 +189,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
         return notices
 
     def kind(self, type_name: str) -> ColumnType:
-        return super().kind(unwrapped(type_name))
+        return kind_of(type_name)
 
     def cancel(self) -> None:
         self.handle.command(f"kill query where query_id = '{self._query_id}' async")
@@ -178,44 +205,29 @@ class ClickHouseClient(Client[ClickHouseConnection]):
             self.handle.close()
 
 
-def _marker(slot: Slot) -> str:
-    kind = type_name(slot.value, _PARAMETER_TYPES)
-    return f"{{p{slot.position}:{f'Nullable({kind})' if slot.value.value is None else kind}}}"
-
-
-def _zoned_marker(slot: Slot) -> str:
-    """A Date is compared in the parameter's own zone, so that must be the session's."""
-    if has_zone(slot.value.value):
-        return f"fromUnixTimestamp64Micro({{p{slot.position}:Int64}})"
-    return _marker(slot)
-
-
 class ClickHouseDriver(HostClientDriver[ClickHouseConnection]):
     metadata = DriverMetadata(
         "ClickHouse",
         "warehouses",
-        "adapter",
+        "engine",
         module="clickhouse_connect",
         extra="clickhouse",
         limits=(
+            "It was tested on ClickHouse's own engine (chDB) behind an HTTP adapter, and not on a "
+            "ClickHouse server.",
             "A query cannot have a `format` clause.",
             "A run is never complete for a user who is locked to `skip_unavailable_shards`, or to "
             "an `overflow_mode` other than `throw`.",
             "Such a setting inside a view or a table's definition is not seen.",
-            "Inside an array, a map or a tuple, the client gives a String that is not UTF-8 as "
-            "hexadecimal digits.",
+            "In a column that holds `Dynamic`, `Variant` or `JSON`, the client gives a String that "
+            "is not UTF-8 as hexadecimal digits, and only the last value of a map's repeated key.",
         ),
     )
     client = ClickHouseClient
     schema_is = "database"
-    dialect = Dialect(
-        syntax=_SYNTAX,
-        marker=_marker,
-        is_numbered=True,
-        own_markers=r"\{\s*+\w++\s*+:[^{}]*+\}",
-    )
+    dialect = DIALECT
     reads = ("select", "with", "show", "describe", "desc", "explain")
     writes = frozenset({"into"})
 
     def dialect_for(self, connection: ClickHouseConnection) -> Dialect:
-        return replace(self.dialect, marker=_zoned_marker) if connection.time_zone else self.dialect
+        return ZONED_DIALECT if connection.time_zone else DIALECT

@@ -10,41 +10,67 @@ import pyarrow.compute as pc
 
 from headrace_query_runner.drivers.sql.adapter.columns import (
     ClientColumn,
-    finer_than_client,
+    kind_named,
     single_precision,
 )
-from headrace_query_runner.drivers.values.python_values import column_of
+from headrace_query_runner.drivers.sql.clients.clickhouse.nested import (
+    EXACT_FORMATS,
+    dynamic_value,
+    exact_value,
+    is_dynamic,
+    parts_of,
+)
+from headrace_query_runner.drivers.values.python_values import column_of, json_of
+from headrace_query_runner.drivers.values.text_values import times_of
 from headrace_shared.core.notices import Code, Warn
 from headrace_shared.models.results import ColumnType
 
-_WRAPPERS = re.compile(r"^(?:(?:Nullable|LowCardinality)\(|SimpleAggregateFunction\(\w+, )+")
-_FINE = re.compile(r"(DateTime64|Time64)\(([789])")
+_WRAPPERS = re.compile(
+    r"^(?:(?:Nullable|LowCardinality)\(|SimpleAggregateFunction\(\w+(?:\([^()]*\))?, )+"
+)
+_SHAPES = ("point", "ring", "linestring", "multilinestring", "polygon", "multipolygon", "geometry")
+_KINDS: dict[str, ColumnType] = {
+    **dict.fromkeys(("nested", "qbit", "multipoint", *_SHAPES), "json"),
+    "datetime": "timestamptz",
+    "datetime64": "timestamptz",
+    "time64": "time",
+    "bfloat16": "float",
+    "fixedstring": "binary",
+}
 
 
-def unwrapped(type_name: str) -> str:
-    inner = _WRAPPERS.sub("", type_name)
-    return inner[: len(inner) - inner.count(")") + inner.count("(")]
+def kind_of(type_name: str) -> ColumnType:
+    return kind_named(re.split(r"\W", _WRAPPERS.sub("", type_name))[0], _KINDS)
 
 
-def client_format(type_name: str) -> str | None:
-    """By default it gives a String that is not UTF-8 as hexadecimal, and drops nanoseconds."""
-    native = unwrapped(type_name)
-    if native == "String":
-        return "bytes"
-    return "int" if (fine := _FINE.match(native)) and fine[1] == "DateTime64" else None
+def client_formats(type_name: str) -> dict[str, str]:
+    return {} if is_dynamic(_parsed(type_name)) else EXACT_FORMATS
 
 
-def column(name: str, type_name: str, kind: ColumnType, *, is_formatted: bool) -> ClientColumn:
-    native = unwrapped(type_name)
-    if native == "Float32":
-        return single_precision(name)
-    if native == "String" and is_formatted:
-        return ClientColumn(name, kind, build=_text_or_binary)
-    if fine := _FINE.match(native):
-        if is_formatted:
-            return ClientColumn(name, kind, build=partial(_instants, int(fine[2])))
-        return finer_than_client(name, kind)
-    return ClientColumn(name, kind, build=_nested if _FINE.search(native) else None)
+def column(name: str, type_name: str) -> ClientColumn:
+    """For values that are read with `client_formats`."""
+    native, kind = _parsed(type_name), kind_of(type_name)
+    if is_dynamic(native):
+        return ClientColumn(name, kind, build=partial(_dynamic, kind))
+    match native.base_type:
+        case "Float32":
+            return single_precision(name)
+        case "String":
+            return ClientColumn(name, kind, build=_text_or_binary)
+        case "DateTime":
+            return ClientColumn(name, kind, build=partial(_instants, 0))
+        case "DateTime64":
+            return ClientColumn(name, kind, build=partial(_instants, native.scale))
+    if parts_of(native) or native.base_type.startswith(("Time", "Interval")):
+        return ClientColumn(name, kind, build=partial(_exact, native, kind))
+    return ClientColumn(name, kind)
+
+
+def _parsed(type_name: str) -> Any:
+    from clickhouse_connect.datatypes.registry import get_from_name
+
+    native = get_from_name(type_name)
+    return parts_of(native)[0] if native.base_type == "SimpleAggregateFunction" else native
 
 
 def _text_or_binary(values: Sequence[bytes | None], _: Warn) -> pa.Array:
@@ -57,6 +83,8 @@ def _text_or_binary(values: Sequence[bytes | None], _: Warn) -> pa.Array:
 
 def _instants(places: int, values: Sequence[int | None], warn: Warn) -> pa.Array:
     ticks = pa.array(values, pa.int64())
+    if places <= 6:
+        return pc.multiply_checked(ticks, 10 ** (6 - places)).view(pa.timestamp("us", "UTC"))
     try:
         return pc.multiply_checked(ticks, 10 ** (9 - places)).view(pa.timestamp("ns", "UTC"))
     except pa.ArrowInvalid:  # after the year 2262
@@ -66,7 +94,14 @@ def _instants(places: int, values: Sequence[int | None], warn: Warn) -> pa.Array
         return pc.divide(ticks, per_microsecond).view(pa.timestamp("us", "UTC"))
 
 
-def _nested(values: Sequence[Any], warn: Warn) -> pa.Array:
-    if any(values):
-        warn(Code.VALUES_LOST, "holds times that the client cuts to microseconds. Cast it in SQL")
-    return column_of(values, "json", warn)
+def _exact(native: Any, kind: ColumnType, values: Sequence[Any], warn: Warn) -> pa.Array:
+    exact = [exact_value(native, value, warn) for value in values]
+    return times_of(exact, kind, warn) if kind == "time" else column_of(exact, kind, warn)
+
+
+def _dynamic(kind: ColumnType, values: Sequence[Any], warn: Warn) -> pa.Array:
+    checked = [dynamic_value(value, warn) for value in values]
+    if kind == "json" and {type(value) for value in checked} <= {str, type(None)}:
+        # Text in a json column is taken for JSON, so the String '1' would become a number.
+        checked = [text if text is None else json_of(text).decode() for text in checked]
+    return column_of(checked, kind, warn)

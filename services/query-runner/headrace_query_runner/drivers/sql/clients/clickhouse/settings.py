@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Protocol
+from typing import NamedTuple
 
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.sql.scanner import Syntax
@@ -13,12 +13,18 @@ _OWN_SETTING = re.compile(
 )
 _SETTINGS_CLAUSE = re.compile(r"\bsettings\b", re.IGNORECASE)
 
+# One row, which the user's own `limit` cannot cut.
+SETTINGS_QUERY = f"""
+    select groupArray((name, value, readonly)) from system.settings
+    where name like '%overflow_mode%' or name in (
+        '{_SKIP_SHARDS}', 'limit', 'offset', 'readonly', 'max_execution_time', 'session_timezone'
+    )
+"""
 
-class Setting(Protocol):
-    """A row of `system.settings`."""
 
+class Setting(NamedTuple):
     value: str
-    readonly: int
+    is_locked: bool
 
 
 def safe_settings(known: Mapping[str, Setting]) -> dict[str, object]:
@@ -26,7 +32,7 @@ def safe_settings(known: Mapping[str, Setting]) -> dict[str, object]:
     return {
         name: safe
         for name, setting in known.items()
-        if (safe := _safe_value(name)) and not setting.readonly
+        if (safe := _safe_value(name)) and not setting.is_locked
     }
 
 
@@ -35,7 +41,7 @@ def locked_setting_notices(known: Mapping[str, Setting]) -> list[Notice]:
     return [
         _notice(name, f"ClickHouse's user has `{name}` locked", f"An admin can set it to {safe}")
         for name, setting in known.items()
-        if (safe := _safe_value(name)) and setting.readonly and setting.value != safe
+        if (safe := _safe_value(name)) and setting.is_locked and setting.value != safe
     ]
 
 
