@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from headrace_query_runner.fetch.failures import host_failure
+from headrace_query_runner.fetch.host_spans import describe_host, host_span
 from headrace_query_runner.fetch.members import SelectedMember, located
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code
@@ -51,13 +52,15 @@ async def probe(members: Sequence[SelectedMember], caller: Caller, hosts_at_once
         outcome: Outcome = "failed"
         async with slots:
             started, error = time.perf_counter(), host.error
-            try:
-                if error is None:
-                    connection = located(host.driver, host.connection, host.member)
-                    await host.driver.probe(connection, caller)
-                    outcome = "answered"
-            except Exception as cause:
-                outcome, error = host_failure(cause, host.connection)
+            with host_span(host.label, host.connection) as span:
+                try:
+                    if error is None:
+                        connection = located(host.driver, host.connection, host.member)
+                        await host.driver.probe(connection, caller)
+                        outcome = "answered"
+                except Exception as cause:
+                    outcome, error = host_failure(cause, host.connection)
+                describe_host(span, outcome, error, None)
         duration_ms = round((time.perf_counter() - started) * 1000)
         return ProbedHost(host=host.label, outcome=outcome, duration_ms=duration_ms, error=error)
 

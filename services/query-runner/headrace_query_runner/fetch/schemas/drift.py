@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from headrace_query_runner.drivers.base import DeclaredColumn, DeclaringSession, HostError, Session
 from headrace_query_runner.fetch.failures import host_failure
 from headrace_query_runner.fetch.hidden_fields import HiddenFields
+from headrace_query_runner.fetch.host_spans import describe_host, host_span
 from headrace_query_runner.fetch.members import SelectedMember, located
 from headrace_query_runner.fetch.schemas.grouping import (
     MAX_DISTINCT_ENTRIES,
@@ -38,15 +39,18 @@ class DriftFinder:
 
         async def worker() -> None:
             for position, each in pending:
-                try:
-                    if each.error:
-                        raise HostError(each.error.code, each.error.detail)
-                    columns = await self._columns_of(each, caller)
-                    # A member may share its database with tenants, whose tables are not its own.
-                    own = (column for column in columns if _qualifier(column) not in tenants)
-                    groups.add(position, _engine_of(each), own)
-                except Exception as cause:
-                    failures[position] = _unanswered(each, cause, hidden)
+                with host_span(each.label, each.connection) as span:
+                    try:
+                        if each.error:
+                            raise HostError(each.error.code, each.error.detail)
+                        columns = await self._columns_of(each, caller)
+                        # Other tenants of a member's database have tables of their own.
+                        own = (column for column in columns if _qualifier(column) not in tenants)
+                        groups.add(position, _engine_of(each), own)
+                        describe_host(span, "answered", None, None)
+                    except Exception as cause:
+                        failures[position] = failure = _unanswered(each, cause, hidden)
+                        describe_host(span, failure.outcome, failure.error, None)
 
         async with asyncio.TaskGroup() as tasks:
             for _ in range(self._hosts_at_once):
