@@ -1,14 +1,18 @@
 """Every route, tried by every kind of caller."""
 
+from functools import cache
 from typing import NamedTuple
 
 import pytest
+from fastapi.routing import iter_route_contexts
 
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
+from headrace_gateway.app import build
 from tests.support.api import succeeded
 from tests.support.furnishing import CSV, furnish
-from tests.support.headrace import unique_name
+from tests.support.headrace import SERVICE_KEY, unique_name
 from tests.support.ports import free_port
+from tests.support.sessions import signed_in
 from tests.support.waiting import eventually
 
 OK = "2xx"
@@ -16,7 +20,10 @@ NOT_LISTED = "a list without it"
 
 
 class Expected(NamedTuple):
-    """An admin always succeeds, and an anonymous caller always gets 401."""
+    """An admin always succeeds, and an anonymous caller always gets 401.
+
+    A session gets what a token with the same rights gets. A token with scopes gets 403.
+    """
 
     query: object
     view: object
@@ -66,6 +73,10 @@ ACCESS = {
     "POST /v1/users/{name}/tokens": ADMINS,
     "GET /v1/users/{name}/tokens": HIDDEN,
     "DELETE /v1/users/{name}/tokens/{id}": HIDDEN,
+    "GET /v1/sessions": ANYONE,
+    "DELETE /v1/sessions/{id}": HIDDEN,
+    "DELETE /v1/users/{name}/sessions": HIDDEN,
+    "DELETE /v1/me/session": HIDDEN,
     "GET /v1/connections/{name}/uses": MEMBERS_ONLY_LOOK,
     "GET /v1/definitions": ADMINS,
     "POST /v1/definitions": Expected(OK, 422, 422),  # it lists each document's mistake
@@ -120,12 +131,36 @@ ACCESS = {
 }
 NOTHING_TO_DO = {  # what an admin gets instead
     "POST /v1/me/pins": 409,
+    "DELETE /v1/me/session": 404,
     "GET /v1/schemas/{connection}/drift": 422,
     "POST /v1/checks/{name}/webhook/test": 409,
     "POST /v1/pipelines/{name}/skip-gap": 409,
     "POST /v1/pipelines/{name}/resolve-restore": 409,
     "POST /v1/pipelines/{name}/seek": 409,
 }
+
+SIGN_OUT = "DELETE /v1/me/session"
+SESSIONS = {  # what every session gets instead
+    SIGN_OUT: OK,
+    "POST /v1/users/{name}/tokens": 403,
+    "DELETE /v1/me/pins/{id}": 404,  # the pin is the built-in admin's
+}
+IN_SCOPE = "GET /v1/library/sources/{name}/rows"
+# The gateway's own routes, which the OpenAPI document does not list. Single sign-on is off here.
+OPEN = {
+    "GET /": 200,
+    "GET /assets/{name}": 404,
+    "GET /auth": 200,
+    "POST /auth/start": 404,
+    "GET /auth/callback": 404,
+    "POST /auth/finish": 404,
+    "GET /docs": 200,
+    "GET /docs/{file}": 200,
+    "GET /healthz": 200,
+    "GET /openapi.json": 200,
+    "GET /readyz": 200,
+}
+METRICS = ("GET /metrics", "GET /metrics/{service}")
 
 
 @pytest.fixture(scope="module")
@@ -142,9 +177,33 @@ def outsider(headrace):
     return headrace.user([unique_name()])
 
 
-def request_for(route, admin, home):
-    """A request that is right in all but, perhaps, who sends it. It deletes only spare things."""
+@pytest.fixture(scope="module")
+def session_of(headrace, home):
+    """A role has one session to keep, and another to sign out."""
+    rights = {
+        "outsider": {},
+        "view": {"groups": home.viewer.read("me")["groups"]},
+        "query": {"groups": home.analyst.read("me")["groups"]},
+        "admin": {"admin": True},
+    }
+    return cache(lambda role, _signs_out: signed_in(headrace, **rights[role]))
+
+
+@pytest.fixture(scope="module")
+def scoped(headrace, home):
+    return headrace.token_of("admin", [f"library/{home.name}"])
+
+
+def session_request_for(route, headrace, _home):
+    """About a session of someone else's."""
     method, template = route.split()
+    (session,) = signed_in(headrace).read("sessions")["items"]
+    return method, template.format(name=session["user"], id=session["id"]), {}
+
+
+def request_for(route, headrace, home):
+    """A request that is right in all but, perhaps, who sends it. It deletes only spare things."""
+    admin, (method, template) = headrace.admin, route.split()
     name, spare = home.name, unique_name()
     parts = {"name": name, "connection": name, "rollup": "totals", "path": f"{name}/{spare}.csv"}
     options = {"params": {"collection": name}} if template.endswith("/drift") else {}
@@ -215,16 +274,21 @@ def _a_dead_letter(admin, name):
     return eventually(lambda: admin.read(f"pipelines/{name}/dead-letters")["items"])[0]["id"]
 
 
-def outcome(caller, route, admin, home):
-    method, path, options = request_for(route, admin, home)
-    reply = caller.request(method, path, **options)
+def outcomes(callers, route, headrace, home):
+    """A request that changed nothing is sent again by the next caller, to save setting it up."""
+    prepare = session_request_for if "/session" in route else request_for
+    got, prepared = {}, None
+    for role, caller in callers.items():
+        method, path, options = prepared = prepared or prepare(route, headrace, home)
+        reply = caller.request(method, path, **options)
+        got[role] = OK if reply.is_success else reply.status_code
+        if reply.is_success and method in ("POST", "DELETE"):
+            prepared = None
+        if reply.is_success and NOT_LISTED in ACCESS[route]:
+            got[role] = OK if _lists(caller, path, options, reply, home.name) else NOT_LISTED
     if method == "PUT":
-        admin.delete(path)
-    if not reply.is_success:
-        return reply.status_code
-    if NOT_LISTED in ACCESS[route]:
-        return OK if _lists(caller, path, options, reply, home.name) else NOT_LISTED
-    return OK
+        headrace.admin.delete(path)
+    return got
 
 
 def _lists(caller, path, options, reply, name):
@@ -242,17 +306,44 @@ def test_the_table_has_every_route(headrace):
 
 
 @pytest.mark.parametrize("route", ACCESS)
-def test_who_may_use_a_route(headrace, home, outsider, route):
-    callers = {
-        "anonymous": headrace.anonymous,
+def test_who_may_use_a_route(headrace, home, outsider, session_of, scoped, route):
+    tokens = {
         "outsider": outsider,
         "view": home.viewer,
         "query": home.analyst,
         "admin": headrace.admin,
     }
-    got = {role: outcome(api, route, headrace.admin, home) for role, api in callers.items()}
-    assert got == {
-        "anonymous": 401,
-        **ACCESS[route]._asdict(),
-        "admin": NOTHING_TO_DO.get(route, OK),
+    by_role = ACCESS[route]._asdict() | {"admin": NOTHING_TO_DO.get(route, OK)}
+    callers = {"anonymous": headrace.anonymous, "scoped": scoped}
+    expected = {"anonymous": 401, "scoped": OK if route == IN_SCOPE else 403}
+    for role, token in tokens.items():
+        callers |= {role: token, f"{role} session": session_of(role, route == SIGN_OUT)}
+        expected |= {role: by_role[role], f"{role} session": SESSIONS.get(route, by_role[role])}
+    assert outcomes(callers, route, headrace, home) == expected
+
+
+def test_the_tables_have_the_gateways_own_routes(monkeypatch):
+    monkeypatch.setenv("HEADRACE_SERVICE_KEY", SERVICE_KEY)
+    routes = iter_route_contexts(build().routes)
+    assert {f"{method} {each.path}" for each in routes for method in each.methods or ()} == {
+        *OPEN,
+        *METRICS,
     }
+
+
+@pytest.mark.parametrize("route", [*OPEN, *METRICS])
+def test_who_may_use_the_gateways_own_routes(headrace, route):
+    method, path = route.format(name="none.js", file="swagger-ui.css", service="catalog").split()
+    if route in OPEN:
+        assert headrace.anonymous.request(method, path).status_code == OPEN[route]
+        return
+    expected = [
+        (headrace.anonymous, 401),
+        (headrace.user(), 403),
+        (signed_in(headrace), 403),
+        (headrace.token_of("admin", ["library/other"]), 403),
+        (headrace.token_of("admin", ["metrics"]), 200),
+        (signed_in(headrace, admin=True), 200),
+        (headrace.admin, 200),
+    ]
+    assert [(api, api.get(path).status_code) for api, _ in expected] == expected

@@ -5,7 +5,15 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
-from headrace_catalog.api import administration, definitions, documents, internal, pins, users
+from headrace_catalog.api import (
+    administration,
+    definitions,
+    documents,
+    internal,
+    pins,
+    sessions,
+    users,
+)
 from headrace_catalog.documents.editor import Editor
 from headrace_catalog.settings import CatalogSettings
 from headrace_catalog.store.documents import changing
@@ -31,6 +39,8 @@ def build() -> FastAPI:
         internal.router,
         *documents.routers,
         users.router,
+        sessions.router,
+        sessions.internal,
         pins.router,
         definitions.router,
         administration.router,

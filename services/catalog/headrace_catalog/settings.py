@@ -20,6 +20,11 @@ class CatalogSettings(Settings):
     max_hosts: int = Field(
         10_000, gt=0, description="The most hosts that one run or probe may query. More gets a 422."
     )
+    sessions_create_tokens: bool = Field(
+        False,
+        description="Lets admins create tokens from a session of single sign-on. Such a token "
+        "keeps working after its creator is removed from the provider.",
+    )
 
     def secret_keys(self) -> list[str]:
         """The current key, then the old ones."""

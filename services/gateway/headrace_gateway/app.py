@@ -7,9 +7,10 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import Route
 
-from headrace_gateway.api import console, metrics, open_routes
+from headrace_gateway.api import console, metrics, open_routes, sign_in
 from headrace_gateway.auth.authentication import Authenticator
-from headrace_gateway.auth.rate_limit import RateLimit
+from headrace_gateway.auth.oidc.flow import SignInFlow
+from headrace_gateway.auth.rate_limit import RateLimit, SignInLimit
 from headrace_gateway.proxy.directory import ServiceDirectory
 from headrace_gateway.proxy.forwarding import Forwarder
 from headrace_gateway.settings import GatewaySettings
@@ -38,6 +39,9 @@ def build() -> FastAPI:
     authenticator = Authenticator(peers)
     directory = ServiceDirectory(peers)
     rate_limit = RateLimit(settings.requests_per_minute)
+    sign_on: list[object] = [SignInLimit(settings.sign_ins_per_minute)]
+    if settings.oidc_issuer:
+        sign_on.append(SignInFlow(settings, peers))
 
     @asynccontextmanager
     async def open_components() -> AsyncIterator[list[object]]:
@@ -45,9 +49,9 @@ def build() -> FastAPI:
         if settings.redis_url:
             jobs.append(rate_limit.sync_counts(settings.redis_url.get_secret_value()))
         async with peers, running(*jobs):
-            yield [peers, directory, authenticator]
+            yield [peers, directory, authenticator, *sign_on]
 
-    routers = [open_routes.router, metrics.router, console.router]
+    routers = [open_routes.router, sign_in.router, metrics.router, console.router]
     app = create_app("gateway", settings, routers, open_components)
     forwarder = Forwarder(peers, authenticator, rate_limit, directory, settings.max_upload_mb)
     app.router.routes.insert(0, Route("/v1/{rest:path}", forwarder))

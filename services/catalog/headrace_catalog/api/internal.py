@@ -8,18 +8,23 @@ import msgspec
 from fastapi import Body, Depends, Query, Response
 from pydantic import BaseModel, SecretStr
 
-from headrace_catalog.api.dependencies import PathName, TheDatabase, TheEditor, TheKeyring
+from headrace_catalog.api.dependencies import (
+    PathName,
+    TheDatabase,
+    TheEditor,
+    TheKeyring,
+    TheSettings,
+)
 from headrace_catalog.auth import tokens
 from headrace_catalog.auth.permissions import Permissions
 from headrace_catalog.documents import deletion_requests
 from headrace_catalog.resolve import feed
 from headrace_catalog.resolve.definitions import Resolver
 from headrace_catalog.resolve.pipelines import unsaved_pipeline
-from headrace_catalog.settings import CatalogSettings
 from headrace_catalog.store.documents import reading
 from headrace_catalog.store.kinds import CHECKS, KINDS, SOURCES
 from headrace_shared.core.identity import Caller
-from headrace_shared.http.routing import Admin, AnyCaller, internal_router, provided
+from headrace_shared.http.routing import Admin, AnyCaller, internal_router
 from headrace_shared.models.base import unique_version
 from headrace_shared.models.checks.unsaved import UnsavedCheck
 from headrace_shared.models.internal.changes import FollowedKind, HeldRows
@@ -32,8 +37,6 @@ from headrace_shared.models.internal.resolved import (
 from headrace_shared.models.sources.source import Collection, SourceOrReference
 
 router = internal_router()
-
-TheSettings = Annotated[CatalogSettings, provided(CatalogSettings)]
 
 
 async def _resolver(

@@ -9,13 +9,15 @@ from headrace_catalog.api.dependencies import (
     PathName,
     TheDatabase,
     TheEditor,
+    TheSettings,
 )
-from headrace_catalog.auth import tokens
+from headrace_catalog.auth import sessions, tokens
 from headrace_catalog.auth.permissions import Permissions
 from headrace_catalog.auth.tokens import NewToken, Token, TokenRequest
 from headrace_catalog.store.documents import reading
 from headrace_catalog.store.kinds import USERS
-from headrace_shared.http.routing import Admin, AnyCaller, public_router, require_admin
+from headrace_shared.core.errors import Conflict, Forbidden
+from headrace_shared.http.routing import Admin, AnyCaller, public_router, refusals, require_admin
 from headrace_shared.models.base import Access, Model, Page
 
 router = public_router("users")
@@ -39,15 +41,30 @@ async def get_me(caller: AnyCaller, database: TheDatabase) -> Me:
     )
 
 
-@router.post("/users/{name}/tokens", status_code=201)
+@router.post("/users/{name}/tokens", status_code=201, responses=refusals(Conflict))
 async def create_token(
-    name: PathName, admin: Admin, editor: TheEditor, request: TokenRequest | None = None
+    name: PathName,
+    admin: Admin,
+    editor: TheEditor,
+    settings: TheSettings,
+    request: TokenRequest | None = None,
 ) -> NewToken:
     """Only admins create tokens, so that an expiring token cannot create its own replacement."""
     async with editor.changing_tokens(admin) as permissions:
         require_admin(permissions.caller)
-        await permissions.get(USERS, name)
         store = permissions.store
+        if not settings.sessions_create_tokens and await sessions.is_used_by(store, admin):
+            raise Forbidden(
+                "A session cannot create a token, which would outlast your access at the provider. "
+                "Use an admin's token, or set HEADRACE_SESSIONS_CREATE_TOKENS=true on the catalog.",
+                code="token_required",
+            )
+        if (await permissions.get(USERS, name)).is_from_sign_on:
+            raise Conflict(
+                f"'{name}' uses single sign-on, and a token would outlast their access at the "
+                "provider. They can run `headrace login`. For a program, create another user.",
+                code="uses_single_sign_on",
+            )
         token = await tokens.issue(store, name, request or TokenRequest(), datetime.now(UTC))
         await store.record(admin, "create", "tokens", f"{name}/{token.id}", token.scopes or ())
     return token

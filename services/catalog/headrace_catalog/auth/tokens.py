@@ -22,6 +22,8 @@ from headrace_shared.models.scopes import Scope
 
 MAX_LIFETIME = timedelta(days=36_500)
 MAX_SCOPES = 100
+SESSION_PREFIX = "hrs_"
+IS_SESSION = tokens.c.session_client.is_not(None)
 
 
 class TokenRequest(Model):
@@ -75,33 +77,34 @@ async def issue(store: Store, user: str, request: TokenRequest, now: datetime) -
         expires_at=now + life if life else None,
         scopes=request.scopes,
     )
-    row = new.model_dump(exclude={"token"}) | {"user_name": user, "sha256": _hash(new.token)}
+    row = new.model_dump(exclude={"token"}) | {"user_name": user, "sha256": hash_of(new.token)}
     await store.connection.execute(tokens.insert().values(row))
     return new
 
 
 async def list_for_user(store: Store, user: str, after: str, limit: int) -> list[Token]:
     query = sa.select(*(tokens.c[field] for field in Token.model_fields))
-    query = query.where(tokens.c.user_name == user, tokens.c.id > after)
+    query = query.where(~IS_SESSION, tokens.c.user_name == user, tokens.c.id > after)
     rows = await store.connection.execute(query.order_by(tokens.c.id).limit(limit))
     return [Token(**row) for row in rows.mappings()]
 
 
 async def revoke(store: Store, user: str, token_id: str) -> None:
-    delete = tokens.delete().where(tokens.c.user_name == user, tokens.c.id == token_id)
+    delete = tokens.delete().where(~IS_SESSION, tokens.c.user_name == user, tokens.c.id == token_id)
     if not (await store.connection.execute(delete)).rowcount:
         raise NotFound.named("token", token_id)
 
 
 async def revoke_all(store: Store, users: Iterable[str]) -> None:
+    """Their sessions too."""
     for chunk in in_chunks(users):
         await store.connection.execute(tokens.delete().where(tokens.c.user_name.in_(chunk)))
 
 
 async def authenticate(store: Store, token: str, admin_token: SecretStr, revision: str) -> Caller:
-    if hmac.compare_digest(_hash(token), _hash(admin_token.get_secret_value().strip())):
+    if hmac.compare_digest(hash_of(token), hash_of(admin_token.get_secret_value().strip())):
         return await _with_current_rights(store, Caller(BUILT_IN_ADMIN, revision=revision))
-    row = await _valid(store, tokens.c.sha256 == _hash(token))
+    row = await _valid(store, tokens.c.sha256 == hash_of(token), token.startswith(SESSION_PREFIX))
     scopes = None if row.scopes is None else tuple(row.scopes)
     caller = Caller(row.user_name, revision=revision, token_id=row.id, scopes=scopes)
     return await _with_current_rights(store, caller)
@@ -117,19 +120,26 @@ async def authenticate_again(store: Store, caller: Caller) -> Caller:
 async def _with_current_rights(store: Store, caller: Caller) -> Caller:
     user = await store.get(USERS, caller.user)
     assert user, "tokens are deleted with their user"
+    if user.body.get("disabled"):
+        raise Unauthenticated(f"The user '{user.name}' is disabled. Ask an admin.")
     return replace(caller, admin=user.body["admin"], groups=tuple(user.body["groups"]))
 
 
-async def _valid(store: Store, which: sa.ColumnElement[bool]) -> sa.Row[Any]:
+async def _valid(
+    store: Store, which: sa.ColumnElement[bool], is_session: bool = False
+) -> sa.Row[Any]:
     row = (await store.connection.execute(tokens.select().where(which))).first()
+    noun, remedy = (
+        ("session", "Sign in again, with `headrace login` in a terminal.")
+        if is_session
+        else ("token", "Ask an admin for a new one.")
+    )
     if row is None:
-        raise Unauthenticated("This token is unknown or revoked. Ask an admin for a new one.")
+        raise Unauthenticated(f"This {noun} is unknown or revoked. {remedy}")
     if row.expires_at and row.expires_at <= datetime.now(UTC):
-        raise Unauthenticated(
-            "This token has expired. Ask an admin for a new one.", code="token_expired"
-        )
+        raise Unauthenticated(f"This {noun} has expired. {remedy}", code="token_expired")
     return row
 
 
-def _hash(token: str) -> str:
+def hash_of(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()

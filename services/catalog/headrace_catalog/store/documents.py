@@ -11,7 +11,14 @@ from typing import Any, Literal, get_args
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from headrace_catalog.store.kinds import FOLLOWED, FOLLOWED_PATHS, KINDS_BY_PATH, LOCATIONS, Kind
+from headrace_catalog.store.kinds import (
+    FOLLOWED,
+    FOLLOWED_PATHS,
+    KINDS_BY_PATH,
+    LOCATIONS,
+    USERS,
+    Kind,
+)
 from headrace_catalog.store.tables import audit, deletions, documents, links, revision
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.logs import request_id
@@ -45,6 +52,11 @@ class StoredDocument:
     @property
     def etag(self) -> str:
         return f'"{self.unique_version}"'
+
+    @property
+    def is_from_sign_on(self) -> bool:
+        """Whether it is a user whom single sign-on created, and so in nobody's definitions."""
+        return self.kind == USERS.path and "identity" in self.body
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,19 @@ tokens = sa.Table(
     sa.Column("created_at", UtcDateTime, nullable=False),
     sa.Column("expires_at", UtcDateTime),
     sa.Column("scopes", sa.JSON(none_as_null=True)),
+    sa.Column("session_client", sa.Text),  # null unless it is a session of single sign-on
     sa.Index("catalog_token_by_hash", "sha256", unique=True),
     sa.Index("catalog_token_by_user", "user_name"),
+)
+
+# Finds the user of single sign-on whose document has this `identity`.
+identities = sa.Table(
+    "catalog_identity",
+    metadata,
+    sa.Column("user_name", _Name, primary_key=True),
+    sa.Column("issuer", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Index("catalog_identity_by_subject", "issuer", "subject", unique=True),
 )
 
 pins = sa.Table(

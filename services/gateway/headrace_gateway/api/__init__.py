@@ -1,1 +1,1 @@
-"""The gateway's own routes: the console, metrics, readiness and the API's reference."""
+"""The gateway's own routes: the console, sign-in, metrics, readiness and the API's reference."""

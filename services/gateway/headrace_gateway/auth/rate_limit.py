@@ -20,6 +20,11 @@ log = structlog.get_logger()
 
 
 class RateLimit:
+    refusal = (
+        "You have made {:,} requests this minute. Wait, or ask an admin to raise "
+        "HEADRACE_REQUESTS_PER_MINUTE."
+    )
+
     def __init__(self, per_minute: int, clock: Callable[[], float] = time.time) -> None:
         self._per_minute = per_minute
         self._clock = clock
@@ -33,8 +38,7 @@ class RateLimit:
             self._minute, self._counted, self._unreported = minute, Counter(), Counter()
         if self._counted[user] >= self._per_minute:
             raise TooManyRequests(
-                f"You have made {self._per_minute:,} requests this minute. Wait, or ask an admin "
-                "to raise HEADRACE_REQUESTS_PER_MINUTE.",
+                self.refusal.format(self._per_minute),
                 code="rate_limited",
                 retry_after_seconds=60 - second,
             )
@@ -62,3 +66,12 @@ class RateLimit:
                     continue
                 for user, total in zip(users, totals, strict=False):
                     counted[user] = max(counted[user], total + self._unreported[user])
+
+
+class SignInLimit(RateLimit):
+    """Counts by address, and on each replica alone. It keeps a flood from reaching the provider."""
+
+    refusal = (
+        "Your address has made {:,} sign-in requests this minute. Wait, or ask an admin to raise "
+        "HEADRACE_SIGN_INS_PER_MINUTE."
+    )
