@@ -12,5 +12,5 @@ export default defineConfig({
     chunkSizeWarningLimit: 800,
     target: "es2022",
   },
-  server: { proxy: { "/v1": gateway, "/openapi.json": gateway } },
+  server: { proxy: { "/v1": gateway, "/auth": gateway, "/openapi.json": gateway } },
 });

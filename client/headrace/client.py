@@ -19,7 +19,8 @@ T = TypeVar("T")
 def connect(url: str | None = None, token: str | None = None) -> "Client":
     """A client whose token Headrace has accepted.
 
-    The defaults are `HEADRACE_URL`, or else `http://127.0.0.1:8080`, and `HEADRACE_TOKEN`.
+    The defaults are `HEADRACE_URL`, or else `http://127.0.0.1:8080`, and `HEADRACE_TOKEN`, or else
+    the session that `headrace login` saved for the URL.
     """
     client = Client(Endpoint.of(url, token))
     try:

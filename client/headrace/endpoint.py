@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import httpx
 
-from headrace.errors import HeadraceError, Unreachable, UsageError
+from headrace import saved_sessions
+from headrace.errors import HeadraceError, NoToken, Unreachable, UsageError
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 CONNECT_SECONDS = 10
@@ -16,33 +17,43 @@ MAX_TOKEN_FILE_CHARACTERS = 10_000
 @dataclass(frozen=True)
 class Endpoint:
     url: str
-    token: str = field(repr=False)
+    token: str | None = field(repr=False)
     trust_env: bool = True
 
     @classmethod
     def of(cls, url: str | None, token: str | None, trust_env: bool = True) -> Self:
         """The environment supplies only what is None, so an empty token is not another user's."""
-        token = (_token_in_environment() if token is None else token).strip()
-        if not token:
-            raise UsageError("There is no token. Set HEADRACE_TOKEN, or give token=.")
+        url = cls.anonymous(url).url
+        if token is None:
+            token = _token_in_environment()
+        if token is None:
+            token = saved_sessions.load(url)
+        if not (token := (token or "").strip()):
+            raise NoToken(
+                "There is no token. Set HEADRACE_TOKEN, give token=, or run `headrace login`."
+            )
         if not (token.isascii() and token.isprintable()):
             raise UsageError("The token has a character that no token has. Copy it again.")
+        return cls(url, token, trust_env)
+
+    @classmethod
+    def anonymous(cls, url: str | None = None) -> Self:
         if url is None:
             url = os.environ.get("HEADRACE_URL") or DEFAULT_URL
-        return cls(_checked(url.strip()), token, trust_env)
+        return cls(_checked(url.strip()), None)
 
     def http_options(self) -> dict[str, Any]:
         """With no read timeout, since a run has its own."""
         return {
             "base_url": self.url,
-            "headers": {"Authorization": f"Bearer {self.token}"},
+            "headers": {"Authorization": f"Bearer {self.token}"} if self.token else {},
             "timeout": httpx.Timeout(None, connect=CONNECT_SECONDS),
             "trust_env": self.trust_env,
         }
 
 
-def _token_in_environment() -> str:
-    token, path = os.environ.get("HEADRACE_TOKEN", ""), os.environ.get("HEADRACE_TOKEN_FILE")
+def _token_in_environment() -> str | None:
+    token, path = os.environ.get("HEADRACE_TOKEN"), os.environ.get("HEADRACE_TOKEN_FILE")
     if not path:
         return token
     if token:

@@ -14,6 +14,10 @@ class UsageError(HeadraceError, ValueError):
     """The call itself is wrong: there is no token, or a value has no parameter type."""
 
 
+class NoToken(UsageError):
+    """No token was given, and `headrace login` has saved no session for the URL."""
+
+
 class Unreachable(HeadraceError):
     """There is no connection to Headrace, so nothing was sent."""
 

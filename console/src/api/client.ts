@@ -23,17 +23,8 @@ export function sessionEnded(code = "unauthenticated") {
 export type Options = { body?: unknown; headers?: Record<string, string>; signal?: AbortSignal };
 
 /** The reply of a request that succeeded. Anything else is thrown as a `Problem`. */
-export async function send(method: string, path: string, options: Options = {}) {
-  const { body, headers, signal } = options;
-  const token = currentToken();
-  if (!token && !headers?.Authorization) throw sessionEnded();
-  const reply = await fetch(`v1/${path}`, {
-    method,
-    signal,
-    cache: "no-store",
-    headers: { Authorization: `Bearer ${token}`, ...headers },
-    body: body === undefined || body instanceof Blob ? body : toJson(body),
-  }).catch(() => {
+export async function request(url: string, init: RequestInit = {}) {
+  const reply = await fetch(url, { cache: "no-store", ...init }).catch(() => {
     throw new Problem("Headrace did not answer. Check that it is running.", "no_answer");
   });
   if (reply.ok) return reply;
@@ -41,12 +32,27 @@ export async function send(method: string, path: string, options: Options = {}) 
     throw new Problem(`A proxy in front of Headrace returned HTTP ${reply.status}.`, "no_answer");
   }
   const { detail, code, errors = [] }: Api["ProblemDetails"] = await reply.json();
-  if (reply.status === 401 && token && !headers?.Authorization && code !== "unsigned_call") {
-    forget(token, code === "token_expired" ? "expired" : "refused");
-    throw sessionEnded(code);
-  }
   const message = listsFields(detail, errors) ? describeFaults(errors) : detail;
   throw new Problem(message, code, errors, reply.status);
+}
+
+/** A request under `/v1`, as the user who is signed in. */
+export async function send(method: string, path: string, options: Options = {}) {
+  const { body, headers, signal } = options;
+  const token = currentToken();
+  if (!token && !headers?.Authorization) throw sessionEnded();
+  return request(`v1/${path}`, {
+    method,
+    signal,
+    headers: { Authorization: `Bearer ${token}`, ...headers },
+    body: body === undefined || body instanceof Blob ? body : toJson(body),
+  }).catch((problem: Problem) => {
+    const { status, code } = problem;
+    if (status !== 401 || !token || headers?.Authorization || code === "unsigned_call")
+      throw problem;
+    forget(token, code === "token_expired" ? "expired" : "refused");
+    throw sessionEnded(code);
+  });
 }
 
 export async function readJson<T>(reply: Response): Promise<T> {

@@ -4,8 +4,11 @@ import { useLayoutEffect, useState } from "preact/hooks";
 const KEY = "headrace.token";
 
 /** Why there is no token. `refused` is for one that has been revoked, or was never valid. */
-export type Ending = "expired" | "refused" | "signed out" | "signed out elsewhere";
-type SignIn = { token: string | null; stays?: boolean; ending?: Ending };
+export type Ending =
+  "expired" | "refused" | "session ended" | "signed out" | "signed out elsewhere";
+/** How single sign-on is going in this tab. */
+type Progress = { isFinishing?: boolean; error?: Error };
+type SignIn = { token: string | null; stays?: boolean; ending?: Ending } & Progress;
 
 let current: SignIn = { token: sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY) };
 const changes = new EventTarget();
@@ -22,10 +25,18 @@ function change(to: SignIn) {
 
 export const currentToken = () => current.token;
 
+export const isSession = (token: string) => token.startsWith("hrs_");
+
+export function report(progress: Progress) {
+  current = { ...current, isFinishing: false, error: undefined, ...progress };
+  changes.dispatchEvent(new Event("change"));
+}
+
 export function useSignIn(): SignIn {
   const [, setSeen] = useState(current);
   useLayoutEffect(() => {
     const update = () => setSeen(current);
+    update(); // a sign-in may have ended before this effect
     changes.addEventListener("change", update);
     return () => changes.removeEventListener("change", update);
   }, []);
@@ -48,7 +59,8 @@ export function signOut() {
 /** For a token that the API has refused. Other tabs learn that from their own requests. */
 export function forget(token: string, ending: Ending) {
   if (localStorage.getItem(KEY) === token) localStorage.removeItem(KEY);
-  if (current.token === token) change({ token: null, ending });
+  if (current.token === token)
+    change({ token: null, ending: isSession(token) ? "session ended" : ending });
 }
 
 /** Signs in from `#token=…`, and takes the token out of the address bar. */

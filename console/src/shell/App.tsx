@@ -14,7 +14,7 @@ import { OtherUser, SignIn, UnknownUser } from "./SignIn";
 
 /** When a session ends, its pages are only hidden, so that signing in again finds them as they were. */
 export function App() {
-  const { token, ending } = useSignIn();
+  const { token, ending, isFinishing } = useSignIn();
   const me = useLoad(token && `me ${token}`, () => get<Api["Me"]>("me"));
   const kept = useRef<Api["Me"]>();
   const [, redraw] = useReducer((count: number) => count + 1, 0);
@@ -30,6 +30,7 @@ export function App() {
   const isSignedIn = Boolean(owner && me.data?.name === owner.name);
 
   function gate() {
+    if (!token && isFinishing) return <UnknownUser me={me} />;
     if (!token) return <SignIn ending={ending} waiting={owner?.name} />;
     if (!me.data || !owner) return <UnknownUser me={me} />;
     const discard = () => {

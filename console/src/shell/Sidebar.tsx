@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { useLocation } from "wouter-preact";
 import { useSession } from "../api/session";
-import { signOut } from "../api/token";
+import { signOutAndRevoke } from "../api/signOn";
 import { Button } from "../ui/Button";
 import { Icon, type IconName } from "../ui/Icon";
 import { mayLeave } from "../ui/navigation";
@@ -69,7 +69,7 @@ export function Sidebar() {
       <div class="account">
         <span title={me.name}>{me.name}</span>
         <Button icon="theme" label="Switch between light and dark" onClick={toggleTheme} />
-        <Button icon="leave" label="Sign out" onClick={() => mayLeave() && signOut()} />
+        <Button icon="leave" label="Sign out" onClick={() => mayLeave() && signOutAndRevoke()} />
       </div>
     </nav>
   );

@@ -5,6 +5,7 @@
  * entry is numbered, and a refused move is undone by going the same distance the other way.
  */
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { continueSignOnFromAddress } from "../api/signOn";
 import { takeTokenFromAddress } from "../api/token";
 
 /** Whether work would be lost by going to this path or, without one, by leaving the console. */
@@ -15,6 +16,7 @@ const moves = new EventTarget();
 const pathInAddress = () => `/${location.hash.replace(/^#?\/?/, "")}`;
 
 takeTokenFromAddress();
+continueSignOnFromAddress();
 let path = pathInAddress();
 let entry = { position: Number(history.state?.position ?? 0), hash: location.hash };
 history.replaceState({ position: entry.position }, "");

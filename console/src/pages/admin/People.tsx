@@ -10,17 +10,21 @@ import { Badge } from "../../ui/Badge";
 import { Facts } from "../../ui/Facts";
 import { LoadError } from "../../ui/LoadError";
 import { Card, type RouteParams } from "../../ui/Page";
+import { Sessions } from "./Sessions";
 import { Tokens } from "./Tokens";
 
 export function UserList() {
   return (
     <ListPage<Api["User"]>
       kind={USERS}
-      about="People and programs. Each signs in with a token, and gets its rights from groups."
+      about="People and programs. Each gets its rights from groups."
       mayAdd
       cells={{
         Groups: (user) => user.groups?.join(", "),
-        Role: (user) => <Badge>{user.admin ? "admin" : "member"}</Badge>,
+        "Signs in with": (user) => (user.identity ? "Single sign-on" : "Tokens"),
+        Role: (user) => (
+          <Badge>{user.disabled ? "disabled" : user.admin ? "admin" : "member"}</Badge>
+        ),
       }}
     />
   );
@@ -37,13 +41,18 @@ export function UserPage({ name }: RouteParams) {
             <WithHints suggestions={{ groups }}>
               <Fields
                 of="User"
-                only={["groups", "admin"]}
+                only={["groups", "admin", "disabled"]}
                 value={draft.body}
                 onChange={draft.setBody}
               />
             </WithHints>
           </Card>
-          {!draft.isNew && <Tokens path={`${draft.path}/tokens`} />}
+          {name &&
+            (draft.body.identity ? (
+              <Sessions user={name} identity={draft.body.identity} />
+            ) : (
+              <Tokens path={`${draft.path}/tokens`} />
+            ))}
         </DocumentPage>
       )}
     </OpenDocument>
@@ -80,6 +89,12 @@ export function GroupPage({ name }: RouteParams) {
         <DocumentPage draft={draft} editable>
           <Card>
             <NameFields draft={draft} />
+            <Fields
+              of="Group"
+              only={["provider_groups"]}
+              value={draft.body}
+              onChange={draft.setBody}
+            />
             {!draft.isNew && (
               <Facts
                 of={{
