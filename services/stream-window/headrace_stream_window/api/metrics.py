@@ -46,7 +46,12 @@ class _StreamMetrics(Collector):
             gauges["failing"].add_metric([name], snapshot.failure_at(time.time()) is not None)
             for fate in _FATES:
                 messages.add_metric([name, fate], getattr(snapshot.counts, fate))
-        yield from (*gauges.values(), messages)
+        pinned = GaugeMetricFamily(
+            "headrace_stream_pinned", "1 for a stream that must stay awake.", labels=["stream"]
+        )
+        for name in self.manager.pinned_names():
+            pinned.add_metric([name], 1)
+        yield from (*gauges.values(), messages, pinned)
 
 
 @asynccontextmanager

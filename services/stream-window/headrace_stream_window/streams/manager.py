@@ -92,6 +92,9 @@ class StreamManager:
         grant = (await self._catalog.grants(caller)).get(definition.document.connection)
         return grant is not None and grant.access == "query"
 
+    def pinned_names(self) -> list[str]:
+        return [each.name for each in self._definitions.values() if each.document.pinned]
+
     def consumers(self) -> list[StreamConsumer]:
         return list(self._consumers.values())
 
