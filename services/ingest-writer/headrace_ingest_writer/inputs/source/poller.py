@@ -11,6 +11,7 @@ from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION, Source
 from headrace_ingest_writer.inputs.source.schedule import Schedule
 from headrace_ingest_writer.state.store import Claim, Transaction
 from headrace_shared.clients.peers import Peers
+from headrace_shared.core.telemetry import new_trace
 from headrace_shared.models.pipelines import SourceInput
 
 LONGEST_WAIT_AFTER_FAILURE_SECONDS = 60
@@ -42,7 +43,8 @@ class SourcePoller:
         while True:
             await self._wait_until_due(progress)
             try:
-                progress = await self._poll(claim, progress)
+                with new_trace("scheduled pipeline", {"headrace.pipeline": self.sender.name}):
+                    progress = await self._poll(claim, progress)
             except PipelineError as error:  # the usual backoff would query a fleet too often
                 interval_seconds = self._input.longest_interval_seconds
                 error.wait_seconds = min(interval_seconds, LONGEST_WAIT_AFTER_FAILURE_SECONDS)
