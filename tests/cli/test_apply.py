@@ -55,7 +55,10 @@ def test_an_export_has_no_secret_and_applies_unchanged(admin):
 
 def test_an_export_keeps_every_field_of_a_check(empty_headrace, tmp_path):
     admin = empty_headrace.admin
-    source = {"connection": sqlite_fleet(empty_headrace, {"a": ""})["connection"], "query": "q"}
+    source = {
+        "connection": sqlite_fleet(empty_headrace, {"a": ""})["connection"],
+        "query": "select 1",
+    }
     checks = {
         "alert": {
             "sources": {"one": source},

@@ -231,7 +231,7 @@ def test_a_token_is_not_taken_from_the_url(headrace, link, scoped):
     ("source", "status"),
     [
         ({"query": "select salary from sales"}, 424),
-        ({"query": "select {{ salary }}"}, 422),
+        ({"query": "select {{ vars.salary }}"}, 422),
         ({"query": "select salary(qty) from sales", "combine": True}, 422),
     ],
 )

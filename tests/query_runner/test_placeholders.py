@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace_query_runner.query.read_only_guard import one_read
 from headrace_shared.core.errors import Invalid
 from headrace_shared.sql.binding.dialects import DUCKDB, MYSQL, POSTGRES, SQLITE
 from headrace_shared.sql.binding.placeholders import bind_sql
 from headrace_shared.sql.binding.statements import Value
+from headrace_shared.sql.read_only_guard import one_read
 
 DIALECTS = st.sampled_from([POSTGRES, DUCKDB, MYSQL, SQLITE])
 SIGNS = [*"'\"`\\;?#$[]{}\n é*/-", "--", "/*", "*/", "$$", "$1", "E'", "{{1}}", " in ("]

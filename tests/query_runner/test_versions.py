@@ -107,7 +107,7 @@ def test_a_wrong_version_tells_an_outsider_nothing(headrace, connection, name):
 
 def test_scheduled_runs_have_the_version_even_if_they_cannot_start(headrace, connection, name):
     admin, versions = headrace.admin, {}
-    for outcome, query in (("succeeded", "select 1"), ("failed", "select {{ undeclared }}")):
+    for outcome, query in (("succeeded", "select 1"), ("failed", "select {{ vars.absent }}")):
         sources = {"a": {"connection": connection, "query": query}}
         body = {"sources": sources, "schedule": {"cron": "* * * * * *"}}
         versions[outcome] = save(admin, f"checks/{name}-{outcome}", body)

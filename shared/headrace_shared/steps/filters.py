@@ -18,6 +18,7 @@ from headrace_shared.rows.conditions import (
     operands_as_text,
     pattern_problem,
 )
+from headrace_shared.sql.binding.placeholders import resolved
 from headrace_shared.sql.binding.statements import Value
 from headrace_shared.steps.base import (
     StepContext,
@@ -28,7 +29,6 @@ from headrace_shared.steps.base import (
     offload,
 )
 from headrace_shared.steps.number_text import ranks
-from headrace_shared.steps.operands import resolved
 
 
 async def apply_filters(

@@ -14,6 +14,7 @@ from headrace_catalog.documents.message_formats import check_format
 from headrace_catalog.documents.nesting import Library
 from headrace_catalog.documents.omitted_fields import with_stored_fields
 from headrace_catalog.documents.pipeline_inputs import check_input, check_steps
+from headrace_catalog.documents.queries import check_queries
 from headrace_catalog.documents.references import Reference, references_of
 from headrace_catalog.documents.rollups import check_rollups
 from headrace_catalog.store import encryption
@@ -93,6 +94,7 @@ async def save(
     if isinstance(document, Pipeline):
         await check_input(document, old.body if old else None)
         await check_steps(document)
+    await check_queries(draft, kind, document, old)
     await check_format(document, old.body if old else None)
 
     if old is None:

@@ -9,10 +9,8 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 from pydantic_core import to_jsonable_python
 
-from headrace_query_runner.drivers.files.session import FileDriver
 from headrace_query_runner.query.nesting import check_nesting
 from headrace_query_runner.query.parameters import bind
-from headrace_query_runner.query.read_only_guard import one_read
 from headrace_query_runner.query.zone_names import zone_named
 from headrace_query_runner.runs import source_runs
 from headrace_query_runner.runs.binding import as_json
@@ -37,8 +35,8 @@ from headrace_shared.models.sources.source import Source
 from headrace_shared.rows import columns_of
 from headrace_shared.sandbox import Sandbox
 from headrace_shared.sql.binding.dialects import DUCKDB
-from headrace_shared.sql.binding.placeholders import bind_sql
 from headrace_shared.sql.binding.statements import Value
+from headrace_shared.sql.source_rules import bound_read
 from headrace_shared.steps.base import StepRows
 
 PlanSource: TypeAlias = Callable[
@@ -90,9 +88,7 @@ class JoinRunner:
         values = values_in(zone)
         check_nesting(source, self._settings.max_sql_depth)
         check_steps(source, values)
-        statement = one_read(
-            bind_sql(source.query, values, DUCKDB), DUCKDB.syntax, FileDriver.reads
-        )
+        statement = bound_read(source.query, values, DUCKDB)
         local_now = None if time_zone == "local" else now.astimezone(zone_named(zone))
         common = _common_values(source, given, local_now)
         plans = {

@@ -1,7 +1,6 @@
 """What happens to a run's combined rows: normalise, then the filters, then summarise."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pyarrow as pa
@@ -9,17 +8,16 @@ import pyarrow as pa
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.sources.source import Source
-from headrace_shared.models.sources.steps import Derive, FillNulls
 from headrace_shared.sandbox import QueryResult, Sandbox
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.analysis.rows import has_random_order
 from headrace_shared.sql.binding.statements import Value
+from headrace_shared.sql.source_rules import step_mistakes
 from headrace_shared.steps.base import StepContext, StepFailed, StepRows, failing_at, offload
 from headrace_shared.steps.filters import apply_filters, operands_of
 from headrace_shared.steps.normalise import normalise
 from headrace_shared.steps.normalise.order import sorted_by_every_column
-from headrace_shared.steps.operands import resolved
-from headrace_shared.steps.sql import bound, query_data, query_inputs
+from headrace_shared.steps.sql import query_data, query_inputs
 
 _MAX_STEP_BYTES = 2**30  # an Arrow string chunk holds at most 2 GB
 _INPUT_TRUNCATED = (
@@ -128,24 +126,11 @@ async def _with_result(rows: StepRows, result: QueryResult, sql: str, subject: s
 
 def check_steps(source: Source, values: Mapping[str, Value]) -> None:
     """Raises `Invalid` for a step that would fail on any rows, before any host is queried."""
-    for position, step in enumerate(source.normalise):
-        if isinstance(step, Derive):
-            with _invalid_at(f"normalise[{position}].expression"):
-                bound(step.expression, values)
-        elif isinstance(step, FillNulls):
-            with _invalid_at(f"normalise[{position}].value"):
-                resolved([step.value], values)
+    for mistake in step_mistakes(source, values):
+        raise Invalid.at(mistake.field, mistake.message, code=mistake.code)
     for position, rule in enumerate(source.filters):
-        with _invalid_at(f"filters[{position}].{'keep' if rule.keep else 'exclude'}.value"):
-            operands_of(rule.condition, values)
-    if source.summarise:
-        with _invalid_at("summarise"):
-            bound(source.summarise, values)
-
-
-@contextmanager
-def _invalid_at(field: str) -> Iterator[None]:
-    try:
-        yield
-    except Invalid as error:
-        raise Invalid.at(field, error.errors[0].message, code=error.code) from None
+        try:
+            operands_of(rule.condition, values)  # which also compiles a pattern
+        except Invalid as error:
+            field = f"filters[{position}].{'keep' if rule.keep else 'exclude'}.value"
+            raise Invalid.at(field, error.errors[0].message, code=error.code) from None

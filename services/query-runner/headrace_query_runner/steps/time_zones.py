@@ -15,9 +15,9 @@ from headrace_shared.rows.conditions import HAS_OFFSET
 from headrace_shared.sql.analysis.columns import computes_from
 from headrace_shared.sql.analysis.parsed import ParsedSql
 from headrace_shared.sql.binding.dialects import DUCKDB
+from headrace_shared.sql.binding.placeholders import resolved
 from headrace_shared.sql.binding.statements import Statement, Value
 from headrace_shared.steps.filters import operands_of
-from headrace_shared.steps.operands import resolved
 from headrace_shared.steps.sql import bound
 
 ValuesIn: TypeAlias = Callable[[str], Mapping[str, Value]]

@@ -37,6 +37,8 @@ class Dialect:
     """Text that is compared takes the other side's type, as a literal would."""
     concatenation: str = "'%' || {{ name }} || '%'"
     interval: str = "{{ name }} * interval '1' day"
+    reads: tuple[str, ...] = ("select", "with")
+    """The keywords that a query may start with."""
 
 
 _POSTGRES_SYNTAX = Syntax(
@@ -80,12 +82,17 @@ POSTGRES = Dialect(
     own_markers=r"(?<![\w$])\$\d+",
     binds_arrays=True,
     infers_text_type=True,
+    reads=("select", "with", "values", "table", "show", "explain"),
 )
 DUCKDB = Dialect(
     syntax=_POSTGRES_SYNTAX,
     marker=_duckdb_marker,
     is_numbered=True,
     own_markers=r"(?<![\w$])\$\w+|\?",
+    reads=(
+        *("select", "with", "from", "values", "pivot", "unpivot"),
+        *("describe", "summarize", "show", "explain"),
+    ),
 )
 MYSQL = Dialect(
     syntax=Syntax(
@@ -97,9 +104,11 @@ MYSQL = Dialect(
     no_rows="select null from dual where 1 = 0",
     concatenation="concat('%', {{ name }}, '%')",
     interval="interval {{ name }} day",
+    reads=("select", "with", "values", "table", "show", "explain", "describe", "desc"),
 )
 SQLITE = Dialect(
     syntax=Syntax(name="|".join([quoted('"'), quoted("`"), r"\[[^\]]*+\]?"])),
     marker=lambda slot: "cast(? as numeric)" if slot.value.type == "decimal" else "?",
     own_markers=r"\?|(?<![\w$:])[:@$]\w+",
+    reads=("select", "with", "values", "explain", "pragma"),
 )

@@ -5,7 +5,8 @@ await sandbox.query(statement.query, parameters=statement.arguments)
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -49,13 +50,30 @@ def bind_sql(
 
 
 def value_named(name: str, values: Mapping[str, Value], field: str) -> Value:
-    if name in values:
+    with suppress(KeyError):
         return values[name]
     if name.startswith("vars."):
         advice = f"There is no variable '{name.removeprefix('vars.')}'. An admin can add it."
         raise Invalid.at(field, advice, code="unknown_variable")
     advice = f"'{name}' is not among the source's `parameters`. Declare it there, with its type."
     raise Invalid.at(field, advice, code="unknown_parameter")
+
+
+def resolved(
+    given: Sequence[Any], values: Mapping[str, Value], *, lists: bool = False
+) -> list[Any]:
+    """Replaces each `{{ name }}` with its value. A list is expanded, and needs `lists`."""
+    operands: list[Any] = []
+    for operand in given:
+        found = PLACEHOLDER.search(operand) if isinstance(operand, str) else None
+        if found and found[0] != operand.strip():
+            advice = "To match a part of the text, use `contains` or `starts_with`."
+            raise Invalid.at("value", f"{found[0]} must be the whole value. {advice}")
+        value = value_named(found[1], values, "value").value if found else operand
+        if isinstance(value, tuple) and not lists:
+            raise Invalid.at("value", f"{operand} is a list, and only `in` takes one.")
+        operands += value if isinstance(value, tuple) else [value]
+    return operands
 
 
 class _MarkerKey(NamedTuple):

@@ -15,8 +15,9 @@ from headrace_shared.models.sources.steps import (
 from headrace_shared.rows import DECIMAL_DIGITS, arrow_type, type_name
 from headrace_shared.rows.casts import cast_or_null, lost_values
 from headrace_shared.rows.conditions import operands_as_text
+from headrace_shared.sql.binding.placeholders import resolved
 from headrace_shared.steps.base import StepContext, StepFailed, is_all_null, quoted
-from headrace_shared.steps.operands import literals, resolved
+from headrace_shared.steps.operands import literals
 
 _TEXT_CHANGES = {"trim": pc.utf8_trim_whitespace, "upper": pc.utf8_upper, "lower": pc.utf8_lower}
 _HALF_AWAY_FROM_ZERO = "half_towards_infinity"
