@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 import httpx
@@ -59,7 +60,7 @@ def _token_in_environment() -> str | None:
     if token:
         raise HeadraceError("HEADRACE_TOKEN and HEADRACE_TOKEN_FILE are both set. Set only one.")
     try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
+        with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
             token = file.read(MAX_TOKEN_FILE_CHARACTERS).strip()
     except OSError as error:
         raise HeadraceError(f"HEADRACE_TOKEN_FILE: Cannot read {path}: {error.strerror}.") from None
