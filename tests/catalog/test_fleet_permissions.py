@@ -109,7 +109,10 @@ def test_saving_a_member_query_does_not_turn_view_into_query(admin, fleet, name)
 
     fleet.analyst.save(f"library/sources/{name}", inline | {"description": "Reviewed"})
     assert errors_of(fleet.viewer.run(f"library/{name}")) == [None]
-    succeeded(admin.delete(f"/v1/users/{fleet.analyst.name}"))
+    author = f"users/{fleet.analyst.name}"
+    admin.save(author, admin.read(author) | {"disabled": True})
+    assert errors_of(fleet.viewer.run(f"library/{name}")) == ["connection_not_allowed"]
+    succeeded(admin.delete(f"/v1/{author}"))
     assert errors_of(fleet.viewer.run(f"library/{name}")) == ["connection_not_allowed"]
 
 

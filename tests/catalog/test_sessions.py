@@ -39,9 +39,9 @@ def test_a_user_is_found_by_issuer_and_subject(headrace, name):
     assert signed_in(headrace, name, issuer="https://other.example.com").name == f"{name}-2"
 
 
-def test_first_sign_ins_at_once_make_one_user(headrace, name):
+def test_first_sign_ins_at_once_make_one_user(suite, name):
     with ThreadPoolExecutor(4) as pool:
-        replies = pool.map(lambda _: start_session(headrace, name), range(4))
+        replies = pool.map(lambda _: start_session(suite, name), range(4))
     assert {succeeded(reply)["user"] for reply in replies} == {name}
 
 
@@ -75,6 +75,17 @@ def test_export_leaves_such_users_out_and_prune_keeps_them(scratch_headrace):
     assert user.name not in admin.read("definitions")["definitions"]["users"]
     succeeded(admin.post("/v1/definitions", json={"definitions": {"users": {}}, "prune": True}))
     assert user.read("me")["name"] == user.name
+
+
+def test_such_users_leave_a_group_that_is_deleted(suite, name):
+    groups = [name, f"{name}-kept"]
+    program, person = suite.user(groups), signed_in(suite, groups=groups)
+    detail = refused(suite.admin.delete(f"/v1/groups/{name}"), 409)["detail"]
+    assert (program.name in detail, person.name in detail) == (True, False)
+    succeeded(suite.admin.delete(f"/v1/users/{program.name}"))
+    succeeded(suite.admin.delete(f"/v1/groups/{name}"))
+    assert person.read("me")["groups"] == [f"{name}-kept"]
+    assert actions(suite, name=person.name)[-1] == ("update", "users", ["groups"])
 
 
 def test_a_disabled_user_is_refused_everywhere(headrace, name):

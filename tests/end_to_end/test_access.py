@@ -22,7 +22,7 @@ NOT_LISTED = "a list without it"
 class Expected(NamedTuple):
     """An admin always succeeds, and an anonymous caller always gets 401.
 
-    A session gets what a token with the same rights gets. A token with scopes gets 403.
+    A session gets what a token with the same rights gets. Outside its scopes, a token gets 403.
     """
 
     query: object
@@ -145,7 +145,11 @@ SESSIONS = {  # what every session gets instead
     "POST /v1/users/{name}/tokens": 403,
     "DELETE /v1/me/pins/{id}": 404,  # the pin is the built-in admin's
 }
-IN_SCOPE = "GET /v1/library/sources/{name}/rows"
+IN_SCOPE = {  # all that an admin's token with one scope may do here
+    "library/{name}": {"GET /v1/library/sources/{name}/rows"},
+    "metrics": set(),
+    "review": {"GET /v1/drivers", "POST /v1/definitions/review"},
+}
 # The gateway's own routes, which the OpenAPI document does not list. Single sign-on is off here.
 OPEN = {
     "GET /": 200,
@@ -191,7 +195,7 @@ def session_of(headrace, home):
 
 @pytest.fixture(scope="module")
 def scoped(headrace, home):
-    return headrace.token_of("admin", [f"library/{home.name}"])
+    return {scope: headrace.token_of("admin", [scope.format(name=home.name)]) for scope in IN_SCOPE}
 
 
 def session_request_for(route, headrace, _home):
@@ -314,8 +318,8 @@ def test_who_may_use_a_route(headrace, home, outsider, session_of, scoped, route
         "admin": headrace.admin,
     }
     by_role = ACCESS[route]._asdict() | {"admin": NOTHING_TO_DO.get(route, OK)}
-    callers = {"anonymous": headrace.anonymous, "scoped": scoped}
-    expected = {"anonymous": 401, "scoped": OK if route == IN_SCOPE else 403}
+    callers = {"anonymous": headrace.anonymous, **scoped}
+    expected = {"anonymous": 401} | {s: OK if route in IN_SCOPE[s] else 403 for s in IN_SCOPE}
     for role, token in tokens.items():
         callers |= {role: token, f"{role} session": session_of(role, route == SIGN_OUT)}
         expected |= {role: by_role[role], f"{role} session": SESSIONS.get(route, by_role[role])}

@@ -178,6 +178,12 @@ def test_a_reply_without_a_readable_id_token_is_refused(site, id_token):
         assert refused(site.try_sign_in(site.provider.account()), 403)["code"] == "invalid_identity"
 
 
+def test_unreadable_keys_are_the_providers_failure(site):
+    with site.provider.changing("/jwks", keys=None):
+        problem = refused(site.try_sign_in(site.provider.account()), 503)
+    assert problem["code"] == "provider_unavailable"
+
+
 def test_an_overage_of_groups_is_not_taken_for_no_groups(site):
     problem = refused(site.try_id_token(_claim_names={"groups": "src1"}), 403)
     assert "above 200 groups" in problem["detail"]

@@ -3,13 +3,13 @@
 import re
 import secrets
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import replace
 from itertools import chain, count
 
 import sqlalchemy as sa
 
-from headrace_catalog.store.documents import Edit, Store, StoredDocument, in_chunks
+from headrace_catalog.store.documents import Edit, Key, Store, StoredDocument, in_chunks
 from headrace_catalog.store.kinds import GROUPS, USERS
 from headrace_catalog.store.tables import audit, identities
 from headrace_catalog.store.users import MAX_GROUPS, Identity, User
@@ -30,21 +30,28 @@ async def user_for(store: Store, person: Person) -> str:
     if old and old.body.get("disabled"):
         raise Forbidden(f"The user '{old.name}' is disabled. Ask an admin.", code="user_disabled")
     groups = await _groups_of(store, person)
-    uses = [(GROUPS.path, group) for group in groups]
     if old is None:
         new = await _new_user(store, person, groups)
-        await store.write(Caller(new.name), [Edit("create", new, uses)])
+        await store.write(Caller(new.name), [Edit("create", new, _uses(new))])
         return new.name
-    rights = {"admin": person.admin, "groups": groups}
-    if changed := [field for field in rights if rights[field] != old.body[field]]:
-        new = replace(old, version=old.version + 1, body=old.body | rights)
-        await store.write(Caller(old.name), [Edit("update", new, uses, changed)])
+    if (edit := _update(old, admin=person.admin, groups=groups)).fields:
+        await store.write(Caller(old.name), [edit])
     return old.name
 
 
 async def remove_all(store: Store, users: Iterable[str]) -> None:
     for chunk in in_chunks(users):
         await store.connection.execute(identities.delete().where(identities.c.user_name.in_(chunk)))
+
+
+async def leave_groups(store: Store, caller: Caller, groups: Collection[str]) -> None:
+    """Takes deleted groups from their last members, who can only be users of single sign-on."""
+    members = chain.from_iterable((await store.dependents_of(GROUPS, groups)).values())
+    edits = [
+        _update(user, groups=[group for group in user.body["groups"] if group not in groups])
+        for user in (await store.named(USERS, {name for _, name in members})).values()
+    ]
+    await store.write(caller, edits)
 
 
 def name_stem(username: str) -> str:
@@ -57,6 +64,15 @@ def name_stem(username: str) -> str:
 def free_name(stem: str, taken: Container[str]) -> str:
     names = chain([stem], (f"{stem}-{number}" for number in count(2)))
     return next(name for name in names if name not in taken)
+
+
+def _update(old: StoredDocument, **fields: object) -> Edit:
+    new = replace(old, version=old.version + 1, body=old.body | fields)
+    return Edit("update", new, _uses(new), [f for f in fields if fields[f] != old.body[f]])
+
+
+def _uses(user: StoredDocument) -> list[Key]:
+    return [(GROUPS.path, group) for group in user.body["groups"]]
 
 
 async def _groups_of(store: Store, person: Person) -> list[str]:

@@ -1,6 +1,8 @@
-"""What a save may change about a user."""
+"""What a change may do to a user, above all to one of single sign-on."""
 
-from headrace_catalog.store.documents import StoredDocument
+from headrace_catalog.documents.drafts import Draft
+from headrace_catalog.store.documents import Key, StoredDocument
+from headrace_catalog.store.kinds import USERS
 from headrace_catalog.store.users import BUILT_IN_ADMIN, User
 from headrace_shared.core.errors import Invalid
 
@@ -23,6 +25,15 @@ def checked_user(user: User, old: StoredDocument | None) -> User:
     if added := sorted(set(user.groups) - set(before.groups)):
         raise _from_the_provider("groups", before, f"the provider's group for '{added[0]}'")
     return user.model_copy(update={"identity": before.identity})
+
+
+async def blocking(draft: Draft, uses: list[Key]) -> list[Key]:
+    """The uses that prevent a deletion. Users of single sign-on simply leave a deleted group."""
+    names = [name for path, name in uses if path == USERS.path]
+    await draft.load(USERS, names)
+    users = [await draft.lookup(USERS, name) for name in names]
+    leaving = {(user.kind, user.name) for user in users if user and user.is_from_sign_on}
+    return [key for key in uses if key not in leaving]
 
 
 def _from_the_provider(field: str, user: User, group: str) -> Invalid:

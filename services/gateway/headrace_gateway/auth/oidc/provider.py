@@ -88,7 +88,12 @@ class Provider:
             client_secret=self._secret.get_secret_value(),
             issuer=self._issuer,
             server_metadata_url=f"{self._issuer.rstrip('/')}/.well-known/openid-configuration",
-            client_kwargs={"code_challenge_method": "S256", "verify": self._tls, "timeout": None},
+            client_kwargs={
+                "code_challenge_method": "S256",
+                "verify": self._tls,
+                "timeout": None,
+                "trust_env": self._issuer.startswith("https:"),  # a proxy could read plain HTTP
+            },
         )
         async with _translating_errors():
             await app.load_server_metadata()
@@ -131,7 +136,7 @@ async def _translating_errors() -> AsyncIterator[None]:
         raise _unavailable(f"answered {status} at {path}") from None
     except (httpx2.HTTPError, TimeoutError) as error:
         raise _unavailable(f"cannot be reached ({str(error) or 'timed out'})") from None
-    except ValueError:
+    except (KeyError, TypeError, ValueError):
         raise _unavailable("sent a reply that is not what OpenID Connect describes") from None
 
 
