@@ -18,6 +18,7 @@ AuditAction = Literal[
     "rotate",
     "replay",
     "skip-gap",
+    "restore",
     "resolve-restore",
     "seek",
     "test-webhook",
