@@ -27,6 +27,7 @@ async def export_definitions(_admin: Admin, database: TheDatabase, keyring: TheK
                 kind.adapter.validate_python(encryption.join(each.body, each.secrets, keyring))
             )
             for each in stored
+            if not each.is_from_sign_on
         }
         for kind, stored in found.items()
     }

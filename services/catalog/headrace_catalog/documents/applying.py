@@ -143,7 +143,8 @@ async def _others(draft: Draft, kind: Kind, kept: set[str]) -> list[str]:
         kept = kept | {BUILT_IN_ADMIN}
     listed = [name for name in await draft.stored_names(kind) if name not in kept]
     await draft.load(kind, listed)
-    others = [name for name in listed if await draft.lookup(kind, name)]  # some may just have gone
+    found = [await draft.lookup(kind, name) for name in listed]  # some may just have gone
+    others = [each.name for each in found if each and not each.is_from_sign_on]
     await draft.load_dependents(kind, others)
     return others
 

@@ -12,7 +12,7 @@ from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from headrace_catalog.auth import tokens
+from headrace_catalog.auth import identities, tokens
 from headrace_catalog.auth.permissions import Permissions
 from headrace_catalog.documents import pins
 from headrace_catalog.documents.deletion_requests import Clearance, cleared_for_deletion
@@ -181,5 +181,6 @@ async def _store(draft: Draft, store: Store, clearance: Clearance) -> None:
         raise _Outdated
     users = [user.name for user in draft.deleted(USERS)]
     await tokens.revoke_all(store, users)
+    await identities.remove_all(store, users)
     await pins.remove_all(store, users=users, sources=[s.name for s in draft.deleted(SOURCES)])
     await store.write(draft.caller, list(draft.edits.values()))

@@ -5,11 +5,12 @@ from typing import Any
 
 import httpx
 
+from headrace_catalog.documents.users import checked_user
 from headrace_catalog.store import encryption
 from headrace_catalog.store.documents import StoredDocument
 from headrace_catalog.store.encryption import Body
 from headrace_catalog.store.keyring import Keyring
-from headrace_catalog.store.kinds import Kind
+from headrace_catalog.store.kinds import USERS, Kind
 from headrace_shared.core.errors import Invalid
 from headrace_shared.http.validation import validated
 from headrace_shared.models.connections.kafka import KafkaConnection
@@ -21,6 +22,8 @@ ADDRESS_FIELDS = ("host", "bootstrap_servers", "url", "endpoint", "token_url")
 
 def with_stored_fields(keyring: Keyring, kind: Kind, given: Any, old: StoredDocument | None) -> Any:
     """Validates a body together with the stored fields, as some rules need both."""
+    if kind is USERS:
+        return checked_user(validated(kind.adapter, given), old)
     if not (old and isinstance(given, dict) and given.get("type") == old.body.get("type")):
         return _with_plaintext_use(validated(kind.adapter, given))
     body = encryption.join(_with_stored_logins(given, old), old.secrets, keyring)
