@@ -15,16 +15,18 @@ from headrace_cli.commands import (
     preview,
     probe,
     seek,
+    sessions,
     status,
     tokens,
 )
 from headrace_cli.commands.diff.command import diff
+from headrace_cli.commands.login.command import login, logout
 from headrace_cli.commands.runs import run
 from headrace_cli.commands.tail.command import tail
 from headrace_cli.demo.command import demo
 from headrace_cli.serve.command import serve
 
-CLIENT_PANEL = "Client (set HEADRACE_URL and HEADRACE_TOKEN)"
+CLIENT_PANEL = "Client (set HEADRACE_URL and HEADRACE_TOKEN, or log in)"
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -34,6 +36,8 @@ for server_command in (serve, demo):
     app.command(rich_help_panel="Server")(server_command)
 app.add_typer(keys.app, name="keys", rich_help_panel="Server")
 for command in (
+    login,
+    logout,
     run.run,
     run.check,
     diff,
@@ -54,6 +58,7 @@ for command in (
 ):
     app.command(rich_help_panel=CLIENT_PANEL)(command)
 app.add_typer(logins.app, name="logins", rich_help_panel=CLIENT_PANEL)
+app.add_typer(sessions.app, name="sessions", rich_help_panel=CLIENT_PANEL)
 app.add_typer(tokens.app, name="tokens", rich_help_panel=CLIENT_PANEL)
 
 

@@ -20,10 +20,10 @@ app = typer.Typer(help="The key that encrypts stored secrets.", no_args_is_help=
 def rotate(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Encrypt every stored secret again with HEADRACE_SECRET_KEY.
 
-    With HEADRACE_TOKEN, it asks the running server. Otherwise it opens the storage itself, and
-    needs the catalog's own HEADRACE_SECRET_KEY and HEADRACE_OLD_SECRET_KEYS.
+    It asks the running server. Given the catalog's own HEADRACE_SECRET_KEY and
+    HEADRACE_OLD_SECRET_KEYS, and no HEADRACE_TOKEN, it opens the storage itself.
     """
-    if _is_set("HEADRACE_TOKEN"):
+    if _is_set("HEADRACE_TOKEN") or not _is_set("HEADRACE_OLD_SECRET_KEYS"):
         with connected() as api:
             rotation = api.post("/v1/keys/rotate")
     else:
@@ -46,8 +46,6 @@ def _rotate_in_storage(data_dir: Path) -> dict[str, Any]:
     from headrace_cli.serve.service import explain_settings
     from headrace_shared.core.errors import Unavailable
 
-    if not _is_set("HEADRACE_OLD_SECRET_KEYS"):
-        fail("Set HEADRACE_TOKEN, or HEADRACE_SECRET_KEY and HEADRACE_OLD_SECRET_KEYS.", Exit.USAGE)
     try:
         unused = "nothing is served, so this key is not used"
         settings = CatalogSettings(data_dir=data_dir, admin_token=unused, service_key=unused)

@@ -6,7 +6,7 @@ Run it as `python -m tests.support.servers.prefetch`, before the tests or beside
 import sys
 from functools import partial
 
-from tests.support.servers import debezium
+from tests.support.servers import debezium, identity_provider
 from tests.support.servers.apicurio import Apicurio
 from tests.support.servers.clickhouse import ClickHouse
 from tests.support.servers.kafka import Kafka
@@ -27,6 +27,7 @@ def main():
         Apicurio,
         debezium.find_jars,
         find_docker_compose,
+        identity_provider.find_modules,
         MySQL,
         ClickHouse,
         MongoDB,
