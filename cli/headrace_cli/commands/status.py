@@ -10,7 +10,10 @@ from headrace_cli.commands.latest_runs import latest_run_lines
 from headrace_cli.session import connected
 from headrace_cli.terminal import Exit, print_lines
 
-TROUBLE = ("down", "unknown", "error", "retrying", "failed", "partial", "mismatch", "inconclusive")
+TROUBLE = (
+    *("down", "unknown", "error", "retrying", "held", "failed"),
+    *("partial", "mismatch", "inconclusive"),
+)
 _PLAINTEXT_RISK = "may send its credential without verified TLS"
 _PLAINTEXT_DETAILS = {
     "allowed": _PLAINTEXT_RISK,

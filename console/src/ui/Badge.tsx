@@ -7,7 +7,7 @@ const WORDS: Record<Tone, string[]> = {
     ...["partial", "incomplete", "inconclusive", "unreachable", "retrying"],
     ...["estimated", "lower_bound", "unsaved", "in doubt", "delete"],
   ],
-  bad: ["failed", "mismatch", "failing", "error", "unavailable", "new", "refused"],
+  bad: ["failed", "mismatch", "failing", "error", "unavailable", "new", "refused", "held"],
   info: ["keys match", "not compared", "starting", "approximate", "admin", "pinned"],
 };
 

@@ -11,7 +11,7 @@ from headrace_ingest_writer.api.metrics import PipelineMetrics
 from headrace_ingest_writer.pipelines.status import Statuses
 from headrace_ingest_writer.pipelines.workers import Workers
 from headrace_ingest_writer.settings import IngestWriterSettings
-from headrace_ingest_writer.state.tables import MIGRATIONS
+from headrace_ingest_writer.state.tables import MIGRATIONS, SQLITE_PRAGMAS
 from headrace_shared.clients.catalog import CatalogClient
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.background import running
@@ -23,8 +23,6 @@ from headrace_shared.state.database import open_database
 ROUTERS = [readiness.router, status.router, messages.router, preview.router, dead_letters.router]
 # A batch is thousands of short-lived objects with no cycles, so collecting often frees nothing.
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
-# A batch is a megabyte that is soon deleted. Some builds of SQLite would overwrite it with zeros.
-SQLITE_PRAGMAS = ("page_size = 16384", "secure_delete = fast")
 
 
 def build() -> FastAPI:

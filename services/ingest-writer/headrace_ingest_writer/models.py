@@ -13,8 +13,8 @@ from headrace_shared.models.results import Failure
 MAX_REPLAY_IDS = 10_000
 ID_PATTERN = r"^[0-9]{1,18}$"
 
-State = Literal["starting", "running", "retrying", "paused", "failed"]
-ResumeFrom = Literal["consumer_group", "saved"]
+State = Literal["starting", "running", "retrying", "paused", "held", "failed"]
+ResumeFrom = Literal["consumer_group", "set_aside", "saved"]
 Attention = Literal["dead_letters", "run_incomplete"]
 DeadLetterId = Annotated[
     str,
@@ -56,6 +56,7 @@ class LastRun(Model):
 
 class PipelineStatus(Model):
     state: State
+    """`held` lasts from `headrace restore` until `resolve-restore`."""
     error: Failure | None
     """The current error. Otherwise, why the last batch failed, until another is written."""
     needs_attention: list[Attention]
@@ -88,7 +89,7 @@ class PipelineStatus(Model):
     last_run: LastRun | None
     next_run_at: datetime | None
     """When a source input is next due. It is in the past while that run is under way or being
-    retried. Null for a paused pipeline, and for other inputs."""
+    retried. Null for a paused or held pipeline, and for other inputs."""
 
 
 class PipelineSummary(Model):
@@ -116,13 +117,15 @@ class GapSkipped(Model):
 
 class ResolveRestoreRequest(Model):
     position: ResumeFrom
-    """`consumer_group` resumes from the offsets committed to Kafka. `saved` resumes from the
-    position in the restored backup, and resends everything that was sent after the backup."""
+    """`consumer_group` resumes from the offsets committed to Kafka. `set_aside` makes dead letters
+    of all rows that may have been sent after the backup. `saved` resumes from the position in the
+    backup, and sends those rows again."""
 
 
 class RestoreResolved(Model):
     rows_in_doubt: int
-    """Rows that may already be in the table. They become dead letters instead of being sent."""
+    """Rows that may already be in the table. They become dead letters instead of being sent.
+    A source's rows are not counted until it is read."""
 
 
 class SeekRequest(Model):

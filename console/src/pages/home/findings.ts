@@ -87,6 +87,7 @@ export function ofPipeline(status: Api["PipelineSummary"]): Finding[] {
   const { name, state, error, partitions_held: held, null_columns: nulls } = status;
   const troubles = present([
     state === "failed" && bad("stopped", error?.detail),
+    state === "held" && bad("held", error?.detail),
     state === "retrying" && warn("retrying", error?.detail),
     held.length > 0 && bad("gap", `${counted(held.length, "partition")} held`),
     status.dead_letter_rows > 0 && warn("dead letters", counted(status.dead_letter_rows, "row")),

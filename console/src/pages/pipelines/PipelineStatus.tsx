@@ -22,6 +22,7 @@ type Recovery = {
   question: string;
   route: string;
   body?: Api["ResolveRestoreRequest"];
+  needsKafka?: boolean;
 };
 
 const SKIP: Recovery = {
@@ -42,6 +43,14 @@ const RECOVERIES: Record<string, Recovery[]> = {
       question: "Messages read since the backup was made will not be sent again. Continue?",
       route: "resolve-restore",
       body: { position: "consumer_group" },
+      needsKafka: true,
+    },
+    {
+      label: "Set doubtful rows aside",
+      question:
+        "Every row that may have been sent since the backup was made will become a dead letter. Continue?",
+      route: "resolve-restore",
+      body: { position: "set_aside" },
     },
     {
       label: "Send again",
@@ -84,7 +93,7 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
   const loaded = useStatus(path);
   const recovery = useAction();
   const buttonsFor = (code: string) =>
-    RECOVERIES[code]?.map(({ label, question, route, body }) => (
+    RECOVERIES[code]?.filter((each) => !each.needsKafka || pipeline.input.type === "kafka").map(({ label, question, route, body }) => (
       <Button
         key={label}
         disabled={recovery.busy}
@@ -100,8 +109,8 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
           <ErrorNotice error={recovery.error} />
           {error && (
             <Notice
-              tone={status.state === "failed" ? "bad" : "warn"}
-              title="Last error:"
+              tone={["failed", "held"].includes(status.state) ? "bad" : "warn"}
+              title={status.state === "held" ? "Held:" : "Last error:"}
               action={admin && buttonsFor(error.code)}
             >
               {error.detail}

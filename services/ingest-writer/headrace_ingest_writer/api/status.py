@@ -17,6 +17,7 @@ from headrace_ingest_writer.models import (
     SeekRequest,
     SeekResult,
 )
+from headrace_ingest_writer.pipelines import holds
 from headrace_ingest_writer.pipelines.status import Statuses, shown_to
 from headrace_ingest_writer.pipelines.workers import Workers
 from headrace_ingest_writer.state.store import PipelineDeleted
@@ -59,6 +60,7 @@ async def skip_pipeline_gap(worker: Administered, audit: Audit) -> GapSkipped:
     """Skips the messages that Kafka has lost or that cannot be read, and resumes reading."""
     if worker.reader is None:
         raise Conflict("Only a pipeline that reads Kafka can have a gap.", code="no_gap")
+    await holds.refuse_if_held(worker)
     record = partial(audit.record, "skip-gap", "pipelines", worker.definition.name)
     with _translating_kafka_errors():
         return GapSkipped(skipped=await worker.reader.positions.skip_gap(record))
@@ -69,14 +71,10 @@ async def resolve_pipeline_restore(
     worker: Administered, request: ResolveRestoreRequest, audit: Audit
 ) -> RestoreResolved:
     """Chooses where to resume a pipeline that stopped because a database backup was restored."""
-    if worker.reader is None:
-        raise Conflict(
-            "Only a pipeline that reads Kafka stops after a restore.", code="not_restored"
-        )
     name, position = worker.definition.name, request.position
     record = partial(audit.record, "resolve-restore", "pipelines", name, [position])
     with _translating_kafka_errors():
-        in_doubt = await worker.reader.positions.resolve_restore(position, record)
+        in_doubt = await holds.resolve_restore(worker, position, record)
     return RestoreResolved(rows_in_doubt=in_doubt)
 
 
@@ -85,6 +83,7 @@ async def seek_pipeline(worker: Administered, request: SeekRequest, audit: Audit
     """Moves a paused Kafka pipeline to a time, or to the start or the end of its topic."""
     if worker.reader is None:
         raise Conflict("Only a pipeline that reads Kafka can seek.", code="not_kafka")
+    await holds.refuse_if_held(worker)
     if not (worker.pipeline.paused or request.dry_run):
         raise Conflict(
             'Pause the pipeline first, by saving it with `"paused": true`.', code="not_paused"

@@ -154,6 +154,16 @@ async def reassign(transaction: Transaction, old_names: Sequence[str], new_name:
     await transaction.execute(update.values(input_partition=new_name))
 
 
+async def renew_unsent_keys(transaction: Transaction, pipeline_name: str) -> None:
+    """After a restore, a sink may know these keys without having the rows, and would drop them."""
+    unsent = sa.select(batches.c.number).where(_OWN, batches.c.sent_at.is_(None))
+    for number in (await transaction.execute(unsent)).scalars().all():
+        key = batch_key(pipeline_name, secrets.token_hex(8), number)  # each is a run of its own
+        await transaction.execute(
+            batches.update().where(_OWN, batches.c.number == number).values(key=key)
+        )
+
+
 async def row_count(transaction: Transaction) -> int:
     total = sa.select(sa.func.sum(batches.c.row_count)).where(_OWN)
     return int((await transaction.execute(total)).scalar_one() or 0)

@@ -11,6 +11,7 @@ from headrace_ingest_writer.inputs.source.schedule import Schedule
 from headrace_ingest_writer.mapping.null_streaks import null_columns
 from headrace_ingest_writer.models import Attention, PipelineStatus, PipelineSummary, TaskStatus
 from headrace_ingest_writer.outbox import batches, dead_letters
+from headrace_ingest_writer.pipelines.holds import error_if_held
 from headrace_ingest_writer.pipelines.worker import Worker
 from headrace_ingest_writer.pipelines.workers import Workers
 from headrace_ingest_writer.state.store import Totals, Transaction
@@ -103,6 +104,8 @@ class Statuses:
 
 
 def _overall(worker: Worker, tasks: Sequence[TaskStatus], totals: Totals) -> TaskStatus:
+    if held := error_if_held(totals):
+        return TaskStatus(state="held", error=held)
     if worker.pipeline.paused:
         return TaskStatus(state="paused")
     if full := dead_letters.error_if_full(totals, worker.settings):
@@ -131,7 +134,8 @@ def _attention(worker: Worker, totals: Totals) -> list[Attention]:
 
 async def _next_run_at(worker: Worker, transaction: Transaction) -> datetime | None:
     given = worker.pipeline.input
-    if worker.pipeline.paused or not isinstance(given, SourceInput):
+    is_stopped = worker.pipeline.paused or transaction.totals.restored_to
+    if is_stopped or not isinstance(given, SourceInput):
         return None
     return Schedule(given).next_run_at(await saved_position(transaction), datetime.now(UTC))
 

@@ -1,6 +1,7 @@
 """Runs one version of a pipeline in this replica."""
 
 import asyncio
+from contextlib import suppress
 from typing import Protocol
 
 import structlog
@@ -22,7 +23,7 @@ from headrace_ingest_writer.settings import IngestWriterSettings
 from headrace_ingest_writer.state.store import ClaimLost, PipelineDeleted, StateStore
 from headrace_ingest_writer.steps.pipeline import Steps
 from headrace_shared.clients.peers import Peers
-from headrace_shared.core.background import running
+from headrace_shared.core.background import logging_failure, running
 from headrace_shared.models.internal.resolved import Definition
 from headrace_shared.models.pipelines import KafkaInput, Pipeline, SourceInput
 from headrace_shared.sandbox import Sandbox
@@ -30,6 +31,7 @@ from headrace_shared.state.database import Database
 from headrace_shared.state.leases import Leases
 
 RECLAIM_SECONDS = 0.5
+HELD_POLL_SECONDS = 1  # any replica may end the hold
 
 log = structlog.get_logger()
 
@@ -75,16 +77,29 @@ class Worker:
         """Runs until cancelled, and then gives a write that is under way time to finish."""
         loops = []
         if not self.pipeline.paused:
+            await self._wait_while_held()
             leased = self._leases.run_whenever_held(self.definition.id, self._run_leased_tasks)
             loops = [leased, *([_keep_running(self.reader)] if self.reader else [])]
         async with running(*loops):
             await asyncio.Future()
+
+    async def is_held(self) -> bool:
+        """Only `headrace restore` starts a hold, so a pipeline that is running never has one."""
+        async with self.state_store.read() as transaction:
+            return transaction.totals.restored_to is not None
 
     async def close(self) -> None:
         if self.reader:
             await self.reader.close()
         self.decoder.close()
         await self.destination.sink.close()
+
+    async def _wait_while_held(self) -> None:
+        while True:
+            with logging_failure("pipeline_task_failed"), suppress(PipelineDeleted):
+                if not await self.is_held():
+                    return
+            await asyncio.sleep(HELD_POLL_SECONDS)
 
     async def _run_leased_tasks(self) -> None:
         """The lease only assigns the work. Each task's claim is what excludes other replicas."""

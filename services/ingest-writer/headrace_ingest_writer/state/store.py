@@ -6,6 +6,7 @@ import secrets
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -56,6 +57,8 @@ class Totals:
     last_refusal: dict[str, Any] | None = None
     last_run: dict[str, Any] | None = None
     null_streaks: dict[str, int] | None = None
+    restored_to: datetime | None = None
+    restored_number: int = 0
 
     @property
     def rows_left_out(self) -> int:

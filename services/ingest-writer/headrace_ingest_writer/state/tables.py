@@ -8,6 +8,8 @@ from headrace_shared.state.database import UtcDateTime
 from headrace_shared.state.leases import lease_columns
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+# A batch is a megabyte that is soon deleted. Some builds of SQLite would overwrite it with zeros.
+SQLITE_PRAGMAS = ("page_size = 16384", "secure_delete = fast")
 
 metadata = sa.MetaData()
 
@@ -48,6 +50,8 @@ pipelines = sa.Table(
     sa.Column("last_refusal", sa.JSON(none_as_null=True)),
     sa.Column("last_run", sa.JSON(none_as_null=True)),
     sa.Column("null_streaks", sa.JSON(none_as_null=True)),  # see `mapping.null_streaks`
+    sa.Column("restored_to", UtcDateTime),  # while it is held, the time of the backup
+    _counter("restored_number"),  # `last_number` in that backup
 )
 
 # A Kafka partition, a source, or the posted messages. Each has one owner and delivers in order.

@@ -1,6 +1,7 @@
 """A pipeline's stored positions in its topic, and the admin's actions that change them."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 import msgspec
 
@@ -9,10 +10,10 @@ from headrace_ingest_writer.inputs import posted
 from headrace_ingest_writer.inputs.kafka import gaps, positions, restores, seeks
 from headrace_ingest_writer.inputs.kafka.cluster import Cluster
 from headrace_ingest_writer.inputs.kafka.group import GroupMember
-from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition, Positions
+from headrace_ingest_writer.inputs.kafka.positions import LogRanges, PartitionPosition, Positions
 from headrace_ingest_writer.models import ResumeFrom, SeekResult, SeekTarget
-from headrace_ingest_writer.outbox import batches, dead_letters
-from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
+from headrace_ingest_writer.outbox import batches
+from headrace_ingest_writer.outbox.restored import set_aside_batches
 from headrace_ingest_writer.state.store import Claim, Transaction
 from headrace_shared.core.errors import Conflict
 from headrace_shared.models.pipelines import KafkaInput
@@ -109,6 +110,7 @@ class PositionStore:
 
     async def resolve_restore(self, choice: ResumeFrom, announce: Announce) -> int:
         """Returns how many messages are set aside as in doubt, now or once they are read."""
+        log_ranges = await self._cluster.log_ranges()
         if was_stopped := restores.blocking_error(await self.check_for_restore()):
             await announce()
         async with self._state_store.write() as transaction:
@@ -119,10 +121,21 @@ class PositionStore:
                     "error `restored`.",
                     code="not_restored",
                 )
-            changes = restores.resolved(known, choice)
-            claim = await self._move_and_claim(transaction, changes)
-            set_aside = 0 if choice == "saved" else await self._set_aside(transaction, claim)
-        return set_aside + sum(at.in_doubt_end - at.offset for at in changes.values())
+            return await self._resume(transaction, choice, log_ranges)
+
+    async def plan_release(self, choice: ResumeFrom) -> Callable[[Transaction], Awaitable[int]]:
+        """Asks Kafka about a held pipeline. The result does what `resolve_restore` does."""
+        saved = await self._known()
+        commits = await self._member.commits(sorted(saved)) if saved else {}
+        if choice == "consumer_group" and restores.is_lost_from_group(saved, commits):
+            raise Conflict(
+                "The consumer group does not show how far this pipeline had read. It may have been "
+                "reset, deleted or expired. Choose `set_aside` or `saved`.",
+                code="group_lost",
+            )
+        await self.add_new_partitions()
+        await self.check_for_restore()
+        return partial(self._resume, choice=choice, ends=await self._cluster.log_ranges())
 
     async def _look_up(self, target: SeekTarget) -> seeks.Seek:
         commits = await self._member.commits(sorted((await self._cluster.log_ranges()).partitions))
@@ -150,15 +163,15 @@ class PositionStore:
         transaction.totals.gaps_of_unknown_size += gap_sizes.count(None)
         transaction.totals.rows_passed_over += sum(filter(None, gap_sizes))
 
-    async def _set_aside(self, transaction: Transaction, claim: Claim) -> int:
-        """A restored outbox does not show which batches were sent, or if their keys expired."""
-        count = 0
-        while batch := await batches.oldest(transaction, claim):
-            await batches.remove(transaction, batch)
-            cause = Cause("in_doubt", restores.IN_DOUBT, batch_key=batch.key)
-            await dead_letters.add(transaction, [Letter(cause, batch.rows.messages)], self._clock())
-            count += len(batch.rows.messages)
-        return count
+    async def _resume(self, transaction: Transaction, choice: ResumeFrom, ends: LogRanges) -> int:
+        changes = restores.resolved(await self.read(transaction), choice)
+        if choice == "set_aside":
+            changes = restores.in_doubt_to_the_end(changes, ends)
+        claim = await self._move_and_claim(transaction, changes)
+        in_doubt = sum(at.in_doubt_end - at.offset for at in changes.values())
+        if choice != "saved":
+            in_doubt += await set_aside_batches(transaction, claim, self._clock())
+        return in_doubt
 
     async def _move_and_claim(
         self, transaction: Transaction, changes: Mapping[int, PartitionPosition | None]

@@ -18,6 +18,7 @@ from headrace_ingest_writer.inputs.kafka.progress import Buffer, Progress
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
 from headrace_ingest_writer.outbox import batches
 from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
+from headrace_ingest_writer.outbox.restored import IN_DOUBT
 from headrace_ingest_writer.state.store import Claim, ClaimLost
 from headrace_shared.core.settings import MB
 from headrace_shared.kafka.fetch import OutOfRange
@@ -134,7 +135,7 @@ class TopicReader:
         prepared = await self.sender.prepare(await self._decode(buffer))
         prepared.skipped += buffer.skipped
         if buffer.in_doubt:
-            prepared.letters.append(Letter(Cause("in_doubt", restores.IN_DOUBT), buffer.in_doubt))
+            prepared.letters.append(Letter(Cause("in_doubt", IN_DOUBT), buffer.in_doubt))
         # Committed during the send, so that a restored database would not send the batch again.
         commits = {
             each: restores.in_flight(buffer.starts[each], at) for each, at in positions.items()

@@ -9,17 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from headrace_ingest_writer.errors import NeedsAction
-from headrace_ingest_writer.inputs.kafka.positions import PartitionPosition, Positions
+from headrace_ingest_writer.inputs.kafka.positions import LogRanges, PartitionPosition, Positions
 from headrace_ingest_writer.models import ResumeFrom
 from headrace_shared.kafka.batches import NO_EPOCH
 
 BARE_OFFSET = -1
 """The generation of a commit without our metadata, such as a tool's. It is behind any position."""
-
-IN_DOUBT = (
-    "Headrace's database was restored from an older copy, and these messages may have been written "
-    "after that copy was made. Look for their rows in the table, then replay or delete them."
-)
 
 
 def to_metadata(commit: PartitionPosition) -> str:
@@ -71,13 +66,30 @@ def blocking_error(known: Positions) -> NeedsAction | None:
     )
 
 
+def is_lost_from_group(known: Positions, commits: Positions) -> bool:
+    """Whether the group was reset, deleted or expired. A reader commits as soon as it starts."""
+    commits = _with_bare_offsets(known, commits)
+    marked = {each for each, at in commits.items() if at.generation != BARE_OFFSET}
+    unmarked = [at for each, at in known.items() if each not in marked]
+    return bool(unmarked) and (not marked or any(at.offset for at in unmarked))
+
+
+def in_doubt_to_the_end(known: Positions, log_ranges: LogRanges) -> dict[int, PartitionPosition]:
+    """For when nothing shows how far the pipeline had read."""
+    ends = log_ranges.first_positions(at_end=True)
+    return {
+        each: replace(at, in_doubt_until=max(at.in_doubt_until, ends.get(each, at).offset))
+        for each, at in known.items()
+    }
+
+
 def resolved(known: Positions, choice: ResumeFrom) -> dict[int, PartitionPosition]:
     """In a new generation, so that the existing commits no longer count."""
     pairs = {each: (saved, saved.group_position or saved) for each, saved in known.items()}
     generation = max(group.generation for _, group in pairs.values()) + 1
     return {
         each: replace(
-            saved if choice == "saved" else _further(saved, group),
+            _further(saved, group) if choice == "consumer_group" else saved,
             generation=generation,
             group_position=None,
         )

@@ -82,6 +82,8 @@ class SourcePosition(msgspec.Struct, frozen=True):
     """With `cron`, the earliest of its times for which no poll has finished."""
     types: SourceTypes | None = None
     """Of the latest rows. A dead letter has only its JSON, and its replay needs these."""
+    in_doubt_except: list[str] | None = None
+    """After a restore, a host's rows are in doubt until it is read to its end, as these were."""
 
 
 def kind_of(value: object) -> str:

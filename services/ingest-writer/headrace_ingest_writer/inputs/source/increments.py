@@ -69,6 +69,7 @@ class IncrementalPoll:
         self._upserts = await self._poll.sender.upserts()
         run, table = await self._run_source(None)
         orders, hosts = await asyncio.to_thread(self._plan, run), answered(run)
+        all_hosts = [host.host for host in run.hosts]
         self._poll.follows_a_gap = self._follows_a_gap(run)
         for host in hosts:
             most_fetched = self._most_fetched.get(host, 0)
@@ -77,7 +78,9 @@ class IncrementalPoll:
             spans, starved = await asyncio.to_thread(self._receive, hosts, run, table, orders)
             for part in in_parts(spans):
                 await self._deliver(part)
-            await self._settle([host for host, scan in self._scans.items() if scan.is_done])
+            done = [host for host, scan in self._scans.items() if scan.is_done]
+            self._poll.end_doubt(done, all_hosts)
+            await self._settle(done)
             if not self._scans:
                 break
             # If no host got enough of the shared `max_rows` to make progress, query one alone.
@@ -196,7 +199,11 @@ class IncrementalPoll:
         found = await asyncio.to_thread(self._unsent, part, stored)
         if not found:
             return
-        prepared = await self._poll.prepare([row for _, each in found for row in each.messages])
+        new, in_doubt = list[bytes](), list[bytes]()
+        for host, each in found:  # an upsert table is not harmed by a row that it has already
+            is_in_doubt = self._poll.is_in_doubt(host) and not self._upserts
+            (in_doubt if is_in_doubt else new).extend(each.messages)
+        prepared = await self._poll.prepare(new, in_doubt)
         if self._cursor.key:
             ambiguous = (row for _, each in found for row in each.ambiguous)
             prepared.letters += [Letter(_AMBIGUOUS_ROW, [row]) for row in ambiguous]

@@ -83,7 +83,9 @@ class SourcePoller:
                 await increments.IncrementalPoll(poll, self._dialect, self._most_fetched).run()
             else:
                 _, table = await poll.run()
-                prepared = await poll.prepare(await asyncio.to_thread(replies.messages_of, table))
+                prepared = await poll.prepare_all(
+                    await asyncio.to_thread(replies.messages_of, table)
+                )
         except PipelineError:
             if poll.runs.summary():  # so that `last_run` shows the run that failed
                 await poll.commit()

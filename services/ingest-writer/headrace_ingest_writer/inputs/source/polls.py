@@ -1,7 +1,7 @@
 """One poll of a source: its runs, and the delivery of their rows."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 import pyarrow as pa
@@ -18,6 +18,9 @@ from headrace_ingest_writer.inputs.source.completeness import (
 from headrace_ingest_writer.inputs.source.cursors import INPUT_PARTITION, HostCursor, SourcePosition
 from headrace_ingest_writer.inputs.source.replies import read_run, types_after
 from headrace_ingest_writer.mapping.decoded import DecodedMessages
+from headrace_ingest_writer.outbox.dead_letters import Cause, Letter
+from headrace_ingest_writer.outbox.restored import IN_DOUBT
+from headrace_ingest_writer.outbox.waiting import MESSAGES_PER_ENTRY
 from headrace_ingest_writer.state.store import Claim, Transaction
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.errors import Problem, Unavailable
@@ -79,7 +82,17 @@ class Poll:
         self.progress = replace(self.progress, types=types)
         return run, table
 
-    async def prepare(self, messages: Sequence[bytes]) -> Prepared:
+    async def prepare_all(self, messages: Sequence[bytes]) -> Prepared:
+        """For a source that is read whole each time."""
+        is_in_doubt = self.progress.in_doubt_except is not None and self.input.mode != "replace"
+        if is_in_doubt and not await self.sender.upserts():
+            prepared = await self.prepare([], in_doubt=messages)
+        else:
+            prepared = await self.prepare(messages)
+        self.progress = replace(self.progress, in_doubt_except=None)
+        return prepared
+
+    async def prepare(self, messages: Sequence[bytes], in_doubt: Sequence[bytes] = ()) -> Prepared:
         """Refuses all the rows if too many cannot be mapped, since they can be read again."""
         rows = DecodedMessages(
             messages, messages, messages.__getitem__, source_types=self.progress.types
@@ -93,11 +106,26 @@ class Poll:
                 f"The source's rows were not written, as {count:,} of them cannot be mapped and "
                 f"{why}. The first: {prepared.letters[0].cause.detail}",
             )
+        prepared.letters += [
+            Letter(Cause("in_doubt", IN_DOUBT), in_doubt[start : start + MESSAGES_PER_ENTRY])
+            for start in range(0, len(in_doubt), MESSAGES_PER_ENTRY)
+        ]
         return prepared.as_replacement() if replaces else prepared
 
     def move_cursors(self, column: str, cursors: Mapping[str, HostCursor]) -> None:
         moved = {**self.progress.cursors.get(column, {}), **cursors}
         self.progress = replace(self.progress, cursors=self.progress.cursors | {column: moved})
+
+    def is_in_doubt(self, host: str) -> bool:
+        spared = self.progress.in_doubt_except
+        return spared is not None and host not in spared
+
+    def end_doubt(self, read: Collection[str], hosts: Collection[str]) -> None:
+        """For the hosts that were `read` to their end. A host that is down stays in doubt."""
+        if (before := self.progress.in_doubt_except) is not None:
+            spared = {*before, *read}
+            remaining = None if spared.issuperset(hosts) else sorted(spared)
+            self.progress = replace(self.progress, in_doubt_except=remaining)
 
     async def commit(self, prepared: Prepared | None = None, also: Advance | None = None) -> None:
         """Delivers the batches, and saves the progress in the transaction that stores them."""

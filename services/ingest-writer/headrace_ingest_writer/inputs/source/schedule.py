@@ -39,7 +39,17 @@ class Schedule:
         """One poll stands for all the times that had passed when it started."""
         was_due_at = progress.due_at if progress.input_digest == self._digest else None
         due_at = self._time_after(max(started_at, was_due_at or started_at))  # if the clock was set
-        return SourcePosition(self._digest, started_at, progress.cursors, due_at, progress.types)
+        return replace(progress, input_digest=self._digest, ran_at=started_at, due_at=due_at)
+
+    def after_restore(self, progress: SourcePosition, now: datetime) -> SourcePosition:
+        """For an input that may have gone on after the backup that `progress` is from."""
+        if self._input.mode == "replace":  # it runs at once, which repeats no row
+            return replace(progress, ran_at=None, due_at=now)
+        if self._input.cron:
+            may_repeat = progress.due_at is None or progress.due_at <= now
+        else:  # another snapshot is simply the next one
+            may_repeat = self._input.mode == "incremental"
+        return replace(progress, in_doubt_except=[]) if may_repeat else progress
 
     def _time_after(self, moment: datetime) -> datetime | None:
         cron, time_zone = self._input.cron, self._input.time_zone or "UTC"
