@@ -19,6 +19,11 @@ from headrace_cli.serve.listening import DRAIN_SECONDS, bound_socket, own_url
 from headrace_shared.core.logs import configure_logs
 from headrace_shared.core.secret_files import FILE_SUFFIX
 from headrace_shared.core.services import INNER_SERVICES, Service
+from headrace_shared.state.data_folder import (
+    LOCK_FILE,
+    UNFINISHED_RESTORE,
+    unfinished_restore_message,
+)
 
 LOOPBACK = "127.0.0.1"
 READY_POLL_SECONDS = 0.05
@@ -103,7 +108,9 @@ def start_services(
     """The children are starting when the block begins, and have ended when it ends."""
     configure_logs("supervisor", "info")
     with ExitStack() as stack:
-        stack.enter_context(_locked(data_dir))
+        stack.enter_context(locked(data_dir))
+        if (data_dir / UNFINISHED_RESTORE).exists():
+            sys.exit(unfinished_restore_message(data_dir))
         with bound_socket(host, port, reuse_port=False) as trial:
             addresses: dict[Service, tuple[str, int]] = {"gateway": (host, trial.getsockname()[1])}
         for service in INNER_SERVICES:  # held, so that no other program takes one in a restart
@@ -137,10 +144,10 @@ def start_services(
 
 
 @contextmanager
-def _locked(data_dir: Path) -> Iterator[None]:
+def locked(data_dir: Path) -> Iterator[None]:
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (data_dir / "lock").open("w")
+        lock = (data_dir / LOCK_FILE).open("w")
     except OSError as error:
         sys.exit(f"Cannot write in {data_dir}: {error.strerror}. Choose another --data-dir.")
     with lock:

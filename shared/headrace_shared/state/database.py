@@ -14,12 +14,18 @@ import sqlalchemy as sa
 import structlog
 from alembic import command
 from alembic.config import Config
+from alembic.script import ScriptDirectory
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from headrace_shared.core.errors import Unavailable
 from headrace_shared.core.services import Service
 from headrace_shared.core.settings import Settings
+from headrace_shared.state.data_folder import (
+    UNFINISHED_RESTORE,
+    sqlite_file,
+    unfinished_restore_message,
+)
 from headrace_shared.state.purging import finish_purge
 
 MIGRATION_LOCK = 0x68656164  # any number that all replicas agree on
@@ -151,22 +157,30 @@ async def open_database(
 
     All services may share one PostgreSQL database, so a table's name says whose it is.
     """
-    if settings.database_url:
-        engine = _postgres_engine(settings.database_url.get_secret_value(), settings.lease_seconds)
-    else:
-        engine = _sqlite_engine(settings.data_dir / f"{service}.db", sqlite_pragmas)
-    version_table = f"{service.replace('-', '_')}_migration"
-    database = Database(engine, version_table)
+    if (settings.data_dir / UNFINISHED_RESTORE).exists():
+        raise RuntimeError(unfinished_restore_message(settings.data_dir))
+    engine = engine_for(service, settings, sqlite_pragmas)
+    database = Database(engine, version_table_of(service))
     try:
         async with database.write() as connection:
             if database.is_shared:  # replicas may start together
                 await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-            await connection.run_sync(_migrate, version_table, migrations, settings)
+            await connection.run_sync(migrate, service, migrations, settings)
         if not database.is_shared:
             await finish_purge(engine)
         yield database
     finally:
         await engine.dispose()
+
+
+def engine_for(service: Service, settings: Settings, sqlite_pragmas: Sequence[str]) -> AsyncEngine:
+    if settings.database_url:
+        return _postgres_engine(settings.database_url.get_secret_value(), settings.lease_seconds)
+    return _sqlite_engine(sqlite_file(settings.data_dir, service), sqlite_pragmas)
+
+
+def version_table_of(service: Service) -> str:
+    return f"{service.replace('-', '_')}_migration"
 
 
 def _postgres_engine(url: str, lease_seconds: float) -> AsyncEngine:
@@ -195,15 +209,30 @@ def _sqlite_engine(path: Path, pragmas: Sequence[str]) -> AsyncEngine:
     return engine
 
 
-def _migrate(
-    connection: sa.Connection, version_table: str, migrations: Path, settings: Settings
+def migrate(
+    connection: sa.Connection,
+    service: Service,
+    migrations: Path,
+    settings: Settings,
+    revision: str = "head",
 ) -> None:
-    config = Config(attributes={"connection": connection, "version_table": version_table})
+    config = _alembic_config(migrations)
+    config.attributes.update(connection=connection, version_table=version_table_of(service))
     config.attributes["settings"] = settings  # for a migration that needs the secret key
+    command.upgrade(config, revision)
+
+
+def known_revisions(migrations: Path) -> set[str]:
+    scripts = ScriptDirectory.from_config(_alembic_config(migrations))
+    return {script.revision for script in scripts.walk_revisions()}
+
+
+def _alembic_config(migrations: Path) -> Config:
+    config = Config()
     config.set_main_option("script_location", "headrace_shared.state:migrations")
     config.set_main_option("path_separator", "newline")
     config.set_main_option("version_locations", str(migrations).replace("%", "%%"))
-    command.upgrade(config, "head")
+    return config
 
 
 def _unavailable(error: Exception) -> Unavailable:
