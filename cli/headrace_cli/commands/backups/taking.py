@@ -1,0 +1,107 @@
+"""Takes a backup, whether Headrace is running or not."""
+
+import os
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from headrace_catalog.store.documents import Store
+from headrace_catalog.store.restoring import connection_paths, uploaded_paths
+from headrace_cli.commands.backups import archive, storage
+from headrace_cli.commands.backups.archive import Manifest, ServiceEntry, TableEntry, Writer
+from headrace_cli.commands.backups.errors import Refused
+from headrace_cli.commands.backups.keys import check_of
+from headrace_cli.commands.backups.snapshots import begin_snapshot, connected
+from headrace_cli.commands.backups.storage import STATEFUL, Stateful
+from headrace_cli.commands.backups.uploads import OpenFiles
+from headrace_cli.serve.keys import find_key
+from headrace_shared.core.settings import Settings
+from headrace_shared.state import data_folder
+from headrace_shared.state.copying import read_rows, reflected
+from headrace_shared.state.database import known_revisions
+
+WHERE_TO_LOOK = "Give the --data-dir or the HEADRACE_DATABASE_URL that it runs with."
+
+
+@dataclass
+class Taken:
+    place: str
+    rows: int = 0
+    files: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+async def take_backup(path: Path, data_dir: Path, *, with_files: bool) -> Taken:
+    settings, files_dir = storage.settings_for(data_dir), storage.files_dir_for(data_dir)
+    _check_place(path, settings, files_dir if with_files else None)
+    taken, services = Taken(storage.described(settings)), {}
+    with (
+        storage.explaining_errors(settings),
+        archive.writing(path) as writer,
+        closing(OpenFiles(files_dir)) as files,
+    ):
+        async with connected(settings) as connections:
+            # Before the snapshot and after it, to get every file that existed at its instant.
+            if with_files:
+                files.open_all()
+            taken_at = datetime.now(UTC)
+            await begin_snapshot(connections, settings)
+            if with_files:
+                files.open_all()
+            for each in STATEFUL:
+                connection = connections[each.service]
+                services[str(each.service)] = await connection.run_sync(
+                    _copy_tables, each, settings, writer, taken
+                )
+            if with_files:
+                await _check_files(Store(connections["catalog"]), files, files_dir)
+        entries = files.copy_to(writer)
+        key = find_key("service-key", data_dir, os.environ)
+        check = check_of(key.value, taken_at) if key else None
+        release = version("headrace")
+        writer.add_manifest(Manifest(archive.FORMAT, release, taken_at, services, entries, check))
+    taken.files, taken.warnings = len(entries), sorted(files.warnings)
+    return taken
+
+
+def _check_place(path: Path, settings: Settings, files_dir: Path | None) -> None:
+    data_dir = settings.data_dir
+    if (data_dir / data_folder.UNFINISHED_RESTORE).exists():
+        raise Refused(data_folder.unfinished_restore_message(data_dir))
+    for each in () if settings.database_url else STATEFUL:
+        if not (file := data_folder.sqlite_file(data_dir, each.service)).is_file():
+            raise Refused(f"{data_dir} has no Headrace: {file.name} is missing. {WHERE_TO_LOOK}")
+    if files_dir and path.resolve().is_relative_to(files_dir.resolve()):
+        raise Refused(f"Users can read what is in {files_dir}. Put the backup somewhere else.")
+    if files_dir and data_dir.resolve().is_relative_to(files_dir.resolve()):
+        raise Refused(f"{files_dir} contains the data folder and its keys. Give --without-files.")
+
+
+async def _check_files(catalog: Store, files: OpenFiles, files_dir: Path) -> None:
+    """With the wrong folder, the backup would look whole. A connection's path may be a pattern."""
+    uploaded = await uploaded_paths(catalog)
+    expected = uploaded + await connection_paths(catalog)
+    if expected and (uploaded or not files) and not any(each in files for each in expected):
+        raise Refused(
+            f"{files_dir} has none of Headrace's files, such as {expected[0]}. Set "
+            "HEADRACE_FILES_DIR as the query runner has it, or give --without-files."
+        )
+
+
+def _copy_tables(
+    connection: sa.Connection, stateful: Stateful, settings: Settings, writer: Writer, taken: Taken
+) -> ServiceEntry:
+    revision = stateful.revision(connection)
+    if revision is None:
+        raise Refused(f"The {stateful.service} has no tables in {taken.place}. {WHERE_TO_LOOK}")
+    if revision not in known_revisions(stateful.migrations):
+        raise Refused(f"A later Headrace has used {taken.place}. Take the backup with that one.")
+    entries = []
+    for table in reflected(connection, stateful.table_names(revision, settings)):
+        taken.rows += writer.add_table(table.name, read_rows(connection, table))
+        entries.append(TableEntry(str(table.name), [str(each.name) for each in table.columns]))
+    return ServiceEntry(revision, entries)
