@@ -100,8 +100,8 @@ def unknown_connection(name: str) -> Failure:
 
 
 def _as_caller(name: str, user: StoredDocument | None) -> Caller:
-    """A deleted user has no rights."""
-    if user is None:
+    """A deleted or disabled user has no rights."""
+    if user is None or user.body.get("disabled"):
         return Caller(user=name, admin=False, groups=())
     return Caller(user=name, admin=user.body["admin"], groups=tuple(user.body["groups"]))
 
