@@ -1,7 +1,7 @@
 import pytest
 
 from tests.query_runner.drivers.api_places import url_faults
-from tests.query_runner.drivers.asking import Asker
+from tests.query_runner.drivers.asking import Asker, types
 from tests.query_runner.drivers.document_runs import (
     DAY,
     MIDNIGHT,
@@ -23,12 +23,16 @@ FIELDS = {"id": "long", "name": "keyword", "price": "double", "day": "date"}
 BUSY = "double x = 0; for (int i = 0; i < 900000; i++) { x += i } return x < doc['n'].value"
 
 
+def with_sales(server):
+    sales = [{"n": n, "shop": n % 20, "odd": n % 2} for n in range(MANY)]
+    server.load("sales", sales, settings={"number_of_shards": 2})
+    return server
+
+
 @pytest.fixture(scope="module")
 def opensearch():
     with OpenSearch() as server:
-        sales = [{"n": n, "shop": n % 20, "odd": n % 2} for n in range(MANY)]
-        server.load("sales", sales, settings={"number_of_shards": 2})
-        yield server
+        yield with_sales(server)
 
 
 def open_place(fixtures):
@@ -43,7 +47,7 @@ def open_place(fixtures):
         return sum(not task["cancelled"] for task in tasks)
 
     return Place(
-        connection={"type": "opensearch", "url": server.url},
+        connection=server.connection(),
         add_item=lambda id: server.add("items", [{"id": id}], first_id=id),
         faults=url_faults(),
         slow_queries=running,
@@ -76,7 +80,7 @@ SUBJECTS = {
 
 @pytest.fixture
 def search(headrace, opensearch):
-    return Asker(headrace, {"type": "opensearch", "url": opensearch.url})
+    return Asker(headrace, opensearch.connection())
 
 
 def test_it_scrolls_through_every_hit_and_leaves_no_scroll_open(search, opensearch):
@@ -160,6 +164,31 @@ def test_documents_that_were_not_stored_are_lost(search, opensearch):
     assert reasons(search.run({"index": "unstored", "columns": ["_id"]})) == []
 
 
+def test_a_figure_that_a_float_rounds_is_lost(search, opensearch):
+    opensearch.load("ids", [{"id": 2**53 + 1, "n": 1}, {"id": -(2**63), "n": 2}])
+    for kind in "max", "sum", "stats":
+        for field, expected in ("id", ["values_lost"]), ("n", []):
+            run = search.run({"index": "ids", "aggs": {"a": {kind: {"field": field}}}})
+            assert (reasons(run), types(run)) == (
+                expected,
+                ["json" if kind == "stats" else "float"],
+            )
+
+
+def test_a_closed_index_is_named(search, opensearch):
+    opensearch.load("shut", [{"n": 1}])
+    opensearch.ask("POST", "/shut/_close")
+    assert "closed [shut]" in search.error({"index": "shut"})["detail"]
+
+
+def test_the_schema_lists_a_data_stream_by_its_own_name(search, opensearch):
+    template = {"index_patterns": ["logs-*"], "data_stream": {}}
+    opensearch.ask("PUT", "/_index_template/logs", json=template)
+    opensearch.ask("POST", "/logs-web/_doc", json={"@timestamp": "2026-01-31", "status": 200})
+    tables = {each["name"]: each for each in search.api.read(f"schemas/{search.name}")["tables"]}
+    assert {"name": "status", "type": "integer"} in tables["logs-web"]["columns"]
+
+
 def test_a_partial_answer_from_a_mock_server_fails(headrace, local_api):
     search = Asker(headrace, {"type": "opensearch", "url": local_api.url})
     for sign in [
@@ -192,7 +221,7 @@ def test_dates_follow_a_named_time_zone(search, opensearch):
         (since("2026-01-31T05:00||/d"), None, [2], [1, 2]),
         (since("{{ v }}", time_zone="UTC"), MIDNIGHT, [2], [2]),
         (since(tokyo_midnight_ms), None, [1, 2], [1, 2]),
-        (since(tokyo_midnight_ms, lt="2026-02-01"), None, [1, 2], ["ambiguous"]),
+        (since(str(tokyo_midnight_ms), lt="2026-02-01"), None, [1, 2], ["ambiguous"]),
         ({"range": {"n": {"gte": 1}}}, None, [1, 2], [1, 2]),
         ({"query_string": {"query": "at:2026-01-31"}}, None, [2], [1, 2]),
         ({"term": {"at": "{{ v }}"}}, MIDNIGHT, [], [1]),
@@ -216,7 +245,9 @@ def one_bucket_a_page(aggs):
     """What a server with the shops 0, 1 and 2 would answer."""
     answers = {}
     for name, definition in aggs.items():
-        if "filter" in definition:
+        if "filter" in definition and "aggs" not in definition:
+            answers[name] = {"doc_count": 0}
+        elif "filter" in definition:
             answers[name] = {"doc_count": 3, **one_bucket_a_page(definition["aggs"])}
         elif "terms" in definition:
             answers[name] = {"buckets": [{"key": "all", "doc_count": 3}]}

@@ -1,3 +1,5 @@
+from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import pytest
@@ -16,7 +18,7 @@ from tests.query_runner.drivers.subjects import (
 from tests.query_runner.drivers.test_every_driver import *  # noqa: F403
 from tests.support.certificates import CertificateAuthority
 from tests.support.ports import free_port
-from tests.support.servers.redis import Redis, cluster
+from tests.support.servers.redis import Redis, Valkey, cluster
 
 pytestmark = pytest.mark.slow
 
@@ -46,9 +48,9 @@ def fresh_database(server, exits):
     return client, {"type": "redis", "password": PASSWORD, **address}
 
 
-def open_place(fixtures):
+def open_place(fixtures, product=Redis):
     exits = fixtures("module_exits")
-    server = exits.enter_context(Redis(settings={"requirepass": PASSWORD, "databases": 64}))
+    server = exits.enter_context(product(settings={"requirepass": PASSWORD, "databases": 64}))
     client, connection = fresh_database(server, exits)
 
     def add_item(id):
@@ -89,6 +91,7 @@ SUBJECTS = {
         gaps={"test_schema": "Redis has no tables"},
     )
 }
+SUBJECTS["valkey"] = replace(SUBJECTS["redis"], open=partial(open_place, product=Valkey))
 
 
 @pytest.fixture

@@ -58,6 +58,9 @@ class OpenSearch(HttpServer):
     def is_ready(self):
         return self.answers("/_cluster/health?wait_for_status=yellow")
 
+    def connection(self):
+        return {"type": "opensearch", "url": self.url}
+
     def load(self, index, documents, **definition):
         """Makes the index anew. Each document's position is its `_id`."""
         self.ask("DELETE", f"/{index}?ignore_unavailable=true")

@@ -9,12 +9,14 @@ from functools import partial
 from tests.support.servers import debezium, identity_provider
 from tests.support.servers.apicurio import Apicurio
 from tests.support.servers.clickhouse import ClickHouse
+from tests.support.servers.elasticsearch import Elasticsearch
 from tests.support.servers.kafka import Kafka
 from tests.support.servers.mongodb import MongoDB
 from tests.support.servers.mysql import MySQL
 from tests.support.servers.opensearch import OpenSearch
 from tests.support.servers.programs import ServerUnavailable, find_program
 from tests.support.servers.prometheus import Prometheus
+from tests.support.servers.redis import Valkey
 from tests.support.servers.trino import Trino
 
 find_docker_compose = partial(find_program, "docker-compose", conda_package="docker-compose")
@@ -30,9 +32,11 @@ def main():
         identity_provider.find_modules,
         MySQL,
         ClickHouse,
+        Elasticsearch,
         MongoDB,
         OpenSearch,
         Prometheus,
+        Valkey,
         Trino,
     ):
         try:

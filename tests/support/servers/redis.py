@@ -15,10 +15,12 @@ CLUSTER_SLOTS = 16_384
 class Redis(Server):
     """`settings` are those of redis.conf. It keeps nothing across a restart."""
 
+    package = "redis-server"
+
     def __init__(self, *, settings=None):
         super().__init__()
         self.settings = {"bind": self.host, "port": self.port, "save": ""} | (settings or {})
-        self._program = find_program("redis-server", conda_package="redis-server")
+        self._program = find_program(self.package, conda_package=self.package)
 
     @property
     def url(self):
@@ -27,6 +29,10 @@ class Redis(Server):
     def command(self):
         options = [part for name, value in self.settings.items() for part in (f"--{name}", value)]
         return [self._program, *options]
+
+
+class Valkey(Redis):
+    package = "valkey-server"
 
 
 class RedisNode(Redis):

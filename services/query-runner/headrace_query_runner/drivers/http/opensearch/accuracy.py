@@ -21,6 +21,8 @@ _ESTIMATED_BUCKETS = {
     *("rare_terms", "significant_terms", "significant_text", "variable_width_histogram"),
     *("diversified_sampler", "random_sampler"),
 }
+_COMPUTED_IN_FLOATS = {"min", "max", "sum", "stats", "extended_stats"}
+_LARGEST_EXACT_FLOAT = 2**53
 _PATH_SIGNS = re.compile(r"[>.\[]")
 
 
@@ -71,6 +73,20 @@ def _messages(
     has_no_values = answer.get("value", 1) in (None, 0 if kind == "cardinality" else None)
     if kind in _ESTIMATED_BUCKETS or (kind in _ESTIMATED_METRICS and not has_no_values):
         yield Code.ESTIMATED, f"is the server's estimate. {_EXACT_WAY}"
+    if kind in _COMPUTED_IN_FLOATS and any(
+        abs(float(answer.get(part) or 0)) >= _LARGEST_EXACT_FLOAT
+        for part in ("value", "min", "max", "sum")
+    ):
+        yield Code.VALUES_LOST, f"is too large for the server to keep every digit. {_EXACT_WAY}"
+
+
+def fields_read(node: Any) -> Iterator[str]:
+    """The documents' fields that these aggregations name."""
+    if isinstance(node, dict) and isinstance(node.get("field"), str):
+        yield node["field"]
+    if isinstance(node, dict | list):
+        for item in node.values() if isinstance(node, dict) else node:
+            yield from fields_read(item)
 
 
 def _names_read(node: Any, is_path: bool = False) -> Iterator[str]:

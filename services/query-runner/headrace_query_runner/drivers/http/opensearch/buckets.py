@@ -1,6 +1,7 @@
 """Aggregations as rows: one for each innermost bucket, with its keys and its metrics."""
 
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 
@@ -71,4 +72,6 @@ def _metric(answer: Mapping[str, Any]) -> Any:
     # The server formats even the sum or the average of a boolean field as `true`.
     if (text := answer.get("value_as_string")) not in (None, "true", "false"):
         return text
-    return answer.get("value", answer)
+    value = answer.get("value", answer)
+    # It is a float, which the server may print with more digits than identify it.
+    return float(value) if isinstance(value, Decimal) else value

@@ -20,7 +20,7 @@ from headrace_query_runner.drivers.documents.queries import (
 from headrace_query_runner.drivers.documents.rows import DocumentRows
 from headrace_query_runner.drivers.http.client import RequestContext
 from headrace_query_runner.drivers.http.driver import WebDriver, WebSession
-from headrace_query_runner.drivers.http.opensearch.accuracy import accuracy_notices
+from headrace_query_runner.drivers.http.opensearch.accuracy import accuracy_notices, fields_read
 from headrace_query_runner.drivers.http.opensearch.buckets import (
     bucket_rows,
     has_buckets,
@@ -43,6 +43,8 @@ HITS_AT_A_TIME = 2000
 SCROLL_KEPT = "2m"
 
 _WIDENS_AN_INDEX = re.compile(r"[*,:<]|^[-_.]|^$")
+_BACKING_INDEX = re.compile(r"^\.ds-(.+?)(?:-\d{4}\.\d\d\.\d\d)?-\d{6}$")
+_UNINDEXED = "headrace_unindexed"
 _READ_AS_CODE = {"script", "query_string", "wrapper"} | {
     f"{step}_script" for step in ("init", "map", "combine", "reduce", "minimum_should_match")
 }
@@ -59,6 +61,11 @@ _ENDED_EARLY = Notice(
 _NOT_STORED = Notice(
     Code.VALUES_LOST,
     "An index does not store `_source`, so its documents have only `_id`. Use `aggs` on it.",
+)
+_NOT_INDEXED = Notice(
+    Code.VALUES_LOST,
+    "The aggregations miss some values that the server did not index, because of `ignore_above` "
+    "or `ignore_malformed`. Read the documents, and aggregate them with `summarise`.",
 )
 
 
@@ -89,15 +96,23 @@ class SearchSession(WebSession[OpenSearchConnection]):
         await rows.finish()
 
     async def ping(self) -> None:
-        info, _ = await self._request("GET", "")
-        if "version" not in info:
+        try:
+            info, _ = await self._request("GET", "")
+        except HostError as error:
+            if error.code not in ("permission_denied", "query_failed"):
+                raise
+            # The root needs a right on the cluster, which a user who only searches lacks.
+            info, _ = await self._request("GET", "headrace-probe-*/_search", size="0")
+        if not info.keys() & {"version", "hits"}:
             raise failures.wrong_protocol("OpenSearch")
 
     async def tables(self) -> list[TableSchema]:
         indices, _ = await self._request("GET", "_mapping")
+        # A data stream has the columns of its newest index.
+        tables = {_BACKING_INDEX.sub(r"\1", name): indices[name] for name in sorted(indices)}
         return [
             TableSchema(name=name, columns=[Column(name="_id", type="text"), *_columns(index)])
-            for name, index in sorted(indices.items())
+            for name, index in sorted(tables.items())
             if not name.startswith(".")
         ]
 
@@ -134,9 +149,13 @@ class SearchSession(WebSession[OpenSearchConnection]):
 
     async def _buckets(self, query: SearchQuery, rows: DocumentRows, sink: RowSink) -> None:
         aggs: dict[str, Any] | None = query.aggs
+        fields = sorted(set(fields_read(aggs)))
+        unindexed = {_UNINDEXED: {"filter": {"terms": {"_ignored": fields}}}} if fields else {}
         while aggs:
-            answer, nbytes = await self._search(query, {"size": 0, "aggs": aggs})
-            answers = answer.get("aggregations") or {}
+            answer, nbytes = await self._search(query, {"size": 0, "aggs": aggs | unindexed})
+            answers, unindexed = answer.get("aggregations") or {}, {}
+            if answers.pop(_UNINDEXED, {}).get("doc_count"):
+                sink.notify(_NOT_INDEXED)
             if (
                 aggs is query.aggs
                 and answer.get("terminated_early")
@@ -170,9 +189,7 @@ class SearchSession(WebSession[OpenSearchConnection]):
         request = Request(method, self.client.url(path, **options), body=content)
         reply = await self.client.send(request, self._context)
         if reply.status in (400, 404, 500) and reply.body.startswith(b'{"error":{'):
-            error = (await reply.json())["error"]
-            reason = value_at(error, "root_cause.0.reason")
-            reason = reason if isinstance(reason, str) else str(error.get("reason"))
+            reason = _reason((await reply.json())["error"])
             raise HostError("query_failed", f"The server said: {self.redactor.text(reason)}")
         if not reply.head.is_success:
             raise self.failure(reply)
@@ -212,10 +229,12 @@ class ElasticsearchDriver(OpenSearchDriver):
     metadata = replace(
         OpenSearchDriver.metadata,
         name="Elasticsearch",
-        verified="protocol",
+        verified="engine",
         runs_on="opensearch",
         limits=(
             *OpenSearchDriver.metadata.limits,
+            "It was tested on the core of Elasticsearch 8.19, which lacks scripts and some "
+            "aggregations. Those, timeouts and cancelling were tested on OpenSearch.",
             "It takes the query DSL, not ES|QL, and needs the scroll API.",
         ),
     )
@@ -244,6 +263,13 @@ def _refuse_values_in_code(templates: list[Any]) -> None:
 def _code_has_placeholder(item: object) -> bool:
     texts = [item.get("source"), item.get("query")] if isinstance(item, dict) else [item]
     return any(isinstance(text, str) and PLACEHOLDER.search(text) for text in texts)
+
+
+def _reason(error: Mapping[str, Any]) -> str:
+    paths = ("root_cause.0.reason", "caused_by.reason", "reason", "type")
+    reason = next((x for path in paths if isinstance(x := value_at(error, path), str) and x), "")
+    index = error.get("index")  # of a closed one, it says only "closed"
+    return f"{reason} [{index}]" if index and index not in reason else reason
 
 
 def _check_complete(answer: Mapping[str, Any]) -> None:
