@@ -1,15 +1,20 @@
 """The ClickHouse driver, on ClickHouse's own engine behind an adapter for HTTP."""
 
 import json
+import re
+import shlex
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 
+from tests.end_to_end.test_tutorial import prints
 from tests.query_runner.drivers.asking import Asker, types
 from tests.query_runner.drivers.document_runs import reasons
 from tests.query_runner.drivers.subjects import ITEMS, Place, Subject, network_faults
 from tests.query_runner.drivers.test_every_driver import *  # noqa: F403
 from tests.query_runner.drivers.test_every_sql_driver import *  # noqa: F403
+from tests.support.headrace import COMMAND
 from tests.support.servers.clickhouse import TIME_ZONE, ClickHouse
 from tests.support.waiting import eventually
 
@@ -20,6 +25,7 @@ CREATE_ITEMS = """
         id Int32, name Nullable(String), price Nullable(Decimal(9, 2)), day Nullable(Date)
     ) order by id
 """
+HOW_TO = Path(__file__).parents[3] / "docs/how-to/connect-clickhouse.md"
 FIVE = "select number from numbers(5)"
 UUID = "61f0c404-5cb3-11e7-907b-a6006ad3dba0"
 
@@ -185,7 +191,7 @@ def test_the_schema_and_an_empty_result_have_the_same_types(headrace, clickhouse
 
     tables = {table["name"]: table for table in db.api.read(f"schemas/{db.name}")["tables"]}
 
-    assert [name for name in tables if not name.startswith("test_")] == ["t", "v"]
+    assert list(tables) == ["t", "v"]
     assert types(tables["t"]) == list(columns.values())
     for query in "select * from t", "select * from t limit 0":
         assert types(db.answer(query)) == list(columns.values())
@@ -315,3 +321,47 @@ def test_another_database_that_is_missing_is_the_querys_fault(ch, clickhouse):
     error = ch.error("select * from absent.t")
     assert (error["code"], "absent" in error["detail"]) == ("query_failed", True)
     assert str(clickhouse.port) not in error["detail"]
+
+
+@pytest.mark.parametrize("field", ["database", "schema"])
+def test_drift_compares_each_members_own_database(headrace, clickhouse, name, field):
+    tables = [f"create table t (n {native}) order by n" for native in ("Int8", "Int8", "String")]
+    databases = [clickhouse.create_database(table) for table in tables]
+    members = [
+        {"host": clickhouse.host, field: each.name, "label": label}
+        for label, each in zip("abc", databases, strict=True)
+    ]
+    db = Asker(headrace, databases[0].connection(database=None))
+    db.api.save(f"library/collections/{name}", {"hosts": members})
+
+    groups = db.api.read(f"schemas/{db.name}/drift?collection={name}")["groups"]
+
+    assert [(each["hosts"], len(each["differences"])) for each in groups] == [
+        (["a", "b"], 0),
+        (["c"], 1),
+    ]
+
+
+def test_the_how_tos_commands_print_what_it_shows(headrace, clickhouse, name, tmp_path):
+    visits = "create table visits order by page as select arrayJoin(['/', '/', '/prices']) as page"
+    own = {
+        "port: 8123": f"port: {clickhouse.port}",
+        "database: web": f"database: {clickhouse.create_database(visits).name}",
+        "user: reader": f"user: {clickhouse.add_user(readonly=2)}",
+    }
+    page = HOW_TO.read_text()
+    for shown, actual in own.items():
+        page = page.replace(shown, actual)
+    page = re.sub(r"\bweb\b", name, page)  # the Headrace is shared
+    (tmp_path / f"{name}.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    steps = re.findall(r"^\$ (.*)\n((?:[^$`\n].*\n)*)", page, re.MULTILINE)
+    assert len(steps) == 3
+
+    variables = [
+        f"PATH={COMMAND.parent}",
+        f"HEADRACE_URL={headrace.admin.base_url}",
+        f"HEADRACE_TOKEN={headrace.admin.token}",
+        f"WEB_PASSWORD={clickhouse.password}",
+    ]
+    for command, shown in steps:
+        prints(f"export {shlex.join(variables)}; {command}", shown, tmp_path)

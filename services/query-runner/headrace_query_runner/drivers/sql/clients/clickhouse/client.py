@@ -37,16 +37,23 @@ from headrace_query_runner.drivers.sql.clients.clickhouse.settings import (
     query_setting_notices,
     safe_settings,
 )
+from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.drivers.values.time_zones import reported_zone
 from headrace_query_runner.query.read_only_guard import first_word
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.warehouses import ClickHouseConnection
-from headrace_shared.models.results import ColumnType
+from headrace_shared.models.results import ColumnType, TableSchema
 from headrace_shared.sql.binding.dialects import Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
 
 # The client turns these on for its inserts, but they also change what a query's casts give.
 _CLIENTS_OWN_SETTINGS = ("date_time_input_format", "cast_string_to_dynamic_use_inference")
+# A materialized view's inner table has a different name on each host.
+_COLUMNS = """
+    select if(database = currentDatabase(), table, concat(database, '.', table)), name, type
+    from system.columns where {} and not startsWith(table, '.inner')
+    order by database, table, position
+"""
 _WITH_TOTALS = re.compile(r"\bwith\s++totals\b(?!\s*+as\s*+\()", re.IGNORECASE)
 _TOTALS_LEFT_OUT = Notice(
     Code.MORE_PAGES,
@@ -60,14 +67,7 @@ def _conflicting_paths() -> HostError:
 
 
 class ClickHouseClient(Client[ClickHouseConnection]):
-    # A materialized view's inner table has a different name on each host.
-    columns_query = """
-        select if(database = currentDatabase(), table, concat(database, '.', table)), name, type
-        from system.columns
-        where lower(database) not in ('system', 'information_schema')
-            and not startsWith(table, '.inner')
-        order by database, table, position
-    """
+    columns_query = _COLUMNS.format("lower(database) not in ('system', 'information_schema')")
     time_zone_query = "select timezone()"
     failures = {
         "AUTHENTICATION_FAILED|REQUIRED_PASSWORD": authentication_failed,
@@ -187,6 +187,13 @@ class ClickHouseClient(Client[ClickHouseConnection]):
             )
             notices.append(Notice(Code.TIME_ZONES_DIFFER, text))
         return notices
+
+    def tables(self) -> list[TableSchema]:
+        """A connection that has a database lists no other, which may be another member's."""
+        if not self.connection.database:
+            return super().tables()
+        own = self.rows(_COLUMNS.format("database = currentDatabase()"))
+        return table_schemas((table, name, kind_of(native)) for table, name, native in own)
 
     def kind(self, type_name: str) -> ColumnType:
         return kind_of(type_name)
