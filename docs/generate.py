@@ -13,6 +13,7 @@ from pydantic import SecretStr
 from pydantic.fields import FieldInfo
 from typer.main import get_command
 
+from headrace_cli.definitions.schema import schema_text
 from headrace_cli.main import app as cli
 from headrace_gateway.proxy.openapi import merged
 from headrace_query_runner.api.drivers import DriverInfo, described_drivers
@@ -49,6 +50,7 @@ def reference_files() -> dict[Path, str]:
     }
     return {
         DOCS / "openapi.json": json.dumps(openapi, indent=1, ensure_ascii=False) + "\n",
+        DOCS / "definitions.schema.json": schema_text(),
         **{page: page.read_text().split(MARK)[0] + MARK + text for page, text in endings.items()},
     }
 

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,8 @@ def test_the_examples_apply_and_applying_again_changes_nothing(admin):
     planned = apply(admin, *BOTH, "--dry-run").stdout
     assert admin.read("connections")["items"] == []
 
-    assert apply(admin, *BOTH).stdout == planned
+    assert apply(admin, *BOTH).stdout.splitlines() == re.findall(r"(?m)^create .*", planned)
+    assert "marker" not in planned
     assert "create checks/tills-against-ledger\n" in planned
     assert admin.read("locations/malmo")["properties"]["store_id"] == "00501"
     assert admin.read("locations/oslo")["properties"]["country"] == "NO"

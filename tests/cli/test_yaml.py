@@ -60,7 +60,9 @@ def test_a_checks_condition_and_keys_are_text():
 
 
 tricky_text = st.lists(
-    st.sampled_from(["$", "{A}", "{A:-b}", "1e3", "0", ".5", "\n", " ", "null", "<<", "\x85", "'"])
+    st.sampled_from(
+        ["$", "{A}", "{A:-b}", "{file:a}", "1e3", "0", ".5", "\n", " ", "null", "<<", "\x85", "'"]
+    )
 ).map("".join)
 texts = st.text(st.characters(codec="utf-8")) | tricky_text
 scalars = (
@@ -114,6 +116,8 @@ def test_anchors_merge_and_a_file_may_hold_several_documents():
         ("connections:\n  a:\n    host: a\n    password: ${UNSET}", 4, "UNSET is not set"),
         ("groups:\n  a: {description: Malmö by}".encode("cp1252"), 2, "as UTF-8"),
         ("connections:\n  a:\n    password: ${UNSET:-marker}", 3, "no default"),
+        ("connections:\n  a:\n    password: ${file:absent}", 3, "absent: No such file"),
+        ("connections:\n  a:\n    password: ${file:}", 3, "Name the file"),
         ("connections:\n  a:\n    password: !marker", 3, "starts with `!`"),
         ("connections:\n  a:\n    password: #marker", 3, "no value"),
         ("connections:\n  a:\n    password: &marker", 3, "no value"),
@@ -197,3 +201,39 @@ def test_a_querys_own_label_and_where_keep_their_types():
     text = "library: {sources: {a: {query: {label: 1.5, where: {open: true}, tags: {n: 1}}}}}"
     query = read(text).bodies["library/sources"]["a"]["query"]
     assert query == {"label": 1.5, "where": {"open": True}, "tags": {"n": 1}}
+
+
+def test_a_file_is_read_from_beside_the_yaml(tmp_path):
+    (tmp_path / "key").write_bytes(b"BEGIN\r\n${A}\r\nEND\r\n")
+    text = "groups:\n  a:\n    description: ${file:../key} $${file:key}"
+    (tmp_path / "team").mkdir()
+    definitions = read(text, str(tmp_path / "team" / "a.yaml"), A="not again")
+    assert definitions.bodies["groups"]["a"]["description"] == "BEGIN\n${A}\nEND ${file:key}"
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("groups:\n  a:\n    description:\xa0text", 3),
+        ("groups:\n  a:\n    name: a\n    description:\xa0text\n", 4),
+        ("groups:\n  a:\n    description:\xa0text\n    name: a\n", 3),
+        ("groups:\n  a:\n    description\xa0: text", 3),
+        ("groups:\xa0\n  a: {}", 1),
+        ("groups:\n  a: \xa0\n    name: a", 2),
+        ("groups:\n\xa0\xa0a: {}", 2),
+        ("library:\n  sources:\n    a:\n      normalise:\n        - op:\xa0trim", 5),
+    ],
+)
+def test_a_no_break_space_beside_a_key_is_named(content, line):
+    (mistake,) = read(content).errors
+    assert mistake.startswith(f"a.yaml:{line}: U+00A0 (no-break space) stands beside the key.")
+
+
+def test_a_no_break_space_in_a_value_is_text():
+    text = (
+        "groups:\n  a:\n    description: Note:\xa010\xa0kr\n  b:\n    description: |\n      a:\xa0b"
+    )
+    assert read(text).bodies["groups"] == {
+        "a": {"description": "Note:\xa010\xa0kr"},
+        "b": {"description": "a:\xa0b"},
+    }

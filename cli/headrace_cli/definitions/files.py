@@ -1,5 +1,6 @@
 """Finds and reads the definitions files that a command is given."""
 
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +10,11 @@ from headrace_cli.terminal import fail
 MAX_FILE_MB = 16
 
 
-def contents(paths: list[Path]) -> Iterator[tuple[str, bytes]]:
+def contents(paths: list[Path], *, follows_links: bool = True) -> Iterator[tuple[str, bytes]]:
     for path in paths:
         for file in _yaml_files(path) if path.is_dir() else [path]:
+            if not follows_links and file.resolve() != Path(os.path.normpath(file.absolute())):
+                fail(f"{file} is reached by a symbolic link, and --skip-secrets follows none.")
             try:
                 with sys.stdin.buffer if str(file) == "-" else file.open("rb") as reading:
                     content = reading.read(MAX_FILE_MB * 2**20 + 1)

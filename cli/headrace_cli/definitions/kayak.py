@@ -3,6 +3,8 @@
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from headrace_cli.definitions.references import Filled
+
 FILE_SUFFIXES = (".connections.yaml", ".connections.yml")
 
 
@@ -35,4 +37,6 @@ def _from_url(text: str) -> dict[str, Any]:
         "database": url.path.strip("/"),
     }
     given: dict[str, Any] = {name: value for name, value in fields.items() if value}
+    if isinstance(text, Filled):
+        given = {name: Filled.of(str(each), text.references) for name, each in given.items()}
     return given | {"tls": "verify-full" if url.scheme in ("https", "rediss") else "disable"}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from headrace_cli.definitions import kayak
@@ -42,7 +43,8 @@ class _Origin:
 
 @dataclass
 class Definitions:
-    environment: Mapping[str, str]
+    environment: Mapping[str, str] | None
+    """None leaves `${…}` as it is written."""
     connection_types: Collection[str]
     kinds: Collection[str] = KINDS
     """Those to gather. The others may have faults, such as a variable that is not set."""
@@ -53,7 +55,7 @@ class Definitions:
 
     def read(self, file: str, content: bytes) -> None:
         try:
-            documents = parse(content, self.environment)
+            documents = parse(content, self.environment, Path(file).parent)
         except YamlError as error:
             self.errors.append(f"{file}:{error.line}: {error}")
             return

@@ -5,7 +5,8 @@ from typing import Any
 import yaml
 
 from headrace_cli.definitions.reading import KINDS
-from headrace_cli.definitions.yaml_values import bare_value, escaped
+from headrace_cli.definitions.references import escaped
+from headrace_cli.definitions.yaml_values import bare_value
 
 LINE_WIDTH = 100
 

@@ -7,18 +7,21 @@ by the type of its field.
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
+
+from headrace_cli.definitions.references import REFERENCE, BadReference, Filler
 
 MAX_VALUES = 1_000_000  # aliases can expand a small file to a vast one
 MAX_DEPTH = 60
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_VARIABLE = re.compile(r"\$(\$*)\{(\w+)(:?[-?+=][^{}]*)?\}")
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")}
 # A password of digits, a database named for a year, or the tag `true` is still text.
 _TEXT_FIELD = re.compile(
@@ -30,8 +33,13 @@ _TEXT_FIELD = re.compile(
 )
 _SECRET_FIELD = re.compile(
     r"^\.(connections\.)?[^.]+\.\w*(password|token|secret|key)$|\.webhook(_secret)?$"
-    r"|\.schema_registry\.password$"
+    r"|\.(schema_registry\.password|ssh\.private_key)$"
     r"|^\.connections\.[^.]+\.(headers|logins)(\.|$)"
+)
+# Pasted from a web page, these look like the spaces around a key. YAML reads them as letters.
+_ODD = r"[\xa0\u2000-\u200b\u202f\u205f\u3000]"
+_ODD_SPACE = re.compile(
+    rf"^\ufeff?[ -]*+(?:({_ODD})|[\w./-]++(?:({_ODD})\s*+:(?!\S)|: *+({_ODD})))", re.MULTILINE
 )
 
 
@@ -50,11 +58,15 @@ class Parsed:
     """By path, what is wrong with a value. It matters only if a definition uses that value."""
 
 
-def parse(content: bytes, environment: Mapping[str, str]) -> list[Parsed]:
-    """One for each YAML document in the file."""
+def parse(
+    content: bytes, environment: Mapping[str, str] | None, folder: Path = Path()
+) -> list[Parsed]:
+    """One for each YAML document in the file. The last two arguments are as for `Filler`."""
     try:
         nodes = list(yaml.compose_all(content, yaml.BaseLoader))
     except yaml.MarkedYAMLError as error:
+        if mark := error.problem_mark:  # an earlier line may be the cause
+            _refuse_odd_space_within(str(mark.buffer), 0, mark.pointer)
         raise _syntax_error(error) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
@@ -63,17 +75,12 @@ def parse(content: bytes, environment: Mapping[str, str]) -> list[Parsed]:
         ) from None
     except RecursionError:
         raise YamlError(1, f"This nests more than {MAX_DEPTH} levels deep.") from None
-    return [_Reader(environment).read(node) for node in nodes]
-
-
-def escaped(text: str) -> str:
-    """Text that reads back as itself, whatever the environment holds."""
-    return _VARIABLE.sub(lambda match: f"${match[0]}", text)
+    return [_Reader(Filler(environment, folder)).read(node) for node in nodes]
 
 
 class _Reader:
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
+    def __init__(self, filler: Filler) -> None:
+        self._filler = filler
         self._parsed = Parsed()
         self._count = 0
 
@@ -91,6 +98,7 @@ class _Reader:
             advice = "Put quotes around a value that starts with `!`."
             raise YamlError(_line(node), f"YAML tags are not read here. {advice}")
         if isinstance(node, yaml.ScalarNode):
+            _refuse_odd_space(node)
             return self._scalar(node, path)
         if isinstance(node, yaml.SequenceNode):
             return [
@@ -113,6 +121,7 @@ class _Reader:
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise YamlError(_line(key), "Put quotes around a value that starts with `{{`.")
+            _refuse_odd_space(key)
             if key.value == "<<" and not key.style:
                 for other in _each(value):
                     merged = self._fields(other, depth + 1) | merged
@@ -125,23 +134,18 @@ class _Reader:
         return merged | own
 
     def _scalar(self, node: yaml.ScalarNode, path: str) -> Any:
-        def filled(match: re.Match[str]) -> str:
-            if match[1]:
-                return match[0][1:]
-            if match[3]:
-                faults[path] = f"A variable takes no default. Write ${{{match[2]}}} alone."
-            elif match[2] not in self._environment:
-                faults[path] = f"{match[2]} is not set. Set it, or write ${match[0]} for text."
-            return self._environment.get(match[2], "")
-
         faults = self._parsed.faults
         if not (node.value or node.style) and _SECRET_FIELD.search(path):
             faults[path] = (
                 "This has no value. Put quotes around one that starts with `#` or `&`, or write "
                 "null to clear it."
             )
-        if node.style or _VARIABLE.search(node.value):
-            return _VARIABLE.sub(filled, node.value)
+        if node.style or REFERENCE.search(node.value):
+            try:
+                return self._filler.filled(node.value)
+            except BadReference as error:
+                faults[path] = str(error)
+                return ""
         value = bare_value(node.value)
         is_text = _TEXT_FIELD.search(path) and value is not None
         return node.value if is_text else value
@@ -163,6 +167,22 @@ def _each(node: yaml.Node) -> Iterator[yaml.Node]:
 
 def _line(node: yaml.Node) -> int:
     return int(node.start_mark.line) + 1
+
+
+def _refuse_odd_space(node: yaml.ScalarNode) -> None:
+    if not (node.style or node.value.isascii()):
+        start, end = node.start_mark, node.end_mark
+        _refuse_odd_space_within(str(start.buffer), start.pointer - start.column, end.pointer)
+
+
+def _refuse_odd_space_within(text: str, start: int, end: int) -> None:
+    if found := _ODD_SPACE.search(text, start, end + 2):  # with the colon after a key
+        space = found[found.lastindex or 0]
+        raise YamlError(
+            text.count("\n", 0, found.start()) + 1,
+            f"U+{ord(space):04X} ({unicodedata.name(space).lower()}) stands beside the key. Type a "
+            "plain space in its place, or put quotes around a value that needs it.",
+        )
 
 
 def _syntax_error(error: yaml.MarkedYAMLError) -> YamlError:

@@ -1,7 +1,7 @@
 """The mistakes in a source that its text alone shows. A save and a run refuse them alike."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from headrace_shared.core.errors import Invalid
@@ -30,7 +30,7 @@ class Mistake:
     field: str
     message: str
     code: str
-    text: object = field(repr=False)
+    text: object
     """What the field holds."""
 
 

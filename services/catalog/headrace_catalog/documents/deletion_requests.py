@@ -16,6 +16,7 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
+from headrace_catalog.documents.wording import counted
 from headrace_catalog.store.documents import Store
 from headrace_catalog.store.kinds import PIPELINES
 from headrace_catalog.store.tables import deletion_requests, documents
@@ -53,8 +54,24 @@ async def cleared_for_deletion(
     if not names_by_id:
         yield clearance
         return
+    async with _asking(database, clearance.request_id, names_by_id, dry_run) as held:
+        if held:
+            raise _not_empty(held, dry_run)
+        yield clearance
+
+
+async def rows_held(database: Database, names_by_id: Mapping[str, str]) -> dict[str, HeldRows]:
+    """By name, for those that hold any. It stops no pipeline. Raises `Unavailable`."""
+    async with _asking(database, secrets.token_hex(8), names_by_id, dry_run=True) as held:
+        return held
+
+
+@asynccontextmanager
+async def _asking(
+    database: Database, request_id: str, names_by_id: Mapping[str, str], dry_run: bool
+) -> AsyncIterator[dict[str, HeldRows]]:
     request = deletion_requests.insert().values(
-        id=clearance.request_id,
+        id=request_id,
         pipeline_ids=list(names_by_id),
         dry_run=dry_run,
         expires_at=datetime.now(UTC) + LIFETIME,
@@ -63,13 +80,12 @@ async def cleared_for_deletion(
         await connection.execute(_delete_expired())
         await connection.execute(request)
     try:
-        if held := await _wait_for_answer(database, clearance.request_id):
-            raise _not_empty({names_by_id[id]: rows for id, rows in held.items()}, dry_run)
-        yield clearance
+        held = await _wait_for_answer(database, request_id)
+        yield {names_by_id[id]: rows for id, rows in held.items()}
     finally:
         with suppress(Unavailable):  # it then expires
             async with database.write() as connection:
-                await connection.execute(_delete(clearance.request_id))
+                await connection.execute(_delete(request_id))
 
 
 async def unanswered(store: Store) -> list[DeletionRequest]:
@@ -119,8 +135,8 @@ async def _wait_for_answer(database: Database, request_id: str) -> dict[str, Hel
 def _not_empty(held: Mapping[str, HeldRows], dry_run: bool) -> Conflict:
     names = sorted(held)
     sentences = [
-        f"The pipeline '{name}' holds {_counted(held[name].outbox_rows, 'undelivered row')} and "
-        f"{_counted(held[name].dead_letter_rows, 'row')} in dead letters."
+        f"The pipeline '{name}' holds {counted(held[name].outbox_rows, 'undelivered row')} and "
+        f"{counted(held[name].dead_letter_rows, 'row')} in dead letters."
         for name in names[:MAX_PIPELINES_SHOWN]
     ]
     if more := len(names[MAX_PIPELINES_SHOWN:]):
@@ -138,10 +154,6 @@ def _not_empty(held: Mapping[str, HeldRows], dry_run: bool) -> Conflict:
         dead_letter_rows=dead_letter_rows,
         pipelines={name: held[name].model_dump() for name in names},
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _delete(request_id: str) -> sa.Delete:

@@ -62,6 +62,8 @@ class Draft(Permissions):
         """`throttle` is entered for each read, and between stretches of computing."""
         self.caller = caller
         self.edits: dict[Key, Edit] = {}
+        self.hidden_links: dict[Key, set[Key]] = {}
+        """For a document that stays the same, but whose hidden fields are others now."""
         self._edited_bytes = 0
         self._open: Callable[[], AbstractAsyncContextManager[Store]] = partial(reading, database)
         self._throttle = throttle
@@ -224,6 +226,7 @@ class Draft(Permissions):
 
     def discard_edits(self) -> None:
         self.edits, self._edited_dependents, self._edited_bytes = {}, defaultdict(list), 0
+        self.hidden_links = {}
 
     async def _entry(self, kind: Kind, name: str) -> _Entry | None:
         key = kind.path, name

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Set
+from collections.abc import Collection, Set
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
@@ -10,6 +10,7 @@ from typing import Any, Literal
 from headrace_catalog.documents import writable
 from headrace_catalog.documents.conditions import check_expect
 from headrace_catalog.documents.drafts import Draft
+from headrace_catalog.documents.hidden_fields import Path, as_links, hidden_after_saving
 from headrace_catalog.documents.message_formats import check_format
 from headrace_catalog.documents.nesting import Library
 from headrace_catalog.documents.omitted_fields import with_stored_fields
@@ -61,6 +62,7 @@ class Saved:
     stored: StoredDocument
     action: Literal["create", "update", "keep"]
     changed_fields: list[str]
+    hidden: set[Path]
 
 
 async def save(
@@ -70,6 +72,7 @@ async def save(
     name: str,
     given: Any,
     preconditions: Preconditions,
+    hidden: Collection[Path] | None = None,
 ) -> Saved:
     """Saving what is there already changes nothing, and leaves no trace in the audit log."""
     if kind.admins_only_write:  # first, so that the reply does not reveal if the name exists
@@ -96,19 +99,21 @@ async def save(
         await check_steps(document)
     await check_queries(draft, kind, document, old)
     await check_format(document, old.body if old else None)
+    hidden = await hidden_after_saving(draft, kind, given, body, hidden)
+    uses |= as_links(hidden)
 
     if old is None:
         new = StoredDocument(kind.path, name, secrets.token_hex(8), 1, body, sealed)
         draft.add(Edit("create", new, uses))
-        return Saved(new, "create", [])
+        return Saved(new, "create", [], hidden)
     if (body, sealed) == (old.body, old.secrets):
-        return Saved(old, "keep", [])
+        return Saved(old, "keep", [], hidden)
     new = StoredDocument(kind.path, name, old.id, old.version + 1, body, sealed)
     await _check_change(draft, kind, old, new)
     fields = _changed_fields(old, new)
     loses_its_schedule = kind is CHECKS and "schedule" in fields and not body["schedule"]
     draft.add(Edit("update", new, uses, fields, ends_work=loses_its_schedule))
-    return Saved(new, "update", fields)
+    return Saved(new, "update", fields, hidden)
 
 
 async def delete(

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 
 from headrace_catalog.auth import identities, tokens
 from headrace_catalog.auth.permissions import Permissions
-from headrace_catalog.documents import pins
+from headrace_catalog.documents import hidden_fields, pins
 from headrace_catalog.documents.deletion_requests import Clearance, cleared_for_deletion
 from headrace_catalog.documents.drafts import Draft, Throttle
 from headrace_catalog.store.documents import Store, changing, reading
@@ -183,4 +183,5 @@ async def _store(draft: Draft, store: Store, clearance: Clearance) -> None:
     await tokens.revoke_all(store, users)
     await identities.remove_all(store, users)
     await pins.remove_all(store, users=users, sources=[s.name for s in draft.deleted(SOURCES)])
+    await hidden_fields.store_links(store, draft)
     await store.write(draft.caller, list(draft.edits.values()))

@@ -1,0 +1,1 @@
+"""What a dry run tells: the differences, and what would be lost."""
