@@ -14,11 +14,13 @@ from headrace_cli.commands import (
     logins,
     preview,
     probe,
+    resolve_restore,
     seek,
     sessions,
     status,
     tokens,
 )
+from headrace_cli.commands.backups.command import backup, restore
 from headrace_cli.commands.diff.command import diff
 from headrace_cli.commands.login.command import login, logout
 from headrace_cli.commands.runs import run
@@ -32,7 +34,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,  # they print local variables, and those hold keys
 )
-for server_command in (serve, demo):
+for server_command in (serve, demo, backup, restore):
     app.command(rich_help_panel="Server")(server_command)
 app.add_typer(keys.app, name="keys", rich_help_panel="Server")
 for command in (
@@ -53,6 +55,7 @@ for command in (
     status.status,
     preview.preview,
     seek.seek,
+    resolve_restore.resolve_restore,
     apply.apply,
     apply.export,
 ):
