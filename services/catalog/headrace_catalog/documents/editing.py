@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
-from headrace_catalog.documents import writable
+from headrace_catalog.documents import users, writable
 from headrace_catalog.documents.conditions import check_expect
 from headrace_catalog.documents.drafts import Draft
 from headrace_catalog.documents.hidden_fields import Path, as_links, hidden_after_saving
@@ -128,7 +128,8 @@ async def delete(
     """`along_with` is deleted in the same change, so its uses do not count."""
     stored = await _require_write_to(draft, kind, name)
     preconditions.check(stored)
-    if uses := [key for key in await draft.dependents_of(kind, name) if key not in along_with]:
+    uses = [key for key in await draft.dependents_of(kind, name) if key not in along_with]
+    if uses := await users.blocking(draft, uses):
         raise await _in_use(draft, f"The {kind.noun} '{name}' is in use", uses)
     if kind is USERS and name == BUILT_IN_ADMIN:
         raise Conflict("The built-in user 'admin' cannot be deleted.")

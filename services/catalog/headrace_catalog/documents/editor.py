@@ -18,7 +18,7 @@ from headrace_catalog.documents import hidden_fields, pins
 from headrace_catalog.documents.deletion_requests import Clearance, cleared_for_deletion
 from headrace_catalog.documents.drafts import Draft, Throttle
 from headrace_catalog.store.documents import Store, changing, reading
-from headrace_catalog.store.kinds import PIPELINES, SOURCES, USERS
+from headrace_catalog.store.kinds import GROUPS, PIPELINES, SOURCES, USERS
 from headrace_shared.core.errors import Conflict, Invalid
 from headrace_shared.core.identity import Caller
 from headrace_shared.state.database import Database
@@ -185,3 +185,4 @@ async def _store(draft: Draft, store: Store, clearance: Clearance) -> None:
     await pins.remove_all(store, users=users, sources=[s.name for s in draft.deleted(SOURCES)])
     await hidden_fields.store_links(store, draft)
     await store.write(draft.caller, list(draft.edits.values()))
+    await identities.leave_groups(store, draft.caller, {g.name for g in draft.deleted(GROUPS)})
