@@ -80,6 +80,7 @@ ACCESS = {
     "GET /v1/connections/{name}/uses": MEMBERS_ONLY_LOOK,
     "GET /v1/definitions": ADMINS,
     "POST /v1/definitions": Expected(OK, 422, 422),  # it lists each document's mistake
+    "POST /v1/definitions/review": Expected(OK, 422, 422),
     "GET /v1/audit": ADMINS,
     "POST /v1/keys/rotate": ADMINS,
     "GET /v1/drivers": ANYONE,
@@ -242,6 +243,7 @@ def _posted_bodies(name):
     output = {"type": "tidepool", "connection": f"{name}-live", "table": name}
     return {
         "definitions": {"definitions": {"library/sources": {name: source}}, "dry_run": True},
+        "review": {"definitions": {"library/sources": {name: source}}},
         "probes": {"connection": name},
         "runs": {"source": f"library/{name}"},
         "pins": {"source": f"library/{name}"},

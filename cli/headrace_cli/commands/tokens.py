@@ -20,8 +20,8 @@ def create(
         list[str] | None,
         typer.Option(
             "--scope",
-            help="Allow only the link to library/NAME, or metrics. Repeat it for each. Default: "
-            "all of the user's rights.",
+            help="Allow only the link to library/NAME, metrics, or review (of definitions). "
+            "Repeat it for each. Default: all of the user's rights.",
         ),
     ] = None,
     description: Annotated[str, typer.Option(help="What the token is for.")] = "",

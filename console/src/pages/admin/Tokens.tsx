@@ -16,7 +16,7 @@ const DAY_SECONDS = 86_400;
 const LIFETIMES = { 0: "Never expires", 1: "For a day", 30: "For 30 days", 365: "For a year" };
 const RIGHTS = { all: "Do all that its user may", limited: "Only read its scopes" };
 const SCOPES_HELP =
-  "`library/NAME` allows the link to that source's rows. `metrics` is for admins.";
+  "`library/NAME` allows the link to that source's rows. `review` allows dry runs of definitions. `metrics` is for admins.";
 
 export function Tokens({ path }: { path: string }) {
   const tokens = useList<Api["Token"]>(path);
@@ -31,6 +31,7 @@ export function Tokens({ path }: { path: string }) {
   const suggestions = derived(sources, (all) => [
     ...all.map((name) => `library/${name}`),
     "metrics",
+    "review",
   ]);
 
   async function create() {
