@@ -58,6 +58,7 @@ for command in (
     resolve_restore.resolve_restore,
     apply.apply,
     apply.export,
+    apply.schema,
 ):
     app.command(rich_help_panel=CLIENT_PANEL)(command)
 app.add_typer(logins.app, name="logins", rich_help_panel=CLIENT_PANEL)

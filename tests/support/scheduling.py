@@ -5,7 +5,13 @@ from xdist.scheduler import LoadScopeScheduling
 
 # The tests in each group share a Headrace, or another server, that no others use.
 KEPT_TOGETHER = (
-    ("tests/catalog/", "tests/cli/test_apply.py", "tests/ingest_writer/test_deleting.py"),
+    (
+        "tests/catalog/",
+        "tests/cli/test_apply.py",
+        "tests/cli/test_review.py",
+        "tests/cli/test_schema.py",
+        "tests/ingest_writer/test_deleting.py",
+    ),
     ("tests/chaos/",),
     ("tests/console/",),
     ("tests/formats/test_apicurio.py", "tests/formats/test_debezium.py"),
