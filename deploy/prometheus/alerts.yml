@@ -121,7 +121,7 @@ groups:
       - alert: HeadracePipelineStopped
         expr: |
           max by (job, pipeline) (headrace_pipeline_state{state="failed"})
-          unless on (job, pipeline) headrace_pipeline_error{code="restored"}
+          unless on (job, pipeline) headrace_pipeline_error{code=~"restored|connection_paused"}
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -147,6 +147,7 @@ groups:
           max by (job, pipeline) (headrace_pipeline_state{state=~"starting|retrying|failed"})
           unless on (job, pipeline)
             ALERTS{alertname=~"HeadracePipeline(Stopped|Held)", alertstate="firing"}
+          unless on (job, pipeline) headrace_pipeline_error{code="connection_paused"}
         for: 10m
         labels: {severity: critical}
         annotations:

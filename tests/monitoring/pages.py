@@ -10,6 +10,7 @@ from tests.support.command import environment_for
 from tests.support.headrace import COMMAND
 
 ROOT = Path(__file__).parents[2]
+RULES = ROOT / "deploy" / "prometheus" / "alerts.yml"
 
 
 def blocks_of(page, language, replacements=None):

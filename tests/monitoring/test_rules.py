@@ -6,7 +6,8 @@ import re
 import pytest
 
 from headrace_shared.core.services import SERVICES
-from tests.monitoring.promtool import RULES, promtool
+from tests.monitoring.pages import ROOT, RULES
+from tests.support.servers.promtool import promtool
 
 pytestmark = pytest.mark.slow
 
@@ -166,6 +167,10 @@ CASES = {
         state("paused") | IDLE | pipeline("needs_attention", always(1), reason="run_incomplete"),
         [],
     ),
+    "a paused connection": (
+        state("failed") | pipeline("error", always(1), code="connection_paused"),
+        [],
+    ),
     "a held pipeline": (state("held") | IDLE, ["PipelineHeld"]),
     "a pipeline that noticed a restore": (
         state("failed") | pipeline("error", always(1), code="restored"),
@@ -270,6 +275,6 @@ def test_each_case_fires_its_alerts_and_no_others(tmp_path):
 
 def test_every_alert_has_a_case_and_a_row_in_the_manual():
     assert {alert for _, firing in CASES.values() for alert in firing} == set(ALERTS)
-    page = (RULES.parents[2] / "docs" / "operating" / "monitoring.md").read_text()
+    page = (ROOT / "docs" / "operating" / "monitoring.md").read_text()
     table = page.partition("## Alerts")[2].partition("\n## ")[0]
     assert re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE) == ALERTS

@@ -12,7 +12,7 @@ from tests.monitoring.mock_collector import MockCollector
 from tests.monitoring.pages import assert_shows, blocks_of, path_with, typed
 from tests.query_runner.checks.receiver import Receiver
 from tests.query_runner.drivers.local_api import LocalApi
-from tests.query_runner.fleets import ASYNC, ended, sqlite_fleet
+from tests.query_runner.fleets import ASYNC, connect, ended, sqlite_fleet
 from tests.stream_window.streams import Stream
 from tests.support.api import succeeded
 from tests.support.headrace import ADMIN_TOKEN, SERVICE_KEY, Headrace
@@ -197,7 +197,7 @@ def test_a_background_run_stays_in_its_trace_and_tells_the_api_nothing(headrace,
 def test_probes_and_drift_have_a_span_for_each_host(headrace, collector, name):
     fleet = sqlite_fleet(headrace, {"oslo": SALES, "moss": None})
     headrace.admin.save(f"library/collections/{name}", fleet["collection"])
-    connection, collection = fleet["connection"], {"collection": f"library/{name}"}
+    connection, collection = fleet["connection"], {"collection": name}
     for method, path, options in [
         ("POST", "/v1/probes", {"json": fleet}),
         ("GET", f"/v1/schemas/{connection}/drift", {"params": collection}),
@@ -208,6 +208,22 @@ def test_probes_and_drift_have_a_span_for_each_host(headrace, collector, name):
         hosts = [span for span in collector.trace(trace_id) if span.name == "query sqlite"]
         failed = {span.attributes["headrace.host"]: span.has_failed for span in hosts}
         assert failed == {"oslo": False, "moss": True}
+
+
+def test_a_check_by_checksums_has_spans_for_its_hosts(headrace, collector, postgres):
+    table = "create table sales as select 1 as id, 'planted' as sku"
+    connections = {side: connect(headrace, postgres.create_database(table)) for side in "ab"}
+    sources = {s: {"connection": c, "query": "select * from sales"} for s, c in connections.items()}
+    check = {
+        "sources": sources,
+        "compare": {"keys": ["id"], "values": "all", "method": "checksums"},
+    }
+    reply, trace_id = traced(headrace.admin, "POST", "/v1/runs", json={"check": check})
+    assert succeeded(reply)["comparison"]["method"] == "checksums"
+    flush(headrace, collector)
+
+    hosts = [span for span in collector.trace(trace_id) if span.name == "query postgres"]
+    assert {span.attributes["headrace.host"] for span in hosts} == set(connections.values())
 
 
 def test_a_stream_is_queried_in_the_trace_that_woke_it(headrace, collector, embedded_broker):

@@ -1,6 +1,7 @@
 """A service is not ready while it cannot write its state."""
 
 import asyncio
+import re
 
 import psutil
 import pytest
@@ -18,6 +19,11 @@ STATEFUL = {"catalog", "query-runner", "stream-window", "ingest-writer"}
 def down(suite):
     services = suite.anonymous.get("/readyz").json()["services"]
     return {service for service, state in services.items() if state != "ready"}
+
+
+def writable_in_metrics(suite):
+    texts = {service: suite.admin.get(f"/metrics/{service}").text for service in STATEFUL}
+    return {re.search(r"\nheadrace_database_writable (\d)", text)[1] for text in texts.values()}
 
 
 @pytest.mark.slow
@@ -51,8 +57,10 @@ def test_a_database_that_has_become_read_only_fails_readiness_but_not_reads(post
         problem = refused(suite.admin.put("/v1/groups/late", json={}), 503)
         assert problem["code"] == "database_unavailable"
         assert suite.admin.read("groups")["items"] == []
+        assert writable_in_metrics(suite) == {"0"}
         set_read_only("off")
         eventually(lambda: not down(suite))
+        eventually(lambda: writable_in_metrics(suite) == {"1"})
 
 
 async def test_probes_that_come_together_share_one_write(tmp_path, monkeypatch):

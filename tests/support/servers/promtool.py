@@ -7,8 +7,6 @@ from pathlib import Path
 
 from tests.support.servers.programs import ServerUnavailable, fetch_once, run_fetcher
 
-RULES = Path(__file__).parents[2] / "deploy" / "prometheus" / "alerts.yml"
-
 
 def find_promtool():
     return Path(shutil.which("promtool") or fetch_once("promtool", _unpack) / "usr/bin/promtool")
