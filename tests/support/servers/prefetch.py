@@ -17,6 +17,7 @@ from tests.support.servers.opensearch import OpenSearch
 from tests.support.servers.programs import ServerUnavailable, find_program
 from tests.support.servers.prometheus import Prometheus
 from tests.support.servers.redis import Valkey
+from tests.support.servers.promtool import find_promtool
 from tests.support.servers.trino import Trino
 
 find_docker_compose = partial(find_program, "docker-compose", conda_package="docker-compose")
@@ -36,6 +37,7 @@ def main():
         MongoDB,
         OpenSearch,
         Prometheus,
+        find_promtool,
         Valkey,
         Trino,
     ):
