@@ -136,3 +136,12 @@ def test_a_silent_collector_holds_up_neither_spans_nor_stopping(monkeypatch, col
     assert [each.name for each in collector.spans] == ["sent"]  # which still has no answer
     collector.answering.set()
     eventually(lambda: len(collector.spans) == 2)
+
+
+def test_a_large_fleets_spans_wait_for_a_slow_collector(collector):
+    collector.answering.clear()
+    with tracing("query-runner"), new_trace("run", {}):
+        for _ in range(3000):
+            span("host", {}).end()
+        collector.answering.set()
+    assert len(collector.spans) == 3001

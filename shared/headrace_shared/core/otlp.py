@@ -16,6 +16,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from opentelemetry.util.re import parse_env_headers
 
 FLUSH_SECONDS = 1
+QUEUED_SPANS = 16_384  # a large fleet's hosts can end faster than their spans are sent
 
 _Attributes = Mapping[str, str | int | bool | None]
 _W3C = TraceContextTextMapPropagator()
@@ -66,7 +67,8 @@ class Exporter:
         resource = Resource.create(own).merge(OTELResourceDetector().detect())
         # Never the global provider: BigQuery's client and others would send it their SQL.
         self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
-        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        queued = None if os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") else QUEUED_SPANS
+        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), queued))
         self._tracer = self._provider.get_tracer("headrace", own["service.version"])
 
     def start(
