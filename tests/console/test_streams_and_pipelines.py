@@ -197,14 +197,30 @@ def test_an_admin_skips_a_gap(visit, world):
 def test_an_admin_chooses_where_a_restored_pipeline_goes_on(visit, world):
     """The replies are mocks: the ingest writer's own tests restore a real data folder."""
     error = {"code": "restored", "detail": "The database seems to be an older copy."}
-    held = world.admin.read("pipelines/shop/status") | {"state": "failed", "error": error}
+    held = world.admin.read("pipelines/shop/status") | {"state": "held", "error": error}
     held |= {"gaps_skipped": 3, "rows_passed_over": 37, "gaps_of_unknown_size": 1}
     user = visit("/pipelines")
     user.page.route("**/shop/status", lambda route: route.fulfill(json=held))
     user.page.route("**/resolve-restore", lambda route: route.fulfill(json={"rows_in_doubt": 0}))
     user.go("/pipelines/shop")
     user.sees("37 messages not read, plus 1 gap of unknown size.")
-    for label, position in ("Go on from the group", "consumer_group"), ("Send again", "saved"):
+    user.sees("Held: The database seems to be an older copy.")
+
+    def chooses(label):
         with user.page.expect_request("**/v1/pipelines/shop/resolve-restore") as sent:
             user.press(label)
-        assert sent.value.post_data_json == {"position": position}
+        return sent.value.post_data_json["position"]
+
+    assert (chooses("Set doubtful rows aside"), chooses("Send again")) == ("set_aside", "saved")
+    assert user.button("Go on from the group").count() == 0
+    from_kafka = world.admin.read("pipelines/shop")
+    from_kafka["input"] = {"type": "kafka", "connection": "shop-bus", "topic": "shop"}
+    user.page.route("**/v1/pipelines/shop", lambda route: route.fulfill(json=from_kafka))
+    summary = held | {"name": "shop"}
+    user.page.route(
+        "**/pipeline-statuses?*", lambda route: route.fulfill(json={"items": [summary]})
+    )
+    user.page.reload()
+    assert chooses("Go on from the group") == "consumer_group"
+    user.go("/")
+    user.sees("held The database seems to be an older copy.")

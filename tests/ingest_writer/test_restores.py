@@ -9,6 +9,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicP
 
 from headrace_cli.demo.tidepool_stand_in import Answer, TidepoolStandIn
 from tests.ingest_writer.pipelines import Pipeline, numbered
+from tests.ingest_writer.test_holds import hold
 from tests.support.api import refused, succeeded
 from tests.support.headrace import Headrace, unique_name
 from tests.support.ports import free_port
@@ -117,6 +118,23 @@ def test_a_group_that_somebody_has_reset_moves_nothing(pipeline, kafka):
 
     pipeline.save(paused=False).reaches(state="running", rows_written=20, error=None)
     assert pipeline.numbers() == list(range(20))
+
+
+def test_a_held_pipeline_does_not_trust_a_group_that_was_reset(headrace, pipeline, kafka):
+    topic = kafka.create_topic()
+    kafka.produce(topic, numbered(10))
+    pipeline.from_topic(kafka, topic).save().reaches(rows_written=10)
+    hold(headrace, pipeline)
+    kafka.produce(topic, numbered(10, 20))
+    commit_with_no_mark(kafka, pipeline, 20)
+
+    assert refused(resolve(pipeline, "consumer_group"), 409)["code"] == "group_lost"
+    assert succeeded(resolve(pipeline, "set_aside")) == {"rows_in_doubt": 10}
+
+    kafka.produce(topic, numbered(20, 25))
+    pipeline.reaches(state="running", rows_written=15)
+    assert pipeline.numbers() == [*range(10), *range(20, 25)]
+    assert numbers_in_doubt(pipeline) == list(range(10, 20))
 
 
 def test_a_copy_from_before_there_were_marks_is_held_by_the_groups_offset(kafka, tidepool):

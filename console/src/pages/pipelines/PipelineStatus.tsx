@@ -93,15 +93,19 @@ export function PipelineStatus({ path, pipeline }: { path: string; pipeline: Pip
   const loaded = useStatus(path);
   const recovery = useAction();
   const buttonsFor = (code: string) =>
-    RECOVERIES[code]?.filter((each) => !each.needsKafka || pipeline.input.type === "kafka").map(({ label, question, route, body }) => (
-      <Button
-        key={label}
-        disabled={recovery.busy}
-        onClick={() => confirm(question) && recovery.perform(() => post(`${path}/${route}`, body))}
-      >
-        {label}
-      </Button>
-    ));
+    RECOVERIES[code]
+      ?.filter((each) => !each.needsKafka || pipeline.input.type === "kafka")
+      .map(({ label, question, route, body }) => (
+        <Button
+          key={label}
+          disabled={recovery.busy}
+          onClick={() =>
+            confirm(question) && recovery.perform(() => post(`${path}/${route}`, body))
+          }
+        >
+          {label}
+        </Button>
+      ));
   return (
     <Await loaded={loaded}>
       {({ error, last_run: run, ...status }) => (

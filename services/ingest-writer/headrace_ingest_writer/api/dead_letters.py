@@ -13,6 +13,7 @@ from headrace_ingest_writer.models import ID_PATTERN, DeadLetter, Replayed, Repl
 from headrace_ingest_writer.outbox import dead_letters
 from headrace_ingest_writer.outbox.replay import replay
 from headrace_ingest_writer.outbox.replay_outcome import outcome_of
+from headrace_ingest_writer.pipelines.holds import refuse_if_held
 from headrace_shared.core.errors import Conflict, Forbidden, NotFound
 from headrace_shared.http.audit import Audit
 from headrace_shared.http.routing import AnyCaller, public_router, refusals
@@ -57,6 +58,7 @@ async def replay_dead_letters(
     worker: Administered, request: ReplayRequest, audit: Audit, caller: AnyCaller
 ) -> Replayed:
     """Moves the dead letters' messages back to the outbox, to be mapped and sent again."""
+    await refuse_if_held(worker)
     numbers = None if request.ids is None else {int(each) for each in request.ids}
     if numbers:
         async with worker.state_store.read() as transaction:

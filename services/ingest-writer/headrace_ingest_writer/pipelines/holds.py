@@ -60,6 +60,7 @@ async def _release(worker: Worker, choice: ResumeFrom, announce: Announce) -> in
         if choice == "saved":
             await batches.renew_unsent_keys(transaction, worker.definition.name)
         else:
+            await restored.doubt_dead_letters(transaction)
             in_use = await batches.input_partitions_in_use(transaction)
             claim = await transaction.claim(sorted(in_use))
             in_doubt += await restored.set_aside_batches(transaction, claim, now)

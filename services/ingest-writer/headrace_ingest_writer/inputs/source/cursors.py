@@ -69,7 +69,7 @@ class HostCursor(msgspec.Struct, frozen=True, omit_defaults=True):
         return HostCursor(msgspec.to_builtins(value), kind=self.kind, marks=later)
 
 
-class SourcePosition(msgspec.Struct, frozen=True):
+class SourcePosition(msgspec.Struct, frozen=True, omit_defaults=True):
     """A source input's saved position."""
 
     input_digest: str = ""
