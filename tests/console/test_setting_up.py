@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.query_runner.drivers.local_api import LocalApi
 from tests.support.api import Api
+from tests.support.servers.sshd import Sshd
 
 
 def test_a_file_is_uploaded_and_its_connection_tested_before_it_is_saved(visit, world):
@@ -99,3 +100,28 @@ def test_every_driver_has_a_form_or_says_why_it_is_out_of_reach(visit, world):
         if driver["available"]:
             user.go(f"/new/connections/{driver['type']}")
             user.sees(f"About {driver['name']}")
+
+
+def test_a_bastions_key_is_confirmed_and_the_connection_paused(visit, world):
+    with Sshd() as sshd, LocalApi() as api:
+        api.routes["/"] = []
+        user = visit("/new/connections/rest")
+        user.field("Name").fill("behind")
+        user.field("URL").fill(api.url)
+        user.press("Add SSH tunnel")
+        for label, text in ("Host", sshd.host), ("Port", sshd.port), ("User", sshd.user):
+            user.field(label).fill(str(text))
+        user.field("Private key").fill(sshd.private_key)
+        user.press("Test connection")
+        user.sees("Is this the bastion's key?", "SHA256:")
+        user.press("Trust this key")
+        user.press("Test connection")
+        expect(user.main.locator(".notice.good")).to_be_visible()
+    user.field("Paused").fill("Moving racks")
+    user.save()
+    user.sees("Paused. Moving racks")
+    saved = world.admin.read("connections/behind")
+    assert saved["ssh"]["host_key"].split() == sshd.host_key.split()[:2]
+    assert saved["secrets_set"] == ["ssh.private_key"]
+    user.press("Delete")
+    user.sees("Where data lives")

@@ -23,6 +23,14 @@ _CODES_BY_CAUSE = {
         "unreachable",
         "wrong_protocol",
     ),
+    "The SSH bastion in front of the host could not be reached.": ("ssh_unreachable",),
+    "The SSH bastion in front of the host could not be used.": (
+        "ssh_failed",
+        "ssh_forwarding_refused",
+        "ssh_host_key_changed",
+        "ssh_host_key_missing",
+        "ssh_key_refused",
+    ),
     "An admin has paused the connection.": ("connection_paused",),
     "The connection ended during the query. Try again.": ("connection_lost",),
     "The host could not be queried with the connection's credentials.": (

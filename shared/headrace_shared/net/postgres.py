@@ -16,6 +16,8 @@ from asyncpg import connect_utils, protocol
 from asyncpg.connect_utils import SessionAttribute
 
 from headrace_shared.models.connections.sql import TlsServerConnection
+from headrace_shared.models.connections.ssh import SshTunnel
+from headrace_shared.net.ssh.tunnels import open_socket
 
 _HEADER = struct.Struct("!cI")
 _AUTHENTICATION = b"R"
@@ -23,7 +25,10 @@ _ACCEPTED, _CLEARTEXT_PASSWORD = struct.pack("!I", 0), struct.pack("!I", 3)
 
 
 async def log_in(connection: TlsServerConnection, user: str, context: ssl.SSLContext | None) -> Any:
-    """Gives asyncpg's connection. Raises its errors, `TlsNotOffered` or `CleartextRequested`."""
+    """Gives asyncpg's connection.
+
+    Raises its errors, `TlsNotOffered`, `CleartextRequested` or `TunnelError`.
+    """
     password: Any = connection.secrets().get("password", "")
     if connection.withholds_credential_from(connection.host):
         password = NoCleartext(password)
@@ -41,7 +46,8 @@ async def log_in(connection: TlsServerConnection, user: str, context: ssl.SSLCon
             target_session_attrs=SessionAttribute.any,
             gsslib="gssapi",
             server_settings={"application_name": "headrace"},
-            timeout=connection.connect_timeout_seconds,
+            timeout=connection.dial_seconds,
+            loop=_loop_for(connection),
             statement_cache_size=0,  # a pooler may give each transaction another session
         )
     except ConnectionError as error:
@@ -50,6 +56,27 @@ async def log_in(connection: TlsServerConnection, user: str, context: ssl.SSLCon
         if connection.tls != "prefer":
             raise TlsNotOffered from None
     return await log_in(connection, user, None)
+
+
+def _loop_for(connection: TlsServerConnection) -> Any:
+    tunnel = connection.tunnel
+    return tunnel and _TunnelledLoop(tunnel, connection.connect_timeout_seconds)
+
+
+class _TunnelledLoop:
+    """asyncpg takes no socket, but dials with the loop that it is given, for a cancel too."""
+
+    def __init__(self, tunnel: SshTunnel, timeout_seconds: float) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._tunnel = tunnel
+        self._timeout_seconds = timeout_seconds
+
+    async def create_connection(self, factory: Any, host: str, port: int) -> Any:
+        opened = await open_socket(self._tunnel, host, port, self._timeout_seconds)
+        return await self._loop.create_unix_connection(factory, sock=opened)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loop, name)
 
 
 class TlsNotOffered(Exception):

@@ -14,7 +14,7 @@ import { VERIFIED } from "./DriverMenu";
 import { HeadersField } from "./HeadersField";
 import { Logins } from "./Logins";
 
-const NOT_SETTINGS = ["name", "description", "groups", "allowed_hosts", "logins", "paused"];
+const NOT_SETTINGS = ["name", "description", "groups", "allowed_hosts", "logins", "paused", "ssh"];
 const ACCESS = { "": "No access", view: "View", query: "Query" };
 const PASSWORD_FIELDS = ["user", "password"];
 const OAUTH_FIELDS = [
@@ -59,6 +59,11 @@ export function ConnectionForm({ draft, driver }: Props) {
             <NameFields draft={draft} />
             <Fields {...form} only={names.toSorted((one, other) => rank(one) - rank(other))} />
           </Card>
+          {schema.properties?.ssh && (
+            <Card title="SSH tunnel" about="For hosts that only a bastion can reach.">
+              <Fields {...form} only={["ssh"]} bare />
+            </Card>
+          )}
           {schema.properties?.allowed_hosts && (
             <Card
               title="Fleet"

@@ -15,6 +15,7 @@ import { Notice } from "../../ui/Notice";
 import { Card, type RouteParams } from "../../ui/Page";
 import { ConnectionForm } from "./ConnectionForm";
 import { lossesOf } from "./losses";
+import { OfferedHostKey } from "./OfferedHostKey";
 
 const ACCESS = {
   view: "view: you may run its saved sources",
@@ -91,6 +92,9 @@ function Opened({ draft }: { draft: Draft<Connection> }) {
         </Notice>
       )}
       <ProbeResult probe={probe} />
+      {session.me.admin && (
+        <OfferedHostKey probe={probe.outcome} connection={body} onChange={draft.setBody} />
+      )}
       {session.me.admin && driver ? (
         <WithHints error={probe.error}>
           {/* Text that is not a valid value is an edit too, though it changes no draft. */}

@@ -13,17 +13,31 @@ from headrace_catalog.store.keyring import Keyring
 from headrace_catalog.store.kinds import USERS, Kind
 from headrace_shared.core.errors import Invalid
 from headrace_shared.http.validation import validated
+from headrace_shared.models.connections.base import TunnelledConnection
 from headrace_shared.models.connections.kafka import KafkaConnection
 from headrace_shared.models.connections.plaintext import PlaintextRule
 from headrace_shared.models.connections.web import WebConnection
 
 ADDRESS_FIELDS = ("host", "bootstrap_servers", "url", "endpoint", "token_url")
+BASTION_FIELDS = ("host", "port", "host_key")
 
 
 def with_stored_fields(keyring: Keyring, kind: Kind, given: Any, old: StoredDocument | None) -> Any:
-    """Validates a body together with the stored fields, as some rules need both."""
+    """Validates a body to be saved, together with the stored fields, as some rules need both."""
     if kind is USERS:
         return checked_user(validated(kind.adapter, given), old)
+    document = for_a_probe(keyring, kind, given, old)
+    if isinstance(document, TunnelledConnection) and document.ssh and not document.ssh.host_key:
+        raise Invalid.at(
+            "ssh.host_key",
+            "This field is required. To see the key that the bastion offers, probe the connection "
+            "without it.",
+        )
+    return document
+
+
+def for_a_probe(keyring: Keyring, kind: Kind, given: Any, old: StoredDocument | None) -> Any:
+    """The same, but it may lack its bastion's host key, which a probe finds out."""
     if not (old and isinstance(given, dict) and given.get("type") == old.body.get("type")):
         return _with_plaintext_use(validated(kind.adapter, given))
     body = encryption.join(_with_stored_logins(given, old), old.secrets, keyring)
@@ -55,6 +69,7 @@ def _inheriting(kind: Kind, body: Body, old: StoredDocument) -> PlaintextRule | 
         kind.adapter, {"allow_plaintext": True} | body | {"plaintext_use": "inherited"}
     )
     has_moved = any(getattr(document, name, None) != old.body.get(name) for name in ADDRESS_FIELDS)
+    has_moved = has_moved or _has_another_bastion(document, old)
     if isinstance(document, KafkaConnection) and document.exposing_url_fields():
         return None  # the upgrade allowed plaintext only towards the brokers
     still_holds = document.allow_plaintext and document.relies_on_plaintext() and not has_moved
@@ -73,11 +88,13 @@ def _require_same_server_for_headers(
 ) -> None:
     """Otherwise whoever may edit the URL could send stored headers to their own server."""
     kept = sorted(connection.header_values().keys() - (given.get("headers") or {}).keys())
-    if kept and _is_another_server(old.body["url"], connection.url):
+    has_another_url = _is_another_server(old.body["url"], connection.url)
+    if kept and (has_another_url or _has_another_bastion(connection, old)):
+        field = "url" if has_another_url else "ssh"
         raise Invalid.at(
             "headers",
-            f"A stored header goes only to the server that it was saved for. With this `url`, give "
-            f"{', '.join(kept)} again, or null.",
+            f"A stored header goes only to the server that it was saved for. With this `{field}`, "
+            f"give {', '.join(kept)} again, or null.",
         )
 
 
@@ -94,6 +111,12 @@ def _require_same_servers_for_secrets(
                 "A stored secret goes only to the server that it was saved for. With this "
                 f"`{url_field}`, give it again, or null.",
             )
+
+
+def _has_another_bastion(connection: object, old: StoredDocument) -> bool:
+    """The bastion decides which machine a host's name leads to, and its key says who it is."""
+    ssh, saved = getattr(connection, "ssh", None), old.body.get("ssh", {})
+    return any(getattr(ssh, name, None) != saved.get(name) for name in BASTION_FIELDS)
 
 
 def _is_another_server(saved_url: str, url: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from headrace_catalog.auth.permissions import Permissions, access_to
-from headrace_catalog.documents.omitted_fields import with_stored_fields
+from headrace_catalog.documents.omitted_fields import for_a_probe
 from headrace_catalog.store import encryption
 from headrace_catalog.store.documents import StoredDocument
 from headrace_catalog.store.keyring import Keyring
@@ -55,7 +55,7 @@ class Connections:
     async def unsaved(self, body: dict[str, Any]) -> ResolvedConnection:
         require_admin(self._permissions.caller, "try a connection that is not saved")
         saved = await self._store.get(CONNECTIONS, body["name"]) if body.get("name") else None
-        settings = with_stored_fields(self._keyring, CONNECTIONS, body, saved)
+        settings = for_a_probe(self._keyring, CONNECTIONS, body, saved)
         return _resolved("unsaved", settings.name or "unsaved", settings)
 
     def decrypted(self, stored: StoredDocument) -> ResolvedConnection:

@@ -35,6 +35,7 @@ P = TypeVar("P", bound=Poolable)
 @dataclass(eq=False)
 class _Idle(Generic[P]):
     key: Hashable
+    group: Hashable
     session: P
     since: float
     resetting: asyncio.Task[bool]
@@ -55,11 +56,12 @@ class Pool:
 
     @asynccontextmanager
     async def lease(
-        self, key: Hashable | None, dial: Callable[[], Awaitable[P]]
+        self, key: Hashable | None, dial: Callable[[], Awaitable[P]], group: Hashable = None
     ) -> AsyncIterator[P]:
         """`key` is everything that `dial` depends on, secrets included. None disables reuse.
 
-        The connection is reset or closed in the background afterwards.
+        The connection is reset or closed in the background afterwards. `group` is for
+        `close_idle_of`.
         """
         async with self._slots.take():
             session: P = await self._reuse(key) or await self._dial(dial)
@@ -71,7 +73,7 @@ class Pool:
             if key is None:
                 self._close_later(session)
             else:
-                self._keep(key, session)
+                self._keep(key, group, session)
 
     async def close_idle(self) -> None:
         """Runs for the life of the service."""
@@ -80,6 +82,10 @@ class Pool:
             oldest_kept = time.monotonic() - self._idle_seconds
             for idle in [idle for idle in self._oldest_first if idle.since < oldest_kept]:
                 self._evict(idle)
+
+    def close_idle_of(self, group: Hashable) -> None:
+        for idle in [idle for idle in self._oldest_first if idle.group == group]:
+            self._evict(idle)
 
     async def close(self) -> None:
         for idle in list(self._oldest_first):
@@ -109,10 +115,9 @@ class Pool:
             self._open_count.release()
             raise
 
-    def _keep(self, key: Hashable, session: Poolable) -> None:
-        idle = _Idle(
-            key, session, time.monotonic(), asyncio.create_task(_succeeds_in_time(session.reset))
-        )
+    def _keep(self, key: Hashable, group: Hashable, session: Poolable) -> None:
+        resetting = asyncio.create_task(_succeeds_in_time(session.reset))
+        idle = _Idle(key, group, session, time.monotonic(), resetting)
         self._oldest_first[idle] = None
         self._by_key.setdefault(key, []).append(idle)
         idle.resetting.add_done_callback(lambda _: self._evict_if_broken(idle))

@@ -6,15 +6,19 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
+from pydantic import Field
+
 from headrace_query_runner.fetch.failures import host_failure
 from headrace_query_runner.fetch.host_spans import describe_host, host_span
 from headrace_query_runner.fetch.members import SelectedMember, located
 from headrace_shared.core.identity import Caller
 from headrace_shared.core.notices import Code
-from headrace_shared.models.base import Model
+from headrace_shared.models.base import Model, is_empty
+from headrace_shared.models.connections.ssh import OfferedHostKey
 from headrace_shared.models.internal.resolved import MemberListing
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import Outcome
+from headrace_shared.net.ssh.tunnels import logging_in_anew
 
 
 class ProbedHost(Model):
@@ -24,12 +28,19 @@ class ProbedHost(Model):
     error: Failure | None
 
 
+class ProbedBastion(OfferedHostKey):
+    connection: str
+    """The connection whose `ssh` names the bastion."""
+
+
 class Probe(Model):
     ok: bool
     """True if every host answered."""
     status: Literal["succeeded", "partial", "failed"]
     message: str
     hosts: list[ProbedHost]
+    bastions: list[ProbedBastion] = Field([], exclude_if=is_empty)
+    """The host key that each SSH bastion offered. Absent if none did."""
 
     def after(self, listing: MemberListing) -> "Probe":
         """It is not `ok` if the query that listed its hosts failed or was not complete."""
@@ -42,6 +53,7 @@ class Probe(Model):
             if listing.error
             else f"{self.message.rstrip('.')}. {Code.MEMBERS_UNLISTED.meaning}",
             hosts=self.hosts,
+            bastions=self.bastions,
         )
 
 
@@ -64,7 +76,15 @@ async def probe(members: Sequence[SelectedMember], caller: Caller, hosts_at_once
         duration_ms = round((time.perf_counter() - started) * 1000)
         return ProbedHost(host=host.label, outcome=outcome, duration_ms=duration_ms, error=error)
 
-    return _summary(await asyncio.gather(*map(probe_host, members)))
+    with logging_in_anew() as logins:
+        summary = _summary(await asyncio.gather(*map(probe_host, members)))
+    tunnels = {each.connection_name: each.connection.tunnel for each in members}
+    bastions = [
+        ProbedBastion(connection=name, **dict(logins.offered[tunnel]))
+        for name, tunnel in tunnels.items()
+        if tunnel in logins.offered
+    ]
+    return summary.model_copy(update={"bastions": bastions})
 
 
 def _summary(hosts: Sequence[ProbedHost]) -> Probe:

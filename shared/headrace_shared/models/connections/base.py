@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Self, get_args
 
 from cryptography import x509
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from headrace_shared.models.base import (
     Access,
@@ -16,6 +16,7 @@ from headrace_shared.models.base import (
     is_none,
 )
 from headrace_shared.models.connections.allow_list import AllowList, validated_as
+from headrace_shared.models.connections.ssh import SshTunnel
 from headrace_shared.models.results import Failure
 
 _Patterns = Annotated[list[ShortText], Field(max_length=10_000)]
@@ -78,6 +79,27 @@ class BaseConnection(Document):
         named = f"The connection '{self.name}'" if self.name else "The connection"
         return Failure(code="connection_paused", detail=f"{named} is paused: {self.paused.strip()}")
 
+    @property
+    def tunnel(self) -> SshTunnel | None:
+        """The bastion that every connection to its hosts must go through."""
+        return None
+
+    @property
+    def bastion_address(self) -> tuple[str, int] | None:
+        """Part of a host's address: behind two bastions, `localhost` is two machines."""
+        return (self.tunnel.host.removesuffix("."), self.tunnel.port) if self.tunnel else None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_unusable_tunnel(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "ssh" in given and not issubclass(cls, TunnelledConnection):
+            raise ValueError(
+                f"A connection of the type {given.get('type')} cannot use `ssh`, because Headrace "
+                "cannot send its client's traffic through a tunnel. Remove `ssh`, and give the "
+                "Headrace server its own route to the data"
+            )
+        return given
+
     @classmethod
     def secret_fields(cls) -> set[str]:
         fields = cls.model_fields.items()
@@ -116,6 +138,33 @@ class RemoteConnection(BaseConnection):
 
     connect_timeout_seconds: float = Field(10, gt=0, le=600)
     """How long a host may take to accept a connection and the login."""
+
+    @property
+    def dial_seconds(self) -> float:
+        """A tunnel has its own timeout, so that its errors can say which side was silent."""
+        return self.connect_timeout_seconds * (2 if self.tunnel else 1)
+
+
+class TunnelledConnection(BaseConnection):
+    """A connection whose driver can go through a bastion. Make it a type's first base."""
+
+    ssh: SshTunnel | None = Field(None, exclude_if=is_none)
+    """An SSH bastion to connect through. Hosts are then named as the bastion sees them."""
+
+    @property
+    def tunnel(self) -> SshTunnel | None:
+        return self.ssh
+
+    def secrets(self) -> dict[str, str]:
+        return super().secrets() | (self.ssh.secrets() if self.ssh else {})
+
+    def without_secrets(self) -> dict[str, Any]:
+        body = super().without_secrets()
+        body.get("ssh", {}).pop("private_key", None)
+        return body
+
+    def with_secrets(self) -> dict[str, Any]:
+        return super().with_secrets() | ({"ssh": self.ssh.with_secrets()} if self.ssh else {})
 
 
 class FleetConnection(BaseConnection):

@@ -13,6 +13,7 @@ from headrace_shared.models.connections.base import (
     FleetConnection,
     RemoteConnection,
     TcpPort,
+    TunnelledConnection,
 )
 from headrace_shared.models.connections.hosts import AllowedHost, Host, host_pattern
 from headrace_shared.models.connections.plaintext import PlaintextRule
@@ -136,7 +137,7 @@ class TlsServerConnection(ReadablePasswordConnection):
         return self
 
 
-class PostgresConnection(TlsServerConnection):
+class PostgresConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["postgres"]
     port: TcpPort = 5432
     writable: bool = Field(False, exclude_if=is_empty)
@@ -151,52 +152,52 @@ def takes_no_queries(name: str | None) -> str:
     )
 
 
-class TimescaledbConnection(TlsServerConnection):
+class TimescaledbConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["timescaledb"]
     port: TcpPort = 5432
 
 
-class GreenplumConnection(TlsServerConnection):
+class GreenplumConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["greenplum"]
     port: TcpPort = 5432
 
 
-class YugabytedbConnection(TlsServerConnection):
+class YugabytedbConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["yugabytedb"]
     port: TcpPort = 5433
 
 
-class CockroachdbConnection(TlsServerConnection):
+class CockroachdbConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["cockroachdb"]
     port: TcpPort = 26257
 
 
-class RedshiftConnection(TlsServerConnection):
+class RedshiftConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["redshift"]
     port: TcpPort = 5439
 
 
-class MysqlConnection(TlsServerConnection):
+class MysqlConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["mysql"]
     port: TcpPort = 3306
 
 
-class MariadbConnection(TlsServerConnection):
+class MariadbConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["mariadb"]
     port: TcpPort = 3306
 
 
-class TidbConnection(TlsServerConnection):
+class TidbConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["tidb"]
     port: TcpPort = 4000
 
 
-class SinglestoreConnection(TlsServerConnection):
+class SinglestoreConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["singlestore"]
     port: TcpPort = 3306
 
 
-class StarrocksConnection(TlsServerConnection):
+class StarrocksConnection(TunnelledConnection, TlsServerConnection):
     type: Literal["starrocks"]
     port: TcpPort = 9030
 

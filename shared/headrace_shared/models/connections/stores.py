@@ -9,6 +9,7 @@ from headrace_shared.models.connections.base import (
     CaCertificate,
     DefaultSchema,
     TcpPort,
+    TunnelledConnection,
 )
 from headrace_shared.models.connections.sql import ReadablePasswordConnection, ServerConnection
 
@@ -32,7 +33,7 @@ class DirectTlsConnection(ServerConnection):
         return self
 
 
-class TrinoConnection(DirectTlsConnection, ReadablePasswordConnection):
+class TrinoConnection(TunnelledConnection, DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["trino"]
     port: Port = 8080
     """The coordinator's HTTP or HTTPS port."""
@@ -67,7 +68,7 @@ def _database_number(text: str) -> str:
     return text
 
 
-class RedisConnection(DirectTlsConnection, ReadablePasswordConnection):
+class RedisConnection(TunnelledConnection, DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["redis"]
     port: TcpPort = 6379
     database: Annotated[Label, AfterValidator(_database_number)] = "0"

@@ -10,6 +10,7 @@ from headrace_shared.models.connections.base import (
     BaseConnection,
     CaCertificate,
     RemoteConnection,
+    TunnelledConnection,
 )
 from headrace_shared.models.connections.plaintext import HttpPlaintextRule
 from headrace_shared.models.connections.urls import BaseUrl, HeaderSecret, host_of, is_plain_http
@@ -119,7 +120,7 @@ class WebConnection(HttpPlaintextRule, RemoteConnection):
         return self
 
 
-class RestConnection(WebConnection):
+class RestConnection(TunnelledConnection, WebConnection):
     type: Literal["rest"]
     post_paths: list[ShortText] = Field([], max_length=1000)
     """The paths where POST is read-only, as globs: `search`, `reports/*/query`. For other paths,
@@ -128,17 +129,17 @@ class RestConnection(WebConnection):
     """The path that a probe requests, such as `me`. By default, the base URL."""
 
 
-class GraphqlConnection(WebConnection):
+class GraphqlConnection(TunnelledConnection, WebConnection):
     type: Literal["graphql"]
     url: BaseUrl
     """The endpoint, such as `https://api.example/graphql`."""
 
 
-class OpenSearchConnection(WebConnection):
+class OpenSearchConnection(TunnelledConnection, WebConnection):
     type: Literal["opensearch", "elasticsearch"]
 
 
-class PrometheusConnection(WebConnection):
+class PrometheusConnection(TunnelledConnection, WebConnection):
     type: Literal["prometheus"]
 
 

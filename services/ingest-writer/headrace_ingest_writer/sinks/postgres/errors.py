@@ -8,6 +8,7 @@ import asyncpg
 from headrace_ingest_writer.errors import NeedsAction, PipelineError, TransientError
 from headrace_shared.models.connections.sql import PostgresConnection
 from headrace_shared.net.postgres import CleartextRequested, TlsNotOffered
+from headrace_shared.net.ssh.failures import TunnelError
 from headrace_shared.net.tls import UnusableKey
 
 FAILURES = (
@@ -18,6 +19,7 @@ FAILURES = (
     asyncio.InvalidStateError,
     CleartextRequested,
     TlsNotOffered,
+    TunnelError,
     UnusableKey,
 )
 QUOTED_CHARACTERS = 300
@@ -34,6 +36,9 @@ def pipeline_error(error: Exception, connection: PostgresConnection) -> Pipeline
     server = f"PostgreSQL at {connection.host}:{connection.port}"
     cause = connection.redact(str(error)).partition("\n")[0][:QUOTED_CHARACTERS].rstrip(".")
     match error:
+        case TunnelError(failure=failure):
+            kind = TransientError if error.is_outage else NeedsAction
+            return kind(failure.code, failure.detail)
         case CleartextRequested():
             refusal = connection.plaintext_refusal()
             return NeedsAction(

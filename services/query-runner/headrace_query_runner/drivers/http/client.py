@@ -15,8 +15,11 @@ import httpx
 from headrace_query_runner.drivers.base import HostError
 from headrace_query_runner.drivers.http.base_url import path_within, under
 from headrace_query_runner.drivers.http.replies import Reply, Request
+from headrace_query_runner.drivers.http.tunnel import TunnelledTransport
 from headrace_query_runner.drivers.network import failures
 from headrace_shared.core.settings import MB
+from headrace_shared.models.connections.base import RemoteConnection
+from headrace_shared.net.ssh.failures import TunnelError
 
 MAX_REDIRECTS = 5
 QUOTED_CHARACTERS = 500
@@ -56,13 +59,17 @@ class WebClient:
         base_url: httpx.URL,
         headers: Mapping[str, str],
         tls: ssl.SSLContext,
-        connect_timeout_seconds: float,
+        connection: RemoteConnection,
         max_reply_mb: int,
     ) -> None:
         self.base_url = base_url
         self.headers = {name.lower(): value.strip() for name, value in headers.items()}
-        self._transport = httpx.AsyncHTTPTransport(verify=tls)
-        self._connect_timeout_seconds = connect_timeout_seconds
+        self._connect_timeout_seconds = seconds = connection.connect_timeout_seconds
+        self._transport = (
+            TunnelledTransport(connection.tunnel, tls, seconds)
+            if connection.tunnel
+            else httpx.AsyncHTTPTransport(verify=tls)
+        )
         self._max_reply_mb = max_reply_mb
 
     def url(self, path: str, **query: str | int) -> httpx.URL:
@@ -124,6 +131,8 @@ class WebClient:
                 return Reply(request, head, await self._body(head))
             finally:
                 await head.aclose()
+        except TunnelError as error:
+            raise failures.tunnel_failure(error) from None
         except httpx.ConnectTimeout:
             raise failures.connect_timeout(self._connect_timeout_seconds) from None
         except httpx.ConnectError as error:

@@ -64,7 +64,7 @@ class WebDriver(PooledDriver[W]):
             httpx.URL(connection.url),
             connection.header_values() | _credentials(connection),
             context_for("verify-full", connection.ca_certificate),
-            connection.connect_timeout_seconds,
+            connection,
             self.resources.settings.max_reply_mb,
         )
         return self.session_class(connection, client)

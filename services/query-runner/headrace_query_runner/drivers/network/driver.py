@@ -6,11 +6,12 @@ from collections.abc import Hashable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import ClassVar, Literal, Protocol, TypeVar
 
-from headrace_query_runner.drivers.base import Driver, HostError, Session
+from headrace_query_runner.drivers.base import Driver, HostError, Resources, Session
 from headrace_query_runner.drivers.network.failures import (
     connect_timeout,
     network_failure,
     plaintext_refused,
+    tunnel_failure,
 )
 from headrace_query_runner.drivers.pool import Poolable
 from headrace_shared.core.identity import Caller
@@ -20,6 +21,7 @@ from headrace_shared.models.connections.hosts import plain_host
 from headrace_shared.models.connections.plaintext import PlaintextRule
 from headrace_shared.models.connections.sql import HostConnection
 from headrace_shared.models.sources.members import Member
+from headrace_shared.net.ssh.failures import TunnelError
 
 R = TypeVar("R", bound=RemoteConnection)
 
@@ -33,11 +35,16 @@ class PooledSession(Session, Poolable, Protocol):
 
 
 class PooledDriver(Driver[R]):
+    def __init__(self, resources: Resources) -> None:
+        super().__init__(resources)
+        self._tunnel_by_connection: dict[str | None, int] = {}
+
     @abstractmethod
     async def dial(self, connection: R) -> PooledSession:
-        """Raises `HostError` or `OSError`. It is cancelled at the connect timeout."""
+        """Raises `HostError`, `OSError` or `TunnelError`. The connect timeout cancels it."""
 
     def connect(self, connection: R, caller: Caller) -> AbstractAsyncContextManager[Session]:
+        self._let_go_of_edited_tunnel(connection)
         key = tuple(
             repr(value) if isinstance(value, dict | list) else value
             for field, value in connection
@@ -50,16 +57,27 @@ class PooledDriver(Driver[R]):
         return self._lease(None, connection)
 
     def _lease(self, key: Hashable, connection: R) -> AbstractAsyncContextManager[PooledSession]:
-        return self.resources.pool.lease(key, lambda: self._dial_in_time(connection))
+        pool, group = self.resources.pool, hash(connection.tunnel)
+        return pool.lease(key, lambda: self._dial_in_time(connection), group)
+
+    def _let_go_of_edited_tunnel(self, connection: R) -> None:
+        """Idle connections would keep the login to the earlier bastion open."""
+        earlier = self._tunnel_by_connection.pop(connection.name, None)
+        if earlier not in (None, hash(connection.tunnel)):
+            self.resources.pool.close_idle_of(earlier)
+        if connection.tunnel:
+            self._tunnel_by_connection[connection.name] = hash(connection.tunnel)
 
     async def _dial_in_time(self, connection: R) -> PooledSession:
         try:
-            async with asyncio.timeout(connection.connect_timeout_seconds):
+            async with asyncio.timeout(connection.dial_seconds):
                 return await self.dial(connection)
         except TimeoutError:
-            raise connect_timeout(connection.connect_timeout_seconds) from None
+            raise connect_timeout(connection.dial_seconds) from None
         except OSError as error:
             raise network_failure(error) from None
+        except TunnelError as error:
+            raise tunnel_failure(error) from None
 
 
 class HostDriver(PooledDriver[S]):
@@ -107,7 +125,7 @@ class HostDriver(PooledDriver[S]):
         own_database, own_schema = self.defaults_of(connection)
         schema = None if self.schema_is == "database" else member.schema_name or own_schema
         database = self._database(connection, member) or own_database
-        return host, member.port or connection.port, database, schema
+        return connection.bastion_address, host, member.port or connection.port, database, schema
 
     def defaults_of(self, connection: S) -> tuple[str | None, str | None]:
         """The database and the schema that a session starts in if its member names neither."""

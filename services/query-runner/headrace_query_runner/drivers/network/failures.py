@@ -9,6 +9,7 @@ import ssl
 
 from headrace_query_runner.drivers.base import HostError, Unreachable
 from headrace_shared.models.connections.plaintext import PlaintextRule
+from headrace_shared.net.ssh.failures import TunnelError
 
 _FROM_THE_SERVER = "The connection is made from the Headrace server, not from your own machine."
 
@@ -32,6 +33,10 @@ def network_failure(error: OSError) -> HostError:
         return _unreachable("connection_refused", cause)
     reason = os.strerror(error.errno) if error.errno else "the connection was closed"
     return _unreachable("host_unreachable", f"The host could not be reached ({reason})")
+
+
+def tunnel_failure(error: TunnelError) -> HostError:
+    return (Unreachable if error.is_outage else HostError)(error.failure.code, error.failure.detail)
 
 
 def socket_error_behind(error: BaseException) -> OSError:

@@ -20,6 +20,7 @@ _ACCESS_FIELDS = {
     "password",
     "plaintext_use",
     "secrets_set",
+    "ssh.private_key",
     "tls",
 }
 _ADDRESS_FIELDS = {"host", "port", "database", "path"}

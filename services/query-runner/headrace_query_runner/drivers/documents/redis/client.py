@@ -15,6 +15,7 @@ from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.network.tls import tls_context
 from headrace_shared.core.settings import MB
 from headrace_shared.models.connections.stores import RedisConnection
+from headrace_shared.net.ssh.tunnels import open_socket
 
 
 class _LimitedReader(asyncio.StreamReader):
@@ -46,6 +47,7 @@ class RedisClient(Connection):
             # With these a server could send the client, and its password, to another host.
             maint_notifications_config=MaintNotificationsConfig(enabled=False),
         )
+        self._settings = connection
         self._tls = tls_context(connection)
         self._max_reply_mb = max_reply_mb
 
@@ -53,11 +55,25 @@ class RedisClient(Connection):
         loop = asyncio.get_running_loop()
         self._reader = self.reader = _LimitedReader(self._max_reply_mb)
         protocol = asyncio.StreamReaderProtocol(self.reader)
-        transport, _ = await loop.create_connection(
-            lambda: protocol, self.host, self.port, ssl=self._tls
-        )
+        transport = await self._dial(protocol)
         self._writer = asyncio.StreamWriter(transport, protocol, self.reader, loop)
+
+    async def _dial(self, protocol: asyncio.Protocol) -> asyncio.Transport:
+        loop, given = asyncio.get_running_loop(), self._settings
+        if given.ssh:
+            seconds = given.connect_timeout_seconds
+            transport, _ = await loop.create_unix_connection(
+                lambda: protocol,
+                sock=await open_socket(given.ssh, given.host, given.port, seconds),
+                ssl=self._tls,
+                server_hostname=given.host if self._tls else None,
+            )
+            return transport
+        transport, _ = await loop.create_connection(
+            lambda: protocol, given.host, given.port, ssl=self._tls
+        )
         set_option = transport.get_extra_info("socket").setsockopt
         set_option(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for option, value in cast(dict[int, int], self.socket_keepalive_options).items():
             set_option(socket.IPPROTO_TCP, option, value)
+        return transport

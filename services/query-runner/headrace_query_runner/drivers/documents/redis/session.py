@@ -20,6 +20,7 @@ from headrace_query_runner.drivers.network import failures
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.stores import RedisConnection
 from headrace_shared.models.results import TableSchema
+from headrace_shared.net.ssh.failures import TunnelError
 from headrace_shared.sql.binding.statements import Statement
 
 KEYS_AT_A_TIME = 500
@@ -139,6 +140,8 @@ def _document(value: Any) -> dict[str, Any]:
 
 
 def _refusal(error: exceptions.RedisError) -> HostError:
+    if isinstance(error.__cause__, TunnelError):
+        return failures.tunnel_failure(error.__cause__)
     if isinstance(error, exceptions.AuthenticationError):
         return failures.authentication_failed()
     if isinstance(error, exceptions.MaxConnectionsError) or "max number of clients" in str(error):

@@ -73,6 +73,8 @@ class HostClientDriver(ClientDriver[H], HostDriver[H]):
     """The client retries a closed port until the timeout, so the port is checked first."""
 
     async def dial(self, connection: H) -> ClientSession:
+        if connection.tunnel:  # which says why a host cannot be reached
+            return await super().dial(connection)
         if self.retries_closed_port:
             await check_reachable(connection)
         try:

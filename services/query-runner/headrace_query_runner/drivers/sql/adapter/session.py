@@ -1,6 +1,7 @@
 """Runs a blocking client as a session: on its own thread, in batches, and cancellable."""
 
 import asyncio
+import contextvars
 import math
 import re
 import threading
@@ -12,12 +13,14 @@ from typing import Any, TypeVar, cast
 import pyarrow as pa
 
 from headrace_query_runner.drivers.base import BACKSTOP_SECONDS, HostError, RowSink
+from headrace_query_runner.drivers.network.failures import tunnel_failure
 from headrace_query_runner.drivers.sql.adapter.client import Client
 from headrace_query_runner.drivers.sql.adapter.columns import table_from
 from headrace_query_runner.drivers.values.time_zones import host_zone
 from headrace_query_runner.drivers.values.wire_rows import BATCH_BYTES
 from headrace_shared.core.notices import Notice
 from headrace_shared.models.results import TableSchema
+from headrace_shared.net.ssh.failures import TunnelError
 from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.binding.statements import Statement
 
@@ -112,11 +115,13 @@ class ClientSession:
     async def _on_thread(
         self, work: Callable[[], T], failed: Callable[[str], HostError] | None = None
     ) -> T:
-        self._work = self._thread.submit(work)
+        self._work = self._thread.submit(contextvars.copy_context().run, work)  # for a tunnel
         try:
             return cast(T, await asyncio.wrap_future(self._work))
         except HostError:
             raise
+        except TunnelError as error:
+            raise tunnel_failure(error) from None
         except Exception as error:  # some clients raise nothing narrower
             message = self._client.connection.redact(self._client.message(error))
             for pattern, failure in self._client.failures.items():

@@ -1,6 +1,7 @@
-"""The only file that uses private parts of aiomysql and PyMySQL. It needs them for three things.
+"""The only file that uses private parts of aiomysql and PyMySQL. It needs them for four things.
 
 - A safe login: by default aiomysql gives up TLS, or reveals the password, if the server asks.
+- A login over a socket from an SSH tunnel, as aiomysql can only dial by itself.
 - Prepared statements, which aiomysql lacks. Only they return a FLOAT or a BIT exactly.
 - Reading rows from the socket, which `python -m benchmarks mysql-rows` shows to be several times
   cheaper than a cursor.
@@ -9,6 +10,7 @@ https://dev.mysql.com/doc/dev/mysql-server/latest/page_protocol_command_phase_ps
 """
 
 import asyncio
+import ssl
 import struct
 from typing import Any, NamedTuple, cast
 
@@ -21,6 +23,7 @@ from headrace_query_runner.drivers.base import HostError, Unreachable
 from headrace_query_runner.drivers.network import failures
 from headrace_query_runner.drivers.network.tls import tls_context
 from headrace_shared.models.connections.sql import TlsServerConnection
+from headrace_shared.net.ssh.tunnels import open_socket
 
 DEFAULT_USER = "root"
 
@@ -92,6 +95,21 @@ class MysqlClient(aiomysql.Connection):  # type: ignore[misc]
         self._needs_tls = connection.tls not in ("disable", "prefer")
         self._settings = connection
         self._refuses_cleartext = False
+
+    async def _connect(self) -> None:
+        given, seconds = self._settings, self._settings.connect_timeout_seconds
+        if given.tunnel is None:
+            await super()._connect()
+            return
+        opened = await open_socket(given.tunnel, given.host, given.port, seconds)
+        self._reader, self._writer = await aiomysql.connection._open_connection(sock=opened)
+        self._next_seq_id = 0
+        try:
+            await self._get_server_information()
+            await self._request_authentication()
+        except BaseException:
+            self.close()
+            raise
 
     async def _request_authentication(self) -> None:
         # By default aiomysql sends the password unencrypted to a server that offers no TLS.
@@ -175,12 +193,14 @@ class MysqlClient(aiomysql.Connection):  # type: ignore[misc]
 
 
 async def log_in(connection: TlsServerConnection) -> MysqlClient:
-    """Raises `HostError` or `OSError`."""
+    """Raises `HostError`, `OSError` or `TunnelError`."""
     client = MysqlClient(connection)
     try:
         await client._connect()
     except aiomysql.MySQLError as error:
         raise _refusal(error, connection) from None
+    except ssl.SSLError:  # a failed check of the certificate is a `ValueError` too
+        raise
     except (struct.error, IndexError, ValueError):
         raise failures.wrong_protocol("MySQL") from None
     except BaseException:

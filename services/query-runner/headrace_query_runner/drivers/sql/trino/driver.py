@@ -197,7 +197,7 @@ class TrinoDriver(SqlDriver[TrinoConnection], HostDriver[TrinoConnection]):
             httpx.URL(scheme=scheme, host=connection.host, port=connection.port),
             {name: text for name, text in headers.items() if text},
             context_for(connection.tls, connection.ca_certificate),
-            connection.connect_timeout_seconds,
+            connection,
             self.resources.settings.max_reply_mb,
         )
         return TrinoSession(connection, client)

@@ -1,0 +1,1 @@
+"""Connections through an SSH bastion. Start at `tunnels.open_socket`."""
