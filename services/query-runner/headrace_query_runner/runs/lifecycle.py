@@ -32,6 +32,7 @@ from headrace_shared.core.settings import MB
 from headrace_shared.core.telemetry import Span, current_span, detached_span
 from headrace_shared.models.results import Failure
 from headrace_shared.models.runs import RunRecord
+from headrace_shared.net.ssh.tunnels import failing_once
 from headrace_shared.rows import columns_of
 from headrace_shared.state.database import DatabaseUnavailable
 from headrace_shared.steps.base import StepFailed
@@ -271,7 +272,7 @@ def _end_span(span: Span, record: RunRecord) -> None:
 
 
 async def _execute(plan: RunPlan, run: LiveRun) -> pa.Table:
-    with on_behalf_of(run.record.author):
+    with on_behalf_of(run.record.author), failing_once():
         table = await plan.execute(run)
     if table.nbytes - run.reservation.nbytes > max(run.reservation.available_bytes, BYTES_PER_RUN):
         raise RunFailed(

@@ -106,7 +106,8 @@ class Host:
         with suppress(HostError):  # `connect` reports it
             connection = located(target.driver, target.connection, target.member)
             if isinstance(connection, HostConnection):
-                return connection.host, connection.port, connection.database
+                bastion = connection.bastion_address
+                return bastion, connection.host, connection.port, connection.database
         return self
 
     @property

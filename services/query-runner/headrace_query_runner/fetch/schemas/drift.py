@@ -18,6 +18,7 @@ from headrace_shared.core.fair_semaphore import FairSemaphore
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.drift import Drift, UnansweredMember
 from headrace_shared.models.results import Failure
+from headrace_shared.net.ssh.tunnels import failing_once
 
 # Each listing in progress is held whole, so this is lower than the limit for a run's hosts.
 LISTINGS_AT_ONCE = 32
@@ -52,9 +53,10 @@ class DriftFinder:
                         failures[position] = failure = _unanswered(each, cause, hidden)
                         describe_host(span, failure.outcome, failure.error, None)
 
-        async with asyncio.TaskGroup() as tasks:
-            for _ in range(self._hosts_at_once):
-                tasks.create_task(worker())
+        with failing_once():
+            async with asyncio.TaskGroup() as tasks:
+                for _ in range(self._hosts_at_once):
+                    tasks.create_task(worker())
         return Drift(
             complete=bool(members) and not failures,
             groups=await asyncio.to_thread(groups.largest_first),
