@@ -9,6 +9,7 @@ from headrace_shared.models.connections.base import (
     DefaultSchema,
     RemoteConnection,
     TcpPort,
+    TunnelledConnection,
     User,
 )
 from headrace_shared.models.connections.hosts import Host
@@ -30,7 +31,7 @@ Endpoint = Annotated[
 ]
 
 
-class ClickHouseConnection(DirectTlsConnection, ReadablePasswordConnection):
+class ClickHouseConnection(TunnelledConnection, DirectTlsConnection, ReadablePasswordConnection):
     type: Literal["clickhouse"]
     port: Port = 8123
     """The HTTP port, or with TLS the HTTPS one (usually 8443). Not the native protocol's 9000."""

@@ -1,5 +1,6 @@
 """ClickHouse, through clickhouse-connect over HTTP."""
 
+import asyncio
 import re
 import uuid
 from collections.abc import Sequence
@@ -78,6 +79,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
         super().__init__(connection)
         self._query_id = ""
         self._stream = ExitStack()
+        self._tunnel_loop = asyncio.get_running_loop() if connection.tunnel else None
 
     def open(self) -> Any:
         from clickhouse_connect.driver.exceptions import DatabaseError
@@ -99,6 +101,13 @@ class ClickHouseClient(Client[ClickHouseConnection]):
         import urllib3
 
         connection, context = self.connection, unshared_context(self.connection)
+        pools = urllib3.PoolManager(
+            maxsize=2, ssl_context=context, cert_reqs=context and context.verify_mode
+        )
+        if self._tunnel_loop:
+            from headrace_query_runner.drivers.sql.clients.clickhouse import tunnel
+
+            tunnel.route_through_tunnel(pools, connection, self._tunnel_loop)
         clickhouse_connect.common.set_setting("send_os_user", False)
         # A later version of the format adds only a column's zone, and instants are given in UTC.
         clickhouse_connect.common.set_setting("use_protocol_version", False)
@@ -109,9 +118,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
             username=connection.user,
             password=secret_text(connection.password),
             database=connection.database,
-            pool_mgr=urllib3.PoolManager(
-                maxsize=2, ssl_context=context, cert_reqs=context and context.verify_mode
-            ),
+            pool_mgr=pools,
             connect_timeout=self.login_seconds,
             send_receive_timeout=24 * 3600,
             query_retries=0,
