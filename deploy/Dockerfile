@@ -13,7 +13,7 @@ RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/headrace \
- && /opt/headrace/bin/pip install --no-cache-dir --constraint requirements.lock ".[avro,otel,protobuf${EXTRAS:+,$EXTRAS}]"
+ && /opt/headrace/bin/pip install --no-cache-dir --constraint requirements.lock ".[avro,otel,protobuf,ssh${EXTRAS:+,$EXTRAS}]"
 
 FROM python:3.12-slim-bookworm
 # SQL Server's client needs libltdl7.
