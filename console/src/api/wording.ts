@@ -2,7 +2,7 @@
 import type { Api } from "./types";
 
 const SPELLINGS = new Map(Object.entries({ ca: "CA", op: "operation", ms: "ms" }));
-const ACRONYMS = /^(tls|url|sql|sasl|http|id)$/;
+const ACRONYMS = /^(tls|url|sql|sasl|ssh|http|id)$/;
 const RELABELLED = new Map(
   Object.entries({
     keep_differences_days: "Days to store differences",
@@ -32,6 +32,7 @@ const ITEM_NOUNS = new Map(
     compare: "comparison",
     params: "parameter",
     sasl_extensions: "extension",
+    ssh: "SSH tunnel",
   }),
 );
 
@@ -81,7 +82,7 @@ const FIELDS = words(`
   thousands_separator time_zone timeout_seconds tls tns_alias token_ca_certificate token_url
   total_path trim_spaces unit_rows output.table output.timeout_seconds compare.method
   cursor.key cursor.parameter format.schema paging.in_body schedule.values schedule.webhook
-  schema_registry.url
+  schema_registry.url ssh.host ssh.port ssh.user ssh.private_key ssh.host_key
 `);
 
 /** These are also ordinary words, so they are taken for fields only in an error about a form. */

@@ -18,6 +18,7 @@ from tests.support.servers.programs import ServerUnavailable, find_program
 from tests.support.servers.prometheus import Prometheus
 from tests.support.servers.redis import Valkey
 from tests.support.servers.promtool import find_promtool
+from tests.support.servers.sshd import find_openssh
 from tests.support.servers.trino import Trino
 
 find_docker_compose = partial(find_program, "docker-compose", conda_package="docker-compose")
@@ -40,6 +41,7 @@ def main():
         find_promtool,
         Valkey,
         Trino,
+        find_openssh,
     ):
         try:
             find()
