@@ -123,7 +123,8 @@ def test_no_text_starts_a_line_or_drives_the_terminal(field, old, new):
 def test_a_value_from_a_variable_or_a_file_is_never_shown(admin, apply, tmp_path, monkeypatch):
     monkeypatch.setenv("KEY", "marker-1")
     (tmp_path / "key").write_text("marker-2\n")
-    keyed = {"query": "select '${KEY}', '${file:key}'", "parameters": {"p": {"default": "${KEY}"}}}
+    parameter = {"default": "${KEY}", "allowed": ["${KEY}"]}
+    keyed = {"query": "select '${KEY}', '${file:key}'", "parameters": {"p": parameter}}
     created = apply(sources(a=keyed), "--dry-run")
     assert "+   query: (from ${KEY}, ${file:key})\n" in created
     apply(sources(a=keyed))
@@ -139,6 +140,9 @@ def test_a_value_from_a_variable_or_a_file_is_never_shown(admin, apply, tmp_path
         assert "+   sources.s.query: (hidden)\n" in copied
         assert "+   sources.s.connection: shop\n" in copied
 
+    schedule = {"cron": "@daily", "values": {"p": "other"}}
+    check = {"sources": {"s": {"copy_of": "library/a"}}, "schedule": schedule}
+    assert "Choose from '***'" in apply({"checks": {"c": check}}, *REVIEW, status=1)
     retyped = sources(a=keyed | {"parameters": {"p": {"type": "integer", "default": "${KEY}"}}})
     assert "***" in apply(retyped, "--dry-run", status=1)
     assert "parameters.p.type: integer" in apply(retyped, *REVIEW)
@@ -207,6 +211,18 @@ def test_a_review_token_can_neither_save_nor_test_a_guess(
     refused(reviewer.get("/v1/definitions"), 403)
     body = {"definitions": {"groups": {"a": {}}}, "dry_run": False}
     refused(reviewer.post("/v1/definitions/review", json=body), 422)
+
+
+def test_a_review_token_is_refused_on_every_other_route(empty_headrace):
+    reviewer = empty_headrace.token_of("admin", ["review"])
+    documented = succeeded(empty_headrace.anonymous.get("/openapi.json"))["paths"]
+    let_in = {
+        f"{method} {path}"
+        for path, methods in documented.items()
+        for method in methods
+        if reviewer.request(method, re.sub(r"\{\w+\}", "a", path)).status_code != 403
+    }
+    assert let_in == {"post /v1/definitions/review", "get /v1/drivers"}
 
 
 def test_skipping_secrets_is_only_for_a_dry_run_and_follows_no_link(admin, apply, tmp_path):

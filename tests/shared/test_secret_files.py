@@ -3,7 +3,10 @@ import importlib
 import pytest
 from pydantic import ValidationError
 
+from headrace import HeadraceError
+from headrace.endpoint import Endpoint
 from headrace_catalog.settings import CatalogSettings
+from headrace_cli.serve.keys import load_keys
 from headrace_cli.serve.service import explain_settings
 from headrace_shared.core.secret_files import SecretFileError, read_secret
 from headrace_shared.core.services import SERVICES
@@ -28,7 +31,7 @@ def file(tmp_path, monkeypatch):
     [
         (b"pass", "pass"),
         (b" pa ss \n", " pa ss "),
-        (b"\xef\xbb\xbfpass\r\n\r\n", "pass"),
+        (b"\xef\xbb\xbfpass\r\n  \r\n", "pass"),
         (b"BEGIN\r\nkey\r\n\r\nEND\r\n", "BEGIN\nkey\n\nEND"),
         ("blåbær\n".encode(), "blåbær"),
     ],
@@ -63,10 +66,27 @@ def test_every_secret_setting_has_a_file_form(file, monkeypatch, kind):
     file.write_text(f"{SECRET}\n")
     names = [name for name, field in kind.model_fields.items() if "SecretStr" in str(field)]
     assert {"service_key", "database_url", "redis_url"} <= set(names) == set(kind.secret_names())
-    for name in set(names) & set(CatalogSettings.secret_names()):
+    monkeypatch.setenv("HEADRACE_OIDC_ISSUER", "https://127.0.0.1")
+    monkeypatch.setenv("HEADRACE_OIDC_CLIENT_ID", "headrace")
+    for name in names:
         monkeypatch.setenv(f"HEADRACE_{name.upper()}", "")
         monkeypatch.setenv(f"HEADRACE_{name.upper()}_FILE", str(file))
-        assert getattr(kind(), name).get_secret_value() == SECRET
+    settings = kind()
+    assert {getattr(settings, name).get_secret_value() for name in names} == {SECRET}
+
+
+def test_serve_and_the_client_read_their_files(file, tmp_path, monkeypatch):
+    file.write_text(f"{SECRET}\n")
+    keys = load_keys(tmp_path, {"HEADRACE_ADMIN_TOKEN_FILE": str(file)})
+    assert keys["HEADRACE_ADMIN_TOKEN"].value == SECRET
+    assert not (tmp_path / "keys" / "admin-token").exists()
+
+    monkeypatch.setenv("HEADRACE_TOKEN", "")
+    monkeypatch.setenv("HEADRACE_TOKEN_FILE", str(file))
+    assert Endpoint.of(None, None).token == SECRET
+    monkeypatch.setenv("HEADRACE_TOKEN", "another")
+    with pytest.raises(HeadraceError, match="both set"):
+        Endpoint.of(None, None)
 
 
 def test_setting_both_forms_is_an_error(file, monkeypatch):

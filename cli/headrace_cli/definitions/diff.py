@@ -1,6 +1,7 @@
 """A dry run's changes as lines of a diff, for a terminal or a pull request."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
@@ -9,37 +10,39 @@ from headrace_cli.definitions.references import filled_values
 from headrace_cli.definitions.yaml_values import bare_value
 
 CONTEXT_LINES = 3
+MAX_MATCHED_LINES = 12_000  # matching is quadratic, so more are shown whole
 INDENT = "  "
 
 
 def lines_of(change: Mapping[str, Any], body: Any) -> list[str]:
     """`body` is the definition as it was read, whose `${…}` say where a hidden value comes from."""
-    references = {_field_name(path): text.references for path, text in filled_values(body)}
+    references = _references_by_field(body)
     fields = f" ({', '.join(change['fields'])})" if change["fields"] else ""
     lines, added = [f"{change['action']} {change['kind']}/{change['name']}{fields}"], set()
     for each in change["differences"]:
         field = each["field"]
-        own = [one for at, some in references.items() if _is_within(at, field) for one in some]
-        lines += _field_lines(field, each["old"], each["new"], list(dict.fromkeys(own)))
+        lines += _field_lines(field, each["old"], each["new"], references[field])
         added |= {field} if each["old"] is None else set()
     for field in change["not_compared"]:
         if field.partition("[")[0] not in added:
-            lines.append(f"?   {field}: {_hidden(references.get(field, ()))}, not compared")
+            lines.append(f"?   {field}: {_hidden(references[field])}, not compared")
     lines += [f"!   {loss['message']}" for loss in change["losses"]]
     return [_printable(line) for line in lines]
 
 
-def _field_name(path: Sequence[str | int]) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
-
-
-def _is_within(path: str, field: str) -> bool:
-    return path == field or path.startswith(f"{field}[")
+def _references_by_field(body: Any) -> defaultdict[str, list[str]]:
+    """Fields are named as the server names them. A list has the references of all its items."""
+    found = defaultdict[str, list[str]](list)
+    for path, text in filled_values(body):
+        field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
+        for name in {field, field.partition("[")[0]}:
+            found[name] += text.references
+    return found
 
 
 def _field_lines(field: str, old: Any, new: Any, references: Sequence[str]) -> Iterator[str]:
     (old_head, *before), (new_head, *after) = _text(field, old, ()), _text(field, new, references)
-    if old_head == new_head and before:
+    if old_head == new_head and 0 < len(before) <= MAX_MATCHED_LINES:
         yield f"    {old_head}"
         yield from _line_diff(before, after)
     else:
@@ -75,7 +78,7 @@ def _line_diff(before: list[str], after: list[str]) -> Iterator[str]:
 
 
 def _hidden(references: Sequence[str]) -> str:
-    return f"(from {', '.join(references)})" if references else "(hidden)"
+    return f"(from {', '.join(dict.fromkeys(references))})" if references else "(hidden)"
 
 
 def _inline(value: Any) -> str:

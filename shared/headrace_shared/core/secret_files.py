@@ -12,7 +12,7 @@ class SecretFileError(Exception):
 
 
 def read_secret(path: Path) -> str:
-    """The text without its final newlines. Line breaks inside it, as in a key, are kept."""
+    """The text without its final newline or blank lines. Other line breaks, as in a key, stay."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_CHARACTERS + 1)
@@ -26,7 +26,8 @@ def read_secret(path: Path) -> str:
         raise SecretFileError(f"{path} has over {MAX_CHARACTERS:,} characters")
     if not text.strip():
         raise SecretFileError(f"{path} is empty")
-    return text.rstrip("\n")
+    end = text.find("\n", len(text.rstrip()))  # a password may end with a space
+    return text if end < 0 else text[:end]
 
 
 def secret_setting(variable: str, environment: Mapping[str, str]) -> str | None:

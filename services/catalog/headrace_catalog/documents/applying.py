@@ -10,7 +10,14 @@ from pydantic import Field, StrictInt, StrictStr
 from headrace_catalog.documents import editing
 from headrace_catalog.documents.drafts import Draft
 from headrace_catalog.documents.editing import Preconditions
-from headrace_catalog.documents.hidden_fields import Path, as_links, hidden_in, redacted, texts_at
+from headrace_catalog.documents.hidden_fields import (
+    Path,
+    as_links,
+    copied_texts,
+    hidden_in,
+    redacted,
+    texts_at,
+)
 from headrace_catalog.documents.library_order import library_order
 from headrace_catalog.documents.review.changes import Change, explained
 from headrace_catalog.documents.review.stand_ins import saved_without_values
@@ -115,7 +122,8 @@ async def apply(draft: Draft, keyring: Keyring, request: ReviewRequest) -> Appli
                 failed.add(key)
                 may_be_consequence = after_errors or not failed.isdisjoint(needs.get(key, ()))
                 if not (may_be_consequence and problem.code in ("not_found", "unknown_reference")):
-                    texts = texts_at(bodies[key], hidden[key]) if request.has_values else ()
+                    texts = await copied_texts(draft, bodies[key])
+                    texts |= texts_at(bodies[key], hidden[key] if request.has_values else ())
                     errors += _located(problem, f"definitions.{'.'.join(key)}", texts)
     if errors:
         raise invalid(errors)
@@ -142,13 +150,14 @@ async def _change(
     kind, name = KINDS_BY_PATH[key[0]], key[1]
     body = request.definitions[cast(KindPath, kind.path)][name]
     old, was_hidden = await draft.lookup(kind, name), await hidden_in(draft, kind, name)
-    save = partial(
-        editing.save, draft, keyring, kind, name, preconditions=Preconditions(), hidden=hidden
-    )
+
+    async def save(given: Any) -> editing.Saved:
+        await draft.pause()
+        return await editing.save(draft, keyring, kind, name, given, Preconditions(), hidden)
+
     if request.has_values:
         saved, skipped = await draft.step(kind, name, partial(save, body)), list[str]()
     else:
-        await draft.pause()
         saved, skipped = await saved_without_values(save, body, hidden or (), old, keyring)
     if saved.action == "keep" and saved.hidden != was_hidden:
         draft.hidden_links[key] = as_links(saved.hidden)

@@ -6,7 +6,7 @@ A document keeps them as links, so that a later dry run hides the old value too.
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,6 +16,8 @@ from headrace_catalog.documents.nesting import library_name
 from headrace_catalog.store.documents import Key, Store
 from headrace_catalog.store.kinds import SOURCES, Kind
 from headrace_catalog.store.tables import links
+from headrace_shared.models.base import NAME_PATTERN
+from headrace_shared.models.sources.source import MAX_SOURCES_IN_A_RUN
 
 HIDDEN = "hidden"
 MAX_LINK_CHARACTERS = 500  # PostgreSQL limits the size of an index entry
@@ -78,6 +80,15 @@ def texts_at(body: Any, paths: Iterable[Path]) -> set[str]:
         values += value.values() if isinstance(value, dict) else ()
         values += value if isinstance(value, list) else ()
     return {value for value in values if isinstance(value, str) and value}
+
+
+async def copied_texts(draft: Draft, given: Any) -> set[str]:
+    """The hidden texts of the sources that an unvalidated document copies."""
+    texts = set[str]()
+    for _, name in islice(_copies(given), MAX_SOURCES_IN_A_RUN):
+        if re.fullmatch(NAME_PATTERN, name) and (source := await draft.lookup(SOURCES, name)):
+            texts |= texts_at(source.body, await hidden_in(draft, SOURCES, name))
+    return texts
 
 
 def redacted(message: str, texts: Collection[str]) -> str:

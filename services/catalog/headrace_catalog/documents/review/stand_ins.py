@@ -15,6 +15,7 @@ from headrace_shared.models.base import UNREADABLE
 # Tried in turn, after the field's own text, until the field takes one.
 _STAND_INS = (UNREADABLE, "localhost", "1", "https://localhost", "2000-01-01", ABSENT)
 _ADVICE = "This was checked without its value. If that is no secret, write it in the file"
+_MAX_ATTEMPTS = 100  # each validates the whole document
 
 T = TypeVar("T")
 
@@ -54,7 +55,9 @@ async def _with_stand_ins(
     chosen: dict[Path, Any] = {}
     untried = {path: list(_STAND_INS) for path in unknown}
     first_errors: dict[Path, FieldError] = {}
+    attempts = 0
     while True:
+        attempts += 1
         try:
             return await save(_with(given, chosen))
         except Invalid as refusal:
@@ -63,7 +66,7 @@ async def _with_stand_ins(
                 raise
             first_errors = refused | first_errors
             for path in refused:
-                if not untried[path]:
+                if not untried[path] or attempts == _MAX_ATTEMPTS:
                     message = f"{first_errors[path].message.rstrip('.')}. {_ADVICE}"
                     raise Invalid.at(field_name(path), message) from None
                 chosen[path] = untried[path].pop(0)
