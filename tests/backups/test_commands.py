@@ -145,6 +145,27 @@ def test_what_changes_during_the_copy_is_not_in_it(original, monkeypatch):
     assert Path("restored/files", NAME, "sales.csv").read_bytes() == CSV
 
 
+def test_an_upgrade_during_the_copy_fails_it(original, monkeypatch):
+    add_table = archive.Writer.add_table
+
+    def upgrade_and_add(*arguments):
+        sql(original / "catalog.db", "update catalog_migration set version_num = '9999'")
+        return add_table(*arguments)
+
+    monkeypatch.setattr(archive.Writer, "add_table", upgrade_and_add)
+
+    assert is_refused(back_up(), "upgraded during the backup")
+    assert is_refused(back_up(), "A later Headrace")
+
+
+def test_a_restore_says_that_the_files_were_left_out(original):
+    back_up("--without-files")
+
+    done = restore()
+
+    assert (done.returncode, "Put them in restored/files" in done.stderr) == (3, True)
+
+
 def test_a_link_out_of_the_files_folder_is_named_and_not_followed(original):
     (original / "files" / "out.csv").symlink_to(original / "catalog.db")
     (original / "files" / "in.csv").symlink_to(f"{NAME}/sales.csv")

@@ -15,7 +15,7 @@ import pytest
 
 from headrace_cli.demo.tidepool_stand_in import TidepoolStandIn
 from tests.ingest_writer.pipelines import Pipeline, numbered
-from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES
+from tests.ingest_writer.shops import AFTER, CURSOR, NEW_SALES, after_another_run
 from tests.ingest_writer.warehouse import warehouse_in
 from tests.support.api import Api, refused, succeeded
 from tests.support.command import environment_for, in_process
@@ -81,7 +81,7 @@ class Company:
                 pipeline("orders", TidepoolStandIn(free_port())).from_topic(kafka, self.topic),
                 pipeline("clicks", warehouse_in(postgres)),
                 pipeline("new-sales", TidepoolStandIn(free_port())).from_source(
-                    sales, "incremental", cursor=CURSOR, every_seconds=1
+                    sales, "incremental", cursor=CURSOR, every_seconds=0.5
                 ),
                 pipeline("stranded", warehouse_in(postgres)),
             )
@@ -233,12 +233,15 @@ def check_and_resume_pipelines(company):
     pipelines["clicks"].save(paused=True).reaches(state="held")
     pipelines["clicks"].save(paused=False).reaches(state="held")
     assert {name: each.numbers() for name, each in pipelines.items()} == written
+    letters_before = pipelines["new-sales"].status()["dead_letter_rows"]
 
     resumed = as_client(RESUME + RESUME_THE_REST, admin)
 
     assert [each.returncode for each in resumed] == [0, 0, 0], resumed
     assert resumed[-1].stdout == "stranded\tsaved\t0\n"
     assert refused(pipelines["orders"].ask("resolve-restore", to_group), 409)
+    # The source's first read is in doubt, so it must be over before the next row is added.
+    assert after_another_run(pipelines["new-sales"])["dead_letter_rows"] > letters_before
     for name, pipeline in pipelines.items():
         pipeline.reaches(state="running", outbox_rows=0)
         eventually(lambda name=name: company.accounted_for(name))

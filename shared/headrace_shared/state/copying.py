@@ -4,7 +4,7 @@ Tables are reflected, so this works at every revision. Call it through `run_sync
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -26,8 +26,8 @@ def reflected(connection: sa.Connection, names: Collection[str]) -> list[sa.Tabl
     return metadata.sorted_tables
 
 
-def read_rows(connection: sa.Connection, table: sa.Table) -> Iterator[Chunk]:
-    """In the order of the table's columns."""
+def read_rows(connection: sa.Connection, table: sa.Table) -> Generator[Chunk, None, None]:
+    """In the order of the table's columns. Close it before `run_sync` returns."""
     query = sa.select(*map(_portable, table.columns))
     size = _rows_per_chunk(connection, table)
     with connection.execute(query, execution_options={"yield_per": size}) as result:

@@ -15,4 +15,7 @@ def sqlite_file(data_dir: Path, service: Service) -> Path:
 
 
 def unfinished_restore_message(data_dir: Path) -> str:
-    return f"A restore into {data_dir} has not finished. Empty the folder, and restore again."
+    return (
+        f"A restore into {data_dir} has not finished. If it is no longer running, delete all that "
+        f"is there except {KEYS_FOLDER}/, and restore again."
+    )

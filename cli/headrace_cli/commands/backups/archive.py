@@ -56,6 +56,7 @@ class Manifest(Heading):
     files: list[FileEntry]
     service_key_check: str | None
     """See `keys.check_of`. None if the backup was taken without that key."""
+    has_files_folder: bool = True
 
 
 class Writer:

@@ -26,7 +26,12 @@ from headrace_ingest_writer.state.restoring import hold_pipelines
 from headrace_query_runner.state.tables import tracks
 from headrace_shared.core.settings import Settings
 from headrace_shared.state.copying import reflected, write_rows
-from headrace_shared.state.data_folder import KEYS_FOLDER, LOCK_FILE, UNFINISHED_RESTORE
+from headrace_shared.state.data_folder import (
+    KEYS_FOLDER,
+    LOCK_FILE,
+    UNFINISHED_RESTORE,
+    unfinished_restore_message,
+)
 from headrace_shared.state.database import MIGRATION_LOCK, known_revisions, migrate
 
 # An empty place may have these. The last is at the top of a new volume.
@@ -37,7 +42,6 @@ ALLOWED_IN_AN_EMPTY_FOLDER = {KEYS_FOLDER, LOCK_FILE, "lost+found"}
 class Restored:
     place: str
     taken_at: datetime
-    files: int
     pipelines: list[str] = field(default_factory=list)
     tokens: Sequence[sa.Row[Any]] = ()
     warnings: list[str] = field(default_factory=list)
@@ -52,7 +56,7 @@ async def restore_backup(
     with archive.reading(path) as reader, storage.explaining_errors(settings):
         manifest = reader.manifest
         _check_manifest(manifest)
-        restored = Restored(storage.described(settings), manifest.taken_at, len(manifest.files))
+        restored = Restored(storage.described(settings), manifest.taken_at)
         with locked(data_dir), _marked_unfinished(data_dir, files_dir, manifest) as place:
             async with connected(settings) as connections:
                 await _begin(connections, settings)
@@ -70,6 +74,8 @@ async def restore_backup(
                     await connection.commit()
             keys.save_replacements()
     restored.warnings += keys.warnings
+    if not manifest.has_files_folder:
+        restored.warnings.append(f"The backup was taken --without-files. Put them in {files_dir}.")
     return restored
 
 
@@ -89,6 +95,8 @@ class _Place:
 @contextmanager
 def _marked_unfinished(data_dir: Path, files_dir: Path, manifest: Manifest) -> Iterator[_Place]:
     """An error empties the place again. After a crash, the mark keeps Headrace from starting."""
+    if (data_dir / UNFINISHED_RESTORE).exists():
+        raise Refused(unfinished_restore_message(data_dir))
     folders = [files_dir, data_dir] if manifest.files else [data_dir]
     for folder in folders:
         if found := [each for each in _contents(folder) if not _is_empty_folder(each)]:
@@ -108,6 +116,7 @@ def _marked_unfinished(data_dir: Path, files_dir: Path, manifest: Manifest) -> I
         raise
     archive.sync_folder(data_dir)
     mark.unlink()
+    archive.sync_folder(data_dir)
 
 
 def _contents(folder: Path) -> list[Path]:

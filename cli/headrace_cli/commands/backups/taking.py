@@ -15,7 +15,7 @@ from headrace_cli.commands.backups import archive, storage
 from headrace_cli.commands.backups.archive import Manifest, ServiceEntry, TableEntry, Writer
 from headrace_cli.commands.backups.errors import Refused
 from headrace_cli.commands.backups.keys import check_of
-from headrace_cli.commands.backups.snapshots import begin_snapshot, connected
+from headrace_cli.commands.backups.snapshots import Connections, begin_snapshot, connected
 from headrace_cli.commands.backups.storage import STATEFUL, Stateful
 from headrace_cli.commands.backups.uploads import OpenFiles
 from headrace_cli.serve.keys import find_key
@@ -59,11 +59,14 @@ async def take_backup(path: Path, data_dir: Path, *, with_files: bool) -> Taken:
                 )
             if with_files:
                 await _check_files(Store(connections["catalog"]), files, files_dir)
+            await _check_no_migration(connections, services)
         entries = files.copy_to(writer)
         key = find_key("service-key", data_dir, os.environ)
         check = check_of(key.value, taken_at) if key else None
         release = version("headrace")
-        writer.add_manifest(Manifest(archive.FORMAT, release, taken_at, services, entries, check))
+        writer.add_manifest(
+            Manifest(archive.FORMAT, release, taken_at, services, entries, check, with_files)
+        )
     taken.files, taken.warnings = len(entries), sorted(files.warnings)
     return taken
 
@@ -92,6 +95,15 @@ async def _check_files(catalog: Store, files: OpenFiles, files_dir: Path) -> Non
         )
 
 
+async def _check_no_migration(connections: Connections, copied: dict[str, ServiceEntry]) -> None:
+    """In an older snapshot, PostgreSQL shows a table that has been rewritten as empty."""
+    for each in STATEFUL:
+        connection = connections[each.service]
+        await connection.rollback()
+        if await connection.run_sync(each.revision) != copied[each.service].revision:
+            raise Refused("Headrace was upgraded during the backup. Take it again.")
+
+
 def _copy_tables(
     connection: sa.Connection, stateful: Stateful, settings: Settings, writer: Writer, taken: Taken
 ) -> ServiceEntry:
@@ -102,6 +114,7 @@ def _copy_tables(
         raise Refused(f"A later Headrace has used {taken.place}. Take the backup with that one.")
     entries = []
     for table in reflected(connection, stateful.table_names(revision, settings)):
-        taken.rows += writer.add_table(table.name, read_rows(connection, table))
+        with closing(read_rows(connection, table)) as chunks:
+            taken.rows += writer.add_table(table.name, chunks)
         entries.append(TableEntry(str(table.name), [str(each.name) for each in table.columns]))
     return ServiceEntry(revision, entries)
