@@ -308,18 +308,16 @@ def test_a_connection_says_what_its_save_would_discard(visit, world):
     database = {"type": "postgres", "host": "127.0.0.1", "database": "d", "user": "u"}
     world.admin.save(path, database | {"password": "secret", "logins": logins})
     user = visit(f"/{path}")
-    user.says_yes = False
     user.press("Clear")
     user.press("Remove the login of s2")
-    user.press("Save")
-    assert user.questions == [
-        "This deletes the login of s2.\n\nThis deletes the saved secret “Password”.\n\nSave anyway?"
-    ]
+    assert user.refuses("Save") == (
+        "This deletes the login of s2.\n\nThis deletes the saved secret 'password'.\n\nSave anyway?"
+    )
     assert len(world.admin.read(path)["secrets_set"]) == 3
     user.press("Discard")
 
     user.go(f"/connections/{world.admin.read('streams/shop')['connection']}")
     user.sees("streams/shop")
     user.field("Bootstrap servers").fill("127.0.0.1:1")
-    user.press("Save")
-    assert re.search("empties the windows of this connection's streams: .*shop", user.questions[1])
+    question = user.refuses("Save")
+    assert re.search("empties the windows of this connection's streams: .*shop", question)

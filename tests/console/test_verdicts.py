@@ -224,11 +224,8 @@ def test_a_save_asks_exactly_when_the_server_would_discard_something(visit, chec
     assert len(check.accepted()) == 1
 
     user.field("Aggregate").select_option("max")
-    user.says_yes = False
-    user.press("Save")
-    assert "Changing the compared values starts the check's history again" in user.questions[-1]
+    assert "Changing the compared values starts the check's history again" in user.refuses("Save")
     assert len(check.accepted()) == 1
-    user.says_yes = True
     user.save()
     assert check.accepted() == []
 

@@ -95,7 +95,8 @@ class Visit:
         """Presses it, answers no, and gives the question."""
         self.says_yes = False
         self.questions.clear()
-        self.press(button)
+        with self.page.expect_event("dialog"):  # a save first asks the server what it would lose
+            self.press(button)
         self.says_yes = True
         [question] = self.questions
         self.questions.clear()

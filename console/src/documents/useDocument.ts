@@ -7,6 +7,7 @@ import { navigate, useGuard } from "../ui/navigation";
 import { hasInvalidText, validateControls } from "../ui/Page";
 import { changedFields, contestedFields, type Edit, isEdited, type Stored } from "./edits";
 import type { Kind } from "./kinds";
+import { type Loss, lossesOfSaving } from "./losses";
 
 export async function readStored<T>(reply: Response): Promise<Stored<T>> {
   const body = await readJson<T & { name: string }>(reply);
@@ -25,8 +26,8 @@ export type Draft<T> = ReturnType<typeof useDocument<T>>;
 
 export type DocumentOptions<T> = {
   kind: Kind;
-  /** What saving `after` over `before` would discard, in a sentence each. The user is asked. */
-  lossesOf?: (before: T, after: T) => string[];
+  /** The user is asked before a save loses something, unless the page knows that it will not. */
+  isNoLoss?: (loss: Loss, after: T) => boolean;
 };
 
 /** By path: what was typed while a new document was being saved, for the page that it opens. */
@@ -37,7 +38,7 @@ const handedOver = new Map<string, Edit<unknown>>();
  * began from, so it cannot overwrite someone else's.
  */
 export function useDocument<T>(
-  { kind, lossesOf }: DocumentOptions<T>,
+  { kind, isNoLoss }: DocumentOptions<T>,
   stored: Stored<T>,
   onSaved: (saved: Stored<T>) => void,
 ) {
@@ -75,12 +76,14 @@ export function useDocument<T>(
     return saved;
   }
 
-  function acceptsLosses(changed: T) {
-    const losses = isNew ? [] : (lossesOf?.(stored.body, changed) ?? []);
+  async function acceptsLosses(changed: T) {
+    const found = isNew ? [] : await lossesOfSaving(kind, name, changed);
+    const losses = found.filter((loss) => !isNoLoss?.(loss, changed)).map((loss) => loss.message);
     return !losses.length || confirm(`${losses.join("\n\n")}\n\nSave anyway?`);
   }
 
   async function save() {
+    if (!(await acceptsLosses(body))) return;
     const saved = await put(body, base);
     const typedSince = isEdited({ base: { body }, body: live.current.body });
     const rest = typedSince ? { base: saved, body: live.current.body } : undefined;
@@ -94,6 +97,7 @@ export function useDocument<T>(
   }
 
   async function saveOnly(fields: Partial<T>) {
+    if (!(await acceptsLosses({ ...stored.body, ...fields }))) return;
     const saved = await put({ ...stored.body, ...fields }, stored);
     onSaved(saved);
     setEdit((now) =>
@@ -138,14 +142,13 @@ export function useDocument<T>(
     /** Someone else has saved it, and the screen has followed. */
     hasFollowed: !isBehind && !action.busy && knownEtag !== stored.etag,
     acknowledge: () => setKnownEtag(stored.etag),
-    save: () => validateControls() && acceptsLosses(body) && perform(save),
+    save: () => validateControls() && perform(save),
     discard: () => settle(),
     /** Makes the same changes to the newer version, for the user to look over and save. */
     reapply: () =>
       settle({ base: stored, body: { ...stored.body, ...changedFields(base.body, body) } }),
     /** Saves these fields alone, such as a pin, and leaves other edits unsaved. */
-    saveOnly: (fields: Partial<T>) =>
-      acceptsLosses({ ...stored.body, ...fields }) && perform(() => saveOnly(fields)),
+    saveOnly: (fields: Partial<T>) => perform(() => saveOnly(fields)),
     remove: () =>
       confirm(`Delete the ${kind.noun} ${name}? This cannot be undone.`) && perform(remove),
   };

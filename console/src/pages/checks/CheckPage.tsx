@@ -19,7 +19,6 @@ import { CountsChart } from "../../verdicts/CountsChart";
 import { useAcceptances } from "../../verdicts/useAcceptances";
 import { type Check, CheckEditor } from "./CheckEditor";
 import { CheckFacts } from "./CheckFacts";
-import { lossesOf } from "./losses";
 import { useLatestVerdict, useRecentRuns } from "./useLatestVerdict";
 
 export function CheckPage({ name, tab }: RouteParams) {
@@ -29,7 +28,7 @@ export function CheckPage({ name, tab }: RouteParams) {
       kind={CHECKS}
       name={name}
       blank={{ sources: {} }}
-      lossesOf={hasNeverRun ? undefined : lossesOf}
+      isNoLoss={(loss) => hasNeverRun && loss.code === "check_history"}
     >
       {(draft) => <Opened draft={draft} tab={tab} />}
     </OpenDocument>

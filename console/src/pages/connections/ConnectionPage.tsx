@@ -1,6 +1,5 @@
 import { useSession } from "../../api/session";
-import type { Api, Connection } from "../../api/types";
-import { useList } from "../../api/useLoad";
+import type { Connection } from "../../api/types";
 import { DocumentPage, OpenDocument } from "../../documents/DocumentPage";
 import { CONNECTIONS } from "../../documents/kinds";
 import type { Draft } from "../../documents/useDocument";
@@ -14,7 +13,6 @@ import { Facts } from "../../ui/Facts";
 import { Notice } from "../../ui/Notice";
 import { Card, type RouteParams } from "../../ui/Page";
 import { ConnectionForm } from "./ConnectionForm";
-import { lossesOf } from "./losses";
 import { OfferedHostKey } from "./OfferedHostKey";
 
 const ACCESS = {
@@ -27,17 +25,8 @@ const WRITABLE_ACCESS = {
 };
 
 export function ConnectionPage({ name, type = "" }: RouteParams) {
-  const isEditable = useSession().me.admin && name !== undefined;
-  const uses = useList<Api["Use"]>(
-    isEditable ? `connections/${encodeURIComponent(name)}/uses` : null,
-  );
   return (
-    <OpenDocument<Connection>
-      kind={CONNECTIONS}
-      name={name}
-      blank={{ type }}
-      lossesOf={(before, after) => lossesOf(before, after, uses.error ? undefined : uses.data)}
-    >
+    <OpenDocument<Connection> kind={CONNECTIONS} name={name} blank={{ type }}>
       {(draft) => <Opened draft={draft} />}
     </OpenDocument>
   );

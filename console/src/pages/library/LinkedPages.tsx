@@ -14,7 +14,6 @@ import { useSetAside } from "../../forms/SetAside";
 import { MembersEditor } from "../../sources/FleetEditors";
 import { SourceEditor } from "../../sources/SourceEditor";
 import { Code } from "../../ui/Facts";
-import { counted } from "../../ui/format";
 import { Notice } from "../../ui/Notice";
 import { Card, type RouteParams } from "../../ui/Page";
 
@@ -39,10 +38,10 @@ type Props<T> = RouteParams &
   };
 
 function LinkedPage<T extends Linked>(props: Props<T>) {
-  const { kind, name, blank, lossesOf, actions, children } = props;
+  const { kind, name, blank, actions, children } = props;
   const { admin } = useSession().me;
   return (
-    <OpenDocument<T> kind={kind} name={name} blank={blank} lossesOf={lossesOf}>
+    <OpenDocument<T> kind={kind} name={name} blank={blank}>
       {(draft) => (
         <DocumentPage draft={draft} editable={admin} actions={actions}>
           <Notice tone="info" title="Linked, not copied.">
@@ -68,13 +67,6 @@ const fieldsOf = (model: string) => (draft: Draft<Linked>) => (
   <Fields of={model} omit={["name", "description"]} value={draft.body} onChange={draft.setBody} />
 );
 
-function replacedMembers(before: Api["LibraryCollection"], after: Api["LibraryCollection"]) {
-  if (before.hosts?.length && !after.hosts) {
-    return [`The query replaces the saved list of ${counted(before.hosts.length, "host")}.`];
-  }
-  return before.source && !after.source ? ["The list replaces the saved query."] : [];
-}
-
 export function CollectionPage({ name }: RouteParams) {
   const aside = useSetAside();
   const drift = name && (
@@ -87,7 +79,6 @@ export function CollectionPage({ name }: RouteParams) {
       kind={COLLECTIONS}
       name={name}
       blank={{ hosts: [] }}
-      lossesOf={replacedMembers}
       actions={drift}
     >
       {(draft) => (

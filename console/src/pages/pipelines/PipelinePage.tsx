@@ -9,7 +9,6 @@ import { PageTabs } from "../../ui/Tabs";
 import { DeadLetters } from "./DeadLetters";
 import type { Pipeline } from "./describe";
 import { blankInput } from "./InputCard";
-import { lossesOf } from "./losses";
 import { Mapping } from "./Mapping";
 import { NewPipeline } from "./NewPipeline";
 import { PipelineSettings } from "./PipelineSettings";
@@ -29,7 +28,7 @@ export function PipelinePage({ name, tab }: RouteParams) {
     output: { type, connection: only?.name ?? "", table: "" },
   };
   return (
-    <OpenDocument kind={PIPELINES} name={name} blank={blank} lossesOf={lossesOf}>
+    <OpenDocument kind={PIPELINES} name={name} blank={blank}>
       {(draft) => (name ? <Opened draft={draft} tab={tab} /> : <NewPipeline draft={draft} />)}
     </OpenDocument>
   );

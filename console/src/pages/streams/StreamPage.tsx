@@ -1,3 +1,4 @@
+import { sortedJson } from "../../api/json";
 import { useSession } from "../../api/session";
 import type { Api } from "../../api/types";
 import { useGet } from "../../api/useLoad";
@@ -9,7 +10,6 @@ import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
 import type { RouteParams } from "../../ui/Page";
 import { PageTabs } from "../../ui/Tabs";
-import { lossesOf } from "./losses";
 import { RollupCard } from "./RollupCard";
 import { StreamLive } from "./StreamLive";
 import { StreamSchema } from "./StreamSchema";
@@ -25,6 +25,9 @@ group by minute
 order by minute desc`;
 const LATEST_SQL = "select *\nfrom events\norder by _received_at desc\nlimit 100";
 
+/** The same text for the same meaning, whatever the order of the keys or the nulls among them. */
+const canonical = (value: unknown) => sortedJson(value, (field) => field != null);
+
 export function StreamPage({ name, tab }: RouteParams) {
   const blank = { connection: useSession().connectionsOfType("kafka")[0] ?? "", topic: "" };
   const schema = useGet<Api["StreamSchema"]>(
@@ -36,7 +39,9 @@ export function StreamPage({ name, tab }: RouteParams) {
       kind={STREAMS}
       name={name}
       blank={blank}
-      lossesOf={(before, after) => lossesOf(before, after, inferred)}
+      isNoLoss={(loss, after) =>
+        loss.code === "inferred_columns" && canonical(after.columns) === canonical(inferred)
+      }
     >
       {(draft) => <Opened draft={draft} tab={tab} />}
     </OpenDocument>
