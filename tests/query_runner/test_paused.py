@@ -41,11 +41,12 @@ def test_a_run_gives_the_reason_and_reuses_no_earlier_result(headrace, shop):
     assert probe(admin, name)["message"] == error["detail"]
     assert refused(admin.get(f"/v1/schemas/{name}"), 424)["code"] == CODE
     assert probe(admin, admin.read(f"connections/{name}") | {"paused": None})["ok"]
-    assert "paused" not in pause(admin, name, False)
+    for not_paused in False, "no":
+        assert "paused" not in pause(admin, name, not_paused)
     assert admin.run(shop, max_age_seconds=3600)["rows"] == [[1]]
 
 
-@pytest.mark.parametrize("reason", [True, " "])
+@pytest.mark.parametrize("reason", [True, "yes", " "])
 def test_it_needs_a_reason(headrace, name, reason):
     body = {"type": "sqlite", "path": "a.db", "paused": reason}
     problem = refused(headrace.admin.put(f"/v1/connections/{name}", json=body), 422)

@@ -31,10 +31,11 @@ def _certificates(text: str) -> str:
 
 
 def _pause_reason(given: object) -> object:
-    """A pipeline's `paused` is true or false, so expect those here too."""
-    if given is True or (isinstance(given, str) and not given.strip()):
+    """A pipeline's `paused` is true or false, so expect those here too, even as YAML's words."""
+    word = str(given).strip().lower()
+    if word in ("true", "yes", "on", ""):
         raise ValueError("Give the reason as text, such as 'Upgrading until 14:00', or null")
-    return None if given is False else given
+    return None if word in ("false", "no", "off") else given
 
 
 Certificates = Annotated[
