@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from headrace_query_runner.fetch.failures import host_failure
+from headrace_query_runner.fetch.hidden_fields import HiddenFields
 from headrace_query_runner.fetch.host_spans import describe_host, host_span
 from headrace_query_runner.fetch.members import SelectedMember, located
 from headrace_shared.core.identity import Caller
@@ -59,6 +60,7 @@ class Probe(Model):
 
 async def probe(members: Sequence[SelectedMember], caller: Caller, hosts_at_once: int) -> Probe:
     slots = asyncio.Semaphore(hosts_at_once)
+    hidden = HiddenFields.of_members(members, caller)
 
     async def probe_host(host: SelectedMember) -> ProbedHost:
         outcome: Outcome = "failed"
@@ -74,6 +76,7 @@ async def probe(members: Sequence[SelectedMember], caller: Caller, hosts_at_once
                     outcome, error = host_failure(cause, host.connection)
                 describe_host(span, outcome, error, None)
         duration_ms = round((time.perf_counter() - started) * 1000)
+        error = error and hidden.in_failure(error)
         return ProbedHost(host=host.label, outcome=outcome, duration_ms=duration_ms, error=error)
 
     with logging_in_anew() as logins:
