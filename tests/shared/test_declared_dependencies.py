@@ -21,6 +21,9 @@ PACKAGES = {
     "google.oauth2": "google-auth",
     "google.protobuf": "protobuf",
     "jwt": "pyjwt",
+    "opentelemetry.exporter": "opentelemetry-exporter-otlp-proto-http",
+    "opentelemetry.sdk": "opentelemetry-sdk",
+    "opentelemetry": "opentelemetry-api",
     "snowflake.connector": "snowflake-connector-python",
     "yaml": "pyyaml",
 }

@@ -16,8 +16,8 @@ from tests.support.servers.mysql import MySQL
 from tests.support.servers.opensearch import OpenSearch
 from tests.support.servers.programs import ServerUnavailable, find_program
 from tests.support.servers.prometheus import Prometheus
-from tests.support.servers.redis import Valkey
 from tests.support.servers.promtool import find_promtool
+from tests.support.servers.redis import Valkey
 from tests.support.servers.sshd import find_openssh
 from tests.support.servers.trino import Trino
 
