@@ -117,10 +117,10 @@ def test_a_stored_mistake_blocks_only_an_edit_of_its_query(headrace, on, name):
 
 def test_each_driver_reads_sql_as_a_save_does():
     def rules(dialect):
-        return dialect.syntax, dialect.own_markers, dialect.concatenation, dialect.interval
+        return dialect.syntax, dialect.own_markers, dialect.interval, dialect.reads
 
-    assert {kind: (rules(each.dialect), each.reads) for kind, each in SQL_DRIVERS.items()} == {
-        kind: (rules(each), each.reads) for kind, each in DIALECTS.items()
+    assert {kind: rules(each.dialect) for kind, each in SQL_DRIVERS.items()} == {
+        kind: rules(each) for kind, each in DIALECTS.items()
     }
 
 

@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from headrace_query_runner.drivers.pool import Pool
 from headrace_query_runner.drivers.writable import refuse_if_writable
 from headrace_query_runner.files.cache import FileCache
-from headrace_query_runner.query.read_only_guard import one_read
 from headrace_query_runner.settings import QueryRunnerSettings
 from headrace_shared.clients.peers import Peers
 from headrace_shared.core.errors import Invalid
@@ -25,8 +24,9 @@ from headrace_shared.models.runs import Exchange
 from headrace_shared.models.sources.members import Member
 from headrace_shared.sandbox import Sandbox
 from headrace_shared.sql.binding.dialects import Dialect
-from headrace_shared.sql.binding.placeholders import SqlStatement, bind_sql
+from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.binding.statements import Statement, Value
+from headrace_shared.sql.source_rules import bound_read
 
 PING_SECONDS = 30
 LISTING_SECONDS = 3600
@@ -256,13 +256,10 @@ class SqlDriver(Driver[C]):
     """A driver whose queries are SQL text. It accepts one statement that only reads."""
 
     dialect: ClassVar[Dialect]
-    reads: ClassVar[tuple[str, ...]] = ("select", "with")
-    """The keywords that a query may start with."""
 
     def prepare(self, connection: C, query: Query, values: Values) -> Statement:
         refuse_if_writable(connection)  # here, because every query of every run is prepared
-        dialect = self.dialect_for(connection)
-        statement = one_read(bind_sql(query, values, dialect), dialect.syntax, self.reads)
+        statement = bound_read(query, values, self.dialect_for(connection))
         self.check(statement)
         return statement
 

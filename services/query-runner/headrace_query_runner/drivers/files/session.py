@@ -37,10 +37,6 @@ _OWN_TIME_ZONE = "UTC"  # a file has none, and the answer must not depend on whe
 
 class FileDriver(SqlDriver[F]):
     dialect = DUCKDB
-    reads = (
-        *("select", "with", "from", "values", "pivot", "unpivot"),
-        *("describe", "summarize", "show", "explain"),
-    )
 
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources)

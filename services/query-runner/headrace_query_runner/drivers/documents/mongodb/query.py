@@ -10,12 +10,12 @@ from pydantic import Field
 from headrace_query_runner.drivers.documents.mongodb.time_zones import with_time_zone
 from headrace_query_runner.drivers.documents.queries import Columns, text_of
 from headrace_query_runner.drivers.values.time_zones import to_aware
-from headrace_query_runner.query.read_only_guard import refusal
 from headrace_query_runner.query.zone_names import is_utc, zone_named
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.base import Model, ShortText
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 from headrace_shared.sql.binding.statements import Value
+from headrace_shared.sql.read_only_guard import refusal
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _WRITES = {"$out", "$merge"}

@@ -9,11 +9,11 @@ from headrace_query_runner.drivers.base import DriverMetadata, Query, Values
 from headrace_query_runner.drivers.documents.queries import Filler, parsed, text_of
 from headrace_query_runner.drivers.documents.redis.query import COMMANDS, RedisQuery
 from headrace_query_runner.drivers.network.driver import HostDriver, PooledSession
-from headrace_query_runner.query.read_only_guard import refusal
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.stores import RedisConnection
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 from headrace_shared.sql.binding.statements import Statement
+from headrace_shared.sql.read_only_guard import refusal
 
 _GLOB_SIGN = re.compile(r"[*?\[\]\\]")
 

@@ -25,7 +25,6 @@ from headrace_query_runner.drivers.http.graphql.paging import (
 from headrace_query_runner.drivers.http.replies import Reply, Request
 from headrace_query_runner.drivers.values.python_values import json_of
 from headrace_query_runner.drivers.values.time_zones import with_offsets
-from headrace_query_runner.query.read_only_guard import refusal
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.base import Identifier, Model
@@ -33,6 +32,7 @@ from headrace_shared.models.connections.web import GraphqlConnection
 from headrace_shared.models.sources.parameters import PLACEHOLDER
 from headrace_shared.models.sources.source import MAX_SQL_LENGTH
 from headrace_shared.sql.binding.statements import Statement
+from headrace_shared.sql.read_only_guard import refusal
 
 _TOKEN = re.compile(
     r'"""(?:\\"""|(?!""").)*+(?:""")?|"(?:[^"\\\r\n]++|\\.)*+"?|#[^\r\n]*+|[{}()]|\w++', re.DOTALL

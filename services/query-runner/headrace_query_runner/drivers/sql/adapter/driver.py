@@ -11,10 +11,10 @@ from headrace_query_runner.drivers.base import HostError, SqlDriver
 from headrace_query_runner.drivers.network.driver import HostDriver, PooledDriver, PooledSession
 from headrace_query_runner.drivers.sql.adapter.client import Client, R
 from headrace_query_runner.drivers.sql.adapter.session import ClientSession
-from headrace_query_runner.query.read_only_guard import refusal
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.sql import HostConnection
 from headrace_shared.sql.binding.placeholders import SqlStatement
+from headrace_shared.sql.read_only_guard import refusal
 
 H = TypeVar("H", bound=HostConnection)
 

@@ -29,16 +29,14 @@ from headrace_query_runner.drivers.values.time_zones import (
 )
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.warehouses import AthenaConnection
-from headrace_shared.sql.binding.dialects import Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.binding.statements import Value
-from headrace_shared.sql.scanner import Syntax, quoted
+from headrace_shared.sql.binding.systems import ATHENA
 
 # The client would parse these by guessing, from text in which nothing is quoted.
 _KEPT_AS_TEXT = ("array", "map", "row")
 # The client would drop their digits past the sixth.
 _TIMES = ("time", "timestamp", "timestamp with time zone")
-_SYNTAX = Syntax(name=quoted('"') + "|" + quoted("`"))
 _CLOCK_FUNCTIONS = (
     r"current_date|current_time|localtime|localtimestamp"
     r"|(?:current_timestamp|now(?=\s*+\())(?![\s()]*+at\s++time\b)"
@@ -109,7 +107,7 @@ class AthenaClient(DbapiClient[AthenaConnection]):
     def execute(self, statement: SqlStatement, timeout_seconds: int) -> Result:
         if not (named := self.connection.named_time_zone):
             return super().execute(statement, timeout_seconds)
-        outline = _SYNTAX.outline(statement.query)
+        outline = ATHENA.syntax.outline(statement.query)
         values, notices = _in_time_zone(statement.values, outline, named)
         result = super().execute(replace(statement, values=values), timeout_seconds)
         return replace(
@@ -179,8 +177,7 @@ class AthenaDriver(ClientDriver[AthenaConnection]):
         ),
     )
     client = AthenaClient
-    dialect = Dialect(syntax=_SYNTAX)
-    reads = ("select", "with", "values", "show", "describe", "explain")
+    dialect = ATHENA
 
     def check(self, statement: SqlStatement) -> None:
         super().check(statement)

@@ -20,10 +20,9 @@ from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, type
 from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_shared.models.connections.warehouses import BigQueryConnection
 from headrace_shared.models.results import TableSchema
-from headrace_shared.sql.binding.dialects import Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.binding.statements import Value
-from headrace_shared.sql.scanner import Syntax, quoted
+from headrace_shared.sql.binding.systems import BIGQUERY
 
 _PARAMETER_TYPES = {
     "text": "STRING",
@@ -36,7 +35,6 @@ _PARAMETER_TYPES = {
     "timestamptz": "TIMESTAMP",
 }
 _NUMERIC_PLACES, _NUMERIC_WHOLE_DIGITS = 9, 29
-_TRIPLE_QUOTED = r"(?P<three>'''|\"\"\")(?:\\.|(?!(?P=three)).)*+(?P=three)?"
 _REQUEST_SECONDS = 60
 
 
@@ -173,15 +171,9 @@ class BigQueryDriver(ClientDriver[BigQueryConnection]):
         ),
     )
     client = BigQueryClient
-    dialect = Dialect(
-        syntax=Syntax(
-            string="|".join([_TRIPLE_QUOTED, *(quoted(q, backslash_escapes=True) for q in "'\"")]),
-            name=quoted("`", backslash_escapes=True),
-            line_comment=r"(?:--|#)[^\n]*",
-        ),
+    dialect = replace(
+        BIGQUERY,
         marker=lambda slot: f"@p{slot.position}",
         is_numbered=True,
-        own_markers=r"\?|(?<!@)@\w+",
         no_rows="select {typed_null} limit 0",  # a bare null is an INT64
     )
-    reads = ("select", "with", "from")

@@ -1,5 +1,6 @@
 """Databricks SQL, through databricks-sql-connector."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -10,9 +11,9 @@ from headrace_query_runner.drivers.sql.adapter.columns import ClientColumn, padd
 from headrace_query_runner.drivers.sql.adapter.driver import HostClientDriver
 from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, by_name, type_name
 from headrace_shared.models.connections.warehouses import DatabricksConnection
-from headrace_shared.sql.binding.dialects import Dialect, Slot
+from headrace_shared.sql.binding.dialects import Slot
 from headrace_shared.sql.binding.placeholders import SqlStatement
-from headrace_shared.sql.scanner import Syntax, quoted
+from headrace_shared.sql.binding.systems import DATABRICKS
 
 
 class DatabricksClient(DbapiClient[DatabricksConnection]):
@@ -113,21 +114,9 @@ class DatabricksDriver(HostClientDriver[DatabricksConnection]):
     )
     client = DatabricksClient
     schema_is = "default_schema"
-    dialect = Dialect(
-        syntax=Syntax(
-            string="|".join(
-                [
-                    r"""(?<!\w)[rR](?:'[^']*+'?|"[^"]*+"?)""",
-                    *(quoted(mark, backslash_escapes=True) for mark in "'\""),
-                ]
-            ),
-            name=quoted("`"),
-            line_comment=r"--(?:\\\n|[^\n])*+",
-            comments_nest=True,
-        ),
+    dialect = replace(
+        DATABRICKS,
         marker=_marker,
         is_numbered=True,
-        own_markers=r"""\?(?!::)|(?<![\w'":\])]):\w+""",
     )
-    reads = ("select", "with", "values", "show", "describe", "desc", "explain")
     retries_closed_port = True

@@ -1,6 +1,7 @@
 """Db2 for Linux, UNIX and Windows, through ibm_db."""
 
 import tempfile
+from dataclasses import replace
 from datetime import UTC, timedelta
 from decimal import Decimal
 from functools import partial
@@ -26,11 +27,9 @@ from headrace_query_runner.drivers.values.time_zones import has_zone, host_clock
 from headrace_query_runner.query.zone_names import offset_text
 from headrace_shared.models.connections.enterprise import Db2Connection
 from headrace_shared.models.results import ColumnType
-from headrace_shared.sql.binding.dialects import Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
-from headrace_shared.sql.scanner import Syntax
+from headrace_shared.sql.binding.systems import DB2
 
-_SYNTAX = Syntax(comments_nest=True)
 _CLOCK_FUNCTIONS = r"current[\s_]++(?:date|time|timestamp)|sysdate|localtimestamp|now(?=\s*+\()"
 _DECFLOAT_DIGITS = (16, 34)
 _REAL_DIGITS = 7
@@ -103,7 +102,7 @@ class Db2Client(Client[Db2Connection]):
             for at in range(ibm_db.num_fields(prepared))
         ]
         rows = iter(lambda: ibm_db.fetch_tuple(prepared) or None, None)
-        outline, named = _SYNTAX.outline(statement.query), self.connection.named_time_zone
+        outline, named = DB2.syntax.outline(statement.query), self.connection.named_time_zone
         notices = host_clock_notices(_CLOCK_FUNCTIONS, outline, named, self.time_zone)
         return Result(columns, lambda count: list(islice(rows, count)), notices)
 
@@ -175,8 +174,8 @@ class Db2Driver(HostClientDriver[Db2Connection]):
         ),
     )
     client = Db2Client
-    dialect = Dialect(
-        syntax=_SYNTAX,
+    dialect = replace(
+        DB2,
         marker=casting(
             text="varchar(32672)",
             integer="bigint",
@@ -186,7 +185,6 @@ class Db2Driver(HostClientDriver[Db2Connection]):
         ),
         no_rows="select null from sysibm.sysdummy1 where 1 = 0",
     )
-    reads = ("select", "with", "values")
 
     def defaults_of(self, connection: Db2Connection) -> tuple[str | None, str | None]:
         return None, connection.user.upper()

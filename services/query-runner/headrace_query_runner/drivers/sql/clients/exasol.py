@@ -1,6 +1,7 @@
 """Exasol, through PyExasol."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -19,9 +20,8 @@ from headrace_query_runner.drivers.values.time_zones import host_zone, to_local
 from headrace_shared.core.notices import Warn
 from headrace_shared.models.connections.warehouses import ExasolConnection
 from headrace_shared.models.results import ColumnType
-from headrace_shared.sql.binding.dialects import Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
-from headrace_shared.sql.scanner import Syntax, quoted
+from headrace_shared.sql.binding.systems import EXASOL
 
 # Dates, timestamps and long numbers travel as text, in the session's formats.
 _SESSION = """
@@ -131,8 +131,8 @@ class ExasolDriver(HostClientDriver[ExasolConnection]):
     )
     client = ExasolClient
     schema_is = "database"
-    dialect = Dialect(
-        syntax=Syntax(name=quoted('"') + r"|\[[^\]]*+\]?"),
+    dialect = replace(
+        EXASOL,
         marker=casting(
             text="varchar(2000000)",
             integer="decimal(19, 0)",
@@ -143,5 +143,4 @@ class ExasolDriver(HostClientDriver[ExasolConnection]):
         ),
         no_rows="select null from dual where false",
     )
-    reads = ("select", "with", "values", "describe", "desc")
     writes = WRITES | {"import"}

@@ -3,6 +3,7 @@
 import importlib
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal, getcontext
 from functools import partial
 from itertools import chain, islice
@@ -29,9 +30,8 @@ from headrace_shared.core.notices import Warn
 from headrace_shared.models.connections.warehouses import SnowflakeConnection
 from headrace_shared.models.results import ColumnType
 from headrace_shared.rows import DECIMAL_DIGITS
-from headrace_shared.sql.binding.dialects import Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
-from headrace_shared.sql.scanner import Syntax, quoted
+from headrace_shared.sql.binding.systems import SNOWFLAKE
 
 _SLICE_ROWS = 1000
 # The types for which the client's Arrow tables hold the same values as its rows.
@@ -180,16 +180,11 @@ class SnowflakeDriver(HostClientDriver[SnowflakeConnection]):
     )
     client = SnowflakeClient
     schema_is = "default_schema"
-    dialect = Dialect(
-        syntax=Syntax(
-            string=quoted("'", backslash_escapes=True) + r"|(?<![\w$])\$\$.*?(?:\$\$|\Z)",
-            line_comment=r"(?:--|//)[^\n]*",
-        ),
+    dialect = replace(
+        SNOWFLAKE,
         marker=lambda slot: f"(:{slot.position})",
         is_numbered=True,
-        own_markers=r"""\?|(?<![\w'":\])]):\d+""",
     )
-    reads = ("select", "with", "show", "describe", "desc", "explain")
     writes = WRITES | {"procedure", "->>"}  # `with p as procedure`, and a chain of statements
 
     def load_client(self) -> None:

@@ -1,5 +1,6 @@
 """Vertica, through vertica-python."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -23,8 +24,8 @@ from headrace_query_runner.drivers.sql.adapter.markers import as_cast_text, cast
 from headrace_query_runner.drivers.values.time_zones import has_zone
 from headrace_query_runner.query.zone_names import iana_name, offset_text
 from headrace_shared.models.connections.warehouses import VerticaConnection
-from headrace_shared.sql.binding.dialects import POSTGRES, Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
+from headrace_shared.sql.binding.systems import VERTICA
 
 
 class VerticaClient(DbapiClient[VerticaConnection]):
@@ -143,9 +144,8 @@ class VerticaDriver(HostClientDriver[VerticaConnection]):
         ),
     )
     client = VerticaClient
-    dialect = Dialect(
-        syntax=POSTGRES.syntax,
+    dialect = replace(
+        VERTICA,
         marker=casting(text="varchar(65000)", decimal="numeric(38, {scale})"),
     )
-    reads = ("select", "with", "show", "explain", "at")
     writes = frozenset({"into"})

@@ -6,10 +6,10 @@ from headrace_query_runner.drivers.base import DriverMetadata, SqlDriver
 from headrace_query_runner.drivers.network.driver import HostDriver
 from headrace_query_runner.drivers.sql.mysql.client import log_in
 from headrace_query_runner.drivers.sql.mysql.session import MysqlSession
-from headrace_query_runner.query.read_only_guard import refusal
 from headrace_shared.models.connections.sql import TlsServerConnection
 from headrace_shared.sql.binding.dialects import MYSQL
 from headrace_shared.sql.binding.placeholders import SqlStatement
+from headrace_shared.sql.read_only_guard import refusal
 
 IN_UTC = "With no `time_zone`, queries run in UTC, so `now()` and `curdate()` are UTC's."
 
@@ -26,7 +26,6 @@ class MysqlDriver(SqlDriver[TlsServerConnection], HostDriver[TlsServerConnection
         ),
     )
     dialect = MYSQL
-    reads = ("select", "with", "values", "table", "show", "explain", "describe", "desc")
     schema_is = "database"
     session_class: ClassVar[type[MysqlSession]] = MysqlSession
 

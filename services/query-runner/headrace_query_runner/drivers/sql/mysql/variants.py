@@ -15,7 +15,6 @@ from headrace_query_runner.drivers.sql.mysql.driver import IN_UTC, MysqlDriver
 from headrace_query_runner.drivers.sql.mysql.session import MysqlSession
 from headrace_query_runner.drivers.sql.mysql.zones.choice import ServerZoneChooser
 from headrace_query_runner.drivers.values.wire_rows import WireColumn
-from headrace_query_runner.query.read_only_guard import refusal
 from headrace_query_runner.query.zone_names import iana_name
 from headrace_shared.core.errors import Invalid
 from headrace_shared.core.notices import Code, Warn
@@ -23,6 +22,8 @@ from headrace_shared.models.results import ColumnType
 from headrace_shared.sql.binding.dialects import MYSQL
 from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.binding.statements import Statement
+from headrace_shared.sql.binding.systems import STARROCKS
+from headrace_shared.sql.read_only_guard import refusal
 
 _NO_READ_ONLY = (
     "It has no read-only session. Headrace refuses a query with a write keyword, but cannot "
@@ -153,16 +154,12 @@ class SinglestoreDriver(_NoReadOnlyDriver):
     session_class = _SinglestoreSession
 
 
-# There `--` starts a comment with no space after it, and `#` starts none.
-_STARROCKS = replace(MYSQL, syntax=replace(MYSQL.syntax, line_comment=r"--[^\r\n]*"))
-
-
 class _StarrocksSession(_PlainSession):
     settings = ()
     rounds_floats = False
 
     def sql_for(self, statement: Statement) -> str:
-        return literals.with_literals(statement, _STARROCKS.syntax, literals.plain("datetime"))
+        return literals.with_literals(statement, STARROCKS.syntax, literals.plain("datetime"))
 
 
 class StarrocksDriver(_NoReadOnlyDriver):
@@ -179,5 +176,5 @@ class StarrocksDriver(_NoReadOnlyDriver):
             "another frontend may have given to another connection.",
         ),
     )
-    dialect = _STARROCKS
+    dialect = STARROCKS
     session_class = _StarrocksSession

@@ -24,7 +24,6 @@ from headrace_shared.sql.binding.placeholders import SqlStatement
 class PostgresDriver(SqlDriver[TlsServerConnection], HostDriver[TlsServerConnection]):
     metadata = DriverMetadata("PostgreSQL", "databases", "server")
     dialect = POSTGRES
-    reads = ("select", "with", "values", "table", "show", "explain")
     schema_is = "search_path"
     default_user: ClassVar[str] = "postgres"
     max_values: ClassVar[int] = MAX_VALUES

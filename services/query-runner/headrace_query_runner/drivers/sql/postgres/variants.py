@@ -10,9 +10,9 @@ from headrace_query_runner.drivers.sql.postgres.driver import PostgresDriver
 from headrace_query_runner.drivers.sql.postgres.messages import execution
 from headrace_query_runner.drivers.sql.postgres.session import PostgresSession, tables_query
 from headrace_shared.rows import DECIMAL_DIGITS
-from headrace_shared.sql.binding.dialects import POSTGRES, Slot, postgres_marker
+from headrace_shared.sql.binding.dialects import Slot, postgres_marker
 from headrace_shared.sql.binding.statements import Statement
-from headrace_shared.sql.scanner import quoted
+from headrace_shared.sql.binding.systems import REDSHIFT
 
 _ONLY_A_CANCEL = (
     "Headrace cancels a query at its timeout and sets no `statement_timeout`, so set one on the "
@@ -100,7 +100,6 @@ class CockroachdbDriver(PostgresDriver):
 
 
 _REDSHIFT_SETTINGS = ("datestyle = 'ISO, MDY'", "extra_float_digits = 2")
-_REDSHIFT_SYNTAX = replace(POSTGRES.syntax, string=quoted("'", backslash_escapes=True))
 _WORD_THAT_WRITES = re.compile(
     r"(?<![a-z_])(?:insert|update|delete|merge|into|create)\b", re.IGNORECASE
 )
@@ -126,7 +125,7 @@ class _RedshiftSession(PostgresSession):
             if (
                 "transaction is read-only" not in error.detail
                 or sink.rows_wanted != wanted_before
-                or _WORD_THAT_WRITES.search(_REDSHIFT_SYNTAX.outline(str(statement.query)))
+                or _WORD_THAT_WRITES.search(REDSHIFT.syntax.outline(str(statement.query)))
             ):
                 raise
             await self.reset()
@@ -162,8 +161,7 @@ class RedshiftDriver(PostgresDriver):
         ),
     )
     dialect = replace(
-        POSTGRES,
-        syntax=_REDSHIFT_SYNTAX,
+        REDSHIFT,
         marker=_redshift_marker,
         binds_arrays=False,
         no_rows="select {typed_null} where 1 = 0",

@@ -66,7 +66,6 @@ class SqliteDriver(SqlDriver[SqliteConnection]):
         ),
     )
     dialect = SQLITE
-    reads = ("select", "with", "values", "explain", "pragma")
 
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources)

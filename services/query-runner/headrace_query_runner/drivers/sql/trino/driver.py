@@ -34,18 +34,16 @@ from headrace_query_runner.drivers.sql.trino.columns import column_type, table_o
 from headrace_query_runner.drivers.sql.trino.literals import literal, string_literal
 from headrace_query_runner.drivers.values.row_collector import RowCollector, table_schemas
 from headrace_query_runner.drivers.values.time_zones import host_zone, reported_zone, to_offset
-from headrace_query_runner.query.read_only_guard import first_word, refusal
 from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.stores import TrinoConnection
 from headrace_shared.models.results import TableSchema
 from headrace_shared.net.tls import context_for
-from headrace_shared.sql.binding.dialects import Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
 from headrace_shared.sql.binding.statements import Statement, Value
-from headrace_shared.sql.scanner import Syntax
+from headrace_shared.sql.binding.systems import TRINO
+from headrace_shared.sql.read_only_guard import first_word, refusal
 
 DEFAULT_USER = "headrace"
-TRINO = Dialect(Syntax(line_comment=r"--[^\r\n]*"))
 
 _QUERIES = ("select", "with", "values", "table")
 _EXPLAIN_ANALYZE = re.compile(r"\s*+(explain\s*+(\([^()]*+\)\s*+)?+)++analyze(\s++verbose)?", re.I)
@@ -171,7 +169,6 @@ class TrinoDriver(SqlDriver[TrinoConnection], HostDriver[TrinoConnection]):
     )
     dialect = TRINO
     schema_is = "default_schema"
-    reads = (*_QUERIES, "show", "describe", "explain")
 
     def check(self, statement: SqlStatement) -> None:
         check_no_hidden_write(statement.query)

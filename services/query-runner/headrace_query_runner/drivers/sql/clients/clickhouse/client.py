@@ -27,7 +27,6 @@ from headrace_query_runner.drivers.sql.clients.clickhouse.columns import (
 )
 from headrace_query_runner.drivers.sql.clients.clickhouse.parameters import (
     DIALECT,
-    SYNTAX,
     ZONED_DIALECT,
     request_for,
 )
@@ -40,12 +39,12 @@ from headrace_query_runner.drivers.sql.clients.clickhouse.settings import (
 )
 from headrace_query_runner.drivers.values.row_collector import table_schemas
 from headrace_query_runner.drivers.values.time_zones import reported_zone
-from headrace_query_runner.query.read_only_guard import first_word
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.warehouses import ClickHouseConnection
 from headrace_shared.models.results import ColumnType, TableSchema
 from headrace_shared.sql.binding.dialects import Dialect
 from headrace_shared.sql.binding.placeholders import SqlStatement
+from headrace_shared.sql.read_only_guard import first_word
 
 # The client turns these on for its inserts, but they also change what a query's casts give.
 _CLIENTS_OWN_SETTINGS = ("date_time_input_format", "cast_string_to_dynamic_use_inference")
@@ -135,7 +134,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
         sql, values = request_for(statement, is_zoned=bool(self.connection.time_zone))
         settings = self._settings(timeout_seconds)
         types: dict[str, str] = {}
-        if first_word(SYNTAX.outline(sql)) in ("select", "with"):
+        if first_word(DIALECT.syntax.outline(sql)) in ("select", "with"):
             # Formats must be chosen before the query runs, and an empty result has no columns.
             described = self.handle.query(f"describe ({sql}\n)", values, settings | self._new_id())
             types = {name: native for name, native, *_ in described.result_rows}
@@ -183,8 +182,8 @@ class ClickHouseClient(Client[ClickHouseConnection]):
 
     def _notices(self, statement: SqlStatement) -> list[Notice]:
         notices = locked_setting_notices(self._profile)
-        notices += query_setting_notices(statement.query, SYNTAX)
-        if _WITH_TOTALS.search(SYNTAX.outline(statement.query)):
+        notices += query_setting_notices(statement.query, DIALECT.syntax)
+        if _WITH_TOTALS.search(DIALECT.syntax.outline(statement.query)):
             notices.append(_TOTALS_LEFT_OUT)
         named = self.connection.named_time_zone
         if named and reported_zone(named) != reported_zone(self.time_zone):
@@ -240,7 +239,6 @@ class ClickHouseDriver(HostClientDriver[ClickHouseConnection]):
     client = ClickHouseClient
     schema_is = "database"
     dialect = DIALECT
-    reads = ("select", "with", "show", "describe", "desc", "explain")
     writes = frozenset({"into"})
 
     def dialect_for(self, connection: ClickHouseConnection) -> Dialect:

@@ -12,7 +12,7 @@ from headrace_query_runner.drivers.values.time_zones import has_zone
 from headrace_shared.rows import DECIMAL_DIGITS
 from headrace_shared.sql.binding.dialects import Dialect, Slot
 from headrace_shared.sql.binding.placeholders import SqlStatement
-from headrace_shared.sql.scanner import Syntax, quoted
+from headrace_shared.sql.binding.systems import CLICKHOUSE
 
 # By default a request has at most 1,000 fields, each of at most 128 KiB. Each value is a field.
 MAX_EXPANDED_LIST = 100
@@ -20,20 +20,6 @@ MAX_FIELD_BYTES = 128 * 1024
 # A quotient has only as many places as its decimal operand: 10 / 3 would be 3.
 LEAST_PLACES_IN_ARITHMETIC = 6
 
-SYNTAX = Syntax(
-    string="|".join(
-        [
-            quoted("'", backslash_escapes=True),
-            r"(?<![\w$])(?P<tag>\$\w*+\$).*?(?:(?P=tag)|\Z)",
-            r"\u2018[^\u2019]*+\u2019?",  # it reads typographic quotes as quotes
-        ]
-    ),
-    name="|".join(
-        [*(quoted(mark, backslash_escapes=True) for mark in '"`'), r"\u201c[^\u201d]*+\u201d?"]
-    ),
-    line_comment=r"(?:--|//|#[ !])[^\n]*",
-    comments_nest=True,
-)
 
 _TYPES = {
     "text": "String",
@@ -76,13 +62,7 @@ def _zoned_marker(slot: Slot) -> str:
     return _marker(slot)
 
 
-DIALECT = Dialect(
-    syntax=SYNTAX,
-    marker=_marker,
-    is_numbered=True,
-    own_markers=r"\{\s*+\w++\s*+:[^{}]*+\}",
-    interval="toIntervalDay({{ name }})",
-)
+DIALECT = replace(CLICKHOUSE, marker=_marker, is_numbered=True)
 ZONED_DIALECT = replace(DIALECT, marker=_zoned_marker)
 
 
@@ -90,11 +70,11 @@ def request_for(statement: SqlStatement, *, is_zoned: bool) -> tuple[str, dict[s
     """The query and its values as they are sent. `is_zoned` says which dialect bound them."""
     values = by_name([_argument(value, is_zoned) for value in statement.arguments])
     sql = statement.query
-    for found in reversed(list(_EMPTY_LIST.finditer(SYNTAX.outline(sql)))):
+    for found in reversed(list(_EMPTY_LIST.finditer(CLICKHOUSE.syntax.outline(sql)))):
         # ClickHouse finds a null neither in nor out of an empty list. These hold for any value.
         constant = " is null is not null " if found[1] else " is null is null "
         sql = sql[: found.start()] + constant + sql[found.end() :]
-    for found in reversed(list(_LONG_LIST.finditer(SYNTAX.outline(sql)))):
+    for found in reversed(list(_LONG_LIST.finditer(CLICKHOUSE.syntax.outline(sql)))):
         array, parts = _as_array(sql[found.start() : found.end()], values)
         values |= parts
         text = f"{found[1]}({array})" if found[1] else f" {array}"

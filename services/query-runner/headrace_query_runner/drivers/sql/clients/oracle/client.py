@@ -29,14 +29,11 @@ from headrace_shared.core.errors import Invalid
 from headrace_shared.models.connections.enterprise import OracleConnection
 from headrace_shared.sql.binding.dialects import Dialect, Slot
 from headrace_shared.sql.binding.placeholders import SqlStatement
-from headrace_shared.sql.scanner import Syntax, quoted
+from headrace_shared.sql.binding.systems import ORACLE
 
 _HOST_ZONE = "select to_char(systimestamp, 'TZR') from dual"
 _LONGEST_CHAR_BYTES = 2000
 _SERVICE_NAME = re.compile(r"[\w.$#-]+")
-_ALTERNATIVE_QUOTES = (
-    r"(?<![\w$#])[nN]?[qQ]'(?:\[.*?\]'|\{.*?\}'|\(.*?\)'|<.*?>'|(?P<edge>\S).*?(?P=edge)'|.*)"
-)
 
 
 class OracleClient(DbapiClient[OracleConnection]):
@@ -177,11 +174,10 @@ class OracleDriver(HostClientDriver[OracleConnection]):
         ),
     )
     client = OracleClient
-    dialect = Dialect(
-        syntax=Syntax(string=_ALTERNATIVE_QUOTES + "|" + quoted("'")),
+    dialect = replace(
+        ORACLE,
         marker=_marker,
         is_numbered=True,
-        own_markers=r"""(?<![\w'":]):\w+""",
         no_rows="select null from dual where 1 = 0",
     )
     writes = frozenset()

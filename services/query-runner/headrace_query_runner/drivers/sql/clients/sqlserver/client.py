@@ -1,6 +1,7 @@
 """SQL Server and Azure SQL, through mssql-python."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -20,9 +21,9 @@ from headrace_query_runner.drivers.values.python_values import kind_of
 from headrace_query_runner.drivers.values.time_zones import host_clock_notices
 from headrace_shared.core.notices import Code, Notice
 from headrace_shared.models.connections.enterprise import SqlServerConnection
-from headrace_shared.sql.binding.dialects import Dialect, Slot
+from headrace_shared.sql.binding.dialects import Slot
 from headrace_shared.sql.binding.placeholders import SqlStatement
-from headrace_shared.sql.scanner import Syntax, quoted
+from headrace_shared.sql.binding.systems import SQLSERVER
 
 # Statements need no semicolon between them. All these words are reserved, so no name is one.
 _WRITES = """
@@ -30,7 +31,6 @@ _WRITES = """
     grant insert into kill merge opendatasource openquery openrowset reconfigure restore revert
     revoke rollback save set setuser shutdown trigger truncate update updatetext use writetext
 """
-_SYNTAX = Syntax(name=quoted('"') + r"|\[(?:[^\]]++|\]\])*+\]?", comments_nest=True)
 _CLOCK_FUNCTIONS = "getdate|sysdatetime|current_timestamp|current_date"
 _DESCRIBE = """
     set nocount on;
@@ -92,7 +92,7 @@ class SqlServerClient(DbapiClient[SqlServerConnection]):
     def execute(self, statement: SqlStatement, timeout_seconds: int) -> Result:
         self.handle.timeout = timeout_seconds  # a cursor takes it when it is made
         self.cursor = self.handle.cursor()
-        outline, named = _SYNTAX.outline(statement.query), self.connection.named_time_zone
+        outline, named = SQLSERVER.syntax.outline(statement.query), self.connection.named_time_zone
         notices = host_clock_notices(_CLOCK_FUNCTIONS, outline, named, self.time_zone)
         query, arguments = statement.query, statement.arguments
         if any(isinstance(value, datetime) for value in arguments):
@@ -164,10 +164,9 @@ class SqlServerDriver(HostClientDriver[SqlServerConnection]):
         ),
     )
     client = SqlServerClient
-    dialect = Dialect(
-        syntax=_SYNTAX,
+    dialect = replace(
+        SQLSERVER,
         marker=_marker,
-        concatenation="concat('%', {{ name }}, '%')",
     )
     writes = frozenset(_WRITES.split())
     retries_closed_port = True
