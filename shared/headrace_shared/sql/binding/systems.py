@@ -28,12 +28,21 @@ BIGQUERY = Dialect(
 )
 CLICKHOUSE = Dialect(
     syntax=Syntax(
-        string=_ESCAPED_STRING + r"|(?<![\w$])(?P<tag>\$\w*+\$).*?(?:(?P=tag)|\Z)",
-        name="|".join(quoted(mark, backslash_escapes=True) for mark in '"`'),
+        string="|".join(
+            [
+                quoted("'", backslash_escapes=True),
+                r"(?<![\w$])(?P<tag>\$\w*+\$).*?(?:(?P=tag)|\Z)",
+                r"\u2018[^\u2019]*+\u2019?",  # it reads typographic quotes as quotes
+            ]
+        ),
+        name="|".join(
+            [*(quoted(mark, backslash_escapes=True) for mark in '"`'), r"\u201c[^\u201d]*+\u201d?"]
+        ),
         line_comment=r"(?:--|//|#[ !])[^\n]*",
         comments_nest=True,
     ),
     own_markers=r"\{\s*+\w++\s*+:[^{}]*+\}",
+    interval="toIntervalDay({{ name }})",
     reads=("select", "with", "show", "describe", "desc", "explain"),
 )
 DATABRICKS = Dialect(
