@@ -9,7 +9,7 @@ def check_metrics(headrace, name):
     verdicts, times = {}, {}
     for family in text_string_to_metric_families(text):
         for sample in family.samples:
-            if sample.labels.get("check") != name:
+            if sample.labels.get("check") != name or "trigger" not in sample.labels:
                 continue
             trigger = sample.labels["trigger"]
             if sample.name == "headrace_check_last_run_timestamp_seconds":
