@@ -67,6 +67,19 @@ def test_a_string_is_one_whole_group():
     assert not person("groups", "admins", groups="not-admins, admins").admin
 
 
+@pytest.mark.parametrize("text", ["営業\u3000部", "Data\xa0Analysts", "تحلیل\u200cگران"])
+def test_names_may_have_any_languages_spaces_and_joiners(text):
+    found = person("groups", text, groups=[text, "a\x00", "\ud800", "\x1b[2J"], name=text)
+    assert (found.groups, found.admin, found.description) == ([text], True, text)
+
+
+def test_an_email_address_stands_for_a_group_only_if_it_is_verified():
+    address = "ana@example.com"
+    assert person("email", address, email=address, email_verified=True).admin
+    for unverified in ({}, {"email_verified": False}, {"email_verified": "false"}):
+        assert person("email", address, email=address, **unverified).groups == []
+
+
 def test_the_groups_claim_is_a_name_or_else_a_path():
     assert person("realm_access.roles", realm_access={"roles": ["a"]}).groups == ["a"]
     assert person("realm_access.roles", realm_access="roles").groups == []

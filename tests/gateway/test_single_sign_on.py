@@ -79,7 +79,9 @@ class Site:
 def site(headrace):
     provider = IdentityProvider()
     first = SignOnGateway(headrace, provider, LOG_LEVEL="debug")
-    second = SignOnGateway(headrace, provider, PUBLIC_URL=first.url, LOG_LEVEL="debug")
+    # People add a final slash to an issuer, or drop Auth0's.
+    same = {"PUBLIC_URL": first.url, "OIDC_ISSUER": f"{provider.issuer}/"}
+    second = SignOnGateway(headrace, provider, LOG_LEVEL="debug", **same)
     with ExitStack() as stack:
         for server in (first, second, provider):  # the gateways start while the provider is down
             stack.enter_context(server)

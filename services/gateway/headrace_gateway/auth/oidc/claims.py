@@ -1,5 +1,6 @@
 """What verified claims say about a person. No I/O."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,8 @@ Claims = Mapping[str, Any]
 
 LONGEST_TEXT = 255  # OpenID Connect's own limit for a subject
 USERNAME_CLAIMS = ("preferred_username", "email", "name")
+# Not `isprintable`, which refuses the spaces and joiners of many languages.
+_TEXT = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
 def person_of(claims: Claims, groups_claim: str, admin_group: str | None) -> Person:
@@ -33,6 +36,8 @@ def is_complete(claims: Claims, groups_claim: str) -> bool:
 
 
 def _groups(claims: Claims, name: str) -> list[str]:
+    if name == "email" and claims.get("email_verified") is not True:
+        return []  # people can often type any address into their own profile
     match _value(claims, name):
         case None if _is_left_out(claims, name):
             raise _unusable(
@@ -69,7 +74,7 @@ def _texts(claims: Claims, *names: str) -> list[str]:
 
 
 def _is_text(value: object) -> bool:
-    return isinstance(value, str) and value != "" and value.isprintable()
+    return isinstance(value, str) and bool(_TEXT.fullmatch(value))
 
 
 def _unusable(detail: str) -> Forbidden:

@@ -38,7 +38,7 @@ class Provider:
     def __init__(self, settings: GatewaySettings) -> None:
         assert settings.oidc_issuer and settings.oidc_client_secret
         self._settings = settings
-        self._issuer = settings.oidc_issuer
+        self._issuer = settings.oidc_issuer.rstrip("/")
         self._secret = settings.oidc_client_secret
         self._redirect_uri = f"{settings.base_url()}/auth/callback"
         self._tls = ssl.create_default_context()
@@ -56,7 +56,7 @@ class Provider:
 
     async def claims(self, attempt: Attempt, response: Mapping[str, str]) -> Claims:
         """Exchanges the response's code, and verifies what comes back."""
-        if response.get("iss", self._issuer) != self._issuer:
+        if response.get("iss", self._issuer).rstrip("/") != self._issuer:
             raise Forbidden("The response is from another issuer.", code="wrong_issuer")
         if "error" in response or "code" not in response:
             raise _refused(response.get("error", "no code"), response.get("error_description"))
@@ -86,8 +86,8 @@ class Provider:
             StarletteIntegration("provider"),
             client_id=self._settings.oidc_client_id,
             client_secret=self._secret.get_secret_value(),
-            issuer=self._issuer,
-            server_metadata_url=f"{self._issuer.rstrip('/')}/.well-known/openid-configuration",
+            # Authlib refuses a document whose issuer, with or without a final slash, is not this.
+            server_metadata_url=f"{self._issuer}/.well-known/openid-configuration",
             client_kwargs={
                 "code_challenge_method": "S256",
                 "verify": self._tls,
@@ -120,8 +120,8 @@ async def _translating_errors() -> AsyncIterator[None]:
             yield
     except MismatchingIssuerError:
         raise _misconfigured(
-            "HEADRACE_OIDC_ISSUER is not exactly the `issuer` in the provider's "
-            "/.well-known/openid-configuration. A final slash counts."
+            "HEADRACE_OIDC_ISSUER is not the `issuer` in the provider's "
+            "/.well-known/openid-configuration. An admin can copy it from there."
         ) from None
     except (InvalidIDTokenError, InvalidUserInfoError) as error:
         what = "ID token" if isinstance(error, InvalidIDTokenError) else "userinfo"
