@@ -56,6 +56,23 @@ def test_a_group_takes_the_providers_groups_that_it_lists_or_else_its_name(headr
     assert groups_for(name.upper(), f"/{name}", f"{name}-eu") == []
 
 
+def test_people_leave_a_group_at_once_when_it_stops_listing_theirs(suite, name):
+    path, program = f"groups/{name}", suite.user([name])
+    by_name = signed_in(suite, groups=[name])
+    suite.admin.save(path, {"provider_groups": ["Everyone", "Finance"]})
+    clerk, moved = (signed_in(suite, groups=["Everyone", "Finance"]) for _ in range(2))
+    signed_in(suite, moved.name, groups=["Everyone"])
+
+    def members():
+        return [each for each in (program, by_name, clerk, moved) if each.read("me")["groups"]]
+
+    assert members() == [program, clerk, moved]
+    suite.admin.save(path, {"provider_groups": ["Finance"]})
+    assert members() == [program, clerk]
+    suite.admin.save(path, {})
+    assert members() == [program]
+
+
 def test_a_save_can_take_rights_from_such_a_user_but_give_none(headrace, name):
     headrace.admin.save(f"groups/{name}", {})
     user, path = signed_in(headrace, name, groups=[name], admin=True), f"/v1/users/{name}"

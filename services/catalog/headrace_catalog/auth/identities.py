@@ -29,14 +29,15 @@ async def user_for(store: Store, person: Person) -> str:
     old = await store.get(USERS, name) if name else None
     if old and old.body.get("disabled"):
         raise Forbidden(f"The user '{old.name}' is disabled. Ask an admin.", code="user_disabled")
-    groups = await _groups_of(store, person)
+    matches = await _matches(store, person)
+    user = old or await _new_user(store, person, list(matches))
     if old is None:
-        new = await _new_user(store, person, groups)
-        await store.write(Caller(new.name), [Edit("create", new, _uses(new))])
-        return new.name
-    if (edit := _update(old, admin=person.admin, groups=groups)).fields:
-        await store.write(Caller(old.name), [edit])
-    return old.name
+        await store.write(Caller(user.name), [Edit("create", user, _uses(user))])
+    elif (edit := _update(old, admin=person.admin, groups=list(matches))).fields:
+        await store.write(Caller(user.name), [edit])
+    remember = identities.update().values(provider_groups=sorted(set(chain(*matches.values()))))
+    await store.connection.execute(remember.where(identities.c.user_name == user.name))
+    return user.name
 
 
 async def remove_all(store: Store, users: Iterable[str]) -> None:
@@ -44,14 +45,24 @@ async def remove_all(store: Store, users: Iterable[str]) -> None:
         await store.connection.execute(identities.delete().where(identities.c.user_name.in_(chunk)))
 
 
-async def leave_groups(store: Store, caller: Caller, groups: Collection[str]) -> None:
-    """Takes deleted groups from their last members, who can only be users of single sign-on."""
-    members = chain.from_iterable((await store.dependents_of(GROUPS, groups)).values())
-    edits = [
-        _update(user, groups=[group for group in user.body["groups"] if group not in groups])
-        for user in (await store.named(USERS, {name for _, name in members})).values()
-    ]
-    await store.write(caller, edits)
+async def leave_groups(store: Store, caller: Caller, changed: Collection[str]) -> None:
+    """People leave a changed group if it is gone, or no longer takes any of their provider's."""
+    members = chain.from_iterable((await store.dependents_of(GROUPS, changed)).values())
+    claims: dict[str, list[str]] = {}
+    for chunk in in_chunks({name for kind, name in members if kind == USERS.path}):
+        query = identities.select().where(identities.c.user_name.in_(chunk))
+        claims |= {r.user_name: r.provider_groups for r in await store.connection.execute(query)}
+    groups = await store.named(GROUPS, changed)
+    takes = {name: _provider_groups(group) for name, group in groups.items()}
+    edits = []
+    for user in (await store.named(USERS, claims)).values():
+        kept = [
+            group
+            for group in user.body["groups"]
+            if group not in changed or takes.get(group, set()).intersection(claims[user.name])
+        ]
+        edits.append(_update(user, groups=kept))
+    await store.write(caller, [edit for edit in edits if edit.fields])
 
 
 def name_stem(username: str) -> str:
@@ -75,14 +86,19 @@ def _uses(user: StoredDocument) -> list[Key]:
     return [(GROUPS.path, group) for group in user.body["groups"]]
 
 
-async def _groups_of(store: Store, person: Person) -> list[str]:
+def _provider_groups(group: StoredDocument) -> set[str]:
     """Names must match exactly, or anyone who may name a group at the provider could join one."""
+    return set(group.body.get("provider_groups", [group.name]))
+
+
+async def _matches(store: Store, person: Person) -> dict[str, set[str]]:
+    """The person's groups, each with those of the provider that put them in it."""
     claimed = set(person.groups)
-    groups = [
-        group.name
+    groups = {
+        group.name: shared
         for group in await store.find(GROUPS)
-        if not claimed.isdisjoint(group.body.get("provider_groups", [group.name]))
-    ]
+        if (shared := claimed & _provider_groups(group))
+    }
     if len(groups) > MAX_GROUPS:
         raise Forbidden(
             f"You would be in {len(groups):,} of Headrace's groups, and the most is {MAX_GROUPS}. "

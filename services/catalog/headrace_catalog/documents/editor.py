@@ -185,4 +185,5 @@ async def _store(draft: Draft, store: Store, clearance: Clearance) -> None:
     await pins.remove_all(store, users=users, sources=[s.name for s in draft.deleted(SOURCES)])
     await hidden_fields.store_links(store, draft)
     await store.write(draft.caller, list(draft.edits.values()))
-    await identities.leave_groups(store, draft.caller, {g.name for g in draft.deleted(GROUPS)})
+    groups = {*draft.updated(GROUPS), *(group.name for group in draft.deleted(GROUPS))}
+    await identities.leave_groups(store, draft.caller, groups)

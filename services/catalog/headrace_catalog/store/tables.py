@@ -57,6 +57,8 @@ identities = sa.Table(
     sa.Column("user_name", _Name, primary_key=True),
     sa.Column("issuer", sa.Text, nullable=False),
     sa.Column("subject", sa.Text, nullable=False),
+    # Those of the last sign-in's claim that gave the user a group.
+    sa.Column("provider_groups", sa.JSON, nullable=False, server_default="[]"),
     sa.Index("catalog_identity_by_subject", "issuer", "subject", unique=True),
 )
 
