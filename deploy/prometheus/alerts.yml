@@ -295,11 +295,15 @@ groups:
             The run of {{ $labels.check }} that was due {{ $value | humanizeDuration }} ago has not
             ended. Look for a slow run, or raise HEADRACE_SCHEDULED_CHECKS_AT_ONCE.
 
+      # A call that is given up no longer waits, and the webhook is still broken.
       - alert: HeadraceWebhookFailing
-        expr: max by (job, check) (headrace_check_webhook_calls_pending) > 0
+        expr: |
+          max by (job, check) (
+            headrace_check_webhook_calls_pending > 0 or headrace_check_webhook_failing == 1
+          )
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: >-
             The webhook of {{ $labels.check }} is not accepting calls, so nobody hears its verdicts.
-            `webhook_error` in the check's status says why.
+            `webhook_error` in the check's status says why. Fix it, and send a test call.

@@ -121,6 +121,7 @@ def healthy():
         **check("scheduled_run_failed", always(0)),
         **check("next_run_timestamp_seconds", rising(60, start=30)),
         **check("webhook_calls_pending", always(0)),
+        **check("webhook_failing", always(0)),
     }
 
 
@@ -241,6 +242,7 @@ CASES = {
     ),
     "a call on its way": (check("webhook_calls_pending", lately(2, 1)), []),
     "a webhook that is down": (check("webhook_calls_pending", always(1)), ["WebhookFailing"]),
+    "a call that was given up": (check("webhook_failing", always(1)), ["WebhookFailing"]),
 }
 
 

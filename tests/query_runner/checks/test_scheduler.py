@@ -3,11 +3,14 @@
 import asyncio
 import json
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from pydantic import SecretStr
 
 from headrace_query_runner.checks.check_run import NOTHING_COMPARED
+from headrace_query_runner.schedules.metrics import CheckMetrics
 from headrace_query_runner.schedules.scheduled_run import ScheduledRun
 from headrace_query_runner.schedules.scheduler import Scheduler
 from headrace_query_runner.schedules.store import ScheduleStore
@@ -92,7 +95,7 @@ class Replicas:
 
     async def _run(self, check):
         run = RunRecord(
-            id=f"run{len(self.runs):03}",
+            id=f"{len(self.runs):03}",
             check=check.name,
             author="(headrace)",
             status="succeeded",
@@ -150,7 +153,7 @@ async def test_a_frozen_replicas_run_is_made_again_and_its_own_verdict_dropped(r
     replicas.may_end.set()
     await frozen.until_idle()
     status = await replicas.after()
-    assert (status.last_run_id, status.verdict) == ("run001", "mismatch")
+    assert (status.last_run_id, status.verdict) == ("001", "mismatch")
     assert replicas.receiver.changes() == [(None, "mismatch")]
 
 
@@ -161,7 +164,7 @@ async def test_changes_are_told_once_in_order_however_long_the_receiver_is_down(
     for replicas.verdict in ("match", "mismatch"):
         status = await replicas.after(days=1)
     assert (status.webhook_calls_pending, status.webhook_error) == (2, "The webhook answered 302.")
-    assert [headers["webhook-id"] for headers, _ in receiver.calls] == ["run000"] * 3
+    assert [headers["webhook-id"] for headers, _ in receiver.calls] == ["000"] * 3
 
     receiver.status = 200
     status = await replicas.after(minutes=10)
@@ -180,7 +183,7 @@ async def test_a_schedule_and_its_calls_wait_while_absent_and_go_only_when_delet
     assert (len(replicas.runs), len(replicas.receiver.calls)) == (1, 1)
 
     await replicas.define()
-    assert (await replicas.after()).last_run_id == "run001"
+    assert (await replicas.after()).last_run_id == "001"
     await replicas.hear(deleted=[Deletion(id="c", forced=False)])
     assert await replicas.after(days=1) == CheckStatus()
 
@@ -193,6 +196,30 @@ async def test_a_call_that_cannot_be_signed_is_not_made_and_at_last_given_up(rep
     assert "No secret key opens" in status.webhook_error
 
 
+@pytest.mark.parametrize("remedy", ["a test call", "no webhook"])
+async def test_a_webhook_counts_as_failing_until_it_works_or_is_removed(replicas, remedy):
+    async def is_failing():
+        catalog = SimpleNamespace(check_names=AsyncMock(return_value={"c": "c"}))
+        metrics = await CheckMetrics(replicas.database, None, catalog).collect()
+        (found,) = (each for each in metrics if each.name == "headrace_check_webhook_failing")
+        return found.samples[0].value
+
+    assert not await is_failing()
+    replicas.receiver.status = 500
+    await replicas.after(hours=1)
+    assert (await replicas.after(days=3)).webhook_calls_pending == 0
+    await replicas.define()
+    assert await replicas.each[0].send_test_call("c")
+    assert await is_failing()
+
+    if remedy == "a test call":
+        replicas.receiver.status = 200
+        assert await replicas.each[0].send_test_call("c") is None
+    else:
+        await replicas.define(webhook=None, webhook_secret=None)
+    assert not await is_failing()
+
+
 async def test_a_streak_is_counted_across_replicas(replicas):
     await replicas.define(notify_after_runs=3)
     replicas.verdict, replicas.differences = "mismatch", {replicas.now: 2}
@@ -202,7 +229,7 @@ async def test_a_streak_is_counted_across_replicas(replicas):
         replicas.each = [one]
         await replicas.after(days=1)
     [body] = replicas.receiver.bodies()
-    assert (body["run_id"], body["verdict"], body["new_differences"]) == ("run002", "mismatch", 2)
+    assert (body["run_id"], body["verdict"], body["new_differences"]) == ("002", "mismatch", 2)
 
 
 async def test_a_verdict_and_a_call_that_an_earlier_release_stored_are_kept(replicas):

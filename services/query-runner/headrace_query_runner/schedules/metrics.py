@@ -22,7 +22,7 @@ from headrace_shared.state.database import Database
 READ_WITHIN_SECONDS = 4
 
 _SCHEDULES = sa.select(
-    *schedules.c["check_id", "last_run_id", "verdict", "due_at"],
+    *schedules.c["check_id", "last_run_id", "verdict", "due_at", "webhook_error"],
     sa.select(runs.c.status)
     .where(runs.c.id == schedules.c.last_run_id)
     .scalar_subquery()
@@ -115,9 +115,11 @@ def _schedule_metrics(scheduled: Sequence[Any], names: dict[str, str]) -> Iterat
     due = gauge("next_run_timestamp_seconds", "When it is due. It moves on as that run ends.")
     failed = gauge("scheduled_run_failed", "1 if its last scheduled run ended with an error.")
     calls = gauge("webhook_calls_pending", "Calls that its webhook has not yet accepted.")
+    failing = gauge("webhook_failing", "1 if the last call to its webhook failed.")
     for row in scheduled:
         if name := names.get(row.check_id):
             due.add_metric([name], row.due_at.timestamp())
             failed.add_metric([name], row.status == "failed")
             calls.add_metric([name], row.calls)
-    yield from (due, failed, calls)
+            failing.add_metric([name], row.webhook_error is not None)
+    yield from (due, failed, calls, failing)

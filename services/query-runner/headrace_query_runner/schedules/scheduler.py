@@ -57,6 +57,8 @@ class Scheduler:
         changed = {c.id: (c, c.document.schedule) for c in changes.changed if c.document.schedule}
         schedules = {id: schedule for id, (_, schedule) in changed.items()}
         await self._store.update(schedules, changes.deleted_ids, self._clock())
+        if without_webhook := {id for id, schedule in schedules.items() if not schedule.webhook}:
+            await self._store.clear_webhook_errors(without_webhook)
         for check_id in changes.gone_from(self._scheduled):
             del self._scheduled[check_id]
         self._scheduled |= changed
@@ -84,12 +86,15 @@ class Scheduler:
         return check_id in self._scheduled and self._scheduled[check_id][1].webhook is not None
 
     async def send_test_call(self, check_id: str) -> str | None:
-        """Returns why it failed, or None. It is not retried, and changes no stored state."""
+        """Returns why it failed, or None. A failure is neither retried nor stored."""
         if not self.has_webhook(check_id):
             return "The check's webhook has just been removed."
         check, _ = self._scheduled[check_id]
         event = WebhookTest(check=check.name)
-        return await call_webhook(check.document, event, self._public_url, self._clock())
+        error = await call_webhook(check.document, event, self._public_url, self._clock())
+        if not error:
+            await self._store.clear_webhook_errors({check_id})
+        return error
 
     async def until_idle(self) -> None:
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)

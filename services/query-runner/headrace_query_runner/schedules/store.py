@@ -60,6 +60,16 @@ class ScheduleStore:
                 )
             await connection.execute(schedules.delete().where(_schedule.check_id.in_(gone)))
 
+    async def clear_webhook_errors(self, check_ids: Container[str]) -> None:
+        """For webhooks that work again or are gone. The next call may be months away."""
+        failing = sa.select(_schedule.check_id).where(_schedule.webhook_error.is_not(None))
+        async with self._database.read() as connection:
+            found = [id for id in await connection.scalars(failing) if id in check_ids]
+        if found:
+            clear = schedules.update().values(webhook_error=None)
+            async with self._database.write() as connection:
+                await connection.execute(clear.where(_schedule.check_id.in_(found)))
+
     async def due(self, now: datetime) -> list[str]:
         query = sa.select(_schedule.check_id).where(_schedule.due_at <= now)
         async with self._database.read() as connection:
