@@ -9,6 +9,7 @@ from headrace_query_runner.fetch.budget import FetchBudget
 from headrace_query_runner.fetch.fanout import FanOut, FleetRequest, Target
 from headrace_query_runner.results.memory import ResultMemory
 from headrace_shared.core.identity import SYSTEM
+from headrace_shared.models.connections.sql import SqliteConnection
 from headrace_shared.sql.binding.statements import Statement
 from tests.support.waiting import eventually_async
 
@@ -31,7 +32,8 @@ class MockDriver:
 
 
 def ask(fan_out, driver, queries):
-    targets = [Target(str(n), driver, None, Statement(query)) for n, query in enumerate(queries)]
+    shop = SqliteConnection(type="sqlite", path="shop.db")
+    targets = [Target(str(n), driver, shop, Statement(query)) for n, query in enumerate(queries)]
     budget = FetchBudget(1000, 10**6, ResultMemory(10**6).reserve("ada", list))
     request = FleetRequest(SYSTEM, targets, 600)
     return asyncio.create_task(fan_out.fetch(request, budget, lambda outcome: None))
