@@ -91,6 +91,7 @@ def selected(db, expressions, **more):
     return db.answer(f"select {columns}", **more)
 
 
+NANOSECOND, AS_TEXT = "fromUnixTimestamp64Nano(toInt64(1))", "1970-01-01T00:00:00.000000001Z"
 EXACT = {
     "toUInt64(-1)": ("decimal", "18446744073709551615"),
     "toInt256(-5)": ("integer", -5),
@@ -140,6 +141,20 @@ EXACT = {
     "'1'::Variant(String, Array(Int8))": ("json", "1"),
     "'1'::Dynamic": ("text", "1"),
     "7::Int8::Dynamic": ("integer", 7),
+    "toFloat32(0.1)::Dynamic": ("float", 0.1),
+    "toDateTime(10)::Dynamic": ("timestamptz", "1970-01-01T00:00:10Z"),
+    "(interval 2 day)::Dynamic": ("text", "P2D"),
+    "[toFixedString('NO', 2)]::Dynamic": ("json", ["Tk8="]),
+    "map(1, [(2, 'é')])::Dynamic": ("json", {"1": [[2, "é"]]}),
+    "(1.5, 2)::Point::Dynamic": ("json", [1.5, 2]),
+    f"{NANOSECOND}::Dynamic": ("text", AS_TEXT),
+    f"[{NANOSECOND}]::Dynamic(max_types = 0)": ("json", [AS_TEXT]),
+    f"{NANOSECOND}::Variant(DateTime64(9), Int8)": ("json", AS_TEXT),
+    f"""'{{"at": "{AS_TEXT}"}}'::JSON(at DateTime64(9, 'UTC'))""": ("json", {"at": AS_TEXT}),
+    """'{"å%20": [{"b": "é"}], "c": 1}'::JSON(max_dynamic_paths = 0)""": (
+        "json",
+        {"å%20": [{"b": "é"}], "c": 1},
+    ),
 }
 
 
@@ -155,12 +170,18 @@ def test_a_value_that_cannot_be_kept_marks_the_run(ch):
         "map('a', 1, 'a', 2)": {"a": 1},
         "[unhex('ff'), 'ff']": ["\ufffd", "ff"],
         "toDateTime64('2299-01-01 00:00:00.00000001', 8, 'UTC')": "2299-01-01T00:00:00Z",
-        "fromUnixTimestamp64Nano(toInt64(1001))::Dynamic": "1970-01-01T00:00:00.000001Z",
+        "unhex('ff')::Dynamic": "\ufffd",
+        "unhex('ff')::Dynamic(max_types = 0)": "\ufffd",
+        "[unhex('ff')]::Variant(Array(String), Int8)": ["\ufffd"],
+        "map('a', 1, 'a', 2)::Dynamic": {"a": 1},
+        "map(7, 1, 7, 2)::Dynamic(max_types = 0)": {"7": 1},
+        "map('a', 1::Int8::Dynamic, 'a', 2::Int8::Dynamic)": {"a": 1},
         "toDecimal32(1.5, 1)::Dynamic(max_types = 0)": "GQkBDwAAAA==",
     }.items():
         run = selected(ch, [sql])
         assert (run["rows"], reasons(run)) == ([[value]], ["values_lost"]), sql
-    assert "toJSONString" in ch.error("""select '{"a": 1, "a.b": 2}'::JSON""")["detail"]
+    for native in "JSON", "JSON(a.b Int8)":
+        assert "toJSONString" in ch.error(f"""select '{{"a": 1, "a.b": 2}}'::{native}""")["detail"]
 
 
 def test_a_column_whose_later_rows_are_of_another_type_keeps_them_all(ch):

@@ -9,8 +9,12 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-from headrace_query_runner.drivers.base import DriverMetadata, HostError
-from headrace_query_runner.drivers.network.failures import authentication_failed, unknown_database
+from headrace_query_runner.drivers.base import DriverMetadata
+from headrace_query_runner.drivers.network.failures import (
+    authentication_failed,
+    connection_lost,
+    unknown_database,
+)
 from headrace_query_runner.drivers.network.tls import unshared_context
 from headrace_query_runner.drivers.sql.adapter.client import (
     OWN_QUERY_SECONDS,
@@ -25,6 +29,7 @@ from headrace_query_runner.drivers.sql.clients.clickhouse.columns import (
     column,
     kind_of,
 )
+from headrace_query_runner.drivers.sql.clients.clickhouse.dynamic import patch_client
 from headrace_query_runner.drivers.sql.clients.clickhouse.parameters import (
     DIALECT,
     ZONED_DIALECT,
@@ -61,17 +66,12 @@ _TOTALS_LEFT_OUT = Notice(
 )
 
 
-def _conflicting_paths() -> HostError:
-    cause = "The client cannot read a JSON value in which a path is both a value and an object"
-    return HostError("query_failed", f"{cause}. Select it with toJSONString().")
-
-
 class ClickHouseClient(Client[ClickHouseConnection]):
     columns_query = _COLUMNS.format("lower(database) not in ('system', 'information_schema')")
     time_zone_query = "select timezone()"
     failures = {
         "AUTHENTICATION_FAILED|REQUIRED_PASSWORD": authentication_failed,
-        r"^'\w+' object does not support item assignment": _conflicting_paths,
+        r"^Stream [\w ]+ \(connection closed by server\)": connection_lost,
     }
 
     def __init__(self, connection: ClickHouseConnection) -> None:
@@ -107,6 +107,7 @@ class ClickHouseClient(Client[ClickHouseConnection]):
             from headrace_query_runner.drivers.sql.clients.clickhouse import tunnel
 
             tunnel.route_through_tunnel(pools, connection, self._tunnel_loop)
+        patch_client()
         clickhouse_connect.common.set_setting("send_os_user", False)
         # A later version of the format adds only a column's zone, and instants are given in UTC.
         clickhouse_connect.common.set_setting("use_protocol_version", False)
@@ -232,8 +233,6 @@ class ClickHouseDriver(HostClientDriver[ClickHouseConnection]):
             "A run is never complete for a user who is locked to `skip_unavailable_shards`, or to "
             "an `overflow_mode` other than `throw`.",
             "Such a setting inside a view or a table's definition is not seen.",
-            "In a column that holds `Dynamic`, `Variant` or `JSON`, the client gives a String that "
-            "is not UTF-8 as hexadecimal digits, and only the last value of a map's repeated key.",
         ),
     )
     client = ClickHouseClient

@@ -13,11 +13,14 @@ from headrace_query_runner.drivers.sql.adapter.columns import (
     kind_named,
     single_precision,
 )
+from headrace_query_runner.drivers.sql.clients.clickhouse.dynamic import (
+    DYNAMIC_FORMATS,
+    dynamic_value,
+    is_dynamic,
+)
 from headrace_query_runner.drivers.sql.clients.clickhouse.nested import (
     EXACT_FORMATS,
-    dynamic_value,
     exact_value,
-    is_dynamic,
     parts_of,
 )
 from headrace_query_runner.drivers.values.python_values import column_of, json_of
@@ -44,7 +47,7 @@ def kind_of(type_name: str) -> ColumnType:
 
 
 def client_formats(type_name: str) -> dict[str, str]:
-    return {} if is_dynamic(_parsed(type_name)) else EXACT_FORMATS
+    return DYNAMIC_FORMATS if is_dynamic(_parsed(type_name)) else EXACT_FORMATS
 
 
 def column(name: str, type_name: str) -> ClientColumn:

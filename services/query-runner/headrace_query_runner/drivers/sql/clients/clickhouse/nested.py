@@ -1,4 +1,4 @@
-"""Reads ClickHouse's arrays, maps, tuples and dynamic values without losing a part of them."""
+"""Reads ClickHouse's arrays, maps and tuples without losing a part of them."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -28,7 +28,6 @@ _INTERVAL_UNITS = {
     "IntervalNanosecond": ("nanoseconds", 1),
 }
 _ALREADY_EXACT = ("UInt", "Int8", "Int16", "Int32", "Int64", "Float64", "Decimal")
-_USE_TO_JSON = "Select it with toJSONString()"
 
 
 def parts_of(native: Any) -> list[Any]:
@@ -38,12 +37,6 @@ def parts_of(native: Any) -> list[Any]:
     if native.base_type in ("Array", "SimpleAggregateFunction"):
         return [native.element_type]
     return list(native.element_types) if native.base_type in ("Tuple", "Nested") else []
-
-
-def is_dynamic(native: Any) -> bool:
-    """Whether a value in it has a type of its own, so that no format can be chosen for it."""
-    own = native.base_type in ("Dynamic", "Variant", "JSON")
-    return own or any(map(is_dynamic, parts_of(native)))
 
 
 def exact_value(native: Any, value: Any, warn: Warn) -> Any:
@@ -62,7 +55,9 @@ def exact_value(native: Any, value: Any, warn: Warn) -> Any:
         case "Nested":
             return [_tuple(native, item, warn) for item in value]
         case "Map":
-            return _map(native, value, warn)
+            keys, items = parts_of(native)
+            pairs = [(exact_value(keys, k, warn), exact_value(items, v, warn)) for k, v in value]
+            return object_of(pairs, warn)
     return _scalar(native, value, warn)
 
 
@@ -73,9 +68,9 @@ def _scalar(native: Any, value: Any, warn: Warn) -> Any:
         case "Float32":
             return float(str(np.float32(value)))
         case "DateTime" | "DateTime64":
-            return _instant(_nanoseconds(native, value))
+            return _instant(nanoseconds_in(native, value))
         case "Time" | "Time64":
-            return _clock(_nanoseconds(native, value))
+            return _clock(nanoseconds_in(native, value))
         case name if name in _INTERVAL_UNITS:
             unit, size = _INTERVAL_UNITS[name]
             return iso_interval(**{unit: value * size})
@@ -88,12 +83,11 @@ def _tuple(native: Any, value: Any, warn: Warn) -> Any:
     return dict(zip(value, exact, strict=True)) if isinstance(value, dict) else exact
 
 
-def _map(native: Any, pairs: list[tuple[Any, Any]], warn: Warn) -> dict[str, Any]:
+def object_of(pairs: list[tuple[Any, Any]], warn: Warn) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        key = exact_value(native.key_type, key, warn)
         name = key if isinstance(key, str) else json_of(key).decode().strip('"')
-        found.setdefault(name, exact_value(native.value_type, value, warn))  # as `map[key]` does
+        found.setdefault(name, value)  # as `map[key]` does
     if len(found) < len(pairs):
         warn(Code.VALUES_LOST, "has a map that repeats a key. Select its keys and values apart")
     return found
@@ -107,7 +101,7 @@ def _text(raw: bytes, warn: Warn) -> str:
         return raw.decode(errors="replace")
 
 
-def _nanoseconds(native: Any, ticks: int) -> int:
+def nanoseconds_in(native: Any, ticks: int) -> int:
     places = native.scale if native.base_type.endswith("64") else 0
     return int(ticks * 10 ** (9 - places))
 
@@ -126,19 +120,3 @@ def _clock(nanoseconds: int) -> str:
     minutes, seconds = divmod(abs(nanoseconds) // 10**9, 60)
     clock = f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{_fraction(abs(nanoseconds))}"
     return "-" * (nanoseconds < 0) + clock
-
-
-def dynamic_value(value: Any, warn: Warn) -> Any:
-    """A value that was read with the client's own formats, checked for what those lose."""
-    if isinstance(value, dict):
-        return {key: dynamic_value(item, warn) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [dynamic_value(item, warn) for item in value]
-    if isinstance(value, bytes):
-        warn(Code.VALUES_LOST, f"holds a value that the client cannot read. {_USE_TO_JSON}")
-    if isinstance(value, datetime):
-        if value.microsecond % 1000:
-            cut = "may have digits finer than a microsecond, which the client drops"
-            warn(Code.VALUES_LOST, f"{cut}. {_USE_TO_JSON}")
-        return value.astimezone(UTC)
-    return value
