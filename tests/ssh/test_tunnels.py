@@ -181,6 +181,13 @@ def test_a_probe_shows_an_unknown_host_key_and_sends_no_credential(headrace, ssh
     assert sshd.user not in sshd.log()[logged:]
 
 
+def test_only_admins_are_shown_the_bastion(headrace, sshd, database, name):
+    analyst = headrace.user([name])
+    asker = Asker(headrace, database.connection(ssh=sshd.tunnel(), groups={name: "query"}))
+    found = probe(analyst, asker.name)
+    assert (found["ok"], "bastions" in found) == (True, False)
+
+
 def test_every_common_type_of_key(headrace, sshd, database):
     scan = [sshd.programs / "bin" / "ssh-keyscan", "-p", str(sshd.port), sshd.host]
     host_keys = [sshd.public_key(f"host_{kind}") for kind in HOST_KEY_TYPES]

@@ -41,7 +41,7 @@ class Probe(Model):
     message: str
     hosts: list[ProbedHost]
     bastions: list[ProbedBastion] = Field([], exclude_if=is_empty)
-    """The host key that each SSH bastion offered. Absent if none did."""
+    """The host key that each SSH bastion offered. Absent if none did, and for non-admins."""
 
     def after(self, listing: MemberListing) -> "Probe":
         """It is not `ok` if the query that listed its hosts failed or was not complete."""
@@ -85,7 +85,7 @@ async def probe(members: Sequence[SelectedMember], caller: Caller, hosts_at_once
     bastions = [
         ProbedBastion(connection=name, **dict(logins.offered[tunnel]))
         for name, tunnel in tunnels.items()
-        if tunnel in logins.offered
+        if caller.admin and tunnel in logins.offered
     ]
     return summary.model_copy(update={"bastions": bastions})
 
