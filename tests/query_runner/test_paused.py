@@ -4,7 +4,7 @@ import pytest
 
 from tests.ingest_writer.pipelines import Pipeline, numbered
 from tests.query_runner.drivers.asking import error_codes, probe
-from tests.query_runner.fleets import sqlite_fleet
+from tests.query_runner.fleets import ended, sqlite_fleet
 from tests.stream_window.streams import Stream
 from tests.support.api import refused, succeeded
 from tests.support.waiting import eventually
@@ -100,6 +100,20 @@ def test_joins_member_queries_checks_and_drift_meet_it_as_an_outage(headrace, sh
     drift = admin.read(f"schemas/{other['connection']}/drift", collection=name)
     assert not drift["complete"]
     assert [each["error"]["code"] for each in drift["unanswered"]] == [CODE]
+
+
+@pytest.mark.slow
+def test_a_scheduled_check_is_inconclusive(headrace, shop, name):
+    admin = headrace.admin
+    pause(admin, shop["connection"])
+    check = {"sources": {"a": shop, "b": shop}, "compare": {"keys": ["n"]}}
+    admin.save(f"checks/{name}", check | {"schedule": {"cron": "* * * * * *"}})
+    try:
+        first, *_ = eventually(lambda: admin.read("runs", check=name)["items"])
+    finally:
+        admin.delete(f"/v1/checks/{name}")
+    run = ended(admin, first["id"])
+    assert (run["comparison"]["verdict"], error_codes(run)) == ("inconclusive", [CODE, CODE])
 
 
 @pytest.mark.slow
