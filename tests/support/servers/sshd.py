@@ -104,9 +104,12 @@ class Sshd(Server):
         finally:
             _each(processes, psutil.Process.resume)
 
+    def drop_sessions(self):
+        _each(self.sessions(), psutil.Process.kill)
+
     def kill(self):
         with suppress(ValueError, psutil.Error):  # it never started
-            _each(self.sessions(), psutil.Process.kill)
+            self.drop_sessions()
         super().kill()
 
 

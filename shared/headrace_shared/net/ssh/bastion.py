@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import importlib
-import socket
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from headrace_shared.models.connections.ssh import OfferedHostKey, SshTunnel
 from headrace_shared.net.ssh import failures
 from headrace_shared.net.ssh.failures import LoginError, TunnelError
+from headrace_shared.net.ssh.sockets import TunnelSocket
 
 IDLE_SECONDS = 5
 
@@ -38,7 +38,7 @@ class Bastion:
         self._is_retired = False
         self._users = 0
         self._idle_timer: asyncio.TimerHandle | None = None
-        self._opening: set[asyncio.Task[socket.socket]] = set()
+        self._opening: set[asyncio.Task[TunnelSocket]] = set()
         # It outlives the request that first needs it.
         self._login = asyncio.create_task(self._log_in(), context=contextvars.Context())
 
@@ -46,7 +46,7 @@ class Bastion:
     def offered(self) -> OfferedHostKey | None:
         return self._client.offered
 
-    async def open_socket(self, host: str, port: int, deadline: float) -> socket.socket | None:
+    async def open_socket(self, host: str, port: int, deadline: float) -> TunnelSocket | None:
         """None if the host is silent until `deadline`. Raises `TunnelError` or `BastionLost`."""
         self._hold()
         try:
@@ -82,7 +82,7 @@ class Bastion:
 
     async def _open(
         self, host: str, port: int, deadline: float, *, may_be_stale: bool
-    ) -> socket.socket | None:
+    ) -> TunnelSocket | None:
         # Never cancelled: asyncssh would leave the channel open if the bastion then confirmed it.
         self._hold()
         opening = asyncio.create_task(self._client.open_socket(host, port, self._release))
@@ -133,6 +133,6 @@ def _seconds_until(deadline: float) -> float:
     return max(deadline - asyncio.get_running_loop().time(), 0)
 
 
-def _discard_socket(opening: asyncio.Task[socket.socket]) -> None:
+def _discard_socket(opening: asyncio.Task[TunnelSocket]) -> None:
     with suppress(TunnelError, OSError, asyncio.CancelledError):
         opening.result().close()

@@ -3,7 +3,6 @@
 It uses one private part, `_make_keepalive_request`, as asyncssh has no public way to ping.
 """
 
-import socket
 from collections.abc import Callable
 
 import asyncssh
@@ -13,6 +12,7 @@ from headrace_shared.models.connections.ssh import OfferedHostKey, SshTunnel
 from headrace_shared.models.connections.ssh_keys import load_private_key
 from headrace_shared.net.ssh import failures
 from headrace_shared.net.ssh.relay import relayed_socket
+from headrace_shared.net.ssh.sockets import TunnelSocket
 
 KEEPALIVE_SECONDS = 15
 KEEPALIVES_MISSED = 3
@@ -71,7 +71,7 @@ class SshClient(asyncssh.SSHClient):
 
     async def open_socket(
         self, host: str, port: int, on_closed: Callable[[], None]
-    ) -> socket.socket:
+    ) -> TunnelSocket:
         """Raises `TunnelError`."""
         try:
             return await relayed_socket(self._ssh, host, port, on_closed)

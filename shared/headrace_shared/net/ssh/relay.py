@@ -10,24 +10,28 @@ from typing import cast
 
 import asyncssh
 
+from headrace_shared.net.ssh.sockets import TunnelSocket
+
 # The bastion sends no more than this ahead of the client, so it bounds a channel's memory.
 WINDOW_BYTES = 2 * 1024 * 1024
 
 
 async def relayed_socket(
     ssh: asyncssh.SSHClientConnection, host: str, port: int, on_closed: Callable[[], None]
-) -> socket.socket:
+) -> TunnelSocket:
     """Calls `on_closed` once, even if it raises. The bastion resolves `host`."""
     try:
-        ours, theirs = socket.socketpair()
+        ours, other = socket.socketpair()
     except OSError:
         on_closed()
         raise
+    theirs = TunnelSocket(fileno=other.detach())
     try:
         loop = asyncio.get_running_loop()
         _, end = await loop.create_unix_connection(lambda: _SocketEnd(on_closed), sock=ours)
+        session = _ChannelEnd(end, ssh, theirs)
         try:
-            await ssh.create_connection(lambda: _ChannelEnd(end), host, port, window=WINDOW_BYTES)
+            await ssh.create_connection(lambda: session, host, port, window=WINDOW_BYTES)
         except BaseException:
             end.transport.abort()
             raise
@@ -78,8 +82,12 @@ class _SocketEnd(asyncio.Protocol):
 
 
 class _ChannelEnd(asyncssh.SSHTCPSession[bytes]):
-    def __init__(self, end: _SocketEnd) -> None:
+    def __init__(
+        self, end: _SocketEnd, ssh: asyncssh.SSHClientConnection, theirs: TunnelSocket
+    ) -> None:
         self._end = end
+        self._ssh = ssh
+        self._theirs = theirs
         self._transport = end.transport
 
     def connection_made(self, chan: asyncssh.SSHTCPChannel[bytes]) -> None:
@@ -103,4 +111,9 @@ class _ChannelEnd(asyncssh.SSHTCPSession[bytes]):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._end.channel = None
+        # `exc` is None if the bastion said goodbye, and asyncssh closes its channels before itself.
+        asyncio.get_running_loop().call_soon(self._close)
+
+    def _close(self) -> None:
+        self._theirs.is_cut = self._ssh.is_closed() and not self._transport.is_closing()
         self._transport.close()

@@ -1,7 +1,6 @@
 """Opens sockets through bastions. A process has one SSH connection for each `ssh` setting."""
 
 import asyncio
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -11,6 +10,7 @@ from headrace_shared.models.connections.ssh import OfferedHostKey, SshTunnel
 from headrace_shared.net.ssh import failures
 from headrace_shared.net.ssh.bastion import Bastion, BastionLost, load_client
 from headrace_shared.net.ssh.failures import LoginError
+from headrace_shared.net.ssh.sockets import TunnelSocket
 
 _shared_bastions: dict[SshTunnel, Bastion] = {}
 
@@ -54,7 +54,7 @@ def logging_in_anew() -> Iterator[Logins]:
 
 async def open_socket(
     tunnel: SshTunnel, host: str, port: int, timeout_seconds: float
-) -> socket.socket:
+) -> TunnelSocket:
     """A Unix socket that leads to `host`. The caller closes it. Raises `TunnelError`."""
     logins = _logins.get() or Logins()
     if tunnel not in logins.bastions and tunnel not in logins.errors:
@@ -70,7 +70,7 @@ async def open_socket(
 
 async def _open_once(
     logins: Logins, tunnel: SshTunnel, host: str, port: int, deadline: float
-) -> socket.socket | None:
+) -> TunnelSocket | None:
     if earlier := logins.errors.get(tunnel):
         raise earlier.again()
     bastions = logins.bastions

@@ -11,6 +11,7 @@ import httpcore
 import httpx
 
 from headrace_shared.models.connections.ssh import SshTunnel
+from headrace_shared.net.ssh.sockets import TunnelSocket
 from headrace_shared.net.ssh.tunnels import open_socket
 
 KEEP_ALIVE_SECONDS = 5  # as in httpx
@@ -33,18 +34,23 @@ class _Backend(httpcore.AsyncNetworkBackend):
 
     async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> "_Stream":
         opened = await open_socket(self._tunnel, host, port, self._timeout_seconds)
-        return _Stream(*await asyncio.open_unix_connection(sock=opened))
+        return _Stream(opened, *await asyncio.open_unix_connection(sock=opened))
 
 
 class _Stream(httpcore.AsyncNetworkStream):
     """Reads and writes have no timeouts of their own: the query's covers them."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(
+        self, opened: TunnelSocket, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._socket = opened
         self._reader = reader
         self._writer = writer
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:  # noqa: ASYNC109
-        return await self._reader.read(max_bytes)
+        if not (data := await self._reader.read(max_bytes)) and self._socket.is_cut:
+            raise httpcore.ReadError
+        return data
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:  # noqa: ASYNC109
         if self._writer.is_closing():
