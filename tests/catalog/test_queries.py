@@ -96,10 +96,65 @@ def test_a_source_is_checked_wherever_it_is_written(headrace, on, name):
 def test_what_some_run_accepts_is_saved(headrace, on, name):
     source = {
         "connection": on["sqlite"],
-        "query": "select ((no parser {{ ids }}, {{ vars.later }}, '{{a},{{b}}}' -- {{ c }}",
+        "query": "select (no parser) {{ ids }}, {{ vars.later }}, '{{a},{{b}}}' -- {{ c }}",
         "parameters": {"ids": {"list": True, "default": []}},
     }
     assert headrace.admin.save(f"library/sources/{name}", source)["query"] == source["query"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "said"),
+    [
+        ("postgres", {"query": "select 1,\n'it's' from t"}, "query: The quote on line 2 is"),
+        ("mysql", {"query": "select `a from t"}, "query: The quote on line 1 is"),
+        ("sqlite", {"query": "select (1,\nf(2) -- )"}, "query: The `(` on line 1 is"),
+        ("oracle", {"query": "select '('\n\n) from t"}, "query: The `)` on line 3 closes"),
+        (None, {"query": "select sum({{ vars.a }} from t"}, "query: The `(`"),
+        ("sqlite", {"summarise": "select count(* from data"}, "summarise: The `(`"),
+        ("sqlite", {"summarise": "selct 1"}, "summarise: A query only reads"),
+        ("sqlite", {"normalise": [DERIVE | {"expression": "'a"}]}, "normalise[0].expression: The"),
+        ("kafka", {"query": {"stream": "a", "sql": "selct 1"}}, "query.sql: A query only reads"),
+    ],
+)
+def test_a_certain_syntax_error_is_a_mistake(kind, fields, said):
+    (found,) = mistakes_in(Source(**{"connection": "c", "query": "select 1", **fields}), kind)
+    assert f"{found.field}: {found.message}".startswith(said)
+
+
+@pytest.mark.parametrize(
+    ("kind", "sql"),
+    [
+        ("postgres", """select $a$it's ($a$, '(''', "a(" /* ( /* ' */ ) */ -- don't"""),
+        ("postgres", "select a ?| array['b'], '[1,2)'::int4range, x[1:2];"),
+        ("mysql", r"select 'C:\' from t"),  # with NO_BACKSLASH_ESCAPES
+        ("mysql", """select `it's`, "(" /*!99999 ( */ # don't"""),
+        ("sqlite", "select [it's (] from t /* never closed ("),
+        ("sqlserver", "select [a]](], N'(' -- a\rfrom (t\n)"),
+        ("oracle", "select q'[it's (]' from a, b where a.x = b.x(+)"),
+        ("redshift", "select $$it's$$"),
+        ("snowflake", "select $$($$ // don't"),
+        ("bigquery", "select '''it's (''' # ("),
+        ("starrocks", "select 1 # don't"),
+        ("exasol", "select 1 /* a /* b */ ( */"),
+    ],
+)
+def test_sql_that_a_server_may_accept_is_no_mistake(kind, sql):
+    assert list(mistakes_in(Source(connection="c", query=sql), kind)) == []
+
+
+def test_a_step_may_start_with_any_keyword_that_the_sandbox_reads():
+    for sql in ("table data", "desc data", "(from data)", "pivot_wider data on a"):
+        source = Source(connection="c", query="select 1", summarise=sql)
+        assert list(mistakes_in(source, "sqlite")) == []
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from([*"'\"`[]()1,\n", "--", "/*", "*/"]), max_size=7).map("".join))
+def test_sqlite_refuses_whatever_a_save_calls_a_syntax_error(text):
+    source = Source(connection="c", query=f"select 1 {text}")
+    if list(mistakes_in(source, "sqlite")):
+        with closing(sqlite3.connect(":memory:")) as database, pytest.raises(sqlite3.Error):
+            database.execute(source.query)
 
 
 def test_a_stored_mistake_blocks_only_an_edit_of_its_query(headrace, on, name):
@@ -137,7 +192,7 @@ WORDS += [*"'\"`[]()?;$#\\\n", "--", "/*", "*/"]
 def test_a_save_never_refuses_what_a_run_binds(kind, sql, value):
     source = Source(connection="c", query=sql, parameters={"a": {}})
     values = {"a": Value("text", value), "vars.v": Value("text", "x")}
-    if list(mistakes_in(source, kind)):
+    if any(each.code != "syntax_error" for each in mistakes_in(source, kind)):
         with pytest.raises(Invalid):
             bound_read(sql, values, SQL_DRIVERS[kind].dialect)
 

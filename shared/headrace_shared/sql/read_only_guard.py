@@ -22,13 +22,17 @@ def one_read(statement: SqlStatement, syntax: Syntax, verbs: Sequence[str]) -> S
     if ";" in outline:
         raise refusal("A query is one statement. Remove what follows the first semicolon.")
     if first_word(outline) not in verbs:
-        raise refusal(f"A query only reads. Start it with one of: {', '.join(verbs)}.")
+        raise wrong_start(verbs)
     return SqlStatement(statement.query[: len(outline)], statement.values)
 
 
 def first_word(outline: str) -> str:
     found = _FIRST_WORD.match(outline)
     return found[1].lower() if found else ""
+
+
+def wrong_start(verbs: Sequence[str]) -> Invalid:
+    return refusal(f"A query only reads. Start it with one of: {', '.join(verbs)}.")
 
 
 def refusal(message: str) -> Invalid:
