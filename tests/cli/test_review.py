@@ -161,11 +161,23 @@ def test_applying_again_hides_a_stored_value_and_changes_nothing(admin, apply, m
     assert "-   description: (hidden)" in apply({"groups": {"a": {}}}, *REVIEW)
 
 
+def test_a_login_that_the_file_omits_stays_hidden(apply, monkeypatch):
+    monkeypatch.setenv("NAME", "marker")
+    apply({"connections": {"shop": SHOP | {"logins": {"s1": {"user": "${NAME}"}}}}})
+
+    for options in (REVIEW, ["--dry-run"], []):
+        assert apply({"connections": {"shop": SHOP}}, *options) == ""
+
+    assert "logins.s1.user: (hidden)" in apply({"connections": {}}, "--prune", *REVIEW)
+
+
 def test_a_review_reads_nothing_and_needs_no_secret_for_new_definitions(admin, apply):
-    definitions = sources(a={"query": "select '${UNSET}'"})
+    definitions = sources(a={"query": "select '${UNSET}'"}, b={"query": "${file:b.sql}"})
+    ssh = {"host": "b", "user": "u", "private_key": "${file:key}", "host_key": "${file:b.pub}"}
     definitions["connections"] = {
         "shop": SHOP | {"host": "${HOST}", "port": "${PORT}", "password": "${file:absent}"},
         "api": {"type": "rest", "url": "${URL}", "headers": {"X-Key": "${KEY}"}},
+        "far": SHOP | {"ssh": ssh},
         "ca": SHOP | {"tls": "verify-ca", "ca_certificate": "${file:absent}"},
     }
     definitions["library"]["variables"] = {"n": {"type": "date", "value": "${DAY}"}}
@@ -211,6 +223,20 @@ def test_a_review_token_can_neither_save_nor_test_a_guess(
     refused(reviewer.get("/v1/definitions"), 403)
     body = {"definitions": {"groups": {"a": {}}}, "dry_run": False}
     refused(reviewer.post("/v1/definitions/review", json=body), 422)
+
+
+def test_a_review_compares_no_guess_whatever_it_calls_hidden(admin, apply, monkeypatch):
+    monkeypatch.setenv("PORT", "5439")
+    apply({"connections": {"shop": SHOP | {"port": "${PORT}"}}})
+
+    def reviewed(port, hidden):
+        body = {"definitions": {"connections": {"shop": SHOP | {"port": port}}}, "hidden": hidden}
+        reply = succeeded(admin.post("/v1/definitions/review", json=body))
+        return str(reply).replace(str(port), "the guess")
+
+    for hidden in (None, [["connections", "shop", "port"]]):
+        for kind in (int, str):
+            assert reviewed(kind(5439), hidden) == reviewed(kind(5440), hidden)
 
 
 def test_a_review_token_is_refused_on_every_other_route(empty_headrace):

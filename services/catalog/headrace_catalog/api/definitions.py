@@ -65,7 +65,7 @@ async def review_definitions(
     keyring: TheKeyring,
     database: TheDatabase,
 ) -> Applied:
-    """A dry run that needs no secret, and compares none. A `hidden` value may be any text."""
+    """A dry run that needs no secret, and compares none. A `hidden` value is its `${…}`."""
     return await _applied(request, caller, editor, keyring, database)
 
 

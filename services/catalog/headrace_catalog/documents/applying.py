@@ -20,7 +20,7 @@ from headrace_catalog.documents.hidden_fields import (
 )
 from headrace_catalog.documents.library_order import library_order
 from headrace_catalog.documents.review.changes import Change, explained
-from headrace_catalog.documents.review.stand_ins import saved_without_values
+from headrace_catalog.documents.review.stand_ins import references_among, saved_without_values
 from headrace_catalog.documents.review.versions import Version
 from headrace_catalog.store import encryption
 from headrace_catalog.store.documents import Key
@@ -66,8 +66,8 @@ class ReviewRequest(Model):
     """Prune pipelines even if they hold undelivered rows or dead letters, which are lost."""
     hidden: list[_HiddenPath] | None = None
     """The values that came from a variable or a file, each as its path under `definitions`:
-    `["connections", "shop", "host"]`. No dry run shows them, now or later. By default, the fields
-    that were hidden stay so."""
+    `["connections", "shop", "host"]`. No dry run shows them, now or later. By default, an apply
+    keeps the fields that were hidden so."""
 
     @property
     def is_large(self) -> bool:
@@ -150,6 +150,8 @@ async def _change(
     kind, name = KINDS_BY_PATH[key[0]], key[1]
     body = request.definitions[cast(KindPath, kind.path)][name]
     old, was_hidden = await draft.lookup(kind, name), await hidden_in(draft, kind, name)
+    if not request.has_values:
+        hidden = references_among(body, hidden or ())
 
     async def save(given: Any) -> editing.Saved:
         await draft.pause()

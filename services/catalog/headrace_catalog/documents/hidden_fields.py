@@ -53,7 +53,10 @@ async def hidden_after_saving(
     draft: Draft, kind: Kind, given: Any, body: dict[str, Any], stated: Collection[Path] | None
 ) -> set[Path]:
     """A save that states none, as from the console, keeps those that were hidden."""
-    paths = set(await hidden_in(draft, kind, body["name"]) if stated is None else stated)
+    before = await hidden_in(draft, kind, body["name"])
+    paths = set(before if stated is None else stated)
+    # A login that the save omits keeps its stored user.
+    paths |= {p for p in before if p[:1] == ("logins",) and value_at(given, p) is ABSENT}
     for place, source in _copies(given):
         if value_at(body, (*place, "copy_of")) is ABSENT:  # or it is only a key in a query
             paths |= {place + path for path in await hidden_in(draft, SOURCES, source)}

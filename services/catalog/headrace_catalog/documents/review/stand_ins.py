@@ -12,12 +12,29 @@ from headrace_catalog.store.keyring import Keyring
 from headrace_shared.core.errors import FieldError, Invalid, Problem
 from headrace_shared.models.base import UNREADABLE
 
+_HOST_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIN70o/VKDkqTTRiOYjP7m9m4QQ/ai/sT0xOJ0KeXjisw"
 # Tried in turn, after the field's own text, until the field takes one.
-_STAND_INS = (UNREADABLE, "localhost", "1", "https://localhost", "2000-01-01", ABSENT)
+_STAND_INS = (
+    UNREADABLE,
+    "localhost",
+    "1",
+    "https://localhost",
+    "2000-01-01",
+    "select 1",
+    _HOST_KEY,
+    ABSENT,
+)
 _ADVICE = "This was checked without its value. If that is no secret, write it in the file"
 _MAX_ATTEMPTS = 100  # each validates the whole document
 
 T = TypeVar("T")
+
+
+def references_among(given: Any, paths: Collection[Path]) -> set[Path]:
+    """Any other value is a guess. If it stayed hidden, it would be compared with the stored one."""
+    return {
+        path for path in paths if isinstance(text := value_at(given, path), str) and "${" in text
+    }
 
 
 async def saved_without_values(
@@ -37,7 +54,7 @@ async def saved_without_values(
         for path, secret in _only_in(whole, old.body if old else {})
         if value_at(given, path) not in (ABSENT, None, "")
     }
-    unknown = [p for p in hidden if p not in secrets and isinstance(value_at(given, p), str)]
+    unknown = [path for path in hidden if path not in secrets]
     skipped = sorted(map(field_name, [*secrets, *unknown]))
     stored = {
         path: value for path in unknown if (value := value_at(whole, path)) not in (ABSENT, None)
