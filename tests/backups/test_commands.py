@@ -1,6 +1,7 @@
 """`headrace backup` and `headrace restore`, with no Headrace running."""
 
 import asyncio
+import errno
 import hashlib
 import json
 import os
@@ -107,6 +108,7 @@ def test_a_wrong_place_gives_no_backup_and_spares_the_last(backup, original, mon
     assert is_refused(back_up(folder="nowhere"), "nowhere has no Headrace")
     assert is_refused(back_up(file="original/catalog.db"), "is not a Headrace backup")
     assert is_refused(back_up(file="original/files/backup"), "Users can read")
+    assert is_refused(back_up("--without-files", file="original/files/backup"), "Users can read")
     assert is_refused(back_up(file="nowhere/backup"), "There is no folder")
     monkeypatch.setenv("HEADRACE_FILES_DIR", "empty")
     assert is_refused(back_up(), "has none of Headrace's files")
@@ -178,6 +180,53 @@ def test_a_link_out_of_the_files_folder_is_named_and_not_followed(original):
         assert "files/out.csv" not in file.namelist()
 
 
+def test_a_missing_upload_that_a_connection_reads_is_named(original):
+    (original / "files" / NAME / "sales.csv").rename(original / "files" / "other.csv")
+    for path in f"{NAME}/sales.csv", "other.csv", "unused.csv":
+        sql(
+            original / "catalog.db",
+            "insert into catalog_audit select revision + 1, at, user_name, 'create', 'files', ?, "
+            "fields, null from catalog_audit order by revision desc limit 1",
+            path,
+        )
+
+    done = back_up()
+
+    assert (done.returncode, f"{NAME}/sales.csv is missing" in done.stderr) == (3, True)
+    assert "unused.csv" not in done.stderr
+
+
+def test_only_a_volumes_own_folder_may_be_unreadable(original, monkeypatch):
+    scandir = os.scandir
+
+    def as_a_user_who_is_not_root(path):
+        if Path(path).name in ("lost+found", "private"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", as_a_user_who_is_not_root)
+    (original / "files" / "lost+found").mkdir()
+    assert back_up().returncode == 0
+    (original / "files" / "private").mkdir()
+    assert is_refused(back_up(), "Permission denied")
+
+
+def test_secrets_that_no_migration_has_encrypted_yet_are_mentioned(original):
+    assert "not encrypted" in back_up().stderr
+    restore()
+    assert "not encrypted" not in back_up(folder="restored").stderr
+
+
+def test_root_does_not_restore_into_another_users_folder(monkeypatch):
+    Path("restored").mkdir()
+    if os.geteuid() == 0:
+        os.chown("restored", 10001, -1)
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+
+    assert is_refused(restore(file=FIRST_FORMAT), "as the user that runs Headrace")
+    assert list(Path("restored").iterdir()) == []
+
+
 def test_a_file_that_is_cut_short_or_altered_is_refused(backup):
     whole, chance = backup.read_bytes(), random.Random(1)
     for at in [0, len(whole) - 1, len(whole) - 70, *chance.sample(range(len(whole)), 5)]:
@@ -215,6 +264,9 @@ def test_a_place_that_is_not_empty_is_refused_and_untouched(backup, original, mo
     assert is_refused(restore(), "original/files is not empty")
     assert (original / "catalog.db").read_bytes() == before
     assert left_in("original/files") == {NAME}
+    Path("uploads/keys").mkdir(parents=True)
+    monkeypatch.setenv("HEADRACE_FILES_DIR", "uploads")
+    assert is_refused(restore(), "uploads is not empty")
 
 
 def test_nothing_starts_on_a_restore_that_was_killed(monkeypatch):

@@ -34,6 +34,8 @@ def backup(
     counts = f"{_counted(taken.rows, 'row')} and {_counted(taken.files, 'file')}"
     messages().print(plain(f"Backed up {counts} from {taken.place} to {file}.", "bold"))
     inform("It has no keys. Keep HEADRACE_SECRET_KEY and HEADRACE_SERVICE_KEY somewhere else.")
+    if taken.has_clear_secrets:
+        warn("This is release 0.1.0's data, in which headers and webhooks are not encrypted.")
     _finish(taken.warnings)
 
 

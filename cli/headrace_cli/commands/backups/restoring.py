@@ -1,5 +1,6 @@
 """Restores a backup into an empty place, on either kind of database."""
 
+import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -34,9 +35,6 @@ from headrace_shared.state.data_folder import (
 )
 from headrace_shared.state.database import MIGRATION_LOCK, known_revisions, migrate
 
-# An empty place may have these. The last is at the top of a new volume.
-ALLOWED_IN_AN_EMPTY_FOLDER = {KEYS_FOLDER, LOCK_FILE, "lost+found"}
-
 
 @dataclass
 class Restored:
@@ -53,6 +51,8 @@ async def restore_backup(
     keys = RestoreKeys(data_dir, may_be_lost=lost_keys)
     settings = storage.settings_for(data_dir, keys.secret_key)
     files_dir = storage.files_dir_for(data_dir)
+    _check_owner(data_dir)
+    _check_owner(files_dir)
     with archive.reading(path) as reader, storage.explaining_errors(settings):
         manifest = reader.manifest
         _check_manifest(manifest)
@@ -79,6 +79,14 @@ async def restore_backup(
     return restored
 
 
+def _check_owner(folder: Path) -> None:
+    if os.geteuid() == 0 and folder.exists() and folder.stat().st_uid != 0:
+        raise Refused(
+            f"{folder} belongs to another user, who could not use files that root has made. "
+            "Restore as the user that runs Headrace. If that is root, make root its owner."
+        )
+
+
 def _check_manifest(manifest: Manifest) -> None:
     known = {str(each.service): known_revisions(each.migrations) for each in STATEFUL}
     if any(entry.revision not in known.get(name, ()) for name, entry in manifest.services.items()):
@@ -98,10 +106,11 @@ def _marked_unfinished(data_dir: Path, files_dir: Path, manifest: Manifest) -> I
     if (data_dir / UNFINISHED_RESTORE).exists():
         raise Refused(unfinished_restore_message(data_dir))
     folders = [files_dir, data_dir] if manifest.files else [data_dir]
+    allowed = {data_dir / KEYS_FOLDER, data_dir / LOCK_FILE}
     for folder in folders:
-        if found := [each for each in _contents(folder) if not _is_empty_folder(each)]:
+        if found := [e for e in _contents(folder) if e not in allowed and not _is_empty_folder(e)]:
             raise Refused(f"{folder} is not empty: it has {found[0].name}. Choose an empty folder.")
-    before = {each for folder in folders for each in _contents(folder)}
+    before = allowed.union(*map(_contents, folders))
     mark, place = data_dir / UNFINISHED_RESTORE, _Place()
     mark.touch()
     archive.sync_folder(data_dir)
@@ -121,7 +130,7 @@ def _marked_unfinished(data_dir: Path, files_dir: Path, manifest: Manifest) -> I
 
 def _contents(folder: Path) -> list[Path]:
     entries = sorted(folder.iterdir()) if folder.exists() else []
-    return [each for each in entries if each.name not in ALLOWED_IN_AN_EMPTY_FOLDER]
+    return [each for each in entries if each.name != uploads.LOST_AND_FOUND]
 
 
 def _is_empty_folder(path: Path) -> bool:

@@ -25,6 +25,7 @@ from headrace_shared.state.copying import read_rows, reflected
 from headrace_shared.state.database import known_revisions
 
 WHERE_TO_LOOK = "Give the --data-dir or the HEADRACE_DATABASE_URL that it runs with."
+ENCRYPTS_HEADERS = "0004"  # the catalog's migration
 
 
 @dataclass
@@ -32,12 +33,13 @@ class Taken:
     place: str
     rows: int = 0
     files: int = 0
+    has_clear_secrets: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
 async def take_backup(path: Path, data_dir: Path, *, with_files: bool) -> Taken:
     settings, files_dir = storage.settings_for(data_dir), storage.files_dir_for(data_dir)
-    _check_place(path, settings, files_dir if with_files else None)
+    _check_place(path, settings, files_dir, with_files=with_files)
     taken, services = Taken(storage.described(settings)), {}
     with (
         storage.explaining_errors(settings),
@@ -68,31 +70,37 @@ async def take_backup(path: Path, data_dir: Path, *, with_files: bool) -> Taken:
             Manifest(archive.FORMAT, release, taken_at, services, entries, check, with_files)
         )
     taken.files, taken.warnings = len(entries), sorted(files.warnings)
+    taken.has_clear_secrets = services["catalog"].revision < ENCRYPTS_HEADERS
     return taken
 
 
-def _check_place(path: Path, settings: Settings, files_dir: Path | None) -> None:
+def _check_place(path: Path, settings: Settings, files_dir: Path, *, with_files: bool) -> None:
     data_dir = settings.data_dir
     if (data_dir / data_folder.UNFINISHED_RESTORE).exists():
         raise Refused(data_folder.unfinished_restore_message(data_dir))
     for each in () if settings.database_url else STATEFUL:
         if not (file := data_folder.sqlite_file(data_dir, each.service)).is_file():
             raise Refused(f"{data_dir} has no Headrace: {file.name} is missing. {WHERE_TO_LOOK}")
-    if files_dir and path.resolve().is_relative_to(files_dir.resolve()):
+    if path.resolve().is_relative_to(files_dir.resolve()):
         raise Refused(f"Users can read what is in {files_dir}. Put the backup somewhere else.")
-    if files_dir and data_dir.resolve().is_relative_to(files_dir.resolve()):
+    if with_files and data_dir.resolve().is_relative_to(files_dir.resolve()):
         raise Refused(f"{files_dir} contains the data folder and its keys. Give --without-files.")
 
 
 async def _check_files(catalog: Store, files: OpenFiles, files_dir: Path) -> None:
     """With the wrong folder, the backup would look whole. A connection's path may be a pattern."""
-    uploaded = await uploaded_paths(catalog)
-    expected = uploaded + await connection_paths(catalog)
+    uploaded, in_use = await uploaded_paths(catalog), await connection_paths(catalog)
+    expected = uploaded + in_use
     if expected and (uploaded or not files) and not any(each in files for each in expected):
         raise Refused(
             f"{files_dir} has none of Headrace's files, such as {expected[0]}. Set "
             "HEADRACE_FILES_DIR as the query runner has it, or give --without-files."
         )
+    files.warnings.update(
+        f"{path} is missing from {files_dir}. It was uploaded, and a connection reads it."
+        for path in set(uploaded).intersection(in_use)
+        if path not in files
+    )
 
 
 async def _check_no_migration(connections: Connections, copied: dict[str, ServiceEntry]) -> None:

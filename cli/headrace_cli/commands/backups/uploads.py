@@ -12,6 +12,7 @@ from headrace_cli.commands.backups.errors import Refused
 from headrace_shared.core.settings import MB
 
 PARTIAL_UPLOAD_PREFIX = ".upload-"
+LOST_AND_FOUND = "lost+found"  # at the top of a volume, and only root can read it
 MOST_KEPT_OPEN = 10_000  # macOS allows few more
 SPARE_DESCRIPTORS = 100
 
@@ -71,7 +72,7 @@ class OpenFiles:
     def _paths(self) -> Iterator[str]:
         if not self._root.exists():
             return
-        for folder, folders, names in os.walk(self._root, onerror=_raise):
+        for folder, folders, names in os.walk(self._root, onerror=self._raise):
             links = (name for name in folders if Path(folder, name).is_symlink())
             for file in (Path(folder, name) for name in (*names, *links)):
                 path = file.relative_to(self._root).as_posix()
@@ -84,6 +85,10 @@ class OpenFiles:
                     yield path
                 elif os.path.lexists(file):
                     self.warnings.add(f"{path} is left out, as it is not a file in the folder.")
+
+    def _raise(self, error: OSError) -> None:
+        if Path(error.filename) != self._root / LOST_AND_FOUND:
+            raise error
 
 
 def check_paths(entries: Sequence[FileEntry]) -> None:
@@ -104,7 +109,3 @@ def restore_files(archive: Reader, folder: Path) -> None:
             os.fsync(file.fileno())
     for each, _, _ in os.walk(folder):
         sync_folder(Path(each))
-
-
-def _raise(error: OSError) -> None:
-    raise error
