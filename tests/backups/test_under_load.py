@@ -1,4 +1,4 @@
-"""The how-to's commands on a busy Headrace: SQLite to SQLite, to PostgreSQL, to PostgreSQL."""
+"""The how-to's commands on a busy Headrace: from SQLite to PostgreSQL, and back."""
 
 import itertools
 import json
@@ -26,9 +26,8 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.slow
 
 PAGE = (Path(__file__).parents[2] / "docs" / "how-to" / "back-up-and-restore.md").read_text()
-BACK_UP, SAVE_KEYS, RESTORE, SERVE, STATUS, RESUME, MOVE, RESUME_THE_REST = re.findall(
-    r"```sh\n(.*?)```", PAGE, re.DOTALL
-)
+BLOCKS = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
+BACK_UP, SAVE_KEYS, RESTORE, SERVE, STATUS, RESUME, MOVE, RESUME_THE_REST = BLOCKS[:8]
 ROLLUPS = {"by_kind": {"group_by": ["kind"], "measures": {"events": {"op": "count"}}}}
 
 
@@ -37,7 +36,8 @@ class Served(Headrace):
 
     def __init__(self, data_dir, database=None):
         url = database and database.url
-        super().__init__(SERVICE_KEY=None, DATABASE_URL=url, LEASE_SECONDS=SHORT_LEASE_SECONDS)
+        short = dict.fromkeys(["LEASE_SECONDS", "PIPELINE_SESSION_SECONDS"], SHORT_LEASE_SECONDS)
+        super().__init__(SERVICE_KEY=None, DATABASE_URL=url, **short)
         self.data_dir, self.database_url = data_dir, url
 
 
@@ -68,8 +68,8 @@ class Company:
         admin.save("connections/shop", self.shop.connection())
         admin.save("connections/bus", kafka.connection())
         stream = {"connection": "bus", "topic": self.event_topic, "pinned": True}
+        self.started_at, self.seconds_lost = time.time(), 0
         admin.save("streams/events", stream | {"rollups": ROLLUPS})
-        self.started_at = time.time()
 
         def pipeline(name, destination):
             return Pipeline(admin, stack.enter_context(destination), name)
@@ -168,7 +168,7 @@ def leave_rows_undelivered(company):
     stranded.reaches(outbox_rows=3)
 
 
-def back_up_and_lose(original, company, folder, kind):
+def back_up_and_go_on(original, company, folder, kind):
     """Returns the definitions that were saved before the backup began, and all there were."""
     company.kafka.produce(company.event_topic, [{"kind": kind}] * 7)
     eventually(lambda: company.rollup()[0].get(kind) == 7)
@@ -178,17 +178,22 @@ def back_up_and_lose(original, company, folder, kind):
         eventually(lambda: len(company.saved) > 2)
         before = list(company.saved)
         in_a_shell(arguments, folder, HEADRACE_DATABASE_URL=original.database_url or "")
-        during = len(company.saved)
+        company.backed_up_at, during = time.time(), len(company.saved)
         eventually(lambda: len(company.saved) > during + 2)
     for name in "orders", "clicks", "new-sales":  # the original delivers rows after the backup
         eventually(lambda name=name: company.accounted_for(name))
         company.pipelines[name].reaches(lag=0)
-    definitions = original.admin.read("definitions")["definitions"]
-    original.kill()
-    company.pipelines["stranded"].destination.start()
-    company.kafka.produce(company.event_topic, [{"kind": "load"}])
-    company.events += 1
-    return before, definitions
+    return before, original.admin.read("definitions")["definitions"]
+
+
+def check_the_original_is_left_alone(company, copy):
+    for position in "consumer_group", "set_aside", "saved":
+        reply = copy.admin.post("/v1/pipelines/orders/resolve-restore", json={"position": position})
+        assert refused(reply, 409)["code"] == "original_running"
+    company.work()
+    for name in "orders", "clicks", "new-sales":
+        eventually(lambda name=name: company.accounted_for(name))
+        company.pipelines[name].reaches(state="running", lag=0)
 
 
 def check_definitions(admin, before, original):
@@ -208,12 +213,12 @@ def check_definitions(admin, before, original):
     return loaded
 
 
-def check_rollup(company, kinds, seconds_down):
+def check_rollup(company, kinds):
     def has_every_event():
         counts, watched_seconds = company.rollup()
         assert counts == dict.fromkeys(kinds, 7) | {"load": counts["load"]}
         assert counts["load"] <= company.events
-        has_gap = watched_seconds <= time.time() - company.started_at - seconds_down + 2
+        has_gap = watched_seconds <= time.time() - company.started_at - company.seconds_lost + 2
         return counts["load"] == company.events or has_gap
 
     eventually(has_every_event)
@@ -235,9 +240,11 @@ def check_and_resume_pipelines(company):
     assert {name: each.numbers() for name, each in pipelines.items()} == written
     letters_before = pipelines["new-sales"].status()["dead_letter_rows"]
 
-    resumed = as_client(RESUME + RESUME_THE_REST, admin)
+    from_group, others = RESUME.splitlines(keepends=True)
+    eventually(lambda: as_client(from_group, admin)[0].returncode == 0)  # the original has left it
+    resumed = as_client(others + RESUME_THE_REST, admin)
 
-    assert [each.returncode for each in resumed] == [0, 0, 0], resumed
+    assert [each.returncode for each in resumed] == [0, 0], resumed
     assert resumed[-1].stdout == "stranded\tsaved\t0\n"
     assert refused(pipelines["orders"].ask("resolve-restore", to_group), 409)
     # The source's first read is in doubt, so it must be over before the next row is added.
@@ -255,9 +262,7 @@ def check_and_resume_pipelines(company):
 
 
 def test_a_backup_taken_under_load_restores_everything(kafka, postgres, tmp_path):
-    first, second = postgres.create_database(), postgres.create_database()
-    restored = SERVE.split()[-1]
-    moves = [(RESTORE, restored, None), (MOVE, "moved", first), (MOVE, "moved-again", second)]
+    moves = [(MOVE, "moved", postgres.create_database()), (RESTORE, SERVE.split()[-1], None)]
     with ExitStack() as stack:
         headrace = stack.enter_context(Served(tmp_path / "headrace-data"))
         company, kinds = Company(headrace.admin, kafka, postgres, stack), []
@@ -265,13 +270,14 @@ def test_a_backup_taken_under_load_restores_everything(kafka, postgres, tmp_path
         in_a_shell(SAVE_KEYS, tmp_path)
         for commands, folder, database in moves:
             kinds.append(folder)
-            before, definitions = back_up_and_lose(headrace, company, tmp_path, folder)
-            lost_at, url = time.time(), database.url if database else ""
-            done = in_a_shell(
-                commands.replace("moved", folder), tmp_path, HEADRACE_DATABASE_URL=url
-            )
-            seconds_down = time.time() - lost_at
-            headrace = stack.enter_context(Served(tmp_path / folder, database))
+            before, definitions = back_up_and_go_on(headrace, company, tmp_path, folder)
+            url = database.url if database else ""
+            done = in_a_shell(commands, tmp_path, HEADRACE_DATABASE_URL=url)
+            company.seconds_lost += time.time() - company.backed_up_at
+            original, headrace = headrace, stack.enter_context(Served(tmp_path / folder, database))
+            check_the_original_is_left_alone(company, headrace)
+            original.kill()
+            company.pipelines["stranded"].destination.start()
             company.use(headrace.admin)
 
             assert done.stdout.startswith(f"{analyst.name}\t")
@@ -279,6 +285,6 @@ def test_a_backup_taken_under_load_restores_everything(kafka, postgres, tmp_path
                 assert again.read("me")["name"] == analyst.name
             assert headrace.admin.read("audit", kind="backups")["items"][0]["action"] == "restore"
             company.saved = check_definitions(headrace.admin, before, definitions)
-            check_rollup(company, kinds, seconds_down)
+            check_rollup(company, kinds)
             check_and_resume_pipelines(company)
             eventually(lambda: not company.running_sleeps())

@@ -9,7 +9,6 @@ import contextlib
 import hashlib
 from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
@@ -112,6 +111,13 @@ class GroupMember:
         self._cluster.brokers.check(error_code, self._group)
         return {each: restores.from_metadata(*found) for each, found in committed.items()}
 
+    async def members(self) -> dict[str, str]:
+        """Each member's client id, by its member id. Empty if the broker does not say."""
+        with contextlib.suppress(KafkaFailure):
+            request = protocol.group_members(self._group)
+            return await self._cluster.send_to_coordinator(self._group, request)
+        return {}
+
     async def leave(self) -> None:
         consumer, self._consumer, self._listener = self._consumer, None, _Listener()
         if consumer is not None:
@@ -124,10 +130,10 @@ class GroupMember:
     async def _join(self) -> None:
         # Evicts the member that a crash left behind, or the group would wait out its session.
         with contextlib.suppress(KafkaFailure):
-            send = partial(self._cluster.send_to_coordinator, self._group)
-            for member_id, client_id in (await send(protocol.group_members(self._group))).items():
+            for member_id, client_id in (await self.members()).items():
                 if self._is_only_replica or client_id == self._client_id:
-                    await send(protocol.leave_group(self._group, member_id))
+                    request = protocol.leave_group(self._group, member_id)
+                    await self._cluster.send_to_coordinator(self._group, request)
         options = consumer_options(self._cluster.connection) | {"client_id": self._client_id}
         self._consumer = AIOKafkaConsumer(
             **options,

@@ -125,6 +125,12 @@ class PositionStore:
 
     async def plan_release(self, choice: ResumeFrom) -> Callable[[Transaction], Awaitable[int]]:
         """Asks Kafka about a held pipeline. The result does what `resolve_restore` does."""
+        if await self._member.members():  # a held pipeline has not joined
+            raise Conflict(
+                "The Headrace that the backup is from still reads this topic, and both would write "
+                "its rows. Stop it first. If it has just crashed, try again in a few seconds.",
+                code="original_running",
+            )
         saved = await self._known()
         commits = await self._member.commits(sorted(saved)) if saved else {}
         if choice == "consumer_group" and restores.is_lost_from_group(saved, commits):
