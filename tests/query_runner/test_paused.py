@@ -110,9 +110,9 @@ def test_a_scheduled_check_is_inconclusive(headrace, shop, name):
     admin.save(f"checks/{name}", check | {"schedule": {"cron": "* * * * * *"}})
     try:
         first, *_ = eventually(lambda: admin.read("runs", check=name)["items"])
+        run = ended(admin, first["id"])
     finally:
         admin.delete(f"/v1/checks/{name}")
-    run = ended(admin, first["id"])
     assert (run["comparison"]["verdict"], error_codes(run)) == ("inconclusive", [CODE, CODE])
 
 
