@@ -154,7 +154,8 @@ def test_an_admin_sends_a_test_call(headrace, name, save, receiver, member):
 def test_metrics_follow_manual_runs_and_forget_a_deleted_check(headrace, name, save, member):
     save("oslo", cron=NEXT_LEAP_DAY)
     assert check_metrics(headrace, name) == {}
-    for shops, verdict in ((["oslo"], "mismatch"), ([], "match"), (["'"], "inconclusive")):
+    fails = ["' || no_such_column || '"]
+    for shops, verdict in ((["oslo"], "mismatch"), ([], "match"), (fails, "inconclusive")):
         save(*shops, cron=NEXT_LEAP_DAY)
         started_at = datetime.fromisoformat(run_check(member, name)["started_at"])
         assert check_metrics(headrace, name) == {"manual": (verdict, started_at.timestamp())}
