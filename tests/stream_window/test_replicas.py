@@ -22,7 +22,8 @@ def headrace(database):
 
 
 def consumes(api, path, stream):
-    return f'stream="{stream.name}"' in api.get(path).text
+    counts = [line for line in api.get(path).text.splitlines() if "_stream_messages" in line]
+    return any(f'stream="{stream.name}"' in line for line in counts)
 
 
 def through(api, stream):
