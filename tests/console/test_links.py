@@ -26,7 +26,7 @@ def test_a_token_is_limited_to_the_chosen_scopes_and_cannot_sign_in(visit, world
     stranger.expect_refusal(403)
     stranger.field("Token").fill(token)
     stranger.press("Sign in")
-    stranger.sees("This token is limited to reading library/sales. To sign in to the console")
+    stranger.sees("This token is limited to library/sales. To sign in to the console")
 
 
 def test_the_copied_command_returns_the_rows_for_the_typed_values(visit, world, name):

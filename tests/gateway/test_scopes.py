@@ -40,7 +40,7 @@ def test_an_admins_scoped_token_is_refused_on_every_other_route(headrace, owner,
 def test_the_refusal_says_what_the_token_is_for(headrace, owner):
     scoped = headrace.token_of(owner.name, ["library/total", "metrics"])
     assert refused(scoped.get("/v1/me"), 403)["detail"] == (
-        "This token is limited to reading library/total, metrics. To sign in to the console, or "
+        "This token is limited to library/total, metrics. To sign in to the console, or "
         "to do anything else, use a token without scopes."
     )
     assert owner.read("me")["admin"]  # the cache keeps the two tokens apart

@@ -21,7 +21,7 @@ def require_scope(caller: Caller, method: str, path: str) -> None:
     more = len(caller.scopes) - SCOPES_SHOWN
     scopes = ", ".join(caller.scopes[:SCOPES_SHOWN]) + (f" and {more} more" if more > 0 else "")
     raise Forbidden(
-        f"This token is limited to reading {scopes}. To sign in to the console, or to do anything "
+        f"This token is limited to {scopes}. To sign in to the console, or to do anything "
         "else, use a token without scopes.",
         code="out_of_scope",
     )
