@@ -10,6 +10,7 @@ from headrace.sentences import some_of
 from headrace_cli.commands import options
 from headrace_cli.session import connected
 from headrace_cli.terminal import Exit, messages, plain, warn
+from headrace_shared.core.wording import counted
 
 MAX_USUAL_HOSTS_SHOWN = 10
 
@@ -51,8 +52,8 @@ def drift(
     answered = sum(len(group["hosts"]) for group in groups)
     messages().print(
         plain(
-            f"{_counted(len(groups), 'schema')} · "
-            f"{answered:,} of {_counted(answered + len(unanswered), 'host')} answered",
+            f"{counted(len(groups), 'schema')} · "
+            f"{answered:,} of {counted(answered + len(unanswered), 'host')} answered",
             "bold",
         )
     )
@@ -68,15 +69,11 @@ def _report(groups: list[dict[str, Any]]) -> Iterator[str]:
         if position == 0:
             kind = "The most common schema" if len(groups) > 1 else "The same schema"
             shown = some_of(hosts, MAX_USUAL_HOSTS_SHOWN)
-            yield f"{kind}, on {_counted(len(hosts), 'host')}: {shown}"
+            yield f"{kind}, on {counted(len(hosts), 'host')}: {shown}"
             continue
         yield ""
-        yield f"Another schema, on {_counted(len(hosts), 'host')}: {', '.join(hosts)}"
+        yield f"Another schema, on {counted(len(hosts), 'host')}: {', '.join(hosts)}"
         for difference in group["differences"]:
             yield "  " + _SENTENCES[difference["kind"]].format_map(difference)
         if more := group["differences_omitted"]:
-            yield f"  and {_counted(more, 'more difference')}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+            yield f"  and {counted(more, 'more difference')}"

@@ -12,6 +12,7 @@ from headrace_cli.session import connected
 from headrace_cli.terminal import Exit, fail, warn
 from headrace_shared.core.secret_files import FILE_SUFFIX
 from headrace_shared.core.services import DEFAULT_DATA_DIR
+from headrace_shared.state.data_folder import sqlite_file
 
 app = typer.Typer(help="The key that encrypts stored secrets.", no_args_is_help=True)
 
@@ -42,16 +43,17 @@ def _rotate_in_storage(data_dir: Path) -> dict[str, Any]:
     from pydantic import ValidationError
 
     from headrace_catalog.app import rotate_without_serving
-    from headrace_catalog.settings import CatalogSettings
+    from headrace_catalog.settings import UNUSED_KEY, CatalogSettings
     from headrace_cli.serve.service import explain_settings
     from headrace_shared.core.errors import Unavailable
 
     try:
-        unused = "nothing is served, so this key is not used"
-        settings = CatalogSettings(data_dir=data_dir, admin_token=unused, service_key=unused)
+        settings = CatalogSettings(
+            data_dir=data_dir, admin_token=UNUSED_KEY, service_key=UNUSED_KEY
+        )
     except ValidationError as error:
         fail(explain_settings(error), Exit.USAGE)
-    if not (settings.database_url or (data_dir / "catalog.db").exists()):
+    if not (settings.database_url or sqlite_file(data_dir, "catalog").exists()):
         fail(f"There is no catalog in {data_dir}. Give --data-dir or HEADRACE_DATABASE_URL.")
     try:
         return asyncio.run(rotate_without_serving(settings)).model_dump()

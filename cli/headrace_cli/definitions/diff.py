@@ -8,6 +8,7 @@ from typing import Any
 
 from headrace_cli.definitions.references import filled_values
 from headrace_cli.definitions.yaml_values import bare_value
+from headrace_shared.core.wording import field_name
 
 CONTEXT_LINES = 3
 MAX_MATCHED_LINES = 12_000  # matching is quadratic, so more are shown whole
@@ -34,7 +35,7 @@ def _references_by_field(body: Any) -> defaultdict[str, list[str]]:
     """Fields are named as the server names them. A list has the references of all its items."""
     found = defaultdict[str, list[str]](list)
     for path, text in filled_values(body):
-        field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
+        field = field_name(path)
         for name in {field, field.partition("[")[0]}:
             found[name] += text.references
     return found

@@ -4,6 +4,9 @@ from pydantic import Field, SecretStr
 
 from headrace_shared.core.settings import SHORTEST_KEY, Settings
 
+UNUSED_KEY = "nothing is served, so this key is not used"
+"""For a command that opens the storage itself."""
+
 
 class CatalogSettings(Settings):
     admin_token: SecretStr = Field(

@@ -19,6 +19,7 @@ from starlette.types import Message
 from headrace_shared.core.errors import Invalid, TooLarge, TooSlow
 from headrace_shared.core.fair_semaphore import on_behalf_of
 from headrace_shared.core.settings import MB, Settings
+from headrace_shared.core.wording import field_name
 from headrace_shared.http.body_memory import BodyMemory
 from headrace_shared.http.json_counts import count_messages, count_values
 from headrace_shared.http.validation import has_many_values, validated
@@ -177,8 +178,7 @@ def _require_within_limits(
 
 
 def _field(path: tuple[str | int, ...]) -> str:
-    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
-    return field.removeprefix(".") or "body"
+    return field_name(path) or "body"
 
 
 def _too_deep(settings: Settings) -> Invalid:

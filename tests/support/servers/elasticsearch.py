@@ -5,13 +5,11 @@ and has no page at its root.
 """
 
 import json
-import shutil
 import zipfile
 
-from tests.support.ports import free_port
-from tests.support.servers.http_server import JAVA_OPTIONS, HttpServer
+from tests.support.servers.http_server import JAVA_OPTIONS
 from tests.support.servers.kafka import has_java
-from tests.support.servers.opensearch import LOGGING, OpenSearch
+from tests.support.servers.opensearch import SearchServer
 from tests.support.servers.programs import (
     ServerUnavailable,
     fetch_once,
@@ -25,15 +23,11 @@ READS = {"indices": [{"names": ["*"], "privileges": ["read", "view_index_metadat
 OPTIONS = ["-Xms256m", "-Xmx256m", "-XX:-UseG1GC", "-XX:+UseSerialGC", *JAVA_OPTIONS]
 
 
-class Elasticsearch(HttpServer):
+class Elasticsearch(SearchServer):
     """`user` may read every index, and nothing else."""
 
     user = "reader"
     password = "test-password-7f3a"
-    refuses_root = True
-    is_ready = OpenSearch.is_ready
-    load = OpenSearch.load
-    add = OpenSearch.add
 
     def __init__(self):
         super().__init__()
@@ -45,27 +39,14 @@ class Elasticsearch(HttpServer):
         )
 
     def prepare(self):
-        for name in ("config", "logs", "modules", "plugins", "tmp"):
-            (self.folder / name).mkdir()
-            self._hand_over(self.folder / name)
-        for name in ("lib", "bin"):
-            (self.folder / name).symlink_to(self._installed / name)
-        for name in MODULES:
-            shutil.copytree(self._installed / "modules" / name, self.folder / "modules" / name)
-        settings = {
-            "network.host": self.host,
-            "http.port": self.port,
-            "transport.port": free_port(),
+        settings = self.lay_out(MODULES) | {
             "xpack.security.enabled": "true",
             "xpack.security.autoconfiguration.enabled": "false",
-            "discovery.type": "single-node",
-            "cluster.routing.allocation.disk.threshold_enabled": "false",
         }
         self.write_settings("config/elasticsearch.yml", settings, ": ")
         self.write_settings("config/users", dict.fromkeys(["admin", self.user], self.password), ":")
         self.write_settings("config/users_roles", {"superuser": "admin", "reads": self.user}, ":")
         self.write_file("config/roles.yml", json.dumps({"reads": READS}))
-        self.write_settings("config/log4j2.properties", LOGGING)
         self.write_file(
             "config/jvm.options", "\n".join([*OPTIONS, "-Djava.io.tmpdir=${ES_TMPDIR}"])
         )

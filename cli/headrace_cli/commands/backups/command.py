@@ -12,6 +12,7 @@ from headrace_cli.commands.backups.errors import Refused
 from headrace_cli.serve.command import DataDir
 from headrace_cli.terminal import Exit, fail, inform, messages, plain, print_lines, warn
 from headrace_shared.core.services import DEFAULT_DATA_DIR
+from headrace_shared.core.wording import counted
 
 T = TypeVar("T")
 
@@ -31,7 +32,7 @@ def backup(
     from headrace_cli.commands.backups.taking import take_backup
 
     taken = _run(take_backup(file, data_dir, with_files=not without_files), "No backup was made.")
-    counts = f"{_counted(taken.rows, 'row')} and {_counted(taken.files, 'file')}"
+    counts = f"{counted(taken.rows, 'row')} and {counted(taken.files, 'file')}"
     messages().print(plain(f"Backed up {counts} from {taken.place} to {file}.", "bold"))
     inform("It has no keys. Keep HEADRACE_SECRET_KEY and HEADRACE_SERVICE_KEY somewhere else.")
     if taken.has_clear_secrets:
@@ -62,7 +63,7 @@ def restore(
     restored = _run(work, "The backup was not restored.")
     time = f"{restored.taken_at:%Y-%m-%d %H:%M:%S} UTC"
     messages().print(plain(f"Restored the backup of {time} into {restored.place}.", "bold"))
-    tokens = _counted(len(restored.tokens), "token")
+    tokens = counted(len(restored.tokens), "token")
     if revoke_tokens:
         inform(f"Revoked {tokens}. Sign in with HEADRACE_ADMIN_TOKEN, or with keys/admin-token.")
     elif restored.tokens:
@@ -107,7 +108,3 @@ def _finish(warnings: list[str]) -> None:
     for warning in warnings:
         warn(warning)
     raise typer.Exit(Exit.INCOMPLETE if warnings else Exit.SUCCESS)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

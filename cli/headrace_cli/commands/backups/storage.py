@@ -8,7 +8,7 @@ from pathlib import Path
 import asyncpg
 import sqlalchemy as sa
 
-from headrace_catalog.settings import CatalogSettings
+from headrace_catalog.settings import UNUSED_KEY, CatalogSettings
 from headrace_catalog.store import tables as catalog
 from headrace_cli.commands.backups.errors import Refused
 from headrace_ingest_writer.state import tables as ingest_writer
@@ -19,7 +19,6 @@ from headrace_shared.core.settings import Settings
 from headrace_shared.state.database import migrate, version_table_of
 from headrace_stream_window.storage import tables as stream_window
 
-UNUSED_KEY = "nothing is served, so this key is not used"
 # Headrace's own transactions are short, and a role may have limits that suit them.
 NO_TIMEOUTS = (
     "select set_config(name, '0', true) from pg_settings where name in "

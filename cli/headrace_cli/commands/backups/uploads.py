@@ -9,9 +9,9 @@ from pathlib import Path
 
 from headrace_cli.commands.backups.archive import FileEntry, Reader, Writer, sync_folder
 from headrace_cli.commands.backups.errors import Refused
+from headrace_query_runner.files.folder import PARTIAL_PREFIX
 from headrace_shared.core.settings import MB
 
-PARTIAL_UPLOAD_PREFIX = ".upload-"
 LOST_AND_FOUND = "lost+found"  # at the top of a volume, and only root can read it
 MOST_KEPT_OPEN = 10_000  # macOS allows few more
 SPARE_DESCRIPTORS = 100
@@ -76,7 +76,7 @@ class OpenFiles:
             links = (name for name in folders if Path(folder, name).is_symlink())
             for file in (Path(folder, name) for name in (*names, *links)):
                 path = file.relative_to(self._root).as_posix()
-                if file.name.startswith(PARTIAL_UPLOAD_PREFIX):
+                if file.name.startswith(PARTIAL_PREFIX):
                     continue
                 is_inside = Path(os.path.realpath(file)).is_relative_to(self._root)
                 if (readable := path.encode(errors="replace").decode()) != path:

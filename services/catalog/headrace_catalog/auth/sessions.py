@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from headrace_catalog.auth import identities
-from headrace_catalog.auth.tokens import IS_SESSION, SESSION_PREFIX, hash_of
+from headrace_catalog.auth.tokens import SESSION_PREFIX, hash_of
 from headrace_catalog.store.documents import Store
-from headrace_catalog.store.tables import tokens
+from headrace_catalog.store.tables import IS_SESSION, tokens
 from headrace_shared.core.identity import Caller
 from headrace_shared.models.base import Model
 from headrace_shared.models.internal.sign_ins import NewSession, SessionClient, SignIn

@@ -13,7 +13,7 @@ from pydantic import AwareDatetime, Field, SecretStr, field_validator, model_val
 
 from headrace_catalog.store.documents import Store, in_chunks
 from headrace_catalog.store.kinds import USERS
-from headrace_catalog.store.tables import tokens
+from headrace_catalog.store.tables import IS_SESSION, tokens
 from headrace_catalog.store.users import BUILT_IN_ADMIN
 from headrace_shared.core.errors import Invalid, NotFound, Unauthenticated
 from headrace_shared.core.identity import Caller
@@ -23,7 +23,6 @@ from headrace_shared.models.scopes import Scope
 MAX_LIFETIME = timedelta(days=36_500)
 MAX_SCOPES = 100
 SESSION_PREFIX = "hrs_"
-IS_SESSION = tokens.c.session_client.is_not(None)
 
 
 class TokenRequest(Model):

@@ -16,11 +16,11 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from headrace_catalog.documents.wording import counted
 from headrace_catalog.store.documents import Store
 from headrace_catalog.store.kinds import PIPELINES
 from headrace_catalog.store.tables import deletion_requests, documents
 from headrace_shared.core.errors import Conflict, Unavailable
+from headrace_shared.core.wording import counted
 from headrace_shared.models.internal.changes import DRAIN_SECONDS, DeletionRequest, HeldRows
 from headrace_shared.state.database import Database
 
@@ -135,8 +135,7 @@ async def _wait_for_answer(database: Database, request_id: str) -> dict[str, Hel
 def _not_empty(held: Mapping[str, HeldRows], dry_run: bool) -> Conflict:
     names = sorted(held)
     sentences = [
-        f"The pipeline '{name}' holds {counted(held[name].outbox_rows, 'undelivered row')} and "
-        f"{counted(held[name].dead_letter_rows, 'row')} in dead letters."
+        f"The pipeline '{name}' holds {in_words(held[name])}."
         for name in names[:MAX_PIPELINES_SHOWN]
     ]
     if more := len(names[MAX_PIPELINES_SHOWN:]):
@@ -154,6 +153,11 @@ def _not_empty(held: Mapping[str, HeldRows], dry_run: bool) -> Conflict:
         dead_letter_rows=dead_letter_rows,
         pipelines={name: held[name].model_dump() for name in names},
     )
+
+
+def in_words(held: HeldRows) -> str:
+    undelivered = counted(held.outbox_rows, "undelivered row")
+    return f"{undelivered} and {counted(held.dead_letter_rows, 'row')} in dead letters"
 
 
 def _delete(request_id: str) -> sa.Delete:

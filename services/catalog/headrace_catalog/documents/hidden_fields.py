@@ -38,12 +38,6 @@ def value_at(value: Any, path: Sequence[str | int]) -> Any:
     return value
 
 
-def field_name(path: Path) -> str:
-    """As an error names it: `normalise[2].column`."""
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
-    return "".join(steps).removeprefix(".")
-
-
 async def hidden_in(draft: Draft, kind: Kind, name: str) -> set[Path]:
     uses = draft.hidden_links.get((kind.path, name), await draft.uses_of(kind, name))
     return {tuple(json.loads(path)) for target, path in uses if target == HIDDEN}

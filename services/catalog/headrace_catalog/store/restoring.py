@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from headrace_catalog.store.documents import Store
 from headrace_catalog.store.keyring import Keyring
 from headrace_catalog.store.kinds import CONNECTIONS
-from headrace_catalog.store.tables import audit, deletion_requests, documents, tokens
+from headrace_catalog.store.tables import IS_SESSION, audit, deletion_requests, documents, tokens
 from headrace_shared.core.identity import SYSTEM
 
 
@@ -46,7 +46,7 @@ async def finish_restore(
     """Ends every session. Returns the tokens that had not expired, revoked or not."""
     execute = store.connection.execute
     await execute(deletion_requests.delete())
-    await execute(tokens.delete().where(tokens.c.session_client.is_not(None)))
+    await execute(tokens.delete().where(IS_SESSION))
     is_valid = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC))
     valid = (await execute(tokens.select().where(is_valid).order_by("user_name", "id"))).all()
     if revoke_tokens:

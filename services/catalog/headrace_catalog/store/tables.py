@@ -49,6 +49,7 @@ tokens = sa.Table(
     sa.Index("catalog_token_by_hash", "sha256", unique=True),
     sa.Index("catalog_token_by_user", "user_name"),
 )
+IS_SESSION = tokens.c.session_client.is_not(None)
 
 # Finds the user of single sign-on whose document has this `identity`.
 identities = sa.Table(

@@ -1,6 +1,7 @@
 """`GET /v1/schemas/{connection}`, refreshing it, and drift between a collection's members."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated
 
 from fastapi import Path, Query
@@ -85,16 +86,16 @@ async def get_drift(
 async def _read(
     connection: ResolvedConnection, caller: Caller, schemas: SchemaRefresher, *, refresh: bool
 ) -> ConnectionSchema:
-    hidden = HiddenFields.of_connection(connection.settings, connection.name, caller)
+    hidden = partial(HiddenFields.of_connection, connection.settings, connection.name, caller)
     try:
         with on_behalf_of(caller.user):
             schema = await schemas.read(connection, refresh=refresh)
     except Incomplete as error:
-        raise Incomplete(hidden.in_text(error.detail), code=error.code) from None
+        raise Incomplete(hidden().in_text(error.detail), code=error.code) from None
     age_seconds = max(int((datetime.now(UTC) - schema.refreshed_at).total_seconds()), 0)
     return ConnectionSchema(
         tables=schema.tables,
         refreshed_at=schema.refreshed_at,
         age_seconds=age_seconds,
-        error=schema.error and hidden.in_failure(schema.error),
+        error=schema.error and hidden().in_failure(schema.error),
     )

@@ -13,9 +13,9 @@ from pathlib import Path
 from headrace_shared.core.errors import Conflict, Invalid, NotFound, Unavailable
 from headrace_shared.models.base import Model
 
-_PARTIAL_PREFIX = ".upload-"
+PARTIAL_PREFIX = ".upload-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
-_PART_OF_PATH = re.compile(rf"(?!\.\.?$|{re.escape(_PARTIAL_PREFIX)})[^\x00-\x1f\\]+")
+_PART_OF_PATH = re.compile(rf"(?!\.\.?$|{re.escape(PARTIAL_PREFIX)})[^\x00-\x1f\\]+")
 _MAX_PATH_LENGTH = 1024
 _MAX_PARTS = 32
 
@@ -40,7 +40,7 @@ class Upload:
             # The nearest folder that exists, so that a failed upload leaves no new ones.
             folder = next(parent for parent in self._target.parents if parent.exists())
             _remove_abandoned(folder)
-            self._partial = folder / f"{_PARTIAL_PREFIX}{secrets.token_hex(8)}"
+            self._partial = folder / f"{PARTIAL_PREFIX}{secrets.token_hex(8)}"
             self._file = self._partial.open("xb")
 
     def write(self, data: bytes | bytearray) -> None:
@@ -103,7 +103,7 @@ def _resolve(files_dir: Path, path: str) -> Path:
         raise Invalid.at(
             "path",
             f"Give up to {_MAX_PARTS} names joined by '/', such as sales/2026.csv. None may be "
-            f"empty, '.' or '..', start with '{_PARTIAL_PREFIX}', or hold a backslash or a control "
+            f"empty, '.' or '..', start with '{PARTIAL_PREFIX}', or hold a backslash or a control "
             "character.",
         )
     root = files_dir.resolve()
@@ -123,7 +123,7 @@ def _described(path: str, file: Path) -> StoredFile:
 
 def _remove_abandoned(folder: Path) -> None:
     """Removes the temporary files that a killed service left behind."""
-    for partial in folder.glob(f"{_PARTIAL_PREFIX}*"):
+    for partial in folder.glob(f"{PARTIAL_PREFIX}*"):
         with suppress(OSError):
             if partial.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
                 partial.unlink()

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from headrace_catalog.documents.hidden_fields import ABSENT, Path, field_name, value_at
+from headrace_catalog.documents.hidden_fields import ABSENT, Path, value_at
 from headrace_catalog.documents.review.versions import Version
+from headrace_shared.core.wording import field_name
 from headrace_shared.models.base import Model
 
 

@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from headrace_catalog.documents.hidden_fields import ABSENT, Path, field_name, value_at
+from headrace_catalog.documents.hidden_fields import ABSENT, Path, value_at
 from headrace_catalog.store import encryption
 from headrace_catalog.store.documents import StoredDocument
 from headrace_catalog.store.keyring import Keyring
 from headrace_shared.core.errors import FieldError, Invalid, Problem
+from headrace_shared.core.wording import field_name
 from headrace_shared.models.base import UNREADABLE
 
 _HOST_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIN70o/VKDkqTTRiOYjP7m9m4QQ/ai/sT0xOJ0KeXjisw"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from headrace_catalog.documents.review.losses.base import Loss, loss
-from headrace_catalog.documents.wording import counted
+from headrace_shared.core.wording import counted
 from headrace_shared.models.checks.check import Check
 
 

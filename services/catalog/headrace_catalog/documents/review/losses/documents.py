@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from headrace_catalog.documents.review.losses import checks, pipelines, streams
 from headrace_catalog.documents.review.losses.base import Loss, loss
 from headrace_catalog.documents.review.versions import Version
-from headrace_catalog.documents.wording import counted
 from headrace_catalog.store.documents import Key
 from headrace_catalog.store.kinds import PIPELINES, STREAMS, Kind
 from headrace_catalog.store.users import User
+from headrace_shared.core.wording import counted
 from headrace_shared.models.checks.check import Check
 from headrace_shared.models.connections.base import BaseConnection
 from headrace_shared.models.pipelines import Pipeline

@@ -5,13 +5,13 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from headrace_catalog.documents.deletion_requests import rows_held
+from headrace_catalog.documents.deletion_requests import in_words, rows_held
 from headrace_catalog.documents.review.losses.base import Loss, loss
-from headrace_catalog.documents.wording import counted
 from headrace_catalog.store.documents import Key, reading
 from headrace_catalog.store.kinds import PIPELINES, SOURCES, USERS
 from headrace_catalog.store.tables import pins, tokens
 from headrace_shared.core.errors import Unavailable
+from headrace_shared.core.wording import counted
 from headrace_shared.state.database import Database
 
 
@@ -49,8 +49,4 @@ async def _rows_lost(database: Database, names_by_id: dict[str, str]) -> dict[st
             "Any undelivered rows and dead letters are deleted. The writer did not count them."
         )
         return dict.fromkeys(names_by_id.values(), unknown)
-    return {
-        name: f"This deletes {counted(rows.outbox_rows, 'undelivered row')} and "
-        f"{counted(rows.dead_letter_rows, 'row')} in dead letters."
-        for name, rows in held.items()
-    }
+    return {name: f"This deletes {in_words(rows)}." for name, rows in held.items()}
